@@ -1,0 +1,68 @@
+package isa
+
+import (
+	"fmt"
+	"strings"
+)
+
+// FaultKind says what stopped a kernel.
+type FaultKind uint8
+
+// The kinds of fault.
+const (
+	FaultUnmapped   FaultKind = iota + 1 // Access names an address with no mapping
+	FaultPermission                      // Access is not allowed by its page
+	FaultMisaligned                      // Access is an atomic that is not naturally aligned
+	FaultCheck                           // Launch.Check refused Access; Err is its answer
+	FaultIllegal                         // an unknown, unsupported or malformed instruction
+	FaultTrap                            // s_trap; TrapID is its operand
+	FaultLaunch                          // the launch or descriptor is invalid; no code ran
+)
+
+// String describes the kind in a few words.
+func (k FaultKind) String() string {
+	return [...]string{
+		"fault", "unmapped address", "page permission violated", "misaligned atomic",
+		"invalid access", "illegal instruction", "trap", "invalid launch",
+	}[k]
+}
+
+// Fault is the first thing that went wrong in a dispatch.
+type Fault struct {
+	Kind   FaultKind
+	Access Access // for the memory faults
+	TrapID uint8
+	Err    error // the cause in more detail, or nil
+
+	// The instruction and who ran it. PC is 0 if no code had started.
+	PC        uint64
+	Offset    int64    // PC less the kernel's entry point
+	Mnemonic  string   // empty if unknown
+	Encoding  []uint32 // empty if it could not be fetched
+	Workgroup [3]uint32
+	WorkItem  [3]uint32 // within the workgroup; the first active one if no single lane is to blame
+}
+
+// Error describes the fault on one line.
+func (f *Fault) Error() string {
+	var b strings.Builder
+	b.WriteString(f.Kind.String())
+	switch f.Kind {
+	case FaultUnmapped, FaultPermission, FaultMisaligned, FaultCheck:
+		fmt.Fprintf(&b, ": %s of %d bytes at %#x", f.Access.Kind, f.Access.Size, f.Access.Addr)
+	case FaultTrap:
+		fmt.Fprintf(&b, " %d", f.TrapID)
+	case FaultIllegal, FaultLaunch:
+	}
+	if f.Err != nil {
+		fmt.Fprintf(&b, ": %v", f.Err)
+	}
+	if f.PC != 0 {
+		fmt.Fprintf(&b, " (%s at kernel offset %#x, workgroup %v, work-item %v)",
+			strings.TrimSpace(fmt.Sprintf("%s %08x", f.Mnemonic, f.Encoding)), f.Offset, f.Workgroup, f.WorkItem)
+	}
+	return b.String()
+}
+
+// Unwrap returns Err.
+func (f *Fault) Unwrap() error { return f.Err }

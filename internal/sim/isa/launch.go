@@ -1,0 +1,40 @@
+package isa
+
+// Launch is one kernel dispatch, as the packet processor hands it over.
+type Launch struct {
+	Memory Memory
+
+	Descriptor uint64 // address of the kernel descriptor: the packet's kernel_object
+	Packet     uint64 // address of the AQL packet
+	Queue      uint64 // address of the amd_queue_t
+	Kernarg    uint64 // address of the arguments
+	DispatchID uint64 // the packet's index in its queue
+
+	Grid      [3]uint32 // in work-items; the last workgroups may be partial
+	Workgroup [3]uint16 // unused dimensions are 1, here and in Grid
+
+	GroupSegmentSize   uint32 // bytes of LDS per workgroup, from the packet
+	PrivateSegmentSize uint32 // bytes of scratch per work-item, from the packet
+
+	LDSAperture     uint64 // base of the 4 GiB of flat addresses that mean LDS
+	ScratchAperture uint64 // the same for scratch
+	Scratch         Scratch
+
+	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
+	// if it then failed.
+	Footprint *Footprint
+
+	// Check, if not nil, is asked before each access, from several goroutines.
+	// Neighbouring lanes may be asked about as one range; if that is refused, they
+	// are asked about singly. An error stops the dispatch with FaultCheck.
+	Check func(Access) error
+}
+
+// Scratch is a queue's private memory. Dispatches that run at once may share it:
+// the Processor gives each wavefront a slot of its own.
+type Scratch struct {
+	Descriptor [4]uint32 // amd_queue_t.scratch_resource_descriptor
+	Base       uint64    // amd_queue_t.scratch_backing_memory_location
+	WaveSize   uint32    // bytes per slot: COMPUTE_TMPRING_SIZE.WAVESIZE, scaled
+	Waves      uint32    // number of slots: COMPUTE_TMPRING_SIZE.WAVES
+}

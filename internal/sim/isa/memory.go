@@ -1,0 +1,71 @@
+package isa
+
+// Memory is a GPU's address space. Window is called from several goroutines.
+type Memory interface {
+	// Window returns a mapping that contains addr, as large as is convenient, or
+	// false if there is none. Its bytes must stay valid host memory until the Run
+	// that asked returns; no window is kept from one Run to the next.
+	Window(addr uint64) (Window, bool)
+}
+
+// Window is a range of GPU addresses and the host bytes behind it.
+type Window struct {
+	Addr uint64 // the GPU address of Data[0]; both are aligned alike, modulo 8
+	Data []byte
+	Perm Perm
+}
+
+// Perm is a set of page permissions.
+type Perm uint8
+
+// The permissions. An atomic operation needs PermRead and PermWrite.
+const (
+	PermRead Perm = 1 << iota
+	PermWrite
+	PermExecute
+)
+
+// Access is a use of a range of global memory by a kernel. Instruction fetches
+// and uses of LDS and scratch are not accesses.
+type Access struct {
+	Addr  uint64
+	Size  uint64
+	Kind  AccessKind
+	Scope Scope
+}
+
+// AccessKind says what an access does.
+type AccessKind uint8
+
+// The kinds of access. Fetch appears only in a [Fault].
+const (
+	Read AccessKind = iota
+	Write
+	Atomic
+	Fetch
+)
+
+// String returns the kind in lower case.
+func (k AccessKind) String() string {
+	return [...]string{"read", "write", "atomic", "fetch"}[k]
+}
+
+// Scope says how far an access is coherent with no cache maintenance by the
+// packet processor, judged by its cache bits and by the invalidations and
+// write-backs that the kernel itself issues.
+type Scope uint8
+
+// The scopes. gfx90a and gfx1100 encode agent and system scope alike, and leave
+// the difference to the page; such an access is reported as ScopeSystem.
+const (
+	ScopeCached Scope = iota // may hit or stay in a compute unit's cache
+	ScopeAgent
+	ScopeSystem
+)
+
+// Footprint is the global memory that one dispatch used, exact to the byte.
+type Footprint struct {
+	// Accesses is sorted by kind, scope and address. Ranges of the same kind and
+	// scope neither touch nor overlap. Run reuses its capacity.
+	Accesses []Access
+}
