@@ -1,0 +1,43 @@
+package clang
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Object is an AMDGPU code object and the target id it was compiled for.
+type Object struct {
+	Target string
+	Code   []byte
+}
+
+// Bundle packs objects into a compressed offload bundle, as hipcc does.
+func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "gohal-bundle")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+
+	out := filepath.Join(dir, "out")
+	args := []string{"--type=o", "--compress", "--bundle-align=4096", "--output=" + out, "--input=" + os.DevNull}
+	ids := []string{"host-x86_64-unknown-linux"}
+	for i, object := range objects {
+		path := filepath.Join(dir, strconv.Itoa(i))
+		if err := os.WriteFile(path, object.Code, 0o600); err != nil {
+			return nil, err
+		}
+		args = append(args, "--input="+path)
+		ids = append(ids, "hipv4-amdgcn-amd-amdhsa--"+object.Target)
+	}
+	args = append(args, "--targets="+strings.Join(ids, ","))
+	if err := run(exec.CommandContext(ctx, "clang-offload-bundler"+Suffix, args...)); err != nil {
+		return nil, fmt.Errorf("bundle: %w", err)
+	}
+	return os.ReadFile(out)
+}
