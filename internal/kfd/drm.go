@@ -1,0 +1,67 @@
+package kfd
+
+import "structs"
+
+// VAOperation is what a [GEMVAArgs] does (AMDGPU_VA_OP_*).
+type VAOperation uint32
+
+// The operations on an address range.
+const (
+	VAMap   VAOperation = 1
+	VAUnmap VAOperation = 2
+)
+
+// VAFlags are a GPU's permissions on a range (AMDGPU_VM_PAGE_*).
+type VAFlags uint32
+
+// The bits of [VAFlags].
+const (
+	VAReadable   VAFlags = 1 << 1
+	VAWritable   VAFlags = 1 << 2
+	VAExecutable VAFlags = 1 << 3
+)
+
+// GEMCloseArgs drops a GEM handle, and with it its mappings.
+type GEMCloseArgs struct {
+	_      structs.HostLayout
+	Handle uint32
+	_      uint32
+}
+
+// Request returns [GEMClose].
+func (*GEMCloseArgs) Request() Request { return GEMClose }
+
+// PrimeFDToHandleArgs imports a dma-buf into a render node. One buffer always gets the same handle, which is not counted.
+type PrimeFDToHandleArgs struct {
+	_      structs.HostLayout
+	Handle uint32 // out
+	Flags  uint32
+	FD     int32
+}
+
+// Request returns [PrimeFDToHandle].
+func (*PrimeFDToHandleArgs) Request() Request { return PrimeFDToHandle }
+
+// GEMMmapArgs asks for a buffer's mmap offset in the render node.
+type GEMMmapArgs struct {
+	_              structs.HostLayout
+	HandleOrOffset uint64 // in: the GEM handle. Out: the offset
+}
+
+// Request returns [GEMMmap].
+func (*GEMMmapArgs) Request() Request { return GEMMmap }
+
+// GEMVAArgs maps or unmaps part of a buffer in the render node's GPU.
+type GEMVAArgs struct {
+	_         structs.HostLayout
+	Handle    uint32
+	_         uint32
+	Operation VAOperation
+	Flags     VAFlags
+	Address   uint64
+	Offset    uint64
+	Size      uint64
+}
+
+// Request returns [GEMVA].
+func (*GEMVAArgs) Request() Request { return GEMVA }

@@ -1,0 +1,70 @@
+package kfd
+
+// EOPBufferSize is the size of a compute queue's end-of-pipe buffer, from gfx9 on.
+const EOPBufferSize = 4096
+
+// Geometry holds the properties of a GPU's node that decide the size of a queue's save area.
+type Geometry struct {
+	TargetVersion   uint32 // gfx_target_version
+	SIMDs           uint32 // simd_count
+	SIMDsPerCU      uint32 // simd_per_cu
+	Arrays          uint32 // array_count
+	ArraysPerEngine uint32 // simd_arrays_per_engine
+	XCCs            uint32 // num_xcc, which old kernels leave out
+	LDSKiB          uint32 // lds_size_in_kb
+}
+
+// SaveArea is the layout of the memory where a GPU parks the waves of a preempted queue.
+// Linux accepts no other sizes.
+type SaveArea struct {
+	ControlStackSize uint32 // for [CreateQueueArgs]
+	Size             uint32 // of one XCC's part, for [CreateQueueArgs]
+	DebugSize        uint32 // of one XCC's part; these follow all the others
+	Total            uint64 // of the buffer
+}
+
+// SaveArea returns the layout that amdkfd demands for this GPU.
+func (g Geometry) SaveArea() SaveArea {
+	const (
+		headerSize        = 40
+		endMarkerSize     = 8
+		scalarBytesPerCU  = 0x4000 + 0x1000 // SGPRs and hardware registers
+		debugBytesPerWave = 32
+		gfx10StackLimit   = 0x7000
+	)
+	xccs := max(g.XCCs, 1)
+	cus := g.SIMDs / max(g.SIMDsPerCU, 1) / xccs
+	waves, stackBytesPerWave := cus*32, uint32(12)
+	if g.TargetVersion < 100100 {
+		// sysfs counts the arrays of all XCCs, the kernel's own formula those of one.
+		engines := g.Arrays / xccs / max(g.ArraysPerEngine, 1)
+		waves, stackBytesPerWave = min(cus*40, engines*512), 8
+	}
+	stack := alignUp(headerSize+waves*stackBytesPerWave+endMarkerSize, PageSize)
+	if g.TargetVersion/10000 == 10 {
+		stack = min(stack, gfx10StackLimit)
+	}
+	lds := uint32(64 << 10)
+	if g.TargetVersion == 90500 {
+		lds = g.LDSKiB << 10
+	}
+	a := SaveArea{
+		ControlStackSize: stack,
+		Size:             stack + alignUp(cus*(g.vectorBytesPerCU()+scalarBytesPerCU+lds), PageSize),
+		DebugSize:        alignUp(waves*debugBytesPerWave, 64),
+	}
+	a.Total = alignUp(uint64(a.Size+a.DebugSize)*uint64(xccs), PageSize)
+	return a
+}
+
+func (g Geometry) vectorBytesPerCU() uint32 {
+	switch g.TargetVersion {
+	case 90008, 90010, 90400, 90401, 90402, 90500:
+		return 512 << 10
+	case 110000, 110001, 120000, 120001:
+		return 384 << 10
+	}
+	return 256 << 10
+}
+
+func alignUp[T uint32 | uint64](n, unit T) T { return (n + unit - 1) &^ (unit - 1) }

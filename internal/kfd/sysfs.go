@@ -1,0 +1,28 @@
+package kfd
+
+// Bits and fields of a node's "capability" property (HSA_CAP_*).
+const (
+	CapDoorbellTypeMask = 3 << 12
+	CapDoorbellType2    = 2 << 12 // 64-bit doorbells, which take a packet's index
+	CapSRAMECC          = 1 << 26
+	CapDebugFirmware    = 1 << 29 // runtimes try [RuntimeEnable] only with this
+)
+
+// Values of a memory bank's "heap_type" property (HSA_MEM_HEAP_TYPE_*).
+const (
+	HeapSystem      = 0
+	HeapVRAMPublic  = 1 // behind a large BAR
+	HeapVRAMPrivate = 2
+)
+
+// Values of a link's "type" property (HSA_IOLINK_TYPE_*).
+const (
+	LinkPCIe = 2
+	LinkXGMI = 11
+)
+
+// Bits of a link's "flags" property (HSA_IOLINK_FLAGS_*).
+const (
+	LinkEnabled   = 1 << 0
+	LinkNoPeerDMA = 1 << 4
+)
