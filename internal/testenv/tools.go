@@ -50,7 +50,8 @@ func LinuxHeaders(tb testing.TB) string {
 	return tool(tb, "Linux's headers", "linux-headers/x86_64-conda-linux-gnu/sysroot/usr/include")
 }
 
-// ROCm returns the prefix of ROCm 6.3.3, with ROCr, HIP and their headers.
+// ROCm returns the prefix of ROCm 6.3.3, with the libraries of ROCr and HIP in
+// lib. It has ROCr's headers, but not HIP's.
 func ROCm(tb testing.TB) string {
 	tb.Helper()
 	tool(tb, "HIP", "rocm/lib/libamdhip64.so")
@@ -68,9 +69,8 @@ func ROCrVersions() []string { return []string{ROCr5, ROCr6} }
 
 // ROCrInstall is one installation of AMD's HSA runtime.
 type ROCrInstall struct {
-	Library  string // the shared library, as GOHAL_HSA_LIBRARY takes it
-	Include  string // the folder that holds hsa/hsa.h
-	Rocminfo string // the rocminfo program that is linked with it
+	Library string // the shared library, as GOHAL_HSA_LIBRARY takes it
+	Include string // the folder that holds hsa/hsa.h
 }
 
 // ROCr returns the installation of a version from [ROCrVersions].
@@ -88,10 +88,17 @@ func ROCr(tb testing.TB, version string) ROCrInstall {
 	what := "ROCr " + version
 	existing(tb, what, filepath.Join(prefix, "include/hsa/hsa.h"))
 	return ROCrInstall{
-		Library:  existing(tb, what, filepath.Join(prefix, library)),
-		Include:  filepath.Join(prefix, "include"),
-		Rocminfo: existing(tb, what, filepath.Join(prefix, "bin/rocminfo")),
+		Library: existing(tb, what, filepath.Join(prefix, library)),
+		Include: filepath.Join(prefix, "include"),
 	}
+}
+
+// Rocminfo returns a command that runs rocminfo on an installation of ROCr.
+func Rocminfo(tb testing.TB, rocr ROCrInstall) *exec.Cmd {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), Program(tb, "rocminfo"))
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+filepath.Dir(rocr.Library))
+	return cmd
 }
 
 // Piglit returns piglit's folder, which holds tests/cl and generated_tests/cl.
