@@ -54,6 +54,7 @@ const (
 	GEMClose        = dirWrite | typeDRM | 0x09 | Request(unsafe.Sizeof(GEMCloseArgs{}))<<sizeShift
 	PrimeFDToHandle = dirBoth | typeDRM | 0x2e | Request(unsafe.Sizeof(PrimeFDToHandleArgs{}))<<sizeShift
 	GEMMmap         = dirBoth | typeDRM | 0x41 | Request(unsafe.Sizeof(GEMMmapArgs{}))<<sizeShift
+	GPUInfo         = dirWrite | typeDRM | 0x45 | Request(unsafe.Sizeof(GPUInfoArgs{}))<<sizeShift
 	GEMVA           = dirWrite | typeDRM | 0x48 | Request(unsafe.Sizeof(GEMVAArgs{}))<<sizeShift
 )
 
@@ -88,6 +89,7 @@ var requestNames = map[Request]string{
 	GEMClose:            "DRM_IOCTL_GEM_CLOSE",
 	PrimeFDToHandle:     "DRM_IOCTL_PRIME_FD_TO_HANDLE",
 	GEMMmap:             "DRM_IOCTL_AMDGPU_GEM_MMAP",
+	GPUInfo:             "DRM_IOCTL_AMDGPU_INFO",
 	GEMVA:               "DRM_IOCTL_AMDGPU_GEM_VA",
 }
 

@@ -1,0 +1,127 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"github.com/gohal/gohal/internal/kfd"
+)
+
+// Defaults and limits of a [Config].
+const (
+	DefaultVRAM       = 16 << 30
+	DefaultHostMemory = 64 << 30
+	MinVRAM           = 16 << 20
+	MaxVRAM           = 1 << 40
+	MaxGPUs           = 64 // counting each partition
+)
+
+// Config describes a machine. The zero value has the kernel driver and no GPU.
+type Config struct {
+	// GPUs are in the order of their topology nodes. Node 0 is the CPU. Render nodes count up from
+	// /dev/dri/renderD128, one for each partition.
+	GPUs []GPU
+	// NPU adds a last node with neither CPU cores nor SIMDs, and /dev/accel/accel0.
+	NPU bool
+	// HostMemory is the size of RAM that the topology reports. It limits GTT and pinned memory.
+	HostMemory uint64
+	// NoPeerAccess leaves out the links between GPUs, which then cannot map each other's VRAM.
+	NoPeerAccess bool
+	// NoDriver makes a machine on which amdgpu is not loaded: no topology and no device nodes.
+	NoDriver bool
+	// Nodes overrides device nodes, by path. Any other is root:render 0660, and can be opened.
+	Nodes map[string]Node
+
+	// Seed decides the order in which overlapping packets finish, and the garbage in fresh memory.
+	Seed uint64
+	// ExecOff completes the kernels named to [Machine.AddUserKernel] without running them.
+	// It also turns the memory model off, as nothing is then known of what they touch.
+	ExecOff bool
+	// Check holds users' kernels to the bounds given to [Machine.Checker].
+	Check bool
+
+	// Intercept, if not nil, is called for each ioctl in place of the driver, from any goroutine.
+	// It may record the call, fail it with an errno, or pass it on by calling next.
+	Intercept func(req kfd.Request, arg unsafe.Pointer, next func() error) error
+}
+
+// GPU describes one PCI device.
+type GPU struct {
+	// Target is LLVM's name for the processor. gfx90a, gfx942 and gfx1100 execute kernels. Any other
+	// from gfx900 on can be discovered and given memory and queues, and fails each dispatch by name.
+	Target string
+	// VRAM is the size of its memory, which partitions share equally. On an APU it is the carve-out.
+	VRAM uint64
+	// LargeBAR lets the CPU reach VRAM. Without it, such an access is a segmentation fault.
+	LargeBAR bool
+	// PCI is its address. By default the n-th GPU, from 0, is on bus n+1.
+	PCI PCIAddress
+	// UniqueID is the number in its UUID. By default it is made from the GPU's position.
+	UniqueID uint64
+	// NoUniqueID makes the GPU report none, as most consumer cards do.
+	NoUniqueID bool
+	// Partitions splits the GPU into that many nodes, by XCC. They have the same UniqueID,
+	// and PCI addresses that differ in the function alone.
+	Partitions int
+	// APU makes it an integrated GPU. If GTT is larger than the carve-out, then as in Linux 6.10
+	// and later, the topology reports GTT's size as the GPU's memory and VRAM is taken from there.
+	APU bool
+	// GTT is how much host memory the GPU may use. The default is half of it.
+	GTT uint64
+}
+
+// PCIAddress is a place on the PCI bus.
+type PCIAddress struct {
+	Domain                uint16
+	Bus, Device, Function uint8
+}
+
+// Node overrides a device node.
+type Node struct {
+	kfd.DeviceNode
+	// Missing makes both Stat and Open fail with ENOENT.
+	Missing bool
+	// OpenError, if not nil, is the errno that Open fails with: EACCES for a user outside the
+	// group, EPERM under a device cgroup.
+	OpenError error
+}
+
+// withDefaults returns a checked copy of c with nothing left to default.
+func (c Config) withDefaults() (Config, error) {
+	c.HostMemory = cmp.Or(c.HostMemory, DefaultHostMemory)
+	gpus, nodes := make([]GPU, len(c.GPUs)), 0
+	for i, g := range c.GPUs {
+		g.VRAM = cmp.Or(g.VRAM, DefaultVRAM)
+		g.GTT = cmp.Or(g.GTT, c.HostMemory/2)
+		g.PCI = cmp.Or(g.PCI, PCIAddress{Bus: uint8(i + 1)})
+		g.Partitions = cmp.Or(g.Partitions, 1)
+		g.UniqueID = cmp.Or(g.UniqueID, 0x7667707500000001+uint64(i))
+		if g.NoUniqueID {
+			g.UniqueID = 0
+		}
+		if err := g.check(); err != nil {
+			return Config{}, err
+		}
+		gpus[i], nodes = g, nodes+g.Partitions
+	}
+	if nodes > MaxGPUs {
+		return Config{}, fmt.Errorf("%w: %d virtual GPUs asked for, and the most is %d", ErrConfig, nodes, MaxGPUs)
+	}
+	c.GPUs = gpus
+	return c, nil
+}
+
+func (g GPU) check() error {
+	chip, err := lookupChip(g.Target)
+	if err != nil {
+		return err
+	}
+	if g.VRAM < MinVRAM || g.VRAM > MaxVRAM {
+		return fmt.Errorf("%w: %d bytes of VRAM asked for; give from 16 MiB to 1 TiB", ErrConfig, g.VRAM)
+	}
+	if g.Partitions < 1 || int(chip.xccs)%g.Partitions != 0 {
+		return fmt.Errorf("%w: %s has %d XCCs, which do not make %d partitions", ErrConfig, g.Target, chip.xccs, g.Partitions)
+	}
+	return nil
+}
