@@ -80,7 +80,7 @@ linters:
         - float-compare # results that are exact are compared exactly
         - require-error # a test may go on to report its other failures
     thelper:
-      test: {name: false}
+      test: {name: false, begin: false} # a table of test bodies holds no helpers
       benchmark: {name: false}
       tb: {name: false}
 

@@ -53,8 +53,6 @@ func (s Summary) String() string {
 // Run runs piglit's tests as the subtests piglit/FILE/CASE of t.
 func Run(t *testing.T, runner Runner, opts Options) Summary {
 	t.Helper()
-	testenv.Clang(t)
-	testenv.DeviceLibs(t)
 	s := suite{Options: opts, runner: runner, fsys: os.DirFS(testenv.Piglit(t))}
 	return s.run(t)
 }
@@ -70,6 +68,9 @@ type suite struct {
 
 func (s *suite) run(t *testing.T) Summary {
 	t.Helper()
+	// A missing tool ends the whole test, so that no caller reads an empty summary.
+	testenv.Clang(t)
+	testenv.DeviceLibs(t)
 	paths, err := findFiles(s.fsys)
 	if err != nil {
 		t.Fatal(err)
