@@ -1,0 +1,74 @@
+package hal
+
+import (
+	"fmt"
+	"strings"
+)
+
+// FaultKind says what stopped a device.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	// FaultMemory is an access to an address that is not mapped or not permitted.
+	FaultMemory FaultKind = "memory fault"
+	// FaultInstruction is an instruction that the device cannot execute.
+	FaultInstruction FaultKind = "illegal instruction"
+	// FaultTrap is a trap that a kernel raised, as a failed assertion does.
+	FaultTrap FaultKind = "trap"
+	// FaultQueue is a command that the device refused, or a reset.
+	FaultQueue FaultKind = "queue error"
+	// FaultCheck is a finding of the virtual GPU that hardware might let pass.
+	FaultCheck FaultKind = "check failed"
+)
+
+// FaultError describes what stopped a device. It matches [ErrDeviceLost].
+// What is not known is left zero.
+type FaultError struct {
+	Kind FaultKind
+	// Detail is the runtime's own account.
+	Detail string
+	// Address is the device address that was accessed. Hardware reports only its page.
+	Address uint64
+	// Buffer describes the live buffer nearest to Address.
+	Buffer string
+	// Kernels names the kernels that were in flight.
+	Kernels []string
+	// Site is where a kernel stopped. Only the virtual GPU knows it.
+	Site *FaultSite
+}
+
+// FaultSite is the instruction and work-item at which a kernel stopped.
+type FaultSite struct {
+	Kernel string
+	// Offset is the instruction's distance in bytes from the kernel's entry.
+	Offset int64
+	// Instruction holds the mnemonic, if there is one, and the encoding.
+	Instruction     string
+	Group, WorkItem [3]uint32
+}
+
+// Error implements error.
+func (e *FaultError) Error() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "device lost: %s", e.Kind)
+	if e.Address != 0 || e.Kind == FaultMemory {
+		fmt.Fprintf(&b, " at address %#x", e.Address)
+	}
+	if e.Buffer != "" {
+		fmt.Fprintf(&b, " (%s)", e.Buffer)
+	}
+	if e.Detail != "" {
+		fmt.Fprintf(&b, ": %s", e.Detail)
+	}
+	if s := e.Site; s != nil {
+		fmt.Fprintf(&b, "; at %s%+#x %s, workgroup %v, work-item %v", s.Kernel, s.Offset, s.Instruction, s.Group, s.WorkItem)
+	}
+	if len(e.Kernels) > 0 {
+		fmt.Fprintf(&b, "; kernels in flight: %s", strings.Join(e.Kernels, ", "))
+	}
+	return b.String()
+}
+
+// Unwrap returns [ErrDeviceLost].
+func (e *FaultError) Unwrap() error { return ErrDeviceLost }

@@ -1,0 +1,110 @@
+package hal
+
+import (
+	"context"
+	"time"
+)
+
+// Priority ranks a queue against the others of its GPU.
+type Priority int8
+
+// The priorities.
+const (
+	// PriorityLow yields to other queues.
+	PriorityLow Priority = -1
+	// PriorityNormal is the default.
+	PriorityNormal Priority = 0
+	// PriorityHigh is served first.
+	PriorityHigh Priority = 1
+)
+
+// QueueConfig is a request for a queue.
+type QueueConfig struct {
+	GPU      int
+	Priority Priority
+	// ComputeUnits has a bit for each compute unit that the queue may use, 32
+	// to a word, lowest first. Nil means all.
+	ComputeUnits []uint32
+}
+
+// Queue runs submissions in order: each starts after the one before has ended,
+// and sees what that one wrote, what the host wrote before Submit, and what
+// every signal that has been reached made visible.
+type Queue interface {
+	// Submit appends s and returns without waiting. Calls do not overlap, and
+	// s and its slices are valid only during the call. After an error nothing
+	// was appended.
+	//
+	// With no room, it returns [ErrQueueFull]. An idle queue has room for any
+	// submission. One with neither work nor waits always has room after one
+	// that did not signal.
+	Submit(s *Submission) error
+	// Semaphore returns the counter of this queue's signals.
+	Semaphore() Semaphore
+	// Close stops the queue, without waiting for unfinished work. Afterwards
+	// closing a buffer that the work used must be harmless. No other call is
+	// in progress, and no queue that waits for this one is given more work.
+	Close() error
+}
+
+// Submission is one step of a queue: waits, then work, then a signal. Each
+// part may be absent.
+type Submission struct {
+	// Waits holds signals that other queues of the device have been asked for
+	// already. It is empty without [CapDeviceWaits], and has one entry for a
+	// queue at most.
+	Waits []Wait
+
+	// Command is a single command whose ranges all name buffers.
+	Command *Command
+	// CommandBuffer stands in place of Command, with Table for its slots.
+	CommandBuffer CommandBuffer
+	Table         []Range
+
+	// Signal raises the queue's semaphore by one when this and all earlier
+	// submissions have ended, and what they wrote is visible to the host and
+	// to every queue.
+	Signal bool
+	// Timed asks a [TimedQueue] to time the commands. It comes with Signal.
+	Timed bool
+}
+
+// Wait is met when Semaphore has reached Value.
+type Wait struct {
+	Semaphore Semaphore
+	Value     uint64
+}
+
+// Semaphore counts the signals that a queue has reached, from zero. The
+// timelines that applications use are built on it by the front.
+type Semaphore interface {
+	// Value returns the count. It is cheap enough to spin on, and safe for
+	// concurrent use. An error matches [ErrDeviceLost], is permanent, and
+	// comes with the last count.
+	Value() (uint64, error)
+	// Wait blocks, using no CPU, until the count reaches value, the device is
+	// lost or ctx is done. Calls do not overlap, so it may hold a thread.
+	Wait(ctx context.Context, value uint64) error
+}
+
+// IsolatingQueue is a [Queue] whose submissions can fail one by one and leave
+// it working. The front signals each of its submissions, and submits nothing
+// to it that waits for unfinished work.
+type IsolatingQueue interface {
+	// Result returns the failure of the submission that raised the semaphore
+	// to value, or nil. It is called once for each value reached, in order.
+	Result(value uint64) error
+}
+
+// TimedQueue is a [Queue] of a device with [CapTimestamps].
+type TimedQueue interface {
+	// Times returns one interval for each command of the timed submission
+	// that raised the semaphore to value. It is called once for each, in
+	// order, and does not overlap Submit.
+	Times(value uint64) ([]Interval, error)
+}
+
+// Interval is when a command ran, by the device's clock set to the host's.
+type Interval struct {
+	Start, End time.Time
+}

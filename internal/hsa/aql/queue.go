@@ -1,0 +1,53 @@
+package aql
+
+import (
+	"structs"
+	"sync/atomic"
+)
+
+// The bits of [Queue.Properties], amd_queue_properties_t.
+const (
+	PropertyTrapHandler = 1 << 0
+	PropertyPointer64   = 1 << 1
+	PropertyProfiling   = 1 << 3
+	PropertyScratchOnce = 1 << 4
+)
+
+// Queue is amd_queue_t, which starts with hsa_queue_t.
+type Queue struct {
+	_              structs.HostLayout
+	Type           uint32
+	Features       uint32
+	BaseAddress    uint64
+	DoorbellSignal uint64
+	Size           uint32
+	_              uint32
+	ID             uint64
+
+	Caps uint32
+	_    [3]uint32
+	// WriteIndex counts the packets that were ever reserved.
+	WriteIndex                   uint64
+	GroupSegmentApertureBaseHi   uint32
+	PrivateSegmentApertureBaseHi uint32
+	MaxCUID                      uint32
+	MaxWaveID                    uint32
+	MaxLegacyDoorbellIndexPlus1  uint64
+	LegacyDoorbellLock           uint32
+	_                            [9]uint32
+	// ReadIndex counts the packets whose slots are free again.
+	ReadIndex                    atomic.Uint64
+	ReadIndexFieldOffset         uint32
+	ComputeTmpringSize           uint32
+	ScratchResourceDescriptor    [4]uint32
+	ScratchBackingMemoryLocation uint64
+	ScratchBackingMemoryByteSize uint64
+	ScratchWave64LaneByteSize    uint32
+	Properties                   atomic.Uint32
+	ScratchLastUsedIndex         uint64
+	InactiveSignal               uint64
+	_                            [7]uint64
+}
+
+// SetWriteIndex moves the write index of a queue that has one producer.
+func (q *Queue) SetWriteIndex(index uint64) { Store64(&q.WriteIndex, index) }

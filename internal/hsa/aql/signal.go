@@ -1,0 +1,46 @@
+package aql
+
+import (
+	"structs"
+	"sync/atomic"
+	"unsafe"
+)
+
+// The values of [Signal.Kind], amd_signal_kind_t.
+const (
+	SignalUser           = 1
+	SignalDoorbell       = -1
+	SignalLegacyDoorbell = -2
+)
+
+// Signal is amd_signal_t. It is aligned to 64 bytes.
+type Signal struct {
+	_    structs.HostLayout
+	Kind int64
+	// Value is the doorbell's address in a doorbell signal.
+	Value atomic.Int64
+	// MailboxAddress is where a GPU stores EventID before it interrupts, or zero.
+	MailboxAddress uint64
+	EventID        uint32
+	_              uint32
+	// Start and End are GPU clock readings, written by queues that profile.
+	Start, End   uint64
+	QueueAddress uint64
+	_            [2]uint32
+}
+
+// Handle returns the signal's name in packets, which is its address.
+func (s *Signal) Handle() uint64 { return uint64(uintptr(unsafe.Pointer(s))) }
+
+// Load reads the value, before everything that is read after.
+func (s *Signal) Load() int64 {
+	v := s.Value.Load()
+	raceEdge()
+	return v
+}
+
+// Add changes the value, after everything that was written before. It wakes nobody.
+func (s *Signal) Add(delta int64) {
+	raceEdge()
+	s.Value.Add(delta)
+}

@@ -1,0 +1,10 @@
+package aql
+
+// Store64 is a release store that suits device registers such as doorbells.
+// On amd64 sync/atomic stores with XCHG, which also reads, and locks the bus.
+//
+//go:noescape
+func Store64(p *uint64, v uint64)
+
+//go:noescape
+func storeRelease32(p *uint32, v uint32)

@@ -1,0 +1,10 @@
+//go:build !amd64
+
+package aql
+
+import "sync/atomic"
+
+// Store64 is a release store that suits device registers such as doorbells.
+func Store64(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
+
+func storeRelease32(p *uint32, v uint32) { atomic.StoreUint32(p, v) }
