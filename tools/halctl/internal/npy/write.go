@@ -1,0 +1,55 @@
+package npy
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// dataAlignment is where NumPy lets the data start, so that a file can be mapped.
+const dataAlignment = 64
+
+// Write writes a as a version 1 file. If its type, shape and data disagree, it
+// writes nothing and the error matches [hal.ErrInvalidArgument].
+func Write(w io.Writer, a Array) error {
+	if !a.Type.valid() {
+		return errorf(hal.ErrInvalidArgument, "unknown element type %v", a.Type)
+	}
+	size, err := a.dataSize()
+	if err != nil {
+		return err
+	}
+	if len(a.Data) != size {
+		return errorf(hal.ErrInvalidArgument, "shape %v of %v needs %d bytes, but the data has %d", a.Shape, a.Type, size, len(a.Data))
+	}
+	for _, part := range [][]byte{encodeHeader(a), a.Data} {
+		if _, err := w.Write(part); err != nil {
+			return fmt.Errorf("npy: write: %w", err)
+		}
+	}
+	return nil
+}
+
+func encodeHeader(a Array) []byte {
+	const start = magic + "\x01\x00"
+	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", a.Type.descr(), tuple(a.Shape))
+	unpadded := len(start) + 2 + len(text) + len("\n")
+	text += strings.Repeat(" ", -unpadded&(dataAlignment-1)) + "\n"
+	return append(binary.LittleEndian.AppendUint16([]byte(start), uint16(len(text))), text...)
+}
+
+// tuple formats numbers as Python does.
+func tuple(numbers []int) string {
+	items := make([]string, len(numbers))
+	for i, n := range numbers {
+		items[i] = strconv.Itoa(n)
+	}
+	if len(items) == 1 {
+		return "(" + items[0] + ",)"
+	}
+	return "(" + strings.Join(items, ", ") + ")"
+}
