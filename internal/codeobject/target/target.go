@@ -1,0 +1,151 @@
+// Package target names AMD GPU processors and their features as LLVM does, and
+// decides which code runs on which device.
+package target
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// Triple is what precedes a target id in its full form, the ISA name of HSA.
+const Triple = "amdgcn-amd-amdhsa--"
+
+// Feature is the setting of a target feature.
+type Feature uint8
+
+const (
+	// Any marks code that runs with either setting, and a processor without the feature.
+	Any Feature = iota
+	// Off is written "-".
+	Off
+	// On is written "+".
+	On
+)
+
+// ID is a target id, such as gfx90a:sramecc+:xnack-. It describes what code
+// needs, or what a device is; a device has each feature of its processor On or Off.
+type ID struct {
+	Processor Processor
+	SRAMECC   Feature
+	XNACK     Feature
+}
+
+// Device returns the id of a device. It ignores the setting of a feature that p lacks.
+func Device(p Processor, srameccOn, xnackOn bool) ID {
+	return ID{Processor: p, SRAMECC: setting(p.HasSRAMECC(), srameccOn), XNACK: setting(p.HasXNACK(), xnackOn)}
+}
+
+func setting(present, on bool) Feature {
+	switch {
+	case !present:
+		return Any
+	case on:
+		return On
+	default:
+		return Off
+	}
+}
+
+// Parse parses [amdgcn-amd-amdhsa--]PROCESSOR[:sramecc±][:xnack±], with the
+// features in either order. The processor need only be well formed, not known.
+func Parse(s string) (ID, error) {
+	id, err := parse(s)
+	if err != nil {
+		return ID{}, fmt.Errorf("%w: target id %.100q: %w", hal.ErrInvalidArgument, s, err)
+	}
+	return id, nil
+}
+
+func parse(s string) (ID, error) {
+	// Compilers have spelled the triple's empty environment in three ways.
+	for _, triple := range []string{Triple, "amdgcn-amd-amdhsa-unknown-", "amdgcn-amd-amdhsa-"} {
+		if rest, ok := strings.CutPrefix(s, triple); ok {
+			s = rest
+			break
+		}
+	}
+	parts := strings.SplitN(s, ":", 4)
+	id := ID{Processor: Processor(parts[0])}
+	if id.Processor.Version() == (Version{}) {
+		return ID{}, fmt.Errorf("%.100q is not a processor such as gfx942 or gfx11-generic", parts[0])
+	}
+	for _, part := range parts[1:] {
+		var feature *Feature
+		switch part {
+		case "sramecc+", "sramecc-":
+			feature = &id.SRAMECC
+		case "xnack+", "xnack-":
+			feature = &id.XNACK
+		default:
+			return ID{}, fmt.Errorf("%.100q is not one of sramecc+, sramecc-, xnack+ and xnack-", part)
+		}
+		if *feature != Any {
+			return ID{}, fmt.Errorf("%s is given twice", strings.TrimRight(part, "+-"))
+		}
+		*feature = setting(true, strings.HasSuffix(part, "+"))
+	}
+	return id, id.checkFeatures()
+}
+
+func (id ID) checkFeatures() error {
+	switch p := id.Processor; {
+	case !p.Known():
+		return nil
+	case id.SRAMECC != Any && !p.HasSRAMECC():
+		return fmt.Errorf("%s has no sramecc feature", p)
+	case id.XNACK != Any && !p.HasXNACK():
+		return fmt.Errorf("%s has no xnack feature", p)
+	default:
+		return nil
+	}
+}
+
+// String returns the id in LLVM's canonical form, without the [Triple].
+func (id ID) String() string {
+	return string(id.Processor) + id.SRAMECC.suffix("sramecc") + id.XNACK.suffix("xnack")
+}
+
+func (f Feature) suffix(name string) string {
+	switch f {
+	case On:
+		return ":" + name + "+"
+	case Off:
+		return ":" + name + "-"
+	default:
+		return ""
+	}
+}
+
+// RunsOn reports whether code built for id runs on device.
+func (id ID) RunsOn(device ID) bool { return id.Rank(device) > 0 }
+
+// Rank says how well code built for id suits device: 0 if it does not run there,
+// and otherwise the higher the better. Code for the very chip beats generic code;
+// after that, the more features it fixes the better.
+func (id ID) Rank(device ID) int {
+	const genericRank, exactRank = 1, 4 // further apart than the number of features
+
+	var rank int
+	switch id.Processor {
+	case "":
+		return 0
+	case device.Processor:
+		rank = exactRank
+	case device.Processor.Family():
+		rank = genericRank
+	default:
+		return 0
+	}
+	for _, f := range [...]struct{ need, have Feature }{{id.SRAMECC, device.SRAMECC}, {id.XNACK, device.XNACK}} {
+		if f.need == Any {
+			continue
+		}
+		if f.need != f.have {
+			return 0
+		}
+		rank++
+	}
+	return rank
+}
