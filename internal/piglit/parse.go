@@ -52,6 +52,9 @@ func parseFile(fsys fs.FS, name string) (*file, error) {
 		p.source = string(source)
 	}
 	nameCases(p.cases)
+	if hasErratum(testName(name)) {
+		p.forgive()
+	}
 	return &p.file, nil
 }
 

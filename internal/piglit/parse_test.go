@@ -94,6 +94,17 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
+func TestOnlyErrataAreForgiven(t *testing.T) {
+	config := &fstest.MapFile{Data: []byte("/*![test]\narg_out: 0 buffer half[2] nan 0\n!*/")}
+	for name, forgiven := range map[string]bool{"fdiv-modifiers-f32.cl": true, "other.cl": false} {
+		f, err := parseFile(fstest.MapFS{name: config}, name)
+		require.NoError(t, err)
+		out := f.cases[0].out[0]
+		assert.Equal(t, forgiven, out.check([]byte{0, 0, 0, 0}) == nil, name)
+		assert.Error(t, out.check([]byte{0, 0x7e, 1, 0}), name)
+	}
+}
+
 func TestEveryInstalledCaseCanBeLaunched(t *testing.T) {
 	fsys := os.DirFS(testenv.Piglit(t))
 	paths, err := findFiles(fsys)

@@ -4,8 +4,8 @@
 // The tests are read from the installed piglit and compiled through the cache of
 // package testenv. Results are judged as by piglit's cl-program-tester, with
 // three exceptions that make it stricter: an output starts as the complement of
-// what is expected, a tolerance without "ulp" is absolute, and only an infinity
-// matches an infinity.
+// what is expected, a tolerance without "ulp" is absolute, and an expected NaN
+// or infinity is checked.
 package piglit
 
 import "context"

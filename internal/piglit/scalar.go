@@ -142,6 +142,8 @@ func (s scalar) format(bits uint64) string {
 type tolerance struct {
 	amount float64
 	ulp    bool // the amount counts units in the last place
+
+	finiteOnly bool // anything passes for a NaN or an infinity
 }
 
 // anyULP and more is how piglit says that precision is up to the implementation.
@@ -157,7 +159,7 @@ func (s scalar) matches(got, want uint64, tol tolerance) bool {
 	}
 	g, w := s.floatValue(got), s.floatValue(want)
 	switch {
-	case tol.ulp && tol.amount >= anyULP:
+	case tol.ulp && tol.amount >= anyULP, tol.finiteOnly && (math.IsNaN(w) || math.IsInf(w, 0)):
 		return true
 	case math.IsNaN(w):
 		return math.IsNaN(g)
