@@ -1,0 +1,126 @@
+package pool
+
+import (
+	"math/bits"
+	"slices"
+	"sync/atomic"
+)
+
+// maxSpares bounds the records that an arena keeps for reuse.
+const maxSpares = 1024
+
+// arena is a set of slabs that are cut at multiples of one grain. Free blocks
+// are merged at once, so no two of them are adjacent. The pool's lock guards it.
+type arena[T any] struct {
+	grainShift     uint8
+	used, reserved int64
+	slabs          []*slab[T]
+	spares         []*Block[T]
+	free           bins[T]
+}
+
+func newArena[T any](grain uint) arena[T] {
+	return arena[T]{grainShift: uint8(bits.TrailingZeros(grain))}
+}
+
+func (a *arena[T]) round(size int64) int64 {
+	mask := int64(1)<<a.grainShift - 1
+	return (size + mask) &^ mask
+}
+
+func (a *arena[T]) add(s *slab[T]) {
+	a.slabs = append(a.slabs, s)
+	a.reserved += s.size
+	a.free.add(s.first)
+}
+
+// removeIdle takes out and returns the slabs that hold no live block.
+func (a *arena[T]) removeIdle() (idle []*slab[T]) {
+	a.slabs = slices.DeleteFunc(a.slabs, func(s *slab[T]) bool {
+		if !s.first.isFree() || s.first.above != nil {
+			return false
+		}
+		a.free.remove(s.first)
+		a.reserved -= s.size
+		idle = append(idle, s)
+		return true
+	})
+	return idle
+}
+
+// take returns a live block, or nil if no free one is large enough.
+func (a *arena[T]) take(size int64, owner *T) *Block[T] {
+	span := a.round(size)
+	b := a.free.find(span)
+	if b == nil {
+		return nil
+	}
+	if b.span == span {
+		a.free.remove(b)
+	} else {
+		b = a.split(b, span)
+	}
+	b.size = size
+	if owner != nil {
+		b.owner.Store(owner)
+	}
+	b.slab.live.add(b.offset>>a.grainShift, b)
+	a.used += size
+	return b
+}
+
+// split cuts a block from the top of a free one, which keeps its record and
+// most often its bin.
+func (a *arena[T]) split(free *Block[T], span int64) *Block[T] {
+	a.free.resize(free, free.span-span)
+	b := a.newRecord()
+	b.slab, b.offset, b.span = free.slab, free.offset+free.span, span
+	b.below, b.above = free, free.above
+	if b.above != nil {
+		b.above.below = b
+	}
+	free.above = b
+	return b
+}
+
+func (a *arena[T]) release(b *Block[T]) {
+	b.slab.live.remove(b.offset >> a.grainShift)
+	a.used -= b.size
+	b.size = 0
+	b.owner = atomic.Pointer[T]{} // nobody else has the block, and a plain write is cheaper
+
+	if above := b.above; above.isFree() {
+		a.free.remove(above)
+		b.span += above.span
+		a.dropRecord(above)
+	}
+	if below := b.below; below.isFree() {
+		a.free.resize(below, below.span+b.span)
+		a.dropRecord(b)
+	} else {
+		a.free.add(b)
+	}
+}
+
+func (a *arena[T]) newRecord() *Block[T] {
+	last := len(a.spares) - 1
+	if last < 0 {
+		return new(Block[T])
+	}
+	b := a.spares[last]
+	a.spares[last] = nil
+	a.spares = a.spares[:last]
+	return b
+}
+
+// dropRecord unlinks a block that was merged into the one below.
+func (a *arena[T]) dropRecord(b *Block[T]) {
+	b.below.above = b.above
+	if b.above != nil {
+		b.above.below = b.below
+	}
+	if len(a.spares) < maxSpares {
+		*b = Block[T]{}
+		a.spares = append(a.spares, b)
+	}
+}

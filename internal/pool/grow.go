@@ -1,0 +1,97 @@
+package pool
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// A shared slab is a fraction of what its arena has in use, within bounds. So
+// the driver is called a logarithmic number of times, and little lies unused.
+const (
+	minSlab      = 2 << 20
+	maxSlab      = 1 << 30
+	slabFraction = 32
+)
+
+// slabSize returns the size of a new slab for a block of size bytes.
+func (a *arena[T]) slabSize(size int64) int64 {
+	target := min(max(a.used/slabFraction, minSlab), maxSlab)
+	if size <= maxSmall {
+		return target - target%minSlab
+	}
+	// Tensors come in runs of one size, which then leave no remainder.
+	return max(size, target-target%size)
+}
+
+// growAndAllocate serves a request for which home had no room.
+//
+// Its idle slabs have just proved too small, so they go back first. As slabs
+// are only ever traded for a larger one, a repeating workload still settles.
+func (p *Pool[T]) growAndAllocate(home *arena[T], size int64, owner *T) (*Block[T], error) {
+	if err := p.trim(home); err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	slabSize := home.slabSize(size)
+	p.mu.Unlock()
+
+	b, err := p.allocateInNewSlab(home, slabSize, size, owner)
+	if !errors.Is(err, hal.ErrOutOfMemory) {
+		return b, err
+	}
+	if err := p.Trim(); err != nil {
+		return nil, err
+	}
+	b, err = p.allocateInNewSlab(home, size, size, owner)
+	if !errors.Is(err, hal.ErrOutOfMemory) {
+		return b, err
+	}
+
+	// Room may have appeared meanwhile, and now any slab will do.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range []*arena[T]{&p.small, &p.large} {
+		if b := a.take(size, owner); b != nil {
+			return b, nil
+		}
+	}
+	return nil, err
+}
+
+func (p *Pool[T]) allocateInNewSlab(a *arena[T], slabSize, size int64, owner *T) (*Block[T], error) {
+	buffer, err := p.grow(slabSize)
+	if err != nil {
+		return nil, err
+	}
+	s := newSlab(a, buffer, slabSize)
+
+	p.mu.Lock()
+	if !p.slabs.Insert(s.address, s.size, s) {
+		p.mu.Unlock()
+		err := fmt.Errorf("%w: the driver's %d new bytes at %#x overlap memory that is in use", hal.ErrState, s.size, s.address)
+		return nil, errors.Join(err, buffer.Close())
+	}
+	defer p.mu.Unlock()
+	a.add(s)
+	p.peakReserved = max(p.peakReserved, p.small.reserved+p.large.reserved)
+	return a.take(size, owner), nil
+}
+
+func (p *Pool[T]) trim(a *arena[T]) error {
+	p.mu.Lock()
+	idle := a.removeIdle()
+	for _, s := range idle {
+		p.slabs.Delete(s.address)
+	}
+	p.mu.Unlock()
+
+	var errs []error
+	for _, s := range idle {
+		if err := s.buffer.Close(); err != nil {
+			errs = append(errs, fmt.Errorf("give back %d bytes of idle memory: %w", s.size, err))
+		}
+	}
+	return errors.Join(errs...)
+}
