@@ -1,0 +1,8 @@
+package kfd
+
+import (
+	"io/fs"
+	"os"
+)
+
+func (host) Root() fs.FS { return os.DirFS("/") }
