@@ -6,6 +6,7 @@
 package codeobject
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"io"
@@ -62,7 +63,7 @@ type Object struct {
 
 // Parse checks the code object in data. The result refers to data, which must not change.
 func Parse(data []byte) (*Object, error) {
-	info, err := Describe(input.Bytes(data), int64(len(data)))
+	info, err := Describe(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func Parse(data []byte) (*Object, error) {
 // Describe makes the same checks as [Parse] on the size bytes of r, but reads only
 // headers, tables, metadata and kernel descriptors.
 func Describe(r io.ReaderAt, size int64) (*Info, error) {
-	f, info, err := openFile(io.NewSectionReader(r, 0, max(size, 0)))
+	f, info, err := openFile(input.File(r, size))
 	if err != nil {
 		return nil, err
 	}

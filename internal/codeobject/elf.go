@@ -35,7 +35,7 @@ type file struct {
 // ReadTarget returns the target in the header of the code object in the size bytes of r.
 // It checks no more than the header.
 func ReadTarget(r io.ReaderAt, size int64) (target.ID, error) {
-	_, info, err := readHeader(io.NewSectionReader(r, 0, max(size, 0)))
+	_, info, err := readHeader(input.File(r, size))
 	if err != nil {
 		return target.ID{}, err
 	}

@@ -3,7 +3,6 @@ package codeobject
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject/internal/input"
@@ -78,7 +77,7 @@ func (d *metadataDecoder) kernel() {
 		case ".args":
 			d.args = d.args[:0]
 			d.elements(d.arg)
-			k.Args = slices.Clone(d.args)
+			k.Args = append([]Arg(nil), d.args...)
 		case ".reqd_workgroup_size":
 			d.uint32s(k.RequiredWorkgroupSize[:])
 		case ".uses_dynamic_stack":

@@ -99,7 +99,7 @@ func (f *File) readBundle(r *io.SectionReader) (uint64, error) {
 
 // addBundle adds the items that are for an AMD GPU as one group; locate says where each one's bytes are.
 func (f *File) addBundle(items []bundleItem, locate func(bundleItem) Entry) error {
-	if err := f.count(uint64(max(len(items), 1))); err != nil {
+	if err := f.budget.addItems(max(len(items), 1)); err != nil {
 		return err
 	}
 	group := f.newGroup()

@@ -18,12 +18,6 @@ const (
 	// The values of llvm::compression::Format.
 	methodZlib = 0
 	methodZstd = 1
-
-	maxInflatedSize = 16 << 30
-	// A bundle may inflate to inflatedAllowance plus maxInflationRatio times its size,
-	// so that a small file cannot ask for much work. Real ones reach a ratio of about 100.
-	maxInflationRatio = 2000
-	inflatedAllowance = 64 << 20
 )
 
 // compressedBundle is a plain bundle behind a CCOB header.
@@ -48,8 +42,7 @@ func (f *File) readCompressedBundle(r *io.SectionReader) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	limit := min(maxInflatedSize, inflatedAllowance+maxInflationRatio*total)
-	if err := input.Limit("the decompressed size of the bundle", bundle.size, limit); err != nil {
+	if err := f.budget.addCompressed(total, bundle.size); err != nil {
 		return 0, err
 	}
 	var stream inflater

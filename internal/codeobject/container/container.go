@@ -18,11 +18,8 @@ import (
 	"github.com/gohal/gohal/internal/codeobject/internal/input"
 )
 
-const (
-	maxEntries = 1 << 18
-	// sniffSize is enough of a file to tell its format.
-	sniffSize = 32
-)
+// sniffSize is enough of a file to tell its format.
+const sniffSize = 32
 
 // Format is a kind of file.
 type Format string
@@ -45,17 +42,16 @@ type File struct {
 	// Entries are the code objects, in the file's order. There is at least one.
 	Entries []*Entry
 
-	groups      int
-	items       uint64   // bundle entries, modules and exports seen, of any kind
-	exportBytes uint64   // taken by the exports of all entries
-	foreign     []string // a few names of what is not AMDGPU machine code, for errors
+	groups  int
+	budget  budget
+	foreign []string // a few names of what is not AMDGPU machine code, for errors
 }
 
 // Open reads the table of contents of the size bytes of r, which must stay
 // readable and unchanged while the File or its entries are in use.
 func Open(r io.ReaderAt, size int64) (*File, error) {
 	f := new(File)
-	if err := f.read(io.NewSectionReader(r, 0, max(size, 0))); err != nil {
+	if err := f.read(input.File(r, size)); err != nil {
 		return nil, err
 	}
 	if len(f.Entries) == 0 {
@@ -147,12 +143,6 @@ func nearMiss(head []byte) error {
 func (f *File) newGroup() int {
 	f.groups++
 	return f.groups - 1
-}
-
-// count admits n more items to the table of contents.
-func (f *File) count(n uint64) error {
-	f.items += min(n, maxEntries+1)
-	return input.Limit("the number of entries in the file", max(f.items, n), maxEntries)
 }
 
 // addCodeObject adds e, which is stored as it is in r, with the target in its ELF header.

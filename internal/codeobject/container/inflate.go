@@ -5,15 +5,21 @@ import (
 	"crypto/md5"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject/internal/input"
 )
 
-// maxZstdWindow bounds a decoder's memory. LLVM's long-distance matching uses 128 MiB.
-const maxZstdWindow = 512 << 20
+// A decoder's memory is twice its window. LLVM's window is the bundle's size, up to 128 MiB.
+const minZstdWindow, maxZstdWindow = 1 << 20, 512 << 20
+
+func (b *compressedBundle) windowLimit() uint64 {
+	return min(max(2*b.size, minZstdWindow), maxZstdWindow)
+}
 
 // inflater streams compressed bundles, none of which need fit in memory. It keeps its
 // place, so that taking a bundle's entries in order inflates it twice at most.
@@ -26,8 +32,7 @@ type inflater struct {
 // start goes to the beginning of a bundle.
 func (z *inflater) start(bundle *compressedBundle) error {
 	z.close()
-	payload := io.NewSectionReader(bundle.payload, 0, bundle.payload.Size())
-	stream, err := newDecompressor(payload, bundle.method)
+	stream, err := bundle.open()
 	if err != nil {
 		return input.Damaged("decompressing the bundle: %w", err)
 	}
@@ -35,11 +40,14 @@ func (z *inflater) start(bundle *compressedBundle) error {
 	return nil
 }
 
-func newDecompressor(r io.Reader, method uint16) (io.ReadCloser, error) {
-	if method == methodZlib {
-		return zlib.NewReader(r)
+func (b *compressedBundle) open() (io.ReadCloser, error) {
+	payload := io.NewSectionReader(b.payload, 0, b.payload.Size())
+	if b.method == methodZlib {
+		return zlib.NewReader(payload)
 	}
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	// In its low-memory mode the decoder moves the whole window for each MiB that it yields.
+	decoder, err := zstd.NewReader(payload,
+		zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(b.windowLimit()))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +71,7 @@ func (z *inflater) Read(p []byte) (int, error) {
 	case errors.Is(err, io.EOF), z.offset > z.bundle.size:
 		return n, input.Damaged("the bundle does not decompress to the %d bytes in its header", z.bundle.size)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return n, input.Unsupported("decompressing the bundle needs a window over the limit of %d bytes", maxZstdWindow)
+		return n, fmt.Errorf("%w: decompressing the bundle needs a window over the limit of %d bytes", hal.ErrOutOfRange, z.bundle.windowLimit())
 	case err != nil:
 		return n, input.Damaged("decompressing the bundle: %w", err)
 	default:

@@ -22,8 +22,6 @@ const (
 	identifierOffset = 4
 
 	maxExportArgs = 1<<16 - 1 // bindings, and constants
-	// maxExportBytes bounds the names and binding flags of a file's exports, which may share their storage.
-	maxExportBytes = 64 << 20
 )
 
 // The shapes of the schemas in package ireefb.
@@ -89,11 +87,15 @@ func (f *File) readExecutable(r *io.SectionReader, format Format, name string) e
 	if err != nil {
 		return err
 	}
+	unclaimed := len(data)
 	for i := range root.ModulesLength() {
 		var module ireefb.Module
 		root.Modules(&module, i)
-		// The image is a slice of data, so the difference of their capacities is its offset.
 		image := module.Image()
+		if unclaimed -= len(image); unclaimed < 0 {
+			return input.Damaged("module %d overlaps another", i)
+		}
+		// The image is a slice of data, so the difference of their capacities is its offset.
 		stored := io.NewSectionReader(r, int64(cap(data)-cap(image)), int64(len(image)))
 		entry := Entry{Format: format, Name: path.Join(name, fmt.Sprintf("module%d", i)), Group: f.newGroup(), Exports: exports[i]}
 		if err := f.addCodeObject(stored, entry); err != nil {
@@ -155,7 +157,7 @@ func openHIP1(data []byte) (rootTable, func(int) rawExport, error) {
 
 // readExports returns the exports of each module.
 func (f *File) readExports(root rootTable, exportAt func(int) rawExport) ([][]Export, error) {
-	if err := f.count(uint64(root.ModulesLength() + root.ExportsLength())); err != nil {
+	if err := f.budget.addItems(root.ModulesLength() + root.ExportsLength()); err != nil {
 		return nil, err
 	}
 	exports := make([][]Export, root.ModulesLength())
@@ -178,11 +180,10 @@ func (f *File) copyExport(raw rawExport, ordinal int) (Export, error) {
 	if len(raw.name) == 0 || size == nil {
 		return Export{}, input.Damaged("it has no name or no workgroup size")
 	}
-	f.exportBytes += uint64(len(raw.name)) + flatbuffers.SizeUint64*bindings
 	if err := cmp.Or(
 		input.Limit("the number of bindings", bindings, maxExportArgs),
 		input.Limit("the number of constants", uint64(raw.ConstantCount()), maxExportArgs),
-		input.Limit("the size of all exports", f.exportBytes, maxExportBytes),
+		f.budget.addExport(uint64(len(raw.name))+flatbuffers.SizeUint64*bindings),
 	); err != nil {
 		return Export{}, err
 	}

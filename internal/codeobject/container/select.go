@@ -96,15 +96,17 @@ func withoutSuperseded(entries []*Entry) []*Entry {
 
 func (f *File) mismatch(device Device) error {
 	const shown = 64
-	remedy := fmt.Sprintf("compile it for %s", device.Target.Processor)
+	// Compilers are rarely asked for a setting of sramecc, but often for one of xnack.
+	wanted := target.ID{Processor: device.Target.Processor, XNACK: device.Target.XNACK}
+	remedy := fmt.Sprintf("compile it for %v", wanted)
 	var targets []string
 	for _, e := range f.Entries {
 		if name := e.Target.String(); len(targets) < shown && !slices.Contains(targets, name) {
 			targets = append(targets, name)
 		}
 		if e.Target.RunsOn(device.Target) {
-			remedy = fmt.Sprintf("the %v code would run, but this ROCr is too old for generic targets: use ROCm 6.4 or later, or compile it for %s",
-				e.Target, device.Target.Processor)
+			remedy = fmt.Sprintf("the %v code would run, but this ROCr is too old for generic targets: use ROCm 6.4 or later, or compile it for %v",
+				e.Target, wanted)
 		}
 	}
 	return fmt.Errorf("%w: the file has code for %s%s, and the device is %v; %s",

@@ -6,9 +6,6 @@ import (
 	"github.com/gohal/gohal/internal/codeobject/internal/input"
 )
 
-// maxFlatbufferTables bounds the work on a flatbuffer whose tables are shared many times over.
-const maxFlatbufferTables = maxEntries
-
 // shape lists the slots of a flatbuffer table that are read, from slot 0 on.
 type shape []slot
 
@@ -68,7 +65,7 @@ func (v *verifier) follow(at uint64, what string) (to, word uint64, err error) {
 func (v *verifier) table(ref uint64, slots shape) error {
 	const vtableHeaderSize = 4
 	v.tables++
-	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxFlatbufferTables); err != nil {
+	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxItems); err != nil {
 		return err
 	}
 	table, distance, err := v.follow(ref, "table")

@@ -22,7 +22,7 @@ func (f *File) readModule(r *io.SectionReader) error {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is extracted
 		return input.Damaged("reading the .vmfb: %w", err)
 	}
-	if err := f.count(uint64(len(archive.File))); err != nil {
+	if err := f.budget.addItems(len(archive.File)); err != nil {
 		return err
 	}
 	unclaimed := input.Size(r)

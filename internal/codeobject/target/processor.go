@@ -2,9 +2,7 @@ package target
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/gohal/gohal/hal"
@@ -121,9 +119,6 @@ var (
 	chipName    = regexp.MustCompile(`^gfx([1-9][0-9]?)([0-9a-f])([0-9a-f])$`)
 	genericName = regexp.MustCompile(`^gfx([1-9][0-9]?)(?:-([0-9a-f]))?-generic$`)
 )
-
-// Processors returns every known processor, generic ones too, sorted by name.
-func Processors() []Processor { return slices.Sorted(maps.Keys(processors)) }
 
 // FromKFD returns the processor of a topology node's gfx_target_version, which
 // packs the version in decimal: 90010 is gfx90a.

@@ -3,14 +3,20 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
 )
 
-// Damaged reports a file that breaks the rules of its own format.
+// Damaged reports a file that breaks the rules of its own format, unless the error that
+// format wraps turns out to be a failure to read it.
 func Damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", hal.ErrMalformed, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if _, failed := errors.AsType[readError](err); failed {
+		return err
+	}
+	return fmt.Errorf("%w: %w", hal.ErrMalformed, err)
 }
 
 // Unsupported reports a file that may be sound, but is of a kind that cannot be loaded.

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -16,10 +15,25 @@ func Within(offset, n, size uint64) bool {
 // Size returns the length of r.
 func Size(r *io.SectionReader) uint64 { return uint64(max(r.Size(), 0)) }
 
-// Bytes returns a reader of data.
-func Bytes(data []byte) *io.SectionReader {
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+// File returns a reader of the size bytes of r. Its failures can be told from damage
+// even after they have passed through a decompressor or another library.
+func File(r io.ReaderAt, size int64) *io.SectionReader {
+	return io.NewSectionReader(markingReader{r}, 0, max(size, 0))
 }
+
+type markingReader struct{ r io.ReaderAt }
+
+func (m markingReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := m.r.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = readError{err}
+	}
+	return n, err
+}
+
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
 
 // Slice returns a reader of the n bytes at offset, which the error calls what.
 func Slice(r *io.SectionReader, offset, n uint64, what string) (*io.SectionReader, error) {
