@@ -3,25 +3,166 @@ package isa
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
 // Processor executes kernels for one GPU address space. It is safe for
 // concurrent use, and holds no goroutine between calls.
 type Processor struct {
-	target Target
+	target  Target
+	decoder *decode.Decoder // set by the first Run
+	prepare func() error
+	code    atomic.Pointer[codeCache]
+	slots   slotTable
 }
 
 // NewProcessor returns a processor for the target.
-func NewProcessor(target Target) *Processor { return &Processor{target: target} }
-
-// Run executes a dispatch and returns when all its wavefronts have stopped. The
-// error is a [*Fault], or the context's cause if that ended the kernel. Run keeps
-// no reference to launch.
-func (p *Processor) Run(_ context.Context, _ *Launch) error {
-	return &Fault{Kind: FaultLaunch, Err: errors.New("no interpreter for " + p.target.String())}
+func NewProcessor(target Target) *Processor {
+	p := &Processor{target: target}
+	p.code.Store(newCodeCache())
+	p.prepare = sync.OnceValue(func() (err error) {
+		p.decoder, err = decode.New(target.String())
+		return err
+	})
+	return p
 }
 
 // InvalidateCode forgets the instructions decoded from [addr, addr+size), as an
 // instruction cache invalidation does. Until then, code that has changed in
 // memory still runs as it was. It is cheap when the range holds no code.
-func (p *Processor) InvalidateCode(addr, size uint64) {}
+func (p *Processor) InvalidateCode(addr, size uint64) {
+	if p.code.Load().overlaps(addr, size) {
+		p.code.Store(newCodeCache())
+	}
+}
+
+// Run executes a dispatch and returns when all its wavefronts have stopped. The
+// error is a [*Fault], or the context's cause if that ended the kernel. Run keeps
+// no reference to launch.
+func (p *Processor) Run(ctx context.Context, launch *Launch) error {
+	if launch.Footprint != nil {
+		launch.Footprint.Accesses = launch.Footprint.Accesses[:0]
+	}
+	if err := p.prepare(); err != nil {
+		return &Fault{Kind: FaultLaunch, Err: err}
+	}
+	d := dispatches.Get()
+	defer dispatches.Put(d)
+	*d = dispatch{processor: p, launch: *launch, code: p.code.Load(), cancelled: ctx.Done()}
+	k := d.newWorker()
+	if fault := d.prepare(k); fault != nil {
+		d.stop(fault)
+	} else if d.awaitScratch(k) {
+		k.work()
+	}
+	k.retire()
+	d.helpers.Wait()
+	if launch.Footprint != nil {
+		launch.Footprint.Accesses = coalesce(launch.Footprint.Accesses)
+	}
+	fault, stopped := d.fault, d.stopped.Load()
+	*d = dispatch{}
+	switch {
+	case fault != nil:
+		return fault
+	case stopped:
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+// dispatch is what the workers of one Run share.
+type dispatch struct {
+	processor *Processor
+	launch    Launch
+	code      *codeCache
+	cancelled <-chan struct{}
+
+	program       program
+	userRegisters [maxLanes]uint32
+	groups        [3]uint64
+	groupCount    uint64
+	slotSize      uint64 // 0 if the kernel uses no scratch
+
+	nextGroup atomic.Uint64
+	workers   atomic.Int32
+	stopped   atomic.Bool
+	helpers   sync.WaitGroup
+
+	mu    sync.Mutex // guards fault and launch.Footprint
+	fault *Fault
+}
+
+func (d *dispatch) prepare(k *worker) *Fault {
+	l := &d.launch
+	var raw [descriptorSize]byte
+	if fault := k.copyMemory(raw[:], l.Descriptor, Read); fault != nil {
+		fault.Err = errDescriptor
+		return fault
+	}
+	d.program = parseDescriptor(d.processor.target, l.Descriptor, &raw)
+	if err := d.program.validate(l); err != nil {
+		return &Fault{Kind: FaultLaunch, Err: err}
+	}
+	d.groupCount = 1
+	for axis, size := range l.Workgroup {
+		var overflow uint64
+		d.groups[axis] = (uint64(l.Grid[axis]) + uint64(size) - 1) / uint64(size)
+		if overflow, d.groupCount = bits.Mul64(d.groupCount, d.groups[axis]); overflow != 0 {
+			return &Fault{Kind: FaultLaunch, Err: fmt.Errorf("a grid of %v has over 2^64 workgroups", l.Grid)}
+		}
+	}
+	if d.program.scratchNeeded(l) != 0 {
+		d.slotSize = uint64(l.Scratch.WaveSize)
+	}
+	return d.loadUserRegisters(k)
+}
+
+var errDescriptor = errors.New("reading the kernel descriptor")
+
+// takeScratch gives a worker its slots, or returns what to wait for.
+func (d *dispatch) takeScratch(k *worker) (busy <-chan struct{}) {
+	if d.slotSize == 0 {
+		k.firstSlot = d.launch.Scratch.Base
+		return nil
+	}
+	size := d.slotSize * uint64(d.program.wavesPerGroup(&d.launch))
+	k.firstSlot, busy = d.processor.slots.take(&d.launch.Scratch, size)
+	k.holdsScratch = busy == nil
+	return busy
+}
+
+func (d *dispatch) awaitScratch(k *worker) bool {
+	for busy := d.takeScratch(k); busy != nil; busy = d.takeScratch(k) {
+		select {
+		case <-busy:
+		case <-d.cancelled:
+			d.stop(nil)
+			return false
+		}
+	}
+	return true
+}
+
+// stop ends the dispatch, with a fault or because it was cancelled. The first cause counts.
+func (d *dispatch) stop(fault *Fault) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.stopped.Swap(true) {
+		d.fault = fault
+	}
+}
+
+func (d *dispatch) mustStop() bool {
+	select {
+	case <-d.cancelled:
+		d.stop(nil)
+	default:
+	}
+	return d.stopped.Load()
+}

@@ -1,0 +1,59 @@
+package isa
+
+// addressSpace is one worker's view of memory.
+type addressSpace struct {
+	memory  Memory
+	windows [8]Window // those used most recently
+	oldest  int
+}
+
+func (k AccessKind) needs() Perm {
+	return [...]Perm{Read: PermRead, Write: PermWrite, Atomic: PermRead | PermWrite, Fetch: PermExecute}[k]
+}
+
+// from returns the bytes from addr to the end of its window, or why there are none.
+func (a *addressSpace) from(addr uint64, kind AccessKind) ([]byte, FaultKind) {
+	window := a.find(addr)
+	switch needs := kind.needs(); {
+	case window == nil:
+		return nil, FaultUnmapped
+	case window.Perm&needs != needs:
+		return nil, FaultPermission
+	}
+	return window.Data[addr-window.Addr:], 0
+}
+
+func (a *addressSpace) find(addr uint64) *Window {
+	for i := range a.windows {
+		if window := &a.windows[i]; window.contains(addr) {
+			return window
+		}
+	}
+	found, ok := a.memory.Window(addr)
+	if !ok || !found.contains(addr) {
+		return nil
+	}
+	window := &a.windows[a.oldest]
+	*window, a.oldest = found, (a.oldest+1)%len(a.windows)
+	return window
+}
+
+func (w *Window) contains(addr uint64) bool { return addr-w.Addr < uint64(len(w.Data)) }
+
+// copyMemory moves b to addr if kind is Write, and otherwise from it, across windows.
+func (a *addressSpace) copyMemory(b []byte, addr uint64, kind AccessKind) *Fault {
+	for len(b) > 0 {
+		data, refusal := a.from(addr, kind)
+		if refusal != 0 {
+			return &Fault{Kind: refusal, Access: Access{Addr: addr, Size: uint64(len(b)), Kind: kind}}
+		}
+		var n int
+		if kind == Write {
+			n = copy(data, b)
+		} else {
+			n = copy(b, data)
+		}
+		b, addr = b[n:], addr+uint64(n)
+	}
+	return nil
+}

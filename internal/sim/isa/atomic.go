@@ -1,0 +1,106 @@
+package isa
+
+import (
+	"math"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
+
+// atomicOp returns what replaces old in memory.
+type atomicOp func(old, data, compared uint64) uint64
+
+func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
+	operand := func(o decode.Operand, lane int) uint64 {
+		return uint64(w.reg(o)[lane]) | uint64(w.reg(o + 1)[lane])<<32
+	}
+	for i := range lanesOf(lanes) {
+		if w.addresses[i]%t.size != 0 {
+			t.failMisaligned(w, i)
+		}
+		cell := data[w.addresses[i]-base:][:t.size]
+		x, compared := operand(t.data, i), operand(t.compared, i)
+		old := loadAtomic(cell)
+		for !swapAtomic(cell, old, t.update(old, x, compared)) {
+			old = loadAtomic(cell)
+		}
+		if t.dst == decode.None {
+			continue
+		}
+		if w.reg(t.dst)[i] = uint32(old); t.size == 8 {
+			w.reg(t.dst + 1)[i] = uint32(old >> 32)
+		}
+	}
+}
+
+// findAtomic returns an operation by gfx11's name for it and for its type.
+func findAtomic(operation, suffix string) (op atomicOp, size uint64) {
+	switch suffix {
+	case "b32", "u32":
+		return integerAtomic[uint32](operation), 4
+	case "i32":
+		return integerAtomic[int32](operation), 4
+	case "b64", "u64":
+		return integerAtomic[uint64](operation), 8
+	case "i64":
+		return integerAtomic[int64](operation), 8
+	case "f32":
+		return floatAtomic(operation, math.Float32frombits, math.Float32bits), 4
+	case "f64":
+		return floatAtomic(operation, math.Float64frombits, math.Float64bits), 8
+	case "f16", "bf16":
+		return choose(operation == "pk_add", packedAdd(choose(suffix == "f16", fp.Half, fp.BFloat)), nil), 4
+	}
+	return nil, 0
+}
+
+func integerAtomic[T word](operation string) atomicOp {
+	f := map[string]func(old, x, y T) T{
+		"swap":    func(_, x, _ T) T { return x },
+		"cmpswap": func(old, x, y T) T { return choose(old == y, x, old) },
+		"add":     func(old, x, _ T) T { return old + x },
+		"sub":     func(old, x, _ T) T { return old - x },
+		"rsub":    func(old, x, _ T) T { return x - old },
+		"csub":    func(old, x, _ T) T { return old - min(old, x) },
+		"min":     func(old, x, _ T) T { return min(old, x) },
+		"max":     func(old, x, _ T) T { return max(old, x) },
+		"and":     func(old, x, _ T) T { return old & x },
+		"or":      func(old, x, _ T) T { return old | x },
+		"xor":     func(old, x, _ T) T { return old ^ x },
+		"mskor":   func(old, x, y T) T { return old&^x | y },
+		"inc":     func(old, x, _ T) T { return choose(old >= x, 0, old+1) },
+		"dec":     func(old, x, _ T) T { return choose(old == 0 || old > x, x, old-1) },
+		"wrap":    func(old, x, y T) T { return choose(old >= x, old-x, old+y) },
+	}[operation]
+	if f == nil {
+		return nil
+	}
+	return func(old, x, y uint64) uint64 { return uint64(f(T(old), T(x), T(y))) }
+}
+
+func floatAtomic[T fp.Float, B uint32 | uint64](operation string, value func(B) T, bits func(T) B) atomicOp {
+	f := map[string]func(old, x, y T) T{
+		"cmpswap": func(old, x, y T) T { return choose(old == y, x, old) },
+		"add":     func(old, x, _ T) T { return old + x },
+		"min":     func(old, x, _ T) T { return fp.Min(old, x) },
+		"max":     func(old, x, _ T) T { return fp.Max(old, x) },
+	}[operation]
+	if f == nil {
+		return nil
+	}
+	return func(old, x, y uint64) uint64 { return uint64(bits(f(value(B(old)), value(B(x)), value(B(y))))) }
+}
+
+func packedAdd(f fp.Format) atomicOp {
+	return func(old, x, _ uint64) uint64 {
+		a0, a1 := halves(old).split(f)
+		b0, b1 := halves(x).split(f)
+		return uint64(pack16(f.Encode(fp.AddOdd(a0, b0), fp.NearestEven), f.Encode(fp.AddOdd(a1, b1), fp.NearestEven)))
+	}
+}
+
+// flushingAdd is gfx90a's float32 addition in global memory.
+func flushingAdd(old, x, _ uint64) uint64 {
+	sum := flushed(math.Float32frombits(uint32(old))) + flushed(math.Float32frombits(uint32(x)))
+	return uint64(math.Float32bits(flushed(sum)))
+}

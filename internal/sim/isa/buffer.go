@@ -1,0 +1,135 @@
+package isa
+
+import (
+	"fmt"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// resource is a buffer descriptor.
+type resource struct {
+	base        uint64
+	stride      uint64
+	records     uint64
+	indexStride uint64 // 0 unless swizzled
+	addLane     bool   // the lane's number is added to the index
+	outOfBounds uint32 // gfx11's choice of range check
+}
+
+func (w *wave) resource(o decode.Operand) resource {
+	r := resource{
+		base: w.pair(o) & lowLanes(48), stride: uint64(field(w.s[o+1], 16, 14)), records: uint64(w.s[o+2]),
+		addLane: field(w.s[o+3], 23, 1) != 0, outOfBounds: field(w.s[o+3], 28, 2),
+	}
+	swizzle := choose(w.processor.target == GFX1100, w.s[o+1]>>30, w.s[o+1]>>31)
+	if swizzle > 1 {
+		w.failIllegal(fmt.Errorf("swizzling by more than a dword: %w", errUnsupported))
+	}
+	r.indexStride = uint64(swizzle) * 8 << field(w.s[o+3], 21, 2)
+	return r
+}
+
+// holds is the range check. The scalar offset takes no part in it.
+func (r *resource) holds(target Target, indexed bool, index, end uint64) bool {
+	if target != GFX1100 {
+		if indexed && r.stride != 0 {
+			return index < r.records
+		}
+		return end <= r.records*max(r.stride, 1) || r.addLane && !indexed
+	}
+	const structured, byIndex, unchecked = 0, 1, 2
+	switch {
+	case r.outOfBounds == byIndex:
+		return index < r.records
+	case r.outOfBounds == unchecked:
+		return r.records != 0
+	case r.outOfBounds == structured, r.indexStride != 0 && r.stride != 0:
+		return index < r.records && end <= r.stride
+	}
+	return end <= r.records
+}
+
+func (r *resource) locate(index, offset uint64) uint64 {
+	if r.indexStride == 0 {
+		return index*r.stride + offset
+	}
+	return (index/r.indexStride*r.stride+offset&^3)*r.indexStride + index%r.indexStride*4 + offset%4
+}
+
+// bufferOp is a buffer instruction.
+type bufferOp struct {
+	decode.Address
+	transfer *transfer
+	soffset  scalarSource
+	offset   uint32
+}
+
+func (c *compiler) bufferMemory(in *decode.Inst) step {
+	if run := c.cacheControl(in); run != nil {
+		return run
+	}
+	op := &bufferOp{
+		Address: in.Address, transfer: c.vectorTransfer(parseMemoryName(in.Name), in),
+		soffset: c.scalarSource(in.SOffset, typeInt32, 0), offset: uint32(in.Imm),
+	}
+	return thenToLDS(op.execute, in)
+}
+
+func (c *compiler) cacheControl(in *decode.Inst) step {
+	scope := choose(c.target == GFX942, c.scope(Read, in), ScopeSystem)
+	switch in.Name {
+	case "buffer_wbl2":
+		return func(w *wave) { w.release(scope) }
+	case "buffer_inv", "buffer_invl2", "buffer_gl1_inv":
+	case "buffer_wbinvl1", "buffer_wbinvl1_vol":
+		scope = ScopeAgent
+	case "buffer_gl0_inv":
+		scope = ScopeCached
+	default:
+		return nil
+	}
+	return func(w *wave) { w.acquire(scope) }
+}
+
+func (o *bufferOp) execute(w *wave) {
+	r, t := w.resource(o.SBase), o.transfer
+	base, stride := r.base+uint64(uint32(o.soffset.read(w))), max(4*r.indexStride, packedDwords)
+	var inside uint64
+	var dwords [maxLanes]uint8 // of the other lanes: how many are in range
+	for i := range lanesOf(w.exec()) {
+		index, offset := o.position(w, &r, i)
+		w.addresses[i] = base + r.locate(index, offset)
+		if r.holds(w.processor.target, o.Indexed, index, offset+t.size) {
+			inside |= 1 << i
+			continue
+		}
+		for end := uint64(4); end < t.size && t.kind != Atomic; end += 4 {
+			dwords[i] += uint8(bit(r.holds(w.processor.target, o.Indexed, index, offset+end)))
+		}
+	}
+	access := (*transfer).global
+	if r.addLane && r.indexStride != 0 && r.base-w.slot < w.slotSize {
+		access = (*transfer).withinSlot
+	}
+	access(t, w, inside, stride)
+	for i := range lanesOf(w.exec() &^ inside) {
+		addr := w.addresses[i]
+		t.outOfRange(w, 1<<i)
+		if dwords[i] != 0 {
+			partial := *t
+			partial.size, w.addresses[i] = 4*uint64(dwords[i]), addr
+			access(&partial, w, 1<<i, stride)
+		}
+	}
+}
+
+func (o *bufferOp) position(w *wave, r *resource, lane int) (index, offset uint64) {
+	next, bytes := o.VAddr, o.offset
+	if o.Indexed {
+		index, next = uint64(w.reg(next)[lane]), next+1
+	}
+	if o.Offset {
+		bytes += w.reg(next)[lane]
+	}
+	return index + uint64(lane)*bit(r.addLane), uint64(bytes)
+}

@@ -1,0 +1,143 @@
+package isa
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// step is an instruction, ready to run.
+type step func(*wave)
+
+// block is straight-line code: only its last instruction may branch or wait.
+type block struct {
+	start, end uint64
+	steps      []step
+	sources    []origin
+	successors [2]atomic.Pointer[block] // the block at end, and the last other one
+}
+
+// origin describes a step for a fault's report.
+type origin struct {
+	pc    uint64
+	name  string
+	words []uint32
+}
+
+const (
+	maxBlockSteps = 256
+	codePageShift = 12
+)
+
+// codeCache holds decoded blocks. As they link to each other, it is only ever
+// dropped as a whole.
+type codeCache struct {
+	mu     sync.RWMutex
+	blocks map[blockKey]*block
+	pages  map[uint64]struct{}
+}
+
+type blockKey struct {
+	pc    uint64
+	lanes int
+}
+
+func newCodeCache() *codeCache {
+	return &codeCache{blocks: map[blockKey]*block{}, pages: map[uint64]struct{}{}}
+}
+
+func (c *codeCache) overlaps(addr, size uint64) bool {
+	if size == 0 {
+		return false
+	}
+	first, last := addr>>codePageShift, (addr+min(size-1, ^addr))>>codePageShift
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for page := range c.pages {
+		if first <= page && page <= last {
+			return true
+		}
+	}
+	return false
+}
+
+// next returns the block at the wave's program counter.
+func (w *wave) next() *block {
+	from := w.block
+	if from == nil {
+		return w.code.find(w)
+	}
+	link := &from.successors[bit(w.pc != from.end)]
+	b := link.Load()
+	if b == nil || b.start != w.pc {
+		b = w.code.find(w)
+		link.Store(b)
+	}
+	return b
+}
+
+func (c *codeCache) find(w *wave) *block {
+	key := blockKey{w.pc, w.lanes}
+	c.mu.RLock()
+	b := c.blocks[key]
+	c.mu.RUnlock()
+	if b != nil {
+		return b
+	}
+	b = w.translate()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.blocks[key] = b
+	for page := b.start >> codePageShift; page <= (b.end-1)>>codePageShift; page++ {
+		c.pages[page] = struct{}{}
+	}
+	return b
+}
+
+// translate decodes the block at the program counter. An illegal instruction
+// becomes a step that faults, as the steps before it must run first.
+func (w *wave) translate() *block {
+	b := &block{start: w.pc, end: w.pc}
+	c := compiler{target: w.processor.target, lanes: w.lanes}
+	for !c.endsBlock && len(b.steps) < maxBlockSteps {
+		words, fault := w.fetch(b.end)
+		in, err := w.processor.decoder.Decode(words)
+		if errors.Is(err, decode.ErrTruncated) {
+			if len(b.steps) > 0 {
+				break
+			}
+			w.fail(w.firstLane(), fault)
+		}
+		var run step
+		if err == nil {
+			words, c.pc = words[:in.Words], b.end
+			run, err = c.compile(&in)
+		} else {
+			words = words[:min(len(words), 2)]
+		}
+		if err != nil {
+			run, c.endsBlock = func(w *wave) { w.failIllegal(err) }, true
+		}
+		b.steps = append(b.steps, run)
+		b.sources = append(b.sources, origin{b.end, in.Name, slices.Clip(words)})
+		b.end += 4 * uint64(len(words))
+	}
+	return b
+}
+
+// fetch returns the words of the longest instruction, or fewer and the reason.
+func (w *wave) fetch(pc uint64) ([]uint32, *Fault) {
+	words := make([]uint32, 0, decode.MaxWords)
+	for ; len(words) < cap(words); pc += 4 {
+		var word [4]byte
+		if fault := w.copyMemory(word[:], pc, Fetch); fault != nil {
+			return words, fault
+		}
+		words = append(words, binary.LittleEndian.Uint32(word[:]))
+	}
+	return words, nil
+}

@@ -1,0 +1,80 @@
+package isa
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+var (
+	errUnsupported = errors.New("the virtual GPU does not implement this instruction")
+	errModifier    = errors.New("the virtual GPU does not implement this modifier")
+	errOperand     = errors.New("invalid operand")
+)
+
+// compiler turns the instructions of one block into steps.
+type compiler struct {
+	target    Target
+	lanes     int
+	pc        uint64 // of the current instruction
+	endsBlock bool
+	err       error // why the current instruction cannot run
+}
+
+func (c *compiler) compile(in *decode.Inst) (step, error) {
+	var run step
+	switch name := commonName(in.Name); in.Format {
+	case decode.SOP1, decode.SOP2, decode.SOPC, decode.SOPK, decode.SOPP:
+		if run = c.control(name, in); run == nil {
+			run = c.scalar(name, in)
+		}
+	case decode.VOP1, decode.VOP2, decode.VOPC, decode.VOP3, decode.VOP3P, decode.VOPD:
+		run = c.vector(name, in)
+	case decode.SMEM:
+		run = c.scalarMemory(in)
+	case decode.DS:
+		run = c.dataShare(in)
+	case decode.FLAT, decode.GLOBAL, decode.SCRATCH:
+		run = c.flatMemory(in)
+	case decode.MUBUF:
+		run = c.bufferMemory(in)
+	}
+	if run == nil {
+		c.refuse(errUnsupported)
+	}
+	return run, c.err
+}
+
+func (c *compiler) refuse(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// register checks that o is a vector register.
+func (c *compiler) register(o decode.Operand) decode.Operand {
+	if !o.IsVector() {
+		c.refuse(errOperand)
+	}
+	return o
+}
+
+func nothing(*wave) {}
+
+// respelling turns gfx11's names, and those of forms with implied operands, into
+// the gfx9 names under which the semantics are listed.
+var respelling = strings.NewReplacer(
+	"_dual_", "_", "_nc_", "_", "dx9_zero", "legacy", "pk_rtz", "pkrtz", "pk_norm", "pknorm",
+	"and_not1", "andn2", "or_not1", "orn2", "and_not0", "andn1", "or_not0", "orn1",
+	"add_co_ci", "addc_co", "sub_co_ci", "subb_co", "subrev_co_ci", "subbrev_co",
+	"smfmac_", "smfmac_", "fmac_", "fma_", "fmamk_", "fma_", "fmaak_", "fma_", "mac_", "mad_", "madmk_", "mad_", "madak_", "mad_",
+	"legacy_f16", "f16", "legacy_u16", "u16", "legacy_i16", "i16", "exp_legacy", "exp", "log_legacy", "log",
+	"dot2acc", "dot2", "dot2c", "dot2", "dot4c", "dot4", "dot8c", "dot8", "rcp_iflag", "rcp",
+	"cvt_nearest", "cvt_rpi", "cvt_floor", "cvt_flr",
+	"v_clz_i32", "v_ffbh", "v_ctz_i32", "v_ffbl", "v_cls", "v_ffbh",
+	"s_clz_i32_u", "s_flbit_i32_b", "s_ctz", "s_ff1", "s_cls", "s_flbit",
+	"accvgpr_read", "mov", "accvgpr_write", "mov", "accvgpr_mov", "mov",
+)
+
+func commonName(name string) string { return respelling.Replace(name) }

@@ -1,0 +1,208 @@
+package isa
+
+import (
+	"fmt"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+const (
+	rowLanes = 16
+	noLane   = -1
+)
+
+// laneMap says from which lane each lane takes a value.
+type laneMap struct {
+	from          [maxLanes]int8 // or noLane
+	writable      uint64
+	zeroInvalid   bool // a lane with no valid source takes 0, and is not disabled
+	fetchInactive bool
+}
+
+func (m *laneMap) valid(lane int, exec uint64) bool {
+	from := int(m.from[lane])
+	return from != noLane && (m.fetchInactive || has(exec, from))
+}
+
+func (m *laneMap) enabled(exec uint64) uint64 {
+	enabled := exec & m.writable
+	if !m.zeroInvalid {
+		for i := range lanesOf(enabled) {
+			enabled &^= bit(!m.valid(i, exec)) << i
+		}
+	}
+	return enabled
+}
+
+func (m *laneMap) gather(to, from *register, exec uint64) {
+	for i := range lanesOf(exec) {
+		if to[i] = 0; m.valid(i, exec) {
+			to[i] = from[m.from[i]]
+		}
+	}
+}
+
+// move copies a register across lanes.
+func (m *laneMap) move(w *wave, dst, src decode.Operand) {
+	exec, moved, to := w.exec(), &w.sources[0].low, w.reg(dst)
+	m.gather(moved, w.reg(src), exec)
+	for i := range lanesOf(m.enabled(exec)) {
+		to[i] = moved[i]
+	}
+}
+
+func newLaneMap(from func(lane int) int) laneMap {
+	m := laneMap{writable: lowLanes(maxLanes), zeroInvalid: true}
+	for i := range m.from {
+		m.from[i] = int8(from(i))
+	}
+	return m
+}
+
+func (c *compiler) laneMap(in *decode.Inst) *laneMap {
+	dpp := in.DPP
+	m := newLaneMap(func(lane int) int {
+		if dpp.Eight {
+			return lane&^7 | int(field(dpp.Control, 3*uint(lane&7), 3))
+		}
+		return c.dppSource(dpp.Control, lane)
+	})
+	m.zeroInvalid, m.fetchInactive, m.writable = dpp.ZeroInvalid, dpp.FetchInactive, 0
+	for i := range maxLanes {
+		m.writable |= bit(has(uint64(dpp.RowMask), i/rowLanes) && has(uint64(dpp.BankMask), i/4%4)) << i
+	}
+	return &m
+}
+
+func (c *compiler) dppSource(control uint32, lane int) int {
+	row, column, n := lane&^(rowLanes-1), lane%rowLanes, int(control&0xf)
+	switch group := control &^ 0xf; {
+	case control < 0x100: // quad_perm
+		return quadSource(control, lane)
+	case group == 0x100: // row_shl
+		return choose(column+n < rowLanes, lane+n, noLane)
+	case group == 0x110: // row_shr
+		return choose(column >= n, lane-n, noLane)
+	case group == 0x120: // row_ror
+		return row | (column-n)&(rowLanes-1)
+	case control == 0x140: // row_mirror
+		return lane ^ 15
+	case control == 0x141: // row_half_mirror
+		return lane ^ 7
+	case group == 0x150: // row_newbcast, row_share
+		return row | n
+	case group == 0x160 && c.target == GFX1100: // row_xmask
+		return lane ^ n
+	}
+	if from, ok := crossRowSource(control, lane); ok && c.target != GFX1100 {
+		return from
+	}
+	c.refuse(fmt.Errorf("DPP control %#x: %w", control, errOperand))
+	return noLane
+}
+
+func quadSource(control uint32, lane int) int {
+	return lane&^3 | int(field(control, 2*uint(lane&3), 2))
+}
+
+func crossRowSource(control uint32, lane int) (int, bool) {
+	switch control {
+	case 0x130: // wave_shl
+		return choose(lane < maxLanes-1, lane+1, noLane), true
+	case 0x134: // wave_rol
+		return (lane + 1) % maxLanes, true
+	case 0x138: // wave_shr
+		return lane - 1, true
+	case 0x13c: // wave_ror
+		return (lane + maxLanes - 1) % maxLanes, true
+	case 0x142: // row_bcast:15
+		return lane&^15 - 1, true
+	case 0x143: // row_bcast:31
+		return lane&^31 - 1, true
+	}
+	return noLane, false
+}
+
+// crossLane compiles the vector instructions that are not one function of each lane.
+func (c *compiler) crossLane(name string, in *decode.Inst) step {
+	dst, src := in.Dst, in.Src[0]
+	switch name {
+	case "v_readfirstlane_b32":
+		dst, src = scalarDestination(dst), c.register(src)
+		return func(w *wave) { w.s[dst] = w.reg(src)[w.firstLane()] }
+	case "v_readlane_b32":
+		dst, src = scalarDestination(dst), c.register(src)
+		lane := c.scalarSource(in.Src[1], typeInt32, in.Literal)
+		return func(w *wave) { w.s[dst] = w.reg(src)[lane.read(w)%uint64(w.lanes)] }
+	case "v_writelane_b32":
+		x, lane := c.scalarSource(src, typeInt32, in.Literal), c.scalarSource(in.Src[1], typeInt32, in.Literal)
+		return func(w *wave) { w.reg(dst)[lane.read(w)%uint64(w.lanes)] = uint32(x.read(w)) }
+	case "v_swap_b32":
+		back := *in
+		back.Dst, back.Src[0] = src, dst
+		return together(c.vectorOp("v_mov_b32", in), c.vectorOp("v_mov_b32", &back))
+	case "v_permlane16_b32", "v_permlanex16_b32":
+		return c.permuteRows(in, choose(name == "v_permlanex16_b32", rowLanes, 0))
+	case "v_permlane64_b32":
+		c.register(src)
+		m := newLaneMap(func(lane int) int { return lane ^ 32 })
+		m.fetchInactive = true
+		return choose[step](c.lanes == maxLanes, func(w *wave) { m.move(w, dst, src) }, nothing)
+	case "v_movrels_b32":
+		return c.vectorRelativeMove(in, 0b0001)
+	case "v_movreld_b32":
+		return c.vectorRelativeMove(in, 0b1000)
+	case "v_movrelsd_b32":
+		return c.vectorRelativeMove(in, 0b1001)
+	}
+	return nil
+}
+
+func (c *compiler) permuteRows(in *decode.Inst, otherRow int) step {
+	dst, src, opSel := in.Dst, c.register(in.Src[0]), in.OpSel
+	low, high := c.scalarSource(in.Src[1], typeInt32, in.Literal), c.scalarSource(in.Src[2], typeInt32, in.Literal)
+	return func(w *wave) {
+		columns := uint64(uint32(low.read(w))) | high.read(w)<<32
+		m := newLaneMap(func(lane int) int { return (lane&^15 ^ otherRow) | int(columns>>(4*(lane&15))&15) })
+		m.fetchInactive, m.zeroInvalid = opSel&1 != 0, opSel&2 != 0
+		m.move(w, dst, src)
+	}
+}
+
+func (c *compiler) swizzle(in *decode.Inst) step {
+	const quadMode, rotateMode, fftMode = 0x8000, 0xc000, 0xe000
+	control, dst, src := uint32(in.Imm), in.Dst, in.VAddr
+	and, or, xor := int(field(control, 0, 5)), int(field(control, 5, 5)), int(field(control, 10, 5))
+	if control >= fftMode {
+		c.refuse(errModifier)
+	}
+	m := newLaneMap(func(lane int) int {
+		switch {
+		case control >= rotateMode:
+			fixed := and | 32
+			return lane&fixed | (lane+choose(xor&1 != 0, -or, or))&^fixed&31
+		case control >= quadMode:
+			return quadSource(control, lane)
+		}
+		return lane&32 | (lane&and | or) ^ xor
+	})
+	return func(w *wave) { m.move(w, dst, src) }
+}
+
+// permute compiles ds_bpermute, which pulls from the addressed lane, and
+// ds_permute, which pushes to it. gfx11 keeps both within 32 lanes.
+func (c *compiler) permute(in *decode.Inst, pull bool) step {
+	reach := choose(c.target == GFX1100, 31, 63)
+	dst, src, address, offset := in.Dst, in.Src[0], in.VAddr, uint32(in.Imm)
+	return func(w *wave) {
+		m, addresses := newLaneMap(func(int) int { return noLane }), w.reg(address)
+		for i := range lanesOf(w.exec()) {
+			if other := i&^reach | int((addresses[i]+offset)/4)&reach; pull {
+				m.from[i] = int8(other)
+			} else {
+				m.from[other] = int8(i)
+			}
+		}
+		m.move(w, dst, src)
+	}
+}

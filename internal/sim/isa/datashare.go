@@ -1,0 +1,70 @@
+package isa
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// dataShare compiles the DS format.
+func (c *compiler) dataShare(in *decode.Inst) step {
+	if in.GDS {
+		c.refuse(fmt.Errorf("the global data share: %w", errUnsupported))
+	}
+	switch in.Name {
+	case "ds_nop":
+		return nothing
+	case "ds_swizzle_b32":
+		return c.swizzle(in)
+	case "ds_permute_b32", "ds_bpermute_b32":
+		return c.permute(in, in.Name == "ds_bpermute_b32")
+	case "ds_append", "ds_consume":
+		return countLanes(in)
+	}
+	name := parseMemoryName(in.Name)
+	returns, byLane, twice, far := name.take("rtn"), name.take("addtid"), name.take("2addr"), name.take("stride64")
+	t := c.transfer(name, in)
+	if t.kind == Atomic {
+		t.dst, t.compared = choose(returns, t.dst, decode.None), in.Src[1]
+		if strings.HasPrefix(in.Name, "ds_cmpst_") { // gfx9 has the compared value first
+			t.data, t.compared = t.compared, t.data
+		}
+	}
+	vaddr, offset := in.VAddr, uint32(in.Imm)
+	switch {
+	case twice:
+		return twoAddresses(t, in, uint32(t.size)*choose[uint32](far, 64, 1))
+	case byLane:
+		return func(w *wave) { t.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset))) }
+	}
+	return func(w *wave) { t.local(w, w.addressOffsets(vaddr, 0, offset)) }
+}
+
+func twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
+	second := *first
+	second.dst, second.data = first.dst+decode.Operand(first.size/4), in.Src[1]
+	vaddr, offset0, offset1 := in.VAddr, field(uint32(in.Imm), 0, 8)*unit, field(uint32(in.Imm), 8, 8)*unit
+	return func(w *wave) {
+		*w.reg(vectorSpare) = *w.reg(vaddr) // the first result may overwrite it
+		first.local(w, w.addressOffsets(vectorSpare, 0, offset0))
+		second.local(w, w.addressOffsets(vectorSpare, 0, offset1))
+	}
+}
+
+// countLanes adds the number of active lanes to a counter, or takes it away.
+func countLanes(in *decode.Inst) step {
+	update, size := findAtomic(choose(in.Name == "ds_append", "add", "sub"), "u32")
+	t := &transfer{kind: Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
+	dst, offset := in.Dst, uint32(in.Imm)
+	return func(w *wave) {
+		exec, lane := w.addressOffsets(decode.None, 0, field(w.s[decode.M0], 0, 16)+offset), w.firstLane()
+		counter := &w.reg(vectorSpare)[lane]
+		*counter = uint32(bits.OnesCount64(exec))
+		t.local(w, exec&-exec)
+		for i := range lanesOf(exec) {
+			w.reg(dst)[i] = *counter
+		}
+	}
+}

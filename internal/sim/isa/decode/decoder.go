@@ -1,0 +1,155 @@
+package decode
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+//go:generate go test -run TestOpcodeTablesMatchLLVM -update
+
+//go:embed opcodes/*.txt
+var opcodeFiles embed.FS
+
+// The reasons why words are no instruction.
+var (
+	ErrUnknown   = errors.New("unknown encoding")
+	ErrTruncated = errors.New("truncated instruction")
+)
+
+// field is a range of bits in the first two words of an instruction.
+type field struct{ low, width uint8 }
+
+// encoding says how to recognise a format and where its operands lie.
+type encoding struct {
+	format      Format
+	mask, match uint32
+	opcode      field
+	words       int
+	operands    func(*reader)
+}
+
+// Decoder decodes the instructions of one processor.
+type Decoder struct {
+	encodings []encoding // the first that matches wins
+	names     [formatCount][]string
+	gfx11     bool
+	gfx942    bool
+}
+
+// New returns the decoder for gfx90a, gfx942 or gfx1100.
+func New(processor string) (*Decoder, error) {
+	table, err := opcodeFiles.ReadFile("opcodes/" + processor + ".txt")
+	if err != nil {
+		return nil, fmt.Errorf("no opcode table for %q: %w", processor, err)
+	}
+	d := &Decoder{gfx11: strings.HasPrefix(processor, "gfx11"), gfx942: processor == "gfx942"}
+	d.encodings = gfx9Encodings()
+	if d.gfx11 {
+		d.encodings = gfx11Encodings()
+	}
+	for _, e := range d.encodings {
+		d.names[e.format] = make([]string, 1<<e.opcode.width)
+	}
+	for line := range strings.Lines(string(table)) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		columns := strings.Fields(line)
+		opcode, err := strconv.Atoi(columns[1])
+		if err != nil {
+			return nil, fmt.Errorf("opcode table for %s: %w", processor, err)
+		}
+		d.names[slices.Index(formatNames[:], columns[0])][opcode] = columns[2]
+	}
+	return d, nil
+}
+
+// Decode decodes the instruction at the start of code.
+func (d *Decoder) Decode(code []uint32) (Inst, error) {
+	if len(code) == 0 {
+		return Inst{}, ErrTruncated
+	}
+	i := slices.IndexFunc(d.encodings, func(e encoding) bool { return code[0]&e.mask == e.match })
+	if i < 0 {
+		return Inst{}, ErrUnknown
+	}
+	e := &d.encodings[i]
+	r := reader{Decoder: d, Inst: blank(e.format)}
+	copy(r.code[:], code)
+	r.Words = e.words
+	r.opcode = r.bits(e.opcode.low, e.opcode.width)
+	r.Name = d.names[e.format][r.opcode]
+	e.operands(&r)
+	if r.Name == "" {
+		return Inst{}, ErrUnknown
+	}
+	if r.usesLiteral() {
+		if r.Words == MaxWords || r.Format == VOP3 && !d.gfx11 || r.Format == VOP3P && !d.gfx11 {
+			return Inst{}, ErrUnknown
+		}
+		r.Literal = r.nextWord()
+		if r.Second != nil {
+			r.Second.Literal = r.Literal
+		}
+	}
+	if r.Words > len(code) {
+		return Inst{}, ErrTruncated
+	}
+	return r.Inst, nil
+}
+
+func blank(format Format) Inst {
+	return Inst{
+		Format: format, Dst: None, MaskDst: None, Src: [3]Operand{None, None, None},
+		Address: Address{VAddr: None, SBase: None, SOffset: None},
+	}
+}
+
+func (in *Inst) usesLiteral() bool {
+	return slices.Contains(in.Src[:], Literal) || in.Second != nil && in.Second.usesLiteral()
+}
+
+// reader is an instruction being decoded.
+type reader struct {
+	*Decoder
+	Inst
+	code   [MaxWords]uint32
+	opcode uint32
+}
+
+func (r *reader) nextWord() uint32 {
+	r.Words++
+	return r.code[r.Words-1]
+}
+
+func (r *reader) bits(low, width uint8) uint32 { return extract(r.code[low/32], low%32, width) }
+func (r *reader) small(low, width uint8) uint8 { return uint8(r.bits(low, width)) }
+func (r *reader) flag(bit uint8) bool          { return r.bits(bit, 1) != 0 }
+func (r *reader) vgpr(low uint8) Operand       { return V0 + Operand(r.bits(low, 8)) }
+
+func (r *reader) signed(low, width uint8) int32 {
+	return int32(r.bits(low, width)<<(32-width)) >> (32 - width)
+}
+
+// operand reads a scalar or general operand. gfx11 swapped the numbers of M0 and Null.
+func (r *reader) operand(low, width uint8) Operand {
+	o := Operand(r.bits(low, width))
+	if r.gfx11 && (o == M0 || o == Null) {
+		o ^= M0 ^ Null
+	}
+	return o
+}
+
+func extract(word uint32, low, width uint8) uint32 { return word >> low & (1<<width - 1) }
+
+// accumulation turns a vector register into the accumulation register of the same number.
+func accumulation(o Operand, yes bool) Operand {
+	if yes && o.IsVector() {
+		return o - V0 + A0
+	}
+	return o
+}

@@ -1,0 +1,108 @@
+package isa
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// Limits that all targets share.
+const (
+	maxWorkgroupSize = 1024
+	maxLDS           = 64 << 10
+	maxUserRegisters = 32
+)
+
+// Bits of kernel_code_properties. The first seven each ask for user registers.
+const (
+	wantsScratchDescriptor = iota
+	wantsPacket
+	wantsQueue
+	wantsKernarg
+	wantsDispatchID
+	wantsFlatScratch
+	wantsPrivateSize
+	wantsWave32 = 10
+)
+
+// Bits of COMPUTE_PGM_RSRC2.
+const (
+	usesScratch    = 0
+	wantsGroupID   = 7 // and the next two
+	wantsGroupInfo = 10
+)
+
+// program is what a kernel descriptor says.
+type program struct {
+	entry        uint64
+	groupFixed   uint32
+	privateFixed uint32
+	properties   uint64
+	resources    uint32 // COMPUTE_PGM_RSRC2
+	mode         mode
+
+	lanes                      int
+	vectorRegs, accumRegs      int
+	preloadOffset, preloadSize uint32 // in dwords
+}
+
+const descriptorSize = 64
+
+func parseDescriptor(target Target, addr uint64, raw *[descriptorSize]byte) program {
+	// Firmware that preloads arguments skips the prologue that would load them.
+	const preloadPrologue = 256
+	word := func(offset int) uint32 { return binary.LittleEndian.Uint32(raw[offset:]) }
+	rsrc3, rsrc1, tail := word(44), word(48), word(56)
+	p := program{
+		entry: addr + binary.LittleEndian.Uint64(raw[16:]), groupFixed: word(0), privateFixed: word(4),
+		properties: uint64(field(tail, 0, 16)), resources: word(52), lanes: maxLanes,
+		mode: mode(field(rsrc1, 12, 8)) | mode(field(rsrc1, 21, 1))*modeClampNaN |
+			mode(field(rsrc1, 23, 1))*modeIEEE | mode(field(rsrc1, 26, 1))*modeSaturateHalf,
+	}
+	granules := int(field(rsrc1, 0, 6)) + 1
+	if target == GFX1100 {
+		p.lanes = choose(has(p.properties, wantsWave32), 32, maxLanes)
+		p.vectorRegs = min(granules*256/p.lanes, 256)
+		return p
+	}
+	p.vectorRegs = min(4*int(field(rsrc3, 0, 6)+1), 8*granules)
+	p.accumRegs = min(8*granules-p.vectorRegs, 256)
+	p.preloadSize, p.preloadOffset = field(tail, 16, 7), field(tail, 23, 9)
+	if p.preloadSize != 0 {
+		p.entry += preloadPrologue
+	}
+	return p
+}
+
+func (p *program) userRegisters() int { return int(field(p.resources, 1, 5)) }
+
+// scratchNeeded is the size of a work-item's private segment.
+func (p *program) scratchNeeded(l *Launch) uint32 {
+	return choose(has(uint64(p.resources), usesScratch), max(p.privateFixed, l.PrivateSegmentSize), 0)
+}
+
+func (p *program) wavesPerGroup(l *Launch) uint32 {
+	return (uint32(l.Workgroup[0])*uint32(l.Workgroup[1])*uint32(l.Workgroup[2])-1)/uint32(p.lanes) + 1
+}
+
+// validate refuses what hardware would refuse, or would run with corrupt results.
+func (p *program) validate(l *Launch) error {
+	size := uint64(l.Workgroup[0]) * uint64(l.Workgroup[1]) * uint64(l.Workgroup[2])
+	scratch := uint64(p.scratchNeeded(l)) * uint64(p.lanes)
+	switch {
+	case size == 0 || size > maxWorkgroupSize:
+		return fmt.Errorf("a workgroup of %v work-items, where 1 to %d fit", l.Workgroup, maxWorkgroupSize)
+	case l.GroupSegmentSize > maxLDS:
+		return fmt.Errorf("%d bytes of LDS, where %d fit", l.GroupSegmentSize, maxLDS)
+	case l.GroupSegmentSize < p.groupFixed:
+		return fmt.Errorf("%d bytes of LDS for a kernel that needs %d", l.GroupSegmentSize, p.groupFixed)
+	case p.entry%256 != 0:
+		return fmt.Errorf("the entry point %#x is not aligned to 256 bytes", p.entry)
+	case p.preloadSize > uint32(p.userRegisters()):
+		return fmt.Errorf("%d preloaded arguments in %d user registers", p.preloadSize, p.userRegisters())
+	case scratch > uint64(l.Scratch.WaveSize):
+		return fmt.Errorf("%d bytes of scratch per wavefront for a kernel that needs %d", l.Scratch.WaveSize, scratch)
+	case scratch != 0 && l.Scratch.Waves < p.wavesPerGroup(l):
+		return fmt.Errorf("scratch for %d wavefronts, where a workgroup has %d", l.Scratch.Waves, p.wavesPerGroup(l))
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package isa
+
+import (
+	"math/bits"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// flatMemory compiles the flat, global and scratch formats.
+func (c *compiler) flatMemory(in *decode.Inst) step {
+	name := parseMemoryName(in.Name)
+	byLane := name.take("addtid")
+	t := c.vectorTransfer(name, in)
+	base, vaddr, offset := c.scalarSource(in.SBase, typeU64, 0), in.VAddr, uint64(in.Imm)
+	var run step
+	switch {
+	case in.Format == decode.FLAT:
+		run = func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
+	case in.Format == decode.SCRATCH:
+		run = func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.scratchBase()) }
+	case byLane:
+		run = func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
+	case in.SBase == decode.None:
+		run = func(w *wave) { t.global(w, w.addressPairs(vaddr, offset), packedDwords) }
+	default:
+		run = func(w *wave) { t.global(w, w.addressOffsets(vaddr, base.read(w)+offset, 0), packedDwords) }
+	}
+	return thenToLDS(run, in)
+}
+
+// thenToLDS passes a load's result on to LDS, if the instruction says so.
+func thenToLDS(load step, in *decode.Inst) step {
+	if !in.ToLDS {
+		return load
+	}
+	store, offset := &transfer{kind: Write, size: 4, data: vectorSpare}, uint32(in.Imm)
+	return func(w *wave) {
+		load(w)
+		store.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset)))
+	}
+}
+
+// The address functions set the active lanes' addresses, and return those lanes.
+
+func (w *wave) addressPairs(vaddr decode.Operand, offset uint64) uint64 {
+	exec, low, high := w.exec(), w.reg(vaddr), w.reg(vaddr+1)
+	for i := range w.addresses[:bits.Len64(exec)] {
+		w.addresses[i] = (uint64(low[i]) | uint64(high[i])<<32) + offset
+	}
+	return exec
+}
+
+// addressOffsets adds offset to the register in 32 bits, and then base.
+func (w *wave) addressOffsets(vaddr decode.Operand, base uint64, offset uint32) uint64 {
+	exec := w.exec()
+	addresses := w.addresses[:bits.Len64(exec)]
+	if vaddr == decode.None {
+		fill(addresses, base+uint64(offset))
+		return exec
+	}
+	for i, x := range w.reg(vaddr)[:len(addresses)] {
+		addresses[i] = base + uint64(x+offset)
+	}
+	return exec
+}
+
+func (w *wave) addressLanes(base uint64) uint64 {
+	for i := range w.addresses {
+		w.addresses[i] = base + 4*uint64(i)
+	}
+	return w.exec()
+}
+
+// scratchBase is FLAT_SCRATCH, which on gfx90a the kernel has to set itself.
+func (w *wave) scratchBase() uint64 {
+	if w.processor.target == GFX90A {
+		return w.pair(decode.FlatScratch)
+	}
+	return w.slot
+}
+
+// flat sends each lane to the space that its address lies in. As in hardware, that
+// is judged before the instruction's offset is added.
+func (t *transfer) flat(w *wave, lanes, offset uint64) {
+	var local, private uint64
+	for i := range lanesOf(lanes) {
+		switch (w.addresses[i] - offset) >> 32 {
+		case w.launch.LDSAperture >> 32:
+			local |= 1 << i
+		case w.launch.ScratchAperture >> 32:
+			private |= 1 << i
+		default:
+			continue
+		}
+		w.addresses[i] = uint64(uint32(w.addresses[i]))
+	}
+	if local != 0 {
+		t.local(w, local)
+	}
+	if private != 0 {
+		t.private(w, private, w.scratchBase())
+	}
+	t.global(w, lanes&^local&^private, packedDwords)
+}

@@ -1,0 +1,148 @@
+package isa
+
+import (
+	"cmp"
+	"slices"
+)
+
+// recorder collects one worker's accesses.
+type recorder struct {
+	lists [Atomic + 1][ScopeSystem + 1]accessList
+}
+
+// accessList holds ranges of one kind and scope. It is merged whenever it has
+// doubled, so that its size follows the footprint and not the running time.
+type accessList struct {
+	ranges []Access
+	merged int
+}
+
+func (r *recorder) add(a Access) { r.lists[a.Kind][a.Scope].add(a) }
+
+func (l *accessList) add(a Access) {
+	const recent, slack = 4, 1024
+	for i := len(l.ranges) - 1; i >= max(len(l.ranges)-recent, 0); i-- {
+		if l.ranges[i].absorb(a) {
+			return
+		}
+	}
+	l.ranges = append(l.ranges, a)
+	if len(l.ranges) > 2*l.merged+slack {
+		l.ranges = coalesce(l.ranges)
+		l.merged = len(l.ranges)
+	}
+}
+
+// absorb extends a over b, if b starts in it or right after it.
+func (a *Access) absorb(b Access) bool {
+	if b.Addr-a.Addr > a.Size {
+		return false
+	}
+	a.Size = max(a.Size, b.Addr-a.Addr+b.Size)
+	return true
+}
+
+// widenWrites notes that everything written so far has reached the scope.
+func (r *recorder) widenWrites(scope Scope) {
+	for _, kind := range [...]AccessKind{Write, Atomic} {
+		for narrower := range scope {
+			list := &r.lists[kind][narrower]
+			for _, a := range list.ranges {
+				a.Scope = scope
+				r.add(a)
+			}
+			*list = accessList{ranges: list.ranges[:0]}
+		}
+	}
+}
+
+// drain appends all accesses to the slice, and forgets them.
+func (r *recorder) drain(to []Access) []Access {
+	for kind := range r.lists {
+		for scope, list := range r.lists[kind] {
+			to = append(to, list.ranges...)
+			r.lists[kind][scope] = accessList{ranges: list.ranges[:0]}
+		}
+	}
+	return to
+}
+
+// coalesce sorts and merges accesses in place.
+func coalesce(all []Access) []Access {
+	slices.SortFunc(all, func(a, b Access) int {
+		if a.Kind != b.Kind || a.Scope != b.Scope {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Scope, b.Scope))
+		}
+		return cmp.Compare(a.Addr, b.Addr)
+	})
+	kept := all[:0]
+	for _, a := range all {
+		if n := len(kept) - 1; n < 0 || kept[n].Kind != a.Kind || kept[n].Scope != a.Scope || !kept[n].absorb(a) {
+			kept = append(kept, a)
+		}
+	}
+	return kept
+}
+
+// observed reports whether the launch wants to hear of accesses.
+func (k *worker) observed() bool { return k.launch.Check != nil || k.launch.Footprint != nil }
+
+// observeLanes checks and records the lanes' accesses, joining neighbours.
+func (w *wave) observeLanes(lanes uint64, each Access) {
+	run, members := each, uint64(0)
+	for i := range lanesOf(lanes) {
+		each.Addr = w.addresses[i]
+		if members == 0 || !run.absorb(each) {
+			w.observeRun(run, members, each.Size)
+			run, members = each, 0
+		}
+		members |= 1 << i
+	}
+	w.observeRun(run, members, each.Size)
+}
+
+func (w *wave) observeRun(run Access, members, laneSize uint64) {
+	switch {
+	case members == 0:
+	case w.launch.Check == nil || w.launch.Check(run) == nil:
+		w.record(run)
+	default:
+		for i := range lanesOf(members) {
+			run.Addr, run.Size = w.addresses[i], laneSize
+			w.observe(i, run)
+		}
+	}
+}
+
+func (w *wave) observe(lane int, a Access) {
+	if w.launch.Check != nil {
+		if err := w.launch.Check(a); err != nil {
+			w.fail(lane, &Fault{Kind: FaultCheck, Access: a, Err: err})
+		}
+	}
+	w.record(a)
+}
+
+func (k *worker) record(a Access) {
+	if k.launch.Footprint == nil {
+		return
+	}
+	if a.Kind != Write {
+		a.Scope = max(a.Scope, k.acquired)
+	}
+	k.recorder.add(a)
+}
+
+// acquire notes a cache invalidation, which serves the rest of the workgroup.
+func (k *worker) acquire(scope Scope) {
+	k.fence.Add(1)
+	k.acquired = max(k.acquired, scope)
+}
+
+// release notes a write-back of the caches.
+func (k *worker) release(scope Scope) {
+	k.fence.Add(1)
+	if k.launch.Footprint != nil {
+		k.recorder.widenWrites(scope)
+	}
+}

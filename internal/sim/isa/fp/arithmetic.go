@@ -1,0 +1,140 @@
+package fp
+
+import (
+	"math"
+	"math/big"
+)
+
+// AddOdd returns a+b rounded to odd, so that rounding it again to a narrower
+// format gives what a single rounding would.
+func AddOdd(a, b float64) float64 {
+	sum := a + b
+	fromB := sum - a
+	lost := (a - (sum - fromB)) + (b - fromB)
+	bits := math.Float64bits(sum)
+	if lost == 0 || math.IsNaN(lost) || bits&1 != 0 {
+		return sum
+	}
+	if (lost > 0) == (sum > 0) {
+		return math.Float64frombits(bits + 1)
+	}
+	return math.Float64frombits(bits - 1)
+}
+
+// FMA32 returns a*b+c with one rounding.
+func FMA32(a, b, c float32) float32 {
+	return float32(AddOdd(float64(a)*float64(b), float64(c)))
+}
+
+// FMA32s sets each d to a*b+c with one rounding. d may be one of the others.
+func FMA32s(d, a, b, c []float32) {
+	const belowTie = 1<<28 - 1 // only a sum with none of these bits can be rounded twice
+	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
+	for i := range d {
+		product, addend := float64(a[i])*float64(b[i]), float64(c[i])
+		sum := product + addend
+		if math.Float64bits(sum)&belowTie == 0 && (sum-product != addend || sum-addend != product) {
+			sum = AddOdd(product, addend)
+		}
+		d[i] = float32(sum)
+	}
+}
+
+// Fused returns (a*b+c) * 2^scale, rounded once to the format. It is slow.
+func (f Format) Fused(a, b, c float64, scale int, r Rounding) float64 {
+	const exactBits = 4300 // from the largest product to the last bit of the smallest
+	if !isFinite(a) || !isFinite(b) || !isFinite(c) {
+		return math.FMA(a, b, c)
+	}
+	x := new(big.Float).SetPrec(exactBits)
+	if r == Down {
+		x.SetMode(big.ToNegativeInf) // for the sign of a zero
+	}
+	x.Mul(big.NewFloat(a), big.NewFloat(b)).Add(x, big.NewFloat(c))
+	sign := 1.0
+	if x.Signbit() {
+		sign = -1
+	}
+	unit := max(x.MantExp(nil)+scale-1, 1-int(f.bias)) - int(f.fractionBits)
+	x.SetMantExp(x.Abs(x), scale-unit)
+	units, _ := x.Uint64()
+	x.Sub(x, new(big.Float).SetUint64(units))
+	if x.Sign() != 0 && r.roundsAway(sign < 0, units&1 != 0, x.Cmp(big.NewFloat(0.5))) {
+		units++
+	}
+	magnitude := math.Ldexp(float64(units), unit)
+	if largest := math.Ldexp(2-math.Ldexp(1, -int(f.fractionBits)), int(f.bias)); magnitude > largest {
+		magnitude = largest
+		if r.roundsAway(sign < 0, false, 1) {
+			magnitude = math.Inf(1)
+		}
+	}
+	return math.Copysign(magnitude, sign)
+}
+
+func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// Min is IEEE 754's minNum, with -0 below +0.
+func Min[T Float](a, b T) T {
+	if IsNaN(a) || IsNaN(b) {
+		return preferNumber(a, b)
+	}
+	return min(a, b)
+}
+
+// Max is IEEE 754's maxNum, with -0 below +0.
+func Max[T Float](a, b T) T {
+	if IsNaN(a) || IsNaN(b) {
+		return preferNumber(a, b)
+	}
+	return max(a, b)
+}
+
+func preferNumber[T Float](a, b T) T {
+	switch {
+	case isSignalling(a):
+		return quieted(a)
+	case isSignalling(b):
+		return quieted(b)
+	case IsNaN(a):
+		return b
+	}
+	return a
+}
+
+// Median returns the middle value, or the minimum if there is a NaN.
+func Median[T Float](a, b, c T) T {
+	if IsNaN(a) || IsNaN(b) || IsNaN(c) {
+		return Min(Min(a, b), c)
+	}
+	return max(min(a, b), min(max(a, b), c))
+}
+
+// Fract returns x-floor(x), kept below 1 in the format.
+func (f Format) Fract(x float64) float64 {
+	belowOne := 1 - math.Ldexp(1, -1-int(f.fractionBits))
+	return min(x-math.Floor(x), belowOne)
+}
+
+// SinTurns returns the sine of x whole turns, exact at multiples of a quarter.
+func SinTurns(x float64) float64 {
+	if x == 0 {
+		return x
+	}
+	x -= math.Round(x)
+	if math.Abs(x) > 0.25 {
+		x = math.Copysign(0.5, x) - x
+	}
+	return math.Sin(2 * math.Pi * x)
+}
+
+// CosTurns returns the cosine of x whole turns, exact at multiples of a quarter.
+func CosTurns(x float64) float64 { return SinTurns(0.25 - math.Abs(x-math.Round(x))) }
+
+// Saturate truncates x to an integer in [low, high]. NaN gives 0.
+func Saturate(x float64, low, high int64) int64 {
+	if math.IsNaN(x) {
+		return 0
+	}
+	return int64(min(max(x, float64(low)), float64(high)))
+}

@@ -1,0 +1,126 @@
+package fp
+
+import (
+	"math"
+	"math/big"
+	"sync"
+)
+
+// divisionScale is the power of two by which the steps of a division move an
+// operand away from the ends of the exponent range.
+func (f Format) divisionScale() int {
+	if f == Double {
+		return 128
+	}
+	return 64
+}
+
+// biasedExponent is the exponent field of x in the format.
+func (f Format) biasedExponent(x float64) int {
+	if !isFinite(x) {
+		return 2*int(f.bias) + 1
+	}
+	_, exponent := math.Frexp(x)
+	return max(exponent-1+int(f.bias), 0)
+}
+
+// DivScale is v_div_scale: it scales x, which is the denominator or the numerator,
+// so that refining their quotient meets no subnormal. It also reports whether the
+// quotient is then scaled too.
+func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
+	if numerator == 0 || denominator == 0 {
+		return math.NaN(), false
+	}
+	scale, smallest := f.divisionScale(), math.Ldexp(1, 1-int(f.bias))
+	scaleOnly := func(operand float64, by int) (float64, bool) {
+		if x == operand {
+			return math.Ldexp(x, by), true
+		}
+		return x, true
+	}
+	tinyReciprocal := math.Abs(denominator) > 1/smallest
+	tinyQuotient := math.Abs(numerator/denominator) < smallest
+	switch {
+	case f.biasedExponent(numerator)-f.biasedExponent(denominator) >= (int(f.bias)+1)*3/4:
+		return scaleOnly(denominator, scale)
+	case math.Abs(denominator) < smallest:
+		return math.Ldexp(x, scale), false
+	case tinyReciprocal && tinyQuotient:
+		return scaleOnly(denominator, -scale)
+	case tinyReciprocal:
+		return math.Ldexp(x, -scale), false
+	case tinyQuotient:
+		return scaleOnly(numerator, scale)
+	case f.biasedExponent(numerator) <= int(f.fractionBits)+1:
+		return math.Ldexp(x, scale), false
+	}
+	return x, false
+}
+
+// DivFMAScaled is v_div_fmas for a quotient that DivScale scaled. The estimate
+// in c is very large or very small, which shows the direction.
+func (f Format) DivFMAScaled(a, b, c float64) float64 {
+	if math.Abs(c) >= 1 {
+		return f.Fused(a, b, c, f.divisionScale(), NearestEven)
+	}
+	return f.Fused(a, b, c, -f.divisionScale(), NearestEven)
+}
+
+// DivFixup is v_div_fixup: it mends a computed quotient's sign and special cases.
+func (f Format) DivFixup(quotient, denominator, numerator float64) float64 {
+	const invalid = 0xfff8 << 48
+	sign := math.Copysign(1, denominator) * math.Copysign(1, numerator)
+	switch {
+	case math.IsNaN(numerator):
+		return quieted(numerator)
+	case math.IsNaN(denominator):
+		return quieted(denominator)
+	case denominator == 0 && numerator == 0, !isFinite(denominator) && !isFinite(numerator):
+		return math.Float64frombits(invalid)
+	case denominator == 0, !isFinite(numerator):
+		return sign * math.Inf(1)
+	case numerator == 0, !isFinite(denominator),
+		f.biasedExponent(numerator)-f.biasedExponent(denominator) < -int(f.bias)-int(f.fractionBits):
+		return math.Copysign(0, sign)
+	case !isFinite(quotient):
+		return sign * math.Inf(1)
+	}
+	return math.Copysign(quotient, sign)
+}
+
+const twoOverPiBits = 1201
+
+// twoOverPi is the first twoOverPiBits bits of 2/π, by Machin's formula.
+var twoOverPi = sync.OnceValue(func() *big.Int {
+	const precision = twoOverPiBits + 64
+	arccot := func(x, factor int64) *big.Int {
+		sum, power := new(big.Int), new(big.Int).Lsh(big.NewInt(factor), precision)
+		power.Quo(power, big.NewInt(x))
+		for n := int64(1); power.Sign() != 0; n += 2 {
+			sum.Add(sum, new(big.Int).Quo(power, big.NewInt(n)))
+			power.Quo(power, big.NewInt(-x*x))
+		}
+		return sum
+	}
+	pi := new(big.Int).Sub(arccot(5, 16), arccot(239, 4))
+	return pi.Quo(new(big.Int).Lsh(big.NewInt(2), precision+twoOverPiBits), pi)
+})
+
+// TrigPreop is v_trig_preop_f64: the given 53-bit segment of those bits of 2/π
+// that matter when x is reduced by it.
+func TrigPreop(x float64, segment uint32) float64 {
+	const width, firstSkipping, firstRescaled = 53, 1077, 1968
+	exponent := int(math.Float64bits(x) >> doubleFraction & 0x7ff)
+	skipped := int(segment&31)*width + max(exponent-firstSkipping, 0)
+	var bits uint64
+	for i := range width {
+		if position := twoOverPiBits - skipped - width + i; position >= 0 {
+			bits |= uint64(twoOverPi().Bit(position)) << i
+		}
+	}
+	scale := -width - skipped
+	if exponent >= firstRescaled {
+		scale += 128
+	}
+	return Double.Fused(float64(bits), 1, 0, scale, TowardZero)
+}

@@ -1,0 +1,83 @@
+package isa
+
+// relation is a set of the ways in which two numbers can compare.
+type relation uint8
+
+const (
+	less relation = 1 << iota
+	equal
+	greater
+	unordered
+	ordered = less | equal | greater
+)
+
+// conditions gives the relations that make each comparison true.
+var conditions = map[string]relation{
+	"f": 0, "lt": less, "eq": equal, "le": less | equal, "gt": greater, "ge": greater | equal,
+	"lg": less | greater, "ne": less | greater, "o": ordered, "u": unordered,
+	"nge": unordered | less, "nlg": unordered | equal, "ngt": unordered | less | equal,
+	"nle": unordered | greater, "nlt": unordered | greater | equal, "neq": unordered | less | greater,
+	"t": unordered | ordered, "tru": unordered | ordered,
+}
+
+func comparisonKernels() kernels {
+	k := kernels{}
+	addComparisons[uint16](k, "u16")
+	addComparisons[int16](k, "i16")
+	addComparisons[uint32](k, "u32")
+	addComparisons[int32](k, "i32")
+	addComparisons[uint64](k, "u64")
+	addComparisons[int64](k, "i64")
+	addComparisons[half](k, "f16")
+	addComparisons[float32](k, "f32")
+	addComparisons[float64](k, "f64")
+	k["v_cmp_class_f16"] = classify[uint16, uint16]()
+	k["v_cmp_class_f32"] = classify[uint32, uint32]()
+	k["v_cmp_class_f64"] = classify[uint64, uint32]()
+	return k
+}
+
+func addComparisons[T number](k kernels, suffix string) {
+	for name, accepted := range conditions {
+		var invert uint64
+		if accepted&unordered != 0 {
+			accepted, invert = ^accepted&ordered, ^invert
+		}
+		k["v_cmp_"+name+"_"+suffix] = masked(func(_ []none, a, b []T, _ []none, _ uint64) (mask uint64) {
+			if accepted&less != 0 {
+				mask = lessLanes(a, b)
+			}
+			if accepted&greater != 0 {
+				mask |= lessLanes(b, a)
+			}
+			if accepted&equal != 0 {
+				mask |= equalLanes(a, b)
+			}
+			return mask ^ invert
+		})
+	}
+}
+
+func lessLanes[T number](a, b []T) (mask uint64) {
+	for i := len(a) - 1; i >= 0; i-- {
+		mask = mask<<1 | bit(a[i] < b[i])
+	}
+	return mask
+}
+
+func equalLanes[T number](a, b []T) (mask uint64) {
+	for i := len(a) - 1; i >= 0; i-- {
+		mask = mask<<1 | bit(a[i] == b[i])
+	}
+	return mask
+}
+
+func classify[T, M integer]() kernel {
+	format := typeOf[T]().format()
+	return masked(func(_ []none, a []T, classes []M, _ []none, _ uint64) (mask uint64) {
+		for i := range a {
+			mask |= bit(format.Class(uint64(a[i]))&uint32(classes[i]) != 0) << i
+		}
+		return mask
+	})
+}

@@ -1,0 +1,54 @@
+package isa
+
+import "github.com/gohal/gohal/internal/sim/isa/fp"
+
+func dotKernels() kernels {
+	k := kernels{
+		"v_dot2_f32_f16":  each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.Half, a, b, float64(c))) }),
+		"v_dot2_f32_bf16": each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.BFloat, a, b, float64(c))) }),
+		"v_dot2_f16_f16":  each3(func(a, b halves, c half) half { return half(dot2(fp.Half, a, b, float64(c))) }),
+		"v_dot2_bf16_bf16": each3(func(a, b halves, c uint16) uint16 {
+			return uint16(fp.BFloat.Encode(dot2(fp.BFloat, a, b, fp.BFloat.Decode(uint32(c))), fp.NearestEven))
+		}),
+	}
+	addIntegerDots(k, false)
+	return k
+}
+
+// dot2 leaves the one rounding to its caller. The ISA does not say where hardware rounds.
+func dot2(f fp.Format, a, b halves, c float64) float64 {
+	a0, a1 := a.split(f)
+	b0, b1 := b.split(f)
+	return fp.AddOdd(fp.AddOdd(a0*b0, a1*b1), c)
+}
+
+func addIntegerDots(k kernels, saturate bool) {
+	k["v_dot2_i32_i16"], k["v_dot2_u32_u16"] = integerDot[int32](2, true, true, saturate), integerDot[uint32](2, false, false, saturate)
+	k["v_dot4_i32_i8"], k["v_dot4_u32_u8"] = integerDot[int32](4, true, true, saturate), integerDot[uint32](4, false, false, saturate)
+	k["v_dot8_i32_i4"], k["v_dot8_u32_u4"] = integerDot[int32](8, true, true, saturate), integerDot[uint32](8, false, false, saturate)
+}
+
+func integerDot[T int32 | uint32](count uint32, signedA, signedB, saturate bool) kernel {
+	width := uint(32 / count)
+	return each3(func(a, b uint32, c T) T {
+		sum := int64(c)
+		for low := uint(0); low < 32; low += width {
+			sum += integerPart(a>>low, width, signedA) * integerPart(b>>low, width, signedB)
+		}
+		switch {
+		case !saturate:
+			return T(sum)
+		case ^T(0) < 0:
+			return T(saturateI32(sum))
+		}
+		return T(saturateU32(sum))
+	})
+}
+
+// integerPart returns the value of the low bits of x.
+func integerPart(x uint32, width uint, signed bool) int64 {
+	if signed {
+		return int64(signExtend(x, width))
+	}
+	return int64(field(x, 0, width))
+}

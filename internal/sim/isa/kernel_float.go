@@ -1,0 +1,181 @@
+package isa
+
+import (
+	"math"
+
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
+
+// A product is converted explicitly before it is added to, or Go might fuse the two.
+
+func floatKernels() kernels {
+	k := kernels{
+		"v_fma_f16": each3(func(a, b, c half) half { return half(fp.AddOdd(float64(a*b), float64(c))) }),
+		"v_fma_f32": loop3(fp.FMA32s),
+		"v_fma_f64": loop3(func(d, a, b, c []float64) {
+			for i := range d {
+				d[i] = math.FMA(a[i], b[i], c[i])
+			}
+		}),
+		"v_fma_mix_f32":   loop3(fp.FMA32s),
+		"v_fma_mixlo_f16": each3(mixToHalf),
+		"v_fma_mixhi_f16": each3(mixToHalf),
+		"v_mad_f16":       each3(unfusedHalf),
+		"v_mad_f32":       each3(func(a, b, c float32) float32 { return flushed(a*b) + c }).flushing(),
+
+		"v_mul_legacy_f32": each2(legacyProduct),
+		"v_mad_legacy_f32": each3(func(a, b, c float32) float32 { return flushed(legacyProduct(a, b)) + c }).flushing(),
+		"v_fma_legacy_f32": each3(func(a, b, c float32) float32 { return choose(a == 0 || b == 0, c+0, fp.FMA32(a, b, c)) }),
+
+		"v_ldexp_f16": each2(func(a half, n int16) half { return half(math.Ldexp(float64(a), int(min(max(n, -99), 99)))) }),
+		"v_ldexp_f32": each2(func(a float32, n int32) float32 { return float32(math.Ldexp(float64(a), int(n))) }),
+		"v_ldexp_f64": each2(func(a float64, n int32) float64 { return math.Ldexp(a, int(n)) }),
+
+		"v_frexp_exp_i16_f16": each1(exponentOf[int16, half]),
+		"v_frexp_exp_i32_f32": each1(exponentOf[int32, float32]),
+		"v_frexp_exp_i32_f64": each1(exponentOf[int32, float64]),
+		"v_trig_preop_f64":    each2(fp.TrigPreop),
+	}
+	addFloat[half](k, "f16")
+	addFloat[float32](k, "f32")
+	addFloat[float64](k, "f64")
+	addDivision(k, "f32", fp.FMA32)
+	addDivision(k, "f64", math.FMA)
+	addCube(k)
+	return k
+}
+
+func mixToHalf(a, b, c float32) half { return half(fp.FMA32(a, b, c)) }
+
+func unfusedHalf(a, b, c half) half {
+	product := []uint32{fp.Half.Encode(float64(a*b), fp.NearestEven)}
+	flush(product, fp.Half)
+	return half(fp.Half.Decode(product[0])) + c
+}
+
+func flushed(x float32) float32 {
+	bits := []uint32{math.Float32bits(x)}
+	flush(bits, fp.Single)
+	return math.Float32frombits(bits[0])
+}
+
+// legacyProduct follows Direct3D 9, where zero times anything is zero.
+func legacyProduct(a, b float32) float32 { return choose(a == 0 || b == 0, 0, a*b) }
+
+func exponentOf[D integer, T float](a T) D {
+	_, exponent := math.Frexp(float64(a))
+	return D(exponent)
+}
+
+func inDouble[T float](f func(float64) float64) kernel {
+	return each1(func(a T) T { return T(f(float64(a))) })
+}
+
+// approximations are within one unit in the last place on hardware, and closer here.
+var approximations = map[string]func(float64) float64{
+	"v_rcp_":  func(x float64) float64 { return 1 / x },
+	"v_rsq_":  func(x float64) float64 { return 1 / math.Sqrt(x) },
+	"v_sqrt_": math.Sqrt,
+	"v_exp_":  math.Exp2,
+	"v_log_":  math.Log2,
+}
+
+func addFloat[T float](k kernels, suffix string) {
+	format := typeOf[T]().format()
+	for name, op := range (kernels{
+		"v_add_":    loop2(add[T]),
+		"v_sub_":    loop2(subtract[T]),
+		"v_subrev_": loop2(subtract[T]).reversed(),
+		"v_mul_":    loop2(multiply[T]),
+		"v_med3_":   each3(fp.Median[T]),
+		"v_trunc_":  inDouble[T](math.Trunc),
+		"v_ceil_":   inDouble[T](math.Ceil),
+		"v_floor_":  inDouble[T](math.Floor),
+		"v_rndne_":  inDouble[T](math.RoundToEven),
+		"v_fract_":  inDouble[T](format.Fract),
+		"v_sin_":    inDouble[T](fp.SinTurns),
+		"v_cos_":    inDouble[T](fp.CosTurns),
+		"v_frexp_mant_": inDouble[T](func(x float64) float64 {
+			fraction, _ := math.Frexp(x)
+			return fraction
+		}),
+		"v_div_fixup_": each3(func(q, denominator, numerator T) T {
+			return T(format.DivFixup(float64(q), float64(denominator), float64(numerator)))
+		}),
+	}) {
+		k[name+suffix] = op
+	}
+	for name, f := range approximations {
+		k[name+suffix] = inDouble[T](f).flushing()
+	}
+	addOrder(k, suffix, fp.Min[T], fp.Max[T])
+}
+
+func addDivision[T float](k kernels, suffix string, fma func(a, b, c T) T) {
+	format := typeOf[T]().format()
+	k["v_div_scale_"+suffix] = masked(func(d, a, denominator, numerator []T, _ uint64) (mask uint64) {
+		for i := range d {
+			x, scaled := format.DivScale(float64(a[i]), float64(denominator[i]), float64(numerator[i]))
+			d[i], mask = T(x), mask|bit(scaled)<<i
+		}
+		return mask
+	})
+	fmas := masked(func(d, a, b, c []T, scaled uint64) uint64 {
+		for i := range d {
+			if has(scaled, i) {
+				d[i] = T(format.DivFMAScaled(float64(a[i]), float64(b[i]), float64(c[i])))
+			} else {
+				d[i] = fma(a[i], b[i], c[i])
+			}
+		}
+		return 0
+	}).readingMask()
+	fmas.forced = modeKeepInput32 | modeKeepInput64
+	k["v_div_fmas_"+suffix] = fmas
+}
+
+// addCube adds the instructions that find the face of a cube that a vector points to.
+func addCube(k kernels) {
+	for i, name := range []string{"v_cubeid_f32", "v_cubesc_f32", "v_cubetc_f32", "v_cubema_f32"} {
+		k[name] = each3(func(x, y, z float32) float32 {
+			switch ax, ay, az := max(x, -x), max(y, -y), max(z, -z); {
+			case az >= ax && az >= ay:
+				return [...]float32{4 + float32(bit(z < 0)), choose(z < 0, -x, x), -y, 2 * z}[i]
+			case ay >= ax:
+				return [...]float32{2 + float32(bit(y < 0)), x, choose(y < 0, -z, z), 2 * y}[i]
+			}
+			return [...]float32{float32(bit(x < 0)), choose(x < 0, z, -z), -y, 2 * x}[i]
+		})
+	}
+}
+
+// directedKernels are the instructions that round, in a direction other than the nearest.
+func directedKernels(r fp.Rounding) kernels {
+	k := kernels{
+		"v_cvt_f32_f64": each1(roundToSingle[float64](r)),
+		"v_cvt_f32_i32": each1(roundToSingle[int32](r)),
+		"v_cvt_f32_u32": each1(roundToSingle[uint32](r)),
+	}
+	addDirected[half, int16](k, "f16", r)
+	addDirected[float32, int32](k, "f32", r)
+	addDirected[float64, int32](k, "f64", r)
+	k["v_fma_mix_f32"] = k["v_fma_f32"]
+	return k
+}
+
+func roundToSingle[A number](r fp.Rounding) func(A) float32 {
+	return func(a A) float32 { return math.Float32frombits(fp.Single.Encode(float64(a), r)) }
+}
+
+func addDirected[T float, E integer](k kernels, suffix string, r fp.Rounding) {
+	format := typeOf[T]().format()
+	fma := func(a, b, c T) T { return T(format.Fused(float64(a), float64(b), float64(c), 0, r)) }
+	// A zero of the product's own sign changes no product.
+	scaled := func(a, b float64, scale int) T { return T(format.Fused(a, b, math.Copysign(0, a*b), scale, r)) }
+	k["v_fma_"+suffix] = each3(fma)
+	k["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })
+	k["v_sub_"+suffix] = each2(func(a, b T) T { return fma(b, -1, a) })
+	k["v_subrev_"+suffix] = k["v_sub_"+suffix].reversed()
+	k["v_mul_"+suffix] = each2(func(a, b T) T { return scaled(float64(a), float64(b), 0) })
+	k["v_ldexp_"+suffix] = each2(func(a T, n E) T { return scaled(float64(a), 1, min(max(int(n), -4096), 4096)) })
+}

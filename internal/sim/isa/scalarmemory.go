@@ -1,0 +1,55 @@
+package isa
+
+import (
+	"encoding/binary"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// scalarMemory compiles the SMEM format. Compilers emit no scalar stores or atomics.
+func (c *compiler) scalarMemory(in *decode.Inst) step {
+	switch in.Name {
+	case "s_memtime":
+		return readClock(in.Dst, shaderTick, true)
+	case "s_memrealtime":
+		return readClock(in.Dst, realTimeTick, true)
+	case "s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol", "s_gl1_inv":
+		return func(w *wave) { w.acquire(ScopeCached) }
+	}
+	name := parseMemoryName(in.Name)
+	buffered := name.take("buffer")
+	t := c.transfer(name, in)
+	if t.kind != Read {
+		return nil
+	}
+	dst, count := scalarDestination(in.Dst), decode.Operand(t.size/4)
+	base, soffset, immediate := in.SBase, c.scalarSource(in.SOffset, typeInt32, 0), uint64(in.Imm)
+	scope := choose(in.GLC, ScopeAgent, ScopeCached)
+	if !buffered {
+		return func(w *wave) {
+			w.loadScalars(w.s[dst:dst+count], w.pair(base)+uint64(uint32(soffset.read(w)))+immediate, scope)
+		}
+	}
+	return func(w *wave) {
+		r, offset := w.resource(base), (uint64(uint32(soffset.read(w)))+immediate)&^3
+		size := r.records * max(r.stride, 1)
+		clear(w.s[dst : dst+count])
+		if inRange := min((size-min(offset, size))/4, uint64(count)); inRange != 0 {
+			w.loadScalars(w.s[dst:][:inRange], r.base+offset, scope)
+		}
+	}
+}
+
+func (w *wave) loadScalars(to []uint32, addr uint64, scope Scope) {
+	var value [64]byte
+	addr &^= 3
+	if w.observed() {
+		w.observe(w.firstLane(), Access{addr, 4 * uint64(len(to)), Read, scope})
+	}
+	if fault := w.copyMemory(value[:4*len(to)], addr, Read); fault != nil {
+		w.fail(w.firstLane(), fault)
+	}
+	for i := range to {
+		to[i] = binary.LittleEndian.Uint32(value[4*i:])
+	}
+}

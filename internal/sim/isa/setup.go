@@ -1,0 +1,130 @@
+package isa
+
+import (
+	"encoding/binary"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// garbage is what fresh registers and LDS hold. As a float it is a large normal
+// number, which the host computes with at full speed; as an address it is unmapped.
+const garbage = 0xdeadbeef
+
+var garbageRegister = func() (r register) {
+	for i := range r {
+		r[i] = garbage
+	}
+	return r
+}()
+
+// loadUserRegisters prepares the scalar registers that all waves start with.
+func (d *dispatch) loadUserRegisters(k *worker) *Fault {
+	l, p := &d.launch, &d.program
+	copy(d.userRegisters[:], garbageRegister[:])
+	next := d.userRegisters[:0]
+	if has(p.properties, wantsScratchDescriptor) {
+		next = append(next, l.Scratch.Descriptor[:]...)
+	}
+	for i, x := range [...]uint64{l.Packet, l.Queue, l.Kernarg, l.DispatchID, l.Scratch.Base} {
+		if has(p.properties, wantsPacket+i) {
+			next = append(next, uint32(x), uint32(x>>32))
+		}
+	}
+	if has(p.properties, wantsPrivateSize) {
+		next = append(next, (l.PrivateSegmentSize+3)&^3)
+	}
+	if p.preloadSize == 0 {
+		return nil
+	}
+	var raw [4 * maxUserRegisters]byte
+	access := Access{Addr: l.Kernarg + 4*uint64(p.preloadOffset), Size: 4 * uint64(p.preloadSize), Kind: Read}
+	k.record(access)
+	if fault := k.copyMemory(raw[:access.Size], access.Addr, Read); fault != nil {
+		return fault
+	}
+	for i := range p.preloadSize {
+		next = append(next, binary.LittleEndian.Uint32(raw[4*i:]))
+	}
+	return nil
+}
+
+// startGroup sets up the waves and the LDS of the workgroup with the given index.
+func (k *worker) startGroup(index uint64) {
+	const ldsGranule = 512
+	items := uint32(1)
+	for axis, groups := range k.groups {
+		size := uint32(k.launch.Workgroup[axis])
+		k.groupID[axis], index = uint32(index%groups), index/groups
+		k.groupSize[axis] = min(size, k.launch.Grid[axis]-k.groupID[axis]*size)
+		items *= k.groupSize[axis]
+	}
+	lds := k.ldsWords[:(k.launch.GroupSegmentSize+ldsGranule-1)&^(ldsGranule-1)/8]
+	fill(lds, garbage<<32|garbage)
+	k.lds, k.acquired = bytesOf(lds), ScopeCached
+
+	lanes := uint32(k.program.lanes)
+	count := int((items + lanes - 1) / lanes)
+	for len(k.allWaves) < count {
+		k.allWaves = append(k.allWaves, &wave{worker: k})
+	}
+	k.waves = k.allWaves[:count]
+	for i, w := range k.waves {
+		w.start(uint32(i), min(items-uint32(i)*lanes, lanes))
+	}
+}
+
+func (w *wave) start(index, items uint32) {
+	p := &w.program
+	w.block, w.pc, w.state, w.mode, w.scc = nil, p.entry, running, p.mode, true
+	w.lanes, w.allLanes, w.firstItem = p.lanes, lowLanes(p.lanes), index*uint32(p.lanes)
+	w.slot = w.firstSlot + uint64(index)*w.slotSize
+	w.startScalars(index)
+	w.setPair(decode.Exec, lowLanes(int(items)))
+
+	for _, file := range [...][]register{w.v[:p.vectorRegs], w.v[decode.A0-decode.V0:][:p.accumRegs]} {
+		for i := range file {
+			file[i] = garbageRegister
+		}
+	}
+	// The work-item's id is packed into v0, with as many axes as the kernel asks for.
+	axes := uint32(lowLanes(10 * int(field(p.resources, 11, 2)+1)))
+	id := w.workItem(w.firstItem)
+	x, y, z := id[0], id[1], id[2]
+	for lane := range items {
+		w.v[0][lane] = (x | y<<10 | z<<20) & axes
+		if x++; x == w.groupSize[0] {
+			if x, y = 0, y+1; y == w.groupSize[1] {
+				y, z = 0, z+1
+			}
+		}
+	}
+}
+
+func (w *wave) startScalars(index uint32) {
+	p := &w.program
+	copy(w.s[:], garbageRegister[:])
+	copy(w.s[maxLanes:], garbageRegister[:])
+	next := append(w.s[:0], w.userRegisters[:p.userRegisters()]...)
+	for axis, id := range w.groupID {
+		if has(uint64(p.resources), wantsGroupID+axis) {
+			next = append(next, id)
+		}
+	}
+	if has(uint64(p.resources), wantsGroupInfo) {
+		const firstWave, waveIndexShift = 1 << 31, 20
+		info := choose[uint32](index == 0, firstWave, 0) | uint32(len(w.waves))
+		next = append(next, info|choose(w.processor.target == GFX1100, index<<waveIndexShift, 0))
+	}
+	switch {
+	case w.processor.target == GFX942:
+		w.setPair(decode.FlatScratch, w.slot)
+	case w.processor.target == GFX90A && has(uint64(p.resources), usesScratch):
+		w.s[len(next)] = uint32(w.slot - w.launch.Scratch.Base)
+	}
+}
+
+// workItem returns the id of the workgroup's work-item with the given index.
+func (k *worker) workItem(index uint32) [3]uint32 {
+	x, y := k.groupSize[0], k.groupSize[1]
+	return [3]uint32{index % x, index / x % y, index / x / y}
+}

@@ -1,0 +1,169 @@
+package isa
+
+import (
+	"math"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
+
+// source is an operand of a vector instruction, with its modifiers.
+type source struct {
+	scalarSource
+	valueType
+
+	lanes       *laneMap
+	part        decode.Select
+	signed      bool   // part is extended with its sign
+	clear, flip uint64 // sign bits, for abs and neg
+	widen       bool   // a half that the kernel takes as a float32
+}
+
+// staging holds a source on its way to a kernel.
+type staging struct {
+	low, high register
+	values    buffer
+}
+
+// highHalf is the bit of a register's number that, in gfx11's short encodings,
+// picks the upper half of a 16-bit operand.
+const highHalf = 0x80
+
+func (c *compiler) addressesHalves(in *decode.Inst, o decode.Operand) bool {
+	short := in.Format == decode.VOP1 || in.Format == decode.VOP2 || in.Format == decode.VOPC
+	return c.target == GFX1100 && short && o.IsVector() && o&highHalf != 0
+}
+
+func (c *compiler) source(in *decode.Inst, i int, t valueType) source {
+	s := source{scalarSource: scalarSource{operand: in.Src[i]}, valueType: t, part: decode.Dword}
+	if t == typeNone {
+		return s
+	}
+	if !s.operand.IsVector() {
+		s.scalarSource = c.scalarSource(s.operand, t, in.Literal)
+	}
+	switch {
+	case in.SDWA != nil && i < len(in.SDWA.Src):
+		s.part, s.signed = in.SDWA.Src[i], in.SDWA.Signed[i]
+	case t.is16() && c.addressesHalves(in, s.operand):
+		s.operand, s.part = s.operand&^highHalf, decode.Word1
+	case t.is16() && has(uint64(in.OpSel), i):
+		s.part = decode.Word1
+	}
+	sign := t.format().Sign()
+	s.clear, s.flip = sign*uint64(in.Abs>>i&1), sign*uint64(in.Neg>>i&1)
+	if t == typeHalves && in.Format == decode.VOP3P {
+		s.flip = uint64(in.Neg>>i&1)<<15 | uint64(in.NegHi>>i&1)<<31
+	} else if t == typeHalves {
+		s.clear, s.flip = s.clear|s.clear>>16, s.flip|s.flip>>16
+	}
+	return s
+}
+
+// load returns the values of the first n lanes, as the kernel's type.
+func (s *source) load(w *wave, stage *staging, n int, m mode) vector {
+	switch {
+	case s.valueType == typeNone:
+		return stage.values.vector()
+	case s.is64():
+		return s.load64(w, stage, n, m)
+	}
+	var words *register
+	if s.operand.IsVector() {
+		words = s.register(w, 0, &stage.low)
+	} else {
+		words = &stage.low
+		x := uint64(uint32(s.read(w)))
+		fill(view[uint64](words.vector(), (n+1)/2), x<<32|x)
+	}
+	if s.part != decode.Dword || s.clear|s.flip != 0 || m.altersInput(s.valueType) {
+		s.modify(stage.low[:n], words[:n], m)
+		words = &stage.low
+	}
+	if s.is16() {
+		return s.convert16(stage.values.vector(), words[:n])
+	}
+	return words.vector()
+}
+
+func (s *source) register(w *wave, index decode.Operand, spare *register) *register {
+	r := w.reg(s.operand + index)
+	if s.lanes == nil {
+		return r
+	}
+	s.lanes.gather(spare, r, w.exec())
+	return spare
+}
+
+func fill(values []uint64, x uint64) {
+	for ; len(values) >= 4; values = values[4:] {
+		values[0], values[1], values[2], values[3] = x, x, x, x
+	}
+	for i := range values {
+		values[i] = x
+	}
+}
+
+// span returns the lowest bit and the width of a part of a register.
+func span(part decode.Select) (low, width uint) {
+	switch {
+	case part == decode.Dword:
+		return 0, 32
+	case part >= decode.Word0:
+		return 16 * uint(part-decode.Word0), 16
+	}
+	return 8 * uint(part), 8
+}
+
+func (s *source) modify(to, from []uint32, m mode) {
+	low, width := span(s.part)
+	keep, flip := ^uint32(s.clear), uint32(s.flip)
+	if !s.signed {
+		keep &= uint32(lowLanes(int(width)))
+	}
+	left, right := (32-low-width)&31, (32-width)&31
+	for i, x := range from {
+		to[i] = uint32(int32(x<<left)>>right)&keep ^ flip
+	}
+	if m.altersInput(s.valueType) {
+		adjustInput(to, s.valueType, m)
+	}
+}
+
+func (s *source) convert16(to vector, from []uint32) vector {
+	switch {
+	case s.valueType == typeInt16:
+		values := view[uint16](to, len(from))
+		for i, x := range from {
+			values[i] = uint16(x)
+		}
+	case s.widen:
+		values := view[float32](to, len(from))
+		for i, x := range from {
+			values[i] = float32(fp.Half.Decode(x))
+		}
+	default:
+		values := view[float64](to, len(from))
+		for i, x := range from {
+			values[i] = fp.Half.Decode(x)
+		}
+	}
+	return to
+}
+
+func (s *source) load64(w *wave, stage *staging, n int, m mode) vector {
+	values := stage.values[:n]
+	if s.operand.IsVector() {
+		low, high := s.register(w, 0, &stage.low)[:n], s.register(w, 1, &stage.high)[:n]
+		keep, flip := math.MaxUint64&^s.clear, s.flip
+		for i := range values {
+			values[i] = (uint64(low[i])|uint64(high[i])<<32)&keep ^ flip
+		}
+	} else {
+		fill(values, s.read(w)&^s.clear^s.flip)
+	}
+	if m.altersInput(s.valueType) {
+		adjustInput(values, s.valueType, m)
+	}
+	return stage.values.vector()
+}

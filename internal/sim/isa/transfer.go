@@ -1,0 +1,258 @@
+package isa
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// transfer is what a vector memory instruction moves, in any address space. Each
+// lane's address is in the workspace.
+type transfer struct {
+	kind   AccessKind
+	size   uint64
+	signed bool
+	part   decode.Select // the half of the register that a d16 instruction uses
+	scope  Scope
+
+	update   atomicOp
+	dst      decode.Operand // decode.None if an atomic returns nothing
+	data     decode.Operand
+	compared decode.Operand // an atomic's second operand
+}
+
+// packedDwords is the distance between the dwords of a value that is not swizzled.
+const packedDwords = 4
+
+// extent is how far the last byte of a value lies behind its first, plus one.
+func (t *transfer) extent(stride uint64) uint64 { return (t.size-1)/4*stride + (t.size-1)%4 + 1 }
+
+// bounds returns the lowest and highest of the lanes' addresses, and their union.
+func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
+	lowest = math.MaxUint64
+	for i := range lanesOf(lanes) {
+		a := w.addresses[i]
+		lowest, highest, union = min(lowest, a), max(highest, a), union|a
+	}
+	return lowest, highest, union
+}
+
+// global accesses memory that other workgroups can see.
+func (t *transfer) global(w *wave, lanes, stride uint64) {
+	if t.kind == Atomic || t.kind == Read && t.scope != ScopeCached {
+		w.polled = true
+	}
+	if w.observed() && stride == packedDwords {
+		w.observeLanes(lanes, Access{Size: t.size, Kind: t.kind, Scope: t.scope})
+	} else if w.observed() {
+		for i := range lanesOf(lanes) {
+			t.pieces(w.addresses[i], stride, func(addr, _, size uint64) { w.observe(i, Access{addr, size, t.kind, t.scope}) })
+		}
+	}
+	t.mapped(w, lanes, stride)
+}
+
+// mapped accesses memory through the page table. Usually one window serves all lanes.
+func (t *transfer) mapped(w *wave, lanes, stride uint64) {
+	if lanes == 0 {
+		return
+	}
+	lowest, highest, union := w.bounds(lanes)
+	aligned := union%min(t.size, 4) == 0
+	data, _ := w.from(lowest, t.kind)
+	switch room := uint64(len(data)); {
+	case highest-lowest < room && t.extent(stride) <= room-(highest-lowest) && (aligned || stride == packedDwords):
+		t.move(w, lanes, data, lowest, stride)
+	case lanes&(lanes-1) != 0:
+		for i := range lanesOf(lanes) {
+			t.mapped(w, 1<<i, stride)
+		}
+	default:
+		t.piecewise(w, lanes, lowest, stride)
+	}
+}
+
+// pieces visits the runs of bytes that a value at addr is made of.
+func (t *transfer) pieces(addr, stride uint64, visit func(addr, offset, size uint64)) {
+	for offset := uint64(0); offset < t.size; {
+		size := t.size - offset
+		if stride != packedDwords {
+			size = min(size, 4-addr%4)
+		}
+		visit(addr, offset, size)
+		offset, addr = offset+size, addr&^3+stride
+	}
+}
+
+// piecewise serves one lane whose value is split, or faults.
+func (t *transfer) piecewise(w *wave, lane, addr, stride uint64) {
+	value := bytesOf(w.bounce[:])
+	if t.kind == Write {
+		t.move(w, lane, value, addr, packedDwords)
+	}
+	t.pieces(addr, stride, func(addr, offset, size uint64) {
+		if fault := w.copyMemory(value[offset:offset+size], addr, t.kind); fault != nil {
+			w.fail(firstOf(lane), fault)
+		}
+	})
+	if t.kind == Atomic { // an aligned one cannot be split
+		t.failMisaligned(w, firstOf(lane))
+	}
+	if t.kind == Read {
+		t.move(w, lane, value, addr, packedDwords)
+	}
+}
+
+func (t *transfer) failMisaligned(w *wave, lane int) {
+	w.fail(lane, &Fault{Kind: FaultMisaligned, Access: Access{w.addresses[lane], t.size, t.kind, t.scope}})
+}
+
+var errPastLDS = errors.New("past the end of the workgroup's LDS")
+
+// local accesses LDS. Past its end hardware reads zeros and drops writes, and
+// compilers do read there; a write is a fault only if the launch is checked.
+func (t *transfer) local(w *wave, lanes uint64) {
+	var outside uint64
+	if _, highest, _ := w.bounds(lanes); highest+t.size > uint64(len(w.lds)) {
+		for i := range lanesOf(lanes) {
+			outside |= bit(w.addresses[i]+t.size > uint64(len(w.lds))) << i
+		}
+	}
+	if outside != 0 && t.kind != Read && w.launch.Check != nil {
+		lane := firstOf(outside)
+		access := Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
+		w.fail(lane, &Fault{Kind: FaultCheck, Access: access, Err: errPastLDS})
+	}
+	t.move(w, lanes&^outside, w.lds, 0, packedDwords)
+	t.outOfRange(w, outside)
+}
+
+// private accesses scratch. The addresses are offsets in each lane's own part of
+// it, whose dwords are interleaved with those of the other lanes.
+func (t *transfer) private(w *wave, lanes, base uint64) {
+	stride := 4 * uint64(w.lanes)
+	for i := range lanesOf(lanes) {
+		offset := w.addresses[i]
+		w.addresses[i] = base + offset/4*stride + 4*uint64(i) + offset%4
+	}
+	t.withinSlot(w, lanes, stride)
+}
+
+// withinSlot accesses scratch. Hardware would let a stack overflow into the next wave's.
+func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
+	for i := range lanesOf(lanes) {
+		if offset := w.addresses[i] - w.slot; offset >= w.slotSize || offset+t.extent(stride) > w.slotSize {
+			w.fail(i, &Fault{
+				Kind: FaultUnmapped, Access: Access{Addr: w.addresses[i], Size: t.size, Kind: t.kind},
+				Err: fmt.Errorf("outside the work-item's %d bytes of scratch", w.slotSize/uint64(w.lanes)),
+			})
+		}
+	}
+	t.mapped(w, lanes, stride)
+}
+
+// outOfRange gives the lanes zeros.
+func (t *transfer) outOfRange(w *wave, lanes uint64) {
+	if lanes == 0 || t.kind == Write || t.dst == decode.None {
+		return
+	}
+	w.bounce = [2]uint64{}
+	for i := range lanesOf(lanes) {
+		w.addresses[i] = 0
+	}
+	t.load(w, lanes, bytesOf(w.bounce[:]), 0, packedDwords)
+}
+
+// move does the transfer in data, which starts at address base.
+func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
+	switch {
+	case t.kind == Atomic:
+		t.atomically(w, lanes, data, base)
+	case t.kind == Write:
+		t.store(w, lanes, data, base, stride)
+	default:
+		t.load(w, lanes, data, base, stride)
+	}
+}
+
+func (t *transfer) load(w *wave, lanes uint64, data []byte, base, stride uint64) {
+	addresses := &w.addresses
+	if t.size < 4 {
+		t.loadSmall(w, lanes, data, base)
+		return
+	}
+	for r, end := t.dst, t.dst+decode.Operand(t.size/4); r < end; r, base = r+1, base-stride {
+		low := w.reg(r)
+		if r+1 == end || stride != packedDwords {
+			for i := range lanesOf(lanes) {
+				at := addresses[i] - base
+				low[i] = binary.LittleEndian.Uint32(data[at : at+4])
+			}
+			continue
+		}
+		// Two dwords at once, so that a 64-bit value is not torn.
+		high := w.reg(r + 1)
+		for i := range lanesOf(lanes) {
+			at := addresses[i] - base
+			x := binary.LittleEndian.Uint64(data[at : at+8])
+			low[i], high[i] = uint32(x), uint32(x>>32)
+		}
+		r, base = r+1, base-stride
+	}
+}
+
+func (t *transfer) loadSmall(w *wave, lanes uint64, data []byte, base uint64) {
+	r := w.reg(t.dst)
+	low, width := span(t.part)
+	place := uint32(lowLanes(int(width))) << low
+	for i := range lanesOf(lanes) {
+		at := data[w.addresses[i]-base:]
+		x := uint32(at[0])
+		if t.size == 2 {
+			x = uint32(binary.LittleEndian.Uint16(at))
+		}
+		if t.signed {
+			x = uint32(signExtend(x, 8*uint(t.size)))
+		}
+		r[i] = r[i]&^place | x<<low&place
+	}
+}
+
+func (t *transfer) store(w *wave, lanes uint64, data []byte, base, stride uint64) {
+	addresses := &w.addresses
+	if t.size < 4 {
+		t.storeSmall(w, lanes, data, base)
+		return
+	}
+	for r, end := t.data, t.data+decode.Operand(t.size/4); r < end; r, base = r+1, base-stride {
+		low := w.reg(r)
+		if r+1 == end || stride != packedDwords {
+			for i := range lanesOf(lanes) {
+				at := addresses[i] - base
+				binary.LittleEndian.PutUint32(data[at:at+4], low[i])
+			}
+			continue
+		}
+		high := w.reg(r + 1)
+		for i := range lanesOf(lanes) {
+			at := addresses[i] - base
+			binary.LittleEndian.PutUint64(data[at:at+8], uint64(low[i])|uint64(high[i])<<32)
+		}
+		r, base = r+1, base-stride
+	}
+}
+
+func (t *transfer) storeSmall(w *wave, lanes uint64, data []byte, base uint64) {
+	r := w.reg(t.data)
+	low, _ := span(t.part)
+	for i := range lanesOf(lanes) {
+		if at := data[w.addresses[i]-base:]; t.size == 1 {
+			at[0] = uint8(r[i] >> low)
+		} else {
+			binary.LittleEndian.PutUint16(at, uint16(r[i]>>low))
+		}
+	}
+}

@@ -1,0 +1,37 @@
+package isa
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+// vector points to one value for each lane. The signature of the kernel that
+// receives it says of which type.
+type vector struct{ first unsafe.Pointer }
+
+func (r *register) vector() vector { return vector{unsafe.Pointer(r)} }
+func (b *buffer) vector() vector   { return vector{unsafe.Pointer(b)} }
+
+// view returns the first n values of v. Only a buffer has room for 8-byte types.
+func view[T any](v vector, n int) []T { return unsafe.Slice((*T)(v.first), n) }
+
+// bytesOf returns the memory of words, which is aligned for atomic operations.
+func bytesOf(words []uint64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
+}
+
+// loadAtomic reads b, which is 4 or 8 aligned bytes.
+func loadAtomic(b []byte) uint64 {
+	if len(b) == 4 {
+		return uint64(atomic.LoadUint32((*uint32)(unsafe.Pointer(&b[0]))))
+	}
+	return atomic.LoadUint64((*uint64)(unsafe.Pointer(&b[0])))
+}
+
+// swapAtomic stores next in b, which is 4 or 8 aligned bytes, if it still holds old.
+func swapAtomic(b []byte, old, next uint64) bool {
+	if len(b) == 4 {
+		return atomic.CompareAndSwapUint32((*uint32)(unsafe.Pointer(&b[0])), uint32(old), uint32(next))
+	}
+	return atomic.CompareAndSwapUint64((*uint64)(unsafe.Pointer(&b[0])), old, next)
+}

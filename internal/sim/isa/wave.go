@@ -1,0 +1,132 @@
+package isa
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+const maxLanes = 64
+
+// register is a vector register, and buffer has room for a pair of them.
+type (
+	register [maxLanes]uint32
+	buffer   [maxLanes]uint64
+)
+
+// Both register files are padded, so that no operand can reach past their ends.
+const (
+	scalarSink  = decode.IntZero + 16 // takes what is written to the null register
+	scalarCount = scalarSink + 16
+	vectorSpare = decode.A0 + 256 + 32 // holds data on its way from memory to LDS
+	vectorCount = vectorSpare - decode.V0 + 4
+)
+
+type waveState uint8
+
+const (
+	running waveState = iota
+	sleeping
+	atBarrier
+	ended
+)
+
+// wave is a wavefront.
+type wave struct {
+	*worker
+
+	block *block // the code that it runs
+	step  int    // the index of its instruction in block
+	pc    uint64 // where it continues after block
+	state waveState
+
+	lanes     int    // 32 or 64
+	allLanes  uint64 // a bit for each
+	firstItem uint32 // the index in the workgroup of lane 0
+	slot      uint64 // the address of its scratch memory
+
+	mode mode
+	scc  bool
+	s    [scalarCount]uint32
+	v    [vectorCount]register
+}
+
+func (w *wave) reg(o decode.Operand) *register { return &w.v[o-decode.V0] }
+
+func (w *wave) pair(o decode.Operand) uint64 { return uint64(w.s[o]) | uint64(w.s[o+1])<<32 }
+
+func (w *wave) setPair(o decode.Operand, x uint64) { w.s[o], w.s[o+1] = uint32(x), uint32(x>>32) }
+
+// mask reads a lane mask, which takes one register or two by the wave's size.
+func (w *wave) mask(o decode.Operand) uint64 { return w.pair(o) & w.allLanes }
+
+func (w *wave) setMask(o decode.Operand, x uint64) {
+	w.s[o] = uint32(x)
+	if w.lanes == maxLanes {
+		w.s[o+1] = uint32(x >> 32)
+	}
+}
+
+func (w *wave) exec() uint64 { return w.mask(decode.Exec) }
+
+// run executes blocks until the wave stops or has used up its budget of
+// instructions, and returns how many it executed.
+func (w *wave) run(budget int) int {
+	executed := 0
+	for w.state == running && executed < budget {
+		b := w.next()
+		w.block, w.pc = b, b.end
+		for i, step := range b.steps {
+			w.step = i
+			step(w)
+		}
+		executed += len(b.steps)
+	}
+	return executed
+}
+
+// fail stops the dispatch, and blames the given lane of the current instruction.
+// The worker recovers the panic.
+func (w *wave) fail(lane int, f *Fault) {
+	if w.block != nil {
+		source := &w.block.sources[w.step]
+		f.PC, f.Mnemonic, f.Encoding = source.pc, source.name, append([]uint32(nil), source.words...)
+	} else {
+		f.PC = w.pc
+	}
+	f.Offset = int64(f.PC - w.program.entry)
+	f.Workgroup, f.WorkItem = w.groupID, w.workItem(w.firstItem+uint32(lane))
+	panic(f)
+}
+
+func (w *wave) failIllegal(err error) { w.fail(w.firstLane(), &Fault{Kind: FaultIllegal, Err: err}) }
+
+// firstLane is the first active lane, or 0 if there is none.
+func (w *wave) firstLane() int { return firstOf(w.exec()) }
+
+func firstOf(lanes uint64) int { return bits.TrailingZeros64(lanes) & (maxLanes - 1) }
+
+// lanesOf yields the lanes that are set in mask.
+func lanesOf(mask uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for ; mask != 0 && yield(firstOf(mask)); mask &= mask - 1 {
+		}
+	}
+}
+
+func lowLanes(n int) uint64 { return 1<<uint(n) - 1 }
+
+func has(mask uint64, bit int) bool { return mask>>(bit&63)&1 != 0 }
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// field returns width bits of x, from bit low up.
+func field(x uint32, low, width uint) uint32 { return x >> low & (1<<width - 1) }
+
+func signExtend(x uint32, width uint) int32 { return int32(x<<(32-width)) >> (32 - width) }
