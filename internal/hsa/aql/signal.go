@@ -44,3 +44,9 @@ func (s *Signal) Add(delta int64) {
 	raceEdge()
 	s.Value.Add(delta)
 }
+
+// Store sets the value, after everything that was written before. It wakes nobody.
+func (s *Signal) Store(value int64) {
+	raceEdge()
+	s.Value.Store(value)
+}

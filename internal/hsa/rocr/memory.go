@@ -1,0 +1,256 @@
+package rocr
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/ipc"
+)
+
+// hostMemory is the owner of memory that belongs to no GPU.
+const hostMemory = -1
+
+// span is a range of device addresses.
+type span struct {
+	address uint64
+	size    int64
+	bytes   []byte
+}
+
+// Address implements [hal.Buffer].
+func (s *span) Address() uint64 { return s.address }
+
+// Size implements [hal.Buffer].
+func (s *span) Size() int64 { return s.size }
+
+// Bytes implements [hal.Buffer].
+func (s *span) Bytes() []byte { return s.bytes }
+
+type memory struct {
+	span
+	closer
+	session              *session
+	owner                int
+	allocated, exclusive bool
+
+	mu    sync.Mutex
+	offer *ipc.Offer
+}
+
+func (s *session) newMemory(address uint64, size int64, owner int, free func() error) *memory {
+	m := &memory{span: span{address: address, size: size}, session: s, owner: owner}
+	m.release = func() error { return errors.Join(m.withdraw(), free()) }
+	return m
+}
+
+// GPU implements [hsa.Memory].
+func (m *memory) GPU() int { return m.owner }
+
+// Grant implements [hsa.Memory].
+func (m *memory) Grant(gpus []int) error {
+	if !m.allocated {
+		return fmt.Errorf("%w: access can be granted only to memory that was allocated here", hal.ErrMemoryType)
+	}
+	s := m.session
+	agents, err := s.agentsOf(gpus)
+	if err != nil || len(agents) == 0 {
+		return err
+	}
+	if err := s.checkPeers(m.owner, gpus); err != nil {
+		return err
+	}
+	return s.api.allowAccess.do(ffi.Int(len(agents)), ffi.Slice(agents), ffi.Arg{}, ffi.Int(m.address))
+}
+
+// checkPeers returns an error unless all of gpus can reach the owner's memory.
+func (s *session) checkPeers(owner int, gpus []int) error {
+	for _, g := range gpus {
+		if owner != hostMemory && g != owner && s.gpus[owner].Peers>>g&1 == 0 {
+			return &hal.UnsupportedError{Feature: fmt.Sprintf("access by GPU %d to the memory of GPU %d", g, owner), Need: "a peer link"}
+		}
+	}
+	return nil
+}
+
+// ExportDMABuf implements [hsa.Memory].
+func (m *memory) ExportDMABuf() (fd int, offset int64, err error) {
+	if err := m.session.require(hal.CapDMABuf); err != nil {
+		return -1, 0, err
+	}
+	if !m.exclusive {
+		return -1, 0, fmt.Errorf("%w: only exclusive device memory can be exported", hal.ErrMemoryType)
+	}
+	return m.session.exportDMABuf(m.address, m.size)
+}
+
+func (s *session) exportDMABuf(address uint64, size int64) (int, int64, error) {
+	fd := int32(-1)
+	offset, err := get[int64](s.api.exportDMABuf, ffi.Int(address), ffi.Int(size), ffi.Ref(&fd))
+	return int(fd), offset, err
+}
+
+// ExportIPC implements [hsa.Memory]. It does not use ROCr's own IPC, whose default mode needs a
+// kernel driver from outside Linux, and whose other mode spins for ever on a stale handle.
+func (m *memory) ExportIPC() ([]byte, error) {
+	if err := m.session.require(hal.CapIPC); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.offer == nil {
+		fd, _, err := m.ExportDMABuf() // Exclusive memory starts its dma-buf.
+		if err != nil {
+			return nil, err
+		}
+		if m.offer, err = ipc.NewOffer(fd); err != nil {
+			return nil, err
+		}
+	}
+	return m.offer.Token(), nil
+}
+
+func (m *memory) withdraw() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.offer == nil {
+		return nil
+	}
+	return m.offer.Close()
+}
+
+// ImportIPC implements [hsa.Runtime].
+func (r *client) ImportIPC(token []byte, gpus []int) (hsa.Memory, error) {
+	if err := r.require(hal.CapIPC); err != nil {
+		return nil, err
+	}
+	fd, err := ipc.Fetch(token)
+	if err != nil {
+		return nil, err
+	}
+	// The import holds the memory by itself, and nothing was written that closing could lose.
+	defer func() { _ = os.NewFile(uintptr(fd), "dma-buf").Close() }()
+	return r.ImportDMABuf(fd, gpus)
+}
+
+// ImportDMABuf implements [hsa.Runtime].
+func (r *client) ImportDMABuf(fd int, gpus []int) (hsa.Memory, error) {
+	if err := r.require(hal.CapDMABuf); err != nil {
+		return nil, err
+	}
+	agents, err := r.someAgents(gpus)
+	if err != nil {
+		return nil, err
+	}
+	var size int64
+	var address uint64
+	err = r.api.importDMABuf.do(ffi.Int(len(agents)), ffi.Slice(agents), ffi.Int(fd), ffi.Arg{},
+		ffi.Ref(&size), ffi.Ref(&address), ffi.Arg{}, ffi.Arg{})
+	if err != nil {
+		return nil, fmt.Errorf("%w: descriptor %d is not a dma-buf that GPUs %v can map: %s", hal.ErrInvalidArgument, fd, gpus, err.Error())
+	}
+	m := r.newMemory(address, size, gpus[0], func() error { return r.api.releaseDMABuf.do(ffi.Int(address)) })
+	if info, ok := r.locate(address); ok && r.indexOf(info.Owner) >= 0 {
+		m.owner = r.indexOf(info.Owner)
+	}
+	return m, nil
+}
+
+// Pin implements [hsa.Runtime].
+func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
+	agents, err := r.someAgents(gpus)
+	if err != nil {
+		return nil, err
+	}
+	if len(host) == 0 {
+		return nil, fmt.Errorf("%w: no bytes to pin", hal.ErrInvalidArgument)
+	}
+	// The pool lends its attributes.
+	like := r.gpus[gpus[0]].nearest.fine
+	if flags&(hal.Uncached|hal.IOMemory) != 0 {
+		like = r.gpus[gpus[0]].nearest.kernarg
+	}
+	pin := new(runtime.Pinner)
+	start := ffi.Int(ffi.Pin(pin, host))
+	address, err := get[uint64](r.api.lock, start, ffi.Int(len(host)), ffi.Slice(agents), ffi.Int(len(agents)), ffi.Int(like), ffi.Arg{})
+	if err != nil {
+		pin.Unpin()
+		if !statusOutOfResources.is(err) {
+			err = fmt.Errorf("%w: the memory must be writable, and within the limit on pinned memory: %w", hal.ErrInvalidArgument, err)
+		}
+		return nil, fmt.Errorf("pinning %d bytes: %w", len(host), err)
+	}
+	m := r.newMemory(address, int64(len(host)), hostMemory, func() error {
+		defer pin.Unpin()
+		return r.api.unlock.do(start)
+	})
+	m.bytes = host
+	return m, nil
+}
+
+// locate describes the allocation that holds an address, if ROCr knows one.
+func (s *session) locate(address uint64) (pointerInfo, bool) {
+	info := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}
+	err := s.api.pointerInfo.do(ffi.Int(address), ffi.Ref(&info), ffi.Arg{}, ffi.Arg{}, ffi.Arg{})
+	return info, err == nil && info.Type != pointerUnknown
+}
+
+func (s *session) isCPU(a agent) bool {
+	kind, err := get[uint32](s.api.agentInfo, ffi.Int(a), ffi.Int(agentDevice))
+	return err == nil && kind == deviceCPU
+}
+
+// Adopt implements [hsa.Runtime].
+func (r *client) Adopt(address uint64, size int64) (hsa.Memory, error) {
+	if size <= 0 {
+		return nil, fmt.Errorf("%w: adopting %d bytes", hal.ErrInvalidArgument, size)
+	}
+	info, ok := r.locate(address)
+	offset := address - info.AgentBase
+	if offset >= info.Bytes && info.HostBase != 0 { // Pinned memory is found by its host address too.
+		offset = address - info.HostBase
+	}
+	owner := r.indexOf(info.Owner)
+	if !ok || offset >= info.Bytes || owner < 0 && !r.isCPU(info.Owner) {
+		return nil, fmt.Errorf("%w: ROCr knows no memory of the host or a visible GPU at %#x", hal.ErrNotFound, address)
+	}
+	if left := info.Bytes - offset; uint64(size) > left {
+		return nil, fmt.Errorf("%w: %d bytes at %#x, where the allocation has %d left", hal.ErrOutOfRange, size, address, left)
+	}
+	m := r.newMemory(info.AgentBase+offset, size, owner, func() error { return nil })
+	if owner == hostMemory && info.HostBase != 0 {
+		m.bytes = ffi.Array[byte](uintptr(info.HostBase+offset), int(size))
+	}
+	return m, nil
+}
+
+// CopyDMA implements [hsa.Runtime].
+func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
+	g, err := r.gpu(gpu)
+	if err != nil {
+		return err
+	}
+	if size <= 0 { // ROCr would succeed, and leave the signal as it is.
+		return fmt.Errorf("%w: a copy of %d bytes", hal.ErrInvalidArgument, size)
+	}
+	// ROCr picks the engine by the agents, and would use a kernel if both were the GPU.
+	side := func(address uint64) ffi.Arg {
+		if info, ok := r.locate(address); ok && r.isCPU(info.Owner) {
+			return ffi.Int(g.nearest.agent)
+		}
+		return ffi.Int(g.agent)
+	}
+	to, from := side(target), side(source)
+	if to == from { // Two CPUs would mean a copy by the host.
+		from = ffi.Int(g.agent)
+	}
+	return r.faults.race(func() error {
+		return r.api.copy.do(ffi.Int(target), to, ffi.Int(source), from, ffi.Int(size), ffi.Arg{}, ffi.Arg{}, ffi.Int(done.Cell().Handle()))
+	})
+}
