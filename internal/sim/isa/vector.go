@@ -31,7 +31,7 @@ type workspace struct {
 	sources   [3]staging
 	outcomes  [2]outcome
 	addresses buffer
-	matrices  [3][]float64
+	matrices  matrices
 }
 
 func (c *compiler) vector(name string, in *decode.Inst) step {
