@@ -9,14 +9,17 @@ import (
 // maxSpares bounds the records that an arena keeps for reuse.
 const maxSpares = 1024
 
-// arena is a set of slabs that are cut at multiples of one grain. Free blocks
-// are merged at once, so no two of them are adjacent. The pool's lock guards it.
+// arena is a set of slabs that are cut at multiples of one grain. No two free
+// blocks are adjacent. The pool's lock guards it.
 type arena[T any] struct {
 	grainShift     uint8
 	used, reserved int64
 	slabs          []*slab[T]
 	spares         []*Block[T]
-	free           bins[T]
+	// latest was the last block to be freed. Its merge is put off until the
+	// next call, which often asks for the same size again.
+	latest *Block[T]
+	free   bins[T]
 }
 
 func newArena[T any](grain uint) arena[T] {
@@ -36,6 +39,7 @@ func (a *arena[T]) add(s *slab[T]) {
 
 // removeIdle takes out and returns the slabs that hold no live block.
 func (a *arena[T]) removeIdle() (idle []*slab[T]) {
+	a.mergeLatest()
 	a.slabs = slices.DeleteFunc(a.slabs, func(s *slab[T]) bool {
 		if !s.first.isFree() || s.first.above != nil {
 			return false
@@ -50,22 +54,34 @@ func (a *arena[T]) removeIdle() (idle []*slab[T]) {
 
 // take returns a live block, or nil if no free one is large enough.
 func (a *arena[T]) take(size int64, owner *T) *Block[T] {
-	span := a.round(size)
-	b := a.free.find(span)
-	if b == nil {
+	if b := a.latest; b != nil && b.size == size {
+		a.latest = nil
+		return a.use(b, owner)
+	}
+	a.mergeLatest()
+	free := a.free.find(a.round(size))
+	if free == nil {
 		return nil
 	}
-	if b.span == span {
-		a.free.remove(b)
+	return a.use(a.carve(free, size), owner)
+}
+
+func (a *arena[T]) use(b *Block[T], owner *T) *Block[T] {
+	a.used += b.size
+	b.owner.Store(owner)
+	return b
+}
+
+// carve makes a block out of all or part of a free one.
+func (a *arena[T]) carve(free *Block[T], size int64) *Block[T] {
+	b := free
+	if span := a.round(size); span < free.span {
+		b = a.split(free, span)
 	} else {
-		b = a.split(b, span)
+		a.free.remove(free)
 	}
 	b.size = size
-	if owner != nil {
-		b.owner.Store(owner)
-	}
 	b.slab.live.add(b.offset>>a.grainShift, b)
-	a.used += size
 	return b
 }
 
@@ -84,11 +100,23 @@ func (a *arena[T]) split(free *Block[T], span int64) *Block[T] {
 }
 
 func (a *arena[T]) release(b *Block[T]) {
-	b.slab.live.remove(b.offset >> a.grainShift)
 	a.used -= b.size
-	b.size = 0
 	b.owner = atomic.Pointer[T]{} // nobody else has the block, and a plain write is cheaper
+	a.mergeLatest()
+	a.latest = b
+}
 
+func (a *arena[T]) mergeLatest() {
+	if a.latest != nil {
+		a.merge(a.latest)
+		a.latest = nil
+	}
+}
+
+// merge turns a block into free space, joined with any on either side.
+func (a *arena[T]) merge(b *Block[T]) {
+	b.slab.live.remove(b.offset >> a.grainShift)
+	b.size = 0
 	if above := b.above; above.isFree() {
 		a.free.remove(above)
 		b.span += above.span

@@ -1,12 +1,15 @@
 package pool
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 const (
 	// Each doubling of size is divided among 1<<binShift bins.
 	binShift = 5
 	binCount = 64 << binShift
-	// maxProbes bounds the search for a close fit while there is a looser one.
+	// maxProbes bounds the search within a bin.
 	maxProbes = 8
 )
 
@@ -64,12 +67,29 @@ func (f *bins[T]) resize(b *Block[T], span int64) {
 func (f *bins[T]) find(span int64) *Block[T] {
 	bin := binOf(span)
 	looser := f.firstAbove(bin)
-	for b, probes := f.heads[bin], 0; b != nil && (probes < maxProbes || looser == nil); b, probes = b.next, probes+1 {
-		if b.span >= span {
+	probes := maxProbes
+	if looser == nil {
+		probes = math.MaxInt // the alternative is a call to the driver
+	}
+	if b := tightest(f.heads[bin], span, probes); b != nil {
+		return b
+	}
+	return tightest(looser, span, maxProbes)
+}
+
+// tightest returns the best fit among the first blocks of a bin. Bins are
+// narrow, yet it matters: it prefers the rest of a slab to an idle twin, which
+// so stays whole for the next block of its full size.
+func tightest[T any](b *Block[T], span int64, probes int) (best *Block[T]) {
+	for ; b != nil && probes > 0; b, probes = b.next, probes-1 {
+		if b.span == span {
 			return b
 		}
+		if b.span > span && (best == nil || b.span < best.span) {
+			best = b
+		}
 	}
-	return looser
+	return best
 }
 
 func (f *bins[T]) firstAbove(bin int) *Block[T] {

@@ -12,7 +12,7 @@ import (
 const (
 	minSlab      = 2 << 20
 	maxSlab      = 1 << 30
-	slabFraction = 32
+	slabFraction = 48
 )
 
 // slabSize returns the size of a new slab for a block of size bytes.
@@ -76,7 +76,7 @@ func (p *Pool[T]) allocateInNewSlab(a *arena[T], slabSize, size int64, owner *T)
 	defer p.mu.Unlock()
 	a.add(s)
 	p.peakReserved = max(p.peakReserved, p.small.reserved+p.large.reserved)
-	return a.take(size, owner), nil
+	return a.use(a.carve(s.first, size), owner), nil
 }
 
 func (p *Pool[T]) trim(a *arena[T]) error {
