@@ -1,0 +1,30 @@
+package local
+
+import "github.com/gohal/gohal/hal"
+
+type commandBuffer struct{ commands []hal.Command }
+
+// NewCommandBuffer copies the commands, since a closed queue may still be
+// reading them when the front takes them back.
+func (*device) NewCommandBuffer(_ int, commands []hal.Command) (hal.CommandBuffer, error) {
+	own := make([]hal.Command, len(commands))
+	for i := range commands {
+		copyCommand(&own[i], &commands[i])
+	}
+	return &commandBuffer{commands: own}, nil
+}
+
+func (*commandBuffer) Close() error { return nil }
+
+// copyCommand makes a deep copy, reusing the slices that to has.
+func copyCommand(to, from *hal.Command) {
+	data, bindings := to.Data[:0], to.Bindings[:0]
+	*to = *from
+	if from.Op == hal.OpUpdate || from.Op == hal.OpDispatch {
+		data = append(data, from.Data...)
+	}
+	if from.Op == hal.OpDispatch {
+		bindings = append(bindings, from.Bindings...)
+	}
+	to.Data, to.Bindings = data, bindings
+}

@@ -1,0 +1,164 @@
+package local
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// batchesPerCore trades the cost of claiming work against uneven ends.
+const batchesPerCore = 64
+
+// stopReason is why the rest of a submission is skipped.
+type stopReason struct{ cause error }
+
+// queueClosed is the one reason that outlasts its submission.
+var queueClosed = &stopReason{hal.ErrClosed}
+
+// phase spreads the commands between two barriers over the cores. A queue has
+// one, and uses it again and again.
+//
+// No goroutine waits for another. Each worker starts one more while there is
+// work to spare, so a small phase stays on one core and a large one soon has all.
+type phase struct {
+	memory  *memory
+	workers []worker
+	resume  func() // goes on with the queue
+	stop    atomic.Pointer[stopReason]
+
+	tasks           []task
+	started, active atomic.Int32 // workers
+}
+
+// task is a command whose ranges have been resolved. It is divided into units:
+// a dispatch's workgroups, or pieces of a transfer.
+type task struct {
+	command      *hal.Command
+	units, batch uint64
+	claimed      atomic.Uint64
+	transfer     transfer
+	dispatch     dispatch
+}
+
+func (p *phase) init(m *memory, cores int, resume func()) {
+	p.memory, p.workers, p.resume = m, make([]worker, cores), resume
+	for i := range p.workers {
+		w := &p.workers[i]
+		w.start = func() {
+			if p.work(w) {
+				resume()
+			}
+		}
+	}
+}
+
+// run starts commands and joins in. It reports whether they have ended. If not,
+// the phase calls resume once they have.
+func (p *phase) run(commands []hal.Command, table []hal.Range) bool {
+	if p.stop.Load() != nil {
+		return true
+	}
+	p.tasks = slices.Grow(p.tasks[:0], len(commands))[:len(commands)]
+	for i := range commands {
+		if err := p.prepare(&p.tasks[i], &commands[i], table); err != nil {
+			p.fail(err)
+			break
+		}
+	}
+	p.started.Store(1)
+	p.active.Store(1)
+	return p.work(&p.workers[0])
+}
+
+func (p *phase) prepare(t *task, c *hal.Command, table []hal.Range) (err error) {
+	t.command = c
+	if c.Op == hal.OpDispatch {
+		t.units, err = t.dispatch.prepare(c, p.memory, table)
+	} else if t.units, err = t.transfer.prepare(c, p.memory, table); err != nil {
+		err = fmt.Errorf("%v: %w", c.Op, err)
+	}
+	t.batch = max(1, t.units/uint64(len(p.workers)*batchesPerCore))
+	t.claimed.Store(0)
+	return err
+}
+
+func (p *phase) fail(cause error) { p.stop.CompareAndSwap(nil, &stopReason{cause}) }
+
+// work does units until none is left, and reports whether w was the last worker.
+func (p *phase) work(w *worker) bool {
+	// The owner of pinned memory may unmap it once the queue is closed.
+	debug.SetPanicOnFault(true)
+	var current *task
+	defer func() {
+		if current == nil {
+			return
+		}
+		p.fail(current.crash(w, recover()))
+		go func() { // after Goexit, this goroutine cannot go on
+			if p.leave(w) {
+				p.resume()
+			}
+		}()
+	}()
+
+	recruited := false
+	for i := range p.tasks {
+		t := &p.tasks[i]
+		for p.stop.Load() == nil {
+			first, end := t.claim()
+			if first >= end {
+				break
+			}
+			if !recruited && (end < t.units || i < len(p.tasks)-1) {
+				recruited = true
+				p.recruit()
+			}
+			current = t
+			if t.command.Op == hal.OpDispatch {
+				w.runGroups(&t.dispatch, first, end, &p.stop)
+			} else {
+				t.transfer.run(t.command, first, end)
+			}
+			current = nil
+		}
+	}
+	return p.leave(w)
+}
+
+func (p *phase) recruit() {
+	if i := int(p.started.Add(1)) - 1; i < len(p.workers) {
+		p.active.Add(1)
+		go p.workers[i].start()
+	}
+}
+
+// leave reports whether w was the last worker. The phase then lets go of the
+// memory that it used.
+func (p *phase) leave(w *worker) bool {
+	w.forget()
+	if p.active.Add(-1) > 0 {
+		return false
+	}
+	for i := range p.tasks {
+		t := &p.tasks[i]
+		clear(t.dispatch.buffers)
+		t.command, t.transfer, t.dispatch.function = nil, transfer{}, nil
+	}
+	return true
+}
+
+func (t *task) claim() (first, end uint64) {
+	end = t.claimed.Add(t.batch)
+	return end - t.batch, min(end, t.units)
+}
+
+// crash describes a panic with that value, or a Goexit, while its stack is there.
+func (t *task) crash(w *worker, value any) error {
+	if t.command.Op != hal.OpDispatch {
+		return fmt.Errorf("%v: %w: its memory cannot be accessed: %v", t.command.Op, hal.ErrInvalidArgument, value)
+	}
+	return &KernelError{Kernel: t.dispatch.function.info.Name, Workgroup: w.id, Value: value, Stack: string(debug.Stack())}
+}

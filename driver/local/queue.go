@@ -1,0 +1,205 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// queueDepth bounds the submissions that a queue holds.
+const queueDepth = 256
+
+// queue is a ring of submissions. It has goroutines only while it has work:
+// whichever finishes a phase last goes on to start the next.
+type queue struct {
+	phase     phase
+	semaphore semaphore
+	drainer   func() // q.drain, bound once so that starting it allocates nothing
+
+	mu          sync.Mutex
+	ring        [queueDepth]submission
+	head, count int // a goroutine is draining the ring unless count is zero
+	// failures and times are by signal value, until the front collects them.
+	failures map[uint64]error
+	times    map[uint64][]hal.Interval
+}
+
+// submission is the queue's own copy of a [hal.Submission], and its progress.
+type submission struct {
+	commands      []hal.Command // those not yet started
+	single        [1]hal.Command
+	table         []hal.Range
+	signal, timed bool
+	times         []hal.Interval
+}
+
+func newQueue(m *memory, cores int) *queue {
+	q := &queue{failures: map[uint64]error{}, times: map[uint64][]hal.Interval{}}
+	q.semaphore.raised = make(chan struct{}, 1)
+	q.drainer = q.drain
+	q.phase.init(m, cores, q.drainer)
+	return q
+}
+
+func (q *queue) Submit(s *hal.Submission) error {
+	if len(s.Waits) > 0 {
+		return &hal.UnsupportedError{Feature: "waits between the CPU's queues"}
+	}
+	room := queueDepth - 1 // the last place is for a bare signal
+	if s.Command == nil && s.CommandBuffer == nil {
+		if !s.Signal {
+			return nil
+		}
+		room++
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.count >= room {
+		return hal.ErrQueueFull
+	}
+	if err := q.ring[(q.head+q.count)%queueDepth].set(s); err != nil {
+		return err
+	}
+	if q.count++; q.count == 1 {
+		go q.drainer()
+	}
+	return nil
+}
+
+func (s *submission) set(from *hal.Submission) error {
+	s.commands, s.signal, s.timed, s.times = nil, from.Signal, from.Timed, nil
+	s.table = append(s.table[:0], from.Table...)
+	switch {
+	case from.Command != nil:
+		copyCommand(&s.single[0], from.Command)
+		s.commands = s.single[:]
+	case from.CommandBuffer != nil:
+		own, ok := from.CommandBuffer.(*commandBuffer)
+		if !ok {
+			return fmt.Errorf("%w: a %T is another driver's command buffer", hal.ErrInvalidArgument, from.CommandBuffer)
+		}
+		s.commands = own.commands
+	}
+	return nil
+}
+
+// drain runs phases until the ring is empty, or until one is left to other
+// goroutines. The last of those calls drain again.
+func (q *queue) drain() {
+	q.mu.Lock()
+	s := &q.ring[q.head]
+	q.mu.Unlock()
+	for s != nil {
+		// A timed command has a phase to itself, which has just ended.
+		if last := len(s.times) - 1; last >= 0 {
+			s.times[last].End = time.Now()
+		}
+		if len(s.commands) == 0 {
+			s = q.retire(s)
+		} else if !q.phase.run(s.nextPhase(), s.table) {
+			return
+		}
+	}
+}
+
+// nextPhase takes the commands up to the next barrier.
+func (s *submission) nextPhase() []hal.Command {
+	n := 1
+	if s.timed {
+		s.times = append(s.times, hal.Interval{Start: time.Now()})
+	}
+	for !s.timed && n < len(s.commands) && !s.commands[n].Barrier {
+		n++
+	}
+	commands := s.commands[:n]
+	s.commands = s.commands[n:]
+	return commands
+}
+
+// retire ends the submission at the head, and returns the next one or nil.
+func (q *queue) retire(s *submission) *submission {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.phase.stop.Load() == queueClosed {
+		return nil
+	}
+	value := q.semaphore.count.Load() + 1
+	if failure := q.phase.stop.Swap(nil); failure != nil && q.failures[value] == nil {
+		q.failures[value] = failure.cause
+	}
+	if s.timed {
+		q.times[value] = s.times
+	}
+	if s.signal {
+		q.semaphore.raise()
+	}
+	s.commands, s.single[0].Function = nil, nil // a kernel's closure may hold anything
+	q.head = (q.head + 1) % queueDepth
+	if q.count--; q.count == 0 {
+		return nil
+	}
+	return &q.ring[q.head]
+}
+
+func (q *queue) Semaphore() hal.Semaphore { return &q.semaphore }
+
+func (q *queue) Result(value uint64) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	err := q.failures[value]
+	delete(q.failures, value)
+	return err
+}
+
+func (q *queue) Times(value uint64) ([]hal.Interval, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	times, ok := q.times[value]
+	if !ok {
+		return nil, fmt.Errorf("times of signal %d %w", value, hal.ErrNotFound)
+	}
+	delete(q.times, value)
+	return times, nil
+}
+
+func (q *queue) Close() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.phase.stop.Store(queueClosed)
+	return nil
+}
+
+type semaphore struct {
+	count atomic.Uint64
+	// awaited is what the one waiter needs. It gets a token through raised.
+	awaited atomic.Uint64
+	raised  chan struct{}
+}
+
+func (s *semaphore) raise() {
+	if s.count.Add(1) == s.awaited.Load() {
+		select {
+		case s.raised <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *semaphore) Value() (uint64, error) { return s.count.Load(), nil }
+
+func (s *semaphore) Wait(ctx context.Context, value uint64) error {
+	s.awaited.Store(value)
+	for s.count.Load() < value {
+		select {
+		case <-s.raised:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

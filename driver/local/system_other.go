@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !windows
+
+package local
+
+func physicalMemory() uint64 { return assumedMemory }
