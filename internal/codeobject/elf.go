@@ -169,6 +169,10 @@ func (f *file) checkSection(s *elf.Section, what string) error {
 	switch {
 	case s.Type == elf.SHT_NULL:
 		return input.Damaged("%s has no type", what)
+	case s.Name == ".symtab" && s.Type != elf.SHT_SYMTAB:
+		return input.Damaged("%s has type %v", what, s.Type)
+	case bits.OnesCount64(s.Addralign) > 1 || s.Addralign > maxImageAlign:
+		return input.Damaged("%s has alignment %d", what, s.Addralign)
 	case s.Flags&elf.SHF_COMPRESSED != 0 && slices.Contains(tables, s.Type):
 		return input.Unsupported("%s is compressed", what)
 	case s.Flags&elf.SHF_ALLOC == 0 || s.FileSize == 0:
