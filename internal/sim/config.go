@@ -40,6 +40,9 @@ type Config struct {
 	ExecOff bool
 	// Check holds users' kernels to the bounds given to [Machine.Checker].
 	Check bool
+	// Lenient forgives what the HSA specification forbids but AMD's hardware mostly allows, and HIP
+	// relies on: fine-grained memory needs only agent-scope fences, and no acquire need be wider.
+	Lenient bool
 
 	// Intercept, if not nil, is called for each ioctl in place of the driver, from any goroutine.
 	// It may record the call, fail it with an errno, or pass it on by calling next.

@@ -1,5 +1,8 @@
 // Package sim is the virtual GPU: what lies below Linux's /dev/kfd, in this process.
 //
+// This package is the kernel driver. Below it are the packet processors (cp), the instruction set
+// (isa), memory (vm), the memory model (coherence) and the checks on users' kernels (bounds).
+//
 // A [Machine] is a [kfd.System]. Its descriptors are real, but mean something only to it, so a
 // caller in C must have both ioctl and mmap routed here for each descriptor that [Machine.Owns].
 // It may dup and close them by itself.
@@ -11,17 +14,46 @@ package sim
 import (
 	"errors"
 	"io/fs"
-	"syscall"
-	"unsafe"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/bounds"
+	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
 // ErrConfig marks a [Config] that describes no possible machine.
 var ErrConfig = errors.New("invalid virtual GPU")
 
 // Machine is a computer's kernel driver and GPUs. It is safe for concurrent use.
-type Machine struct{ config Config }
+type Machine struct {
+	config     Config
+	gpus       []*gpu
+	topology   fs.FS
+	nodes      *nodeTable
+	processors *cp.System
+	checker    *bounds.Checker
+	events     eventTable
+
+	runtimeEnabled atomic.Bool
+	lastFault      atomic.Pointer[Fault]
+
+	// mu guards the rest, and what changes in gpus. Packet processors never take it.
+	mu          sync.Mutex
+	closed      bool
+	allocations map[uint64]*allocation // by handle
+	buffers     map[uint64]*buffer     // by mmap offset
+	exported    map[hostos.FileID]*buffer
+	queues      map[uint32]*queue
+	eventPage   *buffer
+	eventHandle uint64 // of the event page, if the process allocated it
+	hostUsed    uint64
+	lastHandle  uint32
+	lastOffset  uint64
+
+	computeQueuesMade, dmaQueuesMade int
+}
 
 var _ kfd.System = (*Machine)(nil)
 
@@ -31,37 +63,56 @@ func New(config Config) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Machine{config: config}, nil
+	m := &Machine{
+		config:      config,
+		allocations: map[uint64]*allocation{},
+		buffers:     map[uint64]*buffer{},
+		exported:    map[hostos.FileID]*buffer{},
+		queues:      map[uint32]*queue{},
+	}
+	if config.Check {
+		m.checker = &bounds.Checker{}
+	}
+	if m.gpus, err = newGPUs(config); err != nil {
+		return nil, err
+	}
+	if m.nodes, err = newNodeTable(config, m.gpus); err != nil {
+		return nil, err
+	}
+	m.topology = newTopology(config, m.gpus)
+	m.processors = cp.NewSystem(interruptHandler{m}, cp.Options{
+		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checker: m.checker,
+	})
+	for _, g := range m.gpus {
+		g.GPU = m.processors.NewGPU(g.id, g.config.Target, g.chip.version)
+	}
+	return m, nil
 }
 
-// Close stops all queues, fails all waits, and releases the machine's memory and descriptors.
-func (m *Machine) Close() error { return nil }
+// Close stops all queues, fails all waits, and releases the machine's memory and descriptors. What
+// the caller got from Mmap, and its dma-bufs, stay valid until it releases them.
+func (m *Machine) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil
+	}
+	m.closed = true
+	for _, q := range m.queues {
+		m.removeQueue(q)
+	}
+	m.processors.Close()
+	m.events.close()
+	for _, b := range m.buffers {
+		b.release()
+	}
+	for _, g := range m.gpus {
+		g.releaseRegisters()
+	}
+	clear(m.buffers)
+	m.nodes.close()
+	return nil
+}
 
 // Topology implements [kfd.System].
-func (m *Machine) Topology() fs.FS { return nil }
-
-// Stat implements [kfd.System].
-func (m *Machine) Stat(path string) (kfd.DeviceNode, error) { return kfd.DeviceNode{}, syscall.ENOSYS }
-
-// Open implements [kfd.System].
-func (m *Machine) Open(path string) (int, error) { return -1, syscall.ENOSYS }
-
-// CloseFD implements [kfd.System].
-func (m *Machine) CloseFD(fd int) error { return syscall.ENOSYS }
-
-// Ioctl implements [kfd.System]. Its error is always a bare or wrapped [syscall.Errno].
-func (m *Machine) Ioctl(fd int, req kfd.Request, arg unsafe.Pointer) error { return syscall.ENOSYS }
-
-// Mmap implements [kfd.System].
-func (m *Machine) Mmap(addr, length uintptr, prot kfd.Prot, fd int, offset uint64) (uintptr, error) {
-	return 0, syscall.ENOSYS
-}
-
-// Owns reports whether fd is one of the machine's device nodes, from Open or a dup of that.
-func (m *Machine) Owns(fd int) bool { return false }
-
-// RenderNode returns the minor number and the product name of the GPU behind an open render node.
-// The rest of libdrm_amdgpu is ioctls: see [kfd.QueryDevice] and [kfd.PrimeFDToHandleArgs].
-func (m *Machine) RenderNode(fd int) (minor uint32, name string, err error) {
-	return 0, "", syscall.ENOSYS
-}
+func (m *Machine) Topology() fs.FS { return m.topology }

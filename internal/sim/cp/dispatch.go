@@ -1,0 +1,249 @@
+package cp
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/bounds"
+	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/hostos"
+	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/vm"
+)
+
+const maxWorkgroupSize = 1024
+
+// kernelDescriptor has the fields of LLVM's kernel_descriptor_t that a packet processor reads.
+type kernelDescriptor struct {
+	_           [2]uint32
+	kernargSize uint32
+	_           [11]uint32
+	properties  uint16
+	_           [3]uint16
+}
+
+const (
+	descriptorSize = 64
+
+	// Bits of kernelDescriptor.properties.
+	wantsPacketPointer = 1 << 1
+	wave32             = 1 << 10
+)
+
+// maxKernargs is how many bytes of a dispatch's arguments are watched.
+const maxKernargs = 64 << 10
+
+var errKernargsChanged = errors.New("the kernel's arguments changed while it was in flight: keep them until it completes")
+
+// dispatch is a kernel in flight.
+type dispatch struct {
+	started
+	index  uint64
+	launch isa.Launch
+	name   string
+	user   bool
+	args   []byte // as they were at launch; the kernel itself reads them later
+	// holdsSlot is set for a kernel that reads its packet. Other slots are free from launch on.
+	holdsSlot bool
+}
+
+func checkDispatch(p *aql.Dispatch) error {
+	size := uint64(p.WorkgroupSize[0]) * uint64(p.WorkgroupSize[1]) * uint64(p.WorkgroupSize[2])
+	switch {
+	case p.Header.Setup()&3 == 0:
+		return refuse(kfd.ExceptionPacketDimensions, "a dispatch has 1 to 3 dimensions, not 0")
+	case size == 0 || size > maxWorkgroupSize:
+		return refuse(kfd.ExceptionPacketWorkgroupSize, "workgroup %v must have 1 to %d work-items", p.WorkgroupSize, maxWorkgroupSize)
+	case p.GroupSegmentSize > MaxGroupSegment:
+		return refuse(kfd.ExceptionPacketGroupSegment, "%d bytes of LDS asked for, of %d", p.GroupSegmentSize, MaxGroupSegment)
+	case p.KernelObject == 0 || p.KernelObject%descriptorSize != 0:
+		return refuse(kfd.ExceptionPacketCode, "%#x is not the address of a kernel descriptor", p.KernelObject)
+	}
+	return nil
+}
+
+// launch starts the next packet, which is a dispatch.
+func (e *aqlEngine) launch(patient bool) (outcome, error) {
+	p, system, index := e.packet.Dispatch(), e.gpu.system, e.next
+	name, user := system.userKernel(p.KernelObject)
+	result, err := advanced, checkDispatch(p)
+	switch {
+	case err != nil:
+	case user && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):
+		system.dispatches.Add(1)
+		return advanced, e.retire()
+	case !patient:
+		return needsTime, nil
+	default:
+		result, err = e.launchKernel(name, user)
+	}
+	if _, placed := errors.AsType[*Fault](err); err != nil && !placed {
+		err = &Fault{Packet: index, Kernel: p.KernelObject, KernelName: name, Err: err}
+	}
+	return result, err
+}
+
+func (e *aqlEngine) launchKernel(name string, user bool) (outcome, error) {
+	if e.gpu.processor == nil {
+		return waiting, &packetError{kfd.ExceptionPacketCode, e.gpu.cannotExecute()}
+	}
+	p := e.packet.Dispatch()
+	var kernel kernelDescriptor
+	err := e.gpu.Space.Use(p.KernelObject, descriptorSize, isa.PermRead, func(b []byte) {
+		kernel = *hostos.As[kernelDescriptor](b)
+	})
+	if err != nil {
+		return waiting, err
+	}
+	if p.PrivateSegmentSize > 0 {
+		// The runtime may replace the queue's scratch, so nothing else must be using it.
+		enough := e.hasScratch(p.PrivateSegmentSize, kernel.properties&wave32 != 0)
+		if len(e.inFlight) > 0 && (!enough || e.scratchIsOnLoan()) {
+			return e.finishOne(true)
+		}
+		if !enough {
+			return advanced, e.requestScratch(kernel.properties&wave32 != 0)
+		}
+	}
+
+	d := &dispatch{index: e.next, name: name, user: user, holdsSlot: kernel.properties&wantsPacketPointer != 0}
+	d.launch = isa.Launch{
+		Descriptor: p.KernelObject, Kernarg: p.KernargAddress, Queue: e.DescriptorAddr, DispatchID: e.next,
+		Packet: e.ring.Addr + e.next*packetSize%uint64(len(e.ring.Data)),
+		Grid:   p.GridSize, Workgroup: p.WorkgroupSize,
+		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
+		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture,
+	}
+	if p.PrivateSegmentSize > 0 {
+		d.launch.Scratch = e.scratchMemory()
+	}
+	if size := min(kernel.kernargSize, maxKernargs); size > 0 {
+		err := e.gpu.Space.Use(p.KernargAddress, uint64(size), isa.PermRead, func(b []byte) { d.args = bytes.Clone(b) })
+		if err != nil {
+			return waiting, err
+		}
+	}
+	d.started = e.start()
+	e.inFlight = append(e.inFlight, d)
+	if !d.holdsSlot {
+		e.freeSlot(d.index)
+	}
+	return advanced, nil
+}
+
+// finishOne runs one of the dispatches in flight to its end.
+func (e *aqlEngine) finishOne(patient bool) (outcome, error) {
+	if !patient {
+		return needsTime, nil
+	}
+	i := e.random.IntN(len(e.inFlight))
+	d := e.inFlight[i]
+	err := e.execute(d)
+	if err == nil {
+		e.inFlight = slices.Delete(e.inFlight, i, i+1)
+		err = e.finish(d)
+	}
+	if err != nil {
+		return waiting, &Fault{Packet: d.index, Kernel: d.launch.Descriptor, KernelName: d.name, Err: err}
+	}
+	return advanced, nil
+}
+
+func (e *aqlEngine) finish(d *dispatch) error {
+	if d.holdsSlot {
+		e.freeSlot(d.index)
+	}
+	if d.launch.PrivateSegmentSize > 0 && e.scratchIsOnLoan() {
+		if err := e.returnScratch(); err != nil {
+			return err
+		}
+	}
+	e.gpu.system.dispatches.Add(1)
+	defer e.gpu.system.Wake() // other queues may be waiting for the signal
+	return e.complete(&d.started)
+}
+
+// execute runs a kernel, and holds what it did to the memory model.
+func (e *aqlEngine) execute(d *dispatch) error {
+	ctx, view := e.gpu.Space.Open(e.ctx)
+	defer view.Close()
+	d.launch.Memory = view
+	if checker := e.gpu.system.options.Checker; checker != nil && d.user {
+		d.launch.Check = checker.Dispatch(d.args, e.ownMemory(d, view)...)
+	}
+	if d.startTime != 0 {
+		d.startTime = Clock()
+	}
+	if e.history == nil {
+		return e.gpu.processor.Run(ctx, &d.launch)
+	}
+	d.launch.Footprint = &e.accesses
+	e.history.Begin(&d.order)
+	err := e.gpu.processor.Run(ctx, &d.launch)
+	if e.argsChanged(d) {
+		err = errors.Join(errKernargsChanged, err)
+	}
+	if err != nil {
+		e.history.Abort()
+		return err
+	}
+	e.translateFootprint(d, view)
+	return e.history.End(&d.order, d.name, &e.footprint)
+}
+
+// ownMemory returns what a kernel may use beside buffers.
+func (e *aqlEngine) ownMemory(d *dispatch, view *vm.View) []bounds.Range {
+	const loadWidth = 64 // a wide scalar load may reach past the last argument
+	own := []bounds.Range{
+		{Addr: d.launch.Kernarg, Size: uint64(len(d.args)) + loadWidth},
+		{Addr: d.launch.Packet, Size: packetSize},
+		{Addr: d.launch.Queue, Size: QueueDescriptorSize},
+	}
+	if code := view.Find(d.launch.Descriptor); code != nil {
+		own = append(own, bounds.Range{Addr: code.Addr, Size: code.Size})
+	}
+	return own
+}
+
+func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {
+	if len(d.args) == 0 {
+		return false
+	}
+	err := e.gpu.Space.Use(d.launch.Kernarg, uint64(len(d.args)), isa.PermRead, func(b []byte) {
+		changed = !bytes.Equal(b, d.args)
+	})
+	return changed || err != nil
+}
+
+// translateFootprint fills e.footprint from e.accesses.
+func (e *aqlEngine) translateFootprint(d *dispatch, view *vm.View) {
+	f := &e.footprint
+	f.Reset()
+	argsStart, argsEnd := d.launch.Kernarg, d.launch.Kernarg+uint64(len(d.args))
+	for _, a := range e.accesses.Accesses {
+		var list *[]coherence.Span
+		switch {
+		case a.Kind == isa.Atomic:
+			list = &f.Atomics
+		case a.Kind == isa.Write && a.Scope == isa.ScopeCached:
+			list = &f.Writes
+		case a.Kind == isa.Write:
+			list = &f.WritesThrough
+		case a.Scope == isa.ScopeCached:
+			list = &f.Reads
+		default:
+			continue
+		}
+		first, isArgs := len(*list), a.Addr < argsEnd && argsStart < a.Addr+a.Size
+		if isArgs && a.Addr >= argsStart {
+			a.Size = min(a.Size, argsEnd-a.Addr) // what a wide load takes of the next arguments is not used
+		}
+		*list = e.gpu.spans(*list, view, a.Addr, a.Size)
+		for i := first; isArgs && i < len(*list); i++ {
+			(*list)[i].Exposed = false // a packet's agent-scope acquire covers its own arguments
+		}
+	}
+}

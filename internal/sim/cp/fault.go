@@ -1,0 +1,106 @@
+package cp
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/vm"
+)
+
+// Fault is why a queue stopped.
+type Fault struct {
+	GPUID   uint32
+	QueueID uint32
+	Packet  uint64 // its index; on an SDMA queue, its byte count
+
+	Kernel     uint64 // address of the descriptor, or 0 if the packet is no dispatch
+	KernelName string // of a user's kernel
+
+	// Err is the cause: an [*isa.Fault] with the instruction and work-item, a [*vm.PageFault] of the
+	// packet processor, a [*coherence.Report], or a description of a bad packet.
+	Err error
+}
+
+func (f *Fault) Error() string {
+	origin := coherence.Origin{Queue: f.QueueID, Index: f.Packet, Kernel: f.KernelName}
+	return fmt.Sprintf("%s: %v", origin, f.Err)
+}
+
+// Unwrap returns Err.
+func (f *Fault) Unwrap() error { return f.Err }
+
+// Page returns the page fault that f is, or nil.
+func (f *Fault) Page() *vm.PageFault {
+	if page, ok := errors.AsType[*vm.PageFault](f.Err); ok {
+		return page
+	}
+	wave, ok := errors.AsType[*isa.Fault](f.Err)
+	if !ok || wave.Kind != isa.FaultUnmapped && wave.Kind != isa.FaultPermission {
+		return nil
+	}
+	page := &vm.PageFault{Addr: wave.Access.Addr}
+	if wave.Kind == isa.FaultPermission {
+		page.Lacking = map[isa.AccessKind]isa.Perm{
+			isa.Read: isa.PermRead, isa.Write: isa.PermWrite, isa.Atomic: isa.PermWrite, isa.Fetch: isa.PermExecute,
+		}[wave.Access.Kind]
+	}
+	return page
+}
+
+// Route is a way to tell a process of a queue error.
+type Route uint8
+
+// The routes.
+const (
+	ByInactiveSignal Route = iota
+	BySaveArea             // once the process has made [kfd.RuntimeEnable]
+)
+
+// packetError is a packet that the processor refuses.
+type packetError struct {
+	exception kfd.Exception
+	error
+}
+
+func refuse(e kfd.Exception, format string, args ...any) error {
+	return &packetError{e, fmt.Errorf(format, args...)}
+}
+
+// abortTrap is the operand of the s_trap that llvm.trap compiles to.
+const abortTrap = 2
+
+// exceptionOf returns the queue error for a cause that is no page fault.
+func exceptionOf(err error) kfd.Exception {
+	if bad, ok := errors.AsType[*packetError](err); ok {
+		return bad.exception
+	}
+	wave, ok := errors.AsType[*isa.Fault](err)
+	switch {
+	case !ok, wave.Kind == isa.FaultTrap && wave.TrapID == abortTrap:
+		return kfd.ExceptionWaveAbort
+	case wave.Kind == isa.FaultTrap:
+		return kfd.ExceptionWaveTrap
+	case wave.Kind == isa.FaultIllegal:
+		return kfd.ExceptionWaveIllegalInstruction
+	case wave.Kind == isa.FaultLaunch:
+		return kfd.ExceptionPacketCode
+	}
+	// Runtimes ignore a memory violation, as they expect a page fault to come with it.
+	return kfd.ExceptionWaveApertureViolation
+}
+
+// inactiveCode returns what stands for e in a queue's inactive signal.
+func inactiveCode(e kfd.Exception) int64 {
+	switch {
+	case e >= kfd.ExceptionPacketDimensions:
+		return 2 << (e - kfd.ExceptionPacketDimensions)
+	case e == kfd.ExceptionWaveApertureViolation:
+		return 1 << 29
+	case e == kfd.ExceptionWaveIllegalInstruction:
+		return 1 << 30
+	}
+	return 1 << 31
+}

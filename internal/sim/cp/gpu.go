@@ -1,0 +1,94 @@
+package cp
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/vm"
+)
+
+// The flat addresses that mean LDS and scratch, as Linux places them from gfx9 on.
+const (
+	LDSAperture     = 1 << 48
+	ScratchAperture = 2 << 48
+	ApertureSize    = 1 << 32
+)
+
+// MaxGroupSegment is the most LDS that a workgroup can have.
+const MaxGroupSegment = 64 << 10
+
+// GPU is one GPU's page table and compute units.
+type GPU struct {
+	Space vm.Space
+
+	system    *System
+	id        uint32
+	target    string
+	version   uint32
+	processor *isa.Processor // nil if the target cannot be executed
+	cache     *coherence.Cache
+	dmaCache  *coherence.Cache
+}
+
+// NewGPU adds a GPU with the kernel's id, LLVM's name and the topology's gfx_target_version.
+func (s *System) NewGPU(id uint32, target string, version uint32) *GPU {
+	g := &GPU{system: s, id: id, target: target, version: version, cache: s.model.NewCache(), dmaCache: s.model.NewCache()}
+	if t, ok := isa.ParseTarget(target); ok {
+		g.processor = isa.NewProcessor(t)
+	}
+	return g
+}
+
+// Unmap removes a mapping from the page table and from the caches. Work that is using it faults.
+func (g *GPU) Unmap(m *vm.Mapping) {
+	g.Space.Unmap(m)
+	g.system.model.Forget(m.Bytes(m.Addr, m.Size))
+	if g.processor != nil {
+		g.processor.InvalidateCode(m.Addr, m.Size)
+	}
+}
+
+func (g *GPU) major() uint32 { return g.version / 10000 }
+
+func (g *GPU) hasBarrierValue() bool {
+	minor, stepping := g.version/100%100, g.version%100
+	return g.version == 90010 || g.major() == 9 && minor >= 4 && stepping <= 2
+}
+
+func (g *GPU) invalidateCode() {
+	if g.processor != nil {
+		g.processor.InvalidateCode(0, math.MaxInt64)
+	}
+}
+
+func (g *GPU) cannotExecute() error {
+	return fmt.Errorf("the virtual GPU cannot execute %s code, only gfx90a, gfx942 and gfx1100", g.target)
+}
+
+// evict stops all of the GPU's queues, as Linux does after a page fault.
+func (g *GPU) evict() {
+	for _, q := range *g.system.queues.Load() {
+		if q.gpu == g {
+			q.stop()
+		}
+	}
+}
+
+// spans appends the parts of a range that a view has used to list.
+func (g *GPU) spans(list []coherence.Span, view *vm.View, addr, size uint64) []coherence.Span {
+	for end := addr + size; addr < end; {
+		m := view.Find(addr)
+		if m == nil {
+			break
+		}
+		n := min(end, m.End()) - addr
+		bypass := m.Caching == vm.Uncached || m.Queues.Load() > 0 || m.Caching == vm.FineGrained && g.system.options.Lenient
+		list = append(list, coherence.Span{
+			Addr: addr, Data: m.Bytes(addr, n), Bypass: bypass, Exposed: !bypass && m.Memory.Shared(),
+		})
+		addr += n
+	}
+	return list
+}

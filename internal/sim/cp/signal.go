@@ -1,0 +1,53 @@
+package cp
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/hostos"
+	"github.com/gohal/gohal/internal/sim/isa"
+)
+
+const signalSize = uint64(unsafe.Sizeof(aql.Signal{}))
+
+// useSignal calls f with the signal behind a handle.
+func (g *GPU) useSignal(handle uint64, need isa.Perm, f func(*aql.Signal)) error {
+	if handle%signalSize != 0 {
+		return refuse(kfd.ExceptionPacketUnsupported, "signal %#x is not aligned to %d bytes", handle, signalSize)
+	}
+	return g.Space.Use(handle, signalSize, need, func(b []byte) { f(hostos.As[aql.Signal](b)) })
+}
+
+func (g *GPU) loadSignal(handle uint64) (value int64, err error) {
+	err = g.useSignal(handle, isa.PermRead, func(s *aql.Signal) { value = s.Load() })
+	return value, err
+}
+
+// addSignal changes a signal's value and raises its interrupt. If start is not 0, it stores the
+// timestamps first.
+func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
+	var mailbox uint64
+	var event uint32
+	err := g.useSignal(handle, isa.PermRead|isa.PermWrite, func(s *aql.Signal) {
+		if start != 0 {
+			s.Start, s.End = start, max(Clock(), start+1)
+		}
+		mailbox, event = s.MailboxAddress, s.EventID // the host may destroy the signal once its value moves
+		s.Add(delta)
+	})
+	if err != nil || mailbox == 0 {
+		return err
+	}
+	if err := g.store64(mailbox, uint64(event)); err != nil {
+		return err
+	}
+	g.system.driver.Interrupt(event)
+	return nil
+}
+
+// store64 stores a word atomically. Like hardware, it ignores the low bits of the address.
+func (g *GPU) store64(addr, value uint64) error {
+	return g.Space.Use(addr&^7, 8, isa.PermWrite, func(b []byte) { hostos.As[atomic.Uint64](b).Store(value) })
+}

@@ -1,0 +1,167 @@
+// Package cp is the virtual GPU's packet processors: AQL for kernels, and SDMA for copies.
+//
+// A doorbell is a plain store, so one goroutine for each machine polls them all. It handles by
+// itself the packets that take no time. For a kernel or a copy, it hands the queue to a new
+// goroutine, which keeps it until it runs dry.
+package cp
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gohal/gohal/internal/sim/bounds"
+	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/hostos"
+)
+
+const (
+	// After its last work the poller spins for spinTime. Then it sleeps for a share of the time that
+	// it has been idle, so that a pause in the host's work is lengthened by little.
+	spinTime   = 300 * time.Microsecond
+	sleepShare = 8
+	maxSleep   = 8 * time.Millisecond
+)
+
+// ClockHz is the rate of [Clock].
+const ClockHz = 100_000_000
+
+// Clock reads the counter that GPUs take timestamps from.
+func Clock() uint64 { return hostos.Now() / (1e9 / ClockHz) }
+
+// Driver is the kernel driver, as the packet processors see it. It is called from any goroutine,
+// and must not wait for a queue.
+type Driver interface {
+	// Interrupt sets an event.
+	Interrupt(eventID uint32)
+	// Stopped is told of each fault first, and returns the route by which the process learns of it.
+	Stopped(f *Fault) Route
+	// PageFault tells the process of a fault through its memory events.
+	PageFault(f *Fault)
+}
+
+// Options are the settings of a [System].
+type Options struct {
+	Seed uint64
+	// ExecOff completes users' kernels without running them, and turns the memory model off.
+	ExecOff bool
+	// Lenient takes fine-grained memory to be uncached, and asks for no system-scope acquire.
+	Lenient bool
+	// Checker, if not nil, is applied to users' kernels, and conflicts between packets are reported.
+	Checker *bounds.Checker
+}
+
+// System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.
+type System struct {
+	options    Options
+	driver     Driver
+	model      *coherence.Model
+	dispatches atomic.Uint64
+
+	kernelMu sync.RWMutex
+	kernels  map[uint64]string // users' kernels, by address
+
+	queueMu sync.Mutex // for writers of queues
+	queues  atomic.Pointer[[]*Queue]
+
+	wake    chan struct{}
+	closing atomic.Bool
+	running sync.WaitGroup
+}
+
+// NewSystem starts a system with no GPUs.
+func NewSystem(driver Driver, options Options) *System {
+	s := &System{
+		options: options,
+		driver:  driver,
+		model:   &coherence.Model{Conflicts: options.Checker != nil, Lenient: options.Lenient},
+		kernels: map[uint64]string{},
+		wake:    make(chan struct{}, 1),
+	}
+	s.queues.Store(new([]*Queue))
+	s.running.Go(s.poll)
+	return s
+}
+
+// Close ends the system, whose queues must all be destroyed.
+func (s *System) Close() {
+	s.closing.Store(true)
+	s.Wake()
+	s.running.Wait()
+}
+
+// Wake says that doorbells are likely to have been rung.
+func (s *System) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Dispatches returns how many kernel dispatches have completed.
+func (s *System) Dispatches() uint64 { return s.dispatches.Load() }
+
+// AddUserKernel says that the kernel descriptor at addr is the user's.
+func (s *System) AddUserKernel(addr uint64, name string) {
+	s.kernelMu.Lock()
+	defer s.kernelMu.Unlock()
+	s.kernels[addr] = name
+}
+
+// RemoveUserKernel undoes AddUserKernel.
+func (s *System) RemoveUserKernel(addr uint64) {
+	s.kernelMu.Lock()
+	defer s.kernelMu.Unlock()
+	delete(s.kernels, addr)
+}
+
+func (s *System) userKernel(addr uint64) (name string, ok bool) {
+	s.kernelMu.RLock()
+	defer s.kernelMu.RUnlock()
+	name, ok = s.kernels[addr]
+	return name, ok
+}
+
+func (s *System) add(q *Queue) {
+	s.queueMu.Lock()
+	defer s.queueMu.Unlock()
+	s.queues.Store(new(append(slices.Clone(*s.queues.Load()), q)))
+	s.Wake()
+}
+
+func (s *System) remove(q *Queue) {
+	s.queueMu.Lock()
+	defer s.queueMu.Unlock()
+	s.queues.Store(new(slices.DeleteFunc(slices.Clone(*s.queues.Load()), func(other *Queue) bool { return other == q })))
+}
+
+func (s *System) poll() {
+	timer := time.NewTimer(maxSleep)
+	defer timer.Stop()
+	for active := time.Now(); !s.closing.Load(); {
+		queues := *s.queues.Load()
+		busy := false
+		for _, q := range queues {
+			busy = q.poll() || busy
+		}
+		idle := time.Since(active)
+		if busy {
+			active, idle = active.Add(idle), 0
+		}
+		if len(queues) > 0 && idle < spinTime {
+			runtime.Gosched()
+			continue
+		}
+		timer.Stop()
+		if len(queues) > 0 {
+			timer.Reset(min(idle/sleepShare, maxSleep))
+		}
+		select {
+		case <-timer.C:
+		case <-s.wake:
+			active = time.Now()
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/bounds"
+	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/isa"
+)
+
+// Fault is why a queue stopped, in more detail than the kernel's interface can carry.
+type Fault = cp.Fault
+
+// LastFault returns the latest fault, or nil. It is set before the process is told of that fault.
+func (m *Machine) LastFault() *Fault { return m.lastFault.Load() }
+
+// AddUserKernel says that the kernel descriptor at addr is the user's, not a runtime's or a
+// driver's. [Config.ExecOff] and [Config.Check] act on those alone, and reports use the name.
+func (m *Machine) AddUserKernel(addr uint64, name string) { m.processors.AddUserKernel(addr, name) }
+
+// RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
+func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.RemoveUserKernel(addr) }
+
+// Checker returns the record of users' buffers, or nil unless [Config.Check] is set.
+func (m *Machine) Checker() *bounds.Checker { return m.checker }
+
+// Live counts what a process holds in the driver. The event page, which cannot be freed, is left
+// out, so a process that has cleaned up has the zero value.
+type Live struct {
+	Buffers     int
+	Mappings    int // entries of the GPUs' page tables
+	Events      int
+	Queues      int
+	Descriptors int // from Open, and not yet given to CloseFD
+	VRAM        uint64
+}
+
+// Stats are a machine's counters.
+type Stats struct {
+	Live          Live
+	ComputeQueues int    // ever created
+	DMAQueues     int    // ever created
+	Dispatches    uint64 // completed, whether run or not
+}
+
+// Stats returns the machine's counters.
+func (m *Machine) Stats() Stats {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := Stats{ComputeQueues: m.computeQueuesMade, DMAQueues: m.dmaQueuesMade, Dispatches: m.processors.Dispatches()}
+	if m.closed {
+		return s
+	}
+	s.Live = Live{Buffers: len(m.buffers), Events: m.events.len(), Queues: len(m.queues), Descriptors: m.nodes.openCount()}
+	for _, g := range m.gpus {
+		s.Live.Mappings += g.Space.Len()
+		s.Live.VRAM += g.vramUsed
+	}
+	if m.eventPage != nil {
+		s.Live.Buffers--
+	}
+	if page := m.allocations[m.eventHandle]; page != nil {
+		s.Live.Mappings -= len(page.mappings)
+	}
+	return s
+}
+
+// interruptHandler is the driver's side of the packet processors.
+type interruptHandler struct{ m *Machine }
+
+func (h interruptHandler) Interrupt(eventID uint32) { h.m.events.interrupt(eventID) }
+
+func (h interruptHandler) Stopped(f *Fault) cp.Route {
+	h.m.lastFault.Store(f)
+	if h.m.runtimeEnabled.Load() {
+		return cp.BySaveArea
+	}
+	return cp.ByInactiveSignal
+}
+
+func (h interruptHandler) PageFault(f *Fault) {
+	data := kfd.MemoryException{GPUID: f.GPUID}
+	page := f.Page()
+	if page != nil {
+		data.Address = page.Addr &^ (kfd.PageSize - 1)
+	}
+	switch {
+	case page == nil:
+		data.Imprecise = 1
+	case page.Lacking&isa.PermExecute != 0:
+		data.NoExecute = 1
+	case page.Lacking == isa.PermWrite:
+		data.ReadOnly = 1
+	default:
+		data.NotPresent = 1
+	}
+	h.m.events.memoryFault(data)
+}

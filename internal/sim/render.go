@@ -1,0 +1,133 @@
+package sim
+
+import (
+	"syscall"
+	"unsafe"
+
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/vm"
+)
+
+// smallBAR is how much VRAM the CPU sees without a large BAR. Linux keeps it for graphics.
+const smallBAR = 256 << 20
+
+// gemObject is what a handle of a render node names: a buffer, mapped at any number of addresses.
+type gemObject struct {
+	buffer   *buffer
+	mappings map[uint64]*vm.Mapping // by address
+}
+
+func (g *gpu) gemObject(handle uint32) (*gemObject, error) {
+	if object := g.gemHandles[handle]; object != nil {
+		return object, nil
+	}
+	return nil, refuse(syscall.ENOENT, "no buffer has GEM handle %d", handle)
+}
+
+func (*Machine) gpuInfo(g *gpu, args *kfd.GPUInfoArgs) error {
+	switch args.Query {
+	case kfd.InfoDevice:
+		info := kfd.DeviceInfo{DeviceID: g.chip.deviceID, Family: g.chip.family, CounterKHz: cp.ClockHz / 1000}
+		if g.config.APU {
+			info.Flags = kfd.DeviceFlagAPU
+		}
+		return answer(args, &info)
+	case kfd.InfoVRAMGTT:
+		sizes := kfd.MemorySizes{VRAM: g.config.VRAM, VisibleVRAM: g.config.VRAM, GTT: g.config.GTT}
+		if !g.cpuReachesVRAM() {
+			sizes.VisibleVRAM = min(smallBAR, sizes.VRAM)
+		}
+		return answer(args, &sizes)
+	}
+	return refuse(syscall.EINVAL, "the virtual GPU has no query %#x", args.Query)
+}
+
+func answer[T any](args *kfd.GPUInfoArgs, value *T) error {
+	result, err := userSlice[byte](args.Result, args.ResultSize)
+	clear(result)
+	copy(result, unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value)))
+	return err
+}
+
+func (m *Machine) primeFDToHandle(g *gpu, args *kfd.PrimeFDToHandleArgs) error {
+	b, err := m.importBuffer(int(args.FD))
+	if err != nil {
+		return err
+	}
+	for handle, object := range g.gemHandles {
+		if object.buffer == b {
+			args.Handle = handle
+			return nil
+		}
+	}
+	b.refs++
+	g.lastGEM++
+	args.Handle, g.gemHandles[g.lastGEM] = g.lastGEM, &gemObject{b, map[uint64]*vm.Mapping{}}
+	return nil
+}
+
+func (m *Machine) gemClose(g *gpu, args *kfd.GEMCloseArgs) error {
+	object, err := g.gemObject(args.Handle)
+	if err != nil {
+		return err
+	}
+	for addr := range object.mappings {
+		if err := object.unmap(g, addr); err != nil {
+			return err
+		}
+	}
+	delete(g.gemHandles, args.Handle)
+	m.unref(object.buffer)
+	return nil
+}
+
+func (*Machine) gemMmap(g *gpu, args *kfd.GEMMmapArgs) error {
+	object, err := g.gemObject(uint32(args.HandleOrOffset))
+	if err == nil {
+		args.HandleOrOffset = object.buffer.offset
+	}
+	return err
+}
+
+func (m *Machine) gemVA(g *gpu, args *kfd.GEMVAArgs) error {
+	object, err := g.gemObject(args.Handle)
+	switch {
+	case err != nil:
+		return err
+	case args.Flags&^(kfd.VAReadable|kfd.VAWritable|kfd.VAExecutable) != 0:
+		return refuse(syscall.EINVAL, "the virtual GPU has no page flags %#x", args.Flags)
+	case args.Operation == kfd.VAUnmap:
+		return object.unmap(g, args.Address)
+	case args.Operation != kfd.VAMap:
+		return refuse(syscall.EINVAL, "the virtual GPU has no address operation %d", args.Operation)
+	}
+	var perm isa.Perm
+	for flag, p := range map[kfd.VAFlags]isa.Perm{
+		kfd.VAReadable: isa.PermRead, kfd.VAWritable: isa.PermWrite, kfd.VAExecutable: isa.PermExecute,
+	} {
+		if args.Flags&flag != 0 {
+			perm |= p
+		}
+	}
+	mapping, err := m.mapBuffer(g, object.buffer, args.Address, args.Offset, args.Size, perm)
+	if err == nil {
+		object.mappings[args.Address] = mapping
+	}
+	return err
+}
+
+// unmap removes the whole mapping that starts at addr. Linux ignores the size too.
+func (o *gemObject) unmap(g *gpu, addr uint64) error {
+	mapping := o.mappings[addr]
+	if mapping == nil {
+		return refuse(syscall.ENOENT, "the buffer has no mapping that starts at %#x", addr)
+	}
+	if mapping.Queues.Load() > 0 {
+		return refuse(syscall.EBUSY, "a queue uses the mapping at %#x", addr)
+	}
+	g.Unmap(mapping)
+	delete(o.mappings, addr)
+	return nil
+}

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing/fstest"
+
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/cp"
+)
+
+const (
+	dmaEngines         = 2
+	queuesPerDMAEngine = 8
+	amdVendorID        = 0x1002
+)
+
+// property is a line of a properties file.
+type property struct {
+	name  string
+	value uint64
+}
+
+func prop[T int | uint32 | uint64](name string, value T) property {
+	return property{name, uint64(value)}
+}
+
+// topologyNode is a folder under nodes.
+type topologyNode struct {
+	gpuID                           uint32
+	properties                      []property
+	banks, caches, links, peerLinks [][]property
+}
+
+func newTopology(config Config, gpus []*gpu) fs.FS {
+	files := fstest.MapFS{}
+	if config.NoDriver {
+		return files
+	}
+	nodes := []topologyNode{cpuNode(config, gpus)}
+	for _, g := range gpus {
+		nodes = append(nodes, g.topologyNode(config, gpus))
+	}
+	if config.NPU {
+		nodes = append(nodes, topologyNode{properties: []property{
+			prop("cpu_cores_count", 0), prop("simd_count", 0), prop("vendor_id", 0x1022), prop("device_id", 0x17f0),
+		}})
+	}
+	files["generation_id"] = textFile("1\n")
+	files["system_properties"] = propertiesFile([]property{prop("platform_oem", 0), prop("platform_id", 0), prop("platform_rev", 0)})
+	for i, node := range nodes {
+		node.write(files, path.Join("nodes", strconv.Itoa(i)))
+	}
+	return files
+}
+
+func (n topologyNode) write(files fstest.MapFS, dir string) {
+	for _, group := range []struct {
+		name    string
+		members [][]property
+	}{{"mem_banks", n.banks}, {"caches", n.caches}, {"io_links", n.links}, {"p2p_links", n.peerLinks}} {
+		n.properties = append(n.properties, prop(group.name+"_count", len(group.members)))
+		files[path.Join(dir, group.name)] = &fstest.MapFile{Mode: fs.ModeDir | 0o555}
+		for i, member := range group.members {
+			files[path.Join(dir, group.name, strconv.Itoa(i), "properties")] = propertiesFile(member)
+		}
+	}
+	files[path.Join(dir, "gpu_id")] = textFile(fmt.Sprintln(n.gpuID))
+	files[path.Join(dir, "properties")] = propertiesFile(n.properties)
+}
+
+func textFile(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text), Mode: 0o444} }
+
+func propertiesFile(properties []property) *fstest.MapFile {
+	var text strings.Builder
+	for _, p := range properties {
+		fmt.Fprintln(&text, p.name, p.value)
+	}
+	return textFile(text.String())
+}
+
+func cpuNode(config Config, gpus []*gpu) topologyNode {
+	node := topologyNode{
+		properties: []property{
+			prop("cpu_cores_count", runtime.NumCPU()), prop("simd_count", 0), prop("cpu_core_id_base", 0),
+			prop("gfx_target_version", 0), prop("drm_render_minor", 0), prop("max_engine_clk_ccompute", 3000),
+		},
+		banks: [][]property{bank(kfd.HeapSystem, config.HostMemory, 64)},
+	}
+	for _, g := range gpus {
+		// Linux shows a link from the CPU only where the CPU can reach the GPU's memory.
+		if g.cpuReachesVRAM() {
+			node.links = append(node.links, link(0, g.node, 20))
+		}
+	}
+	return node
+}
+
+func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
+	c, pci := g.chip, g.config.PCI
+	capability := uint32(kfd.CapDoorbellType2 | kfd.CapDebugFirmware)
+	if c.sramECC {
+		capability |= kfd.CapSRAMECC
+	}
+	heap := kfd.HeapVRAMPrivate
+	if g.cpuReachesVRAM() {
+		heap = kfd.HeapVRAMPublic
+	}
+	firstSIMD := 1<<31 + g.node<<12
+	location := uint32(pci.Bus)<<8 | uint32(pci.Device)<<3 | uint32(pci.Function) | uint32(g.partition)
+	node := topologyNode{
+		gpuID: g.id,
+		properties: []property{
+			prop("cpu_cores_count", 0), prop("simd_count", c.cus*c.simdsPerCU), prop("simd_id_base", firstSIMD),
+			prop("max_waves_per_simd", c.wavesPerSIMD), prop("lds_size_in_kb", cp.MaxGroupSegment>>10),
+			prop("gds_size_in_kb", 0), prop("num_gws", 0), prop("wave_front_size", c.waveSize),
+			prop("array_count", c.arrays), prop("simd_arrays_per_engine", c.arraysPerEngine),
+			prop("cu_per_simd_array", (c.cus+c.arrays-1)/c.arrays), prop("simd_per_cu", c.simdsPerCU),
+			prop("max_slots_scratch_cu", 32), prop("gfx_target_version", c.version),
+			prop("vendor_id", amdVendorID), prop("device_id", c.deviceID),
+			prop("location_id", location), prop("domain", uint32(pci.Domain)),
+			prop("drm_render_minor", g.minor), prop("hive_id", 0),
+			prop("num_sdma_engines", dmaEngines), prop("num_sdma_xgmi_engines", 0),
+			prop("num_sdma_queues_per_engine", queuesPerDMAEngine), prop("num_cp_queues", 24),
+			prop("max_engine_clk_fcompute", 1700), prop("local_mem_size", 0),
+			prop("fw_version", 150), prop("capability", capability), prop("sdma_fw_version", 20),
+			prop("unique_id", g.config.UniqueID), prop("num_xcc", c.xccs),
+		},
+		banks:  [][]property{bank(heap, g.vram, 4096)},
+		caches: [][]property{cache(firstSIMD, 1, 16), cache(firstSIMD, 2, 8192)},
+		links:  [][]property{link(g.node, 0, 20)},
+	}
+	for _, peer := range gpus {
+		if peer != g && g.reaches(peer, config) {
+			node.peerLinks = append(node.peerLinks, link(g.node, peer.node, 40))
+		}
+	}
+	return node
+}
+
+func bank(heap int, size uint64, width int) []property {
+	return []property{
+		prop("heap_type", heap), prop("size_in_bytes", size), prop("flags", 0), prop("width", width), prop("mem_clk_max", 1600),
+	}
+}
+
+func cache(firstSIMD uint32, level, kibibytes int) []property {
+	const dataCacheOfCU = 9
+	return []property{
+		prop("processor_id_low", firstSIMD), prop("level", level), prop("size", kibibytes),
+		prop("cache_line_size", 64), prop("type", dataCacheOfCU), prop("sibling_map", 1),
+	}
+}
+
+func link(from, to uint32, weight int) []property {
+	return []property{
+		prop("type", kfd.LinkPCIe), prop("node_from", from), prop("node_to", to),
+		prop("weight", weight), prop("max_bandwidth", 32000), prop("flags", kfd.LinkEnabled),
+	}
+}
