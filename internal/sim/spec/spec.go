@@ -1,0 +1,106 @@
+// Package spec reads the URIs that describe virtual machines, such as
+//
+//	vgpu://gfx942?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&seed=7
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/sim"
+)
+
+// The driver's name in URIs, and the target of a URI that names none.
+const (
+	Driver        = "vgpu"
+	DefaultTarget = "gfx942"
+)
+
+// machine is what a URI can say.
+type machine struct {
+	config sim.Config
+	gpu    sim.GPU
+	gpus   uint64
+}
+
+var options = map[string]func(m *machine, value string) error{
+	"gpus": func(m *machine, v string) (err error) {
+		if m.gpus, err = strconv.ParseUint(v, 10, 64); err != nil || m.gpus < 1 || m.gpus > sim.MaxGPUs {
+			return fmt.Errorf("give a number from 1 to %d", sim.MaxGPUs)
+		}
+		return nil
+	},
+	"vram": func(m *machine, v string) error {
+		if m.gpu.VRAM = parseSize(v); m.gpu.VRAM < sim.MinVRAM || m.gpu.VRAM > sim.MaxVRAM {
+			return fmt.Errorf("give a size from %dMiB to %dGiB", sim.MinVRAM>>20, sim.MaxVRAM>>30)
+		}
+		return nil
+	},
+	"seed": func(m *machine, v string) (err error) {
+		if m.config.Seed, err = strconv.ParseUint(v, 10, 64); err != nil {
+			return errors.New("give a number from 0 to 2^64-1")
+		}
+		return nil
+	},
+	"exec":  func(m *machine, v string) error { return choose(&m.config.ExecOff, v, "off", "on") },
+	"check": func(m *machine, v string) error { return choose(&m.config.Check, v, "on", "off") },
+	"peer":  func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
+	"bar":   func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
+	// The runtime stands above the machine, so it is for the caller to read.
+	"runtime": func(*machine, string) error { return nil },
+}
+
+// Parse returns the machine that uri describes. URIs that mean the same give equal results.
+// The target is left for [sim.New] to judge. An error matches [hal.ErrInvalidArgument].
+func Parse(uri hal.URI) (sim.Config, error) {
+	if uri.Driver != Driver {
+		return sim.Config{}, fmt.Errorf("%w: %q is not the virtual GPU's driver; give a URI such as %s://%s",
+			hal.ErrInvalidArgument, uri.Driver, Driver, DefaultTarget)
+	}
+	m := machine{gpus: 1, gpu: sim.GPU{Target: cmp.Or(strings.ToLower(uri.Path), DefaultTarget), VRAM: sim.DefaultVRAM}}
+	for _, key := range slices.Sorted(maps.Keys(uri.Options)) {
+		set, ok := options[key]
+		if !ok {
+			return sim.Config{}, fmt.Errorf("%w: %s has no option %q; it has %s",
+				hal.ErrInvalidArgument, Driver, key, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+		}
+		if err := set(&m, strings.ToLower(uri.Options[key])); err != nil {
+			return sim.Config{}, fmt.Errorf("%w: %s option %s=%q: %w", hal.ErrInvalidArgument, Driver, key, uri.Options[key], err)
+		}
+	}
+	m.config.GPUs = slices.Repeat([]sim.GPU{m.gpu}, int(m.gpus))
+	return m.config, nil
+}
+
+func choose(flag *bool, value, yes, no string) error {
+	if *flag = value == yes; value != yes && value != no {
+		return fmt.Errorf("give %s or %s", yes, no)
+	}
+	return nil
+}
+
+// parseSize reads a size such as 512mib, 1.5g or 16gb, or returns zero. As in the sizes of GPUs'
+// memory, every unit is a power of 1024.
+func parseSize(s string) uint64 {
+	number := strings.TrimRight(s, "kmgtib ")
+	unit := strings.TrimSpace(s[len(number):])
+	shift := 0
+	if unit != "" && unit != "b" {
+		shift = 10 * (1 + strings.IndexByte("kmgt", unit[0]))
+		if shift == 0 || !slices.Contains([]string{"", "b", "ib"}, unit[1:]) {
+			return 0
+		}
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	if bytes := math.Ldexp(n, shift); err == nil && bytes > 0 && bytes < math.MaxInt64 {
+		return uint64(bytes)
+	}
+	return 0
+}
