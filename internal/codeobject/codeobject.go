@@ -35,8 +35,8 @@ type Info struct {
 	Globals []Global
 	// Undefined names, in sorted order, the symbols that the code uses and does not define.
 	Undefined []string
-	// Stripped reports that there is no .symtab. Keep such a file from ROCr: 6.3 finds
-	// no kernel in it, and 5.2 crashes.
+	// Stripped reports that there is no .symtab. ROCr 5.2 and 6.3 load such a file,
+	// but find no kernel in it.
 	Stripped bool
 	// ImageSize and ImageAlign describe the memory that the loaded code object takes.
 	ImageSize, ImageAlign uint64

@@ -117,6 +117,7 @@ func TestDamagedELF(t *testing.T) {
 		{d.section(".comment", func(s *elf.Section64) { s.Type = uint32(elf.SHT_DYNSYM) }), "two sections"},
 		{d.section(".symtab", func(s *elf.Section64) { s.Type = uint32(elf.SHT_PROGBITS) }), "has type SHT_PROGBITS"},
 		{d.section(".bss", func(s *elf.Section64) { s.Addralign = 1 << 32 }), "alignment 4294967296"},
+		{d.section(".got", func(s *elf.Section64) { s.Name = 1 }), "(.note) has type SHT_PROGBITS"},
 		{d.section(".bss", func(s *elf.Section64) { s.Addralign = 24 }), "alignment 24"},
 		{d.section(".rela.dyn", func(s *elf.Section64) { s.Link = 99 }), "links to section 99"},
 		{d.section(".rela.dyn", func(s *elf.Section64) { s.Info = 99 }), "relocates section 99"},

@@ -23,6 +23,9 @@ const (
 	firstABIVersion, minVersion, maxVersion = 2, 4, 6
 )
 
+// reservedSections are those that ROCr 5.2 finds by name, and uses without a look at their type.
+var reservedSections = map[string]elf.SectionType{".note": elf.SHT_NOTE, ".symtab": elf.SHT_SYMTAB, ".strtab": elf.SHT_STRTAB}
+
 // file is a code object while it is being checked.
 type file struct {
 	*elf.File
@@ -166,10 +169,11 @@ func (f *file) checkSections(*Info) error {
 
 func (f *file) checkSection(s *elf.Section, what string) error {
 	tables := []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM, elf.SHT_STRTAB, elf.SHT_RELA, elf.SHT_NOTE, elf.SHT_DYNAMIC}
+	wantType, reserved := reservedSections[s.Name]
 	switch {
 	case s.Type == elf.SHT_NULL:
 		return input.Damaged("%s has no type", what)
-	case s.Name == ".symtab" && s.Type != elf.SHT_SYMTAB:
+	case reserved && s.Type != wantType:
 		return input.Damaged("%s has type %v", what, s.Type)
 	case bits.OnesCount64(s.Addralign) > 1 || s.Addralign > maxImageAlign:
 		return input.Damaged("%s has alignment %d", what, s.Addralign)
