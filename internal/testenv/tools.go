@@ -50,6 +50,12 @@ func LinuxHeaders(tb testing.TB) string {
 	return tool(tb, "Linux's headers", "linux-headers/x86_64-conda-linux-gnu/sysroot/usr/include")
 }
 
+// LLVMHeaders returns the include folder that holds llvm/Support/AMDHSAKernelDescriptor.h.
+func LLVMHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "LLVM's headers", "llvm-headers/usr/include/llvm"+clang.Suffix)
+}
+
 // ROCm returns the prefix of ROCm 6.3.3, with the libraries of ROCr and HIP in
 // lib. It has ROCr's headers, but not HIP's.
 func ROCm(tb testing.TB) string {
