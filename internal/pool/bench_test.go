@@ -28,7 +28,10 @@ func BenchmarkLiveBlocks(b *testing.B) {
 			for b.Loop() {
 				p := New[int](new(memory).grow)
 				for i, j := range order {
-					blocks[i] = allocate(b, p, int64(1+j%8192), owner)
+					var err error
+					if blocks[i], err = p.Allocate(int64(1+j%8192), owner); err != nil {
+						b.Fatal(err)
+					}
 				}
 				for _, i := range order {
 					if p.Find(blocks[i].Address()) != owner {

@@ -62,9 +62,9 @@ func (b *fakeBuffer) Close() error {
 }
 
 func allocate(tb testing.TB, p *Pool[int], size int64, owner *int) *Block[int] {
+	tb.Helper()
 	b, err := p.Allocate(size, owner)
 	if err != nil {
-		tb.Helper()
 		tb.Fatal(err)
 	}
 	return b

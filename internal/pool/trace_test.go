@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/testenv"
 )
 
 // transformer holds the published shape of a decoder-only model, and how it is served.
@@ -27,6 +29,14 @@ var transformers = []transformer{
 	// Here one tensor of scores is a sixth of the peak, and up to one slab of
 	// that size stays partly filled.
 	{"GPT-2 batch 8", 12, 768, 12, 768, 3072, 50257, 8, 896, 1.17},
+}
+
+// tracedModels spares the race detector, which has nothing to find in a trace.
+func tracedModels() []transformer {
+	if testenv.Race {
+		return transformers[:1]
+	}
+	return transformers
 }
 
 // tracer makes the allocations of an eager framework that runs the model in
@@ -141,7 +151,7 @@ func (r *tracer) serve(seed uint64, requests int) {
 }
 
 func TestTransformerTraceReservesLittleMoreThanItUses(t *testing.T) {
-	for _, model := range transformers {
+	for _, model := range tracedModels() {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprintf("%s/%d", model.name, seed), func(t *testing.T) {
 				var m memory
@@ -161,7 +171,7 @@ func TestTransformerTraceReservesLittleMoreThanItUses(t *testing.T) {
 }
 
 func TestRepeatingWorkloadStopsGrowing(t *testing.T) {
-	for _, model := range transformers {
+	for _, model := range tracedModels() {
 		t.Run(model.name, func(t *testing.T) {
 			var m memory
 			r := tracer{transformer: model, t: t, pool: New[int](m.grow)}
