@@ -125,8 +125,10 @@ func (d *destination) store64(w *wave, out *outcome, n int) {
 		}
 	}
 	low, high := w.reg(d.operand), w.reg(d.operand+1)
-	for i := range lanesOf(out.enabled) {
-		low[i], high[i] = uint32(out.values[i]), uint32(out.values[i]>>32)
+	for first, end := range runsOf(out.enabled) {
+		for i, x := range out.values[first:end] {
+			low[first+i], high[first+i] = uint32(x), uint32(x>>32)
+		}
 	}
 }
 

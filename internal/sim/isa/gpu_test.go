@@ -80,22 +80,26 @@ type shape struct {
 	group [3]uint16
 }
 
-func line(items uint32, group uint16) shape { return shape{[3]uint32{items, 1, 1}, [3]uint16{group, 1, 1}} }
+func line(items uint32, group uint16) shape {
+	return shape{[3]uint32{items, 1, 1}, [3]uint16{group, 1, 1}}
+}
 
 // launch prepares a dispatch. An argument is a Window or a value of fixed size.
 func (g *gpu) launch(name string, s shape, args ...any) *Launch {
-	const stack = 4096
+	const stack = 4096 // OpenCL does not report recursion, which it forbids
 	k := g.object.Kernel(name)
 	l := &Launch{
 		Memory: g, Descriptor: g.image + k.DescriptorOffset, Grid: s.grid, Workgroup: s.group,
-		GroupSegmentSize: k.GroupSegmentSize, PrivateSegmentSize: k.PrivateSegmentSize + choose[uint32](k.DynamicStack, stack, 0),
+		GroupSegmentSize: k.GroupSegmentSize, PrivateSegmentSize: k.PrivateSegmentSize + choose[uint32](k.PrivateSegmentSize != 0, stack, 0),
 		LDSAperture: 1 << 48, ScratchAperture: 2 << 48,
 	}
 	hidden := map[codeobject.ArgKind]any{
 		codeobject.HiddenSharedBase: uint32(l.LDSAperture >> 32), codeobject.HiddenPrivateBase: uint32(l.ScratchAperture >> 32),
 	}
 	for i, axis := range "xyz" {
-		name := func(what string) codeobject.ArgKind { return codeobject.ArgKind(fmt.Sprintf("hidden_%s_%c", what, axis)) }
+		name := func(what string) codeobject.ArgKind {
+			return codeobject.ArgKind(fmt.Sprintf("hidden_%s_%c", what, axis))
+		}
 		hidden[name("block_count")], hidden[name("group_size")] = s.grid[i]/uint32(s.group[i]), s.group[i]
 		hidden[name("remainder")] = uint16(s.grid[i] % uint32(s.group[i]))
 	}

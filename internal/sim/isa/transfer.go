@@ -1,10 +1,10 @@
 package isa
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
@@ -33,9 +33,10 @@ func (t *transfer) extent(stride uint64) uint64 { return (t.size-1)/4*stride + (
 // bounds returns the lowest and highest of the lanes' addresses, and their union.
 func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
 	lowest = math.MaxUint64
-	for i := range lanesOf(lanes) {
-		a := w.addresses[i]
-		lowest, highest, union = min(lowest, a), max(highest, a), union|a
+	for first, end := range runsOf(lanes) {
+		for _, a := range w.addresses[first:end] {
+			lowest, highest, union = min(lowest, a), max(highest, a), union|a
+		}
 	}
 	return lowest, highest, union
 }
@@ -116,9 +117,10 @@ var errPastLDS = errors.New("past the end of the workgroup's LDS")
 // compilers do read there; a write is a fault only if the launch is checked.
 func (t *transfer) local(w *wave, lanes uint64) {
 	var outside uint64
-	if _, highest, _ := w.bounds(lanes); highest+t.size > uint64(len(w.lds)) {
-		for i := range lanesOf(lanes) {
-			outside |= bit(w.addresses[i]+t.size > uint64(len(w.lds))) << i
+	room := int64(len(w.lds)) - int64(t.size)
+	for i, a := range w.addresses[:bits.Len64(lanes)] {
+		if int64(a) > room {
+			outside |= 1 << i & lanes
 		}
 	}
 	if outside != 0 && t.kind != Read && w.launch.Check != nil {
@@ -163,96 +165,6 @@ func (t *transfer) outOfRange(w *wave, lanes uint64) {
 	for i := range lanesOf(lanes) {
 		w.addresses[i] = 0
 	}
-	t.load(w, lanes, bytesOf(w.bounce[:]), 0, packedDwords)
+	t.copyLanes(w, lanes, bytesOf(w.bounce[:]), 0, packedDwords)
 }
 
-// move does the transfer in data, which starts at address base.
-func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
-	switch {
-	case t.kind == Atomic:
-		t.atomically(w, lanes, data, base)
-	case t.kind == Write:
-		t.store(w, lanes, data, base, stride)
-	default:
-		t.load(w, lanes, data, base, stride)
-	}
-}
-
-func (t *transfer) load(w *wave, lanes uint64, data []byte, base, stride uint64) {
-	addresses := &w.addresses
-	if t.size < 4 {
-		t.loadSmall(w, lanes, data, base)
-		return
-	}
-	for r, end := t.dst, t.dst+decode.Operand(t.size/4); r < end; r, base = r+1, base-stride {
-		low := w.reg(r)
-		if r+1 == end || stride != packedDwords {
-			for i := range lanesOf(lanes) {
-				at := addresses[i] - base
-				low[i] = binary.LittleEndian.Uint32(data[at : at+4])
-			}
-			continue
-		}
-		// Two dwords at once, so that a 64-bit value is not torn.
-		high := w.reg(r + 1)
-		for i := range lanesOf(lanes) {
-			at := addresses[i] - base
-			x := binary.LittleEndian.Uint64(data[at : at+8])
-			low[i], high[i] = uint32(x), uint32(x>>32)
-		}
-		r, base = r+1, base-stride
-	}
-}
-
-func (t *transfer) loadSmall(w *wave, lanes uint64, data []byte, base uint64) {
-	r := w.reg(t.dst)
-	low, width := span(t.part)
-	place := uint32(lowLanes(int(width))) << low
-	for i := range lanesOf(lanes) {
-		at := data[w.addresses[i]-base:]
-		x := uint32(at[0])
-		if t.size == 2 {
-			x = uint32(binary.LittleEndian.Uint16(at))
-		}
-		if t.signed {
-			x = uint32(signExtend(x, 8*uint(t.size)))
-		}
-		r[i] = r[i]&^place | x<<low&place
-	}
-}
-
-func (t *transfer) store(w *wave, lanes uint64, data []byte, base, stride uint64) {
-	addresses := &w.addresses
-	if t.size < 4 {
-		t.storeSmall(w, lanes, data, base)
-		return
-	}
-	for r, end := t.data, t.data+decode.Operand(t.size/4); r < end; r, base = r+1, base-stride {
-		low := w.reg(r)
-		if r+1 == end || stride != packedDwords {
-			for i := range lanesOf(lanes) {
-				at := addresses[i] - base
-				binary.LittleEndian.PutUint32(data[at:at+4], low[i])
-			}
-			continue
-		}
-		high := w.reg(r + 1)
-		for i := range lanesOf(lanes) {
-			at := addresses[i] - base
-			binary.LittleEndian.PutUint64(data[at:at+8], uint64(low[i])|uint64(high[i])<<32)
-		}
-		r, base = r+1, base-stride
-	}
-}
-
-func (t *transfer) storeSmall(w *wave, lanes uint64, data []byte, base uint64) {
-	r := w.reg(t.data)
-	low, _ := span(t.part)
-	for i := range lanesOf(lanes) {
-		if at := data[w.addresses[i]-base:]; t.size == 1 {
-			at[0] = uint8(r[i] >> low)
-		} else {
-			binary.LittleEndian.PutUint16(at, uint16(r[i]>>low))
-		}
-	}
-}

@@ -115,6 +115,19 @@ func lanesOf(mask uint64) iter.Seq[int] {
 	}
 }
 
+// runsOf yields the first lane of each unbroken run in mask, and the lane after its last.
+func runsOf(mask uint64) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for mask != 0 {
+			carried := mask + mask&-mask
+			if !yield(firstOf(mask), bits.TrailingZeros64(carried)) {
+				return
+			}
+			mask &= carried
+		}
+	}
+}
+
 func lowLanes(n int) uint64 { return 1<<uint(n) - 1 }
 
 func has(mask uint64, bit int) bool { return mask>>(bit&63)&1 != 0 }

@@ -33,6 +33,9 @@ var formatNames = [formatCount]string{
 	"DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF",
 }
 
+// String returns the format's name.
+func (f Format) String() string { return formatNames[f] }
+
 // Operand is a register or constant. The numbers are those of a 9-bit source
 // field on gfx9, continued by the accumulation registers.
 type Operand uint16

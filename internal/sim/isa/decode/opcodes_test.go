@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the opcode tables from llvm-mc's answers")
@@ -74,7 +76,7 @@ func askLLVM(t *testing.T, tool, processor string, encodings []encoding) map[For
 }
 
 func TestOpcodeTablesMatchLLVM(t *testing.T) {
-	tool := "llvm-mc-19"
+	tool := testenv.LLVM(t, "llvm-mc")
 	for _, processor := range processors {
 		d, err := New(processor)
 		require.NoError(t, err)
@@ -84,7 +86,7 @@ func TestOpcodeTablesMatchLLVM(t *testing.T) {
 		for format := range formatCount {
 			for opcode := range d.names[format] {
 				if name := names[format][uint32(opcode)]; name != "" {
-					fmt.Fprintln(&table, formatNames[format], opcode, name)
+					fmt.Fprintln(&table, format, opcode, name)
 				}
 			}
 		}

@@ -1,0 +1,158 @@
+package isa
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+func faultOf(t *testing.T, g *gpu, l *Launch) *Fault {
+	t.Helper()
+	var fault *Fault
+	require.ErrorAs(t, g.Run(t.Context(), l), &fault)
+	return fault
+}
+
+func TestBadAddressNamesInstructionAndWorkItem(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		from, to := upload(g, make([]uint32, 128)), upload(g, make([]uint32, 100))
+		fault := faultOf(t, g, g.launch("copy", line(128, 64), from, to, uint32(1)))
+		assert.Equal(t, FaultUnmapped, fault.Kind)
+		assert.Equal(t, Access{Addr: to.Addr + 400, Size: 4, Kind: Write}, fault.Access)
+		assert.Equal(t, [3]uint32{1, 0, 0}, fault.Workgroup)
+		assert.Equal(t, [3]uint32{36, 0, 0}, fault.WorkItem)
+		offset := g.object.Kernel("copy").EntryOffset + uint64(fault.Offset)
+		assert.Equal(t, g.image+offset, fault.PC)
+		assert.Equal(t, g.windows[0].Data[offset:][:8], encode(fault.Encoding))
+		assert.Regexp(t, `^unmapped address: write of 4 bytes at 0x\w+ \(global_store_\w+ \[\w{8} \w{8}\] at kernel offset 0x`, fault.Error())
+	})
+}
+
+func TestPermissions(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		readOnly := g.allocate(4, PermRead)
+		for kind, l := range map[AccessKind]*Launch{
+			Read:   g.launch("copy", line(1, 1), g.allocate(4, 0), readOnly, uint32(1)),
+			Write:  g.launch("copy", line(1, 1), readOnly, readOnly, uint32(1)),
+			Atomic: g.launch("count", line(1, 1), readOnly),
+		} {
+			fault := faultOf(t, g, l)
+			assert.Equal(t, FaultPermission, fault.Kind)
+			assert.Equal(t, kind, fault.Access.Kind)
+		}
+		g.windows[0].Perm &^= PermExecute
+		fault := faultOf(t, g, g.launch("trap", line(1, 1), uint32(1)))
+		assert.Equal(t, FaultPermission, fault.Kind)
+		assert.Equal(t, Fetch, fault.Access.Kind)
+	})
+}
+
+func TestValueMayStraddleWindows(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		whole := upload(g, []byte("..abcdefgh........"))
+		g.windows = g.windows[:len(g.windows)-1]
+		for i := 0; i < len(whole.Data); i += 4 {
+			g.windows = append(g.windows, Window{whole.Addr + uint64(i), whole.Data[i:min(i+4, len(whole.Data))], whole.Perm})
+		}
+		g.run(t, "copy", line(2, 2), whole.Addr+2, whole.Addr+10, uint32(1))
+		assert.Equal(t, "..abcdefghabcdefgh", string(whole.Data))
+	})
+}
+
+func TestMisalignedAtomic(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		assert.Equal(t, FaultMisaligned, faultOf(t, g, g.launch("count", line(1, 1), upload(g, make([]byte, 8)).Addr+2)).Kind)
+	})
+}
+
+func TestTrap(t *testing.T) {
+	onEveryBuild(t, func(t *testing.T, g *gpu) {
+		g.run(t, "trap", line(200, 100), uint32(200))
+		fault := faultOf(t, g, g.launch("trap", line(200, 100), uint32(170)))
+		assert.Equal(t, FaultTrap, fault.Kind)
+		assert.EqualValues(t, 2, fault.TrapID)
+		assert.Equal(t, [3]uint32{70, 0, 0}, fault.WorkItem)
+	})
+}
+
+func TestStackOverflow(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		assert.ErrorContains(t, faultOf(t, g, g.launch("recurse", line(1, 1), upload(g, []uint32{1000}))), "bytes of scratch")
+	})
+}
+
+func TestIllegalInstructions(t *testing.T) {
+	const nop = 0xbf800000
+	for name, c := range map[string]struct {
+		code     []uint32
+		mnemonic string
+		cause    error
+	}{
+		"image load":       {[]uint32{0xf0000100, 0}, "", decode.ErrUnknown},
+		"scalar store":     {[]uint32{0xc0420000, 0}, "s_store_dword", errUnsupported},
+		"reserved operand": {[]uint32{0x7e0002e0}, "v_mov_b32", errOperand},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGPU(GFX942)
+			fault := faultOf(t, g, g.bare(maxLanes, encode(append([]uint32{nop}, c.code...))))
+			assert.Equal(t, FaultIllegal, fault.Kind)
+			assert.ErrorIs(t, fault, c.cause)
+			assert.Equal(t, c.mnemonic, fault.Mnemonic)
+			assert.Equal(t, c.code, fault.Encoding)
+			assert.EqualValues(t, 4, fault.Offset)
+		})
+	}
+}
+
+func TestInvalidLaunches(t *testing.T) {
+	g := build(t, "optimised")[0]
+	for message, c := range map[string]struct {
+		kernel string
+		spoil  func(*Launch)
+	}{
+		"1 to 1024 fit":        {"trap", func(l *Launch) { l.Workgroup = [3]uint16{32, 32, 2} }},
+		"[0 1 1] work-items":   {"trap", func(l *Launch) { l.Workgroup[0] = 0 }},
+		"65536 fit":            {"trap", func(l *Launch) { l.GroupSegmentSize = maxLDS + 1 }},
+		"kernel that needs 4":  {"fresh", func(l *Launch) { l.GroupSegmentSize = 0 }},
+		"scratch per":          {"recurse", func(l *Launch) { l.Scratch.WaveSize = 1024 }},
+		"for 0 wavefronts":     {"recurse", func(l *Launch) { l.Scratch.Waves = 0 }},
+		"over 2^64 workgroups": {"trap", func(l *Launch) { l.Grid = [3]uint32{1 << 31, 1 << 31, 1 << 31} }},
+		"kernel descriptor":    {"trap", func(l *Launch) { l.Descriptor = 0 }},
+	} {
+		l := g.launch(c.kernel, line(1, 1), uint32(0))
+		c.spoil(l)
+		assert.ErrorContains(t, faultOf(t, g, l), message)
+	}
+	assert.ErrorContains(t, NewProcessor(0).Run(t.Context(), &Launch{}), "Target(0)")
+}
+
+// Whatever the code, Run returns: with success, a fault or the deadline.
+func FuzzRun(f *testing.F) {
+	codes := encodings(f)
+	for i, s := range snippets(f) {
+		f.Add(uint8(slices.Index(variants, s.variant)), codes[i])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, code []byte) {
+		v := variants[int(which)%len(variants)]
+		g := newGPU(v.target)
+		l := g.bare(v.lanes, code)
+		l.Footprint = new(Footprint)
+		for _, addr := range []uint64{0, garbage<<32 | garbage&^0xfff} {
+			g.windows = append(g.windows, Window{addr, bytesOf(make([]uint64, 1024)), PermRead | PermWrite})
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		if err := g.Run(ctx, l); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			var fault *Fault
+			require.ErrorAs(t, err, &fault)
+			require.NotEmpty(t, fault.Error())
+		}
+	})
+}

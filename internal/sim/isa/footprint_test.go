@@ -1,0 +1,88 @@
+package isa
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+// footprintIn runs a dispatch and returns its accesses to the buffers.
+func footprintIn(t *testing.T, g *gpu, l *Launch, buffers ...Window) []Access {
+	t.Helper()
+	l.Footprint = &Footprint{Accesses: []Access{{Addr: buffers[0].Addr, Size: 1, Kind: Atomic}}}
+	require.NoError(t, g.Run(t.Context(), l))
+	return slices.DeleteFunc(l.Footprint.Accesses, func(a Access) bool {
+		return !slices.ContainsFunc(buffers, func(w Window) bool { return w.contains(a.Addr) })
+	})
+}
+
+func TestFootprintIsExact(t *testing.T) {
+	const items = 5000
+	onEveryBuild(t, func(t *testing.T, g *gpu) {
+		from, to := upload(g, make([]uint32, 2*items)), upload(g, make([]uint32, 2*items))
+		want := []Access{{Addr: from.Addr, Size: 4 * items, Kind: Read}}
+		for i := range uint64(items) {
+			want = append(want, Access{Addr: to.Addr + 8*i, Size: 4, Kind: Write})
+		}
+		assert.Equal(t, want, footprintIn(t, g, g.launch("copy", line(items, 128), from, to, uint32(2)), from, to))
+	})
+}
+
+func TestFootprintHasArgumentsButNoScratch(t *testing.T) {
+	onEveryBuild(t, func(t *testing.T, g *gpu) {
+		l := g.launch("recurse", line(1, 1), upload(g, []uint32{5}))
+		kernarg, _ := g.Window(l.Kernarg)
+		scratch, _ := g.Window(l.Scratch.Base)
+		assert.Empty(t, footprintIn(t, g, l, scratch))
+		assert.Equal(t, l.Kernarg, footprintIn(t, g, l, kernarg)[0].Addr)
+	})
+}
+
+func TestReleaseWidensOnlyEarlierWrites(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		data, flag := upload(g, make([]uint32, 2)), upload(g, []uint32{0})
+		assert.Equal(t, []Access{{data.Addr + 4, 4, Write, ScopeCached}, {data.Addr, 4, Write, ScopeSystem}},
+			footprintIn(t, g, g.launch("publish", line(1, 1), data, flag), data))
+	})
+}
+
+func TestCheckBlamesTheLaneOneBytePast(t *testing.T) {
+	errPast := errors.New("past the binding")
+	onEveryBuild(t, func(t *testing.T, g *gpu) {
+		from, to := upload(g, generate(64, func(int) uint32 { return 1 })), upload(g, make([]uint32, 64))
+		l := g.launch("copy", line(64, 64), from, to, uint32(1))
+		l.Check = func(a Access) error {
+			return choose(to.contains(a.Addr) && a.Addr+a.Size > to.Addr+4*20+3, errPast, nil)
+		}
+		fault := faultOf(t, g, l)
+		assert.ErrorIs(t, fault, errPast)
+		assert.Equal(t, Access{Addr: to.Addr + 4*20, Size: 4, Kind: Write}, fault.Access)
+		assert.Equal(t, [3]uint32{20, 0, 0}, fault.WorkItem)
+		assert.Zero(t, to.Data[4*20])
+	})
+}
+
+func TestRecorderCoversExactlyWhatWasAdded(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var r recorder
+		var want, got [80]bool
+		for range rapid.IntRange(0, 20).Draw(t, "count") {
+			a := Access{Addr: rapid.Uint64Range(1, 64).Draw(t, "addr"), Size: rapid.Uint64Range(1, 8).Draw(t, "size")}
+			r.add(a)
+			for i := range a.Size {
+				want[a.Addr+i] = true
+			}
+		}
+		for _, a := range coalesce(r.drain(nil)) {
+			require.False(t, got[a.Addr-1] || got[a.Addr], "ranges touch")
+			for i := range a.Size {
+				got[a.Addr+i] = true
+			}
+		}
+		require.Equal(t, want, got)
+	})
+}

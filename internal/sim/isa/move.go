@@ -1,0 +1,96 @@
+package isa
+
+import (
+	"encoding/binary"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
+
+// move does the transfer in data, which starts at address base and covers all lanes.
+func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
+	if t.kind == Atomic {
+		t.atomically(w, lanes, data, base)
+	} else {
+		t.copyLanes(w, lanes, data, base, stride)
+	}
+}
+
+// copyLanes stores if the transfer is a write, and loads otherwise.
+func (t *transfer) copyLanes(w *wave, lanes uint64, data []byte, base, stride uint64) {
+	first, one, two, small := t.dst, gather32, gather64, (*transfer).loadSmall
+	if t.kind == Write {
+		first, one, two, small = t.data, scatter32, scatter64, (*transfer).storeSmall
+	}
+	if t.size < 4 {
+		small(t, w, lanes, data, base)
+		return
+	}
+	last := first + decode.Operand(t.size/4) - 1
+	for from, to := range runsOf(lanes) {
+		for r, at := first, base; r <= last; r, at = r+1, at-stride {
+			if r == last || stride != packedDwords {
+				one(w.reg(r)[from:to], w.addresses[from:to], data, at)
+				continue
+			}
+			// Two dwords at once, so that a 64-bit value is not torn.
+			two(w.reg(r)[from:to], w.reg(r + 1)[from:to], w.addresses[from:to], data, at)
+			r, at = r+1, at-stride
+		}
+	}
+}
+
+func gather32(r []uint32, addresses []uint64, data []byte, base uint64) {
+	for i, a := range addresses[:len(r)] {
+		r[i] = binary.LittleEndian.Uint32(data[a-base : a-base+4 : a-base+4])
+	}
+}
+
+func scatter32(r []uint32, addresses []uint64, data []byte, base uint64) {
+	for i, a := range addresses[:len(r)] {
+		binary.LittleEndian.PutUint32(data[a-base:a-base+4:a-base+4], r[i])
+	}
+}
+
+func gather64(low, high []uint32, addresses []uint64, data []byte, base uint64) {
+	high = high[:len(low)]
+	for i, a := range addresses[:len(low)] {
+		x := binary.LittleEndian.Uint64(data[a-base : a-base+8 : a-base+8])
+		low[i], high[i] = uint32(x), uint32(x>>32)
+	}
+}
+
+func scatter64(low, high []uint32, addresses []uint64, data []byte, base uint64) {
+	high = high[:len(low)]
+	for i, a := range addresses[:len(low)] {
+		binary.LittleEndian.PutUint64(data[a-base:a-base+8:a-base+8], uint64(low[i])|uint64(high[i])<<32)
+	}
+}
+
+func (t *transfer) loadSmall(w *wave, lanes uint64, data []byte, base uint64) {
+	r := w.reg(t.dst)
+	low, width := span(t.part)
+	place := uint32(lowLanes(int(width))) << low
+	for i := range lanesOf(lanes) {
+		at := data[w.addresses[i]-base:]
+		x := uint32(at[0])
+		if t.size == 2 {
+			x = uint32(binary.LittleEndian.Uint16(at))
+		}
+		if t.signed {
+			x = uint32(signExtend(x, 8*uint(t.size)))
+		}
+		r[i] = r[i]&^place | x<<low&place
+	}
+}
+
+func (t *transfer) storeSmall(w *wave, lanes uint64, data []byte, base uint64) {
+	r := w.reg(t.data)
+	low, _ := span(t.part)
+	for i := range lanesOf(lanes) {
+		if at := data[w.addresses[i]-base:]; t.size == 1 {
+			at[0] = uint8(r[i] >> low)
+		} else {
+			binary.LittleEndian.PutUint16(at, uint16(r[i]>>low))
+		}
+	}
+}

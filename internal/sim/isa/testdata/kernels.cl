@@ -1,0 +1,114 @@
+// Kernels for the interpreter's tests.
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
+#define TILE 16
+
+kernel void matmul(global const float *a, global const float *b, global float *c, uint n) {
+  local float tileA[TILE][TILE], tileB[TILE][TILE];
+  uint x = get_local_id(0), y = get_local_id(1), column = get_global_id(0), row = get_global_id(1);
+  float sum = 0;
+  for (uint first = 0; first < n; first += TILE) {
+    tileA[y][x] = row < n && first + x < n ? a[row * n + first + x] : 0;
+    tileB[y][x] = column < n && first + y < n ? b[(first + y) * n + column] : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint k = 0; k < TILE; k++) sum += tileA[y][k] * tileB[k][x];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  if (row < n && column < n) c[row * n + column] = sum;
+}
+
+kernel void copy(global const uint *from, global uint *to, uint stride) {
+  uint i = get_global_id(0);
+  to[i * stride] = from[i];
+}
+
+// Each work-item adds its own index to that element.
+kernel void identify(global uint *out) {
+  uint x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+  uint i = (z * __builtin_amdgcn_grid_size_y() + y) * __builtin_amdgcn_grid_size_x() + x;
+  out[i] += i;
+}
+
+kernel void divide(global const float *a, global const float *b, global float *q,
+                   global const double *wideA, global const double *wideB, global double *wideQ) {
+  uint i = get_global_id(0);
+  q[i] = a[i] / b[i];
+  wideQ[i] = wideA[i] / wideB[i];
+}
+
+static __attribute__((noinline)) uint fibonacci(uint n) {
+  volatile uint kept[2];
+  if (n < 2) return n;
+  kept[n & 1] = fibonacci(n - 1);
+  kept[~n & 1] = fibonacci(n - 2);
+  return kept[0] + kept[1];
+}
+
+kernel void recurse(global uint *n) { n[get_global_id(0)] = fibonacci(n[get_global_id(0)]); }
+
+kernel void count(global uint *counter) { __sync_fetch_and_add(counter, 1); }
+
+#define AWAIT(flag, value) while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != (value))
+
+kernel void await(global uint *flag) {
+  __sync_fetch_and_add(flag, 1);
+  AWAIT(flag, 0);
+}
+
+// Four waves go in turn, the last first, and each notes its place in that order.
+kernel void await_wave(global uint *out) {
+  local uint finished;
+  finished = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  uint wave = get_local_id(0) / __AMDGCN_WAVEFRONT_SIZE;
+  AWAIT(&finished, 3 - wave);
+  if (get_local_id(0) % __AMDGCN_WAVEFRONT_SIZE == 0) out[wave] = __sync_fetch_and_add(&finished, 1);
+}
+
+kernel void await_groups(global uint *arrived) {
+  __sync_fetch_and_add(arrived, 1);
+  AWAIT(arrived, get_num_groups(0));
+}
+
+kernel void publish(global uint *data, global uint *flag) {
+  data[0] = 1;
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  data[1] = 2;
+}
+
+kernel void trap(uint item) {
+  if (get_global_id(0) == item) __builtin_trap();
+}
+
+kernel void fresh(global uint *out) {
+  volatile local uint shared[1];
+  uint s, v;
+  __asm volatile("s_mov_b32 %0, s40\n v_mov_b32 %1, v20\n s_mov_b32 s40, 0\n v_mov_b32 v20, 0"
+                 : "=s"(s), "=v"(v) : : "s40", "v20");
+  out[0] = shared[0], out[1] = s, out[2] = v;
+  shared[0] = 0;
+}
+
+// One wave multiplies two 16×16 matrices. The layouts are those of AMD's ISA manuals.
+#if defined(__gfx1100__)
+kernel void matrix(global const half *a, global const half *b, global float *c) {
+  uint lane = get_local_id(0), line = lane % 16;
+  half16 row, column;
+  for (uint k = 0; k < 16; k++) row[k] = a[line * 16 + k], column[k] = b[k * 16 + line];
+#if __AMDGCN_WAVEFRONT_SIZE == 32
+  float8 d = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(row, column, (float8)1);
+#else
+  float4 d = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64(row, column, (float4)1);
+#endif
+  for (uint r = 0; r < vec_step(d); r++) c[r * __AMDGCN_WAVEFRONT_SIZE + lane] = d[r];
+}
+#else
+kernel void matrix(global const half *a, global const half *b, global float *c) {
+  uint line = get_local_id(0) % 16, first = get_local_id(0) / 16 * 4;
+  half4 row, column;
+  for (uint k = 0; k < 4; k++) row[k] = a[line * 16 + first + k], column[k] = b[(first + k) * 16 + line];
+  float4 d = __builtin_amdgcn_mfma_f32_16x16x16f16(row, column, (float4)1, 0, 0, 0);
+  for (uint r = 0; r < 4; r++) c[(first + r) * 16 + line] = d[r];
+}
+#endif
