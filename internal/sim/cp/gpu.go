@@ -3,6 +3,7 @@ package cp
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/isa"
@@ -30,6 +31,7 @@ type GPU struct {
 	processor *isa.Processor // nil if the target cannot be executed
 	cache     *coherence.Cache
 	dmaCache  *coherence.Cache
+	evicted   atomic.Bool
 }
 
 // NewGPU adds a GPU with the kernel's id, LLVM's name and the topology's gfx_target_version.
@@ -67,8 +69,9 @@ func (g *GPU) cannotExecute() error {
 	return fmt.Errorf("the virtual GPU cannot execute %s code, only gfx90a, gfx942 and gfx1100", g.target)
 }
 
-// evict stops all of the GPU's queues, as Linux does after a page fault.
+// evict stops all of the GPU's queues, present and future, as Linux does after a page fault.
 func (g *GPU) evict() {
+	g.evicted.Store(true)
 	for _, q := range *g.system.queues.Load() {
 		if q.gpu == g {
 			q.stop()

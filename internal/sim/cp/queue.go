@@ -69,6 +69,7 @@ func (g *GPU) newQueue(ring Ring, cache *coherence.Cache) *Queue {
 		q.history = g.system.model.NewQueue(cache, ring.ID)
 	}
 	ring.Doorbell.Store(silent)
+	q.stopped.Store(g.evicted.Load())
 	return q
 }
 
