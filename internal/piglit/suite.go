@@ -146,8 +146,7 @@ func (s *suite) runFile(t *testing.T, path string) {
 	}
 	var program Program
 	var loadErr error
-	if slices.ContainsFunc(f.cases, func(c *testCase) bool { return c.unfit == "" }) {
-		object := testenv.OpenCL(t, s.Target, f.source, slices.Concat([]string{"-w"}, f.flags, s.Flags)...)
+	if object := s.compile(t, f); object != nil {
 		if program, loadErr = s.runner.Load(t.Context(), object); loadErr == nil {
 			defer func() {
 				if err := program.Close(); err != nil {
