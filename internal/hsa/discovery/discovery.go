@@ -72,10 +72,8 @@ type GPU struct {
 }
 
 // Survey examines the machine behind sys and this process's environment. It leaves nothing open.
-func Survey(sys kfd.System) *Machine { return survey(sys, os.Environ()) }
-
-func survey(sys kfd.System, environ []string) *Machine {
-	m := &Machine{sys: sys, root: kfd.Root(sys), env: readVariables(environ)}
+func Survey(sys kfd.System) *Machine {
+	m := &Machine{sys: sys, root: kfd.Root(sys), env: readVariables(os.Environ())}
 	nodes, err := readTopology(sys.Topology())
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) || len(nodes) > 0 {

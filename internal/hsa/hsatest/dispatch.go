@@ -95,7 +95,7 @@ func (q *queue) run(name string, target, source uint64, operand uint32) {
 
 // check fails unless the memory at address holds each number plus added.
 func (q *queue) check(address uint64, added uint32) {
-	result := q.rig.host(pageSize)
+	result := q.rig.host()
 	q.run("add", result.Address(), address, 0)
 	q.rig.fail(checkNumbers(result, added))
 }

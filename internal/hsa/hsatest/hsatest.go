@@ -54,7 +54,7 @@ func Job(rt hsa.Runtime, config hsa.QueueConfig, inspect func(hsa.Queue)) error 
 		if inspect == nil {
 			inspect = func(hsa.Queue) {}
 		}
-		source, vram, result := r.numbers(), r.allocate(hsa.CoarseDevice, 0, pageSize), r.host(pageSize)
+		source, vram, result := r.numbers(), r.allocate(hsa.CoarseDevice, 0, pageSize), r.host()
 		r.module(0)
 		q := r.newQueue(config)
 		inspect(q.Queue)
@@ -70,7 +70,7 @@ func Job(rt hsa.Runtime, config hsa.QueueConfig, inspect func(hsa.Queue)) error 
 // SharingJob passes numbers through pinned, imported and reserved memory. It is otherwise like [Job].
 func SharingJob(rt hsa.Runtime) error {
 	return attempt(rt, func(r *rig) {
-		q, result := r.queue(0), r.host(pageSize)
+		q, result := r.queue(0), r.host()
 		pinned, err := r.Pin(r.numbers().Bytes(), 0, r.all())
 		r.own(pinned, err)
 		shared, reserved := r.shareable(pageSize), r.mapped()
@@ -79,6 +79,16 @@ func SharingJob(rt hsa.Runtime) error {
 		q.run("add", result.Address(), reserved.Address(), 1)
 		r.fail(checkNumbers(result, 3))
 	})
+}
+
+// Fill has a kernel write 1 KiB of numbers, which depend on seed, at an address of the first GPU.
+func Fill(rt hsa.Runtime, address uint64, seed uint32) error {
+	return attempt(rt, func(r *rig) { r.queue(0).fill(address, seed) })
+}
+
+// Check returns an error unless a kernel finds at address what [Fill] writes for seed.
+func Check(rt hsa.Runtime, address uint64, seed uint32) error {
+	return attempt(rt, func(r *rig) { r.queue(0).check(address, seed) })
 }
 
 // attempt runs job until its first error.

@@ -107,7 +107,7 @@ var queueCases = []Case{
 		assert.LessOrEqual(t, times.End.Sub(times.Start), after.Sub(before))
 	}},
 	{"CloseStopsAnEndlessKernel", func(t *testing.T, r *rig) {
-		flag := r.host(pageSize)
+		flag := r.host()
 		clear(flag.Bytes())
 		q := r.queue(0)
 		q.dispatch("spin", flag.Address(), 0, 1)

@@ -119,9 +119,9 @@ func (r *rig) allocate(pool hsa.Pool, gpu int, size int64) hsa.Memory {
 	return m
 }
 
-// host returns host memory that every GPU can access.
-func (r *rig) host(size int64) hsa.Memory {
-	m := r.allocate(hsa.FineHost, 0, size)
+// host returns a page of host memory that every GPU can access.
+func (r *rig) host() hsa.Memory {
+	m := r.allocate(hsa.FineHost, 0, pageSize)
 	r.fail(m.Grant(r.all()))
 	return m
 }
@@ -200,7 +200,7 @@ func writeNumbers(memory []byte) {
 }
 
 func (r *rig) numbers() hsa.Memory {
-	m := r.host(pageSize)
+	m := r.host()
 	writeNumbers(m.Bytes())
 	return m
 }

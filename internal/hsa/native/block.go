@@ -12,11 +12,12 @@ import (
 	"github.com/gohal/gohal/internal/kfd"
 )
 
-// The kinds of memory. Packet processors fetch rings as they do code, so all of it is executable.
+// The kinds of memory. Packet processors fetch rings as they do code, so most of it is executable.
 const (
-	anyUse = kfd.MemWritable | kfd.MemExecutable
+	anyUse = kfd.MemWritable | kfd.MemExecutable | kfd.MemNoSubstitute
 
 	deviceMemory   = anyUse | kfd.MemVRAM
+	scratchMemory  = deviceMemory &^ kfd.MemExecutable
 	hostMemory     = anyUse | kfd.MemUserPtr | kfd.MemCoherent
 	uncachedMemory = hostMemory | kfd.MemUncached
 	// residentMemory is host memory that the kernel can map for itself and for the GPU's scheduler.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/hsatest"
 	"github.com/gohal/gohal/internal/hsa/native"
@@ -57,6 +58,26 @@ func TestReportsPageFaults(t *testing.T) {
 	for _, c := range hsatest.Faults() {
 		t.Run(c.Name, func(t *testing.T) {
 			c.Run(t, open(t, newMachine(t, machineOf(sim.GPU{Target: "gfx942"}, sim.GPU{Target: "gfx942"}))))
+		})
+	}
+}
+
+func TestLoadsGenericCode(t *testing.T) {
+	rt := open(t, newMachine(t, machineOf(sim.GPU{Target: "gfx1100"})))
+	module, err := rt.Load(0, codeobjecttest.Saxpy(t, "gfx11-generic"))
+	require.NoError(t, err)
+	address, err := module.Kernel("saxpy.kd")
+	require.NoError(t, err)
+	assert.Zero(t, address%64)
+	assert.NoError(t, module.Close())
+}
+
+func TestEachLineOfChipsGetsAQueue(t *testing.T) {
+	for _, p := range []string{"gfx900", "gfx906", "gfx908", "gfx90c", "gfx940", "gfx950", "gfx1010", "gfx1036", "gfx1103", "gfx1151", "gfx1201"} {
+		t.Run(p, func(t *testing.T) {
+			q, err := open(t, newMachine(t, machineOf(sim.GPU{Target: p}))).NewQueue(hsa.QueueConfig{Packets: 1})
+			require.NoError(t, err)
+			assert.NoError(t, q.Close())
 		})
 	}
 }

@@ -88,7 +88,7 @@ func (q *queue) allocateScratch(waves, waveBytes uint64) error {
 	if err != nil {
 		return err
 	}
-	b, err := q.session.allocateAt(addresses, q.device, deviceMemory)
+	b, err := q.session.allocateAt(addresses, q.device, scratchMemory)
 	if err != nil {
 		return err
 	}
