@@ -158,7 +158,7 @@ func (m *Machine) RenderNode(fd int) (minor uint32, name string, err error) {
 	if node == nil || node.gpu == nil {
 		return 0, "", refuse(syscall.EBADF, "descriptor %d is no render node", fd)
 	}
-	return node.gpu.minor, "Virtual " + node.gpu.config.Target, nil
+	return node.gpu.minor, node.gpu.name(), nil
 }
 
 func errNotOurs(fd int) error {

@@ -32,6 +32,7 @@ func prop[T int | uint32 | uint64](name string, value T) property {
 // topologyNode is a folder under nodes.
 type topologyNode struct {
 	gpuID                           uint32
+	name                            string
 	properties                      []property
 	banks, caches, links, peerLinks [][]property
 }
@@ -69,6 +70,7 @@ func (n topologyNode) write(files fstest.MapFS, dir string) {
 			files[path.Join(dir, group.name, strconv.Itoa(i), "properties")] = propertiesFile(member)
 		}
 	}
+	files[path.Join(dir, "name")] = textFile(n.name + "\n")
 	files[path.Join(dir, "gpu_id")] = textFile(fmt.Sprintln(n.gpuID))
 	files[path.Join(dir, "properties")] = propertiesFile(n.properties)
 }
@@ -114,6 +116,7 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	location := uint32(pci.Bus)<<8 | uint32(pci.Device)<<3 | uint32(pci.Function) | uint32(g.partition)
 	node := topologyNode{
 		gpuID: g.id,
+		name:  g.name(),
 		properties: []property{
 			prop("cpu_cores_count", 0), prop("simd_count", c.cus*c.simdsPerCU), prop("simd_id_base", firstSIMD),
 			prop("max_waves_per_simd", c.wavesPerSIMD), prop("lds_size_in_kb", cp.MaxGroupSegment>>10),
@@ -162,3 +165,6 @@ func link(from, to uint32, weight int) []property {
 		prop("weight", weight), prop("max_bandwidth", 32000), prop("flags", kfd.LinkEnabled),
 	}
 }
+
+// name is the GPU's product name.
+func (g *gpu) name() string { return "Virtual " + g.config.Target }

@@ -46,7 +46,6 @@ var differences = []difference{
 	{fact: `event of type (3|8)`, why: "faults reset their events, so that a second GPU's fault is heard too"},
 	{fact: `descriptor flags`, target: "gfx9", why: "it is resident on every GPU, as the scheduler of gfx11 needs"},
 	{fact: `GPU Handle`, why: "there are no agents"},
-	{fact: `GPU Name`, why: "ROCr asks libdrm"},
 }
 
 func TestTellsTheKernelWhatROCrDoes(t *testing.T) {
