@@ -1,0 +1,69 @@
+package command
+
+import (
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/seal"
+)
+
+// Arg is one argument of a kernel. Its kind and size must be those of the
+// kernel's parameter. Making one allocates nothing.
+type Arg seal.Of[encode.Arg]
+
+// Value passes a number. Its Go type gives its size, so write Value(int32(n)).
+func Value[T buffer.Element](v T) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Size, arg.Words = encode.ArgNumber, uint8(raw.Size[T]()), raw.Words(v)
+	return a
+}
+
+// Bytes passes a struct or a vector by value, laid out as the kernel has it.
+// [encoding/binary.Append] makes such bytes from a Go struct.
+func Bytes(value []byte) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Data = encode.ArgBytes, value
+	return a
+}
+
+// Buffer passes the address of b, and keeps b's memory alive while the kernel
+// runs. Passing a read-only view promises that the kernel will not write it.
+func Buffer(b *buffer.Buffer) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Buffer = encode.ArgBuffer, seal.Open(b)
+	return a
+}
+
+// BufferRange is [Buffer] for a part of b, without making a subspan.
+func BufferRange(b *buffer.Buffer, offset, length int64) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Buffer, arg.Words = encode.ArgRange, seal.Open(b), [2]uint64{uint64(offset), uint64(length)}
+	return a
+}
+
+// Pointer passes a raw device address. Keeping its memory alive is up to the caller.
+func Pointer(address uint64) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Words[0] = encode.ArgPointer, address
+	return a
+}
+
+// Null passes a null pointer.
+func Null() Arg { return Pointer(0) }
+
+// Shared passes a pointer to that many bytes of workgroup-shared memory, for an
+// OpenCL local parameter.
+func Shared(bytes int) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Words[0] = encode.ArgShared, uint64(bytes)
+	return a
+}
+
+// Block passes all of the kernel's own arguments at once, already laid out, and
+// must be the only argument. The driver still adds the hidden ones. Pointers in
+// it are as for [Pointer].
+func Block(arguments []byte) (a Arg) {
+	arg := seal.Open(&a)
+	arg.Kind, arg.Data = encode.ArgBlock, arguments
+	return a
+}

@@ -1,0 +1,26 @@
+package command
+
+import (
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/seal"
+)
+
+// List is a finished recording: a command buffer. Queues and streams execute
+// it. It is safe for concurrent use, and may be in flight many times at once
+// with different bindings.
+//
+// It keeps the buffers and executables that it names alive, even after they are
+// closed. The exception is a buffer from an alloca, whose memory must exist
+// when the list runs.
+type List seal.Of[encode.Recording]
+
+// Slots returns how many buffers an execution must bind.
+func (l *List) Slots() int { return seal.Open(l).Slots }
+
+// Close releases the list once its last execution has ended. It is safe twice.
+func (l *List) Close() error {
+	if l == nil || seal.Open(l).Device() == nil {
+		return nil
+	}
+	return seal.Open(l).Close()
+}

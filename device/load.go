@@ -1,0 +1,69 @@
+package device
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/seal"
+)
+
+// Load makes an executable's kernels ready on all of the device's GPUs. A
+// damaged file is [hal.ErrMalformed], and one for other devices
+// [hal.ErrIncompatible].
+func (d *Device) Load(ctx context.Context, source executable.Source) (*executable.Executable, error) {
+	open := seal.Open(&source).Open
+	if open == nil {
+		return nil, fmt.Errorf("load: %w: the source is empty", hal.ErrInvalidArgument)
+	}
+	if err := d.usable(ctx); err != nil {
+		return nil, failed("load", err)
+	}
+	opened, file, err := open()
+	if err != nil {
+		return nil, failed("load", err)
+	}
+	d.logCall("load", opened.Name)
+	e := &core.Executable{Name: opened.Name, File: file, Functions: make(map[string]*core.Function)}
+	if err := d.core.Adopt(&e.Resource, e, core.Owned); err != nil {
+		_ = e.Destroy() // It only closes the file, from which nothing was read.
+		return nil, failed("load", err)
+	}
+	loaded, err := d.core.HAL.Load(ctx, opened)
+	if err != nil {
+		return nil, e.Abandon(failed("load "+opened.Name, err))
+	}
+	e.HAL = loaded
+	e.Release()
+	return seal.As[executable.Executable](e), nil
+}
+
+// NewRecorder starts a list of commands.
+func (d *Device) NewRecorder(options command.Options) (*command.Recorder, error) {
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	recording := encode.NewRecording(options.OneShot)
+	if err := d.core.Adopt(&recording.Resource, recording, core.Owned); err != nil {
+		return nil, err
+	}
+	recording.Release()
+	return seal.As[command.Recorder](encode.NewRecorder(recording, options.InOrder)), nil
+}
+
+// Record returns the list of the commands that record issues.
+func (d *Device) Record(options command.Options, record func(*command.Recorder) error) (*command.List, error) {
+	recorder, err := d.NewRecorder(options)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { d.core.Defer(recorder.Close()) }()
+	if err := record(recorder); err != nil {
+		return nil, err
+	}
+	return recorder.Finish()
+}

@@ -1,0 +1,108 @@
+package device
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/export"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/seal"
+)
+
+// Allocate returns a buffer of size bytes, which may be zero, with undefined
+// contents. Its address is aligned to [hal.Alignment].
+//
+// Memory comes from a cache. When there is too little, Allocate empties the
+// caches, then waits for closed buffers that running work still uses, and only
+// then returns a [*hal.OutOfMemoryError].
+func (d *Device) Allocate(ctx context.Context, size int64, params buffer.Params) (*buffer.Buffer, error) {
+	err := d.usable(ctx)
+	if err == nil {
+		var m *core.Memory
+		if m, err = d.allocator.Allocate(ctx, request(size, params), params.Name, core.Owned); err == nil {
+			return owner(m), nil
+		}
+	}
+	return nil, fmt.Errorf("allocate: %w", err)
+}
+
+// usable fails fast once the device is lost or closed, or ctx is done.
+func (d *Device) usable(ctx context.Context) error {
+	if err := d.scheduler.Err(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func request(size int64, params buffer.Params) hal.Allocation {
+	return hal.Allocation{Size: size, Type: params.Type, Flags: params.Flags, GPU: params.GPU}
+}
+
+func owner(m *core.Memory) *buffer.Buffer { return seal.As[buffer.Buffer](&m.Whole) }
+
+// Exportable returns the handle types as which a buffer with params could be
+// exported, or why no such buffer can be allocated. It allocates nothing.
+func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
+	if err := d.allocator.Check(request(0, params)); err != nil {
+		return nil, err
+	}
+	var types []export.Type
+	for _, t := range export.Types() {
+		if t.Check(d.core.Info, params) == nil {
+			types = append(types, t)
+		}
+	}
+	return types, nil
+}
+
+// Lookup returns the open buffer that holds an address, and the offset into it.
+// The buffer's Params give its type and GPU. The address is a device's, or the
+// host's for pinned memory. Zero, and an address that this device did not
+// allocate or import, are [hal.ErrNotFound].
+func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err error) {
+	m, offset := d.allocator.Find(address)
+	if m == nil || m.Closed() || m.Lifetime() == core.Internal {
+		return nil, 0, fmt.Errorf("the address %#x is %w in any open buffer of this device", address, hal.ErrNotFound)
+	}
+	return owner(m), offset, nil
+}
+
+// MemoryUsage counts what a device has allocated in one place. Imports are not
+// counted, and the device's own staging buffers are.
+type MemoryUsage struct {
+	// Buffers counts the buffers that have memory, closed ones that are still
+	// in use among them. InUse is the sum of their lengths.
+	Buffers, InUse int64
+	// PeakInUse is the most that InUse has been.
+	PeakInUse int64
+	// Reserved is what has been taken from the driver, caches included.
+	Reserved int64
+}
+
+// MemoryStats is the usage of each GPU's memory, and of pinned host memory.
+type MemoryStats struct {
+	GPUs []MemoryUsage
+	Host MemoryUsage
+}
+
+// MemoryStats returns the present counts. They are exact when no other call or
+// work is changing them.
+func (d *Device) MemoryStats() MemoryStats {
+	var all []MemoryUsage
+	for _, usage := range d.allocator.Usage() {
+		all = append(all, MemoryUsage(usage))
+	}
+	gpus := len(all) - 1
+	return MemoryStats{GPUs: all[:gpus:gpus], Host: all[gpus]}
+}
+
+// Trim gives cached memory back to the driver, for other programs to use.
+func (d *Device) Trim() error {
+	if err := d.core.Enter(); err != nil {
+		return err
+	}
+	defer d.core.Leave()
+	return d.allocator.Trim()
+}

@@ -1,0 +1,94 @@
+package device
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/sched"
+	"github.com/gohal/gohal/internal/transfer"
+)
+
+// Option adjusts [Open].
+type Option func(*config) error
+
+type config struct {
+	queues     int
+	transfer   transfer.Config
+	closeGrace time.Duration
+	logger     *slog.Logger
+	trackLeaks bool
+}
+
+var defaultConfig = config{
+	queues:     4,
+	transfer:   transfer.Config{Slots: 4, SlotBytes: 4 << 20, DMAThreshold: 4 << 20},
+	closeGrace: time.Second,
+}
+
+func within[T int | int64](what string, value, least, most T) error {
+	if value < least || value > most {
+		return fmt.Errorf("%w: %s is %d, and may be %d to %d", hal.ErrOutOfRange, what, value, least, most)
+	}
+	return nil
+}
+
+// WithHardwareQueues caps the hardware queues of each GPU that ordinary queues
+// and streams share: from 1 to 32, and 4 by default. Each is created when it is
+// first used. Every other priority or mask has as many again, up to 32 in all.
+func WithHardwareQueues(n int) Option {
+	return func(c *config) error {
+		c.queues = n
+		return within("the number of hardware queues", n, 1, sched.MaxLanes)
+	}
+}
+
+// WithStaging bounds the pinned memory through which slices and files move: 1 to
+// 64 slots of 4 KiB to 1 GiB each. The default is 4 of 4 MiB.
+func WithStaging(slots int, slotBytes int64) Option {
+	return func(c *config) error {
+		c.transfer.Slots, c.transfer.SlotBytes = slots, slotBytes
+		if err := within("the number of staging slots", slots, 1, 64); err != nil {
+			return err
+		}
+		return within("the size of a staging slot", slotBytes, 4<<10, 1<<30)
+	}
+}
+
+// WithDMAThreshold sets the least size of a copy between host and device memory
+// that a DMA engine does instead of a kernel, on a device with [hal.CapDMA].
+// Zero means never. The default is 4 MiB. Recorded copies always use kernels.
+func WithDMAThreshold(bytes int64) Option {
+	return func(c *config) error {
+		c.transfer.DMAThreshold = bytes
+		return within("the DMA threshold", bytes, 0, 1<<62)
+	}
+}
+
+// WithCloseGrace sets how long [Device.Close] lets running work go on before it
+// stops it. The default is a second.
+func WithCloseGrace(grace time.Duration) Option {
+	return func(c *config) error {
+		c.closeGrace = grace
+		return nil
+	}
+}
+
+// WithLogger sends debug messages to logger. GOHAL_DEBUG chooses among the topics
+// api, sync, mem and copy. If it is not set, a logger that takes debug messages
+// gets all of them. Without a logger, the chosen topics go to standard error.
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) error {
+		c.logger = logger
+		return nil
+	}
+}
+
+// WithLeakTracking makes [Device.Leaks] say where each object was made.
+func WithLeakTracking() Option {
+	return func(c *config) error {
+		c.trackLeaks = true
+		return nil
+	}
+}

@@ -1,0 +1,188 @@
+package device
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/sched"
+	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/timeline"
+	"github.com/gohal/gohal/semaphore"
+)
+
+// Order places an operation among others.
+type Order struct {
+	// Wait must be reached before the operation starts. If a point fails, the
+	// operation does not run.
+	Wait semaphore.Fence
+	// Signal is signalled when the operation has ended and its writes are
+	// visible to the host and to every device, or failed with the cause if it
+	// fails or does not run. Each point must lie above its semaphore's value.
+	Signal semaphore.Fence
+}
+
+// Queue takes operations that only semaphores order, even among themselves. One
+// whose waits are not under way is parked on the host and holds up nothing.
+//
+// Each call checks its arguments, copies its slices and keeps its buffers,
+// executables and lists alive until the operation ends. It blocks only while the
+// hardware's queue is full. If it returns an error, nothing was submitted and no
+// semaphore is touched. Its context governs only the call, not the operation.
+//
+// [command.Encoder] describes the transfers and the dispatch.
+type Queue struct {
+	port port
+	ops  sync.Pool
+}
+
+// NewQueue returns a queue on the least used of a GPU's hardware queues.
+func (d *Device) NewQueue(options ...QueueOption) (*Queue, error) {
+	q := new(Queue)
+	if err := q.port.open(d, "queue", options); err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// Close ends the use of the queue. What was submitted still runs. It is safe twice.
+func (q *Queue) Close() error {
+	if q == nil {
+		return nil
+	}
+	return q.port.resource.Close()
+}
+
+// begin returns an empty operation for end to submit.
+func (q *Queue) begin() *sched.Op {
+	op, ok := q.ops.Get().(*sched.Op)
+	if !ok {
+		op = new(sched.Op)
+		op.Device = &q.port.device.core
+	}
+	return op
+}
+
+// end submits op, unless building it failed with err.
+func (q *Queue) end(ctx context.Context, order Order, op *sched.Op, err error) error {
+	if err == nil {
+		err = setOrder(op, order)
+	}
+	if err == nil {
+		err = q.port.admit(ctx)
+	}
+	if err == nil {
+		q.port.log(op)
+		err = q.port.lane.Submit(ctx, op)
+	}
+	op.Reset()
+	q.ops.Put(op)
+	return err
+}
+
+func setOrder(op *sched.Op, order Order) (err error) {
+	if op.Waits, err = appendPoints(op.Waits, order.Wait, "wait"); err == nil {
+		op.Signals, err = appendPoints(op.Signals, order.Signal, "signal")
+	}
+	return err
+}
+
+func appendPoints(points []timeline.Point, fence semaphore.Fence, what string) ([]timeline.Point, error) {
+	for i, p := range fence {
+		if p.Semaphore == nil {
+			return points, fmt.Errorf("%w: %s %d has no semaphore", hal.ErrInvalidArgument, what, i)
+		}
+		points = append(points, timeline.Point{Timeline: seal.Open(p.Semaphore), Value: p.Value})
+	}
+	return points, nil
+}
+
+// Barrier does nothing but wait and signal.
+func (q *Queue) Barrier(ctx context.Context, order Order) error {
+	return q.end(ctx, order, q.begin(), nil)
+}
+
+// Fill repeats a pattern over target.
+func (q *Queue) Fill(ctx context.Context, order Order, target *buffer.Buffer, pattern command.Pattern) error {
+	op := q.begin()
+	return q.end(ctx, order, op, op.Fill(seal.Open(target), *seal.Open(&pattern)))
+}
+
+// Update writes data, of any length, to the start of target. It copies the data
+// during the call.
+func (q *Queue) Update(ctx context.Context, order Order, target *buffer.Buffer, data []byte) error {
+	op := q.begin()
+	return q.end(ctx, order, op, q.port.update(op, target, data))
+}
+
+// Copy copies source to target, on any of the device's GPUs. If the queue's GPU
+// cannot access both, the data goes through host memory.
+func (q *Queue) Copy(ctx context.Context, order Order, target, source *buffer.Buffer) error {
+	op := q.begin()
+	return q.end(ctx, order, op, q.port.copy(op, target, source))
+}
+
+// CopyRect copies rows from source to target.
+func (q *Queue) CopyRect(ctx context.Context, order Order, target, source *buffer.Buffer, rect command.Rect) error {
+	op := q.begin()
+	return q.end(ctx, order, op, op.CopyRect(seal.Open(target), seal.Open(source), rect))
+}
+
+// Dispatch runs a kernel. With no workgroups it still waits and signals.
+func (q *Queue) Dispatch(ctx context.Context, order Order, function *executable.Function, grid command.Grid, args ...command.Arg) error {
+	op := q.begin()
+	return q.end(ctx, order, op, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
+}
+
+// Execute runs a list, with a buffer for each of its slots. A buffer may be
+// longer than its slot, and nil if no command uses the slot.
+func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bindings ...*buffer.Buffer) error {
+	op := q.begin()
+	return q.port.execute(op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
+}
+
+// ReadFile fills target from file, starting at offset. A file that ends too soon
+// fails the operation with [io.ErrUnexpectedEOF]. The file must stay open, and
+// may be read from any goroutine, until the operation ends.
+func (q *Queue) ReadFile(ctx context.Context, order Order, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
+	op := q.begin()
+	return q.end(ctx, order, op, q.port.readFile(op, target, file, offset))
+}
+
+// WriteFile writes source to file, starting at offset, as [Queue.ReadFile] reads.
+func (q *Queue) WriteFile(ctx context.Context, order Order, file io.WriterAt, offset int64, source *buffer.Buffer) error {
+	op := q.begin()
+	return q.end(ctx, order, op, q.port.writeFile(op, file, offset, source))
+}
+
+// Call runs f on a goroutine of its own. It may block and submit work, and holds
+// up only what waits for its signals. An error or a panic fails them. Its context
+// is cancelled if the device is closed or lost.
+func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) error) error {
+	op := q.begin()
+	return q.end(ctx, order, op, call(op, f))
+}
+
+// Alloca returns a buffer at once, whose memory exists from the operation's
+// signal on. It may be recorded, bound and submitted before, by work that waits
+// for that signal. Dealloca or Close ends it.
+//
+// Memory that an earlier Dealloca on the same hardware queue gave up is used
+// again without waiting for the device.
+func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buffer.Params) (*buffer.Buffer, error) {
+	op := q.begin()
+	return q.port.alloca(op, size, params, func(err error) error { return q.end(ctx, order, op, err) })
+}
+
+// Dealloca closes a buffer, from Alloca or not, once the waits are met. If a
+// wait fails, the buffer stays as it is. Work on a buffer from Alloca that is not
+// ordered before the Dealloca fails with [hal.ErrClosed] or comes first.
+func (q *Queue) Dealloca(ctx context.Context, order Order, b *buffer.Buffer) error {
+	op := q.begin()
+	return q.end(ctx, order, op, q.port.dealloca(op, b))
+}

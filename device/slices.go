@@ -1,0 +1,114 @@
+package device
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/sched"
+	"github.com/gohal/gohal/internal/seal"
+)
+
+// Upload returns a new buffer on the first GPU that holds values. All work
+// submitted afterwards sees them.
+func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buffer.Buffer, error) {
+	data := raw.Bytes(values)
+	b, err := d.Allocate(ctx, int64(len(data)), buffer.Params{})
+	if err != nil {
+		return nil, err
+	}
+	if err := d.move(ctx, nil, b, data, encode.Write); err != nil {
+		return nil, errors.Join(failed("upload", err), b.Close())
+	}
+	return b, nil
+}
+
+// Download returns the contents of source. It waits for no work: the caller has
+// seen a signal after whatever wrote them.
+func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.Buffer) ([]T, error) {
+	if err := seal.Open(source).Check(); err != nil {
+		return nil, failed("download", err)
+	}
+	size := int64(raw.Size[T]())
+	if source.Len()%size != 0 {
+		return nil, fmt.Errorf("download: %w: %d bytes are no whole number of %T", hal.ErrInvalidArgument, source.Len(), *new(T))
+	}
+	// Check before making a slice that may be as long as a whole reservation.
+	builder := encode.Builder{Device: &d.core}
+	if _, err := builder.Span(seal.Open(source), encode.Exact); err != nil {
+		return nil, failed("download", err)
+	}
+	values := make([]T, source.Len()/size)
+	if err := d.move(ctx, nil, source, raw.Bytes(values), 0); err != nil {
+		return nil, failed("download", err)
+	}
+	return values, nil
+}
+
+// Write copies values to the start of target, after the stream's earlier work and
+// before its later work. The caller may reuse values on return. Up to 64 KiB it
+// does not wait; more moves through the staging memory while it blocks.
+func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
+	data := raw.Bytes(values)
+	if len(data) <= hal.MaxUpdateBytes && reaches(s, target) {
+		return s.Update(ctx, target, data)
+	}
+	return failed("write", s.move(ctx, target, data, encode.Write))
+}
+
+func reaches(s *Stream, b *buffer.Buffer) bool {
+	view := seal.Open(b)
+	return view.Check() == nil && view.Memory.Reach&(1<<s.port.lane.GPU()) != 0
+}
+
+// Read waits for the stream's work, and fills values from the start of source.
+func Read[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffer, values []T) error {
+	return failed("read", s.move(ctx, source, raw.Bytes(values), 0))
+}
+
+func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode encode.Mode) error {
+	d := s.port.device
+	if _, err := d.prefix(b, len(data), mode); err != nil {
+		return err
+	}
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	return d.move(ctx, s.port.lane, b, data, mode)
+}
+
+func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Span, error) {
+	builder := encode.Builder{Device: &d.core}
+	return builder.Prefix(seal.Open(b), length, mode)
+}
+
+// move copies data to the start of b if mode says to write, and from there
+// otherwise. It uses lane, unless that is nil or on the wrong GPU.
+func (d *Device) move(ctx context.Context, lane *sched.Lane, b *buffer.Buffer, data []byte, mode encode.Mode) error {
+	span, err := d.prefix(b, len(data), mode)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(d.usable(ctx), span.Memory.Use(core.Anyone)); err != nil {
+		return err
+	}
+	if err := span.Memory.Retain(); err != nil {
+		return err
+	}
+	defer span.Memory.Release()
+	if mode&encode.Write != 0 {
+		return d.mover.Upload(ctx, lane, span, bytes.NewReader(data), 0)
+	}
+	return d.mover.Download(ctx, lane, sliceWriter(data), 0, span)
+}
+
+// sliceWriter is an [io.WriterAt] into a slice that is long enough.
+type sliceWriter []byte
+
+func (w sliceWriter) WriteAt(p []byte, offset int64) (int, error) { return copy(w[offset:], p), nil }

@@ -1,0 +1,291 @@
+package device
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/sched"
+	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/timeline"
+	"github.com/gohal/gohal/semaphore"
+)
+
+// Stream runs operations one after another, each seeing what those before it
+// wrote. Its methods are those of a [Queue] without the [Order].
+//
+// Once an operation has failed, no later one runs, and every call returns the
+// cause. A call that is refused leaves the stream as it was.
+type Stream struct {
+	port port
+
+	// mu guards the rest. The hardware queue keeps most operations in order
+	// by itself, so only some signal the stream's timeline.
+	mu       sync.Mutex
+	timeline timeline.Timeline
+	// signalled is the latest value that an operation was told to signal, and
+	// overtaken is set if one that signals nothing has been issued since.
+	signalled  uint64
+	overtaken  bool
+	op, marker sched.Op
+	groups     encode.Groups
+}
+
+var _ command.Encoder = (*Stream)(nil)
+
+// NewStream returns a stream on the least used of a GPU's hardware queues.
+func (d *Device) NewStream(options ...QueueOption) (*Stream, error) {
+	s := new(Stream)
+	s.op.Device, s.marker.Device = &d.core, &d.core
+	if err := s.port.open(d, "stream", options); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the use of the stream, without waiting. What was submitted still
+// runs. It is safe twice.
+func (s *Stream) Close() error {
+	if s == nil {
+		return nil
+	}
+	return s.port.resource.Close()
+}
+
+// begin locks the stream and returns an empty operation for end to submit.
+func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
+	if err := s.port.admit(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := s.timeline.Load(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.op.Reset()
+	s.op.Group = s.groups.Path()
+	return &s.op, nil
+}
+
+// end submits the operation, unless building it failed with err, and unlocks the stream.
+func (s *Stream) end(ctx context.Context, err error) error {
+	if err == nil {
+		s.port.log(&s.op)
+		err = s.submit(ctx, &s.op)
+	}
+	s.mu.Unlock()
+	return err
+}
+
+func (s *Stream) tail() timeline.Point {
+	return timeline.Point{Timeline: &s.timeline, Value: s.signalled}
+}
+
+func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
+	lane := s.port.lane
+	if op.Host != nil {
+		// It runs outside the hardware queue, so it needs a point to wait for.
+		if err := s.mark(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.overtaken {
+		op.Waits = append(op.Waits, s.tail())
+	}
+	if op.Host == nil && len(op.Signals) == 0 && !lane.Isolating() {
+		if issued, err := lane.TryIssue(ctx, op); issued || err != nil {
+			s.overtaken = s.overtaken || issued
+			return err
+		}
+	}
+	return s.submitSignalling(ctx, op)
+}
+
+func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
+	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
+	err := s.port.lane.Submit(ctx, op)
+	if err == nil {
+		s.signalled, s.overtaken = s.signalled+1, false
+	}
+	return err
+}
+
+// mark makes the tail stand for all that has been submitted.
+func (s *Stream) mark(ctx context.Context) error {
+	if !s.overtaken {
+		return nil
+	}
+	s.marker.Reset()
+	return s.submitSignalling(ctx, &s.marker)
+}
+
+// Mark returns a point that is reached when all that has been submitted so far
+// has ended, for the host, other streams and queues to wait for. Its semaphore is
+// the stream's own: do not signal it.
+func (s *Stream) Mark(ctx context.Context) (semaphore.Point, error) {
+	if _, err := s.begin(ctx); err != nil {
+		return semaphore.Point{}, err
+	}
+	defer s.mu.Unlock()
+	if err := s.mark(ctx); err != nil {
+		return semaphore.Point{}, err
+	}
+	return seal.As[semaphore.Semaphore](&s.timeline).At(s.signalled), nil
+}
+
+// Sync waits until all that has been submitted so far has ended, and returns the
+// stream's failure, if any.
+func (s *Stream) Sync(ctx context.Context) error {
+	point, err := s.Mark(ctx)
+	if err != nil {
+		return err
+	}
+	return point.Wait(ctx)
+}
+
+// Wait makes later operations wait for points. It does not block the caller.
+func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, setOrder(op, Order{Wait: points}))
+}
+
+// Signal signals points when all that has been submitted so far has ended. If
+// the stream fails or has failed, so do they.
+func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		if _, failure := s.timeline.Load(); failure != nil {
+			semaphore.Fence(points).Fail(failure)
+		}
+		return err
+	}
+	return s.end(ctx, setOrder(op, Order{Signal: points}))
+}
+
+// Barrier implements [command.Encoder]. A stream is in order without it.
+func (s *Stream) Barrier(ctx context.Context) error {
+	_, err := s.begin(ctx)
+	if err == nil {
+		s.mu.Unlock()
+	}
+	return err
+}
+
+// PushGroup implements [command.Encoder].
+func (s *Stream) PushGroup(name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.groups.Push(name)
+}
+
+// PopGroup implements [command.Encoder].
+func (s *Stream) PopGroup() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.groups.Pop()
+}
+
+// Fill is [Queue.Fill], in order.
+func (s *Stream) Fill(ctx context.Context, target *buffer.Buffer, pattern command.Pattern) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, op.Fill(seal.Open(target), *seal.Open(&pattern)))
+}
+
+// Update is [Queue.Update], in order.
+func (s *Stream) Update(ctx context.Context, target *buffer.Buffer, data []byte) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, s.port.update(op, target, data))
+}
+
+// Copy is [Queue.Copy], in order.
+func (s *Stream) Copy(ctx context.Context, target, source *buffer.Buffer) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, s.port.copy(op, target, source))
+}
+
+// CopyRect is [Queue.CopyRect], in order.
+func (s *Stream) CopyRect(ctx context.Context, target, source *buffer.Buffer, rect command.Rect) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, op.CopyRect(seal.Open(target), seal.Open(source), rect))
+}
+
+// Dispatch is [Queue.Dispatch], in order. It allocates nothing.
+func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, grid command.Grid, args ...command.Arg) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
+}
+
+// Execute is [Queue.Execute], in order. It allocates nothing.
+func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*buffer.Buffer) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.port.execute(op, list, bindings, func(err error) error { return s.end(ctx, err) })
+}
+
+// ReadFile is [Queue.ReadFile], in order.
+func (s *Stream) ReadFile(ctx context.Context, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, s.port.readFile(op, target, file, offset))
+}
+
+// WriteFile is [Queue.WriteFile], in order.
+func (s *Stream) WriteFile(ctx context.Context, file io.WriterAt, offset int64, source *buffer.Buffer) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, s.port.writeFile(op, file, offset, source))
+}
+
+// Call is [Queue.Call], in order. The function must not wait for this stream.
+func (s *Stream) Call(ctx context.Context, f func(context.Context) error) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, call(op, f))
+}
+
+// Alloca is [Queue.Alloca], in order.
+func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (*buffer.Buffer, error) {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.port.alloca(op, size, params, func(err error) error { return s.end(ctx, err) })
+}
+
+// Dealloca is [Queue.Dealloca], in order.
+func (s *Stream) Dealloca(ctx context.Context, b *buffer.Buffer) error {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	return s.end(ctx, s.port.dealloca(op, b))
+}

@@ -1,0 +1,153 @@
+package alloc
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/timeline"
+)
+
+// Transient is memory that is allocated and freed in queue order.
+//
+// If only one queue has used it, its block is a spare from its dealloca on:
+// that queue runs in order, so its next alloca can have the block while the
+// work that used it is still in flight.
+type Transient struct {
+	allocation
+	// queue is the alloca's, and then the one that may take the block.
+	queue  core.User
+	budget *Budget
+	// due is set once the budget has been charged.
+	due timeline.Point
+
+	// spare is one more than the place in the heap's spares, or zero.
+	spare int
+	// heir took the block. It is kept alive until this memory's work has ended.
+	heir *Transient
+}
+
+// Budget bounds the transient memory that is charged to it. Requests are
+// served in the order in which they became ready.
+type Budget struct {
+	Capacity int64
+	// charged and repaid count all bytes ever.
+	charged atomic.Uint64
+	repaid  timeline.Timeline
+}
+
+// Alloca returns memory with no address yet, for a queue to Place. The caller
+// ends its creator's use, as after [core.Device.Adopt]. The budget may be nil.
+func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User, budget *Budget) (*Transient, error) {
+	switch {
+	case request.Size == 0:
+		return nil, fmt.Errorf("%w: a size of 0 bytes", hal.ErrInvalidArgument)
+	case budget != nil && request.Size > budget.Capacity:
+		return nil, fmt.Errorf("%w: %d bytes can never fit a budget of %d", hal.ErrOutOfMemory, request.Size, budget.Capacity)
+	}
+	t := &Transient{queue: queue, budget: budget}
+	t.transient, t.Placement = t, core.Transient
+	if err := a.start(&t.allocation, request, name, core.Owned); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Back gives t its memory, or returns the point at which its budget will have room.
+func (t *Transient) Back(ctx context.Context) (timeline.Point, error) {
+	if b := t.budget; b != nil {
+		if t.due.Timeline == nil {
+			charged := b.charged.Add(uint64(t.Whole.Length))
+			t.due = timeline.Point{Timeline: &b.repaid, Value: charged - min(charged, uint64(b.Capacity))}
+		}
+		if reached, _ := t.due.Reached(); !reached {
+			return t.due, nil
+		}
+	}
+	if !t.inherit() {
+		if err := t.back(ctx); err != nil {
+			return timeline.Point{}, fmt.Errorf("alloca: %w", err)
+		}
+	}
+	t.Place(t.queue)
+	return timeline.Point{}, nil
+}
+
+// inherit takes the block of a recent spare of about the right size, if there is one.
+func (t *Transient) inherit() bool {
+	if !t.pooled() {
+		return false
+	}
+	const recent, wasteShift = 32, 3
+	h, size := t.heap, t.Whole.Length
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var best *Transient
+	for _, s := range slices.Backward(h.spares[max(0, len(h.spares)-recent):]) {
+		fits := s.queue == t.queue && s.block.Size() >= size && s.Whole.Length-size <= size>>wasteShift
+		if fits && (best == nil || s.block.Size() < best.block.Size()) {
+			best = s
+		}
+	}
+	if best == nil || t.Retain() != nil {
+		return false
+	}
+	block := best.block
+	best.unlist()
+	best.uncount()
+	best.block, best.heir = nil, t
+	t.take(block)
+	return true
+}
+
+// Dealloca closes m at the present place in a queue, whose open batch holds it.
+func Dealloca(m *core.Memory, queue core.User) {
+	if a, ok := m.Object().(*allocation); ok && a.transient != nil {
+		a.transient.evict(queue)
+	}
+	m.Device().Defer(m.Close())
+}
+
+func (t *Transient) evict(queue core.User) {
+	// A budget is a promise about bytes in use, so its blocks are not handed on.
+	if t.Evict() != queue || t.block == nil || t.budget != nil {
+		return
+	}
+	h := t.heap
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.spares = append(h.spares, t)
+	t.queue, t.spare = queue, len(h.spares)
+}
+
+// unlist takes t off the spares. The heap's mu is held.
+func (t *Transient) unlist() {
+	spares := t.heap.spares
+	last := spares[len(spares)-1]
+	spares[t.spare-1], last.spare = last, t.spare
+	spares[len(spares)-1], t.spare = nil, 0
+	t.heap.spares = spares[:len(spares)-1]
+}
+
+// withdraw makes sure that nobody takes t's block any more.
+func (t *Transient) withdraw() {
+	t.heap.mu.Lock()
+	defer t.heap.mu.Unlock()
+	if t.spare != 0 {
+		t.unlist()
+	}
+}
+
+// finish does what had to wait until t's memory was free.
+func (t *Transient) finish() {
+	if t.due.Timeline != nil {
+		t.budget.repaid.Add(uint64(t.Whole.Length))
+	}
+	if heir := t.heir; heir != nil {
+		t.heir = nil
+		heir.Release()
+	}
+}

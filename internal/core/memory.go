@@ -1,0 +1,198 @@
+package core
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// Placement says when memory gets its address.
+type Placement uint8
+
+// The placements.
+const (
+	// Fixed memory has an address from the start.
+	Fixed Placement = iota
+	// Transient memory gets and loses its address in queue order.
+	Transient
+	// Slot is no memory, but stands for an entry of a binding table.
+	Slot
+)
+
+// Memory is one allocation or import, as the application sees it.
+type Memory struct {
+	Resource
+	// Whole is the buffer that owns the memory.
+	Whole Buffer
+	Name  string
+	// Reach has a bit for each GPU that can access the memory.
+	Reach     uint64
+	GPU       int
+	Flags     hal.MemoryFlags
+	Type      hal.MemoryType
+	Placement Placement
+	// user is the state of transient memory: see Use.
+	user atomic.Int32
+
+	// Base is where the memory lies. It is set once: for transient memory by
+	// Place, and readable after Use.
+	Base hal.Range
+	// Pages is set for memory of which only parts are backed.
+	Pages Pages
+}
+
+// Pages knows which parts of reserved memory are backed.
+type Pages interface {
+	// Check returns an error unless the whole range allows the access.
+	Check(offset, length int64, write bool) error
+}
+
+// Describe fills in all that is known before memory has an address.
+func (m *Memory) Describe(d *Device, a hal.Allocation) {
+	m.Whole.Span = Span{Memory: m, Length: a.Size}
+	m.Type, m.Flags, m.GPU = a.Type, a.Flags, a.GPU
+	m.Reach = ^uint64(0)
+	if a.Type != hal.HostPinned {
+		m.Reach = 1<<a.GPU | d.Info.GPUs[a.GPU].Peers
+	}
+}
+
+// SetBase says that the memory starts at offset in b.
+func (m *Memory) SetBase(b hal.Buffer, offset int64) {
+	m.Base = hal.Range{Buffer: b, Address: b.Address() + uint64(offset), Offset: offset, Length: m.Whole.Length}
+}
+
+// String describes the memory for errors.
+func (m *Memory) String() string {
+	switch {
+	case m.Placement == Slot:
+		return m.Name
+	case m.Name != "":
+		return fmt.Sprintf("the %v buffer %q of %d bytes", m.Type, m.Name, m.Whole.Length)
+	}
+	return fmt.Sprintf("the %v buffer of %d bytes", m.Type, m.Whole.Length)
+}
+
+// User identifies who uses transient memory. Queues have positive numbers.
+type User int32
+
+// The users that are not one queue.
+const (
+	nobodyYet User = 0
+	// Anyone is the host, or more than one queue.
+	Anyone    User = -1
+	nobodyNow User = -2
+)
+
+// Place makes transient memory usable, once Base is set.
+func (m *Memory) Place(queue User) { m.user.CompareAndSwap(int32(nobodyYet), int32(queue)) }
+
+// Use records that user is about to access the memory, and fails if it has no
+// address now.
+func (m *Memory) Use(user User) error {
+	if m.Placement == Fixed {
+		return nil
+	}
+	for {
+		last, err := m.lastUser()
+		if err != nil || last == user || last == Anyone || m.user.CompareAndSwap(int32(last), int32(Anyone)) {
+			return err
+		}
+	}
+}
+
+// Placed returns an error unless the memory has an address now.
+func (m *Memory) Placed() error {
+	if m.Placement == Fixed {
+		return nil
+	}
+	_, err := m.lastUser()
+	return err
+}
+
+func (m *Memory) lastUser() (User, error) {
+	switch user := User(m.user.Load()); {
+	case m.Placement == Slot:
+		return 0, fmt.Errorf("%w: %v is a placeholder, which only its own recorder takes", hal.ErrInvalidArgument, m)
+	case user == nobodyYet:
+		return 0, fmt.Errorf("%w: %v has no memory yet; wait for its alloca's signal", hal.ErrState, m)
+	case user == nobodyNow:
+		return 0, fmt.Errorf("%v is %w: its dealloca came first", m, hal.ErrClosed)
+	default:
+		return user, nil
+	}
+}
+
+// Evict ends the use of transient memory, and returns its only user or Anyone.
+func (m *Memory) Evict() User { return max(User(m.user.Swap(int32(nobodyNow))), Anyone) }
+
+// Span is a part of some memory.
+type Span struct {
+	Memory         *Memory
+	Offset, Length int64
+}
+
+// Part returns a part of s that is known to be in bounds.
+func (s Span) Part(offset, length int64) Span {
+	return Span{Memory: s.Memory, Offset: s.Offset + offset, Length: length}
+}
+
+// Sub returns a part of s, or an error if that is out of bounds.
+func (s Span) Sub(offset, length int64) (Span, error) {
+	if offset < 0 || length < 0 || offset > s.Length || length > s.Length-offset {
+		return Span{}, fmt.Errorf("%w: %d bytes at offset %d of a buffer of %d bytes", hal.ErrOutOfRange, length, offset, s.Length)
+	}
+	return s.Part(offset, length), nil
+}
+
+// Range returns s as a driver sees it. The memory has an address.
+func (s Span) Range() hal.Range {
+	base := &s.Memory.Base
+	return hal.Range{Buffer: base.Buffer, Address: base.Address + uint64(s.Offset), Offset: base.Offset + s.Offset, Length: s.Length}
+}
+
+// Bytes returns the host's view of s, or nil if there is none. The memory has
+// an address.
+func (s Span) Bytes() []byte {
+	if s.Memory.Type == hal.DeviceLocal || s.Length == 0 {
+		return nil
+	}
+	r := s.Range()
+	return r.Buffer.Bytes()[r.Offset : r.Offset+r.Length : r.Offset+r.Length]
+}
+
+// Buffer is the application's handle on a span.
+type Buffer struct {
+	Span
+	ReadOnly bool
+	// closed is set for a subspan that was closed by itself.
+	closed atomic.Bool
+}
+
+var errNoBuffer = fmt.Errorf("%w: the buffer is nil", hal.ErrInvalidArgument)
+
+// Check returns an error unless b is an open buffer.
+func (b *Buffer) Check() error {
+	switch {
+	case b == nil || b.Memory == nil:
+		return errNoBuffer
+	case b.Memory.Closed():
+		return b.Memory.ClosedError()
+	case b.closed.Load():
+		return fmt.Errorf("this subspan of %v is %w", b.Memory, hal.ErrClosed)
+	}
+	return nil
+}
+
+// Close closes the memory if b owns it, and otherwise only b.
+func (b *Buffer) Close() error {
+	if b == nil || b.Memory == nil {
+		return nil
+	}
+	if b == &b.Memory.Whole && b.Memory.Placement != Slot {
+		return b.Memory.Close()
+	}
+	b.closed.Store(true)
+	return nil
+}

@@ -1,0 +1,115 @@
+// Package core holds the state that the front's packages share: devices,
+// memory, executables and recordings, and the counting that keeps each alive
+// until its last use ends.
+package core
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// Object is something that has a [Resource].
+type Object interface {
+	fmt.Stringer
+	// Destroy frees what the object holds, which may be only a part of what
+	// it was to hold. It is called once, after the last use.
+	Destroy() error
+}
+
+// Lifetime says who ends a resource.
+type Lifetime uint8
+
+// The lifetimes.
+const (
+	// Owned resources are closed by the application, or else by their device.
+	Owned Lifetime = iota
+	// Internal resources are closed by the front, so they are never leaks.
+	Internal
+	// Lasting resources are closed by the application alone, and outlive their device.
+	Lasting
+)
+
+// Resource counts the uses of an object. Being open is one of them.
+type Resource struct {
+	uses     atomic.Int32
+	closed   atomic.Bool
+	lifetime Lifetime
+	// Stamp spares a batch of work from retaining the resource twice.
+	Stamp Stamp
+
+	device     *Device
+	object     Object
+	prev, next *Resource // guarded by device.mu
+	origin     *origin
+}
+
+// Device returns the resource's device, or nil if it was never adopted.
+func (r *Resource) Device() *Device { return r.device }
+
+// Object returns what the resource counts the uses of.
+func (r *Resource) Object() Object { return r.object }
+
+// Lifetime says who ends the resource.
+func (r *Resource) Lifetime() Lifetime { return r.lifetime }
+
+// Closed reports whether Close was called.
+func (r *Resource) Closed() bool { return r.closed.Load() }
+
+// ClosedError returns the error for a use after Close.
+func (r *Resource) ClosedError() error { return fmt.Errorf("%v is %w", r.object, hal.ErrClosed) }
+
+// Retain adds a use. It fails if the object has been destroyed.
+func (r *Resource) Retain() error {
+	for {
+		uses := r.uses.Load()
+		if uses == 0 {
+			return r.ClosedError()
+		}
+		if r.uses.CompareAndSwap(uses, uses+1) {
+			return nil
+		}
+	}
+}
+
+// Acquire is Retain for a resource that must still be open.
+func (r *Resource) Acquire() error {
+	if r.Closed() {
+		return r.ClosedError()
+	}
+	return r.Retain()
+}
+
+// Release ends a use, and destroys the object if that was the last. An error
+// is kept for the device's Close, since the last user is seldom the owner.
+func (r *Resource) Release() {
+	if r.uses.Add(-1) == 0 {
+		r.device.Defer(r.destroy())
+	}
+}
+
+// Close ends the use that being open is. Only the first call does anything.
+func (r *Resource) Close() error {
+	if r.closed.Swap(true) || r.uses.Add(-1) != 0 {
+		return nil
+	}
+	return r.destroy()
+}
+
+func (r *Resource) destroy() error {
+	err := r.object.Destroy()
+	if finishErr := r.device.forget(r); err == nil {
+		err = finishErr
+	}
+	return err
+}
+
+// Stamp remembers the last batch that something was put into.
+type Stamp struct{ batch atomic.Uint64 }
+
+// Is reports whether batch, which is not zero, is that batch.
+func (s *Stamp) Is(batch uint64) bool { return s.batch.Load() == batch }
+
+// Set records batch.
+func (s *Stamp) Set(batch uint64) { s.batch.Store(batch) }

@@ -1,0 +1,70 @@
+// Package debuglog writes a device's debug messages, by topic, to slog.
+package debuglog
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// Variable is the environment variable that chooses the topics.
+const Variable = "GOHAL_DEBUG"
+
+// Topic is a kind of message.
+type Topic uint8
+
+// The topics.
+const (
+	API Topic = iota
+	Sync
+	Memory
+	Copy
+)
+
+var names = []string{API: "api", Sync: "sync", Memory: "mem", Copy: "copy"}
+
+// Log is where messages go. Its zero value is off.
+type Log struct {
+	logger *slog.Logger
+	topics uint8
+}
+
+// New returns a log of the topics in a list such as "api,mem". With no list,
+// it has all topics if there is a logger, and none otherwise. A nil logger
+// writes to standard error.
+func New(logger *slog.Logger, list string) (Log, error) {
+	const all = 1<<8 - 1
+	log := Log{logger: logger}
+	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
+		switch topic := slices.Index(names, name); {
+		case topic >= 0:
+			log.topics |= 1 << topic
+		case name == "all":
+			log.topics = all
+		default:
+			return Log{}, fmt.Errorf("%w: %s names the topic %q; the topics are %s and all",
+				hal.ErrInvalidArgument, Variable, name, strings.Join(names, ", "))
+		}
+	}
+	if logger == nil {
+		log.logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	} else if log.topics == 0 && logger.Enabled(context.Background(), slog.LevelDebug) {
+		log.topics = all
+	}
+	return log, nil
+}
+
+// On reports whether a topic is wanted. Callers ask before they build a
+// message, so that a log that is off costs one test.
+func (l *Log) On(t Topic) bool { return l.topics&(1<<t) != 0 }
+
+// Print writes a message.
+func (l *Log) Print(t Topic, message string, attrs ...slog.Attr) {
+	attrs = append(attrs, slog.String("topic", names[t]))
+	l.logger.LogAttrs(context.Background(), slog.LevelDebug, message, attrs...)
+}

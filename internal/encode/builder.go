@@ -1,0 +1,112 @@
+// Package encode checks commands and puts them into the form that drivers take,
+// for queues and recorders alike.
+package encode
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+)
+
+// Builder holds one checked command. It is reused, so that building allocates
+// nothing.
+type Builder struct {
+	Device *core.Device
+	// Command has no Op if there is nothing to do. A range of memory without a
+	// fixed address is a slot, numbered by its place in Accesses, whose entry
+	// is that whole memory.
+	Command  hal.Command
+	Accesses []Access
+	// Function is set for a dispatch.
+	Function *core.Function
+	// Late is set if the command has slots.
+	Late bool
+}
+
+// Reset empties the builder.
+func (b *Builder) Reset() {
+	b.Command.Op, b.Function, b.Late = 0, nil, false
+	b.Accesses = b.Accesses[:0]
+	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
+}
+
+// Clone returns a builder that shares no scratch memory with b.
+func (b *Builder) Clone() Builder {
+	clone := *b
+	clone.Accesses = slices.Clone(b.Accesses)
+	clone.Command.Data = slices.Clone(b.Command.Data)
+	clone.Command.Bindings = slices.Clone(b.Command.Bindings)
+	return clone
+}
+
+// Label names the command for profiles and logs.
+func (b *Builder) Label() string {
+	if b.Function != nil {
+		return b.Function.Info.Name
+	}
+	return b.Command.Op.String()
+}
+
+// EachRange calls f with every range of the command.
+func (b *Builder) EachRange(f func(*hal.Range)) {
+	switch c := &b.Command; c.Op {
+	case hal.OpFill, hal.OpUpdate:
+		f(&c.Target)
+	case hal.OpCopy, hal.OpCopyRect:
+		f(&c.Target)
+		f(&c.Source)
+	case hal.OpDispatch:
+		for i := range c.Bindings {
+			f(&c.Bindings[i].Range)
+		}
+		if c.Launch.Indirect.Length != 0 {
+			f(&c.Launch.Indirect)
+		}
+	}
+}
+
+// Span checks that buf is open and of this device, and that it may be written
+// if mode says so.
+func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
+	if err := buf.Check(); err != nil {
+		return core.Span{}, err
+	}
+	m := buf.Memory
+	if m.Device() != b.Device && m.Placement != core.Slot {
+		return core.Span{}, b.Device.Owns(&m.Resource)
+	}
+	if mode&Write != 0 && buf.ReadOnly {
+		return core.Span{}, fmt.Errorf("cannot write to this view of %v: it is %w", m, hal.ErrReadOnly)
+	}
+	if m.Pages != nil && mode&Exact != 0 {
+		return buf.Span, m.Pages.Check(buf.Offset, buf.Length, mode&Write != 0)
+	}
+	return buf.Span, nil
+}
+
+// Use records an access, and returns its range.
+func (b *Builder) Use(s core.Span, mode Mode) hal.Range {
+	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
+	if s.Memory.Placement == core.Fixed {
+		return s.Range()
+	}
+	b.Late = true
+	return hal.Range{Slot: len(b.Accesses) - 1, Offset: s.Offset, Length: s.Length}
+}
+
+// align requires an alignment of the latest access.
+func (b *Builder) align(to uint8) error {
+	last := &b.Accesses[len(b.Accesses)-1]
+	last.Align = to
+	return last.checkAlignment()
+}
+
+// failed names the operation in an error.
+func failed(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", operation, err)
+}

@@ -1,0 +1,43 @@
+// Package raw reinterprets numbers as bytes and back, without copying.
+package raw
+
+import "unsafe"
+
+// Number is a numeric type whose size is the same on every host and device.
+type Number interface {
+	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 |
+		~float32 | ~float64 | ~complex64 | ~complex128
+}
+
+// Size returns the bytes of one T.
+func Size[T Number]() int {
+	var v T
+	return int(unsafe.Sizeof(v))
+}
+
+// Bytes returns the memory of values.
+func Bytes[T Number](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*Size[T]())
+}
+
+// Slice returns b as values of T. It fails unless b is aligned for T and holds
+// a whole number of them.
+func Slice[T Number](b []byte) ([]T, bool) {
+	var v T
+	if len(b) == 0 {
+		return nil, true
+	}
+	if len(b)%Size[T]() != 0 || Address(b)%uint64(unsafe.Alignof(v)) != 0 {
+		return nil, false
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/Size[T]()), true
+}
+
+// Words returns the bits of v, padded with zeros.
+func Words[T Number](v T) (words [2]uint64) {
+	*(*T)(unsafe.Pointer(&words)) = v
+	return words
+}
+
+// Address returns where b starts.
+func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }

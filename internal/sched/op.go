@@ -1,0 +1,116 @@
+package sched
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/encode"
+	"github.com/gohal/gohal/internal/timeline"
+)
+
+// Op is one queue operation: waits, then a command, a recording, a host
+// function or nothing, then signals. The scheduler copies it if it must keep it.
+type Op struct {
+	encode.Builder
+	Waits, Signals []timeline.Point
+
+	// Recording is executed with one of the builder's accesses for each entry.
+	Recording *encode.Recording
+	// Host runs on a goroutine of its own, with the accessed memory in place.
+	Host func(context.Context) error
+	// HostName names Host in profiles, and Group the operation's debug groups.
+	HostName, Group string
+
+	// Hold is kept alive along with the accessed memory. It may be nil.
+	Hold *core.Resource
+	// Before runs, with no lock held, once the waits allow the issue. It may
+	// return one more point to wait for, and then runs again.
+	Before func(context.Context) (timeline.Point, error)
+	// After runs as the operation takes its place in the lane, before anything
+	// can follow it. It must be quick.
+	After func()
+
+	// follows holds the waits that other lanes have promised.
+	follows []follow
+	// segment is the recording's next, and outcome what its segments share.
+	segment int
+	outcome *error
+}
+
+type follow struct {
+	lane  *Lane
+	epoch uint64
+}
+
+// Reset empties the operation, and keeps its memory for the next.
+func (op *Op) Reset() {
+	op.Builder.Reset()
+	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
+	op.Recording, op.Host, op.Hold, op.Before, op.After = nil, nil, nil, nil, nil
+	op.Group, op.segment, op.outcome = "", 0, nil
+}
+
+func (op *Op) clone() Op {
+	clone := *op
+	clone.Builder = op.Clone()
+	clone.Waits, clone.Signals, clone.follows = slices.Clone(op.Waits), slices.Clone(op.Signals), nil
+	return clone
+}
+
+// held returns the one resource that op needs besides memory, or nil.
+func (op *Op) held() *core.Resource {
+	switch {
+	case op.Function != nil:
+		return &op.Function.Executable.Resource
+	case op.Recording != nil:
+		return &op.Recording.Resource
+	}
+	return op.Hold
+}
+
+// Name says what op does, for logs.
+func (op *Op) Name() string {
+	switch {
+	case op.Host != nil:
+		return op.HostName
+	case op.Recording != nil:
+		return "execute"
+	case op.Command.Op != 0:
+		return op.Label()
+	}
+	return "barrier"
+}
+
+// check refuses what is wrong with op on this lane, whenever it might run.
+func (l *Lane) check(op *Op) error {
+	gpu := uint64(1) << l.config.GPU
+	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
+	for i := range op.Accesses {
+		m := op.Accesses[i].Memory
+		if m.Placement == core.Slot {
+			return m.Placed()
+		}
+		if onDevice && m.Reach&gpu == 0 {
+			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
+				op.Name(), hal.ErrMemoryType, m, m.GPU, l.config.GPU)
+		}
+	}
+	if op.Recording != nil && op.Recording.Reach&gpu == 0 {
+		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, l.config.GPU)
+	}
+	for _, signal := range op.Signals {
+		if value, err := signal.Timeline.Load(); err == nil && signal.Value <= value {
+			return fmt.Errorf("%w: cannot signal %d: the semaphore is at %d and only rises", hal.ErrInvalidArgument, signal.Value, value)
+		}
+		for _, wait := range op.Waits {
+			if wait.Timeline == signal.Timeline && wait.Value >= signal.Value {
+				return fmt.Errorf("%w: the operation waits for %d and then signals %d on one semaphore",
+					hal.ErrInvalidArgument, wait.Value, signal.Value)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package sched
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/debuglog"
+	"github.com/gohal/gohal/internal/timeline"
+)
+
+// parked is an operation that waits on the host.
+type parked struct {
+	Op
+	lane   *Lane
+	uses   []*core.Resource
+	waiter timeline.Waiter
+}
+
+// park keeps a copy of op, and what it uses, until its waits are met.
+func (l *Lane) park(op *Op) error {
+	p := &parked{Op: op.clone(), lane: l}
+	uses := make([]*core.Resource, 0, len(op.Accesses)+1)
+	if held := op.held(); held != nil {
+		uses = append(uses, held)
+	}
+	for i := range op.Accesses {
+		uses = append(uses, &op.Accesses[i].Memory.Resource)
+	}
+	for i, r := range uses {
+		if err := r.Retain(); err != nil {
+			p.release()
+			return err
+		}
+		p.uses = uses[:i+1]
+	}
+	if log := &l.scheduler.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(l.id)), slog.Int("waits", len(op.Waits)))
+	}
+	l.scheduler.parked.Add(1)
+	p.arm()
+	return nil
+}
+
+// arm arranges for wake when the waits may have come far enough, when one
+// fails, or when the scheduler stops.
+func (p *parked) arm() {
+	if len(p.Waits) == 0 {
+		p.wake()
+		return
+	}
+	l := p.lane
+	for _, wait := range p.Waits {
+		stage := timeline.Promised
+		if promise, ok := wait.Promise(); p.Host != nil || l.Isolating() || ok && !l.canFollow(&p.Op, promise) {
+			stage = timeline.Reached
+		}
+		p.waiter.Add(wait, stage)
+	}
+	p.waiter.Add(timeline.Point{Timeline: &l.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
+	p.waiter.Arm(len(p.Waits), p.wake)
+}
+
+// wake may be called with locks held, so the work goes to another goroutine.
+// That also keeps a long chain of operations from becoming a deep recursion.
+func (p *parked) wake() {
+	if p.Host != nil {
+		go p.runOnHost()
+	} else {
+		p.lane.backlog.add(p)
+	}
+}
+
+// ready disarms p, and reports whether it can go on or must fail.
+func (p *parked) ready() (bool, error) {
+	p.waiter.Disarm()
+	if err := p.lane.scheduler.Err(); err != nil {
+		return false, err
+	}
+	return p.lane.resolve(&p.Op)
+}
+
+// issue issues p, fails it, or parks it again. It blocks while the lane is full.
+func (p *parked) issue() {
+	l, s := p.lane, p.lane.scheduler
+	for {
+		result := waiting
+		ready, err := p.ready()
+		if ready {
+			result, err = l.issue(s.ctx, &p.Op)
+		}
+		if result == full {
+			_, err = l.advance(s.ctx, false)
+		}
+		switch {
+		case err != nil:
+			p.fail(err)
+		case result == done:
+			p.release()
+		case result == waiting:
+			p.arm()
+			return
+		default:
+			continue
+		}
+		s.settled.Add(1)
+		return
+	}
+}
+
+func (p *parked) release() {
+	for _, r := range p.uses {
+		r.Release()
+	}
+}
+
+// fail ends p without running it.
+func (p *parked) fail(cause error) {
+	s := p.lane.scheduler
+	if stopped := s.Err(); stopped != nil {
+		cause = stopped // A step that it interrupted says only "context canceled".
+	}
+	if log := &s.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "fail", slog.String("op", p.Name()), slog.String("cause", cause.Error()))
+	}
+	p.release()
+	timeline.Settle(p.Signals, cause)
+}
+
+// backlog holds the parked operations of a lane that have been woken. One
+// goroutine works through them, and ends when there are none.
+type backlog struct {
+	busy atomic.Bool
+
+	mu    sync.Mutex
+	woken []*parked
+	idle  chan struct{} // closed when the goroutine ends
+}
+
+func (b *backlog) add(p *parked) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.woken = append(b.woken, p)
+	if !b.busy.Swap(true) {
+		b.idle = make(chan struct{})
+		go b.work()
+	}
+}
+
+func (b *backlog) work() {
+	for taken := b.take(); taken != nil; taken = b.take() {
+		for i, p := range taken {
+			p.issue()
+			taken[i] = nil
+		}
+	}
+}
+
+func (b *backlog) take() []*parked {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken := b.woken
+	if b.woken = nil; taken == nil {
+		b.busy.Store(false)
+		close(b.idle)
+	}
+	return taken
+}
+
+// wait blocks until the backlog has been empty, or ctx is done.
+func (b *backlog) wait(ctx context.Context) error {
+	if b.busy.Load() {
+		b.mu.Lock()
+		idle := b.idle
+		b.mu.Unlock()
+		select {
+		case <-idle:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,175 @@
+// Package timeline implements rising 64-bit counters that can fail, and
+// waiting for them without holding a thread.
+//
+// Besides its value, a timeline knows the signals that queues have already
+// taken on: its promises. Work that waits for a promised value can follow it
+// into a queue at once, and a host that waits knows which queue to watch.
+package timeline
+
+import (
+	"sort"
+	"sync"
+	"sync/atomic"
+)
+
+// Timeline is a counter that only rises, or fails. Its zero value is at zero.
+type Timeline struct {
+	value   atomic.Uint64
+	failure atomic.Pointer[error]
+
+	// mu guards the rest and every change. A producer's lock may be held
+	// while taking it, never the reverse.
+	mu       sync.Mutex
+	promises []Promise // from promises[kept] on: rising, and all above value
+	kept     int
+	waiting  [stages]nodeHeap
+}
+
+// Point is a value of a timeline.
+type Point struct {
+	Timeline *Timeline
+	Value    uint64
+}
+
+// Producer is a queue that finishes work in numbered epochs, and notices that
+// it has only when it is asked to.
+type Producer interface {
+	// Poll signals whatever has finished. It is cheap when nothing has.
+	Poll()
+	// Watch asks for signals without delay, up to epoch. It does not block.
+	Watch(epoch uint64)
+}
+
+// Promise says that a timeline will reach Value, or fail, by the end of a
+// producer's Epoch.
+type Promise struct {
+	Value    uint64
+	Producer Producer
+	Epoch    uint64
+}
+
+// Load returns the value and the failure, as last signalled.
+func (t *Timeline) Load() (uint64, error) {
+	value := t.value.Load()
+	if failure := t.failure.Load(); failure != nil {
+		return value, *failure
+	}
+	return value, nil
+}
+
+// Query is Load, after asking producers what they have finished.
+func (t *Timeline) Query() (uint64, error) {
+	for {
+		before, err := t.Load()
+		if promise, ok := t.promiseFor(before + 1); ok {
+			promise.Producer.Poll()
+		}
+		if after, _ := t.Load(); err != nil || after == before {
+			return t.Load()
+		}
+	}
+}
+
+// Raise lifts the timeline to value, and reports whether that changed it.
+func (t *Timeline) Raise(value uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.raise(value)
+}
+
+// Add lifts the timeline by delta.
+func (t *Timeline) Add(delta uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.raise(t.value.Load() + delta)
+}
+
+func (t *Timeline) raise(value uint64) bool {
+	if value <= t.value.Load() || t.failure.Load() != nil {
+		return false
+	}
+	t.value.Store(value)
+	for t.kept < len(t.promises) && t.promises[t.kept].Value <= value {
+		t.kept++
+	}
+	if t.kept > len(t.promises)/2 {
+		t.promises = t.promises[:copy(t.promises, t.promises[t.kept:])]
+		t.kept = 0
+	}
+	t.waiting[Reached].release(value)
+	t.waiting[Promised].release(value)
+	return true
+}
+
+// Fail ends the timeline with cause, unless it has failed already.
+func (t *Timeline) Fail(cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.failure.CompareAndSwap(nil, &cause) {
+		return
+	}
+	t.promises, t.kept = nil, 0
+	for stage := range t.waiting {
+		t.waiting[stage].fail()
+	}
+}
+
+// Promise records p, and reports whether someone is already waiting for it to
+// come true.
+func (t *Timeline) Promise(p Promise) (awaited bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p.Value > t.promised() && t.failure.Load() == nil {
+		t.promises = append(t.promises, p)
+		t.waiting[Promised].release(p.Value)
+	}
+	return t.waiting[Reached].holds(p.Value)
+}
+
+// promised returns the highest value that is reached or promised. mu is held.
+func (t *Timeline) promised() uint64 {
+	if t.kept < len(t.promises) {
+		return t.promises[len(t.promises)-1].Value
+	}
+	return t.value.Load()
+}
+
+func (t *Timeline) promiseFor(value uint64) (Promise, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	open := t.promises[t.kept:]
+	if len(open) == 0 || value > open[len(open)-1].Value || value <= t.value.Load() {
+		return Promise{}, false
+	}
+	return open[sort.Search(len(open), func(i int) bool { return open[i].Value >= value })], true
+}
+
+// Promise returns the earliest promise that will bring the timeline to p. There
+// is none for a point that has been reached.
+func (p Point) Promise() (Promise, bool) { return p.Timeline.promiseFor(p.Value) }
+
+// Reached reports whether the timeline has been signalled up to p. A failure
+// outranks every value.
+func (p Point) Reached() (bool, error) {
+	value, err := p.Timeline.Load()
+	return err == nil && value >= p.Value, err
+}
+
+// Poll is Reached, after asking p's producer what it has finished.
+func (p Point) Poll() (bool, error) {
+	if promise, ok := p.Promise(); ok {
+		promise.Producer.Poll()
+	}
+	return p.Reached()
+}
+
+// Settle raises each timeline to its point, or fails it if there is a cause.
+func Settle(points []Point, cause error) {
+	for _, p := range points {
+		if cause != nil {
+			p.Timeline.Fail(cause)
+		} else {
+			p.Timeline.Raise(p.Value)
+		}
+	}
+}

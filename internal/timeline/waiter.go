@@ -1,0 +1,157 @@
+package timeline
+
+import (
+	"container/heap"
+	"sync/atomic"
+)
+
+// Stage is how far a point must have come to satisfy a [Waiter].
+type Stage uint8
+
+// The stages.
+const (
+	// Reached needs the value itself.
+	Reached Stage = iota
+	// Promised needs the value or a promise of it.
+	Promised
+	// Failed is never satisfied and never needed: it only passes on a failure.
+	Failed
+	stages
+)
+
+// Waiter calls a function, once, when enough of its points are satisfied or
+// any of them fails. It goes round in the order Add, Arm, Disarm.
+type Waiter struct {
+	nodes []node
+	wake  func()
+	// needed counts down the points that must still be satisfied.
+	needed    atomic.Int64
+	triggered atomic.Bool
+	// gate counts down the trigger and the end of Arm, so that the waiter is
+	// never woken, and disarmed, while it is still being armed.
+	gate atomic.Int32
+}
+
+type node struct {
+	Point
+	waiter *Waiter
+	stage  Stage
+	index  int // in its heap, or -1; guarded by the timeline's lock
+}
+
+// Add includes a point in the next wait.
+func (w *Waiter) Add(p Point, stage Stage) {
+	w.nodes = append(w.nodes, node{Point: p, waiter: w, stage: stage, index: -1})
+}
+
+// Arm starts waiting for needed points, at least one. The call of wake may come
+// at once, or later with a timeline's lock held, so it must not block.
+func (w *Waiter) Arm(needed int, wake func()) {
+	w.wake = wake
+	w.needed.Store(int64(needed))
+	w.triggered.Store(false)
+	w.gate.Store(2)
+	for i := range w.nodes {
+		n := &w.nodes[i]
+		if !n.enlist() || n.stage != Reached {
+			continue
+		}
+		if promise, ok := n.Promise(); ok {
+			promise.Producer.Watch(promise.Epoch)
+		}
+	}
+	w.passGate()
+}
+
+// Disarm withdraws from every timeline and forgets the points.
+func (w *Waiter) Disarm() {
+	for i := range w.nodes {
+		n := &w.nodes[i]
+		n.Timeline.mu.Lock()
+		if n.index >= 0 {
+			heap.Remove(&n.Timeline.waiting[n.stage], n.index)
+		}
+		n.Timeline.mu.Unlock()
+	}
+	w.nodes = w.nodes[:0]
+}
+
+// enlist puts n on its timeline and reports true, unless it is settled already.
+func (n *node) enlist() bool {
+	t := n.Timeline
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.failure.Load() != nil:
+		n.waiter.trigger()
+	case n.stage == Reached && n.Value <= t.value.Load(), n.stage == Promised && n.Value <= t.promised():
+		n.waiter.satisfy()
+	default:
+		heap.Push(&t.waiting[n.stage], n)
+		return true
+	}
+	return false
+}
+
+func (w *Waiter) satisfy() {
+	if w.needed.Add(-1) == 0 {
+		w.trigger()
+	}
+}
+
+func (w *Waiter) trigger() {
+	if w.triggered.CompareAndSwap(false, true) {
+		w.passGate()
+	}
+}
+
+func (w *Waiter) passGate() {
+	if w.gate.Add(-1) == 0 {
+		w.wake()
+	}
+}
+
+// nodeHeap holds the nodes of one timeline and stage, lowest value first.
+type nodeHeap []*node
+
+func (h *nodeHeap) holds(value uint64) bool { return len(*h) > 0 && (*h)[0].Value <= value }
+
+func (h *nodeHeap) release(value uint64) {
+	for h.holds(value) {
+		first := (*h)[0]
+		heap.Pop(h)
+		first.waiter.satisfy()
+	}
+}
+
+func (h *nodeHeap) fail() {
+	for _, n := range *h {
+		n.index = -1
+		n.waiter.trigger()
+	}
+	*h = nil
+}
+
+func (h *nodeHeap) Len() int           { return len(*h) }
+func (h *nodeHeap) Less(i, j int) bool { return (*h)[i].Value < (*h)[j].Value }
+
+func (h *nodeHeap) Swap(i, j int) {
+	s := *h
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (h *nodeHeap) Push(x any) {
+	if n, ok := x.(*node); ok {
+		n.index = len(*h)
+		*h = append(*h, n)
+	}
+}
+
+func (h *nodeHeap) Pop() any {
+	last := len(*h) - 1
+	n := (*h)[last]
+	(*h)[last], n.index = nil, -1
+	*h = (*h)[:last]
+	return n
+}

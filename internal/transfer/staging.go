@@ -1,0 +1,115 @@
+package transfer
+
+import (
+	"context"
+	"math/bits"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/sched"
+	"github.com/gohal/gohal/internal/timeline"
+)
+
+const (
+	// window is how many slots one transfer holds: one for the host to work
+	// on while the device copies the other.
+	window = 2
+	// leastSlotBytes is where a slot starts. It grows as transfers need it to.
+	leastSlotBytes = 64 << 10
+)
+
+// slot is a piece of pinned staging memory.
+type slot struct {
+	memory *core.Memory
+	// span is the part of memory that is in use, for offset at of a transfer.
+	span core.Span
+	at   int64
+	// busy is reached when the latest copy has ended. It is zero if there is none.
+	busy timeline.Point
+	op   sched.Op
+}
+
+// pipeline moves length bytes a slot at a time. It calls start for each slot,
+// and finish, if there is one, when the slot's copy has ended.
+func (m *Mover) pipeline(ctx context.Context, length int64, start, finish func(*slot) error) (err error) {
+	held := make([]*slot, 0, window)
+	defer func() {
+		for _, s := range held {
+			m.put(s)
+		}
+	}()
+	for at := int64(0); err == nil && (at < length || len(held) > 0); {
+		var s *slot
+		if at < length && len(held) < window {
+			// Waiting for a second slot could deadlock with another transfer.
+			if s, err = m.get(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
+				return err
+			}
+		}
+		if s != nil {
+			held, s.at = append(held, s), at
+			at += s.span.Length
+			err = start(s)
+			continue
+		}
+		if err = held[0].busy.Wait(ctx); err == nil && finish != nil {
+			err = finish(held[0])
+		}
+		m.put(held[0])
+		held = held[:copy(held, held[1:])]
+	}
+	return err
+}
+
+// get returns a slot with a span of size bytes. Unless it may wait, it returns
+// nil if none is free.
+func (m *Mover) get(ctx context.Context, size int64, wait bool) (s *slot, err error) {
+	select {
+	case s = <-m.slots:
+	default:
+		if !wait {
+			return nil, nil
+		}
+		select {
+		case s = <-m.slots:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err = m.grow(ctx, s, size); err == nil {
+		err = s.memory.Acquire()
+	}
+	if err != nil {
+		m.slots <- s
+		return nil, err
+	}
+	s.span, s.busy = s.memory.Whole.Part(0, size), timeline.Point{}
+	return s, nil
+}
+
+func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
+	if s.memory != nil {
+		if s.memory.Whole.Length >= size {
+			return nil
+		}
+		m.device.Defer(s.memory.Close())
+	}
+	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), leastSlotBytes), m.config.SlotBytes)
+	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
+	return err
+}
+
+// put gives a slot back, as soon as no copy uses it.
+func (m *Mover) put(s *slot) {
+	s.memory.Release()
+	if s.busy.Timeline != nil {
+		if reached, err := s.busy.Reached(); !reached && err == nil {
+			go func() {
+				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
+				m.slots <- s
+			}()
+			return
+		}
+	}
+	m.slots <- s
+}
