@@ -167,4 +167,3 @@ func (t *transfer) outOfRange(w *wave, lanes uint64) {
 	}
 	t.copyLanes(w, lanes, bytesOf(w.bounce[:]), 0, packedDwords)
 }
-
