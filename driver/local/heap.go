@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/raw"
 )
 
 // assumedMemory stands in where the system does not tell its memory.
@@ -65,4 +66,10 @@ func (h *heap) release(size int64) {
 	defer h.mu.Unlock()
 	h.used -= size
 	h.garbage += size
+}
+
+// alignedBytes returns new memory that is aligned to [hal.Alignment].
+func alignedBytes(size int) []byte {
+	data := make([]byte, size+hal.Alignment-1)
+	return data[-raw.Address(data)%hal.Alignment:][:size:size]
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/addrmap"
+	"github.com/gohal/gohal/internal/raw"
 )
 
 // memory is a device's address space. Its addresses are the host's, but work
@@ -45,7 +46,7 @@ func (m *memory) PinHost(host []byte, _ hal.MemoryFlags) (hal.Buffer, error) {
 }
 
 func (m *memory) add(list *addrmap.Map[[]byte], data []byte) (*buffer, error) {
-	b := &buffer{memory: m, list: list, address: addressOf(data), size: int64(len(data)), view: data}
+	b := &buffer{memory: m, list: list, address: raw.Address(data), size: int64(len(data)), view: data}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !list.Insert(b.address, b.size, data) {
@@ -65,7 +66,7 @@ func (m *memory) rest(address uint64) (rest []byte, err error) {
 	if !ok {
 		return nil, fmt.Errorf("address %#x %w in this device's buffers", address, hal.ErrNotFound)
 	}
-	return data[address-addressOf(data) : len(data) : len(data)], nil
+	return data[address-raw.Address(data) : len(data) : len(data)], nil
 }
 
 // bytes returns exactly the memory of r, or of its part of table.
