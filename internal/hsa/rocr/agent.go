@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
@@ -34,6 +35,9 @@ type gpu struct {
 	isolates func() bool
 	// charged is the memory that this package has allocated.
 	charged atomic.Int64
+	// lostQueue says that a queue has been destroyed. For it and allocating, see room.go.
+	lostQueue  atomic.Bool
+	allocating sync.Mutex
 }
 
 // query asks many questions of ROCr, and keeps the first error.

@@ -68,10 +68,7 @@ func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
 	if req.Exclusive && s.require(hal.CapDMABuf) == nil && !g.isolates() {
 		size = max(size, blockSize+1)
 	}
-	if err := s.checkRoom(g, size); err != nil {
-		return nil, err
-	}
-	address, err := s.allocate(p, size, flags)
+	address, err := within(s, g, size, func() (uint64, error) { return s.allocate(p, size, flags) })
 	if err != nil {
 		return nil, err
 	}
@@ -107,21 +104,12 @@ func (s *session) allocate(p pool, size int64, flags int) (uint64, error) {
 	return address, err
 }
 
-// checkRoom refuses what cannot fit before ROCr tries it. When the kernel refuses, the ROCr of
-// ROCm 6.3 tries to reclaim scratch from every queue that it ever made, destroyed ones too.
-func (s *session) checkRoom(g *gpu, size int64) error {
-	if free := s.available(g); size > free {
-		return fmt.Errorf("%w: asked for %d bytes on GPU %d, which has %d free", hal.ErrOutOfMemory, size, g.Ordinal, free)
-	}
-	return nil
-}
-
 // probeIsolation finds out whether ROCr heeds allocateExecutable, which some releases ignore.
 func (s *session) probeIsolation(g *gpu) bool {
 	if !s.poolFlags {
 		return false
 	}
-	address, err := s.allocate(g.coarse, kfd.PageSize, allocateExecutable)
+	address, err := within(s, g, blockSize, func() (uint64, error) { return s.allocate(g.coarse, kfd.PageSize, allocateExecutable) })
 	if err != nil {
 		return false
 	}
@@ -133,22 +121,4 @@ func (s *session) probeIsolation(g *gpu) bool {
 		err = errors.Join(err, file.Close())
 	}
 	return errors.Join(err, s.api.free.do(ffi.Int(address))) == nil && whole == kfd.PageSize
-}
-
-// Available implements [hsa.Runtime]. Where ROCr cannot tell, it is the GPU's memory less what
-// this package has allocated in this process.
-func (r *client) Available(gpu int) (int64, error) {
-	g, err := r.gpu(gpu)
-	if err != nil {
-		return 0, err
-	}
-	return r.available(g), nil
-}
-
-func (s *session) available(g *gpu) int64 {
-	free, err := get[int64](s.api.agentInfo, ffi.Int(g.agent), ffi.Int(agentAvailable))
-	if err != nil {
-		free = g.Memory - g.charged.Load()
-	}
-	return max(0, min(free, g.Memory))
 }

@@ -137,10 +137,8 @@ func (e *callError) Unwrap() error {
 		return hal.ErrOutOfMemory
 	case statusInvalidArgument:
 		return hal.ErrInvalidArgument
-	case statusIncompatible, statusInvalidISA, statusInvalidISAName, statusVariableUndefined:
+	case statusIncompatible, statusInvalidISA, statusInvalidISAName, statusInvalidCodeObject, statusVariableUndefined:
 		return hal.ErrIncompatible
-	case statusInvalidCodeObject:
-		return hal.ErrMalformed
 	case statusInvalidSymbolName:
 		return hal.ErrNotFound
 	default:

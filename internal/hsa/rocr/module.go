@@ -2,6 +2,7 @@ package rocr
 
 import (
 	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"runtime"
@@ -35,7 +36,10 @@ func (r *client) Load(gpu int, image []byte) (hsa.Module, error) {
 	image = bytes.Clone(image)
 	// ROCr copies the code with a kernel, and waits for that.
 	err = r.faults.race(func() error {
-		err := m.load(image)
+		err := r.checkRoom(g, loadedSize(image))
+		if err == nil {
+			err = m.load(image)
+		}
 		if err == nil {
 			err = r.faults.check() // If so, nobody is left to close the module.
 		}
@@ -44,10 +48,25 @@ func (r *client) Load(gpu int, image []byte) (hsa.Module, error) {
 		}
 		return nil
 	})
+	if statusInvalidCodeObject.is(err) { // It has been validated.
+		err = fmt.Errorf("%s may be too old for its version or its target: %w", r.info.Name, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("loading a code object on %s: %w", g.Target, err)
 	}
 	return m, nil
+}
+
+// loadedSize returns the memory that a code object's segments span, or zero if it has none.
+func loadedSize(image []byte) (size int64) {
+	file, err := elf.NewFile(bytes.NewReader(image))
+	if err != nil {
+		return 0
+	}
+	for _, segment := range file.Progs {
+		size = max(size, int64(segment.Vaddr+segment.Memsz))
+	}
+	return size
 }
 
 func (m *module) load(image []byte) (err error) {

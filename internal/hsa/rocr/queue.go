@@ -14,6 +14,7 @@ import (
 type queue struct {
 	closer
 	session    *session
+	gpu        *gpu
 	address    uintptr
 	descriptor *aql.Queue
 	// doorbell is nil if the queue is not the hardware's, as under a profiler that intercepts it.
@@ -33,7 +34,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	if n := config.Packets; n <= 0 || n > math.MaxInt32 || n&(n-1) != 0 {
 		return nil, fmt.Errorf("%w: a ring of %d packets, which is not a power of two", hal.ErrInvalidArgument, n)
 	}
-	q := &queue{session: r.session}
+	q := &queue{session: r.session, gpu: g}
 	q.errors = queueCallback.add(func(s uintptr) {
 		if config.OnError != nil {
 			config.OnError(r.api.queueFault(status(s)))
@@ -112,5 +113,6 @@ func (q *queue) destroy() error {
 	if s.faults.check() != nil {
 		return s.api.stopQueue.do(ffi.Int(q.address))
 	}
+	q.gpu.lostQueue.Store(true)
 	return ignoreLoss(s.faults.race(func() error { return s.api.destroyQueue.do(ffi.Int(q.address)) }))
 }

@@ -65,10 +65,9 @@ func (v *reservation) Map(offset, size int64) error {
 	if size > v.size-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of a reservation of %d", hal.ErrOutOfRange, size, offset, v.size)
 	}
-	if err := s.checkRoom(v.owner, size); err != nil {
-		return err
-	}
-	pages, err := get[handle](s.api.createPages, ffi.Int(v.owner.coarse), ffi.Int(size), ffi.Int(memoryPinned), ffi.Arg{})
+	pages, err := within(s, v.owner, size, func() (handle, error) {
+		return get[handle](s.api.createPages, ffi.Int(v.owner.coarse), ffi.Int(size), ffi.Int(memoryPinned), ffi.Arg{})
+	})
 	if err != nil {
 		return fmt.Errorf("backing %d bytes: %w", size, err)
 	}

@@ -18,6 +18,7 @@ import (
 type session struct {
 	lib    *Library
 	api    *api
+	sys    kfd.System
 	faults *faults
 	events route
 
@@ -32,8 +33,8 @@ type session struct {
 }
 
 func newSession(lib *Library, sys kfd.System) (*session, error) {
-	s := &session{lib: lib, api: lib.api, faults: lib.faults}
-	if err := s.survey(sys); err != nil {
+	s := &session{lib: lib, api: lib.api, sys: sys, faults: lib.faults}
+	if err := s.survey(); err != nil {
 		return nil, fmt.Errorf("asking ROCr about the GPUs: %w", err)
 	}
 	s.events = valueCallback.add(s.onEvent)
@@ -44,7 +45,7 @@ func newSession(lib *Library, sys kfd.System) (*session, error) {
 	return s, nil
 }
 
-func (s *session) survey(sys kfd.System) error {
+func (s *session) survey() error {
 	q := &query{api: s.api}
 	s.cpus, s.gpus = q.agents()
 	s.clock = clock{
@@ -60,7 +61,7 @@ func (s *session) survey(sys kfd.System) error {
 		_, err := get[uint64](s.api.poolInfo, ffi.Int(s.cpus[0].fine), ffi.Int(poolRecommendedGranule))
 		s.poolFlags = err == nil
 	}
-	machine := discovery.Survey(sys)
+	machine := discovery.Survey(s.sys)
 	for _, g := range s.gpus {
 		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
 		g.isolates = sync.OnceValue(func() bool { return s.probeIsolation(g) })

@@ -1,0 +1,160 @@
+package rocr_test
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/discovery"
+	"github.com/gohal/gohal/internal/hsa/hsatest"
+	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/testenv"
+)
+
+func TestContract(t *testing.T) {
+	for _, tc := range []struct {
+		version, target string
+		largeBAR        bool
+	}{
+		{testenv.ROCr5, "gfx90a", false},
+		{testenv.ROCr6, "gfx90a", false},
+		{testenv.ROCr6, "gfx942", true},
+		{testenv.ROCr6, "gfx1100", false},
+	} {
+		t.Run(tc.version+" "+tc.target, func(t *testing.T) {
+			gpu := sim.GPU{Target: tc.target, LargeBAR: tc.largeBAR}
+			on(t, tc.version, sim.Config{GPUs: []sim.GPU{gpu, gpu}}, func(t *testing.T, r rig) { hsatest.Run(t, r.open) })
+		})
+	}
+}
+
+func TestAMemoryFaultEndsROCrButNotTheProcess(t *testing.T) {
+	for _, c := range hsatest.Faults() {
+		t.Run(c.Name, func(t *testing.T) {
+			onEach(t, gpus(2), func(t *testing.T, r rig) {
+				rt, bystander := r.open(t), r.open(t)
+				told := make(chan int, 2)
+				bystander.OnFault(func(gpu int, _ *hal.FaultError) {
+					told <- gpu
+					if gpu == 1 {
+						panic("a handler's bug")
+					}
+				})
+				c.Run(t, rt)
+				assert.Equal(t, []int{0, 1}, []int{<-told, <-told})
+
+				require.NoError(t, rt.Close())
+				require.NoError(t, bystander.Close())
+				_, err := r.lib.Open(r.machine)
+				require.ErrorIs(t, err, hal.ErrDeviceLost)
+				assert.ErrorContains(t, err, "must be restarted")
+			})
+		})
+	}
+}
+
+func TestItOpensAgainAndAgain(t *testing.T) {
+	onEach(t, gpus(1), func(t *testing.T, r rig) {
+		for round := range 20 {
+			rt := r.open(t)
+			require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil), "round %d", round)
+			require.NoError(t, rt.Close())
+			live := r.machine.Stats().Live
+			require.Zero(t, live.Queues, "round %d", round)
+			require.Zero(t, live.VRAM, "round %d", round)
+		}
+		again, err := rocr.Load()
+		require.NoError(t, err)
+		assert.Same(t, r.lib, again)
+	})
+}
+
+func TestRuntimesComeAndGoBesideEachOther(t *testing.T) {
+	onEach(t, gpus(1), func(t *testing.T, r rig) {
+		var users sync.WaitGroup
+		for range 4 {
+			users.Go(func() {
+				for range 3 {
+					rt, err := r.lib.Open(r.machine)
+					if assert.NoError(t, err) {
+						assert.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil))
+						assert.NoError(t, rt.Close())
+					}
+				}
+			})
+		}
+		users.Wait()
+	})
+}
+
+// The survey reads the same topology by other code.
+func TestGPUsAreThoseOfTheSurvey(t *testing.T) {
+	mixed := sim.Config{NPU: true, HostMemory: 128 << 30, GPUs: []sim.GPU{
+		{Target: "gfx1100", NoUniqueID: true, PCI: sim.PCIAddress{Domain: 1, Bus: 0xc1, Device: 2}},
+		{Target: "gfx1151", APU: true, VRAM: 512 << 20, GTT: 108 << 30},
+		{Target: "gfx942", LargeBAR: true, Partitions: 2},
+	}}
+	check := func(count int) func(*testing.T, rig) {
+		return func(t *testing.T, r rig) {
+			got, want := r.open(t).GPUs(), discovery.Survey(r.machine).GPUs
+			require.Len(t, got, count)
+			require.Len(t, want, count)
+			for i, g := range got {
+				assert.NotZero(t, g.Handle)
+				assert.Contains(t, g.Name, "Virtual gfx")
+				g.Name = want[i].Name // Only libdrm knows the product.
+				assert.Equal(t, want[i].GPUInfo, g.GPUInfo)
+				assert.Equal(t, want[i].LDSBytes, g.LDSBytes)
+				assert.Equal(t, want[i].CoarseHostAccess, g.CoarseHostAccess)
+			}
+		}
+	}
+	t.Run("mixed", func(t *testing.T) { on(t, testenv.ROCr6, mixed, check(4)) })
+	t.Run("masked", func(t *testing.T) { onEach(t, gpus(3), check(2), "ROCR_VISIBLE_DEVICES=2,0") })
+	t.Run("overridden", func(t *testing.T) {
+		onEach(t, sim.Config{GPUs: []sim.GPU{{Target: "gfx1032"}}}, check(1), "HSA_OVERRIDE_GFX_VERSION=10.3.0")
+	})
+	t.Run("none", func(t *testing.T) { onEach(t, gpus(0), check(0)) })
+}
+
+func TestInfoSaysWhatAVersionLacks(t *testing.T) {
+	t.Run(testenv.ROCr5, func(t *testing.T) {
+		on(t, testenv.ROCr5, gpus(1), func(t *testing.T, r rig) {
+			rt := r.open(t)
+			assert.Equal(t, "ROCr 1.5.0", rt.Info().Name)
+			assert.False(t, rt.Info().CodeObjectV6)
+			assert.Len(t, rt.Info().Missing, 3)
+			_, err := rt.Reserve(0, 4096, []int{0})
+			require.ErrorIs(t, err, hal.ErrUnsupported)
+			assert.EqualError(t, err, "unsupported: virtual-memory on ROCr 1.5.0 needs the ROCr of ROCm 6.1 or later")
+		})
+	})
+	t.Run(testenv.ROCr6, func(t *testing.T) {
+		on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+			info := r.open(t).Info()
+			assert.Equal(t, "ROCr 1.14.0", info.Name)
+			assert.Empty(t, info.Missing)
+			assert.True(t, info.CodeObjectV6)
+			assert.False(t, info.GenericTargets)
+		})
+	})
+}
+
+func TestLoadRefusesWhatCannotRun(t *testing.T) {
+	const source = `extern "C" __attribute__((global)) void k(int *p) { *p = 1; }`
+	other := testenv.HIP(t, "gfx1030", source, "-mcode-object-version=4")
+	onEach(t, gpus(1), func(t *testing.T, r rig) {
+		rt := r.open(t)
+		_, err := rt.Load(0, other)
+		assert.ErrorIs(t, err, hal.ErrIncompatible)
+		_, err = rt.Load(0, nil)
+		assert.ErrorIs(t, err, hal.ErrMalformed)
+		_, err = rt.Load(1, other)
+		assert.ErrorIs(t, err, hal.ErrOutOfRange)
+	})
+}
