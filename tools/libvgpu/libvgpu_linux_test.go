@@ -1,0 +1,127 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/testenv"
+)
+
+const scaleKernel = `
+extern "C" __attribute__((global)) void scale(unsigned factor, const unsigned *x, unsigned *y, unsigned count) {
+  unsigned i = __builtin_amdgcn_workgroup_id_x() * __builtin_amdgcn_workgroup_size_x() + __builtin_amdgcn_workitem_id_x();
+  if (i < count) y[i] += factor * x[i];
+}`
+
+// library is the path of a built libvgpu.
+type library string
+
+// run returns what cmd prints with l preloaded.
+func (l library) run(cmd *exec.Cmd, device string, env ...string) (stdout, stderr string, err error) {
+	var out, errs strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	cmd.Env = append(cmd.Environ(), "LD_PRELOAD="+string(l), "GOHAL_DEVICE="+device, "GOHAL_HSA_LIBRARY=")
+	cmd.Env = append(cmd.Env, env...)
+	err = cmd.Run()
+	return out.String(), errs.String(), err
+}
+
+func build(t *testing.T, program string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func TestPreloaded(t *testing.T) {
+	testenv.CC(t)
+	testenv.ROCm(t)
+	lib := library(filepath.Join(t.TempDir(), "libvgpu.so"))
+	build(t, testenv.Program(t, "go"), "build", "-buildvcs=false", "-buildmode=c-shared", "-o", string(lib), ".")
+	t.Run("rocminfo", lib.testRocminfo)
+	t.Run("HIP", lib.testHIP)
+	t.Run("shell", lib.testShell)
+	t.Run("refusals", lib.testRefusals)
+}
+
+func (l library) testRocminfo(t *testing.T) {
+	for _, version := range testenv.ROCrVersions() {
+		t.Run(version, func(t *testing.T) {
+			out, stderr, err := l.run(testenv.Rocminfo(t, testenv.ROCr(t, version)), "vgpu://gfx90a?gpus=2&vram=4GiB")
+			require.NoError(t, err, "%s%s", out, stderr)
+			for _, line := range []string{`Name: +gfx90a `, `Device Type: +GPU`, `Name: +amdgcn-amd-amdhsa--gfx90a:`, `COARSE GRAINED *\n *Size: +4194304\(`} {
+				assert.Len(t, regexp.MustCompile(line).FindAllString(out, -1), 2, line)
+			}
+			assert.Contains(t, out, "*** Done ***")
+		})
+	}
+}
+
+func (l library) testHIP(t *testing.T) {
+	dir, libs := t.TempDir(), filepath.Join(testenv.ROCm(t), "lib")
+	program := filepath.Join(dir, "scale")
+	build(t, testenv.CC(t), "-Wall", "-Werror", "-o", program, "testdata/scale.c", "-L"+libs, "-lamdhip64", "-Wl,-rpath,"+libs, "-Wl,--allow-shlib-undefined")
+	scale := func(t *testing.T, target, options string, args ...string) (stdout, stderr string, err error) {
+		t.Helper()
+		code := filepath.Join(dir, target+".hsaco")
+		require.NoError(t, os.WriteFile(code, testenv.HIP(t, target, scaleKernel), 0o600))
+		cmd := exec.CommandContext(t.Context(), program, append([]string{code}, args...)...)
+		cmd.Dir = dir // A fault may leave a core dump.
+		return l.run(cmd, "vgpu://"+target+options)
+	}
+
+	var want strings.Builder
+	for i := range 1000 {
+		fmt.Fprintln(&want, 3*i+0x01010101)
+	}
+	for _, device := range [][2]string{{"gfx942", ""}, {"gfx90a", "?bar=large"}, {"gfx1100", "?gpus=2"}} {
+		t.Run(device[0]+device[1], func(t *testing.T) {
+			out, stderr, err := scale(t, device[0], device[1])
+			require.NoError(t, err, stderr)
+			assert.Empty(t, stderr)
+			assert.Equal(t, want.String(), out)
+		})
+	}
+	t.Run("fault", func(t *testing.T) {
+		_, stderr, err := scale(t, "gfx942", "", "fault")
+		require.Error(t, err)
+		assert.Regexp(t, `libvgpu: .*0x7[0-9a-f]{3}\b`, stderr)
+	})
+}
+
+// A script inherits the library, forks, and passes it on.
+func (l library) testShell(t *testing.T) {
+	rocminfo := testenv.Rocminfo(t, testenv.ROCr(t, testenv.ROCr6))
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", `"$0" </dev/null | grep -c 'Name: *gfx942'`, rocminfo.Path)
+	cmd.Env = rocminfo.Env
+	out, stderr, err := l.run(cmd, "")
+	require.NoError(t, err, stderr)
+	assert.Equal(t, "1\n", out)
+}
+
+func (l library) testRefusals(t *testing.T) {
+	older := "GOHAL_HSA_LIBRARY=" + testenv.ROCr(t, testenv.ROCr5).Library
+	for _, tc := range []struct{ device, env, says string }{
+		{device: "amdgpu", says: "not the virtual GPU's driver"},
+		{device: "vgpu://sm_90", says: "sm_90"},
+		{device: "vgpu?vram=lots", says: `vram="lots"`},
+		{device: "vgpu?check=on", says: "unsupported"},
+		{device: "vgpu", env: older, says: "unset GOHAL_HSA_LIBRARY"},
+	} {
+		cmd := testenv.Rocminfo(t, testenv.ROCr(t, testenv.ROCr6))
+		out, stderr, err := l.run(cmd, tc.device, strings.Fields(tc.env)...)
+		require.Error(t, err, tc.device)
+		assert.Equal(t, 2, cmd.ProcessState.ExitCode(), tc.device)
+		assert.Contains(t, stderr, tc.says)
+		assert.Empty(t, out)
+	}
+}

@@ -1,0 +1,83 @@
+//go:build cgo
+
+package main
+
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/shim"
+	"github.com/gohal/gohal/internal/sim/spec"
+)
+
+// gohalStartVGPU runs before the program's main. It reports whether the virtual GPU is in place.
+//
+//export gohalStartVGPU
+func gohalStartVGPU() bool {
+	device := cmp.Or(strings.TrimSpace(os.Getenv("GOHAL_DEVICE")), spec.Driver)
+	err := start(device)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "libvgpu: GOHAL_DEVICE=%s: %v\n", device, err)
+	}
+	return err == nil
+}
+
+func start(device string) error {
+	uri, err := driver.ParseURI(device)
+	if err != nil {
+		return err
+	}
+	config, err := spec.Parse(uri)
+	if err != nil {
+		return err
+	}
+	if config.ExecOff || config.Check {
+		return fmt.Errorf("%w: exec=off and check=on need a Go program's driver to say which kernels and buffers are the user's", hal.ErrUnsupported)
+	}
+	lib, err := rocr.Load()
+	if err != nil {
+		return err
+	}
+	linked := ffi.Process.Func("hsa_init")
+	if linked != 0 && linked != lib.Code().Func("hsa_init") {
+		path, _ := linked.Origin()
+		return fmt.Errorf("%w: the program uses %s and not %s; unset GOHAL_HSA_LIBRARY", hal.ErrInvalidArgument, path, lib.Path())
+	}
+	var faults reporter
+	config.Intercept = faults.intercept
+	if faults.machine, err = shim.Attach(lib, config); err != nil {
+		return err
+	}
+	if linked == 0 {
+		// This may be a shell on the way to the program, whose forked children cannot call into Go.
+		return nil
+	}
+	return shim.AttachProgram(faults.machine)
+}
+
+// reporter prints the machine's account of a fault, which says more than ROCr can.
+type reporter struct {
+	machine *sim.Machine
+	told    atomic.Pointer[sim.Fault]
+}
+
+// intercept looks after each ioctl, since ROCr learns of a fault when its wait for events ends.
+func (r *reporter) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error) error {
+	err := next()
+	if fault := r.machine.LastFault(); fault != nil && r.told.Swap(fault) != fault {
+		fmt.Fprintln(os.Stderr, "libvgpu:", fault)
+	}
+	return err
+}
