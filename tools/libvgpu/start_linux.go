@@ -57,6 +57,7 @@ func start(device string) error {
 	}
 	var faults reporter
 	config.Intercept = faults.intercept
+	config.Lenient = true // HIP relies on hardware being kinder than the HSA memory model
 	if faults.machine, err = shim.Attach(lib, config); err != nil {
 		return err
 	}
