@@ -24,6 +24,7 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 		for !swapAtomic(cell, old, t.update(old, x, compared)) {
 			old = loadAtomic(cell)
 		}
+		w.changed = w.changed || loadAtomic(cell) != old
 		if t.dst == decode.None {
 			continue
 		}

@@ -92,12 +92,6 @@ func (k kernel) flushing() kernel {
 	return k
 }
 
-// exact marks an instruction that sees its operands unaltered in any mode.
-func (k kernel) exact() kernel {
-	k.forced = modeKeep | modeIEEE
-	return k
-}
-
 // reversed swaps the first two sources, which must be of one type.
 func (k kernel) reversed() kernel {
 	run := k.run

@@ -43,6 +43,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 func (w *wave) loadScalars(to []uint32, addr uint64, scope Scope) {
 	var value [64]byte
 	addr &^= 3
+	w.polled = w.polled || scope != ScopeCached
 	if w.observed() {
 		w.observe(w.firstLane(), Access{addr, 4 * uint64(len(to)), Read, scope})
 	}

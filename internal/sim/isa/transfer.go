@@ -43,9 +43,8 @@ func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
 
 // global accesses memory that other workgroups can see.
 func (t *transfer) global(w *wave, lanes, stride uint64) {
-	if t.kind == Atomic || t.kind == Read && t.scope != ScopeCached {
-		w.polled = true
-	}
+	w.polled = w.polled || t.kind != Write && t.scope != ScopeCached
+	w.changed = w.changed || t.kind == Write && lanes != 0
 	if w.observed() && stride == packedDwords {
 		w.observeLanes(lanes, Access{Size: t.size, Kind: t.kind, Scope: t.scope})
 	} else if w.observed() {

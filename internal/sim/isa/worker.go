@@ -12,8 +12,8 @@ const (
 	quantum = 1024
 	// worthSharing is the work after which a dispatch spreads to another core.
 	worthSharing = 512
-	// stalled is how long a workgroup polls memory before it is taken to wait for
-	// one that has not started.
+	// stalled is how long a workgroup polls memory, changing nothing, before it is
+	// taken to wait for one that has not started.
 	stalled = 1 << 14
 )
 
@@ -34,7 +34,8 @@ type worker struct {
 	holdsScratch bool
 
 	executed int  // instructions, up to worthSharing
-	polled   bool // an access bypassed the caches
+	polled   bool // in this round of turns, a read bypassed the caches
+	changed  bool // and shared memory was changed
 	acquired Scope
 	fence    atomic.Uint32 // changed only to order the host's own accesses
 	recorder recorder
@@ -123,10 +124,12 @@ func (k *worker) runGroup() {
 				w.state = running
 			}
 		}
-		if k.polled || count[sleeping] != 0 {
+		if k.changed {
+			polling = 0
+		} else if k.polled || count[sleeping] != 0 {
 			polling += executed
 		}
-		if k.polled = false; polling >= stalled {
+		if k.polled, k.changed = false, false; polling >= stalled {
 			polling = 0
 			k.recruit(maxResident)
 			runtime.Gosched()

@@ -32,7 +32,7 @@ func compareWithObjdump(t *testing.T, d *Decoder, object []byte) (count int) {
 			continue
 		}
 		count++
-		_, encoding, _ := strings.Cut(line[strings.Index(line, "//"):], ":")
+		encoding := line[strings.LastIndexByte(line, ':')+1:]
 		if seen[encoding] {
 			continue
 		}
