@@ -45,7 +45,7 @@ func TestOneBytePastABinding(t *testing.T) {
 	q.run(q.dispatch(safe, "put_byte", slab.addr+16, 0, 239))
 	q.run(q.dispatch(safe, "put", slab.addr+1024, 0, 0)) // not the user's
 	assert.EqualError(t, q.violation(q.dispatch(safe, "put_byte", slab.addr+16, 0, 240)),
-		fmt.Sprintf(`out of bounds: it ends 1 bytes past bytes [16, 256) of the buffer "x" of 256 bytes at %#x`, slab.addr))
+		fmt.Sprintf(`out of bounds: it runs past bytes [16, 256) of the buffer "x" of 256 bytes at %#x`, slab.addr))
 
 	unbind()
 	x.Bind(16, 3)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
 func (r *rig) poll(all uint32, records ...kfd.EventData) kfd.WaitResult {
@@ -68,4 +69,17 @@ func TestMailboxesRunOut(t *testing.T) {
 	must(r, &kfd.DestroyEventArgs{EventID: 99})
 	assert.EqualValues(t, 99, must(r, &kfd.CreateEventArgs{}).SlotIndex)
 	assert.ErrorIs(t, try(r, &kfd.CreateEventArgs{PageOffset: r.alloc(kfd.EventPageSize, control).handle}), syscall.EINVAL)
+}
+
+func TestDriverMakesTheEventPageIfTheProcessBringsNone(t *testing.T) {
+	r := &rig{tb: t, m: newMachine(t, gpus("gfx90a"))}
+	r.fd = r.open(kfd.DevicePath)
+	offset := must(r, &kfd.CreateEventArgs{}).PageOffset
+	mailboxes := r.reserve(kfd.EventPageSize, 0)
+	_, err := r.m.Mmap(uintptr(hostos.Address(mailboxes)), kfd.EventPageSize, kfd.ProtRead, r.fd, offset)
+	require.NoError(t, err)
+	assert.Zero(t, mailboxes[kfd.EventPageSize-1])
+	_, err = r.m.Mmap(0, 2*kfd.EventPageSize, kfd.ProtRead, r.fd, offset)
+	assert.ErrorIs(t, err, syscall.EINVAL)
+	assert.Zero(t, r.m.Stats().Live.Buffers)
 }

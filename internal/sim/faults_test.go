@@ -139,7 +139,7 @@ func TestPageFaults(t *testing.T) {
 		},
 		"unmapped under a kernel": func(q *queue) kfd.MemoryException {
 			b, _, _ := q.startAwait()
-			require.NoError(q.tb, q.unmapOn(0, b.handle))
+			require.NoError(q.tb, q.unmap(b.handle))
 			return kfd.MemoryException{NotPresent: 1, Address: b.addr}
 		},
 	} {

@@ -15,10 +15,10 @@ func (m *Machine) LastFault() *Fault { return m.lastFault.Load() }
 
 // AddUserKernel says that the kernel descriptor at addr is the user's, not a runtime's or a
 // driver's. [Config.ExecOff] and [Config.Check] act on those alone, and reports use the name.
-func (m *Machine) AddUserKernel(addr uint64, name string) { m.processors.AddUserKernel(addr, name) }
+func (m *Machine) AddUserKernel(addr uint64, name string) { m.processors.UserKernels.Add(addr, name) }
 
 // RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
-func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.RemoveUserKernel(addr) }
+func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }
 
 // Checker returns the record of users' buffers, or nil unless [Config.Check] is set.
 func (m *Machine) Checker() *bounds.Checker { return m.checker }

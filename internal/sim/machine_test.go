@@ -64,7 +64,7 @@ func TestStatsCountWhatIsLive(t *testing.T) {
 	b := r.alloc(3*page, vram)
 	assert.Equal(t, sim.Live{Events: 1, Descriptors: 2, Buffers: 1, Mappings: 1, VRAM: 3 * page}, r.m.Stats().Live)
 
-	require.NoError(t, r.unmapOn(0, b.handle))
+	require.NoError(t, r.unmap(b.handle))
 	must(r, &kfd.FreeMemoryArgs{Handle: b.handle})
 	must(r, &kfd.DestroyEventArgs{EventID: r.faults})
 	require.NoError(t, r.m.CloseFD(r.gpus[0].render))

@@ -56,7 +56,7 @@ func TestMappingsThatLinuxRefuses(t *testing.T) {
 	config.NoPeerAccess = true
 	r := newRig(t, config)
 	b := r.allocOn(0, 2*page, vram)
-	assert.ErrorIs(t, r.unmapOn(0, b.handle), syscall.EINVAL)
+	assert.ErrorIs(t, r.unmap(b.handle), syscall.EINVAL)
 	assert.ErrorIs(t, r.mapOn(1, b.handle), syscall.EINVAL)
 	require.NoError(t, r.mapOn(0, b.handle))
 	require.NoError(t, r.mapOn(0, b.handle))
@@ -151,7 +151,7 @@ func TestDMABufOutlivesItsBufferAndCrossesProcesses(t *testing.T) {
 	q.run(q.dispatch(safe, "put", b.addr, 0, 40))
 	fd := must(r, &kfd.ExportDMABufArgs{Handle: b.handle}).FD
 	file := os.NewFile(uintptr(fd), "dma-buf")
-	require.NoError(t, r.unmapOn(0, b.handle))
+	require.NoError(t, r.unmap(b.handle))
 	must(r, &kfd.FreeMemoryArgs{Handle: b.handle})
 
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")

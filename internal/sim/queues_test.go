@@ -3,6 +3,7 @@
 package sim_test
 
 import (
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -47,9 +48,9 @@ func TestQueuesThatLinuxRefuses(t *testing.T) {
 	q.create()
 	assert.ErrorIs(t, try(r, &kfd.SetCUMaskArgs{QueueID: q.args.QueueID, Bits: 33, Mask: twoPages.addr}), syscall.EINVAL)
 	must(r, &kfd.SetCUMaskArgs{QueueID: q.args.QueueID, Bits: 64, Mask: twoPages.addr})
-	assert.ErrorIs(t, r.unmapOn(0, q.ring.handle), syscall.EBUSY)
+	assert.ErrorIs(t, r.unmap(q.ring.handle), syscall.EBUSY)
 	must(r, &kfd.DestroyQueueArgs{QueueID: q.args.QueueID})
-	assert.NoError(t, r.unmapOn(0, q.ring.handle))
+	assert.NoError(t, r.unmap(q.ring.handle))
 	assert.Equal(t, 1, r.m.Stats().ComputeQueues)
 }
 
@@ -72,7 +73,7 @@ func TestEndlessKernelStallsNothingElse(t *testing.T) {
 
 	q, out := r.queue(0), r.alloc(page, pinned)
 	q.run(q.dispatch(safe, "put", out.addr, 0, 3))
-	require.NoError(t, r.unmapOn(0, out.handle))
+	require.NoError(t, r.unmap(out.handle))
 	must(r, &kfd.DestroyQueueArgs{QueueID: stuck.args.QueueID})
 	assert.EqualValues(t, 1, never.Load())
 	assert.Nil(t, r.m.LastFault())
@@ -119,9 +120,12 @@ func BenchmarkPacket(b *testing.B) {
 				}
 				start := time.Now()
 				q.ringDoorbell()
-				q.until(func() bool { return q.descriptor.ReadIndex.Load() == q.descriptor.WriteIndex })
+				for q.descriptor.ReadIndex.Load() != q.descriptor.WriteIndex && q.m.LastFault() == nil {
+					runtime.Gosched()
+				}
 				busy += time.Since(start)
 			}
+			require.Nil(b, q.m.LastFault())
 			b.ReportMetric(float64(busy)/float64(b.N*ringSlots), "ns/op")
 		})
 	}
@@ -137,8 +141,11 @@ func BenchmarkLaunchAndWait(b *testing.B) {
 				done.Add(1)
 				q.push(p)
 				q.ringDoorbell()
-				q.await(done)
+				for done.Load() != 0 && q.m.LastFault() == nil {
+					runtime.Gosched()
+				}
 			}
+			require.Nil(b, q.m.LastFault())
 		})
 	}
 }

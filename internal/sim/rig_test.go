@@ -154,10 +154,11 @@ func (r *rig) mapOn(gpu int, handle uint64) error {
 	return try(r, &kfd.MapMemoryArgs{Handle: handle, GPUIDs: kfd.Address(&pin, []uint32{r.gpus[gpu].id}), Count: 1})
 }
 
-func (r *rig) unmapOn(gpu int, handle uint64) error {
+// unmap takes a buffer from the first GPU.
+func (r *rig) unmap(handle uint64) error {
 	var pin runtime.Pinner
 	defer pin.Unpin()
-	return try(r, &kfd.UnmapMemoryArgs{Handle: handle, GPUIDs: kfd.Address(&pin, []uint32{r.gpus[gpu].id}), Count: 1})
+	return try(r, &kfd.UnmapMemoryArgs{Handle: handle, GPUIDs: kfd.Address(&pin, []uint32{r.gpus[0].id}), Count: 1})
 }
 
 func (r *rig) wait(records []kfd.EventData, all uint32, timeout time.Duration) (kfd.WaitResult, error) {

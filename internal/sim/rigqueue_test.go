@@ -150,7 +150,9 @@ func barrier(kind aql.Type, header aql.Header, signals ...*aql.Signal) aql.Packe
 // push writes a packet without ringing, and returns its slot.
 func (q *queue) push(p aql.Packet) *aql.Packet {
 	index := q.descriptor.WriteIndex
-	q.until(func() bool { return index-q.descriptor.ReadIndex.Load() < ringSlots })
+	if hasRoom := func() bool { return index-q.descriptor.ReadIndex.Load() < ringSlots }; !hasRoom() {
+		q.until(hasRoom)
+	}
 	q.descriptor.SetWriteIndex(index + 1)
 	slot := &q.slots[index%ringSlots]
 	slot.Body, slot.Completion = p.Body, p.Completion

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gohal/gohal/internal/kfd"
 	"github.com/gohal/gohal/internal/sim/isa"
 )
 
@@ -25,6 +26,12 @@ func (r Range) end() uint64 { return r.Addr + r.Size }
 
 func (r Range) contains(addr, size uint64) bool {
 	return addr >= r.Addr && size <= r.Size && addr-r.Addr <= r.Size-size
+}
+
+// pages returns the whole pages that r touches.
+func (r Range) pages() Range {
+	start := r.Addr &^ (kfd.PageSize - 1)
+	return Range{start, (r.end() - start + kfd.PageSize - 1) &^ (kfd.PageSize - 1)}
 }
 
 func (r Range) distance(addr uint64) uint64 {
@@ -136,15 +143,17 @@ func (b *Buffer) String() string {
 // own, which is its arguments, packet, queue and code object. The check's error is a [*Violation].
 func (c *Checker) Dispatch(args []byte, own ...Range) func(isa.Access) error {
 	given := c.reachable(args)
-	allowed := slices.Clone(own)
-	for _, b := range given {
-		allowed = append(allowed, b.bytes)
-	}
 	return func(a isa.Access) error {
-		for _, r := range allowed {
-			if r.contains(a.Addr, a.Size) {
+		// A runtime may put a buffer and a code object in one mapping, but never in one page.
+		besideBuffer := false
+		for i := range given {
+			if given[i].bytes.contains(a.Addr, a.Size) {
 				return nil
 			}
+			besideBuffer = besideBuffer || given[i].buffer.bytes.pages().contains(a.Addr, 1)
+		}
+		if !besideBuffer && slices.ContainsFunc(own, func(r Range) bool { return r.contains(a.Addr, a.Size) }) {
+			return nil
 		}
 		return c.violation(a, nearestTo(given, a.Addr))
 	}
@@ -209,9 +218,9 @@ func (c *Checker) violation(a isa.Access, nearest *binding) error {
 		return &Violation{detail: "out of bounds: the kernel was given no buffer"}
 	}
 	r := nearest.bytes
-	where := fmt.Sprintf("ends %d bytes past", a.Addr+a.Size-r.end())
+	where := "runs past"
 	if a.Addr < r.Addr {
-		where = fmt.Sprintf("starts %d bytes before", r.Addr-a.Addr)
+		where = "starts before"
 	}
 	offset := r.Addr - nearest.buffer.bytes.Addr
 	return &Violation{detail: fmt.Sprintf("out of bounds: it %s bytes [%d, %d) of the %s",

@@ -34,11 +34,12 @@ type aqlEngine struct {
 	slots  []aql.Packet
 	random *rand.Rand
 
-	packet   aql.Packet // the next one, as it was when its header was first seen valid
-	fetched  bool
-	met      [5]bool // which of its signals have been seen at zero
-	inFlight []*dispatch
-	scratch  scratchState
+	packet     aql.Packet // the next one, as it was when its header was first seen valid
+	fetched    bool
+	met        [5]bool // which of its signals have been seen at zero
+	inFlight   []*dispatch
+	scratch    scratchState
+	lastKernel kernelLookup
 
 	accesses  isa.Footprint // for reuse
 	footprint coherence.Footprint
@@ -94,9 +95,10 @@ func (e *aqlEngine) step(patient bool) (outcome, error) {
 // header is valid, but waits for a doorbell, without which hardware assures no progress.
 func (e *aqlEngine) fetch() bool {
 	rung := e.rung()
-	if !e.fetched && (rung || e.history != nil && e.next < e.ring.WritePointer.Load()) {
+	if !e.fetched && (rung || e.history != nil) {
 		slot := e.slot(e.next)
-		if header := slot.LoadHeader(); header.Type() != aql.TypeInvalid {
+		// Until a doorbell covers it, a slot of zeros is taken for one that was never written.
+		if header := slot.LoadHeader(); header.Type() != aql.TypeInvalid && (rung || header != 0) {
 			e.packet, e.fetched, e.met = *slot, true, [5]bool{}
 			e.packet.Header = header
 		}
@@ -106,7 +108,7 @@ func (e *aqlEngine) fetch() bool {
 
 func (e *aqlEngine) checkPacket() error {
 	header := e.packet.Header
-	if *e.slot(e.next) != e.packet {
+	if e.history != nil && *e.slot(e.next) != e.packet {
 		return refuse(kfd.ExceptionPacketUnsupported, "the packet changed after its header was valid: write the header last")
 	}
 	if header.Acquire() > aql.ScopeSystem || header.Release() > aql.ScopeSystem {
@@ -124,9 +126,9 @@ type started struct {
 }
 
 // start makes the next packet's acquire fence and moves past it. Its slot is not yet free.
-func (e *aqlEngine) start() started {
+func (e *aqlEngine) start(s *started) {
 	header := e.packet.Header
-	s := started{header: header, completion: e.packet.Completion}
+	s.header, s.completion = header, e.packet.Completion
 	if s.completion != 0 && e.Descriptor.Properties.Load()&aql.PropertyProfiling != 0 {
 		s.startTime = Clock()
 	}
@@ -135,7 +137,6 @@ func (e *aqlEngine) start() started {
 	}
 	e.next++
 	e.fetched = false
-	return s
 }
 
 // freeSlot gives a packet's slot back to the host, as far as those before it allow.
@@ -162,7 +163,8 @@ func (e *aqlEngine) complete(s *started) error {
 // retire ends the next packet, which has no work left.
 func (e *aqlEngine) retire() error {
 	index := e.next
-	s := e.start()
+	var s started
+	e.start(&s)
 	e.freeSlot(index)
 	if err := e.complete(&s); err != nil {
 		return &Fault{Packet: index, Err: err}

@@ -68,7 +68,7 @@ func checkDispatch(p *aql.Dispatch) error {
 // launch starts the next packet, which is a dispatch.
 func (e *aqlEngine) launch(patient bool) (outcome, error) {
 	p, system, index := e.packet.Dispatch(), e.gpu.system, e.next
-	name, user := system.userKernel(p.KernelObject)
+	name, user := system.UserKernels.lookup(p.KernelObject, &e.lastKernel)
 	result, err := advanced, checkDispatch(p)
 	switch {
 	case err != nil:
@@ -126,7 +126,7 @@ func (e *aqlEngine) launchKernel(name string, user bool) (outcome, error) {
 			return waiting, err
 		}
 	}
-	d.started = e.start()
+	e.start(&d.started)
 	e.inFlight = append(e.inFlight, d)
 	if !d.holdsSlot {
 		e.freeSlot(d.index)
@@ -162,7 +162,9 @@ func (e *aqlEngine) finish(d *dispatch) error {
 		}
 	}
 	e.gpu.system.dispatches.Add(1)
-	defer e.gpu.system.Wake() // other queues may be waiting for the signal
+	if d.completion != 0 {
+		defer e.gpu.system.Wake() // other queues may be waiting for the signal
+	}
 	return e.complete(&d.started)
 }
 

@@ -22,7 +22,7 @@ const (
 	// it has been idle, so that a pause in the host's work is lengthened by little.
 	spinTime   = 300 * time.Microsecond
 	sleepShare = 8
-	maxSleep   = 8 * time.Millisecond
+	maxSleep   = 16 * time.Millisecond
 )
 
 // ClockHz is the rate of [Clock].
@@ -55,13 +55,12 @@ type Options struct {
 
 // System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.
 type System struct {
+	UserKernels UserKernels
+
 	options    Options
 	driver     Driver
 	model      *coherence.Model
 	dispatches atomic.Uint64
-
-	kernelMu sync.RWMutex
-	kernels  map[uint64]string // users' kernels, by address
 
 	queueMu sync.Mutex // for writers of queues
 	queues  atomic.Pointer[[]*Queue]
@@ -77,7 +76,6 @@ func NewSystem(driver Driver, options Options) *System {
 		options: options,
 		driver:  driver,
 		model:   &coherence.Model{Conflicts: options.Checker != nil, Lenient: options.Lenient},
-		kernels: map[uint64]string{},
 		wake:    make(chan struct{}, 1),
 	}
 	s.queues.Store(new([]*Queue))
@@ -102,27 +100,6 @@ func (s *System) Wake() {
 
 // Dispatches returns how many kernel dispatches have completed.
 func (s *System) Dispatches() uint64 { return s.dispatches.Load() }
-
-// AddUserKernel says that the kernel descriptor at addr is the user's.
-func (s *System) AddUserKernel(addr uint64, name string) {
-	s.kernelMu.Lock()
-	defer s.kernelMu.Unlock()
-	s.kernels[addr] = name
-}
-
-// RemoveUserKernel undoes AddUserKernel.
-func (s *System) RemoveUserKernel(addr uint64) {
-	s.kernelMu.Lock()
-	defer s.kernelMu.Unlock()
-	delete(s.kernels, addr)
-}
-
-func (s *System) userKernel(addr uint64) (name string, ok bool) {
-	s.kernelMu.RLock()
-	defer s.kernelMu.RUnlock()
-	name, ok = s.kernels[addr]
-	return name, ok
-}
 
 func (s *System) add(q *Queue) {
 	s.queueMu.Lock()

@@ -1,0 +1,78 @@
+package coherence
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// stream sends packets with the barrier bit and a completion signal.
+type stream struct {
+	*Queue
+	next uint64
+}
+
+func newStream(m *Model, c *Cache) *stream { return &stream{Queue: m.NewQueue(c, 0)} }
+
+func (s *stream) run(acquire, release Scope, f Footprint) error {
+	p := s.Launch(s.next, true, acquire)
+	s.next++
+	s.Begin(&p)
+	err := s.End(&p, "", &f)
+	s.Complete(&p, release, true)
+	return err
+}
+
+func reads(s Span) Footprint  { return Footprint{Reads: []Span{s}} }
+func writes(s Span) Footprint { return Footprint{Writes: []Span{s}} }
+
+func TestOverwrittenDataNeedsNoFenceOfItsFirstWriter(t *testing.T) {
+	var m Model
+	first, second, data := newStream(&m, m.NewCache()), newStream(&m, m.NewCache()), make([]byte, 8)
+	require.NoError(t, first.run(None, System, writes(Span{Data: data})))
+	require.NoError(t, second.run(Agent, Agent, writes(Span{Data: data[:4]})))
+	assert.NoError(t, second.run(Agent, Agent, reads(Span{Data: data[:4]})))
+	assert.EqualError(t, second.run(Agent, Agent, reads(Span{Addr: 0x100, Data: data})),
+		"stale data: read 4 bytes at 0x104 that packet 0 of queue 0 wrote, with no system-scope acquire after its release")
+}
+
+func TestUnmappedMemoryIsForgotten(t *testing.T) {
+	var m Model
+	s, span := newStream(&m, m.NewCache()), Span{Data: []byte{1, 2}, Exposed: true}
+	require.NoError(t, s.run(None, None, writes(span)))
+	require.Equal(t, []byte{StaleByte, StaleByte}, span.Data)
+	m.Forget(span.Data)
+	assert.Equal(t, []byte{1, 2}, span.Data)
+	span.Data[0] = 9
+	assert.NoError(t, s.run(None, None, reads(span)))
+}
+
+func TestWriteBackKeepsWhatTheHostWrote(t *testing.T) {
+	var m Model
+	s, span := newStream(&m, m.NewCache()), Span{Data: []byte{1, 2}, Exposed: true}
+	require.NoError(t, s.run(None, Agent, writes(span)))
+	copy(span.Data, []byte{3, 4})
+	require.NoError(t, s.run(None, System, Footprint{}))
+	assert.Equal(t, []byte{3, 4}, span.Data)
+}
+
+func TestNothingIsWithheldFromARunningKernel(t *testing.T) {
+	var m Model
+	cache := m.NewCache()
+	s, other, span := newStream(&m, cache), newStream(&m, cache), Span{Data: []byte{1, 2}, Exposed: true}
+	other.Begin(new(other.Launch(0, true, None)))
+	require.NoError(t, s.run(None, Agent, writes(span)))
+	assert.Equal(t, []byte{1, 2}, span.Data)
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	var m Model
+	s, data := newStream(&m, m.NewCache()), bytes.Repeat([]byte{1}, 10*maxRecords)
+	for i := range data {
+		require.NoError(t, s.run(Agent, Agent, reads(Span{Data: data[i : i+1], Exposed: true})))
+	}
+	assert.Len(t, s.records, maxRecords)
+	assert.Len(t, s.cache.samples, maxSamples)
+}
