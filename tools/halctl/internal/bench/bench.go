@@ -1,0 +1,145 @@
+// Package bench measures what a device costs its host, and how fast it moves
+// memory, through the public API.
+//
+// A row's figure is the median over batches of calls. The device drains between
+// batches, off the clock, and afterwards the row checks what the work wrote.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gohal/gohal/device"
+)
+
+// ErrWrongResult reports work that was timed but not done, or done wrongly.
+var ErrWrongResult = errors.New("wrong result")
+
+// Options adjusts a run.
+type Options struct {
+	// Time is how long a row goes on timing batches, beyond the first few.
+	Time time.Duration
+	// Bytes is the size of a copy or fill, a multiple of 4. Zero picks one that suits the device.
+	Bytes int64
+	// Startup returns what [Startup] gives in a new process.
+	Startup func(context.Context) (Start, error)
+}
+
+// Result is the measurement of one row.
+type Result struct {
+	Name string `json:"name"`
+	// NS is the median time of one item in nanoseconds, and MinNS the least.
+	NS    float64 `json:"ns"`
+	MinNS float64 `json:"min_ns"`
+	// Batches were timed, each of Items.
+	Batches int `json:"batches"`
+	Items   int `json:"items"`
+	// Bytes is what one item moves. It is zero for the rows of host costs.
+	Bytes          int64   `json:"bytes"`
+	BytesPerSecond float64 `json:"bytes_per_second"`
+	// Drained says that the time runs until the work has ended, not only until it is submitted.
+	Drained bool `json:"drained"`
+	// Verified says that what the work wrote was checked. Without it the device
+	// executes nothing, and only the work's completion was.
+	Verified bool `json:"verified"`
+}
+
+// Row is one thing to measure.
+type Row struct {
+	Name, About string
+	prepare     func(*rig) (job, error)
+}
+
+// Rows lists all that can be measured.
+func Rows() []Row {
+	return []Row{
+		{"dispatch", "one asynchronous launch with three arguments", (*rig).dispatch},
+		{"roundtrip", "a launch, and the wait for it", (*rig).roundtrip},
+		{"replay", "each of 1,000 recorded dispatches", (*rig).replay},
+		{"replay_table", "the same, with a new binding table each time", (*rig).replayTable},
+		{"cross_queue", "a launch, then a wait on another queue", (*rig).crossQueue},
+		{"alloc", "allocating and freeing 4 KiB", (*rig).alloc},
+		{"alloca", "the same in queue order, 1 MiB", (*rig).alloca},
+		{"startup", "from open to the first finished kernel, in a new process", (*rig).startup},
+		{"copy_h2d", "pinned host memory to the device", (*rig).copyToDevice},
+		{"copy_d2h", "the device to pinned host memory", (*rig).copyToHost},
+		{"copy_d2d", "within the device's memory", (*rig).copyWithin},
+		{"fill", "the device's memory with a 4-byte pattern", (*rig).fill},
+	}
+}
+
+// Measure measures the row on a device that is otherwise idle.
+func (row Row) Measure(ctx context.Context, dev *device.Device, options Options) (result Result, err error) {
+	r := &rig{ctx: ctx, dev: dev, options: options}
+	defer func() {
+		if err = errors.Join(err, r.close()); err != nil {
+			err = fmt.Errorf("%s: %w", row.Name, err)
+		}
+	}()
+	if err := r.open(); err != nil {
+		return Result{}, err
+	}
+	if err := r.probe(); err != nil {
+		return Result{}, err
+	}
+	j, err := row.prepare(r)
+	if err != nil {
+		return Result{}, err
+	}
+	times, err := j.sample(options.Time)
+	if err != nil {
+		return Result{}, err
+	}
+	result = summarize(times, j.items, j.bytes)
+	result.Name, result.Drained = row.Name, j.drained
+	result.Verified, err = j.verify()
+	return result, err
+}
+
+const (
+	warmBatches = 3
+	minBatches  = 3
+	maxBatches  = 101
+)
+
+// job is a row that is ready to be timed.
+type job struct {
+	// batch does that many items, and returns how long they took.
+	batch func() (time.Duration, error)
+	items int
+	// verify checks what all batches wrote, and reports whether there was anything to check.
+	verify  func() (bool, error)
+	bytes   int64
+	drained bool
+}
+
+// sample returns the times of as many batches as fit into limit, after some to warm up.
+func (j job) sample(limit time.Duration) ([]time.Duration, error) {
+	start := time.Now()
+	for i := 0; i == 0 || i < warmBatches && time.Since(start) < limit; i++ {
+		if _, err := j.batch(); err != nil {
+			return nil, err
+		}
+	}
+	times := make([]time.Duration, 0, maxBatches)
+	for start = time.Now(); len(times) < minBatches || len(times) < maxBatches && time.Since(start) < limit; {
+		took, err := j.batch()
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, took)
+	}
+	return times, nil
+}
+
+func summarize(times []time.Duration, items int, bytes int64) Result {
+	slices.Sort(times)
+	median := max(times[len(times)/2], 1) // a coarse clock may not have moved
+	r := Result{Batches: len(times), Items: items, Bytes: bytes}
+	r.NS, r.MinNS = float64(median)/float64(items), float64(times[0])/float64(items)
+	r.BytesPerSecond = float64(bytes) * 1e9 / r.NS
+	return r
+}

@@ -1,0 +1,150 @@
+// Package outfile writes a command's output files all at once or not at all.
+package outfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// file is an output that is written beside its place, and moved there when it is whole.
+type file struct {
+	name  string // as the user gave it
+	path  string // with links followed
+	write func(io.Writer) error
+	// special is set for a device or a pipe, which cannot be replaced and is written in place.
+	special bool
+	old     fs.FileInfo
+	draft   string
+}
+
+// Set is the outputs of one command. The zero value is empty.
+type Set struct {
+	files []*file
+}
+
+// Add plans a file that write will fill during [Set.Commit]. It reports at once
+// a file that could not be written, and leaves nothing behind.
+func (s *Set) Add(name string, write func(io.Writer) error) error {
+	f := &file{name: name, write: write}
+	if err := f.locate(); err != nil {
+		return f.failed(err)
+	}
+	if !f.special {
+		for _, other := range s.files {
+			if other.path == f.path {
+				return f.failed(errors.New("another output goes to the same file"))
+			}
+		}
+		trial, err := f.create()
+		if err != nil {
+			return f.failed(err)
+		}
+		if err := errors.Join(trial.Close(), os.Remove(trial.Name())); err != nil {
+			return f.failed(err)
+		}
+	}
+	s.files = append(s.files, f)
+	return nil
+}
+
+// Commit writes every file, and replaces none unless all could be written.
+func (s *Set) Commit() error {
+	defer func() {
+		for _, f := range s.files {
+			if f.draft != "" {
+				os.Remove(f.draft)
+			}
+		}
+	}()
+	for _, f := range s.files {
+		if err := f.fill(); err != nil {
+			return f.failed(err)
+		}
+	}
+	for _, f := range s.files {
+		if f.special {
+			continue
+		}
+		if err := os.Rename(f.draft, f.path); err != nil {
+			return f.failed(err)
+		}
+		f.draft = ""
+	}
+	return nil
+}
+
+func (f *file) locate() (err error) {
+	if f.path, err = filepath.Abs(f.name); err != nil {
+		return err
+	}
+	f.old, err = os.Stat(f.name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		folder, base := filepath.Split(f.name)
+		if base == "" {
+			return errors.New("that is the name of a folder")
+		}
+		if folder, err = filepath.EvalSymlinks(filepath.Dir(f.path)); err != nil {
+			return err
+		}
+		f.path = filepath.Join(folder, base)
+		return nil
+	case err != nil:
+		return err
+	case f.old.IsDir():
+		return errors.New("it is a folder")
+	case !f.old.Mode().IsRegular():
+		f.special = true
+		return nil
+	case f.old.Mode().Perm()&0o222 == 0:
+		return errors.New("it is read-only")
+	}
+	f.path, err = filepath.EvalSymlinks(f.path)
+	return err
+}
+
+func (f *file) create() (*os.File, error) {
+	if f.special {
+		return os.OpenFile(f.path, os.O_WRONLY, 0)
+	}
+	// Unlike os.CreateTemp, this leaves the permissions to the umask.
+	return os.OpenFile(filepath.Join(filepath.Dir(f.path), ".halctl-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func (f *file) fill() (err error) {
+	out, err := f.create()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	if !f.special {
+		f.draft = out.Name()
+		if f.old != nil {
+			if err := out.Chmod(f.old.Mode().Perm()); err != nil {
+				return err
+			}
+		}
+	}
+	buffered := bufio.NewWriter(out)
+	if err := f.write(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil || f.special {
+		return err
+	}
+	return out.Sync()
+}
+
+// failed names the file as the user did, and not the draft.
+func (f *file) failed(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("cannot write %s: %w", f.name, err)
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/hal"
+)
+
+const (
+	deviceVariable = "GOHAL_DEVICE"
+	defaultDevice  = "amdgpu"
+	virtualDriver  = "vgpu"
+	virtualAdvice  = "To work without a GPU, ask for a virtual one: -d vgpu://gfx942"
+)
+
+// uri returns the chosen device.
+func (t *tool) uri() string {
+	return cmp.Or(t.device, strings.TrimSpace(os.Getenv(deviceVariable)), defaultDevice)
+}
+
+// checkURI refuses a URI that is malformed or names no driver.
+func checkURI(uri string) error {
+	parsed, err := driver.ParseURI(uri)
+	if err == nil {
+		_, err = driver.Lookup(parsed.Driver)
+	}
+	return err
+}
+
+// withDevice opens the chosen device for the time of use.
+func (t *tool) withDevice(ctx context.Context, use func(*device.Device) error) error {
+	dev, err := device.Open(ctx, t.uri())
+	if err != nil {
+		return t.explain(err)
+	}
+	// What stopped the work may stop Close too, and need not be said twice.
+	return cmp.Or(use(dev), dev.Close())
+}
+
+// explain adds what to do next to an error in finding the chosen device.
+func (t *tool) explain(err error) error {
+	if t.device == "" && t.uri() != defaultDevice {
+		err = fmt.Errorf("%w (the device comes from %s)", err, deviceVariable)
+	}
+	if checkURI(t.uri()) != nil || errors.Is(err, hal.ErrInvalidArgument) {
+		return usageError{err}
+	}
+	unusable := []error{hal.ErrNoDevice, hal.ErrNoDeviceNode, hal.ErrNoRuntime, hal.ErrPermission, hal.ErrUnsupported}
+	if t.wantsHardware() && slices.ContainsFunc(unusable, func(cause error) bool { return errors.Is(err, cause) }) {
+		return fmt.Errorf("%w\n'halctl doctor' examines this machine. %s", err, virtualAdvice)
+	}
+	return err
+}
+
+func (t *tool) wantsHardware() bool {
+	parsed, err := driver.ParseURI(t.uri())
+	return err == nil && parsed.Driver != virtualDriver && parsed.Driver != "local"
+}
+
+// again returns a command that runs this program once more, on the same device.
+func (t *tool) again(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return exec.CommandContext(ctx, self, append([]string{"--device", t.uri()}, args...)...), nil
+}
