@@ -32,8 +32,9 @@ type Device interface {
 }
 
 // Extension finds the optional interface T on v, or on what v wraps. A wrapper
-// of a [Device] or a [Queue] has a method Unwrap that returns it, and so need
-// not forward the optional interfaces that it leaves alone.
+// of one of this package's interfaces has a method Unwrap that returns what it
+// wraps. So it need not forward the optional interfaces that it leaves alone,
+// and a driver can find its own objects under it.
 func Extension[T, V any](v V) (T, bool) {
 	for {
 		if extension, ok := any(v).(T); ok {

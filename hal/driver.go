@@ -1,6 +1,10 @@
 package hal
 
-import "context"
+import (
+	"context"
+	"maps"
+	"slices"
+)
 
 // Driver finds and opens one family of devices. It is safe for concurrent use.
 type Driver interface {
@@ -26,6 +30,18 @@ type URI struct {
 	Path string
 	// Options holds the parameters, with keys in lower case.
 	Options map[string]string
+}
+
+// String returns the URI in its canonical form, with the options sorted.
+func (u URI) String() string {
+	text, separator := u.Driver, "?"
+	if u.Path != "" {
+		text += "://" + u.Path
+	}
+	for _, key := range slices.Sorted(maps.Keys(u.Options)) {
+		text, separator = text+separator+key+"="+u.Options[key], "&"
+	}
+	return text
 }
 
 // Listing is one device that a driver offers.

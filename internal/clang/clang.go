@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,19 @@ const Suffix = "-19"
 
 // Compiler is the name of the compiler on PATH.
 const Compiler = "clang" + Suffix
+
+// newerCompiler compiles for the chips that Compiler does not know.
+const newerCompiler = "clang-22"
+
+var newerTargets = []string{"gfx950", "gfx1153"}
+
+// AllTargets returns every chip, from gfx900 on, that we embed kernels for. Each
+// needs its own code, since ROCr before 6.4 refuses generic targets.
+func AllTargets() []string {
+	return append(strings.Fields(`gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx942
+		gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036
+		gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1200 gfx1201`), newerTargets...)
+}
 
 // builtins precedes OpenCL source that is compiled without device libraries.
 //
@@ -75,12 +89,19 @@ func (j Job) Compile(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	// The source comes from standard input, so that no path reaches the output.
-	cmd := exec.CommandContext(ctx, Compiler, j.args(dir)...)
+	cmd := exec.CommandContext(ctx, j.compiler(), j.args(dir)...)
 	cmd.Stdin = strings.NewReader(j.Source)
 	if err := run(cmd); err != nil {
 		return nil, fmt.Errorf("compile for %s: %w", j.Target, err)
 	}
 	return os.ReadFile(filepath.Join(dir, "out"))
+}
+
+func (j Job) compiler() string {
+	if slices.Contains(newerTargets, j.Target) {
+		return newerCompiler
+	}
+	return Compiler
 }
 
 func (j Job) isPTX() bool { return strings.HasPrefix(j.Target, "sm_") }

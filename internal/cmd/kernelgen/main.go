@@ -4,7 +4,8 @@
 //
 //	kernelgen -targets LIST -o FILE [-bundle] SOURCE [CLANG FLAG...]
 //
-// LIST holds AMDGPU target ids and NVIDIA architectures, separated by commas.
+// LIST holds AMDGPU target ids and NVIDIA architectures, separated by commas, or
+// is "all" for every AMD chip that the amdgpu driver supports.
 // Each gives a bare code object or PTX in FILE, where {target} stands for the
 // target. With -bundle, FILE is one compressed offload bundle of them all.
 //
@@ -86,6 +87,9 @@ func parse(args []string) (request, error) {
 		return req, errors.New("usage: kernelgen -targets LIST -o FILE [-bundle] SOURCE [CLANG FLAG...]")
 	}
 	req.source, req.flags, req.targets = flags.Arg(0), flags.Args()[1:], strings.Split(*targets, ",")
+	if *targets == "all" {
+		req.targets = clang.AllTargets()
+	}
 	switch {
 	case req.bundle && strings.Contains(*targets, "sm_"):
 		return req, errors.New("a bundle holds AMDGPU targets only: write PTX to a file of its own")

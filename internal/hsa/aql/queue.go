@@ -3,6 +3,7 @@ package aql
 import (
 	"structs"
 	"sync/atomic"
+	"unsafe"
 )
 
 // The bits of [Queue.Properties], amd_queue_properties_t.
@@ -51,3 +52,6 @@ type Queue struct {
 
 // SetWriteIndex moves the write index of a queue that has one producer.
 func (q *Queue) SetWriteIndex(index uint64) { Store64(&q.WriteIndex, index) }
+
+// Address returns where a GPU finds the descriptor.
+func (q *Queue) Address() uint64 { return uint64(uintptr(unsafe.Pointer(q))) }

@@ -1,0 +1,112 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/hsa"
+)
+
+// device is some of a runtime's GPUs.
+type device struct {
+	runtime hsa.Runtime
+	options options
+	target  target.ID
+	info    hal.DeviceInfo
+	gpus    []gpu
+	// all holds the runtime's index of each GPU.
+	all []int
+
+	// fault is set, once, when the device is lost.
+	fault atomic.Pointer[hal.FaultError]
+	blits blits
+	dma   dmaEngines
+
+	mu sync.Mutex
+	// sleepers must be woken when the device is lost.
+	sleepers map[*sleeper]struct{}
+	// orphans are the signals of closed queues that other queues may still read.
+	orphans []hsa.Signal
+}
+
+type gpu struct {
+	hsa.GPU
+	// index is the runtime's, and reachers holds those of the GPUs that can
+	// access this one's memory, its own first.
+	index    int
+	reachers []int
+	// allocated counts this device's memory, for a runtime that cannot.
+	allocated atomic.Int64
+}
+
+func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
+	d := &device{runtime: runtime, options: o, gpus: make([]gpu, len(chosen)), all: chosen, sleepers: make(map[*sleeper]struct{})}
+	visible := runtime.GPUs()
+	for i, index := range chosen {
+		g := &d.gpus[i]
+		g.GPU, g.index, g.reachers = visible[index], index, []int{index}
+		g.Peers = 0
+		for j, other := range chosen {
+			if j != i && visible[index].Peers&(1<<other) != 0 {
+				g.Peers |= 1 << j
+				g.reachers = append(g.reachers, other)
+			}
+		}
+	}
+	var err error
+	if d.target, err = target.Parse(d.gpus[0].Target); err != nil {
+		return nil, fmt.Errorf("the GPU's target: %w", err)
+	}
+	d.info = d.describe()
+	d.dma.init()
+	runtime.OnFault(func(index int, fault *hal.FaultError) {
+		if _, ours := d.gpuOf(index); ours || index < 0 {
+			d.lose(fault)
+		}
+	})
+	return d, nil
+}
+
+// gpuOf returns the device's index for one of the runtime's.
+func (d *device) gpuOf(index int) (int, bool) {
+	for i := range d.gpus {
+		if d.gpus[i].index == index {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// lose records the first fault and wakes all who wait, as no signal will move again.
+func (d *device) lose(fault *hal.FaultError) {
+	d.fault.CompareAndSwap(nil, fault)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for s := range d.sleepers {
+		s.wake.Store(0)
+	}
+}
+
+// err returns the fault, if the device is lost.
+func (d *device) err() error {
+	if fault := d.fault.Load(); fault != nil {
+		return fault
+	}
+	return nil
+}
+
+// Info implements [hal.Device].
+func (d *device) Info() hal.DeviceInfo { return d.info }
+
+// Close implements [hal.Device].
+func (d *device) Close() error {
+	errs := []error{d.blits.close(), d.dma.close()}
+	for _, signal := range d.orphans {
+		errs = append(errs, signal.Close())
+	}
+	return errors.Join(append(errs, d.runtime.Close())...)
+}

@@ -1,0 +1,155 @@
+// Package amdgpu is the driver for AMD GPUs, over HSA. Importing it registers
+// the name "amdgpu". It is harmless on a machine with no GPU or no ROCm.
+//
+//	amdgpu                    the best GPU: discrete before integrated
+//	amdgpu://1                by ordinal
+//	amdgpu://GPU-<uuid>       by UUID
+//	amdgpu://0000:c1:00.0     by PCI address
+//	amdgpu://0,1  amdgpu://*  one device over several GPUs with one target
+//
+// The option runtime=rocr, the default, loads AMD's ROCr library at run time.
+// With runtime=native the driver talks to the kernel itself; that has not been
+// tried on hardware. The option stack=BYTES sets the stack of each work-item in
+// kernels that recurse or call through pointers.
+//
+// Packets and doorbells are written from Go: submitting makes no call into C.
+package amdgpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/discovery"
+	"github.com/gohal/gohal/internal/kfd"
+)
+
+const name = "amdgpu"
+
+func init() { driver.Register(name, New()) }
+
+// ErrAbsent matches the error of opening a device on a machine that has no AMD
+// GPU at all, as opposed to one that is hidden or cannot be used.
+var ErrAbsent = discovery.ErrAbsent
+
+// New returns the driver for this machine's GPUs.
+func New() hal.Driver { return On(kfd.Host(), nil) }
+
+// On returns the driver for the machine behind system, with each HSA runtime
+// that it starts passed through wrap, unless that is nil. It serves this
+// module's other drivers: its parameters' types are internal.
+func On(system kfd.System, wrap func(hsa.Runtime) hsa.Runtime) hal.Driver {
+	return &amdgpu{system: system, wrap: wrap}
+}
+
+type amdgpu struct {
+	system kfd.System
+	wrap   func(hsa.Runtime) hsa.Runtime
+}
+
+// The names of the runtimes.
+const (
+	runtimeROCr   = "rocr"
+	runtimeNative = "native"
+)
+
+// options is what a URI says besides the path.
+type options struct {
+	runtime string
+	// stackBytes is added to the scratch of a kernel whose stack size is unknown.
+	stackBytes uint32
+}
+
+const (
+	defaultStackBytes = 2 << 10
+	// maxScratchBytes is the most that the hardware addresses for one work-item.
+	maxScratchBytes = 128<<10 - 16
+)
+
+func parseOptions(uri hal.URI) (options, error) {
+	if err := driver.CheckOptions(uri, "runtime", "stack"); err != nil {
+		return options{}, err
+	}
+	o := options{runtime: strings.ToLower(cmp.Or(uri.Options["runtime"], runtimeROCr)), stackBytes: defaultStackBytes}
+	if o.runtime != runtimeROCr && o.runtime != runtimeNative {
+		return o, fmt.Errorf("%w: runtime=%s; give %s or %s", hal.ErrInvalidArgument, uri.Options["runtime"], runtimeROCr, runtimeNative)
+	}
+	if text, ok := uri.Options["stack"]; ok {
+		bytes, err := strconv.ParseUint(text, 10, 32)
+		if err != nil || bytes > maxScratchBytes {
+			return o, fmt.Errorf("%w: stack=%s; give a number of bytes up to %d", hal.ErrInvalidArgument, text, maxScratchBytes)
+		}
+		o.stackBytes = uint32(bytes)
+	}
+	return o, nil
+}
+
+// Open implements [hal.Driver].
+func (a *amdgpu) Open(_ context.Context, uri hal.URI) (hal.Device, error) {
+	o, err := parseOptions(uri)
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := a.connect(o.runtime)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(runtime.GPUs(), uri.Path)
+	if errors.Is(err, hal.ErrNoDevice) {
+		err = a.explainMissing(err)
+	}
+	if err == nil {
+		var d *device
+		if d, err = newDevice(runtime, chosen, o); err == nil {
+			return d, nil
+		}
+	}
+	return nil, errors.Join(err, runtime.Close())
+}
+
+// Devices implements [hal.Driver].
+func (a *amdgpu) Devices(_ context.Context, uri hal.URI) ([]hal.Listing, error) {
+	o, err := parseOptions(uri)
+	if err != nil {
+		return nil, err
+	}
+	query := ""
+	if o.runtime != runtimeROCr {
+		query = "?runtime=" + o.runtime
+	}
+	var listings []hal.Listing
+	nodes := make(map[int]bool)
+	runtime, cause := a.connect(o.runtime)
+	if cause == nil {
+		for _, gpu := range runtime.GPUs() {
+			listings = append(listings, hal.Listing{URI: fmt.Sprintf("%s://%d%s", name, gpu.Ordinal, query), GPU: gpu.GPUInfo})
+			nodes[gpu.Node] = true
+		}
+		if err := runtime.Close(); err != nil {
+			return nil, err
+		}
+	}
+	machine := discovery.Survey(a.system)
+	broken := func(gpu discovery.GPU, problem error) {
+		gpu.Ordinal = -1
+		listings = append(listings, hal.Listing{URI: name + "://" + gpu.PCI + query, GPU: gpu.GPUInfo, Problem: problem})
+	}
+	for _, gpu := range machine.GPUs {
+		if !nodes[gpu.Node] {
+			broken(gpu, cmp.Or(cause, errUnknownChip(gpu)))
+		}
+	}
+	for _, gpu := range machine.Unusable {
+		broken(gpu, gpu.Err)
+	}
+	if len(listings) == 0 {
+		return nil, cause
+	}
+	return listings, nil
+}

@@ -1,0 +1,165 @@
+package amdgpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/codeobject"
+	"github.com/gohal/gohal/internal/codeobject/container"
+)
+
+// executable is the code objects of a file that suit the device. A library may
+// have hundreds, so each is loaded when it is first needed. It implements
+// [hal.Executable].
+type executable struct {
+	device    *device
+	selection *container.Selection
+
+	mu      sync.Mutex
+	modules map[*container.Entry]*module
+}
+
+// Load implements [hal.Device].
+func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
+	if source.Data == nil {
+		return nil, fmt.Errorf("%w: a GPU runs compiled kernels; Go functions run on the local driver", hal.ErrIncompatible)
+	}
+	e, err := d.load(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (d *device) load(ctx context.Context, source hal.Source) (*executable, error) {
+	file, err := container.Open(source.Data, source.Size)
+	if err != nil {
+		return nil, err
+	}
+	selection, err := file.Select(container.Device{Target: d.target, NoGeneric: !d.runtime.Info().GenericTargets})
+	if err != nil {
+		return nil, err
+	}
+	e := &executable{device: d, selection: selection, modules: make(map[*container.Entry]*module)}
+	// With one code object nothing is saved by waiting, and damage should show now.
+	if len(selection.Entries) == 1 {
+		_, err = e.module(ctx, selection.Entries[0])
+	}
+	return e, err
+}
+
+func (e *executable) module(ctx context.Context, entry *container.Entry) (*module, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if m, ok := e.modules[entry]; ok {
+		return m, nil
+	}
+	m, err := e.device.loadModule(ctx, entry)
+	if err == nil {
+		e.modules[entry] = m
+	}
+	return m, err
+}
+
+// Names implements [hal.Executable].
+func (e *executable) Names() ([]string, error) {
+	var names []string
+	seen := make(map[string]bool)
+	add := func(name string) {
+		if !seen[name] {
+			seen[name], names = true, append(names, name)
+		}
+	}
+	for _, entry := range e.selection.Entries {
+		for _, export := range entry.Exports {
+			add(export.Name)
+		}
+		if len(entry.Exports) > 0 {
+			continue
+		}
+		info, err := entry.Describe()
+		if err != nil {
+			return nil, err
+		}
+		for i := range info.Kernels {
+			if info.Kernels[i].Kind == codeobject.KernelNormal {
+				add(info.Kernels[i].Name)
+			}
+		}
+	}
+	return names, nil
+}
+
+// Function implements [hal.Executable].
+func (e *executable) Function(name string) (hal.Function, error) {
+	k, err := e.kernel(name)
+	if err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+func (e *executable) kernel(name string) (*kernel, error) {
+	entry, err := e.selection.FindKernel(name)
+	if err != nil {
+		return nil, err
+	}
+	m, err := e.module(context.Background(), entry)
+	if err != nil {
+		return nil, err
+	}
+	metadata := m.info.Kernel(name)
+	if metadata == nil || metadata.Kind != codeobject.KernelNormal {
+		return nil, fmt.Errorf("the kernel %q is %w", name, hal.ErrNotFound)
+	}
+	var export *container.Export
+	if i := slices.IndexFunc(entry.Exports, func(x container.Export) bool { return x.Name == name }); i >= 0 {
+		export = &entry.Exports[i]
+	}
+	var k *kernel
+	if err = checkServices(metadata, m.info.Version, m.linked); err == nil {
+		k, err = m.kernel(metadata, export)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kernel %s: %w", name, err)
+	}
+	return k, nil
+}
+
+// Global implements [hal.Executable].
+func (e *executable) Global(name string, gpu int) (hal.Buffer, error) {
+	entry, err := e.selection.FindGlobal(name)
+	if err != nil {
+		return nil, err
+	}
+	m, err := e.module(context.Background(), entry)
+	if err != nil {
+		return nil, err
+	}
+	address, size, err := m.loaded[gpu].Variable(name)
+	return variable{address, size}, err
+}
+
+// Close implements [hal.Executable].
+func (e *executable) Close() error {
+	var errs []error
+	for _, m := range e.modules {
+		errs = append(errs, m.close())
+	}
+	return errors.Join(errs...)
+}
+
+// variable is a global's memory, which its module owns. It implements [hal.Buffer].
+type variable struct {
+	address uint64
+	size    int64
+}
+
+func (v variable) Address() uint64 { return v.address }
+func (v variable) Size() int64     { return v.size }
+func (variable) Bytes() []byte     { return nil }
+func (variable) Close() error      { return nil }

@@ -1,0 +1,161 @@
+package amdgpu
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/codeobject"
+	"github.com/gohal/gohal/internal/codeobject/container"
+)
+
+const (
+	// absent is the offset of a hidden argument that a kernel does not have.
+	absent = ^uint32(0)
+	// HSA aligns arguments to 16 bytes at least. The other two bounds keep the
+	// largest program within a queue's ring.
+	leastArgumentAlign, mostArgumentAlign = 16, 256
+	mostHiddenBytes                       = 512
+)
+
+// kernel is a kernel's launch ABI. It implements [hal.Function].
+type kernel struct {
+	info hal.FunctionInfo
+	// objects holds the descriptor's address on each GPU.
+	objects []uint64
+	// argumentBytes includes the hidden arguments.
+	argumentBytes, argumentAlign uint32
+
+	// hidden lists the hidden arguments that depend on the launch.
+	hidden       []hiddenArg
+	countOffsets [3]uint32
+	queueOffset  uint32
+	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
+	ownDynamicLDS uint32
+}
+
+// hiddenArg is a field that takes one of the values that putHidden lists.
+type hiddenArg struct {
+	offset      uint32
+	size, value uint8
+}
+
+// hiddenValues is the order of those values.
+var hiddenValues = []codeobject.ArgKind{
+	codeobject.HiddenBlockCountX, codeobject.HiddenBlockCountY, codeobject.HiddenBlockCountZ,
+	codeobject.HiddenGroupSizeX, codeobject.HiddenGroupSizeY, codeobject.HiddenGroupSizeZ,
+	codeobject.HiddenGlobalOffsetX, codeobject.HiddenGlobalOffsetY, codeobject.HiddenGlobalOffsetZ,
+	codeobject.HiddenGridDims, codeobject.HiddenDynamicLDSSize,
+}
+
+// putHidden fills in the hidden arguments, which are zero so far.
+func (k *kernel) putHidden(args []byte, l *hal.Launch) {
+	values := [...]uint32{
+		l.Groups[0], l.Groups[1], l.Groups[2], l.Size[0], l.Size[1], l.Size[2],
+		l.Offset[0], l.Offset[1], l.Offset[2], uint32(l.Dimensions), k.ownDynamicLDS + l.SharedBytes,
+	}
+	for _, h := range k.hidden {
+		switch value := values[h.value]; {
+		case h.size >= 4:
+			binary.LittleEndian.PutUint32(args[h.offset:], value)
+		case h.size >= 2:
+			binary.LittleEndian.PutUint16(args[h.offset:], uint16(value))
+		case h.size == 1:
+			args[h.offset] = byte(value)
+		}
+	}
+}
+
+// Info implements [hal.Function].
+func (k *kernel) Info() hal.FunctionInfo { return k.info }
+
+// Descriptors returns the address of the kernel's descriptor on each GPU, for
+// wrappers that watch the device from below.
+func (k *kernel) Descriptors() []uint64 { return slices.Clone(k.objects) }
+
+// newKernel works out how to launch a kernel. Export is set if it is IREE's.
+func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes uint32) (*kernel, error) {
+	k := &kernel{
+		info: hal.FunctionInfo{
+			Name: metadata.Name, ArgumentBytes: metadata.ExplicitSize(),
+			GroupSize: metadata.RequiredWorkgroupSize, MaxGroupItems: metadata.MaxWorkgroupSize,
+			SharedBytes: metadata.GroupSegmentSize, PrivateBytes: metadata.PrivateSegmentSize, WavefrontSize: metadata.WavefrontSize,
+		},
+		argumentAlign: max(metadata.KernargAlign, leastArgumentAlign),
+		countOffsets:  [3]uint32{absent, absent, absent}, queueOffset: absent,
+	}
+	for i := range metadata.Args {
+		if err := k.addArg(&metadata.Args[i]); err != nil {
+			return nil, err
+		}
+	}
+	if export != nil {
+		k.useExport(export)
+	}
+	k.argumentBytes = max(metadata.KernargSize, k.info.ArgumentBytes)
+	switch {
+	case k.info.ArgumentBytes > hal.MaxArgumentBytes || k.argumentBytes-k.info.ArgumentBytes > mostHiddenBytes || k.argumentAlign > mostArgumentAlign:
+		return nil, fmt.Errorf("%w: its arguments take %d bytes, aligned to %d; the limits are %d, and %d of hidden ones, aligned to %d",
+			hal.ErrOutOfRange, k.argumentBytes, k.argumentAlign, hal.MaxArgumentBytes, mostHiddenBytes, mostArgumentAlign)
+	case k.info.PrivateBytes > maxScratchBytes:
+		return nil, fmt.Errorf("%w: each work-item needs %d bytes of scratch, and the limit is %d", hal.ErrOutOfRange, k.info.PrivateBytes, maxScratchBytes)
+	case metadata.DynamicStack:
+		k.info.PrivateBytes = min(k.info.PrivateBytes+stackBytes, maxScratchBytes)
+	}
+	return k, nil
+}
+
+var paramKinds = map[codeobject.ArgKind]hal.ParamKind{
+	codeobject.ArgByValue:              hal.ParamValue,
+	codeobject.ArgGlobalBuffer:         hal.ParamBuffer,
+	codeobject.ArgDynamicSharedPointer: hal.ParamShared,
+}
+
+// leftZero holds the hidden arguments that need no value: all workgroups are
+// whole, and a service that is really used has been refused.
+var leftZero = []codeobject.ArgKind{
+	codeobject.HiddenNone, codeobject.HiddenRemainderX, codeobject.HiddenRemainderY, codeobject.HiddenRemainderZ,
+	codeobject.HiddenPrintfBuffer, codeobject.HiddenHostcallBuffer, codeobject.HiddenHeapV1,
+	codeobject.HiddenMultigridSyncArg, codeobject.HiddenDefaultQueue, codeobject.HiddenCompletionAction,
+}
+
+func (k *kernel) addArg(arg *codeobject.Arg) error {
+	kind, explicit := paramKinds[arg.Kind]
+	switch value := slices.Index(hiddenValues, arg.Kind); {
+	case explicit:
+		k.info.Params = append(k.info.Params, hal.Param{
+			Name: arg.Name, Type: arg.TypeName, Kind: kind, Offset: arg.Offset, Size: arg.Size, Align: arg.PointeeAlign,
+			ReadOnly: arg.Const || arg.ActualAccess == codeobject.ReadOnly || arg.AddressSpace == "constant", Restrict: arg.Restrict,
+		})
+	case value >= 0:
+		k.hidden = append(k.hidden, hiddenArg{offset: arg.Offset, size: uint8(min(arg.Size, wordBytes)), value: uint8(value)})
+		if value < len(k.countOffsets) && arg.Size >= 4 {
+			k.countOffsets[value] = arg.Offset
+		}
+	case arg.Kind == codeobject.HiddenQueuePtr && arg.Size == wordBytes:
+		k.queueOffset = arg.Offset
+	case !slices.Contains(leftZero, arg.Kind):
+		return &hal.UnsupportedError{Feature: fmt.Sprintf("the argument %q of kind %s", cmp.Or(arg.Name, arg.TypeName), arg.Kind)}
+	}
+	return nil
+}
+
+// useExport takes the ABI from an IREE executable: pointers, then 32-bit constants.
+func (k *kernel) useExport(export *container.Export) {
+	info := &k.info
+	info.Params, info.ArgumentBytes = nil, 0
+	add := func(p hal.Param) {
+		p.Offset = info.ArgumentBytes
+		info.Params, info.ArgumentBytes = append(info.Params, p), p.Offset+p.Size
+	}
+	for i, flags := range export.Bindings {
+		add(hal.Param{Name: fmt.Sprintf("binding%d", i), Kind: hal.ParamBuffer, Size: wordBytes, ReadOnly: flags&container.BindingReadOnly != 0})
+	}
+	for i := range export.ConstantCount {
+		add(hal.Param{Name: fmt.Sprintf("constant%d", i), Kind: hal.ParamValue, Size: 4})
+	}
+	info.GroupSize, k.ownDynamicLDS = export.WorkgroupSize, export.DynamicLDS
+	info.SharedBytes = uint32(min(uint64(info.SharedBytes)+uint64(export.DynamicLDS), uint64(absent)))
+}

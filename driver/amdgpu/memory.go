@@ -1,0 +1,139 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+)
+
+// deviceMemory is an allocation that counts against its GPU.
+type deviceMemory struct {
+	hsa.Memory
+	gpu *gpu
+}
+
+func (m *deviceMemory) Close() error {
+	m.gpu.allocated.Add(-m.Size())
+	return m.Memory.Close()
+}
+
+// Allocate implements [hal.Device].
+func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
+	g := &d.gpus[a.GPU]
+	request := hsa.Request{Pool: hsa.CoarseDevice, GPU: g.index, Size: a.Size, Exclusive: a.Flags&hal.Shareable != 0}
+	switch {
+	case a.Flags&hal.Uncached != 0:
+		request.Pool = hsa.KernargHost
+		return d.allocate(request, d.all)
+	case a.Type == hal.HostPinned:
+		request.Pool = hsa.FineHost
+		return d.allocate(request, d.all)
+	case a.Type == hal.HostVisible:
+		request.Pool = hsa.FineDevice
+	}
+	memory, err := d.allocate(request, g.reachers)
+	if err != nil {
+		return nil, err
+	}
+	g.allocated.Add(memory.Size())
+	return &deviceMemory{Memory: memory, gpu: g}, nil
+}
+
+// allocate returns memory that gpus may access. Sharing an address space with
+// it is not enough: without the grant, an access faults.
+func (d *device) allocate(request hsa.Request, gpus []int) (hsa.Memory, error) {
+	memory, err := d.runtime.Allocate(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := memory.Grant(gpus); err != nil {
+		return nil, errors.Join(err, memory.Close())
+	}
+	return memory, nil
+}
+
+// FreeMemory implements [hal.Device]. ROCr before 5.3 cannot tell, and then what
+// other devices and processes hold is taken for free.
+func (d *device) FreeMemory(gpu int) (int64, error) {
+	g := &d.gpus[gpu]
+	free, err := d.runtime.Available(g.index)
+	if errors.Is(err, hal.ErrUnsupported) {
+		free, err = g.Memory, nil
+	}
+	return max(0, min(free, g.Memory-g.allocated.Load())), err
+}
+
+// PinHost implements [hal.HostImporter].
+func (d *device) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error) {
+	return d.runtime.Pin(host, flags, d.all)
+}
+
+// AdoptPointer implements [hal.PointerImporter].
+func (d *device) AdoptPointer(address uint64, size int64) (hal.Imported, error) {
+	return d.imported(d.runtime.Adopt(address, size))
+}
+
+// ImportDMABuf implements [hal.DMABufSharer].
+func (d *device) ImportDMABuf(fd int) (hal.Imported, error) {
+	return d.imported(d.runtime.ImportDMABuf(fd, d.gpus[0].reachers))
+}
+
+// ImportIPC implements [hal.IPCSharer].
+func (d *device) ImportIPC(token []byte) (hal.Imported, error) {
+	return d.imported(d.runtime.ImportIPC(token, d.gpus[0].reachers))
+}
+
+func (d *device) imported(memory hsa.Memory, err error) (hal.Imported, error) {
+	if err != nil {
+		return hal.Imported{}, err
+	}
+	if memory.GPU() < 0 && memory.Bytes() != nil {
+		return hal.Imported{Buffer: memory, Type: hal.HostPinned}, nil
+	}
+	gpu, ours := d.gpuOf(memory.GPU())
+	if !ours && memory.GPU() >= 0 {
+		err := fmt.Errorf("%w: the memory is on GPU %d, which is not one of this device's", hal.ErrMemoryType, memory.GPU())
+		return hal.Imported{}, errors.Join(err, memory.Close())
+	}
+	return hal.Imported{Buffer: memory, Type: hal.DeviceLocal, GPU: gpu}, nil
+}
+
+// ExportDMABuf implements [hal.DMABufSharer].
+func (d *device) ExportDMABuf(b hal.Buffer) (fd int, offset int64, err error) {
+	memory, err := own[hsa.Memory](b)
+	if err != nil {
+		return -1, 0, err
+	}
+	return memory.ExportDMABuf()
+}
+
+// ExportIPC implements [hal.IPCSharer].
+func (d *device) ExportIPC(b hal.Buffer) ([]byte, error) {
+	memory, err := own[hsa.Memory](b)
+	if err != nil {
+		return nil, err
+	}
+	return memory.ExportIPC()
+}
+
+var errForeign = fmt.Errorf("%w: the object was not made by the %s driver", hal.ErrInvalidArgument, name)
+
+// own returns this driver's object, from under any wrappers.
+func own[T, V any](object V) (T, error) {
+	found, ok := hal.Extension[T](object)
+	if !ok {
+		return found, errForeign
+	}
+	return found, nil
+}
+
+// PageSize implements [hal.Reserver].
+func (d *device) PageSize() int64 { return d.runtime.Info().PageSize }
+
+// Reserve implements [hal.Reserver].
+func (d *device) Reserve(gpu int, size int64) (hal.Reservation, error) {
+	g := &d.gpus[gpu]
+	return d.runtime.Reserve(g.index, size, g.reachers)
+}

@@ -1,0 +1,119 @@
+package amdgpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/codeobject"
+	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/hsa"
+)
+
+// constructorTime bounds the constructors and the destructors of a module's globals.
+const constructorTime = 5 * time.Second
+
+// module is one code object, loaded on each of a device's GPUs.
+type module struct {
+	device *device
+	info   *codeobject.Info
+	linked []service
+	loaded []hsa.Module
+}
+
+func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*module, error) {
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	object, err := entry.Load()
+	if err != nil {
+		return nil, err
+	}
+	if err := object.CheckLinked(); err != nil {
+		return nil, err
+	}
+	if runtime := d.runtime.Info(); object.Version >= 6 && !runtime.CodeObjectV6 {
+		return nil, &hal.UnsupportedError{
+			Feature: fmt.Sprintf("code object version %d on %s", object.Version, runtime.Name),
+			Need:    "ROCr 6.2 or later, or compiling with -mcode-object-version=5",
+		}
+	}
+	m := &module{device: d, info: object.Info, linked: linkedServices(object.ELF)}
+	for _, index := range d.all {
+		loaded, err := d.runtime.Load(index, object.ELF)
+		if err != nil {
+			return nil, errors.Join(err, m.unload())
+		}
+		m.loaded = append(m.loaded, loaded)
+	}
+	if err := m.run(ctx, codeobject.KernelInit); err != nil {
+		return nil, errors.Join(err, m.unload())
+	}
+	return m, nil
+}
+
+func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (*kernel, error) {
+	k, err := newKernel(metadata, export, m.device.options.stackBytes)
+	if err != nil {
+		return nil, err
+	}
+	for _, loaded := range m.loaded {
+		object, err := loaded.Kernel(metadata.Symbol)
+		if err != nil && m.info.Stripped {
+			return nil, fmt.Errorf("%w: the code object is stripped, and this runtime needs its symbol table", err)
+		} else if err != nil {
+			return nil, err
+		}
+		k.objects = append(k.objects, object)
+	}
+	return k, nil
+}
+
+// run runs the module's kernels of one kind, with one work-item on each GPU.
+func (m *module) run(ctx context.Context, kind codeobject.KernelKind) error {
+	for i := range m.info.Kernels {
+		if metadata := &m.info.Kernels[i]; metadata.Kind == kind {
+			k, err := m.kernel(metadata, nil)
+			for gpu := 0; err == nil && gpu < len(m.loaded); gpu++ {
+				err = m.device.runAlone(ctx, gpu, k)
+			}
+			if err != nil {
+				return fmt.Errorf("running the %s kernel %s: %w", kind, metadata.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// runAlone runs one work-item of k on a queue of its own, and waits for it.
+func (d *device) runAlone(ctx context.Context, gpu int, k *kernel) error {
+	ctx, cancel := context.WithTimeout(ctx, constructorTime)
+	defer cancel()
+	q, err := d.NewQueue(hal.QueueConfig{GPU: gpu})
+	if err != nil {
+		return err
+	}
+	one := [3]uint32{1, 1, 1}
+	command := hal.Command{Op: hal.OpDispatch, Function: k, Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1}}
+	if err = q.Submit(&hal.Submission{Command: &command, Signal: true}); err == nil {
+		err = q.Semaphore().Wait(ctx, 1)
+	}
+	return errors.Join(err, q.Close())
+}
+
+func (m *module) close() (err error) {
+	if m.device.err() == nil {
+		err = m.run(context.Background(), codeobject.KernelFini)
+	}
+	return errors.Join(err, m.unload())
+}
+
+func (m *module) unload() error {
+	var errs []error
+	for _, loaded := range m.loaded {
+		errs = append(errs, loaded.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,172 @@
+package amdgpu
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa/aql"
+)
+
+// program is commands as packets and kernel arguments, complete but for the
+// addresses that only a submission knows. Submitting copies both into the
+// queue's rings, so a program can be in flight any number of times.
+// It implements [hal.CommandBuffer].
+type program struct {
+	device *device
+	gpu    int
+
+	// packets give their arguments as offsets into args. One with an invalid
+	// header is completed by the kernel of the packet before it.
+	packets []aql.Packet
+	args    []byte
+	slots   []slotPatch
+	links   []link
+	// align is the largest alignment that a kernel's arguments need.
+	align uint32
+	// ordered is set once a barrier lies behind the first command.
+	ordered bool
+}
+
+// slotPatch puts the address of a binding table's entry, plus offset, into args.
+type slotPatch struct {
+	at, slot uint32
+	offset   uint64
+}
+
+// link puts an address within the queue into args.
+type link struct {
+	at, value uint32
+	kind      linkKind
+}
+
+type linkKind uint8
+
+const (
+	linkArgs   linkKind = iota // of offset value in args
+	linkPacket                 // of packet number value
+	linkQueue                  // of the queue's descriptor
+)
+
+// NewCommandBuffer implements [hal.Device].
+func (d *device) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandBuffer, error) {
+	p := &program{device: d, gpu: gpu, packets: make([]aql.Packet, 0, len(commands))}
+	for i := range commands {
+		if err := p.add(&commands[i]); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Close implements [hal.CommandBuffer]. A program holds nothing on the device.
+func (p *program) Close() error { return nil }
+
+func (p *program) reset() {
+	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
+	p.align, p.ordered = 0, false
+}
+
+func (p *program) add(c *hal.Command) error {
+	header := p.header(c.Barrier)
+	if c.Op != hal.OpDispatch {
+		return p.addTransfer(c, header)
+	}
+	k, err := own[*kernel](c.Function)
+	if err != nil {
+		return err
+	}
+	at := p.reserveArgs(k.argumentBytes, k.argumentAlign)
+	args := p.args[at:]
+	copy(args, c.Data)
+	for i := range c.Bindings {
+		binding := &c.Bindings[i]
+		p.putRange(at+k.info.Params[binding.Param].Offset, &binding.Range)
+	}
+	if len(k.hidden) > 0 {
+		k.putHidden(args, &c.Launch)
+	}
+	if k.queueOffset != absent {
+		p.links = append(p.links, link{at: at + k.queueOffset, kind: linkQueue})
+	}
+	if c.Launch.Indirect.Length != 0 {
+		return p.addIndirect(k, &c.Launch, at, header)
+	}
+	p.addDispatch(k, &c.Launch, at, header)
+	return nil
+}
+
+// header returns the next command's barrier bit and fences.
+//
+// The barrier bit only orders: it is the fences that make data visible. What
+// came before the program may be the host's work or another GPU's, so until its
+// first barrier it acquires at system scope. Everything else stays within the
+// GPU, and the queue releases to the system when it signals.
+func (p *program) header(barrier bool) aql.Header {
+	first := len(p.packets) == 0
+	p.ordered = p.ordered || barrier && !first
+	header := aql.Header(0).WithAcquire(aql.ScopeSystem).WithRelease(aql.ScopeAgent)
+	if p.ordered {
+		header = header.WithAcquire(aql.ScopeAgent)
+	}
+	if barrier || first {
+		header |= aql.Barrier
+	}
+	return header
+}
+
+// reserveArgs returns the offset of size more bytes of args, all zero.
+func (p *program) reserveArgs(size, align uint32) uint32 {
+	old := len(p.args)
+	p.align = max(p.align, align)
+	at := (uint32(old) + align - 1) &^ (align - 1)
+	p.args = slices.Grow(p.args, int(at+size)-old)[:at+size]
+	clear(p.args[old:])
+	return at
+}
+
+func (p *program) put(at uint32, value uint64) { binary.LittleEndian.PutUint64(p.args[at:], value) }
+
+func (p *program) putRange(at uint32, r *hal.Range) {
+	if r.Buffer != nil {
+		p.put(at, r.Address)
+	} else {
+		p.slots = append(p.slots, slotPatch{at: at, slot: uint32(r.Slot), offset: uint64(r.Offset)})
+	}
+}
+
+// addDispatch appends the packet for a kernel whose arguments are at an offset.
+func (p *program) addDispatch(k *kernel, launch *hal.Launch, at uint32, header aql.Header) *aql.Dispatch {
+	p.packets = append(p.packets, aql.Packet{})
+	packet := p.packets[len(p.packets)-1].Dispatch()
+	packet.Header = header | aql.NewHeader(aql.TypeDispatch, uint16(launch.Dimensions))
+	for axis, size := range &launch.Size {
+		packet.WorkgroupSize[axis], packet.GridSize[axis] = uint16(size), launch.Groups[axis]*size
+	}
+	packet.PrivateSegmentSize = k.info.PrivateBytes
+	packet.GroupSegmentSize = k.info.SharedBytes + launch.SharedBytes
+	packet.KernelObject, packet.KernargAddress = k.objects[p.gpu], uint64(at)
+	return packet
+}
+
+// addIndirect appends a dispatch that waits, with an invalid header, for a small
+// kernel before it to read the workgroup counts and fill them in.
+func (p *program) addIndirect(k *kernel, launch *hal.Launch, at uint32, header aql.Header) error {
+	kernels, err := p.device.blits.load(p.device)
+	if err != nil {
+		return err
+	}
+	// The packet processor reads what the small kernel writes, and is outside the GPU's caches.
+	small := p.addBlit(kernels.indirect, 1, 1, header.WithRelease(aql.ScopeSystem))
+	packet := p.addDispatch(k, launch, at, header.WithAcquire(aql.ScopeSystem)|aql.Barrier)
+	p.putRange(small, &launch.Indirect)
+	p.links = append(p.links, link{at: small + wordBytes, kind: linkPacket, value: uint32(len(p.packets) - 1)})
+	for axis, offset := range k.countOffsets {
+		if offset != absent {
+			p.links = append(p.links, link{at: small + uint32(2+axis)*wordBytes, kind: linkArgs, value: at + offset})
+		}
+	}
+	p.putWords(small, 5, uint64(packet.Header), uint64(aql.NewHeader(aql.TypeBarrierAnd, 0)|aql.Barrier))
+	packet.Header = aql.NewHeader(aql.TypeInvalid, 0)
+	return nil
+}

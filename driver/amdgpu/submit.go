@@ -1,0 +1,185 @@
+package amdgpu
+
+import (
+	"encoding/binary"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/aql"
+)
+
+// Submit implements [hal.Queue]. All that can fail comes before the first packet,
+// because a slot that is claimed and never filled stalls the queue for good.
+func (q *queue) Submit(s *hal.Submission) error {
+	if err := q.device.err(); err != nil {
+		return err
+	}
+	p, err := q.programOf(s)
+	if err != nil {
+		return err
+	}
+	for _, wait := range s.Waits {
+		if _, err := own[*epoch](wait.Semaphore); err != nil {
+			return err
+		}
+	}
+	// Packets can end in any order, so the signal needs one with the barrier bit.
+	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
+	packets := uint64(len(s.Waits) + len(p.packets))
+	if ownPacket {
+		packets++
+	}
+	// One slot is kept for the signal that an unsignalled submission will need.
+	if !q.hasRoom(packets) || !s.Signal && !q.hasRoom(packets+1) {
+		return hal.ErrQueueFull
+	}
+	first := q.written + uint64(len(s.Waits))
+	kernargs, ok := q.writeArguments(p, s.Table, first)
+	if !ok {
+		return hal.ErrQueueFull
+	}
+	var stopwatches []hsa.Signal
+	if s.Timed {
+		if stopwatches, err = q.timer.start(q, p); err != nil {
+			return err
+		}
+	}
+
+	q.descriptor.SetWriteIndex(q.written + packets)
+	for _, wait := range s.Waits {
+		q.writeWait(wait)
+	}
+	if s.Timed {
+		q.writeTimed(p.packets, kernargs, stopwatches)
+	} else {
+		q.writePackets(p.packets, kernargs, s.Signal && !ownPacket)
+	}
+	if ownPacket {
+		q.writeSignal()
+	}
+	if s.Signal {
+		q.signals++
+		q.kernargs.mark(q.signals)
+	}
+	if packets > 0 {
+		q.hardware.Doorbell(q.written - 1)
+	}
+	return nil
+}
+
+func (q *queue) programOf(s *hal.Submission) (*program, error) {
+	if s.CommandBuffer != nil {
+		return own[*program](s.CommandBuffer)
+	}
+	q.single.reset()
+	if s.Command == nil {
+		return &q.single, nil
+	}
+	return &q.single, q.single.add(s.Command)
+}
+
+func endsInOrder(h aql.Header) bool { return h&aql.Barrier != 0 }
+
+func (q *queue) hasRoom(packets uint64) bool {
+	if q.written+packets-q.read > ringPackets {
+		q.read = q.descriptor.ReadIndex.Load()
+	}
+	return q.written+packets-q.read <= ringPackets
+}
+
+// writeArguments copies p's arguments to the ring, completes them for a first
+// packet at that index, and returns their address.
+func (q *queue) writeArguments(p *program, table []hal.Range, first uint64) (address uint64, ok bool) {
+	if len(p.packets) == 0 {
+		return 0, true
+	}
+	args, address, ok := q.kernargs.take(uint64(len(p.args)), max(cacheLine, uint64(p.align)), q.epoch.counter)
+	if !ok {
+		return 0, false
+	}
+	copy(args, p.args)
+	for _, patch := range p.slots {
+		binary.LittleEndian.PutUint64(args[patch.at:], table[patch.slot].Address+patch.offset)
+	}
+	for _, l := range p.links {
+		value := address + uint64(l.value)
+		switch l.kind {
+		case linkPacket:
+			value = q.ring[(first+uint64(l.value))%ringPackets].Address()
+		case linkQueue:
+			value = q.descriptor.Address()
+		}
+		binary.LittleEndian.PutUint64(args[l.at:], value)
+	}
+	return address, true
+}
+
+// write fills the next slot. The device may take a packet the moment its header
+// is valid, doorbell or not, so the header goes last.
+func (q *queue) write(header aql.Header, body *aql.Packet, kernargs, completion uint64) {
+	slot := &q.ring[q.written%ringPackets]
+	q.written++
+	slot.Body, slot.Completion = body.Body, completion
+	slot.Dispatch().KernargAddress = body.Dispatch().KernargAddress + kernargs
+	slot.Publish(header)
+}
+
+// writePackets writes a program's packets. The last one signals, if asked to.
+func (q *queue) writePackets(packets []aql.Packet, kernargs uint64, signal bool) {
+	for i := range packets {
+		packet := &packets[i]
+		switch {
+		case signal && i == len(packets)-1:
+			q.write(packet.Header.WithRelease(aql.ScopeSystem), packet, kernargs, q.epoch.cell.Handle())
+		case i+1 < len(packets) && isIndirect(&packets[i+1]):
+			q.writeIndirect(packets[i:], kernargs, 0)
+		case !isIndirect(packet):
+			q.write(packet.Header, packet, kernargs, 0)
+		}
+	}
+}
+
+func isIndirect(p *aql.Packet) bool { return p.Header.Type() == aql.TypeInvalid }
+
+// writeIndirect writes the kernel that completes an indirect dispatch, and that
+// dispatch. The second is written first: the kernel may start at once.
+func (q *queue) writeIndirect(pair []aql.Packet, kernargs, completion uint64) {
+	first := q.written
+	q.written++
+	q.write(pair[1].Header, &pair[1], kernargs, completion)
+	q.written = first
+	q.write(pair[0].Header, &pair[0], kernargs, 0)
+	q.written++
+}
+
+// writeTimed writes a program's packets with a signal for each command.
+func (q *queue) writeTimed(packets []aql.Packet, kernargs uint64, stopwatches []hsa.Signal) {
+	for _, stopwatch := range stopwatches {
+		if completion := stopwatch.Cell().Handle(); len(packets) > 1 && isIndirect(&packets[1]) {
+			q.writeIndirect(packets, kernargs, completion)
+			packets = packets[2:]
+		} else {
+			q.write(packets[0].Header, &packets[0], kernargs, completion)
+			packets = packets[1:]
+		}
+	}
+}
+
+// writeWait holds the queue until another has reached a signal. It needs no
+// fence, as every program starts with one.
+func (q *queue) writeWait(wait hal.Wait) {
+	other, _ := own[*epoch](wait.Semaphore)
+	if !other.watched.Load() {
+		other.watched.Store(true)
+	}
+	var packet aql.Packet
+	barrier := packet.BarrierValue()
+	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(wait.Value), -1
+	q.write(aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue)|aql.Barrier, &packet, 0, 0)
+}
+
+// writeSignal signals once all earlier packets have ended.
+func (q *queue) writeSignal() {
+	header := aql.NewHeader(aql.TypeBarrierAnd, 0).WithRelease(aql.ScopeSystem) | aql.Barrier
+	q.write(header, &aql.Packet{}, 0, q.epoch.cell.Handle())
+}

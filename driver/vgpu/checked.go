@@ -1,0 +1,173 @@
+package vgpu
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/sim/bounds"
+)
+
+const (
+	// guardBytes lie unused after each buffer, so that no other starts there.
+	guardBytes = hal.Alignment
+	// Freed memory is held back up to these bounds, so that a stale pointer does
+	// not find a new buffer at its address.
+	quarantineBuffers, quarantineBytes = 256, 64 << 20
+)
+
+// checkedDevice tells the machine the exact bounds of every buffer and binding.
+type checkedDevice struct {
+	*device
+
+	mu sync.Mutex
+	// quarantine holds freed buffers, oldest first, of held bytes together.
+	quarantine []*checkedBuffer
+	held       int64
+}
+
+// checkedBuffer is a buffer that the machine tracks.
+type checkedBuffer struct {
+	hal.Buffer
+	tracked
+	size int64
+	// owner allocated the memory. It is nil for an import.
+	owner *checkedDevice
+}
+
+type tracked struct{ bounds *bounds.Buffer }
+
+func (t tracked) bind(r hal.Range) (unbind func()) {
+	return t.bounds.Bind(uint64(r.Offset), uint64(r.Length))
+}
+
+func (d *checkedDevice) track(address uint64, size int64) tracked {
+	t := tracked{d.machine.Checker().Track(address, uint64(size), "")}
+	// The application may have its address, so any kernel may reach it that
+	// was not given just a part of it.
+	t.bounds.Expose()
+	return t
+}
+
+func (d *checkedDevice) wrap(b hal.Buffer, size int64) *checkedBuffer {
+	return &checkedBuffer{Buffer: b, tracked: d.track(b.Address(), size), size: size}
+}
+
+func (b *checkedBuffer) Unwrap() hal.Buffer { return b.Buffer }
+func (b *checkedBuffer) Size() int64        { return b.size }
+
+func (b *checkedBuffer) Close() error {
+	b.bounds.Free()
+	d := b.owner
+	if d == nil {
+		return b.Buffer.Close()
+	}
+	d.mu.Lock()
+	d.quarantine, d.held = append(d.quarantine, b), d.held+b.size
+	d.mu.Unlock()
+	return d.evict(quarantineBuffers)
+}
+
+// evict frees buffers until the quarantine is within its bounds and has at most keep.
+func (d *checkedDevice) evict(keep int) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var errs []error
+	for len(d.quarantine) > keep || d.held > quarantineBytes {
+		oldest := d.quarantine[0]
+		d.quarantine, d.held = d.quarantine[1:], d.held-oldest.size
+		errs = append(errs, oldest.Buffer.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (d *checkedDevice) Info() hal.DeviceInfo {
+	info := d.device.Info()
+	info.Unpooled = true
+	return info
+}
+
+func (d *checkedDevice) Allocate(a hal.Allocation) (hal.Buffer, error) {
+	guarded := a
+	guarded.Size += guardBytes
+	b, err := d.Device.Allocate(guarded)
+	if errors.Is(err, hal.ErrOutOfMemory) && d.evict(0) == nil {
+		b, err = d.Device.Allocate(guarded)
+	}
+	if err != nil {
+		return nil, err
+	}
+	checked := d.wrap(b, a.Size)
+	checked.owner = d
+	return checked, nil
+}
+
+func (d *checkedDevice) FreeMemory(gpu int) (int64, error) {
+	if err := d.evict(0); err != nil {
+		return 0, err
+	}
+	return d.Device.FreeMemory(gpu)
+}
+
+func (d *checkedDevice) Close() error { return errors.Join(d.evict(0), d.device.Close()) }
+
+// inner returns an optional interface that the amdgpu driver always has.
+func inner[T any](d *checkedDevice) T {
+	extension, _ := hal.Extension[T](d.Device)
+	return extension
+}
+
+func (d *checkedDevice) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error) {
+	b, err := inner[hal.HostImporter](d).PinHost(host, flags)
+	if err != nil {
+		return nil, err
+	}
+	return d.wrap(b, b.Size()), nil
+}
+
+func (d *checkedDevice) imported(i hal.Imported, err error) (hal.Imported, error) {
+	if err == nil {
+		i.Buffer = d.wrap(i.Buffer, i.Buffer.Size())
+	}
+	return i, err
+}
+
+func (d *checkedDevice) AdoptPointer(address uint64, size int64) (hal.Imported, error) {
+	return d.imported(inner[hal.PointerImporter](d).AdoptPointer(address, size))
+}
+
+func (d *checkedDevice) ImportDMABuf(fd int) (hal.Imported, error) {
+	return d.imported(inner[hal.DMABufSharer](d).ImportDMABuf(fd))
+}
+
+func (d *checkedDevice) ImportIPC(token []byte) (hal.Imported, error) {
+	return d.imported(inner[hal.IPCSharer](d).ImportIPC(token))
+}
+
+func (d *checkedDevice) ExportDMABuf(b hal.Buffer) (fd int, offset int64, err error) {
+	return inner[hal.DMABufSharer](d).ExportDMABuf(b)
+}
+
+func (d *checkedDevice) ExportIPC(b hal.Buffer) ([]byte, error) {
+	return inner[hal.IPCSharer](d).ExportIPC(b)
+}
+
+func (d *checkedDevice) PageSize() int64 { return inner[hal.Reserver](d).PageSize() }
+
+func (d *checkedDevice) Reserve(gpu int, size int64) (hal.Reservation, error) {
+	r, err := inner[hal.Reserver](d).Reserve(gpu, size)
+	if err != nil {
+		return nil, err
+	}
+	return &checkedReservation{Reservation: r, tracked: d.track(r.Address(), size)}, nil
+}
+
+type checkedReservation struct {
+	hal.Reservation
+	tracked
+}
+
+func (r *checkedReservation) Close() error {
+	r.bounds.Free()
+	return r.Reservation.Close()
+}

@@ -1,0 +1,132 @@
+package vgpu
+
+import (
+	"context"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// checkedQueue tells the machine the bindings of the work that is in flight.
+type checkedQueue struct {
+	hal.Queue
+	// signals counts those that were asked for.
+	signals uint64
+	bound   []binding
+}
+
+// binding lasts until its queue's semaphore reaches signal.
+type binding struct {
+	signal uint64
+	unbind func()
+}
+
+// checkedCommands remembers the commands of a command buffer.
+type checkedCommands struct {
+	hal.CommandBuffer
+	commands []hal.Command
+}
+
+func (c *checkedCommands) Unwrap() hal.CommandBuffer { return c.CommandBuffer }
+
+func (d *checkedDevice) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandBuffer, error) {
+	compiled, err := d.Device.NewCommandBuffer(gpu, commands)
+	if err != nil {
+		return nil, err
+	}
+	return &checkedCommands{CommandBuffer: compiled, commands: commands}, nil
+}
+
+func (d *checkedDevice) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
+	q, err := d.Device.NewQueue(config)
+	if err != nil {
+		return nil, err
+	}
+	return &checkedQueue{Queue: q}, nil
+}
+
+func (q *checkedQueue) Unwrap() hal.Queue { return q.Queue }
+
+func (q *checkedQueue) Submit(s *hal.Submission) error {
+	reached, _ := q.Semaphore().Value() // Submit reports the same error.
+	q.unbindUpTo(reached)
+	before := len(q.bound)
+	if s.Command != nil {
+		q.bind(s.Command, nil)
+	} else if list, ok := s.CommandBuffer.(*checkedCommands); ok {
+		for i := range list.commands {
+			q.bind(&list.commands[i], s.Table)
+		}
+	}
+	if err := q.Queue.Submit(s); err != nil {
+		for _, b := range q.bound[before:] {
+			b.unbind()
+		}
+		q.bound = q.bound[:before]
+		return err
+	}
+	if s.Signal {
+		q.signals++
+	}
+	return nil
+}
+
+func (q *checkedQueue) bind(c *hal.Command, table []hal.Range) {
+	if c.Op != hal.OpDispatch {
+		return
+	}
+	for _, b := range c.Bindings {
+		r := b.Range.In(table)
+		if buffer, ok := r.Buffer.(interface{ bind(hal.Range) func() }); ok {
+			q.bound = append(q.bound, binding{signal: q.signals + 1, unbind: buffer.bind(r)})
+		}
+	}
+}
+
+func (q *checkedQueue) unbindUpTo(signal uint64) {
+	for len(q.bound) > 0 && q.bound[0].signal <= signal {
+		q.bound[0].unbind()
+		q.bound = q.bound[1:]
+	}
+}
+
+func (q *checkedQueue) Close() error {
+	defer q.unbindUpTo(q.signals + 1)
+	return q.Queue.Close()
+}
+
+func (d *checkedDevice) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
+	loaded, err := d.device.Load(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return &checkedExecutable{Executable: loaded, device: d}, nil
+}
+
+// checkedExecutable tracks the globals that the application asks for.
+type checkedExecutable struct {
+	hal.Executable
+	device *checkedDevice
+
+	mu      sync.Mutex
+	globals []*checkedBuffer
+}
+
+func (e *checkedExecutable) Global(name string, gpu int) (hal.Buffer, error) {
+	b, err := e.Executable.Global(name, gpu)
+	if err != nil {
+		return nil, err
+	}
+	global := e.device.wrap(b, b.Size())
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.globals = append(e.globals, global)
+	return global, nil
+}
+
+func (e *checkedExecutable) Close() error {
+	for _, global := range e.globals {
+		global.bounds.Free()
+	}
+	return e.Executable.Close()
+}

@@ -1,0 +1,65 @@
+package vgpu
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/spec"
+)
+
+// device tells the machine what it cannot see from below: which kernels are the
+// application's.
+type device struct {
+	hal.Device
+	machine *machine
+}
+
+// Unwrap serves [hal.Extension].
+func (d *device) Unwrap() hal.Device { return d.Device }
+
+func (d *device) Info() hal.DeviceInfo {
+	info := d.Device.Info()
+	info.ID, info.Virtual = spec.Driver, true
+	return info
+}
+
+func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
+	loaded, err := d.Device.Load(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return &executable{Executable: loaded, machine: d.machine.Machine}, nil
+}
+
+func (d *device) Close() error { return errors.Join(d.Device.Close(), d.machine.stop()) }
+
+type executable struct {
+	hal.Executable
+	machine *sim.Machine
+
+	mu          sync.Mutex
+	descriptors []uint64
+}
+
+func (e *executable) Function(name string) (hal.Function, error) {
+	f, err := e.Executable.Function(name)
+	if kernel, ok := f.(interface{ Descriptors() []uint64 }); ok {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for _, address := range kernel.Descriptors() {
+			e.machine.AddUserKernel(address, name)
+			e.descriptors = append(e.descriptors, address)
+		}
+	}
+	return f, err
+}
+
+func (e *executable) Close() error {
+	for _, address := range e.descriptors {
+		e.machine.RemoveUserKernel(address)
+	}
+	return e.Executable.Close()
+}

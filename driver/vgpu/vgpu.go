@@ -1,0 +1,154 @@
+// Package vgpu is the amdgpu driver on a virtual GPU, which runs real machine
+// code on the CPU and is as unforgiving as hardware. Importing it registers the
+// name "vgpu". It needs Linux, but no GPU, no ROCm and no root.
+//
+//	vgpu://gfx942?gpus=2&vram=4GiB
+//
+// The targets are gfx90a, gfx942, which is the default, and gfx1100. The options:
+//
+//	gpus=N        that many GPUs, as one device
+//	vram=SIZE     each GPU's memory
+//	bar=large     the host can map device memory
+//	peer=off      the GPUs cannot access each other's memory
+//	check=on      report accesses past a buffer, after a free, and with no barrier between them
+//	exec=off      complete the application's kernels without running them
+//	seed=N        the order in which overlapping work ends, and the garbage in fresh memory
+//	runtime=rocr  run under AMD's ROCr library instead of the native runtime
+//	stack=BYTES   as for amdgpu
+//
+// Each device is a machine of its own. But a process has only one ROCr, so all
+// devices with runtime=rocr share one machine and must describe the same.
+package vgpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/driver/amdgpu"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/native"
+	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/shim"
+	"github.com/gohal/gohal/internal/sim/spec"
+)
+
+func init() { driver.Register(spec.Driver, New()) }
+
+// New returns the driver.
+func New() hal.Driver { return vgpu{} }
+
+type vgpu struct{}
+
+// targets are those that execute kernels.
+var targets = []string{"gfx90a", "gfx942", "gfx1100"}
+
+// machine is a virtual machine with the amdgpu driver on it.
+type machine struct {
+	*sim.Machine
+	driver hal.Driver
+	// uri selects all of its GPUs, for the driver.
+	uri hal.URI
+	// shared is set for the machine under ROCr, which lasts as long as the process.
+	shared bool
+}
+
+// parse splits a URI into the machine's part and the driver's.
+func parse(uri hal.URI) (sim.Config, hal.URI, error) {
+	inner := hal.URI{Path: "*", Options: map[string]string{"runtime": strings.ToLower(cmp.Or(uri.Options["runtime"], "native"))}}
+	if stack, ok := uri.Options["stack"]; ok {
+		inner.Options["stack"], uri.Options = stack, maps.Clone(uri.Options)
+		delete(uri.Options, "stack")
+	}
+	config, err := spec.Parse(uri)
+	return config, inner, err
+}
+
+func start(config sim.Config, inner hal.URI) (m *machine, err error) {
+	m = &machine{uri: inner, shared: inner.Options["runtime"] == "rocr"}
+	if m.shared {
+		var library *rocr.Library
+		if library, err = rocr.Load(); err == nil {
+			m.Machine, err = shim.Attach(library, config)
+		}
+	} else {
+		m.Machine, err = sim.New(config)
+	}
+	if errors.Is(err, sim.ErrConfig) {
+		err = fmt.Errorf("%w: %w", hal.ErrInvalidArgument, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.driver = amdgpu.On(m.Machine, func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} })
+	return m, nil
+}
+
+func (m *machine) stop() error {
+	if m.shared {
+		return nil
+	}
+	return errors.Join(native.Release(m.Machine), m.Close())
+}
+
+// Open implements [hal.Driver].
+func (vgpu) Open(ctx context.Context, uri hal.URI) (hal.Device, error) {
+	config, inner, err := parse(uri)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, config, inner)
+}
+
+func open(ctx context.Context, config sim.Config, uri hal.URI) (hal.Device, error) {
+	m, err := start(config, uri)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := m.driver.Open(ctx, m.uri)
+	if err != nil {
+		return nil, errors.Join(err, m.stop())
+	}
+	d := &device{Device: inner, machine: m}
+	if m.Checker() != nil {
+		return &checkedDevice{device: d}, nil
+	}
+	return d, nil
+}
+
+// Devices implements [hal.Driver]. It lists one GPU of each target, or the GPUs
+// of the one machine that the URI's path names.
+func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
+	paths := targets
+	if uri.Path != "" {
+		paths = []string{uri.Path}
+	}
+	var all []hal.Listing
+	for _, uri.Path = range paths {
+		config, inner, err := parse(uri)
+		if err != nil {
+			return nil, err
+		}
+		// Listing must not claim the process's ROCr for one of the machines.
+		inner.Options["runtime"] = "native"
+		m, err := start(config, inner)
+		if err != nil {
+			return nil, err
+		}
+		listings, err := m.driver.Devices(ctx, m.uri)
+		if err = errors.Join(err, m.stop()); err != nil {
+			return nil, err
+		}
+		for _, listing := range listings {
+			listing.URI, listing.Virtual = uri.String(), true
+			all = append(all, listing)
+		}
+	}
+	return all, nil
+}
