@@ -2,5 +2,7 @@ package main
 
 // The drivers that the tool offers.
 import (
+	_ "github.com/gohal/gohal/driver/amdgpu"
 	_ "github.com/gohal/gohal/driver/local"
+	_ "github.com/gohal/gohal/driver/vgpu"
 )

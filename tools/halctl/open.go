@@ -22,10 +22,10 @@ const (
 	virtualAdvice  = "To work without a GPU, ask for a virtual one: -d vgpu://gfx942"
 )
 
-// uri returns the chosen device.
-func (t *tool) uri() string {
-	return cmp.Or(t.device, strings.TrimSpace(os.Getenv(deviceVariable)), defaultDevice)
-}
+// chosen returns the device that the user asked for, if any.
+func (t *tool) chosen() string { return cmp.Or(t.device, strings.TrimSpace(os.Getenv(deviceVariable))) }
+
+func (t *tool) uri() string { return cmp.Or(t.chosen(), defaultDevice) }
 
 // checkURI refuses a URI that is malformed or names no driver.
 func checkURI(uri string) error {
@@ -48,7 +48,7 @@ func (t *tool) withDevice(ctx context.Context, use func(*device.Device) error) e
 
 // explain adds what to do next to an error in finding the chosen device.
 func (t *tool) explain(err error) error {
-	if t.device == "" && t.uri() != defaultDevice {
+	if t.device == "" && t.chosen() != "" {
 		err = fmt.Errorf("%w (the device comes from %s)", err, deviceVariable)
 	}
 	if checkURI(t.uri()) != nil || errors.Is(err, hal.ErrInvalidArgument) {

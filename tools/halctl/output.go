@@ -42,3 +42,11 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
+
+// describeProblem returns the text of an error, and nothing for nil.
+func describeProblem(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

@@ -82,7 +82,7 @@ func (t *tool) rootCommand() *cobra.Command {
 		fmt.Fprint(t.stderr, cmd.UsageString(), "\n")
 		return errors.New("a command is needed")
 	}
-	root.AddCommand(t.benchCommand())
+	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.benchCommand())
 	return root
 }
 
