@@ -25,11 +25,8 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 			old = loadAtomic(cell)
 		}
 		w.changed = w.changed || loadAtomic(cell) != old
-		if t.dst == decode.None {
-			continue
-		}
-		if w.reg(t.dst)[i] = uint32(old); t.size == 8 {
-			w.reg(t.dst + 1)[i] = uint32(old >> 32)
+		if t.dst != decode.None {
+			t.deliver(w, i, old)
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (w *wave) translate() *block {
 	c := compiler{target: w.processor.target, lanes: w.lanes}
 	for !c.endsBlock && len(b.steps) < maxBlockSteps {
 		words, fault := w.fetch(b.end)
-		in, err := w.processor.decoder.Decode(words)
+		in, err := w.decoder.Decode(words)
 		if errors.Is(err, decode.ErrTruncated) {
 			if len(b.steps) > 0 {
 				break

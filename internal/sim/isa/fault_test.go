@@ -1,11 +1,7 @@
 package isa
 
 import (
-	"context"
-	"errors"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,28 +127,4 @@ func TestInvalidLaunches(t *testing.T) {
 		assert.ErrorContains(t, faultOf(t, g, l), message)
 	}
 	assert.ErrorContains(t, NewProcessor(0).Run(t.Context(), &Launch{}), "Target(0)")
-}
-
-// Whatever the code, Run returns: with success, a fault or the deadline.
-func FuzzRun(f *testing.F) {
-	codes := encodings(f)
-	for i, s := range snippets(f) {
-		f.Add(uint8(slices.Index(variants, s.variant)), codes[i])
-	}
-	f.Fuzz(func(t *testing.T, which uint8, code []byte) {
-		v := variants[int(which)%len(variants)]
-		g := newGPU(v.target)
-		l := g.bare(v.lanes, code)
-		l.Footprint = new(Footprint)
-		for _, addr := range []uint64{0, garbage<<32 | garbage&^0xfff} {
-			g.windows = append(g.windows, Window{addr, bytesOf(make([]uint64, 1024)), PermRead | PermWrite})
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		defer cancel()
-		if err := g.Run(ctx, l); err != nil && !errors.Is(err, context.DeadlineExceeded) {
-			var fault *Fault
-			require.ErrorAs(t, err, &fault)
-			require.NotEmpty(t, fault.Error())
-		}
-	})
 }

@@ -132,7 +132,9 @@ func (g *gpu) bare(lanes int, code []byte) *Launch {
 	const sixteenRegisters, keepSubnormals, clampNaN, ieee = 1, 0xf << 16, 1 << 21, 1 << 23
 	image := g.allocate(entry+len(code), PermRead|PermExecute)
 	copy(image.Data[16:], encode(uint64(entry)))
-	copy(image.Data[44:], encode([]uint32{3, sixteenRegisters | keepSubnormals | clampNaN | ieee, 1 << usesScratch, uint32(bit(lanes == 32)) << wantsWave32}))
+	copy(image.Data[44:], encode([]uint32{
+		3, sixteenRegisters | keepSubnormals | clampNaN | ieee, 1 << usesScratch, uint32(bit(lanes == 32)) << wantsWave32,
+	}))
 	copy(image.Data[entry:], code)
 	s := line(uint32(lanes), uint16(lanes))
 	return &Launch{
@@ -145,7 +147,6 @@ func (g *gpu) bare(lanes int, code []byte) *Launch {
 func startWave(tb testing.TB, v variant, code []byte) *wave {
 	tb.Helper()
 	g := newGPU(v.target)
-	require.NoError(tb, g.prepare())
 	d := &dispatch{processor: g.Processor, launch: *g.bare(v.lanes, code), code: newCodeCache()}
 	k := d.newWorker()
 	tb.Cleanup(k.retire)

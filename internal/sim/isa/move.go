@@ -8,10 +8,31 @@ import (
 
 // move does the transfer in data, which starts at address base and covers all lanes.
 func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
-	if t.kind == Atomic {
+	switch {
+	case t.kind == Atomic:
 		t.atomically(w, lanes, data, base)
-	} else {
+	case t.kind == Read && t.scope != ScopeCached && (t.size == 4 || t.size == 8) && stride == packedDwords:
+		t.loadCoherent(w, lanes, data, base)
+	default:
 		t.copyLanes(w, lanes, data, base, stride)
+	}
+}
+
+// loadCoherent reads what others may be changing, so with the host's atomic loads.
+func (t *transfer) loadCoherent(w *wave, lanes uint64, data []byte, base uint64) {
+	for i := range lanesOf(lanes) {
+		if addr := w.addresses[i]; addr%t.size == 0 {
+			t.deliver(w, i, loadAtomic(data[addr-base:][:t.size]))
+		} else {
+			t.copyLanes(w, 1<<i, data, base, packedDwords)
+		}
+	}
+}
+
+// deliver writes one lane's result of 4 or 8 bytes.
+func (t *transfer) deliver(w *wave, lane int, x uint64) {
+	if w.reg(t.dst)[lane] = uint32(x); t.size == 8 {
+		w.reg(t.dst + 1)[lane] = uint32(x >> 32)
 	}
 }
 

@@ -14,21 +14,15 @@ import (
 // Processor executes kernels for one GPU address space. It is safe for
 // concurrent use, and holds no goroutine between calls.
 type Processor struct {
-	target  Target
-	decoder *decode.Decoder // set by the first Run
-	prepare func() error
-	code    atomic.Pointer[codeCache]
-	slots   slotTable
+	target Target
+	code   atomic.Pointer[codeCache]
+	slots  slotTable
 }
 
 // NewProcessor returns a processor for the target.
 func NewProcessor(target Target) *Processor {
 	p := &Processor{target: target}
 	p.code.Store(newCodeCache())
-	p.prepare = sync.OnceValue(func() (err error) {
-		p.decoder, err = decode.New(target.String())
-		return err
-	})
 	return p
 }
 
@@ -47,9 +41,6 @@ func (p *Processor) InvalidateCode(addr, size uint64) {
 func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	if launch.Footprint != nil {
 		launch.Footprint.Accesses = launch.Footprint.Accesses[:0]
-	}
-	if err := p.prepare(); err != nil {
-		return &Fault{Kind: FaultLaunch, Err: err}
 	}
 	d := dispatches.Get()
 	defer dispatches.Put(d)
@@ -83,6 +74,7 @@ type dispatch struct {
 	code      *codeCache
 	cancelled <-chan struct{}
 
+	decoder       *decode.Decoder
 	program       program
 	userRegisters [maxLanes]uint32
 	groups        [3]uint64
@@ -99,6 +91,10 @@ type dispatch struct {
 }
 
 func (d *dispatch) prepare(k *worker) *Fault {
+	var err error
+	if d.decoder, err = d.processor.target.decoder(); err != nil {
+		return &Fault{Kind: FaultLaunch, Err: err}
+	}
 	l := &d.launch
 	var raw [descriptorSize]byte
 	if fault := k.copyMemory(raw[:], l.Descriptor, Read); fault != nil {

@@ -1,6 +1,11 @@
 package isa
 
-import "fmt"
+import (
+	"fmt"
+	"sync"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
 
 // Target is a processor whose machine code can be executed.
 type Target uint8
@@ -30,4 +35,19 @@ func (t Target) String() string {
 		return fmt.Sprintf("Target(%d)", uint8(t))
 	}
 	return targetNames[t]
+}
+
+// decoders holds each target's decoder, which is made on first use.
+var decoders = func() (all [len(targetNames)]func() (*decode.Decoder, error)) {
+	for t := GFX90A; t <= GFX1100; t++ {
+		all[t] = sync.OnceValues(func() (*decode.Decoder, error) { return decode.New(t.String()) })
+	}
+	return all
+}()
+
+func (t Target) decoder() (*decode.Decoder, error) {
+	if t < GFX90A || t > GFX1100 {
+		return nil, fmt.Errorf("cannot execute code for %v", t)
+	}
+	return decoders[t]()
 }

@@ -1,0 +1,59 @@
+package isa
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/testenv"
+)
+
+// requireReturns checks that Run ends with success, a fault or the deadline, whatever the code.
+func requireReturns(t *testing.T, v variant, code []byte) {
+	t.Helper()
+	g := newGPU(v.target)
+	l := g.bare(v.lanes, code)
+	l.Footprint = new(Footprint)
+	// Fresh registers point into this memory.
+	const pointer, offset = garbage<<32 | garbage, garbage
+	for _, addr := range []uint64{0, pointer, pointer + offset, pointer%(1<<48) + offset} {
+		g.windows = append(g.windows, Window{addr &^ 0xfff, bytesOf(make([]uint64, 1024)), PermRead | PermWrite})
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+	defer cancel()
+	var err error
+	require.NotPanics(t, func() { err = g.Run(ctx, l) }, "%s: % x", v.name, code)
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		var fault *Fault
+		require.ErrorAs(t, err, &fault)
+		require.NotEmpty(t, fault.Error())
+	}
+}
+
+func TestDamagedCodeIsSurvived(t *testing.T) {
+	random, codes := rand.New(rand.NewPCG(7, 8)), encodings(t)
+	for i, s := range snippets(t) {
+		for range choose(testenv.Full(), 1000, 4) {
+			code := slices.Clone(codes[i])
+			for range 1 + random.IntN(4) {
+				code[random.IntN(min(len(code), 12))] ^= byte(random.Uint32() >> random.IntN(32))
+			}
+			requireReturns(t, s.variant, code)
+		}
+	}
+}
+
+func FuzzRun(f *testing.F) {
+	codes := encodings(f)
+	for i, s := range snippets(f) {
+		f.Add(uint8(slices.Index(variants, s.variant)), codes[i])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, code []byte) {
+		requireReturns(t, variants[int(which)%len(variants)], code)
+	})
+}
