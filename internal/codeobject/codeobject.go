@@ -33,7 +33,7 @@ type Info struct {
 	Kernels []Kernel
 	// Globals are the exported variables, sorted by name.
 	Globals []Global
-	// Undefined names, in sorted order, the symbols that the code uses and does not define.
+	// Undefined names, in sorted order, the symbols that relocations use and nothing defines.
 	Undefined []string
 	// Stripped reports that there is no .symtab. ROCr 5.2 and 6.3 load such a file,
 	// but find no kernel in it.

@@ -3,6 +3,7 @@ package codeobject
 import (
 	"debug/elf"
 	"slices"
+	"strings"
 
 	"github.com/gohal/gohal/internal/codeobject/internal/input"
 )
@@ -50,6 +51,10 @@ func (f *file) readRelocations(info *Info) error {
 			return err
 		}
 	}
+	for index := range f.missing {
+		info.Undefined = append(info.Undefined, strings.Clone(f.dynamic[index].name))
+	}
+	slices.Sort(info.Undefined)
 	return nil
 }
 
@@ -96,7 +101,9 @@ func (f *file) resolve(record elf.Rela64) (relocation, error) {
 	switch {
 	case index == 0 && r.kind != relocRelative64:
 		return r, input.Damaged("the relocation at %#x has no symbol", r.offset)
-	case index != 0 && f.segmentAt(s.value, 1) == nil && s.defined():
+	case index != 0 && !s.defined():
+		f.missing[index] = true
+	case index != 0 && f.segmentAt(s.value, 1) == nil:
 		return r, input.Damaged("the relocation at %#x uses symbol %.200q, which lies outside the loaded segments", r.offset, s.name)
 	case r.kind != relocRelative64:
 		r.value += s.value

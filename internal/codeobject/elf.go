@@ -33,6 +33,9 @@ type file struct {
 	loads   []elf.ProgHeader
 	dynamic []symbol          // the dynamic symbol table
 	objects map[string]symbol // the data symbols that it defines
+	// missing holds the indices of the undefined symbols that a relocation uses. The
+	// others do no harm: LLVM 15 leaves one for each LDS variable.
+	missing map[uint32]bool
 }
 
 // ReadTarget returns the target in the header of the code object in the size bytes of r.
@@ -88,7 +91,7 @@ func openFile(r *io.SectionReader) (*file, *Info, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &file{File: f, r: r}, info, nil
+	return &file{File: f, r: r, missing: make(map[uint32]bool)}, info, nil
 }
 
 // readSegments requires the ascending order from which ROCr computes the image's size.

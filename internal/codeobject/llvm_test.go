@@ -199,7 +199,8 @@ pointee: .quad 0
 }
 
 func TestUndefinedSymbols(t *testing.T) {
-	object := parse(t, link(t, assemblyKernel("k")+".data\n.quad missing\n.quad absent\n"))
+	object := parse(t, link(t, assemblyKernel("k")+".data\n.globl unused\n.quad missing\n.quad absent\n.quad missing\n"))
+	require.Contains(t, string(llvm(t, "llvm-readelf", []string{"--dyn-syms"}, object.ELF)), "UND unused")
 	assert.Equal(t, []string{"absent", "missing"}, object.Undefined)
 	err := object.Layout(make([]byte, object.ImageSize), 0)
 	assert.ErrorIs(t, err, hal.ErrIncompatible)

@@ -38,12 +38,6 @@ func (f *file) readSymbols(info *Info) error {
 	if f.objects, err = exportedData(f.dynamic); err != nil {
 		return err
 	}
-	for _, s := range f.dynamic[1:] {
-		if !s.defined() {
-			info.Undefined = append(info.Undefined, strings.Clone(s.name))
-		}
-	}
-	slices.Sort(info.Undefined)
 	for name, s := range f.objects {
 		if !strings.HasSuffix(name, descriptorSuffix) {
 			info.Globals = append(info.Globals, Global{Name: strings.Clone(name), Offset: s.value, Size: s.size})

@@ -29,6 +29,7 @@ func countKernels(tb testing.TB, f *container.File) map[string]int {
 	kernels := make(map[string]int)
 	for l, err := range f.All() {
 		require.NoError(tb, err)
+		require.NoError(tb, l.Info.CheckLinked())
 		kernels[l.Entry.Target.String()] += len(l.Info.Kernels)
 	}
 	return kernels
@@ -43,6 +44,11 @@ func TestRocRAND(t *testing.T) {
 	path := testenv.RocRAND(t)
 	f := openPath(t, path)
 	assert.Equal(t, perDebianTarget(80), countKernels(t, f))
+	for _, e := range f.Entries {
+		object, err := e.Load()
+		require.NoError(t, err)
+		assert.NoError(t, object.Layout(make([]byte, object.ImageSize), 1<<40), e.Name)
+	}
 
 	w := newWorkspace(t)
 	w.run(testenv.LLVM(t, "llvm-objcopy"), "--dump-section", ".hip_fatbin=fatbin", path, "copy")
