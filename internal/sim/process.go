@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"errors"
+	"slices"
 	"syscall"
 
 	"github.com/gohal/gohal/internal/kfd"
@@ -31,17 +33,21 @@ func (m *Machine) getClockCounters(args *kfd.GetClockCountersArgs) error {
 }
 
 func (m *Machine) getProcessApertures(args *kfd.GetProcessAperturesArgs) error {
-	if args.Count == 0 || len(m.gpus) == 0 {
-		args.Count = uint32(len(m.gpus))
+	// A process does not get the GPUs that its device cgroup denies.
+	gpus := slices.DeleteFunc(slices.Clone(m.gpus), func(g *gpu) bool {
+		return errors.Is(m.config.Nodes[kfd.RenderPath(g.minor)].OpenError, syscall.EPERM)
+	})
+	if args.Count == 0 || len(gpus) == 0 {
+		args.Count = uint32(len(gpus))
 		return nil
 	}
-	args.Count = min(args.Count, uint32(len(m.gpus)))
+	args.Count = min(args.Count, uint32(len(gpus)))
 	apertures, err := userSlice[kfd.Apertures](args.Apertures, args.Count)
 	for i := range apertures {
 		apertures[i] = kfd.Apertures{
 			LDSBase: cp.LDSAperture, LDSLimit: cp.LDSAperture + cp.ApertureSize - 1,
 			ScratchBase: cp.ScratchAperture, ScratchLimit: cp.ScratchAperture + cp.ApertureSize - 1,
-			GPUVMBase: firstAddress, GPUVMLimit: addressLimit - 1, GPUID: m.gpus[i].id,
+			GPUVMBase: firstAddress, GPUVMLimit: addressLimit - 1, GPUID: gpus[i].id,
 		}
 	}
 	return err
