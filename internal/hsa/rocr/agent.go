@@ -202,7 +202,10 @@ func (g *gpu) complete(survey *discovery.Machine) {
 	}
 	known := survey.GPUs[i]
 	g.Name = cmp.Or(g.Name, known.Name)
-	g.RealTarget, g.DriverID, g.NUMANode = known.RealTarget, known.DriverID, known.NUMANode
+	g.DriverID, g.NUMANode = known.DriverID, known.NUMANode
+	if known.RealTarget != g.Target { // Old releases ignore the override of one node.
+		g.RealTarget = known.RealTarget
+	}
 	if g.Unified = known.Unified; g.Unified {
 		g.CarveOut, g.SharedMemory, g.Memory = known.CarveOut, known.SharedMemory, min(g.Memory, known.Memory)
 	}
