@@ -1,13 +1,11 @@
 package amdgpu
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
-	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/discovery"
 	"github.com/gohal/gohal/internal/hsa/native"
@@ -31,7 +29,8 @@ func (a *amdgpu) connect(runtimeName string) (runtime hsa.Runtime, err error) {
 // is the machine examined, since ROCr has one status for every cause.
 func (a *amdgpu) connectROCr() (hsa.Runtime, error) {
 	if err := discovery.CheckVariables(os.Environ()); err != nil {
-		return nil, err
+		// With no GPU at all, that is the cause to give.
+		return nil, cmp.Or(discovery.Survey(a.system).Err(), err)
 	}
 	library, err := rocr.Load()
 	if err != nil {
@@ -62,43 +61,15 @@ func (a *amdgpu) connectROCr() (hsa.Runtime, error) {
 	return nil, err
 }
 
-func errUnknownChip(gpu discovery.GPU) error {
-	return &hal.UnsupportedError{
-		Feature: fmt.Sprintf("the %s at %s, which this ROCr does not know,", gpu.ID.Processor, gpu.PCI),
-		Need:    "a newer ROCr, or the option runtime=native",
+// offeredBy returns the GPUs of a runtime, which it does not keep open.
+func (a *amdgpu) offeredBy(runtimeName string) ([]hsa.GPU, error) {
+	runtime, err := a.connect(runtimeName)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// explainMissing adds to the error for a GPU that was not found those that are
-// present but out of reach.
-func (a *amdgpu) explainMissing(err error) error {
-	machine := discovery.Survey(a.system)
-	if len(machine.Hidden) > 0 {
-		var addresses []string
-		for _, gpu := range machine.Hidden {
-			addresses = append(addresses, gpu.PCI)
-		}
-		err = fmt.Errorf("%w; ROCR_VISIBLE_DEVICES hides %s", err, strings.Join(addresses, ", "))
+	gpus := runtime.GPUs()
+	if err := runtime.Close(); err != nil {
+		return nil, err
 	}
-	for _, gpu := range machine.Unusable {
-		err = fmt.Errorf("%w; %s is unusable: %w", err, gpu.PCI, gpu.Err)
-	}
-	return err
-}
-
-// Diagnose implements [hal.Diagnoser].
-func (a *amdgpu) Diagnose(_ context.Context, uri hal.URI) []hal.Finding {
-	findings := discovery.Survey(a.system).Findings()
-	if o, err := parseOptions(uri); err != nil || o.runtime != runtimeROCr {
-		return findings
-	}
-	finding := hal.Finding{Severity: hal.SeverityOK, Subject: "ROCr"}
-	if library, err := rocr.Load(); err != nil {
-		finding.Severity, finding.Detail = hal.SeverityProblem, err.Error()
-		finding.Remedy = "install ROCm's hsa-rocr, Debian's libhsa-runtime64-1 or conda-forge's rocr-runtime; " +
-			"if it is installed, set ROCM_PATH to its prefix or GOHAL_HSA_LIBRARY to the file"
-	} else {
-		finding.Detail = fmt.Sprintf("%s, version %s", library.Path(), library.Version())
-	}
-	return append(findings, finding)
+	return gpus, nil
 }

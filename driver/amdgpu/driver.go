@@ -102,7 +102,7 @@ func (a *amdgpu) Open(_ context.Context, uri hal.URI) (hal.Device, error) {
 	}
 	chosen, err := choose(runtime.GPUs(), uri.Path)
 	if errors.Is(err, hal.ErrNoDevice) {
-		err = a.explainMissing(err)
+		err = a.explainMissing(err, runtime.GPUs(), uri.Path)
 	}
 	if err == nil {
 		var d *device
@@ -123,30 +123,20 @@ func (a *amdgpu) Devices(_ context.Context, uri hal.URI) ([]hal.Listing, error) 
 	if o.runtime != runtimeROCr {
 		query = "?runtime=" + o.runtime
 	}
+	offered, cause := a.offeredBy(o.runtime)
+	if errors.Is(cause, hal.ErrInvalidArgument) {
+		return nil, cause // A malformed variable leaves open which GPUs are meant.
+	}
 	var listings []hal.Listing
-	nodes := make(map[int]bool)
-	runtime, cause := a.connect(o.runtime)
-	if cause == nil {
-		for _, gpu := range runtime.GPUs() {
-			listings = append(listings, hal.Listing{URI: fmt.Sprintf("%s://%d%s", name, gpu.Ordinal, query), GPU: gpu.GPUInfo})
-			nodes[gpu.Node] = true
-		}
-		if err := runtime.Close(); err != nil {
-			return nil, err
-		}
+	for _, gpu := range offered {
+		listings = append(listings, hal.Listing{URI: fmt.Sprintf("%s://%d%s", name, gpu.Ordinal, query), GPU: gpu.GPUInfo})
 	}
-	machine := discovery.Survey(a.system)
-	broken := func(gpu discovery.GPU, problem error) {
-		gpu.Ordinal = -1
-		listings = append(listings, hal.Listing{URI: name + "://" + gpu.PCI + query, GPU: gpu.GPUInfo, Problem: problem})
-	}
-	for _, gpu := range machine.GPUs {
-		if !nodes[gpu.Node] {
-			broken(gpu, cmp.Or(cause, errUnknownChip(gpu)))
+	for _, gpu := range outOfReach(discovery.Survey(a.system), offered, cause) {
+		listing := hal.Listing{GPU: gpu.GPUInfo, Problem: gpu.Err}
+		if gpu.PCI != "" { // A device cgroup withholds even that.
+			listing.URI = name + "://" + gpu.PCI + query
 		}
-	}
-	for _, gpu := range machine.Unusable {
-		broken(gpu, gpu.Err)
+		listings = append(listings, listing)
 	}
 	if len(listings) == 0 {
 		return nil, cause

@@ -227,4 +227,6 @@ func TestAGPUThatCannotBeOpenedTakesNoNumber(t *testing.T) {
 	require.Len(t, m.Unusable, 2)
 	assert.ErrorIs(t, m.Unusable[0].Err, hal.ErrPermission)
 	assert.ErrorIs(t, m.Unusable[1].Err, hal.ErrNoDeviceNode)
+	assert.Equal(t, hal.SeverityNote, requireFinding(t, m, "the GPU at node 1").Severity)
+	assert.Equal(t, hal.SeverityProblem, requireFinding(t, m, "/dev/dri/renderD129").Severity)
 }

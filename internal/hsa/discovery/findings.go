@@ -91,7 +91,11 @@ func (r *report) gpus() {
 		}
 	}
 	for _, g := range r.Unusable {
-		r.problem(hal.SeverityProblem, g.Err)
+		severity := hal.SeverityProblem
+		if g.node.withheld && len(r.GPUs) > 0 {
+			severity = hal.SeverityNote // that is how a job is given its share
+		}
+		r.problem(severity, g.Err)
 	}
 	for _, c := range r.cards() {
 		if c.driver != "amdgpu" && r.hasGPU() {
