@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -27,6 +28,7 @@ func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
 	out := filepath.Join(dir, "out")
 	args := []string{"--type=o", "--compress", "--bundle-align=4096", "--output=" + out, "--input=" + os.DevNull}
 	ids := []string{"host-x86_64-unknown-linux"}
+	suffix := Suffix
 	for i, object := range objects {
 		path := filepath.Join(dir, strconv.Itoa(i))
 		if err := os.WriteFile(path, object.Code, 0o600); err != nil {
@@ -34,9 +36,12 @@ func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
 		}
 		args = append(args, "--input="+path)
 		ids = append(ids, "hipv4-amdgcn-amd-amdhsa--"+object.Target)
+		if slices.Contains(newerTargets, object.Target) {
+			suffix, ids[0] = newerSuffix, "host-x86_64-unknown-linux-gnu"
+		}
 	}
 	args = append(args, "--targets="+strings.Join(ids, ","))
-	if err := run(exec.CommandContext(ctx, "clang-offload-bundler"+Suffix, args...)); err != nil {
+	if err := run(exec.CommandContext(ctx, "clang-offload-bundler"+suffix, args...)); err != nil {
 		return nil, fmt.Errorf("bundle: %w", err)
 	}
 	return os.ReadFile(out)

@@ -23,15 +23,16 @@ const Suffix = "-19"
 // Compiler is the name of the compiler on PATH.
 const Compiler = "clang" + Suffix
 
-// newerCompiler compiles for the chips that Compiler does not know.
-const newerCompiler = "clang-22"
+// newerSuffix ends the names of the programs for newerTargets, which the usual
+// ones do not know.
+const newerSuffix = "-22"
 
-var newerTargets = []string{"gfx950", "gfx1153"}
+var newerTargets = []string{"gfx950", "gfx1153", "gfx1250"}
 
 // AllTargets returns every chip, from gfx900 on, that we embed kernels for. Each
 // needs its own code, since ROCr before 6.4 refuses generic targets.
 func AllTargets() []string {
-	return append(strings.Fields(`gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx942
+	return append(strings.Fields(`gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942
 		gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036
 		gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1200 gfx1201`), newerTargets...)
 }
@@ -99,7 +100,7 @@ func (j Job) Compile(ctx context.Context) ([]byte, error) {
 
 func (j Job) compiler() string {
 	if slices.Contains(newerTargets, j.Target) {
-		return newerCompiler
+		return "clang" + newerSuffix
 	}
 	return Compiler
 }
