@@ -2,10 +2,8 @@ package pool
 
 import (
 	"errors"
-	"flag"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -14,20 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
+	_ "github.com/gohal/gohal/internal/testenv/seeded"
 )
 
 const (
 	kib = 1 << 10
 	mib = 1 << 20
 )
-
-// TestMain fixes rapid's seed, which -rapid.seed still overrides.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 func TestSmallBlocksShareASmallSlab(t *testing.T) {
 	p := New[int](new(memory).grow)

@@ -12,7 +12,9 @@ package seal
 import "unsafe"
 
 // Of hides a T.
-type Of[T any] struct{ state T }
+type Of[T any] struct {
+	state T //nolint:unused // It is reached by conversion.
+}
 
 // Open returns the state behind a public value. Nil stays nil.
 func Open[P ~struct{ state T }, T any](public *P) *T { return (*T)(unsafe.Pointer(public)) }

@@ -1,11 +1,12 @@
 package coherence
 
 import (
-	"flag"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/gohal/gohal/internal/testenv/seeded"
 )
 
 const memorySize = 48
@@ -42,7 +43,6 @@ func drawSpans(t *rapid.T) (spans, set) {
 }
 
 func TestSpansAreSetsOfBytes(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		a, inA := drawSpans(t)
 		b, inB := drawSpans(t)

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/gohal/gohal/internal/testenv/seeded"
 )
 
 // footprintIn runs a dispatch and returns its accesses to the buffers.

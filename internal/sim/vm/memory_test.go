@@ -4,19 +4,18 @@ package vm
 
 import (
 	"bytes"
-	"flag"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/gohal/gohal/internal/sim/isa"
+	_ "github.com/gohal/gohal/internal/testenv/seeded"
 )
 
 // A window must show no byte that lacks its garbage, and garbage must never come over a write.
 func TestWindowsOfFreshMemory(t *testing.T) {
 	const size, addr = 67*chunkSize + 4096, 1 << 32
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		memory, err := Allocate("test", size)
 		require.NoError(t, err)

@@ -1,0 +1,56 @@
+package device_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
+	_ "github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/semaphore"
+)
+
+func TestSubmissionAllocatesNothing(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates")
+	}
+	ctx := t.Context()
+	dev := must(device.Open(ctx, "vgpu://gfx942?exec=off"))
+	defer func() { require.NoError(t, dev.Close()) }()
+	saxpy := must(must(dev.Load(ctx, executable.Bytes(codeobjecttest.Saxpy(t, "gfx942")))).Function("saxpy"))
+	x, y := must(dev.Allocate(ctx, 256, buffer.Params{})), must(dev.Allocate(ctx, 256, buffer.Params{}))
+	stream, queue, done, value := must(dev.NewStream()), must(dev.NewQueue()), semaphore.New(0), uint64(0)
+	list := must(dev.Record(command.Options{InOrder: true}, func(r *command.Recorder) error {
+		return r.Dispatch(ctx, saxpy, command.Groups(1),
+			command.Buffer(x), command.Buffer(must(r.Slot(256))), command.Value(float32(2)), command.Value(uint32(64)))
+	}))
+
+	for name, submit := range map[string]func() error{
+		"stream dispatch": func() error {
+			return stream.Dispatch(ctx, saxpy, command.Groups(1).Size(64),
+				command.Buffer(x), command.BufferRange(y, 4, 252), command.Value(float32(2)), command.Value(uint32(63)))
+		},
+		"queue dispatch": func() error {
+			value++
+			order := device.Order{Wait: semaphore.Fence{done.At(value - 1)}, Signal: semaphore.Fence{done.At(value)}}
+			return queue.Dispatch(ctx, order, saxpy, command.Groups(1),
+				command.Buffer(x), command.Buffer(y), command.Value(float32(2)), command.Value(uint32(64)))
+		},
+		"replay": func() error { return stream.Execute(ctx, list, y) },
+	} {
+		// Early rounds make the scratch memory that later ones reuse.
+		var allocations float64
+		for range 4 {
+			allocations = testing.AllocsPerRun(1000, func() { check(submit()) })
+			check(stream.Sync(ctx))
+			check(done.Wait(ctx, value))
+		}
+		assert.Zero(t, allocations, name)
+	}
+}

@@ -1,0 +1,46 @@
+package amdgpu
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/clang"
+	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/codeobject/target"
+)
+
+// Most targets cannot be run here, so hold each to what the driver assumes.
+func TestOwnKernelsSuitEveryTarget(t *testing.T) {
+	file, err := container.OpenBytes(blitBundle)
+	require.NoError(t, err)
+	for _, name := range clang.AllTargets() {
+		selection, err := file.Select(container.Device{Target: target.Device(target.Processor(name), true, false), NoGeneric: true})
+		require.NoError(t, err)
+		info, err := selection.Entries[0].Describe()
+		require.NoError(t, err)
+		for kernelName, words := range map[string]int{"fill": 5, "copy": 5, "copy_rect": 9, "launch_indirect": 7} {
+			k, err := newKernel(info.Kernel(kernelName), nil, 0)
+			require.NoError(t, err)
+			require.Len(t, k.info.Params, words, "%s %s", name, kernelName)
+			for i, p := range k.info.Params {
+				assert.Equal(t, [2]uint32{uint32(i) * wordBytes, wordBytes}, [2]uint32{p.Offset, p.Size}, "%s %s", name, kernelName)
+			}
+			assert.Empty(t, k.hidden, "%s %s", name, kernelName)
+			assert.Zero(t, k.info.PrivateBytes, "%s %s", name, kernelName)
+			assert.GreaterOrEqual(t, k.info.MaxGroupItems, uint32(largeGroup))
+		}
+	}
+}
+
+// The chips are those for which IREE and HIP send the packet.
+func TestOnlyDataCentreChipsWaitOnTheDevice(t *testing.T) {
+	var have []string
+	for _, name := range clang.AllTargets() {
+		if hasBarrierValue(target.Processor(name).Version()) {
+			have = append(have, name)
+		}
+	}
+	assert.Equal(t, []string{"gfx90a", "gfx942", "gfx950"}, have)
+}
