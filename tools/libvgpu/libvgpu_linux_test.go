@@ -83,7 +83,7 @@ func (l library) testHIP(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintln(&want, 3*i+0x01010101)
 	}
-	for _, device := range [][2]string{{"gfx942", ""}, {"gfx90a", "?bar=large"}, {"gfx1100", "?gpus=2"}} {
+	for _, device := range [][2]string{{"gfx942", "?strict=on"}, {"gfx90a", "?strict=on&bar=large"}, {"gfx1100", "?strict=on&gpus=2"}} {
 		t.Run(device[0]+device[1], func(t *testing.T) {
 			out, stderr, err := scale(t, device[0], device[1])
 			require.NoError(t, err, stderr)

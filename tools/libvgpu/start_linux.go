@@ -46,6 +46,9 @@ func start(device string) error {
 	if config.ExecOff || config.Check {
 		return fmt.Errorf("%w: exec=off and check=on need a Go program's driver to say which kernels and buffers are the user's", hal.ErrUnsupported)
 	}
+	if _, chosen := uri.Options["strict"]; !chosen {
+		config.Lenient = true // Some of HIP relies on hardware being kinder than the HSA memory model.
+	}
 	lib, err := rocr.Load()
 	if err != nil {
 		return err
@@ -57,7 +60,6 @@ func start(device string) error {
 	}
 	var faults reporter
 	config.Intercept = faults.intercept
-	config.Lenient = true // HIP relies on hardware being kinder than the HSA memory model
 	if faults.machine, err = shim.Attach(lib, config); err != nil {
 		return err
 	}

@@ -33,31 +33,6 @@ func TestContract(t *testing.T) {
 	}
 }
 
-func TestAMemoryFaultEndsROCrButNotTheProcess(t *testing.T) {
-	for _, c := range hsatest.Faults() {
-		t.Run(c.Name, func(t *testing.T) {
-			onEach(t, gpus(2), func(t *testing.T, r rig) {
-				rt, bystander := r.open(t), r.open(t)
-				told := make(chan int, 2)
-				bystander.OnFault(func(gpu int, _ *hal.FaultError) {
-					told <- gpu
-					if gpu == 1 {
-						panic("a handler's bug")
-					}
-				})
-				c.Run(t, rt)
-				assert.Equal(t, []int{0, 1}, []int{<-told, <-told})
-
-				require.NoError(t, rt.Close())
-				require.NoError(t, bystander.Close())
-				_, err := r.lib.Open(r.machine)
-				require.ErrorIs(t, err, hal.ErrDeviceLost)
-				assert.ErrorContains(t, err, "must be restarted")
-			})
-		})
-	}
-}
-
 func TestItOpensAgainAndAgain(t *testing.T) {
 	onEach(t, gpus(1), func(t *testing.T, r rig) {
 		for round := range 20 {

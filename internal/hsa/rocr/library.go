@@ -222,8 +222,8 @@ func (l *Library) release() error {
 	if l.users--; l.users > 0 {
 		return nil
 	}
-	defer l.session.events.remove()
+	s := l.session
 	l.session = nil
-	// After a fault, shutting down would wait for queues that no longer run.
-	return ignoreLoss(l.faults.race(func() error { return l.api.shutDown.do() }))
+	defer s.events.remove()
+	return s.tearDown(l.api.shutDown)
 }

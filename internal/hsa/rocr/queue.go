@@ -114,5 +114,5 @@ func (q *queue) destroy() error {
 		return s.api.stopQueue.do(ffi.Int(q.address))
 	}
 	q.gpu.lostQueue.Store(true)
-	return ignoreLoss(s.faults.race(func() error { return s.api.destroyQueue.do(ffi.Int(q.address)) }))
+	return s.tearDown(s.api.destroyQueue, ffi.Int(q.address))
 }

@@ -1,7 +1,6 @@
 package rocr
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -27,7 +26,7 @@ type session struct {
 	gpus []*gpu
 	// poolFlags says that allocations may have flags. Unknown ones are ignored.
 	poolFlags bool
-	// sharedSleep says that several threads can sleep on one signal. Otherwise all but the first spin.
+	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
 	sharedSleep bool
 	clock       clock
 }
@@ -186,13 +185,5 @@ type closer struct {
 // Close releases the thing if this is the first call.
 func (c *closer) Close() (err error) {
 	c.once.Do(func() { err = c.release() })
-	return err
-}
-
-// ignoreLoss drops the error of a release that a fault has made pointless.
-func ignoreLoss(err error) error {
-	if errors.Is(err, hal.ErrDeviceLost) {
-		return nil
-	}
 	return err
 }

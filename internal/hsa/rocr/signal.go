@@ -95,7 +95,8 @@ func (r *client) Wait(conditions []hsa.Below) error {
 }
 
 // enterSleep reports whether ROCr would sleep on signals, and if so counts the caller as a waiter.
-// ROCr spins on a signal that got no event, as when events have run out or interrupts are off.
+// ROCr spins on a signal that got no event, as when events have run out or interrupts are off,
+// and without shared sleep on one that has a waiter already.
 func (s *session) enterSleep(signals []*signal) bool {
 	sleeps := true
 	for _, sig := range signals {
@@ -126,7 +127,7 @@ func (s *session) sleep(conditions []hsa.Below) {
 
 // poll waits with pauses that grow, so that it is late by a fraction of the time waited.
 func poll(conditions []hsa.Below) {
-	const shortest, longest = 20 * time.Microsecond, 4 * time.Millisecond
+	const shortest, longest = 20 * time.Microsecond, 8 * time.Millisecond
 	holds := func(c hsa.Below) bool { return c.Signal.Cell().Load() < c.Value }
 	for pause := shortest; !slices.ContainsFunc(conditions, holds); pause = min(pause+pause/4, longest) {
 		time.Sleep(pause)

@@ -100,7 +100,7 @@ func install(rocr ffi.Library, machine *sim.Machine) error {
 		}
 		return hooks[name]
 	}
-	err := rebind(rocr.Func("hsa_init"), lookup)
+	err := errors.Join(skipDestructors(), rebind(rocr.Func("hsa_init"), lookup))
 	if thunk := rocr.Func("hsaKmtOpenKFD"); thunk != 0 {
 		err = errors.Join(err, rebind(thunk, lookup))
 	}

@@ -92,6 +92,9 @@ func rebind(inside ffi.Func, lookup func(name string) uintptr) error {
 	}
 	o := loadedObject(base)
 	protect := func(prot int) error {
+		if len(o.sealed) == 0 {
+			return nil
+		}
 		if err := unix.Mprotect(o.sealed, prot); err != nil {
 			return fmt.Errorf("changing the protection of the imports of %s: %w", path, err)
 		}

@@ -1,6 +1,6 @@
 // Package spec reads the URIs that describe virtual machines, such as
 //
-//	vgpu://gfx942?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&seed=7
+//	vgpu://gfx942?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&strict=off&seed=7
 package spec
 
 import (
@@ -49,10 +49,11 @@ var options = map[string]func(m *machine, value string) error{
 		}
 		return nil
 	},
-	"exec":  func(m *machine, v string) error { return choose(&m.config.ExecOff, v, "off", "on") },
-	"check": func(m *machine, v string) error { return choose(&m.config.Check, v, "on", "off") },
-	"peer":  func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
-	"bar":   func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
+	"exec":   func(m *machine, v string) error { return choose(&m.config.ExecOff, v, "off", "on") },
+	"check":  func(m *machine, v string) error { return choose(&m.config.Check, v, "on", "off") },
+	"strict": func(m *machine, v string) error { return choose(&m.config.Lenient, v, "off", "on") },
+	"peer":   func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
+	"bar":    func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
 	// The runtime stands above the machine, so it is for the caller to read.
 	"runtime": func(*machine, string) error { return nil },
 }

@@ -28,8 +28,8 @@ func TestParse(t *testing.T) {
 		"vgpu?vram=1.5g":     one(3 << 29),
 		"vgpu?vram=512 MiB":  one(512 << 20),
 		"vgpu?vram=16777216": one(16 << 20),
-		"vgpu://gfx90a?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&seed=7": {
-			GPUs: []sim.GPU{large, large}, ExecOff: true, Check: true, NoPeerAccess: true, Seed: 7,
+		"vgpu://gfx90a?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&strict=off&seed=7": {
+			GPUs: []sim.GPU{large, large}, ExecOff: true, Check: true, NoPeerAccess: true, Lenient: true, Seed: 7,
 		},
 	} {
 		got, err := parse(t, text)
