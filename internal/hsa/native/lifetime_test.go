@@ -202,3 +202,31 @@ func TestAnIdleRuntimeMakesNoCalls(t *testing.T) {
 	assert.Zero(t, timed.Load())
 	assert.NoError(t, signal.Close())
 }
+
+func TestAResetLosesOnlyItsGPU(t *testing.T) {
+	reset := make(chan uint32, 1)
+	config := machineOf(sim.GPU{Target: "gfx90a"}, sim.GPU{Target: "gfx90a"})
+	config.Intercept = func(req kfd.Request, arg unsafe.Pointer, next func() error) error {
+		if req != kfd.WaitEvents || (*kfd.WaitEventsArgs)(arg).Count != 2 {
+			return next()
+		}
+		gpuID, first := <-reset
+		if !first {
+			return next()
+		}
+		// kfd_hsa_hw_exception_data is reset_type, reset_cause, memory_lost and gpu_id.
+		*at[[4]uint32]((*kfd.WaitEventsArgs)(arg).Events + uint64(unsafe.Sizeof(kfd.EventData{}))) = [4]uint32{0, 0, 1, gpuID}
+		return nil
+	}
+	rt := open(t, newMachine(t, config))
+	heard := make(chan int, 1)
+	rt.OnFault(func(gpu int, _ *hal.FaultError) { heard <- gpu })
+	reset <- rt.GPUs()[1].DriverID
+	close(reset)
+	assert.Equal(t, 1, <-heard)
+
+	_, err := rt.NewQueue(hsa.QueueConfig{QueueConfig: hal.QueueConfig{GPU: 1}, Packets: 64})
+	assert.ErrorIs(t, err, hal.ErrDeviceLost)
+	assert.ErrorContains(t, err, "reset")
+	assert.NoError(t, hsatest.Job(rt, hsa.QueueConfig{}, nil))
+}

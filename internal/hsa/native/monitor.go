@@ -121,7 +121,7 @@ func (m *monitor) faulted(events []kfd.EventData) {
 		m.report(e.GPUID, hal.FaultError{Kind: hal.FaultMemory, Address: e.Address, Detail: describeAccess(e)})
 		return
 	}
-	// This is gpu_id of kfd_hsa_hw_exception_data, which Linux fills in from 6.7 on.
+	// This is gpu_id of kfd_hsa_hw_exception_data, which older kernels leave zero.
 	gpuID := uint32(events[1].Payload[1] >> 32)
 	m.report(gpuID, hal.FaultError{Kind: hal.FaultQueue, Detail: "the GPU was reset; the kernel's log (dmesg) says why"})
 }
