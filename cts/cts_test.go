@@ -1,0 +1,9 @@
+package cts_test
+
+import (
+	"testing"
+
+	"github.com/gohal/gohal/cts"
+)
+
+func TestLocal(t *testing.T) { cts.Run(t, cts.Config{URI: "local"}) }

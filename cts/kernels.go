@@ -1,0 +1,52 @@
+package cts
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
+)
+
+//go:generate go run ../internal/cmd/kernelgen -targets gfx900,gfx902,gfx904,gfx906,gfx908,gfx909,gfx90a,gfx90c,gfx940,gfx941,gfx942,gfx1010,gfx1011,gfx1012,gfx1013,gfx1030,gfx1031,gfx1032,gfx1033,gfx1034,gfx1035,gfx1036,gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1200,gfx1201 -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0
+//go:generate go run ../internal/cmd/kernelgen -targets sm_70 -o kernels/cts.ptx kernels/cts.cl -cl-std=CL2.0
+
+var (
+	//go:embed kernels/cts.cl
+	kernelSource string
+	//go:embed kernels/cts.hipfb
+	amdgpuKernels string
+	//go:embed kernels/cts.ptx
+	ptxKernels string
+)
+
+// KernelSource returns the suite's kernels in OpenCL C 2.0. A driver with a
+// format of its own compiles them for [Config.Kernels].
+func KernelSource() string { return kernelSource }
+
+// BuiltinKernels returns the suite's kernels in a form that d loads: Go
+// functions if it takes the format "go", PTX if it takes "ptx", and AMDGPU code
+// if its target is an AMD GPU. Any other device is [hal.ErrIncompatible].
+func BuiltinKernels(d *device.Device) (executable.Source, error) {
+	takes := func(format string) bool {
+		answer, err := d.Query("hal.executable.format::" + format)
+		return err == nil && answer == 1
+	}
+	switch target := d.Info().GPUs[0].Target; {
+	case takes("go"):
+		return executable.Go(goKernels()...), nil
+	case takes("ptx"):
+		return embedded("cts.ptx", ptxKernels), nil
+	case strings.HasPrefix(target, "gfx"):
+		return embedded("cts.hipfb", amdgpuKernels), nil
+	default:
+		return executable.Source{}, fmt.Errorf("%w: the suite has no kernels for the target %q; "+
+			"compile cts.KernelSource and set Config.Kernels", hal.ErrIncompatible, target)
+	}
+}
+
+func embedded(name, image string) executable.Source {
+	return executable.Reader(name, strings.NewReader(image), int64(len(image)))
+}

@@ -1,0 +1,112 @@
+package cts
+
+import (
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/semaphore"
+)
+
+func (c *env) source() executable.Source {
+	if c.config.Kernels != nil {
+		return must(c.config.Kernels(c.dev))
+	}
+	return must(BuiltinKernels(c.dev))
+}
+
+// load loads the suite's kernels anew.
+func (c *env) load() *executable.Executable { return own(c, must(c.dev.Load(c.ctx, c.source()))) }
+
+func (c *env) kernel(name string) *executable.Function { return must(c.kernels().Function(name)) }
+
+// launch is a dispatch that is ready to be issued.
+type launch struct {
+	function *executable.Function
+	grid     command.Grid
+	args     []command.Arg
+}
+
+func (c *env) launch(kernel string, grid command.Grid, args ...command.Arg) launch {
+	return launch{c.kernel(kernel), grid, args}
+}
+
+// over returns a grid of at least that many work-items.
+func over(items int64) command.Grid {
+	return command.Groups(int(items+groupSize-1) / groupSize).Size(groupSize)
+}
+
+// single is a grid of one work-item.
+var single = command.Groups(1).Size(1)
+
+// affine sets each word of out to that of in, times scale, plus offset.
+func (c *env) affine(out, in *buffer.Buffer, scale, offset uint32) launch {
+	count := out.Len() / 4
+	return c.launch("affine", over(count),
+		command.Buffer(in.ReadOnly()), command.Buffer(out), command.Value(scale), command.Value(offset), command.Value(uint32(count)))
+}
+
+func affined(data []byte, scale, offset uint32) []byte {
+	return mapWords(data, func(x uint32) uint32 { return x*scale + offset })
+}
+
+// invert sets count bytes of out to the complement of those of in.
+func (c *env) invert(out, in command.Arg, count int64) launch {
+	return c.launch("invert", over(count), in, out, command.Value(uint32(count)))
+}
+
+// slowRounds makes stir outlast a submission on any device, and still take an
+// interpreter only milliseconds.
+const slowRounds = 20_000
+
+// slow sets the first word of out to slowly of that of in, late.
+func (c *env) slow(out, in *buffer.Buffer) launch {
+	return c.launch("stir", single, command.Buffer(in.ReadOnly()), command.Buffer(out), command.Value(uint32(slowRounds)))
+}
+
+func slowly(x uint32) uint32 { return stirred(x, slowRounds) }
+
+// tally adds the grid's number of workgroups to the first word of counter.
+func (c *env) tally(counter *buffer.Buffer, grid command.Grid) launch {
+	return c.launch("tally", grid, command.Buffer(counter))
+}
+
+// encode issues l to a stream or a recorder.
+func (c *env) encode(e command.Encoder, l launch) error {
+	return e.Dispatch(c.ctx, l.function, l.grid, l.args...)
+}
+
+// The rest submit one operation to a queue, and return the point that it signals.
+
+func (c *env) dispatch(q *device.Queue, l launch, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Dispatch(c.ctx, o, l.function, l.grid, l.args...) }, waits...)
+}
+
+func (c *env) barrier(q *device.Queue, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Barrier(c.ctx, o) }, waits...)
+}
+
+func (c *env) fill(q *device.Queue, target *buffer.Buffer, word uint32, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Fill(c.ctx, o, target, command.Repeat(word)) }, waits...)
+}
+
+func (c *env) update(q *device.Queue, target *buffer.Buffer, data []byte, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Update(c.ctx, o, target, data) }, waits...)
+}
+
+func (c *env) copy(q *device.Queue, target, source *buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Copy(c.ctx, o, target, source) }, waits...)
+}
+
+func (c *env) execute(q *device.Queue, list *command.List, bindings []*buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Execute(c.ctx, o, list, bindings...) }, waits...)
+}
+
+func (c *env) dealloca(q *device.Queue, b *buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
+	return after(func(o device.Order) error { return q.Dealloca(c.ctx, o, b) }, waits...)
+}
+
+func (c *env) alloca(q *device.Queue, size int64, waits ...semaphore.Point) (*buffer.Buffer, semaphore.Point) {
+	done := point()
+	return own(c, must(q.Alloca(c.ctx, order(done, waits...), size, onDevice))), done
+}
