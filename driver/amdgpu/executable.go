@@ -121,7 +121,7 @@ func (e *executable) kernel(name string) (*kernel, error) {
 		export = &entry.Exports[i]
 	}
 	var k *kernel
-	if err = checkServices(metadata, m.info.Version, m.linked); err == nil {
+	if err = m.needs.check(metadata); err == nil {
 		k, err = m.kernel(metadata, export)
 	}
 	if err != nil {

@@ -19,7 +19,7 @@ const constructorTime = 5 * time.Second
 type module struct {
 	device *device
 	info   *codeobject.Info
-	linked []service
+	needs  *needs
 	loaded []hsa.Module
 }
 
@@ -40,7 +40,10 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 			Need:    "ROCr 6.2 or later, or compiling with -mcode-object-version=5",
 		}
 	}
-	m := &module{device: d, info: object.Info, linked: linkedServices(object.ELF)}
+	m := &module{device: d, info: object.Info}
+	if m.needs, err = findNeeds(object); err != nil {
+		return nil, err
+	}
 	for _, index := range d.all {
 		loaded, err := d.runtime.Load(index, object.ELF)
 		if err != nil {

@@ -1,8 +1,9 @@
 package amdgpu
 
 import (
-	"bytes"
+	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject"
@@ -16,6 +17,7 @@ type service struct {
 	symbol string
 }
 
+// services has the heap before hostcall, which the heap uses.
 var services = []service{
 	{"device printf", codeobject.HiddenPrintfBuffer, "__printf_alloc"},
 	{"a device heap (malloc or new)", codeobject.HiddenHeapV1, "__ockl_dm_alloc"},
@@ -24,28 +26,112 @@ var services = []service{
 	{"device-side enqueue", codeobject.HiddenDefaultQueue, "__enqueue_kernel"},
 }
 
-// linkedServices returns the services whose library functions a code object names.
-func linkedServices(elf []byte) []service {
-	return slices.DeleteFunc(slices.Clone(services), func(s service) bool { return !bytes.Contains(elf, []byte(s.symbol)) })
+// usedBy reports whether a function itself uses the service.
+func (s service) usedBy(f *codeobject.Function) bool {
+	return strings.HasPrefix(f.Name, s.symbol) || s.arg == codeobject.HiddenMultigridSyncArg && hasGridBarrier(f.Code)
 }
 
-// checkServices refuses a kernel that needs a service, which would wait for it for ever.
-//
-// A hidden argument says so, unless the compiler could not tell and declared them
-// all: at -O0, or with calls through pointers. Then the functions that are linked
-// in decide. If that misses a use, the argument is null and the kernel faults.
-func checkServices(k *codeobject.Kernel, version int, linked []service) error {
-	declares := func(kind codeobject.ArgKind) bool {
-		return slices.ContainsFunc(k.Args, func(arg codeobject.Arg) bool { return arg.Kind == kind })
+// hasGridBarrier looks for ds_gws_barrier, with which older chips synchronise a
+// grid. It needs no hidden argument, but a queue that owns the hardware's barrier.
+func hasGridBarrier(code []byte) bool {
+	const before11, from11, register = 0xd93b0000, 0xd8760000, 0xff << 32
+	for ; len(code) >= 8; code = code[4:] {
+		if inst := binary.LittleEndian.Uint64(code) &^ register; inst == before11 || inst == from11 {
+			return true
+		}
 	}
-	blanket := declares(codeobject.HiddenHostcallBuffer) && declares(codeobject.HiddenMultigridSyncArg)
+	return false
+}
+
+// needs is what a code object's machine code tells of the services that it uses.
+type needs struct {
+	info *codeobject.Info
+	// users holds, for each service, the functions from which calls lead to it.
+	users map[service]users
+}
+
+type users struct {
+	offsets map[uint64]bool
+	// stored is set if a pointer in a variable leads to one of them.
+	stored bool
+}
+
+func findNeeds(object *codeobject.Object) (*needs, error) {
+	functions, err := object.Functions()
+	if err != nil {
+		return nil, err
+	}
+	callers := make([][]int, len(functions))
+	for caller := range functions {
+		for _, callee := range functions[caller].Calls {
+			callers[callee] = append(callers[callee], caller)
+		}
+	}
+	n := &needs{info: object.Info, users: make(map[service]users)}
 	for _, s := range services {
-		// Compilers of version 4 objects declared the last two whatever the kernel did.
-		uncertain := blanket && s.arg != codeobject.HiddenPrintfBuffer ||
-			version < 5 && (s.arg == codeobject.HiddenMultigridSyncArg || s.arg == codeobject.HiddenDefaultQueue)
-		if declares(s.arg) && (!uncertain || slices.Contains(linked, s)) {
+		var found []int
+		seen := make([]bool, len(functions))
+		for i := range functions {
+			if s.usedBy(&functions[i]) {
+				found = append(found, i)
+			}
+		}
+		u := users{offsets: make(map[uint64]bool)}
+		for ; len(found) > 0; found = found[1:] {
+			if i := found[0]; !seen[i] {
+				seen[i], u.offsets[functions[i].Offset], u.stored = true, true, u.stored || functions[i].Stored
+				found = append(found, callers[i]...)
+			}
+		}
+		n.users[s] = u
+	}
+	return n, nil
+}
+
+// check refuses a kernel that needs a service, which would wait for it for ever.
+// If a use is missed, the hidden argument is null and the kernel faults.
+func (n *needs) check(k *codeobject.Kernel) error {
+	for _, s := range services {
+		if n.calls(k, s) || declares(k, s.arg) && n.declarationIsExact(k, s) {
 			return &hal.UnsupportedError{Feature: s.name + ", which the kernel uses"}
 		}
 	}
 	return nil
+}
+
+func (n *needs) calls(k *codeobject.Kernel, s service) bool {
+	// A call through a pointer makes the stack dynamic, but version 4 does not record that.
+	indirect := k.DynamicStack || n.info.Version < 5
+	u := n.users[s]
+	return u.offsets[k.EntryOffset] || u.stored && indirect && declaresAll(k)
+}
+
+// declarationIsExact reports whether the service's hidden argument proves a use,
+// which may have been inlined.
+func (n *needs) declarationIsExact(k *codeobject.Kernel, s service) bool {
+	old := n.info.Version < 5
+	switch s.arg {
+	case codeobject.HiddenPrintfBuffer:
+		// All kernels have it if one prints. The calls tell them apart, if there are any.
+		return len(n.users[s].offsets) == 0
+	case codeobject.HiddenDefaultQueue:
+		return !old && !declaresAll(k)
+	case codeobject.HiddenMultigridSyncArg:
+		// Before LLVM 15 every kernel had it, but no such compiler knew these chips.
+		chip := n.info.Target.Processor.Version()
+		return (!old || chip.Major >= 11 || chip.Major == 9 && chip.Minor >= 4) && !declaresAll(k)
+	default:
+		return !declaresAll(k)
+	}
+}
+
+// declaresAll reports whether the compiler could not tell what the kernel uses:
+// at -O0, or with calls through pointers.
+func declaresAll(k *codeobject.Kernel) bool {
+	return declares(k, codeobject.HiddenMultigridSyncArg) &&
+		(declares(k, codeobject.HiddenHostcallBuffer) || declares(k, codeobject.HiddenPrintfBuffer))
+}
+
+func declares(k *codeobject.Kernel, kind codeobject.ArgKind) bool {
+	return slices.ContainsFunc(k.Args, func(arg codeobject.Arg) bool { return arg.Kind == kind })
 }

@@ -27,6 +27,8 @@ func checkSafeToUse(t *testing.T, data []byte) {
 	for _, g := range object.Globals {
 		require.LessOrEqual(t, g.Offset+g.Size, object.ImageSize)
 	}
+	_, err = object.Functions()
+	require.NoError(t, err)
 	if object.ImageSize < 1<<20 && len(object.Undefined) == 0 {
 		require.NoError(t, object.Layout(make([]byte, object.ImageSize), 1<<40))
 	}
