@@ -1,0 +1,4 @@
+// Package corpus holds only tests. They load what real compilers emit through the
+// public API, run it on the virtual GPU, and compare the results with values from
+// elsewhere: piglit, gonum, Random123 and the languages' specifications.
+package corpus
