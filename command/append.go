@@ -64,6 +64,7 @@ func holdResources(s *encode.Recorder) error {
 				return err
 			}
 			reach &= m.Reach
+			recording.HoldsImport = recording.HoldsImport || m.Imported
 		}
 	}
 	if reach == 0 {

@@ -22,7 +22,7 @@ type Import struct {
 // StartImport returns an import that has no memory yet.
 func (a *Allocator) StartImport(name string) (*Import, error) {
 	m := &Import{allocator: a}
-	m.Name = name
+	m.Name, m.Imported = name, true
 	return m, a.device.Adopt(&m.Resource, m, core.Owned)
 }
 

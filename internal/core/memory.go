@@ -32,6 +32,8 @@ type Memory struct {
 	Flags     hal.MemoryFlags
 	Type      hal.MemoryType
 	Placement Placement
+	// Imported is set if other memory may lie at the same addresses.
+	Imported bool
 	// user is the state of transient memory: see Use.
 	user atomic.Int32
 

@@ -23,6 +23,8 @@ type Recording struct {
 	Held map[*core.Resource]struct{}
 	// Reach has a bit for each GPU that can access all of the fixed memory.
 	Reach uint64
+	// HoldsImport is set if some of the fixed memory is imported.
+	HoldsImport bool
 
 	// Slots counts the buffers that a submission binds.
 	Slots int
@@ -135,7 +137,8 @@ func (b *Builder) aliased(r *Recording) bool {
 	b.Accesses = b.Accesses[:entries]
 	slices.SortFunc(sorted, byStart)
 	for i := range sorted {
-		if _, held := r.Held[&sorted[i].Memory.Resource]; held || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
+		m := sorted[i].Memory
+		if _, held := r.Held[&m.Resource]; held || m.Imported || r.HoldsImport || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
 			return true
 		}
 	}
