@@ -5,6 +5,27 @@ import "slices"
 // allCases returns the suite, with what later topics rely on first.
 func allCases() []testCase {
 	return slices.Concat(
+		deviceCases,
+		semaphoreCases,
+		memoryCases,
 		transferCases,
+		stagingCases,
+		executableCases,
+		dispatchCases,
+		queueCases,
+		hostCallCases,
+		streamCases,
+		listCases,
+		allocaCases,
+		exportCases,
+		importCases,
+		shareCases,
+		virtualCases,
+		multiGPUCases,
+		profileCases,
+		invalidCases,
+		lifetimeCases,
+		loadCases,
+		randomCases,
 	)
 }

@@ -78,9 +78,7 @@ func (c *env) words(values ...uint32) *buffer.Buffer {
 
 // write puts data at the start of b, and returns when it is there.
 func (c *env) write(b *buffer.Buffer, data []byte) {
-	c.wait(after(func(o device.Order) error {
-		return c.queue.ReadFile(c.ctx, o, part(b, 0, int64(len(data))), bytes.NewReader(data), 0)
-	}))
+	c.wait(c.readFile(part(b, 0, int64(len(data))), memoryFile(data), 0))
 }
 
 func (c *env) read(b *buffer.Buffer) []byte { return must(device.Download[byte](c.ctx, c.dev, b)) }

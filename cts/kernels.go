@@ -10,7 +10,7 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../internal/cmd/kernelgen -targets gfx900,gfx902,gfx904,gfx906,gfx908,gfx909,gfx90a,gfx90c,gfx940,gfx941,gfx942,gfx1010,gfx1011,gfx1012,gfx1013,gfx1030,gfx1031,gfx1032,gfx1033,gfx1034,gfx1035,gfx1036,gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1200,gfx1201 -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0
+//go:generate go run ../internal/cmd/kernelgen -targets all -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0
 //go:generate go run ../internal/cmd/kernelgen -targets sm_70 -o kernels/cts.ptx kernels/cts.cl -cl-std=CL2.0
 
 var (

@@ -3,6 +3,7 @@ package cts
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,7 +119,9 @@ func (c *env) open(options ...device.Option) *device.Device {
 }
 
 func (c *env) checkLeaks() {
-	ok(c.dev.Err())
+	if err := c.dev.Err(); !errors.Is(err, hal.ErrClosed) {
+		ok(err)
+	}
 	for _, leak := range c.dev.Leaks() {
 		c.fail(fmt.Sprintf("%s was not closed; it was made at\n%s", leak.Object, leak.Stack))
 	}

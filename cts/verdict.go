@@ -29,7 +29,7 @@ func failf(format string, args ...any) {
 	for more {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if dir, file := path.Split(frame.File); dir == path.Dir(self.File)+"/" && frame.File != self.File && file != "runner.go" {
+		if dir, file := path.Split(frame.File); dir == path.Dir(self.File)+"/" && frame.File != self.File && file != "runner.go" && file != "env.go" {
 			b.trace = append(b.trace, fmt.Sprintf("%s:%d", file, frame.Line))
 		}
 	}

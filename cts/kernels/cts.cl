@@ -106,7 +106,7 @@ kernel void spill(global const uint *in, global uint *out) {
   out[i] = multiples[in[i] % 32];
 }
 
-global uint primes[4] = {2, 3, 5, 7};
+__attribute__((visibility("protected"))) global uint primes[4] = {2, 3, 5, 7};
 
 // exchange swaps the variable's words with the buffer's.
 kernel void exchange(global uint *words) {

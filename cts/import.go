@@ -1,0 +1,189 @@
+package cts
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/export"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/semaphore"
+)
+
+var importCases = topic("import", []testCase{
+	{name: "pin", run: func(c *env) { importPin(c, 0) }, needs: hal.CapPinHost},
+	{name: "pin-uncached", run: func(c *env) { importPin(c, hal.Uncached) }, needs: hal.CapPinHost | hal.CapUncached},
+	{name: "pin-again", run: importPinAgain, needs: hal.CapPinHost},
+	{name: "pin-release", run: importPinRelease, needs: hal.CapPinHost},
+	{name: "pin-overlap", run: importPinOverlap, needs: hal.CapPinHost},
+	{name: "pin-neighbours", run: importPinNeighbours, needs: hal.CapPinHost},
+	{name: "own-pointer", run: importOwnPointer},
+	{name: "foreign-pointer", run: importForeignPointer, needs: hal.CapAdoptPointer},
+	{name: "errors", run: importErrors},
+})
+
+func (c *env) imported(from export.Descriptor) *buffer.Buffer {
+	return own(c, must(c.dev.Import(c.ctx, from, device.ImportParams{})))
+}
+
+func (c *env) importError(from export.Descriptor) error {
+	return errorOf(c.dev.Import(c.ctx, from, device.ImportParams{}))
+}
+
+func hostMemory(host []byte) export.Descriptor {
+	return export.Descriptor{Type: export.HostPointer, Host: host}
+}
+
+// pageBytes is the least that a GPU maps of the host's memory.
+const pageBytes = 4096
+
+// pages returns noise that starts at a page.
+func (c *env) pages(count int64) []byte {
+	memory := c.noise((count + 1) * pageBytes)
+	return memory[-raw.Address(memory)%pageBytes:][:count*pageBytes]
+}
+
+// invertBuffer has a kernel read and write all of b.
+func (c *env) invertBuffer(b *buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
+	return c.dispatch(c.queue, c.invert(command.Buffer(b), command.Buffer(b), b.Len()), waits...)
+}
+
+// aliases checks that b is the host's memory itself, not a copy.
+func (c *env) aliases(b *buffer.Buffer, host []byte) {
+	data := c.noise(int64(len(host)))
+	copy(host, data)
+	c.wait(c.invertBuffer(b))
+	same(host, inverted(data))
+}
+
+func importPin(c *env, flags hal.MemoryFlags) {
+	each([]span{{0, pageBytes}, {77, 1}, {pageBytes - 3, pageBytes + 10}}, func(s span) {
+		memory := c.pages(3)
+		want, host := slices.Clone(memory), s.in(memory)
+		b := own(c, must(c.dev.Import(c.ctx, hostMemory(host), device.ImportParams{Flags: flags, Name: "pinned"})))
+		equal("the parameters", b.Params(), buffer.Params{Type: hal.HostPinned, Flags: flags, Name: "pinned"})
+		equal("the mapping's address", raw.Address(c.mapped(b)), raw.Address(host))
+		c.aliases(b, host)
+		copy(s.in(want), host)
+		same(memory, want)
+		for _, address := range []uint64{raw.Address(host), must(b.Address())} {
+			found, offset, err := c.dev.Lookup(address + uint64(s.length-1))
+			expect(found == b && offset == s.length-1, "the last byte was looked up at offset %d, with the error %v", offset, err)
+		}
+	})
+}
+
+// If closing did not unpin, a runtime would refuse the larger range or give the old one.
+func importPinAgain(c *env) {
+	memory := c.pages(3)
+	for size := range int64(3) {
+		host, released := memory[:(size+1)*pageBytes], make(chan struct{})
+		ok(c.imported(hostMemory(host)).Close())
+		b := own(c, must(c.dev.Import(c.ctx, hostMemory(host), device.ImportParams{Released: func() { close(released) }})))
+		c.aliases(b, host)
+		ok(b.Close())
+		receive(c, released)
+	}
+}
+
+func importPinRelease(c *env) {
+	host, gate, released := c.noise(100), point(), make(chan error, 2)
+	want := inverted(host)
+	b := must(c.dev.Import(c.ctx, hostMemory(host), device.ImportParams{Released: func() { released <- nil }}))
+	done := c.invertBuffer(b, gate)
+	ok(errors.Join(b.Close(), b.Close()))
+	c.blocked(released)
+	signal(gate)
+	c.wait(done)
+	ok(receive(c, released))
+	c.blocked(released)
+	same(host, want)
+}
+
+// The second range encloses, overlaps or lies within the first. It is refused,
+// or else it outlives the first.
+func importPinOverlap(c *env) {
+	each([]span{{0, 2 * pageBytes}, {0, 3 * pageBytes}, {pageBytes + 8, pageBytes}, {pageBytes + 8, 100}, {pageBytes, pageBytes}}, func(s span) {
+		memory := c.pages(3)
+		first := c.imported(hostMemory(memory[pageBytes : 2*pageBytes]))
+		second, err := c.dev.Import(c.ctx, hostMemory(s.in(memory)), device.ImportParams{})
+		if within := s.offset >= pageBytes && s.offset+s.length <= 2*pageBytes; err != nil && !within {
+			refused(err, hal.ErrInvalidArgument)
+			c.aliases(first, memory[pageBytes:2*pageBytes])
+			return
+		}
+		own(c, must(second, err))
+		ok(first.Close())
+		c.aliases(second, s.in(memory))
+	})
+}
+
+// Two small slices often share a page, and unpinning one must leave the other.
+func importPinNeighbours(c *env) {
+	memory := c.pages(2)
+	left, right := memory[8:108], memory[108:pageBytes+50]
+	first, second := c.imported(hostMemory(left)), c.imported(hostMemory(right))
+	c.aliases(first, left)
+	ok(first.Close())
+	c.aliases(second, right)
+}
+
+// A library hands back a pointer that it was given.
+func importOwnPointer(c *env) {
+	kinds := map[export.Type]buffer.Params{export.DevicePointer: onDevice}
+	if c.dev.Supports(hal.CapPinHost) {
+		kinds[export.HostPointer] = pinned
+	}
+	for t, params := range kinds {
+		whole, want := c.noisy(1000, params)
+		h := c.export(part(whole, 300, 400), t, 0)
+		b := c.imported(h.Descriptor)
+		equal("the memory's type", b.Params().Type, params.Type)
+		c.wait(c.invertBuffer(b))
+		copy(want[300:], inverted(want[300:700]))
+		c.holds(whole, want)
+		ok(errors.Join(h.Release(), whole.Close()))
+		c.churn(1000, params)
+		c.holds(b, want[300:700])
+	}
+	refused(c.importError(export.Descriptor{Type: export.DevicePointer, Address: must(c.words(0).Address()), Length: 5}), hal.ErrOutOfRange)
+}
+
+// The memory belongs to a second opening of the device, as it might to HIP.
+func importForeignPointer(c *env) {
+	other, want := own(c, c.open()), c.noise(1000)
+	whole := must(device.Upload(c.ctx, other, want))
+	from := c.export(part(whole, 300, 400), export.DevicePointer, 0).Descriptor
+	b := c.imported(from)
+	equal("the address", must(b.Address()), from.Address)
+	equal("the parameters", b.Params(), onDevice)
+	c.wait(c.invertBuffer(b))
+	ok(b.Close())
+	copy(want[300:], inverted(want[300:700]))
+	same(must(device.Download[byte](c.ctx, other, whole)), want)
+
+	from.Length = 1 << 40
+	refused(c.importError(from), hal.ErrOutOfRange)
+	host := c.pages(1)
+	refused(c.importError(export.Descriptor{Type: export.DevicePointer, Address: raw.Address(host), Length: 1}), hal.ErrNotFound)
+}
+
+func importErrors(c *env) {
+	released := make(chan error, 1)
+	importing := func(from export.Descriptor, flags hal.MemoryFlags) error {
+		return errorOf(c.dev.Import(c.ctx, from, device.ImportParams{Flags: flags, Released: func() { released <- nil }}))
+	}
+	address := must(c.words(0).Address())
+	refused(importing(export.Descriptor{}, 0), hal.ErrHandleType)
+	refused(importing(hostMemory(nil), 0), hal.ErrInvalidArgument)
+	refused(importing(hostMemory(make([]byte, 1)), 1<<9), hal.ErrFlags)
+	refused(importing(hostMemory(make([]byte, 1)), hal.Shareable), hal.ErrMemoryType)
+	refused(importing(export.Descriptor{Type: export.DevicePointer, Length: 4}, 0), hal.ErrInvalidArgument)
+	refused(importing(export.Descriptor{Type: export.DevicePointer, Address: address}, 0), hal.ErrInvalidArgument)
+	refused(importing(export.Descriptor{Type: export.DevicePointer, Address: address, Length: 4}, hal.IOMemory), hal.ErrFlags)
+	refused(importing(export.Descriptor{Type: export.DMABuf, Length: 4}, 0), hal.ErrInvalidArgument)
+	c.blocked(released)
+}

@@ -1,0 +1,120 @@
+package cts
+
+import (
+	"errors"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/hal"
+)
+
+var virtualCases = topic("virtual", []testCase{
+	{name: "grows-in-place", run: virtualGrows, needs: hal.CapVirtualMemory},
+	{name: "partial-unmap", run: virtualPartialUnmap, needs: hal.CapVirtualMemory},
+	{name: "protect", run: virtualProtect, needs: hal.CapVirtualMemory},
+	{name: "waits-for-work", run: virtualWaitsForWork, needs: hal.CapVirtualMemory},
+	{name: "errors", run: virtualErrors, needs: hal.CapVirtualMemory},
+})
+
+// reserve returns a reservation of at least size bytes, and the size of its pages.
+func (c *env) reserve(size int64, gpu int) (r *device.Reservation, page int64) {
+	r = own(c, must(c.dev.Reserve(c.ctx, size, device.ReserveParams{GPU: gpu})))
+	return r, r.PageSize()
+}
+
+// fewPages holds some pages of the default size.
+const fewPages = 16 << 20
+
+// The reservation is larger than the GPU, and a kernel works across the seams.
+func virtualGrows(c *env) {
+	r, page := c.reserve(2*c.info.GPUs[0].Memory, 0)
+	address := must(r.Buffer().Address())
+	equal("the bytes in use with nothing mapped", c.inUse(), 0)
+	ok(r.Map(c.ctx, 0, page))
+	var contents [][]byte
+	for i := int64(1); i < 4; i++ {
+		ok(r.Map(c.ctx, i*page, page))
+		seam, data := part(r.Buffer(), i*page-100, 200), c.noise(200)
+		c.wait(c.invertBuffer(seam, c.update(c.queue, seam, data)))
+		contents = append(contents, inverted(data))
+	}
+	for i, want := range contents {
+		c.holds(part(r.Buffer(), int64(i+1)*page-100, 200), want)
+	}
+	equal("the address", must(r.Buffer().Address()), address)
+	equal("the bytes in use", c.inUse(), 4*page)
+	found, offset, err := c.dev.Lookup(address + uint64(page))
+	expect(found == r.Buffer() && offset == page, "the second page was looked up at offset %d, with the error %v", offset, err)
+}
+
+func virtualPartialUnmap(c *env) {
+	r, page := c.reserve(fewPages, 0)
+	word := func(i int64) *buffer.Buffer { return part(r.Buffer(), i*page, 4) }
+	ok(r.Map(c.ctx, 0, 3*page))
+	c.wait(c.fill(c.queue, word(0), 10), c.fill(c.queue, word(1), 11), c.fill(c.queue, word(2), 12))
+	ok(r.Unmap(c.ctx, page, page))
+	equal("the bytes in use", c.inUse(), 2*page)
+	refused(c.queue.Fill(c.ctx, device.Order{}, part(r.Buffer(), page-4, 8), command.Pattern{}), hal.ErrState)
+	ok(r.Map(c.ctx, page, page))
+	c.wait(c.fill(c.queue, word(1), 21))
+	for i, want := range []uint32{10, 21, 12} {
+		c.holdsWords(word(int64(i)), want)
+	}
+}
+
+// A runtime may be unable to make a page read-only, and then says so.
+func virtualProtect(c *env) {
+	r, page := c.reserve(fewPages, 0)
+	ok(r.Map(c.ctx, 0, 2*page))
+	first, second, result := part(r.Buffer(), 0, 4), part(r.Buffer(), page, 4), c.words(0)
+	c.wait(c.fill(c.queue, first, 5))
+	err := r.Protect(c.ctx, 0, page, hal.ReadOnly)
+	if _, unsupported := errors.AsType[*hal.UnsupportedError](err); unsupported {
+		c.note(err.Error())
+	} else {
+		ok(err)
+		refused(c.queue.Fill(c.ctx, device.Order{}, first, command.Pattern{}), hal.ErrReadOnly)
+	}
+	c.wait(c.dispatch(c.queue, c.affine(result, first, 2, 0)))
+	c.holdsWords(result, 10)
+
+	ok(r.Protect(c.ctx, 0, page, hal.NoAccess))
+	refused(c.queue.Copy(c.ctx, device.Order{}, result, first), hal.ErrState)
+	c.wait(c.fill(c.queue, second, 6))
+	ok(r.Protect(c.ctx, 0, 2*page, hal.ReadWrite))
+	c.wait(c.dispatch(c.queue, c.affine(first, first, 3, 0)))
+	c.holdsWords(first, 15)
+	c.holdsWords(second, 6)
+}
+
+func virtualWaitsForWork(c *env) {
+	r, page := c.reserve(fewPages, 0)
+	for _, takeAway := range []func() error{func() error { return r.Unmap(c.ctx, 0, page) }, r.Close} {
+		ok(r.Map(c.ctx, 0, page))
+		word, result := part(r.Buffer(), 0, 4), c.words(0)
+		c.wait(c.fill(c.queue, word, 3))
+		s := c.newStream()
+		ok(c.encode(s, c.slow(result, word)))
+		ok(takeAway())
+		ok(s.Sync(c.ctx))
+		c.holdsWords(result, slowly(3))
+	}
+}
+
+func virtualErrors(c *env) {
+	refused(errorOf(c.dev.Reserve(c.ctx, 0, device.ReserveParams{})), hal.ErrOutOfRange)
+	refused(errorOf(c.dev.Reserve(c.ctx, 1, device.ReserveParams{PageSize: 1000})), hal.ErrInvalidArgument)
+	r, page := c.reserve(fewPages-1, 0)
+	equal("the length modulo the page size", r.Buffer().Len()%page, 0)
+	ok(r.Map(c.ctx, page, page))
+	refused(r.Map(c.ctx, 0, 2*page), hal.ErrState)
+	refused(r.Unmap(c.ctx, 0, 2*page), hal.ErrState)
+	refused(r.Protect(c.ctx, 0, page, hal.NoAccess), hal.ErrState)
+	refused(r.Protect(c.ctx, page, page, 99), hal.ErrInvalidArgument)
+	refused(r.Map(c.ctx, 1, page), hal.ErrInvalidArgument)
+	refused(r.Map(c.ctx, r.Buffer().Len(), page), hal.ErrOutOfRange)
+	equal("the bytes in use", c.inUse(), page)
+	ok(r.Close())
+	refused(r.Map(c.ctx, 0, page), hal.ErrClosed)
+}
