@@ -7,7 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject/container"
@@ -18,7 +18,8 @@ import (
 type Inspection struct {
 	name     string
 	contents *container.File
-	close    func() error
+	file     io.Closer
+	closed   atomic.Bool
 }
 
 // Inspect reads the table of contents of a source, and needs no device. A
@@ -43,15 +44,12 @@ func Inspect(source Source) (*Inspection, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("inspect %s: %w", opened.Name, err), file.Close())
 	}
-	return &Inspection{name: opened.Name, contents: contents, close: sync.OnceValue(file.Close)}, nil
+	return &Inspection{name: opened.Name, contents: contents, file: file}, nil
 }
 
 // Format names the outermost format: "code-object", "offload-bundle",
 // "compressed-offload-bundle", "host-library", "iree-amd1", "iree-hip1" or "iree-vmfb".
 func (in *Inspection) Format() string { return string(in.contents.Format) }
-
-// Len returns the number of code objects, which is at least one.
-func (in *Inspection) Len() int { return len(in.contents.Entries) }
 
 // Targets lists, sorted, the targets that the file has code for.
 func (in *Inspection) Targets() []string {
@@ -68,6 +66,10 @@ func (in *Inspection) Targets() []string {
 func (in *Inspection) Objects() iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		for listing, err := range in.contents.All() {
+			if in.closed.Load() {
+				yield(Object{}, fmt.Errorf("inspect %s: %w", in.name, hal.ErrClosed))
+				return
+			}
 			if err != nil {
 				err = fmt.Errorf("inspect %s: %w", in.name, err)
 			}
@@ -79,4 +81,9 @@ func (in *Inspection) Objects() iter.Seq2[Object, error] {
 }
 
 // Close releases the file. It is safe twice.
-func (in *Inspection) Close() error { return in.close() }
+func (in *Inspection) Close() error {
+	if in.closed.Swap(true) {
+		return nil
+	}
+	return in.file.Close()
+}
