@@ -148,7 +148,7 @@ func (t *tool) measure(ctx context.Context, dev *device.Device, rows []bench.Row
 			continue
 		}
 		bandwidth, until, verdict := "-", "submitted", "not verified"
-		if r.Bytes > 0 {
+		if r.BytesPerSecond > 0 {
 			bandwidth = fmt.Sprintf("%.2f GB/s", r.BytesPerSecond/1e9)
 		}
 		if r.Drained {
@@ -176,7 +176,7 @@ func (r *benchReport) notes(traced bool) []string {
 	notes := []string{}
 	if slices.ContainsFunc(r.Results, func(r bench.Result) bool { return !r.Verified }) {
 		notes = append(notes, "Results were NOT verified: this device completed the work without executing it. "+
-			"Only completion was checked, so those rows are host costs alone.")
+			"Only completion was checked, so the rows that are not verified are host costs alone.")
 	}
 	if r.Virtual {
 		notes = append(notes, "This GPU is virtual: latency and bandwidth are the simulator's, and say nothing of hardware.")
@@ -188,10 +188,7 @@ func (r *benchReport) notes(traced bool) []string {
 }
 
 func (t *tool) timeStartup(ctx context.Context) (start bench.Start, err error) {
-	cmd, err := t.again(ctx, "bench", "--"+startupFlag)
-	if err != nil {
-		return start, err
-	}
+	cmd := t.again(ctx, "bench", "--"+startupFlag)
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	out, err := cmd.Output()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -99,7 +100,10 @@ func (t *tool) printDevices(r devicesReport) error {
 	table := newTable(t.stdout)
 	fmt.Fprintln(table, "URI\tSTATE\tORDINAL\tNODE\tTARGET\tWAVE\tCUS\tMEMORY\tUUID\tPCI\tNAME")
 	for _, d := range r.Devices {
-		state, target := "ready", cmp.Or(d.Target, "-")
+		state, target, ordinal := "ready", cmp.Or(d.Target, "-"), "-"
+		if d.Ordinal >= 0 {
+			ordinal = strconv.Itoa(d.Ordinal)
+		}
 		if d.Virtual {
 			state = "virtual"
 		}
@@ -110,11 +114,11 @@ func (t *tool) printDevices(r devicesReport) error {
 		if d.RealTarget != "" {
 			target += " (really " + d.RealTarget + ")"
 		}
-		if d.CarveOut+d.SharedMemory > 0 {
+		if d.CarveOut > 0 {
 			notes = append(notes, fmt.Sprintf("%s uses the host's memory: %v set aside, and %v that it may borrow",
 				d.URI, bytesize.Size(d.CarveOut), bytesize.Size(d.SharedMemory)))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%d\t%d\t%v\t%s\t%s\t%s\n", cmp.Or(d.URI, "-"), state, d.Ordinal, d.Node, target,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%d\t%d\t%v\t%s\t%s\t%s\n", cmp.Or(d.URI, "-"), state, ordinal, d.Node, target,
 			d.WavefrontSize, d.ComputeUnits, bytesize.Size(d.Memory), cmp.Or(d.UUID, "-"), cmp.Or(d.PCI, "-"), d.Name)
 	}
 	for _, d := range r.Unavailable {

@@ -72,13 +72,13 @@ func (l textListing) kernel(k *executable.Kernel) {
 		k.SGPRs, k.VGPRs, k.AGPRs, uint64(k.SGPRSpills)+uint64(k.VGPRSpills))
 	fmt.Fprintf(l.w, "    %s and %d hidden, in %d B\n", count(len(k.Arguments), "argument"), len(k.Hidden), k.ArgumentBytes)
 	for i, a := range k.Arguments {
-		fmt.Fprintf(l.w, "    %3d  %-6s %3d B at %-3d", i, printable(cmp.Or(argumentKinds[a.Kind], a.Kind)), a.Size, a.Offset)
+		what := cmp.Or(argumentKinds[a.Kind], a.Kind)
 		for _, word := range [...]string{a.Type, a.Name, a.Access} {
 			if word != "" {
-				fmt.Fprint(l.w, " ", printable(word))
+				what += " " + word
 			}
 		}
-		fmt.Fprintln(l.w)
+		fmt.Fprintf(l.w, "    %3d  %3d B at %-3d  %s\n", i, a.Size, a.Offset, printable(what))
 	}
 }
 

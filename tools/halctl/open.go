@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/driver/amdgpu"
 	"github.com/gohal/gohal/hal"
 )
 
@@ -51,8 +52,14 @@ func (t *tool) explain(err error) error {
 	if t.device == "" && t.chosen() != "" {
 		err = fmt.Errorf("%w (the device comes from %s)", err, deviceVariable)
 	}
+	if strings.HasPrefix(strings.ToLower(t.uri()), "gfx") {
+		err = fmt.Errorf("%w\nFor a virtual GPU of that target, write -d %s://%s", err, virtualDriver, t.uri())
+	}
 	if checkURI(t.uri()) != nil || errors.Is(err, hal.ErrInvalidArgument) {
 		return usageError{err}
+	}
+	if errors.Is(err, amdgpu.ErrAbsent) {
+		return fmt.Errorf("%w\n%s", err, virtualAdvice)
 	}
 	unusable := []error{hal.ErrNoDevice, hal.ErrNoDeviceNode, hal.ErrNoRuntime, hal.ErrPermission, hal.ErrUnsupported}
 	if t.wantsHardware() && slices.ContainsFunc(unusable, func(cause error) bool { return errors.Is(err, cause) }) {
@@ -67,10 +74,9 @@ func (t *tool) wantsHardware() bool {
 }
 
 // again returns a command that runs this program once more, on the same device.
-func (t *tool) again(ctx context.Context, args ...string) (*exec.Cmd, error) {
+func (t *tool) again(ctx context.Context, args ...string) *exec.Cmd {
 	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	return exec.CommandContext(ctx, self, append([]string{"--device", t.uri()}, args...)...), nil
+	cmd := exec.CommandContext(ctx, self, append([]string{"--device", t.uri()}, args...)...)
+	cmd.Err = cmp.Or(err, cmd.Err)
+	return cmd
 }

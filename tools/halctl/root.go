@@ -82,7 +82,15 @@ func (t *tool) rootCommand() *cobra.Command {
 		fmt.Fprint(t.stderr, cmd.UsageString(), "\n")
 		return errors.New("a command is needed")
 	}
-	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.benchCommand())
+	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.ctsCommand(), t.benchCommand())
+	root.InitDefaultHelpCmd()
+	// Cobra's own help succeeds for a command that does not exist.
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, args []string) error {
+			_, _, err := root.Find(args)
+			return err
+		}
+	}
 	return root
 }
 

@@ -38,7 +38,8 @@ type Result struct {
 	Batches int `json:"batches"`
 	Items   int `json:"items"`
 	// Bytes is what one item moves. It is zero for the rows of host costs.
-	Bytes          int64   `json:"bytes"`
+	Bytes int64 `json:"bytes"`
+	// BytesPerSecond is zero unless the bytes were seen to arrive.
 	BytesPerSecond float64 `json:"bytes_per_second"`
 	// Drained says that the time runs until the work has ended, not only until it is submitted.
 	Drained bool `json:"drained"`
@@ -93,9 +94,11 @@ func (row Row) Measure(ctx context.Context, dev *device.Device, options Options)
 	if err != nil {
 		return Result{}, err
 	}
-	result = summarize(times, j.items, j.bytes)
-	result.Name, result.Drained = row.Name, j.drained
-	result.Verified, err = j.verify()
+	result = summarize(times, j.items)
+	result.Name, result.Drained, result.Bytes = row.Name, j.drained, j.bytes
+	if result.Verified, err = j.verify(); result.Verified {
+		result.BytesPerSecond = float64(j.bytes) * 1e9 / result.NS
+	}
 	return result, err
 }
 
@@ -135,11 +138,10 @@ func (j job) sample(limit time.Duration) ([]time.Duration, error) {
 	return times, nil
 }
 
-func summarize(times []time.Duration, items int, bytes int64) Result {
+func summarize(times []time.Duration, items int) Result {
 	slices.Sort(times)
 	median := max(times[len(times)/2], 1) // a coarse clock may not have moved
-	r := Result{Batches: len(times), Items: items, Bytes: bytes}
+	r := Result{Batches: len(times), Items: items}
 	r.NS, r.MinNS = float64(median)/float64(items), float64(times[0])/float64(items)
-	r.BytesPerSecond = float64(bytes) * 1e9 / r.NS
 	return r
 }

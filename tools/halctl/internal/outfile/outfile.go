@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // file is an output that is written beside its place, and moved there when it is whole.
@@ -17,7 +18,7 @@ type file struct {
 	name  string // as the user gave it
 	path  string // with links followed
 	write func(io.Writer) error
-	// special is set for a device or a pipe, which cannot be replaced and is written in place.
+	// special is set for a device, a pipe or a standard stream, which cannot be replaced and is written in place.
 	special bool
 	old     fs.FileInfo
 	draft   string
@@ -86,20 +87,18 @@ func (f *file) locate() (err error) {
 	f.old, err = os.Stat(f.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		folder, base := filepath.Split(f.name)
+		_, base := filepath.Split(f.name)
 		if base == "" {
 			return errors.New("that is the name of a folder")
 		}
-		if folder, err = filepath.EvalSymlinks(filepath.Dir(f.path)); err != nil {
-			return err
-		}
+		folder, err := filepath.EvalSymlinks(filepath.Dir(f.path))
 		f.path = filepath.Join(folder, base)
-		return nil
+		return err
 	case err != nil:
 		return err
 	case f.old.IsDir():
 		return errors.New("it is a folder")
-	case !f.old.Mode().IsRegular():
+	case !f.old.Mode().IsRegular() || isStandardStream(f.old):
 		f.special = true
 		return nil
 	case f.old.Mode().Perm()&0o222 == 0:
@@ -109,9 +108,17 @@ func (f *file) locate() (err error) {
 	return err
 }
 
+// isStandardStream recognises /dev/stdout when the shell has pointed it at a file.
+func isStandardStream(info fs.FileInfo) bool {
+	return slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
+		own, err := stream.Stat()
+		return err == nil && os.SameFile(info, own)
+	})
+}
+
 func (f *file) create() (*os.File, error) {
 	if f.special {
-		return os.OpenFile(f.path, os.O_WRONLY, 0)
+		return os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
 	}
 	// Unlike os.CreateTemp, this leaves the permissions to the umask.
 	return os.OpenFile(filepath.Join(filepath.Dir(f.path), ".halctl-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohal/gohal/cts"
+	"github.com/gohal/gohal/tools/halctl/internal/outfile"
+)
+
+// peerFlag makes cts the second process of the cases that share memory.
+const peerFlag = "peer-process"
+
+type ctsFlags struct {
+	cases, junit string
+	list, peer   bool
+	timeout      time.Duration
+	seed         uint64
+}
+
+func (t *tool) ctsCommand() *cobra.Command {
+	var f ctsFlags
+	cmd := &cobra.Command{
+		Use:   "cts [--run REGEXP] [--list] [--junit FILE]",
+		Short: "Run the conformance suite",
+		Long: "Run the conformance suite. A case is skipped only for what the device says it lacks.\n" +
+			"The exit status is 1 if a case fails.",
+		Example: "  halctl cts --junit report.xml\n  halctl -d vgpu://gfx942 cts --run '^export/'",
+		Args:    takes(0, 0),
+		RunE:    t.action(func(ctx context.Context, _ []string) error { return t.cts(ctx, f) }),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.cases, "run", "", "take only the cases whose names match `REGEXP`")
+	flags.BoolVar(&f.list, "list", false, "print the cases' names, and run none")
+	flags.StringVar(&f.junit, "junit", "", "also save the report to `FILE` as JUnit XML")
+	flags.DurationVar(&f.timeout, "timeout", cts.DefaultTimeout, "the time limit of each case")
+	flags.Uint64Var(&f.seed, "seed", 0, "vary the random cases")
+	flags.BoolVar(&f.peer, peerFlag, false, "")
+	flags.Lookup(peerFlag).Hidden = true
+	cmd.MarkFlagsMutuallyExclusive("list", "junit")
+	return cmd
+}
+
+func (t *tool) cts(ctx context.Context, f ctsFlags) (err error) {
+	config := cts.Config{URI: t.uri(), Timeout: f.timeout, Seed: f.seed, Progress: t.printCase}
+	if f.peer {
+		return cts.ServePeer(ctx, config, os.Stdin, t.stdout)
+	}
+	if config.Filter, err = regexp.Compile(f.cases); err != nil {
+		return usageError{fmt.Errorf("--run: %w", err)}
+	}
+	switch names := cts.Cases(config); {
+	case len(names) == 0:
+		return usageError{fmt.Errorf("--run %q matches no case; 'halctl cts --list' names them", f.cases)}
+	case f.timeout <= 0:
+		return usageError{errors.New("--timeout must be more than zero")}
+	case f.list && t.json:
+		return t.printJSON(map[string][]string{"cases": names})
+	case f.list:
+		fmt.Fprintln(t.stdout, strings.Join(names, "\n"))
+		return nil
+	}
+	config.Peer = func(ctx context.Context) *exec.Cmd { return t.again(ctx, "cts", "--"+peerFlag) }
+	return t.check(ctx, config, f.junit)
+}
+
+func (t *tool) check(ctx context.Context, config cts.Config, junit string) error {
+	var report cts.Report
+	var files outfile.Set
+	if junit != "" {
+		//nolint:gocritic // A method value would copy the report while it is still empty.
+		if err := files.Add(junit, func(w io.Writer) error { return report.WriteJUnit(w) }); err != nil {
+			return err
+		}
+	}
+	report, err := cts.Check(ctx, config)
+	if err != nil {
+		return t.explain(err)
+	}
+	var failed []string
+	for _, result := range report.Results {
+		if result.Status == cts.Fail {
+			failed = append(failed, result.Name)
+		}
+	}
+	if t.json {
+		err = report.WriteJSON(t.stdout)
+	} else {
+		fmt.Fprintf(t.stdout, "\n%v\n", report)
+	}
+	if err := cmp.Or(files.Commit(), err); err != nil || len(failed) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s failed:\n  %s", count(len(failed), "case"), strings.Join(failed, "\n  "))
+}
+
+// printCase shows progress, beside the JSON if that is wanted.
+func (t *tool) printCase(result cts.Result, done, total int) {
+	w := io.Writer(t.stdout)
+	if t.json {
+		w = t.stderr
+	}
+	detail := result.Duration.Round(time.Millisecond).String()
+	if result.Status == cts.Skip {
+		detail = "needs " + result.Missing
+	}
+	fmt.Fprintf(w, "[%3d/%d] %s  %s (%s)\n", done, total, strings.ToUpper(string(result.Status)), result.Name, detail)
+	for _, message := range result.Messages {
+		for line := range strings.Lines(message) {
+			fmt.Fprintln(w, "         ", strings.TrimRight(line, "\n"))
+		}
+	}
+}
