@@ -24,6 +24,10 @@ type checkedDevice struct {
 	// quarantine holds freed buffers, oldest first, of held bytes together.
 	quarantine []*checkedBuffer
 	held       int64
+
+	// bindMu guards queues, and the bindings of each.
+	bindMu sync.Mutex
+	queues []*checkedQueue
 }
 
 // checkedBuffer is a buffer that the machine tracks.
@@ -37,8 +41,8 @@ type checkedBuffer struct {
 
 type tracked struct{ bounds *bounds.Buffer }
 
-func (t tracked) bind(r hal.Range) (unbind func()) {
-	return t.bounds.Bind(uint64(r.Offset), uint64(r.Length))
+func (t tracked) bind(r hal.Range, args string) (unbind func()) {
+	return t.bounds.Bind(uint64(r.Offset), uint64(r.Length), args)
 }
 
 func (d *checkedDevice) track(address uint64, size int64) tracked {

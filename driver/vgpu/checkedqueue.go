@@ -2,6 +2,8 @@ package vgpu
 
 import (
 	"context"
+	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/gohal/gohal/hal"
@@ -10,6 +12,7 @@ import (
 // checkedQueue tells the machine the bindings of the work that is in flight.
 type checkedQueue struct {
 	hal.Queue
+	device *checkedDevice
 	// signals counts those that were asked for.
 	signals uint64
 	bound   []binding
@@ -19,6 +22,11 @@ type checkedQueue struct {
 type binding struct {
 	signal uint64
 	unbind func()
+}
+
+// bindable is memory that the machine tracks.
+type bindable interface {
+	bind(r hal.Range, args string) (unbind func())
 }
 
 // checkedCommands remembers the commands of a command buffer.
@@ -42,14 +50,23 @@ func (d *checkedDevice) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &checkedQueue{Queue: q}, nil
+	checked := &checkedQueue{Queue: q, device: d}
+	d.bindMu.Lock()
+	defer d.bindMu.Unlock()
+	d.queues = append(d.queues, checked)
+	return checked, nil
 }
 
 func (q *checkedQueue) Unwrap() hal.Queue { return q.Queue }
 
 func (q *checkedQueue) Submit(s *hal.Submission) error {
-	reached, _ := q.Semaphore().Value() // Submit reports the same error.
-	q.unbindUpTo(reached)
+	q.device.bindMu.Lock()
+	defer q.device.bindMu.Unlock()
+	// A finished dispatch on any queue could lend its bindings to one with the same arguments.
+	for _, other := range q.device.queues {
+		reached, _ := other.Semaphore().Value() // Submit reports the same error.
+		other.unbindUpTo(reached)
+	}
 	before := len(q.bound)
 	if s.Command != nil {
 		q.bind(s.Command, nil)
@@ -75,12 +92,22 @@ func (q *checkedQueue) bind(c *hal.Command, table []hal.Range) {
 	if c.Op != hal.OpDispatch {
 		return
 	}
+	args := argumentsOf(c, table)
 	for _, b := range c.Bindings {
 		r := b.Range.In(table)
-		if buffer, ok := r.Buffer.(interface{ bind(hal.Range) func() }); ok {
-			q.bound = append(q.bound, binding{signal: q.signals + 1, unbind: buffer.bind(r)})
+		if buffer, ok := r.Buffer.(bindable); ok {
+			q.bound = append(q.bound, binding{signal: q.signals + 1, unbind: buffer.bind(r, args)})
 		}
 	}
+}
+
+// argumentsOf returns the bytes by which the machine knows a dispatch.
+func argumentsOf(c *hal.Command, table []hal.Range) string {
+	args, params := slices.Clone(c.Data), c.Function.Info().Params
+	for _, b := range c.Bindings {
+		binary.LittleEndian.PutUint64(args[params[b.Param].Offset:], b.Range.In(table).Address)
+	}
+	return string(args)
 }
 
 func (q *checkedQueue) unbindUpTo(signal uint64) {
@@ -91,6 +118,10 @@ func (q *checkedQueue) unbindUpTo(signal uint64) {
 }
 
 func (q *checkedQueue) Close() error {
+	d := q.device
+	d.bindMu.Lock()
+	defer d.bindMu.Unlock()
+	d.queues = slices.DeleteFunc(d.queues, func(other *checkedQueue) bool { return other == q })
 	defer q.unbindUpTo(q.signals + 1)
 	return q.Queue.Close()
 }

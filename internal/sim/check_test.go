@@ -39,16 +39,16 @@ func TestOneBytePastABinding(t *testing.T) {
 	q := checkedQueue(t, "put_byte")
 	slab := q.alloc(page, vram)
 	x := q.m.Checker().Track(slab.addr, 256, "x")
-	q.m.Checker().Track(slab.addr+256, 256, "neighbour").Bind(0, 256)
+	q.m.Checker().Track(slab.addr+256, 256, "neighbour").Bind(0, 256, "")
 	x.Expose()
-	unbind := x.Bind(16, 240)
+	unbind := x.Bind(16, 240, "")
 	q.run(q.dispatch(safe, "put_byte", slab.addr+16, 0, 239))
 	q.run(q.dispatch(safe, "put", slab.addr+1024, 0, 0)) // not the user's
 	assert.EqualError(t, q.violation(q.dispatch(safe, "put_byte", slab.addr+16, 0, 240)),
 		fmt.Sprintf(`out of bounds: it runs past bytes [16, 256) of the buffer "x" of 256 bytes at %#x`, slab.addr))
 
 	unbind()
-	x.Bind(16, 3)
+	x.Bind(16, 3, "")
 	q = q.queue(0)
 	assert.ErrorContains(t, q.violation(q.dispatch(safe, "put_byte", slab.addr+16, 0, 3)), "past bytes [16, 19)")
 }
@@ -57,7 +57,7 @@ func TestRawPointerWorksUntilItsBufferIsFreed(t *testing.T) {
 	q := checkedQueue(t, "put_through")
 	slab := q.alloc(page, pinned)
 	hostos.Slice[uint64](slab.addr, 1)[0] = slab.addr + 520
-	q.m.Checker().Track(slab.addr, 8, "table").Bind(0, 8)
+	q.m.Checker().Track(slab.addr, 8, "table").Bind(0, 8, "")
 	target := q.m.Checker().Track(slab.addr+512, 64, "target")
 	target.Expose()
 	q.run(q.dispatch(safe, "put_through", 0, slab.addr, 6))

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gohal/gohal/internal/kfd"
@@ -62,6 +63,7 @@ type Buffer struct {
 type binding struct {
 	buffer *Buffer
 	bytes  Range
+	args   string
 	uses   int // guarded by checker.mu
 }
 
@@ -71,9 +73,9 @@ func (c *Checker) Track(addr, size uint64, label string) *Buffer {
 	return &Buffer{checker: c, bytes: Range{addr, size}, label: label}
 }
 
-// Bind says that a kernel argument that points to offset reaches size bytes. It lasts until unbind
-// is called, once. While one address has several bindings, a kernel may use the longest.
-func (b *Buffer) Bind(offset, size uint64) (unbind func()) {
+// Bind says that a pointer to offset reaches size bytes, for kernels whose arguments start with
+// args. It lasts until unbind is called, once. If several bindings apply, a kernel may use the longest.
+func (b *Buffer) Bind(offset, size uint64, args string) (unbind func()) {
 	c, bytes := b.checker, Range{b.bytes.Addr + offset, size}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -81,9 +83,9 @@ func (b *Buffer) Bind(offset, size uint64) (unbind func()) {
 		c.bindings = map[uint64][]*binding{}
 	}
 	list := c.bindings[bytes.Addr]
-	i := slices.IndexFunc(list, func(other *binding) bool { return other.buffer == b && other.bytes == bytes })
+	i := slices.IndexFunc(list, func(other *binding) bool { return other.buffer == b && other.bytes == bytes && other.args == args })
 	if i < 0 {
-		i, list = len(list), append(list, &binding{buffer: b, bytes: bytes})
+		i, list = len(list), append(list, &binding{buffer: b, bytes: bytes, args: args})
 		c.bindings[bytes.Addr] = list
 	}
 	bound := list[i]
@@ -165,10 +167,10 @@ func (c *Checker) reachable(args []byte) []binding {
 	defer c.mu.Unlock()
 	var given []binding
 	var unbound []uint64
-	for ; len(args) >= 8; args = args[8:] {
+	for all := string(args); len(args) >= 8; args = args[8:] {
 		word, before := binary.LittleEndian.Uint64(args), len(given)
 		for _, b := range c.bindings[word] {
-			if !b.buffer.freed {
+			if !b.buffer.freed && strings.HasPrefix(all, b.args) {
 				given = append(given, *b)
 			}
 		}
