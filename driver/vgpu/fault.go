@@ -20,24 +20,27 @@ type runtime struct {
 }
 
 func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
-	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) { handle(gpu, r.complete(fault)) })
+	earlier := r.machine.LastFault()
+	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) { handle(gpu, r.complete(fault, earlier)) })
 }
 
 func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
-	handle := config.OnError
-	config.OnError = func(fault *hal.FaultError) { handle(r.complete(fault)) }
+	handle, earlier := config.OnError, r.machine.LastFault()
+	config.OnError = func(fault *hal.FaultError) { handle(r.complete(fault, earlier)) }
 	return r.Runtime.NewQueue(config)
 }
 
-func (r *runtime) complete(reported *hal.FaultError) *hal.FaultError {
+// complete adds the machine's last fault, unless that is still the earlier one: the
+// runtime has faults of its own, and under ROCr the machine outlives its devices.
+func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.FaultError {
 	cause := r.machine.LastFault()
-	if cause == nil {
+	if cause == earlier {
 		return reported
 	}
 	fault := *reported
 	fault.Detail = cause.Err.Error()
-	if _, ok := errors.AsType[*coherence.Report](cause); ok {
-		fault.Kind = hal.FaultCheck
+	if report, ok := errors.AsType[*coherence.Report](cause); ok {
+		fault.Kind, fault.Address, fault.Detail = hal.FaultCheck, report.Addr, cause.Error()
 	}
 	stop, ok := errors.AsType[*isa.Fault](cause)
 	if !ok {
@@ -53,6 +56,10 @@ func (r *runtime) complete(reported *hal.FaultError) *hal.FaultError {
 		// The site says the rest.
 		if fault.Detail = stop.Kind.String(); stop.Err != nil {
 			fault.Detail = stop.Err.Error()
+		}
+		if stop.Kind == isa.FaultTrap && cause.KernelName == "" {
+			// The driver's own kernels have no other trap.
+			fault.Detail = "the counts of an indirect dispatch are past the device's limits"
 		}
 		fault.Site = &hal.FaultSite{
 			Kernel: cmp.Or(cause.KernelName, "a kernel of the driver's"), Offset: stop.Offset,
