@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/codeobject/target"
+)
+
+// build makes both sides' programs in dir.
+func build(ctx context.Context, dir, uri string) (ours, theirs *side, err error) {
+	parsed, err := driver.ParseURI(uri)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := output(ctx, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/gohal/gohal")
+	if err != nil {
+		return nil, nil, err
+	}
+	b := builder{tools: filepath.Join(strings.TrimSpace(string(root)), "tools"), dir: dir, uri: uri}
+	if _, err := output(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-o", b.built("halctl"), filepath.Join(b.tools, "halctl")); err != nil {
+		return nil, nil, err
+	}
+	switch {
+	case parsed.Driver == "amdgpu" && parsed.Path == "":
+		theirs, err = b.hip(ctx)
+	case parsed.Driver == "vgpu" && parsed.Options["runtime"] == "rocr":
+		theirs, err = b.virtualHIP(ctx)
+	default:
+		err = errors.New("both sides must run on the same device and runtime: " +
+			"give amdgpu, with ROCR_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
+	}
+	return &side{name: "gohal", command: []string{b.built("halctl"), "bench", "--json", "-d", uri}}, theirs, err
+}
+
+type builder struct{ tools, dir, uri string }
+
+func (b builder) built(name string) string { return filepath.Join(b.dir, name) }
+
+// kernels returns the path of a file of the kernel that halctl measures with.
+func (b builder) kernels(name string) string {
+	return filepath.Join(b.tools, "halctl", "internal", "bench", "kernels", name)
+}
+
+func (b builder) compile(ctx context.Context, peer string) error {
+	source := filepath.Join(b.tools, "compare", "peers", peer+".c")
+	_, err := output(ctx, nil, "cc", "-std=gnu11", "-O2", "-Wall", "-Werror", "-o", b.built(peer), source, "-ldl")
+	return err
+}
+
+func (b builder) hip(ctx context.Context) (*side, error) {
+	if err := errors.Join(b.compile(ctx, "hip"), b.unbundle(ctx)); err != nil {
+		return nil, err
+	}
+	return &side{name: "HIP", command: []string{b.built("hip"), b.built("add.hsaco")}}, nil
+}
+
+func (b builder) virtualHIP(ctx context.Context) (*side, error) {
+	hip, err := b.hip(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hip.env = []string{"LD_PRELOAD=" + b.built("libvgpu.so"), "GOHAL_DEVICE=" + b.uri}
+	_, err = output(ctx, []string{"CGO_ENABLED=1"}, "go", "build", "-buildmode=c-shared", "-o", b.built("libvgpu.so"), filepath.Join(b.tools, "libvgpu"))
+	return hip, err
+}
+
+// unbundle writes the kernel's code object for the device, since HIP 6 cannot read the bundle.
+func (b builder) unbundle(ctx context.Context) error {
+	text, err := output(ctx, nil, b.built("halctl"), "devices", "--json", "-d", b.uri)
+	if err != nil {
+		return err
+	}
+	var listing struct{ Devices []struct{ Target string } }
+	if err := json.Unmarshal(text, &listing); err != nil || len(listing.Devices) == 0 {
+		return errors.Join(fmt.Errorf("%s lists no device", b.uri), err)
+	}
+	id, err := target.Parse(listing.Devices[0].Target)
+	if err != nil {
+		return err
+	}
+	bundle, err := os.ReadFile(b.kernels("add.hipfb"))
+	if err != nil {
+		return err
+	}
+	file, err := container.OpenBytes(bundle)
+	if err != nil {
+		return err
+	}
+	selection, err := file.Select(container.Device{Target: id})
+	if err != nil {
+		return err
+	}
+	object, err := selection.Entries[0].Load()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(b.built("add.hsaco"), object.ELF, 0o600)
+}
