@@ -4,6 +4,7 @@ package ffi
 
 import (
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -52,14 +53,31 @@ func (f Func) Call(args ...Arg) uintptr {
 			words[i] = uintptr(arg.pointer)
 		}
 	}
+	return f.CallWords(words)
+}
+
+// CallWords calls f with arguments that the caller keeps alive and in place. It
+// allocates nothing if words is on the heap already.
+func (f Func) CallWords(words []uintptr) uintptr {
 	result, _, _ := purego.SyscallN(uintptr(f), words...)
 	return result
 }
 
-// Pin returns the address of s, which is not empty, for C to keep until pin is unpinned.
-func Pin(pin *runtime.Pinner, s []byte) uintptr {
+// pinners keeps what C holds from the collector, which would panic on finding a forgotten pinner.
+var pinners sync.Map
+
+// AddressOf returns a word for [Func.CallWords] that points at a value on the heap.
+func AddressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
+
+// Pin returns the address of s, which is not empty, for C to keep until unpin is called.
+func Pin(s []byte) (address uintptr, unpin func()) {
+	pin := new(runtime.Pinner)
 	pin.Pin(&s[0])
-	return uintptr(unsafe.Pointer(&s[0]))
+	pinners.Store(pin, nil)
+	return uintptr(unsafe.Pointer(&s[0])), func() {
+		pin.Unpin()
+		pinners.Delete(pin)
+	}
 }
 
 // At views the memory at an address outside the Go heap.

@@ -2,7 +2,9 @@ package ffi_test
 
 import (
 	"path/filepath"
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/ebitengine/purego"
 	"github.com/stretchr/testify/assert"
@@ -32,6 +34,17 @@ func TestWhatIsMissing(t *testing.T) {
 	_, err := ffi.Open("/no/such/library.so")
 	assert.ErrorContains(t, err, "No such file")
 	assert.Zero(t, ffi.Process.Func("gohal_has_no_such_function"))
+}
+
+func TestPinnedMemoryOutlivesItsLastReference(t *testing.T) {
+	text := []byte("kept for C, and longer than a tiny allocation")
+	collected := weak.Make(&text[0])
+	address, _ := ffi.Pin(text)
+	for range 3 {
+		runtime.GC()
+	}
+	assert.NotNil(t, collected.Value())
+	assert.Equal(t, []byte("kept"), ffi.Array[byte](address, 4))
 }
 
 func growStack(depth int) byte {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"unsafe"
 
@@ -176,19 +175,18 @@ func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory
 	if flags&(hal.Uncached|hal.IOMemory) != 0 {
 		like = r.gpus[gpus[0]].nearest.kernarg
 	}
-	pin := new(runtime.Pinner)
-	start := ffi.Int(ffi.Pin(pin, host))
-	address, err := get[uint64](r.api.lock, start, ffi.Int(len(host)), ffi.Slice(agents), ffi.Int(len(agents)), ffi.Int(like), ffi.Arg{})
+	start, unpin := ffi.Pin(host)
+	address, err := get[uint64](r.api.lock, ffi.Int(start), ffi.Int(len(host)), ffi.Slice(agents), ffi.Int(len(agents)), ffi.Int(like), ffi.Arg{})
 	if err != nil {
-		pin.Unpin()
+		unpin()
 		if !statusOutOfResources.is(err) {
 			err = fmt.Errorf("%w: the memory must be writable, and within the limit on pinned memory: %w", hal.ErrInvalidArgument, err)
 		}
 		return nil, fmt.Errorf("pinning %d bytes: %w", len(host), err)
 	}
 	m := r.newMemory(address, int64(len(host)), hostMemory, func() error {
-		defer pin.Unpin()
-		return r.api.unlock.do(start)
+		defer unpin()
+		return r.api.unlock.do(ffi.Int(start))
 	})
 	m.bytes = host
 	return m, nil

@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
@@ -18,8 +17,8 @@ type module struct {
 	api                *api
 	agent              agent
 	reader, executable handle
-	// image pins the code object, which ROCr and debuggers read for as long as it is loaded.
-	image runtime.Pinner
+	// unpin lets go of the code object, which ROCr and debuggers read for as long as it is loaded.
+	unpin func()
 }
 
 // Load implements [hsa.Runtime].
@@ -31,7 +30,7 @@ func (r *client) Load(gpu int, image []byte) (hsa.Module, error) {
 	if len(image) == 0 {
 		return nil, fmt.Errorf("%w: the code object is empty", hal.ErrMalformed)
 	}
-	m := &module{api: r.api, agent: g.agent}
+	m := &module{api: r.api, agent: g.agent, unpin: func() {}}
 	m.release = m.unload
 	image = bytes.Clone(image)
 	// ROCr copies the code with a kernel, and waits for that.
@@ -70,7 +69,9 @@ func loadedSize(image []byte) (size int64) {
 }
 
 func (m *module) load(image []byte) (err error) {
-	if m.reader, err = get[handle](m.api.createReader, ffi.Int(ffi.Pin(&m.image, image)), ffi.Int(len(image))); err != nil {
+	var start uintptr
+	start, m.unpin = ffi.Pin(image)
+	if m.reader, err = get[handle](m.api.createReader, ffi.Int(start), ffi.Int(len(image))); err != nil {
 		return err
 	}
 	if m.executable, err = get[handle](m.api.createModule, ffi.Int(profileFull), ffi.Int(roundingDefault), ffi.Arg{}); err != nil {
@@ -83,7 +84,7 @@ func (m *module) load(image []byte) (err error) {
 }
 
 func (m *module) unload() (err error) {
-	defer m.image.Unpin()
+	defer m.unpin()
 	if m.executable != 0 {
 		err = m.api.destroyModule.do(ffi.Int(m.executable))
 	}
