@@ -1,0 +1,29 @@
+package vgpu_test
+
+import (
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// holdings is what the process could leak outside a machine.
+type holdings struct{ descriptors, goroutines int }
+
+func holdingsOf(t *testing.T) holdings {
+	t.Helper()
+	return holdings{len(must(os.ReadDir("/proc/self/fd"))(t)), runtime.NumGoroutine()}
+}
+
+func assertNoLeak(t *testing.T, before holdings) {
+	t.Helper()
+	// A goroutine that has said that it is done may still be running.
+	after := holdingsOf(t)
+	leaks := func() bool { return after.descriptors > before.descriptors || after.goroutines > before.goroutines }
+	for deadline := time.Now().Add(patience); leaks() && time.Now().Before(deadline); after = holdingsOf(t) {
+		time.Sleep(time.Millisecond)
+	}
+	assert.False(t, leaks(), "before %+v, after %+v", before, after)
+}

@@ -1,0 +1,285 @@
+package vgpu_test
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/driver/amdgpu"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/semaphore"
+)
+
+// observer counts what the front asks of a driver's semaphores, and the driver of its runtime and
+// of Linux. It can also keep doorbells from the machine: to the driver that is a kernel that takes
+// long, and unlike a simulated one it takes none of the process's time.
+type observer struct {
+	calls, waits atomic.Int64
+
+	mu       sync.Mutex
+	stalled  bool
+	withheld func()
+}
+
+func (o *observer) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error) error {
+	o.calls.Add(1)
+	return next()
+}
+
+func (o *observer) stall(stalled bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.stalled = stalled; !stalled {
+		o.withheld()
+	}
+}
+
+type (
+	observedDriver struct {
+		hal.Driver
+		*observer
+	}
+	observedDevice struct {
+		hal.Device
+		*observer
+	}
+	observedQueue struct {
+		hal.Queue
+		*observer
+	}
+	observedSemaphore struct {
+		hal.Semaphore
+		*observer
+	}
+	observedRuntime struct {
+		hsa.Runtime
+		*observer
+	}
+	observedRing struct {
+		hsa.Queue
+		*observer
+	}
+)
+
+func (d observedDriver) Open(ctx context.Context, uri hal.URI) (hal.Device, error) {
+	inner, err := d.Driver.Open(ctx, uri)
+	return observedDevice{inner, d.observer}, err
+}
+
+func (d observedDevice) Unwrap() hal.Device { return d.Device }
+
+func (d observedDevice) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
+	inner, err := d.Device.NewQueue(config)
+	return observedQueue{inner, d.observer}, err
+}
+
+func (q observedQueue) Semaphore() hal.Semaphore {
+	return observedSemaphore{q.Queue.Semaphore(), q.observer}
+}
+
+func (s observedSemaphore) Unwrap() hal.Semaphore { return s.Semaphore }
+
+func (s observedSemaphore) Value() (uint64, error) {
+	s.calls.Add(1)
+	return s.Semaphore.Value()
+}
+
+func (r observedRuntime) Wait(conditions []hsa.Below) error {
+	r.calls.Add(1)
+	r.waits.Add(1)
+	defer r.waits.Add(-1)
+	return r.Runtime.Wait(conditions)
+}
+
+func (r observedRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	inner, err := r.Runtime.NewQueue(config)
+	return observedRing{inner, r.observer}, err
+}
+
+func (q observedRing) Doorbell(index uint64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.withheld = func() { q.Queue.Doorbell(index) }; !q.stalled {
+		q.withheld()
+	}
+}
+
+// threadTimes returns the CPU time of each of the process's threads.
+func threadTimes(t *testing.T) map[string]time.Duration {
+	t.Helper()
+	times := make(map[string]time.Duration)
+	for _, thread := range must(os.ReadDir("/proc/self/task"))(t) {
+		// This is the clock that pthread_getcpuclockid gives.
+		const perThread, scheduler = 4, 2
+		var now unix.Timespec
+		if unix.ClockGettime(^int32(must(strconv.Atoi(thread.Name()))(t))<<3|perThread|scheduler, &now) == nil {
+			times[thread.Name()] = time.Duration(now.Nano())
+		}
+	}
+	require.NotEmpty(t, times)
+	return times
+}
+
+// sharesOfACore sleeps, and returns what each thread used meanwhile, most first.
+func sharesOfACore(t *testing.T, stretch time.Duration) (shares []float64) {
+	t.Helper()
+	before, start := threadTimes(t), time.Now()
+	time.Sleep(stretch)
+	for thread, used := range threadTimes(t) {
+		shares = append(shares, float64(used-before[thread])/float64(time.Since(start)))
+	}
+	slices.Sort(shares)
+	slices.Reverse(shares)
+	return shares
+}
+
+// assertQuiet waits for the process to settle: for a stretch in which the observer counts nothing,
+// and under 2% of a core is used. Whatever comes periodically leaves no such stretch.
+func (o *observer) assertQuiet(t *testing.T, state string) {
+	t.Helper()
+	stretch := 400 * time.Millisecond
+	if testenv.Full() {
+		stretch = 2 * time.Second
+	}
+	debug.FreeOSMemory() // Or else the collector does it meanwhile.
+	// Without interrupts, a thread of ROCr's own spins whatever its user does, and our waits poll.
+	spinning, limit := 0, 0.02
+	if os.Getenv("HSA_ENABLE_INTERRUPT") == "0" {
+		spinning, limit = 1, 0.04
+	}
+	var calls int64
+	var shares []float64
+	for range 10 {
+		time.Sleep(stretch / 4)
+		before := o.calls.Load()
+		shares = sharesOfACore(t, stretch)
+		if calls = o.calls.Load() - before; calls == 0 && floats.Sum(shares[spinning:]) < limit {
+			break
+		}
+	}
+	t.Logf("%s: %d calls, %d threads, %.2f%% of a core, and %.0f%% in ROCr's spinning thread",
+		state, calls, len(shares), 100*floats.Sum(shares[spinning:]), 100*floats.Sum(shares[:spinning]))
+	assert.Zero(t, calls, state)
+	assert.Less(t, floats.Sum(shares[spinning:]), limit, state)
+	assert.LessOrEqual(t, len(shares), 2*runtime.GOMAXPROCS(0)+16, state)
+	assert.LessOrEqual(t, o.waits.Load(), int64(1), "%s: one wait in the runtime serves all", state)
+}
+
+// crowd has 10,000 goroutines wait for p. The result waits for them.
+func (r *rig) crowd(p semaphore.Point) (disperse func()) {
+	var started, waiting sync.WaitGroup
+	for range 10_000 {
+		started.Add(1)
+		waiting.Go(func() {
+			started.Done()
+			assert.NoError(r, p.Wait(r.Context()))
+		})
+	}
+	started.Wait()
+	return waiting.Wait
+}
+
+func testIdleness(t *testing.T, p platform) {
+	o, config := new(observer), gpusOf(p.target)
+	config.Intercept = o.intercept
+	machine, uri := machineFor(t, p, config)
+	driver := amdgpu.On(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
+	r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), observedDriver{driver, o}, uri))(t)))
+	r.ctx = t.Context()
+	s, x := r.stream(), r.vector(0)
+	r.add(s, x, x, 1) // Nobody asks for its result.
+
+	unsignalled, parked := newPoint(), newPoint()
+	r.ok(r.queue().Barrier(r.ctx, between(unsignalled, parked)))
+	disperse := r.crowd(parked)
+	o.assertQuiet(t, "waiting for an unsignalled semaphore")
+	r.ok(unsignalled.Semaphore.Signal(1))
+	disperse()
+
+	o.stall(true)
+	r.add(s, x, x, 1)
+	disperse = r.crowd(must(s.Mark(r.ctx))(r))
+	o.assertQuiet(t, "waiting for a kernel")
+	assert.Positive(t, o.waits.Load())
+	o.stall(false)
+	disperse()
+	assert.Equal(t, ramp(2), r.read(s, x))
+}
+
+func TestAnIdleDeviceCostsNothing(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector multiplies the time and memory of each goroutine")
+	}
+	for _, p := range platforms[1:] {
+		for _, interrupts := range []string{"1", "0"} {
+			if !p.rocr() && interrupts == "0" {
+				continue
+			}
+			t.Run(p.String()+",interrupts="+interrupts, func(t *testing.T) {
+				t.Parallel()
+				environ := []string{"HSA_ENABLE_INTERRUPT=" + interrupts}
+				if p.rocr() {
+					environ = append(environ, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.runtime).Library)
+				}
+				if testenv.InSubprocess(t, environ...) {
+					testIdleness(t, p)
+				}
+			})
+		}
+	}
+}
+
+func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		machine, uri := machineFor(t, p, gpusOf(p.target))
+		dev := closing(t, must(device.OpenDriver(t.Context(), amdgpu.On(machine, nil), uri, device.WithHardwareQueues(2)))(t))
+		assert.Zero(t, machine.Stats().ComputeQueues, "opening makes none")
+		r := newRig(t, dev)
+		x, _ := r.pinned()
+		// A runtime may keep a queue of its own, for loading code.
+		loaded := machine.Stats().Live.Queues
+		t.Logf("the runtime keeps %d after loading", loaded)
+		var streams []*device.Stream
+		for range 10 {
+			streams = append(streams, r.stream())
+		}
+		assert.Equal(t, loaded, machine.Stats().Live.Queues, "a stream that is not used needs none")
+		for i, s := range streams {
+			r.add(s, x, x, 1)
+			r.ok(s.Sync(r.ctx))
+			assert.Equal(t, loaded+min(i+1, 2), machine.Stats().Live.Queues)
+		}
+	})
+}
+
+func TestOneStreamUsesOneHardwareQueue(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		machine, uri := machineFor(t, p, gpusOf(p.target))
+		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), amdgpu.On(machine, nil), uri))(t)))
+		loaded, x := machine.Stats().Live.Queues, r.vector(0)
+		for i := range uint32(3) {
+			s := r.stream()
+			r.add(s, x, x, 1)
+			assert.Equal(t, ramp(i+1), r.read(s, x))
+			r.ok(s.Close())
+		}
+		assert.Equal(t, loaded+1, machine.Stats().Live.Queues)
+	})
+}

@@ -1,0 +1,82 @@
+package vgpu_test
+
+import (
+	"os"
+	"runtime/debug"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/gohal/gohal/driver/amdgpu"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/aql"
+)
+
+// trapRuntime gives the driver a ring that the machine does not read, in which a
+// page that cannot be written starts right after one slot's header.
+type trapRuntime struct {
+	hsa.Runtime
+	t    *testing.T
+	slot int
+
+	ring []aql.Packet
+}
+
+type trapQueue struct {
+	hsa.Queue
+	ring []aql.Packet
+}
+
+func (q trapQueue) Ring() []aql.Packet { return q.ring }
+
+func (r *trapRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	const packetBytes, headerBytes = int(unsafe.Sizeof(aql.Packet{})), int(unsafe.Sizeof(aql.Header(0)))
+	page := os.Getpagesize()
+	memory := must(unix.Mmap(-1, 0, page+config.Packets*packetBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS))(r.t)
+	r.t.Cleanup(func() { assert.NoError(r.t, unix.Munmap(memory)) })
+	r.ring = unsafe.Slice((*aql.Packet)(unsafe.Pointer(&memory[page-headerBytes-r.slot*packetBytes])), config.Packets)
+	for i := range r.ring {
+		r.ring[i].Header = aql.NewHeader(aql.TypeInvalid, 0)
+	}
+	require.NoError(r.t, unix.Mprotect(memory[page:], unix.PROT_READ))
+	q, err := r.Runtime.NewQueue(config)
+	return trapQueue{q, r.ring}, err
+}
+
+// The machine sees a header that comes early only if it looks within those nanoseconds.
+// Here the driver is stopped at its first store to a packet's body.
+func TestOrderOfAPacketsBodyAndHeader(t *testing.T) {
+	for slot, packet := range []string{"a first dispatch", "a later dispatch", "a signal"} {
+		t.Run(packet, func(t *testing.T) {
+			trap := &trapRuntime{t: t, slot: slot}
+			driver := amdgpu.On(newMachine(t, gpusOf("gfx942")), func(r hsa.Runtime) hsa.Runtime {
+				trap.Runtime = r
+				return trap
+			})
+			dev := closing(t, must(driver.Open(t.Context(), nativeURI))(t))
+			b := closing(t, must(dev.Allocate(hal.Allocation{Size: 4}))(t))
+			fill := hal.Command{Op: hal.OpFill, Target: hal.Range{Buffer: b, Address: b.Address(), Length: 4}, PatternSize: 1}
+			list := closing(t, must(dev.NewCommandBuffer(0, []hal.Command{fill, fill}))(t))
+			q := closing(t, must(dev.NewQueue(hal.QueueConfig{}))(t))
+
+			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+			defer func() {
+				stop, ok := recover().(interface{ Addr() uintptr })
+				require.True(t, ok, "the driver did not write the body")
+				assert.Less(t, uint64(stop.Addr())-trap.ring[slot].Address(), uint64(unsafe.Sizeof(aql.Packet{})))
+				assert.Equal(t, aql.TypeInvalid, trap.ring[slot].Header.Type(), "the header was valid before the body was written")
+			}()
+			assert.NoError(t, q.Submit(&hal.Submission{CommandBuffer: list, Signal: true}))
+		})
+	}
+}
+
+func closing[T interface{ Close() error }](t *testing.T, object T) T {
+	t.Helper()
+	t.Cleanup(func() { assert.NoError(t, object.Close()) })
+	return object
+}

@@ -1,0 +1,122 @@
+package vgpu_test
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/semaphore"
+)
+
+// loads are jobs of a size n, with the usual one.
+var loads = []struct {
+	name  string
+	usual int
+	run   func(r *rig, n int)
+}{
+	{"buffers", 10_000, (*rig).holdBuffers},
+	{"parked on one semaphore", 10_000, func(r *rig, n int) { r.parkAll(n, semaphore.New(0).At) }},
+	{"parked on a semaphore each", 10_000, func(r *rig, n int) { r.parkAll(n, func(uint64) semaphore.Point { return newPoint() }) }},
+	{"parked in a chain", 10_000, (*rig).parkChain},
+	{"recorded in order", 100_000, func(r *rig, n int) { r.recordAll(n, command.Options{InOrder: true}) }},
+	{"recorded to overlap", 100_000, func(r *rig, n int) { r.recordAll(n, command.Options{}) }},
+}
+
+// holdBuffers allocates buffers of many sizes, and looks up and closes them in another order.
+func (r *rig) holdBuffers(n int) {
+	random, buffers := rand.New(rand.NewPCG(1, 1)), make([]*buffer.Buffer, n)
+	for i := range buffers {
+		buffers[i] = r.allocate(1+random.Int64N(16<<10), buffer.Params{})
+	}
+	for _, i := range random.Perm(n) {
+		_, _, err := r.dev.Lookup(must(buffers[i].Address())(r))
+		r.ok(err)
+		r.ok(buffers[i].Close())
+	}
+}
+
+// parkAll parks dispatches in a random order, each for a point, and lets them go one by one.
+func (r *rig) parkAll(n int, point func(uint64) semaphore.Point) {
+	q, x, add := r.queue(), r.vector(0), r.kernel("add")
+	starts, ends := make(semaphore.Fence, n), make(semaphore.Fence, n)
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(n) {
+		starts[i], ends[i] = point(uint64(i+1)), newPoint()
+		r.ok(q.Dispatch(r.ctx, between(starts[i], ends[i]), add, allItems, addArgs(x, x, 1)...))
+	}
+	r.ok(starts.Signal())
+	r.ok(ends.Wait(r.ctx))
+}
+
+// parkChain parks dispatches of which each waits for the next to be submitted.
+func (r *rig) parkChain(n int) {
+	q, x, add, s := r.queue(), r.vector(0), r.kernel("add"), semaphore.New(0)
+	for i := uint64(n); i > 0; i-- {
+		r.ok(q.Dispatch(r.ctx, between(s.At(i), s.At(i+1)), add, allItems, addArgs(x, x, 1)...))
+	}
+	r.ok(s.Signal(1))
+	r.ok(s.Wait(r.ctx, uint64(n+1)))
+}
+
+// recordAll records and runs dispatches on parts of one buffer. A fill among them makes the
+// recorder look for hazards.
+func (r *rig) recordAll(n int, options command.Options) {
+	const size = 4 * items
+	s, x, add := r.stream(), r.allocate(int64(n)*size, buffer.Params{}), r.kernel("add")
+	list := must(r.dev.Record(options, func(list *command.Recorder) error {
+		err := list.Fill(r.ctx, r.vector(0), command.Pattern{})
+		for i := int64(0); i < int64(n) && err == nil; i++ {
+			part := command.BufferRange(x, i*size, size)
+			err = list.Dispatch(r.ctx, add, allItems, part, part, command.Value(uint32(1)))
+		}
+		return err
+	}))(r)
+	r.ok(s.Execute(r.ctx, list))
+	r.ok(s.Sync(r.ctx))
+}
+
+// BenchmarkTenfoldLoad reports what ten times the usual load costs, as a multiple of what the
+// usual one does. It counts the process's CPU time, of which it takes the medians.
+func BenchmarkTenfoldLoad(b *testing.B) {
+	for _, device := range [][2]string{{"local", "local"}, {"vgpu", "vgpu://gfx942?exec=off"}} {
+		for _, load := range loads {
+			b.Run(device[0]+"/"+load.name, func(b *testing.B) {
+				cost := func(n int) time.Duration {
+					r := openRig(b, device[1])
+					r.ctx = b.Context()
+					// The first queue and kernels are no part of the load.
+					r.ok(r.vector(0).Close())
+					runtime.GC()
+					start := cpuTime(b)
+					load.run(r, n)
+					r.ok(r.dev.Close())
+					return cpuTime(b) - start
+				}
+				var usual, tenfold []time.Duration
+				for b.Loop() {
+					usual, tenfold = append(usual, cost(load.usual)), append(tenfold, cost(10*load.usual))
+				}
+				b.ReportMetric(median(tenfold)/median(usual), "ratio")
+				b.ReportMetric(median(tenfold)/float64(10*load.usual), "ns/op")
+			})
+		}
+	}
+}
+
+func cpuTime(tb testing.TB) time.Duration {
+	tb.Helper()
+	var usage syscall.Rusage
+	require.NoError(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return float64(times[len(times)/2])
+}
