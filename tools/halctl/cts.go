@@ -112,7 +112,7 @@ func (t *tool) printCase(result cts.Result, done, total int) {
 	}
 	detail := result.Duration.Round(time.Millisecond).String()
 	if result.Status == cts.Skip {
-		detail = "needs " + result.Missing
+		detail = "lacks " + result.Missing
 	}
 	fmt.Fprintf(w, "[%3d/%d] %s  %s (%s)\n", done, total, strings.ToUpper(string(result.Status)), result.Name, detail)
 	for _, message := range result.Messages {
