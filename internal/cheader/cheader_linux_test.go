@@ -41,7 +41,9 @@ func TestMirrorsAgreeWithTheHeaders(t *testing.T) {
 	testenv.Clang(t)
 	var includes [][]string
 	for _, version := range testenv.ROCrVersions() {
-		includes = append(includes, []string{testenv.LinuxHeaders(t), testenv.LLVMHeaders(t), testenv.ROCr(t, version).Include, "/usr/include/libdrm"})
+		includes = append(includes, []string{
+			testenv.LinuxHeaders(t), testenv.LLVMHeaders(t), testenv.DLPackHeaders(t), testenv.ROCr(t, version).Include, "/usr/include/libdrm",
+		})
 	}
 	walk(t, "testdata", ".cc", func(name string, _ []byte) {
 		pkg := strings.TrimSuffix(name, ".cc")

@@ -56,6 +56,12 @@ func LLVMHeaders(tb testing.TB) string {
 	return tool(tb, "LLVM's headers", "llvm-headers/usr/include/llvm"+clang.Suffix)
 }
 
+// DLPackHeaders returns the include folder that holds dlpack/dlpack.h of DLPack 1.3.
+func DLPackHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "DLPack's header", "dlpack/include")
+}
+
 // ROCm returns the prefix of ROCm 6.3.3, with the libraries of ROCr and HIP in
 // lib. It has ROCr's headers, but not HIP's.
 func ROCm(tb testing.TB) string {
@@ -139,6 +145,12 @@ func NumPy(tb testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(tb.Context(), tool(tb, "NumPy", "python/bin/python"), args...)
 	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1")
 	return cmd
+}
+
+// LibPython returns the shared library of a Python that has NumPy, and its PYTHONHOME.
+func LibPython(tb testing.TB) (library, home string) {
+	tb.Helper()
+	return tool(tb, "NumPy", "python/lib/libpython3.13.so"), tool(tb, "NumPy", "python")
 }
 
 // Triton returns a command that runs a Python that has Triton and NumPy with
