@@ -1,0 +1,103 @@
+package mlp
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/gohal/gohal/examples/fashion/internal/mnist"
+	"github.com/gohal/gohal/examples/fashion/internal/safetensors"
+	"github.com/gohal/gohal/hal"
+)
+
+// The limits of a saved network.
+const (
+	maxLayers = 16
+	maxWidth  = 4096
+)
+
+// File is a saved network whose weights have not been read yet.
+type File struct {
+	io.ReaderAt
+	Layers []SavedLayer
+}
+
+// SavedLayer says where a layer is in its file. Weight has a row for each input.
+type SavedLayer struct {
+	Inputs, Outputs int
+	Weight, Bias    safetensors.Entry
+}
+
+func weightName(layer int) string { return fmt.Sprintf("layers.%d.weight", layer) }
+func biasName(layer int) string   { return fmt.Sprintf("layers.%d.bias", layer) }
+
+// Save writes the network as safetensors.
+func (n *Network) Save(w io.Writer) error {
+	var tensors []safetensors.Tensor
+	for i, l := range n.layers {
+		tensors = append(tensors,
+			safetensors.Tensor{Name: weightName(i), Shape: []int{l.weight.Rows, l.weight.Cols}, Values: l.weight.Data},
+			safetensors.Tensor{Name: biasName(i), Shape: []int{len(l.bias)}, Values: l.bias})
+	}
+	return safetensors.Write(w, tensors)
+}
+
+// Open reads the header of size bytes that [Network.Save] wrote, and checks that
+// they hold 1 to 16 layers, each up to 4,096 wide, that lead from an image to the
+// classes.
+func Open(r io.ReaderAt, size int64) (File, error) {
+	tensors, err := safetensors.Index(r, size)
+	if err != nil {
+		return File{}, err
+	}
+	if len(tensors)%2 != 0 || len(tensors) < 2 || len(tensors) > 2*maxLayers {
+		return File{}, fmt.Errorf("%w: %d tensors are not a weight and a bias for each of 1 to %d layers",
+			hal.ErrIncompatible, len(tensors), maxLayers)
+	}
+	file, inputs := File{ReaderAt: r}, mnist.Pixels
+	for i := range len(tensors) / 2 {
+		weight, bias := tensors[weightName(i)], tensors[biasName(i)]
+		if len(bias.Shape) != 1 || bias.Shape[0] < 1 || bias.Shape[0] > maxWidth ||
+			!slices.Equal(weight.Shape, []int{inputs, bias.Shape[0]}) {
+			return File{}, fmt.Errorf("%w: %s and %s have the shapes %v and %v, not [%d N] and [N] with N from 1 to %d",
+				hal.ErrIncompatible, weightName(i), biasName(i), weight.Shape, bias.Shape, inputs, maxWidth)
+		}
+		file.Layers = append(file.Layers, SavedLayer{inputs, bias.Shape[0], weight, bias})
+		inputs = bias.Shape[0]
+	}
+	if inputs != mnist.Classes {
+		return File{}, fmt.Errorf("%w: the last layer has %d outputs, not %d", hal.ErrIncompatible, inputs, mnist.Classes)
+	}
+	return file, nil
+}
+
+// Read reads the network into the host's memory. Its numbers must be finite.
+func (f File) Read() (*Network, error) {
+	var n Network
+	for i, saved := range f.Layers {
+		weight, err := f.readFinite(saved.Weight)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", weightName(i), err)
+		}
+		bias, err := f.readFinite(saved.Bias)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", biasName(i), err)
+		}
+		n.layers = append(n.layers, layer{matrix(weight, saved.Outputs), bias})
+	}
+	return &n, nil
+}
+
+func (f File) readFinite(tensor safetensors.Entry) ([]float32, error) {
+	values, err := tensor.Read(f)
+	if err != nil {
+		return nil, err
+	}
+	for i, v := range values {
+		if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+			return nil, fmt.Errorf("%w: element %d is %v", hal.ErrMalformed, i, v)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/examples/fashion/internal/mlp"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/testenv"
+)
+
+func TestTheModelReaches85PercentAndEveryDeviceAgreesWithGonum(t *testing.T) {
+	testenv.RequireFull(t)
+	o := options{data: testenv.FashionMNIST(t), weights: filepath.Join(t.TempDir(), "weights"), images: 10_000}
+	uris := []string{"local"}
+	if runtime.GOOS == "linux" {
+		uris = append(uris, "vgpu://gfx942", "vgpu://gfx1100")
+	}
+	for i, uri := range uris {
+		var out strings.Builder
+		o.device = uri
+		require.NoError(t, run(t.Context(), &out, o))
+		t.Log(out.String())
+		assert.Equal(t, i == 0, strings.Contains(out.String(), "Epoch"), "only the first run trains")
+		assert.Contains(t, out.String(), "All 10000 predictions are gonum's.")
+		_, accuracy, _ := strings.Cut(out.String(), "Accuracy: ")
+		percent, err := strconv.ParseFloat(strings.TrimSuffix(accuracy, "%\n"), 64)
+		require.NoError(t, err)
+		assert.GreaterOrEqual(t, percent, 85.0)
+	}
+}
+
+// untrained returns options for a quick run, on weights that are already saved.
+func untrained(t *testing.T) options {
+	t.Helper()
+	dir := t.TempDir()
+	o := options{device: "local", data: testenv.FashionMNIST(t), images: 250, weights: filepath.Join(dir, "weights")}
+	var saved bytes.Buffer
+	require.NoError(t, mlp.New(rand.New(rand.NewPCG(1, 2)), 8).Save(&saved))
+	require.NoError(t, os.WriteFile(o.weights, saved.Bytes(), 0o600))
+	return o
+}
+
+func TestTheTraceHasEachStepOfEachBatch(t *testing.T) {
+	o := untrained(t)
+	o.trace = filepath.Join(t.TempDir(), "trace.json")
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), &out, o))
+	assert.Contains(t, out.String(), "Classified 250 of 250 images")
+	assert.Regexp(t, `dense +layer1 +3 `, out.String())
+
+	data, err := os.ReadFile(o.trace)
+	require.NoError(t, err)
+	var trace struct{ TraceEvents []struct{ Name string } }
+	require.NoError(t, json.Unmarshal(data, &trace))
+	counts := make(map[string]int)
+	for _, event := range trace.TraceEvents {
+		counts[event.Name]++
+	}
+	assert.Subset(t, counts, map[string]int{"to_float": 3, "dense": 6, "argmax": 3})
+}
+
+func TestAWrongCallIsRefusedAndKeepsTheWeights(t *testing.T) {
+	good := untrained(t)
+	weights, err := os.ReadFile(good.weights)
+	require.NoError(t, err)
+	notWeights := filepath.Join(good.data, "t10k-labels-idx1-ubyte.gz")
+	for _, c := range []struct {
+		change func(*options)
+		want   error
+		says   string
+	}{
+		{func(o *options) { o.images = 0 }, hal.ErrInvalidArgument, "-images is 0"},
+		{func(o *options) { o.images = 10_001 }, hal.ErrInvalidArgument, "from 1 to 10000"},
+		{func(o *options) { o.data = t.TempDir() }, fs.ErrNotExist, "dataset-fashion-mnist"},
+		{func(o *options) { o.weights = notWeights }, hal.ErrMalformed, notWeights},
+		{func(o *options) { o.trace = o.weights }, hal.ErrInvalidArgument, "overwrite"},
+	} {
+		o := good
+		c.change(&o)
+		err := run(t.Context(), io.Discard, o)
+		assert.ErrorIs(t, err, c.want)
+		assert.ErrorContains(t, err, c.says)
+	}
+	after, err := os.ReadFile(good.weights)
+	require.NoError(t, err)
+	assert.Equal(t, weights, after)
+}
+
+func TestTrainingThatFailsLeavesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "weights")
+	assert.ErrorIs(t, trainIfMissing(t.Context(), io.Discard, dir, path), fs.ErrNotExist)
+	assert.NoFileExists(t, path)
+}
+
+func TestReportCountsTheRightClassesAndRefusesADisagreement(t *testing.T) {
+	var out strings.Builder
+	labels := []byte{1, 2, 3, 4}
+	require.NoError(t, report(&out, []byte{1, 2, 3, 9}, []byte{1, 2, 3, 9}, labels))
+	assert.Contains(t, out.String(), "Accuracy: 75.00%")
+	assert.ErrorContains(t, report(&out, labels, []byte{1, 2, 7, 4}, labels), "image 2 in class 3, but gonum in class 7")
+}
