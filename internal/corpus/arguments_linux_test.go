@@ -150,7 +150,7 @@ func checkIndirect(r *rig, exe *executable.Executable) {
 }
 
 func TestReflection(t *testing.T) {
-	on(t, native[1:], func(r *rig) {
+	on(t, []platform{native942, native1100}, func(r *rig) {
 		exe := r.openCL("arguments.cl", "-cl-kernel-arg-info")
 		names, err := exe.Names()
 		require.NoError(r, err)

@@ -70,7 +70,7 @@ func TestFormats(t *testing.T) {
 
 // An export's workgroup size and LDS apply without the caller knowing them.
 func TestIREEExport(t *testing.T) {
-	on(t, native[1:], func(r *rig) {
+	on(t, []platform{native942, native1100}, func(r *rig) {
 		export := fixture.Export{Name: "dynamic_lds", WorkgroupSize: [3]uint32{1, 1, 1}, BindingFlags: []uint64{0}, Constants: 1, DynamicLDS: 1024}
 		exe := r.load(fixture.HIP1([]fixture.Export{export}, testenv.HIP(r, r.target, r.source("memory.hip"))))
 		out := output[uint32](r, 4)
@@ -85,7 +85,7 @@ func TestGenericTarget(t *testing.T) {
 		r.launch(r.load(image), "is_generic", single, command.Buffer(out))
 		return download[uint32](r, out)[0]
 	}
-	on(t, []platform{{target: "gfx1100"}, {"gfx1100", testenv.ROCr6}}, func(r *rig) {
+	on(t, []platform{native1100, rocr1100}, func(r *rig) {
 		generic := fixture.BundleOf(r, fixture.Saxpy, "gfx942", "gfx11-generic")
 		if r.rocr == "" {
 			assert.EqualValues(r, 1, isGeneric(r, generic))
@@ -111,7 +111,7 @@ func TestMismatchNamesBothSides(t *testing.T) {
 
 // ROCr trusts what it is given, so a file that reached it could end the process.
 func TestDamagedFiles(t *testing.T) {
-	on(t, append(underROCr[:2:2], native[0]), func(r *rig) {
+	on(t, gfx90a, func(r *rig) {
 		object := fixture.Features(r, r.target)
 		for _, name := range []string{".text", ".note", ".symtab", ".strtab", ".dynsym", ".rela.dyn"} {
 			_, header := fixture.Section(r, object, name)
@@ -133,9 +133,21 @@ func TestDamagedFiles(t *testing.T) {
 func TestUndefinedSymbolIsRefused(t *testing.T) {
 	const source = `extern __attribute__((device, visibility("default"))) int elsewhere;
 		extern "C" __attribute__((global)) void uses(int *out) { *out = elsewhere; }`
-	on(t, []platform{native[0], underROCr[1]}, func(r *rig) {
+	on(t, gfx90a, func(r *rig) {
 		image := testenv.HIP(r, r.target, source, "-Xoffload-linker", "--unresolved-symbols=ignore-all")
 		assert.ErrorContains(r, r.refusal(image, hal.ErrIncompatible), "elsewhere")
+	})
+}
+
+func TestStrippedCodeObject(t *testing.T) {
+	on(t, gfx90a, func(r *rig) {
+		exe := r.openCL("arguments.cl", "-Wl,--strip-all")
+		if r.rocr == "" {
+			checkMixed(r, exe)
+			return
+		}
+		_, err := exe.Function("mixed")
+		assert.ErrorContains(r, err, "stripped")
 	})
 }
 
@@ -150,7 +162,7 @@ func (c *countingReader) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func TestLibraryLoadsLazily(t *testing.T) {
-	on(t, []platform{native[1], underROCr[2]}, func(r *rig) {
+	on(t, []platform{native942, rocr942}, func(r *rig) {
 		padded := append(fixture.Echo(r, r.target), make([]byte, 1<<20)...)
 		bundles := slices.Repeat([][]byte{fixture.Bundle(r, fixture.HIPEntry(r.target, padded))}, 32)
 		library := fixture.HostLibrary(r, append(bundles, fixture.BundleOf(r, fixture.Saxpy, r.target))...)

@@ -133,3 +133,15 @@ func TestConstructorsAndDestructors(t *testing.T) {
 		assert.Equal(r, []int32{99}, download[int32](r, out))
 	})
 }
+
+func TestEachGPUHasItsOwnGlobals(t *testing.T) {
+	r := open(t, native942, "&gpus=2")
+	exe := r.load(codeobjecttest.Features(t, r.target))
+	require.NoError(t, device.Write(t.Context(), r.stream, r.global(exe, "constructed"), []int32{1}))
+	require.NoError(t, r.stream.Sync(t.Context()))
+	second, err := exe.Global("constructed", 1)
+	require.NoError(t, err)
+	values, err := device.Download[int32](t.Context(), r.dev, second)
+	require.NoError(t, err)
+	assert.Equal(t, []int32{7}, values)
+}

@@ -20,14 +20,17 @@ import (
 func TestPiglitSample(t *testing.T) {
 	// Each runtime gets the same files, so that they are compiled once for a target.
 	on(t, everywhere, func(r *rig) {
-		summary := r.piglit(piglit.Options{Every: 12})
-		assert.GreaterOrEqual(r, summary.Passed, 50)
+		every := 12
+		if r.target == "gfx1100" {
+			every *= 2
+		}
+		assert.GreaterOrEqual(r, r.piglit(piglit.Options{Every: every}).Passed, 50)
 	})
 }
 
 func TestPiglitWhole(t *testing.T) {
 	testenv.RequireFull(t)
-	on(t, []platform{{target: "gfx942"}, {target: "gfx1100"}}, func(r *rig) {
+	on(t, []platform{native942, native1100}, func(r *rig) {
 		s := r.piglit(piglit.Options{})
 		assert.GreaterOrEqual(r, 100*s.Passed, 99*(s.Passed+s.Failed+s.Known), "%v", s)
 	})

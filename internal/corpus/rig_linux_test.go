@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,11 +27,13 @@ type platform struct {
 }
 
 var (
-	native    = []platform{{target: "gfx90a"}, {target: "gfx942"}, {target: "gfx1100"}}
-	underROCr = []platform{
-		{"gfx90a", testenv.ROCr5}, {"gfx90a", testenv.ROCr6}, {"gfx942", testenv.ROCr6}, {"gfx1100", testenv.ROCr6},
-	}
-	everywhere = append(native[:len(native):len(native)], underROCr...)
+	native90a, native942, native1100 = platform{"gfx90a", ""}, platform{"gfx942", ""}, platform{"gfx1100", ""}
+	rocr942, rocr1100                = platform{"gfx942", testenv.ROCr6}, platform{"gfx1100", testenv.ROCr6}
+
+	native = []platform{native90a, native942, native1100}
+	// gfx90a is the one target that every runtime knows.
+	gfx90a     = []platform{native90a, {"gfx90a", testenv.ROCr5}, {"gfx90a", testenv.ROCr6}}
+	everywhere = slices.Concat(gfx90a, []platform{native942, rocr942, native1100, rocr1100})
 )
 
 func (p platform) String() string {

@@ -34,7 +34,7 @@ func TestRocRANDPhilox(t *testing.T) {
 			Result: [4]uint32{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1},
 		},
 	}
-	on(t, append(underROCr[:2:2], native[0]), func(r *rig) {
+	on(t, gfx90a, func(r *rig) {
 		exe, err := r.dev.Load(r.Context(), executable.File(testenv.RocRAND(r)))
 		r.keep(exe, err)
 		for _, answer := range answers {

@@ -47,3 +47,11 @@ func TestServices(t *testing.T) {
 		}
 	})
 }
+
+func TestImageArgumentIsRefused(t *testing.T) {
+	r := open(t, native90a, "")
+	_, err := r.load(testenv.OpenCL(t, r.target, "kernel void paints(write_only image2d_t canvas) {}")).Function("paints")
+	assert.ErrorIs(t, err, hal.ErrUnsupported)
+	assert.ErrorContains(t, err, "paints")
+	assert.ErrorContains(t, err, "image")
+}

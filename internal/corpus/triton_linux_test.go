@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,7 +24,7 @@ import (
 // and for multiples of 16 it uses wide loads and buffer instructions.
 func TestTriton(t *testing.T) {
 	testenv.RequireFull(t)
-	on(t, append(native[:3:3], underROCr[2]), func(r *rig) {
+	on(t, append(slices.Clone(native), rocr942), func(r *rig) {
 		for _, v := range []struct {
 			name  string
 			flags []string
