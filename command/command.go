@@ -49,7 +49,7 @@ type Rect = hal.Rect
 type Pattern seal.Of[encode.Pattern]
 
 // Repeat returns the pattern of v's bytes.
-func Repeat[T ~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~float32](v T) (p Pattern) {
-	*seal.Open(&p) = encode.Pattern{Bits: uint32(raw.Words(v)[0]), Size: uint8(raw.Size[T]())}
-	return p
+func Repeat[T ~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~float32](v T) Pattern {
+	bits, _ := raw.Words(v)
+	return seal.New[Pattern](encode.Pattern{Bits: uint32(bits), Size: uint8(raw.Size[T]())})
 }

@@ -67,9 +67,11 @@ func (p *port) admit(ctx context.Context) error {
 	return p.lane.Admit(ctx)
 }
 
+func (p *port) logs() bool { return p.device.core.Log.On(debuglog.API) }
+
 func (p *port) log(op *sched.Op) {
-	if log := &p.device.core.Log; log.On(debuglog.API) {
-		log.Print(debuglog.API, op.Name(), slog.String("on", p.kind), slog.Int("queue", int(p.lane.ID())),
+	if p.logs() {
+		p.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", p.kind), slog.Int("queue", int(p.lane.ID())),
 			slog.Int("waits", len(op.Waits)), slog.Int("signals", len(op.Signals)))
 	}
 }

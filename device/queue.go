@@ -64,6 +64,7 @@ func (q *Queue) begin() *sched.Op {
 	if !ok {
 		op = new(sched.Op)
 		op.Device = &q.port.device.core
+		op.Reset()
 	}
 	return op
 }

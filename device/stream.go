@@ -233,7 +233,12 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
+	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
+	if err == nil && s.overtaken && !s.port.logs() && s.port.lane.TryAppend(op) {
+		s.mu.Unlock()
+		return nil
+	}
+	return s.end(ctx, err)
 }
 
 // Execute is [Queue.Execute], in order. It allocates nothing.

@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject"
 	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/hsa/aql"
 )
 
 const (
@@ -29,7 +30,9 @@ type kernel struct {
 	argumentBytes, argumentAlign uint32
 
 	// hidden lists the hidden arguments that depend on the launch.
-	hidden       []hiddenArg
+	hidden []hiddenArg
+	// block is where they start, if all lie as compilers of version 5 place them.
+	block        uint32
 	countOffsets [3]uint32
 	queueOffset  uint32
 	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
@@ -50,8 +53,45 @@ var hiddenValues = []codeobject.ArgKind{
 	codeobject.HiddenGridDims, codeobject.HiddenDynamicLDSSize,
 }
 
+// standardHidden holds those values' places in the block of code object version 5.
+var standardHidden = []hiddenArg{
+	{0, 4, 0}, {4, 4, 1}, {8, 4, 2}, {12, 2, 3}, {14, 2, 4}, {16, 2, 5},
+	{40, 8, 6}, {48, 8, 7}, {56, 8, 8}, {64, 2, 9}, {120, 4, 10},
+}
+
+const standardBlockBytes = 256
+
+// findBlock returns the offset of the standard block, if the kernel has one.
+func (k *kernel) findBlock() uint32 {
+	start := k.argumentBytes - standardBlockBytes
+	if len(k.hidden) == 0 || k.argumentBytes < k.info.ArgumentBytes+standardBlockBytes {
+		return absent
+	}
+	for _, h := range k.hidden {
+		if h.offset -= start; h != standardHidden[h.value] {
+			return absent
+		}
+	}
+	return start
+}
+
 // putHidden fills in the hidden arguments, which are zero so far.
 func (k *kernel) putHidden(args []byte, l *hal.Launch) {
+	if k.block == absent {
+		k.putEachHidden(args, l)
+		return
+	}
+	block, le := (*[standardBlockBytes]byte)(args[k.block:]), binary.LittleEndian
+	for axis := range 3 {
+		le.PutUint32(block[4*axis:], l.Groups[axis])
+		le.PutUint16(block[12+2*axis:], uint16(l.Size[axis]))
+		le.PutUint32(block[40+8*axis:], l.Offset[axis])
+	}
+	block[64] = l.Dimensions
+	le.PutUint32(block[120:], k.ownDynamicLDS+l.SharedBytes)
+}
+
+func (k *kernel) putEachHidden(args []byte, l *hal.Launch) {
 	values := [...]uint32{
 		l.Groups[0], l.Groups[1], l.Groups[2], l.Size[0], l.Size[1], l.Size[2],
 		l.Offset[0], l.Offset[1], l.Offset[2], uint32(l.Dimensions), k.ownDynamicLDS + l.SharedBytes,
@@ -104,7 +144,17 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 	case metadata.DynamicStack:
 		k.info.PrivateBytes = min(k.info.PrivateBytes+stackBytes, maxScratchBytes)
 	}
+	k.block = k.findBlock()
 	return k, nil
+}
+
+// describe fills in a dispatch packet, but for its header, arguments and signal.
+func (k *kernel) describe(packet *aql.Dispatch, gpu int, l *hal.Launch) {
+	x, y, z := l.Size[0], l.Size[1], l.Size[2]
+	packet.WorkgroupSize[0], packet.WorkgroupSize[1], packet.WorkgroupSize[2] = uint16(x), uint16(y), uint16(z)
+	packet.GridSize[0], packet.GridSize[1], packet.GridSize[2] = l.Groups[0]*x, l.Groups[1]*y, l.Groups[2]*z
+	packet.PrivateSegmentSize, packet.GroupSegmentSize = k.info.PrivateBytes, k.info.SharedBytes+l.SharedBytes
+	packet.KernelObject = k.objects[gpu]
 }
 
 var paramKinds = map[codeobject.ArgKind]hal.ParamKind{

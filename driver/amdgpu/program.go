@@ -105,11 +105,15 @@ func (p *program) add(c *hal.Command) error {
 func (p *program) header(barrier bool) aql.Header {
 	first := len(p.packets) == 0
 	p.ordered = p.ordered || barrier && !first
+	return commandHeader(barrier || first, p.ordered)
+}
+
+func commandHeader(barrier, ordered bool) aql.Header {
 	header := aql.Header(0).WithAcquire(aql.ScopeSystem).WithRelease(aql.ScopeAgent)
-	if p.ordered {
+	if ordered {
 		header = header.WithAcquire(aql.ScopeAgent)
 	}
-	if barrier || first {
+	if barrier {
 		header |= aql.Barrier
 	}
 	return header
@@ -140,12 +144,8 @@ func (p *program) addDispatch(k *kernel, launch *hal.Launch, at uint32, header a
 	p.packets = append(p.packets, aql.Packet{})
 	packet := p.packets[len(p.packets)-1].Dispatch()
 	packet.Header = header | aql.NewHeader(aql.TypeDispatch, uint16(launch.Dimensions))
-	for axis, size := range &launch.Size {
-		packet.WorkgroupSize[axis], packet.GridSize[axis] = uint16(size), launch.Groups[axis]*size
-	}
-	packet.PrivateSegmentSize = k.info.PrivateBytes
-	packet.GroupSegmentSize = k.info.SharedBytes + launch.SharedBytes
-	packet.KernelObject, packet.KernargAddress = k.objects[p.gpu], uint64(at)
+	k.describe(packet, p.gpu, launch)
+	packet.KernargAddress = uint64(at)
 	return packet
 }
 

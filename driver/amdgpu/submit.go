@@ -14,6 +14,45 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if err := q.device.err(); err != nil {
 		return err
 	}
+	if c := s.Command; c != nil && c.Op == hal.OpDispatch && c.Launch.Indirect.Length == 0 && len(s.Waits) == 0 && !s.Timed {
+		if k, ok := c.Function.(*kernel); ok && k.queueOffset == absent {
+			return q.submitDispatch(k, c, s.Signal)
+		}
+	}
+	return q.submitProgram(s)
+}
+
+// submitDispatch is submitProgram for the commonest submission, one plain
+// dispatch. It writes straight to the rings, without making a program first.
+func (q *queue) submitDispatch(k *kernel, c *hal.Command, signal bool) error {
+	if !q.hasRoom(1, signal) {
+		return hal.ErrQueueFull
+	}
+	args, kernargs, ok := q.kernargs.take(uint64(k.argumentBytes), max(cacheLine, uint64(k.argumentAlign)), q.epoch.counter)
+	if !ok {
+		return hal.ErrQueueFull
+	}
+	clear(args[copy(args, c.Data):])
+	for i := range c.Bindings {
+		binding := &c.Bindings[i]
+		binary.LittleEndian.PutUint64(args[k.info.Params[binding.Param].Offset:], binding.Range.Address)
+	}
+	if len(k.hidden) > 0 {
+		k.putHidden(args, &c.Launch)
+	}
+	var packet aql.Packet
+	k.describe(packet.Dispatch(), q.single.gpu, &c.Launch)
+	header, completion := commandHeader(true, false)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), uint64(0)
+	if signal {
+		header, completion = q.signalling(header)
+	}
+	q.descriptor.SetWriteIndex(q.written + 1)
+	q.write(header, &packet, kernargs, completion)
+	q.announce(signal)
+	return nil
+}
+
+func (q *queue) submitProgram(s *hal.Submission) error {
 	p, err := q.programOf(s)
 	if err != nil {
 		return err
@@ -29,8 +68,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if ownPacket {
 		packets++
 	}
-	// One slot is kept for the signal that an unsignalled submission will need.
-	if !q.hasRoom(packets) || !s.Signal && !q.hasRoom(packets+1) {
+	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
 	first := q.written + uint64(len(s.Waits))
@@ -57,14 +95,25 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if ownPacket {
 		q.writeSignal()
 	}
-	if s.Signal {
+	if packets > 0 {
+		q.announce(s.Signal)
+	}
+	return nil
+}
+
+// announce ends a submission.
+func (q *queue) announce(signal bool) {
+	q.hardware.Doorbell(q.written - 1)
+	if signal {
 		q.signals++
 		q.kernargs.mark(q.signals)
 	}
-	if packets > 0 {
-		q.hardware.Doorbell(q.written - 1)
-	}
-	return nil
+}
+
+// signalling returns the header and the completion signal for a packet with the
+// barrier bit to raise the queue's count.
+func (q *queue) signalling(header aql.Header) (aql.Header, uint64) {
+	return header.WithRelease(aql.ScopeSystem), q.epoch.cell.Handle()
 }
 
 func (q *queue) programOf(s *hal.Submission) (*program, error) {
@@ -80,7 +129,10 @@ func (q *queue) programOf(s *hal.Submission) (*program, error) {
 
 func endsInOrder(h aql.Header) bool { return h&aql.Barrier != 0 }
 
-func (q *queue) hasRoom(packets uint64) bool {
+func (q *queue) hasRoom(packets uint64, signal bool) bool {
+	if !signal {
+		packets++ // for the signal that must follow
+	}
 	if q.written+packets-q.read > ringPackets {
 		q.read = q.descriptor.ReadIndex.Load()
 	}
@@ -130,7 +182,8 @@ func (q *queue) writePackets(packets []aql.Packet, kernargs uint64, signal bool)
 		packet := &packets[i]
 		switch {
 		case signal && i == len(packets)-1:
-			q.write(packet.Header.WithRelease(aql.ScopeSystem), packet, kernargs, q.epoch.cell.Handle())
+			header, completion := q.signalling(packet.Header)
+			q.write(header, packet, kernargs, completion)
 		case i+1 < len(packets) && isIndirect(&packets[i+1]):
 			q.writeIndirect(packets[i:], kernargs, 0)
 		case !isIndirect(packet):

@@ -174,6 +174,11 @@ type Buffer struct {
 
 var errNoBuffer = fmt.Errorf("%w: the buffer is nil", hal.ErrInvalidArgument)
 
+// IsOpenOn is a quick way to see that b is an open buffer of d.
+func (b *Buffer) IsOpenOn(d *Device) bool {
+	return b != nil && b.Memory != nil && b.Memory.device == d && !b.Memory.closed.Load() && !b.closed.Load()
+}
+
 // Check returns an error unless b is an open buffer.
 func (b *Buffer) Check() error {
 	switch {

@@ -23,11 +23,13 @@ type Builder struct {
 	Function *core.Function
 	// Late is set if the command has slots.
 	Late bool
+	// Reach has a bit for each GPU that can access all of the memory.
+	Reach uint64
 }
 
 // Reset empties the builder.
 func (b *Builder) Reset() {
-	b.Command.Op, b.Function, b.Late = 0, nil, false
+	b.Command.Op, b.Function, b.Late, b.Reach = 0, nil, false, ^uint64(0)
 	b.Accesses = b.Accesses[:0]
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
 }
@@ -86,14 +88,20 @@ func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
 	return buf.Span, nil
 }
 
-// Use records an access, and returns its range.
-func (b *Builder) Use(s core.Span, mode Mode) hal.Range {
+// Use records an access.
+func (b *Builder) Use(s core.Span, mode Mode) {
 	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
-	if s.Memory.Placement == core.Fixed {
-		return s.Range()
+	b.Reach &= s.Memory.Reach
+	b.Late = b.Late || s.Memory.Placement != core.Fixed
+}
+
+// useAs records an access, and makes r its range.
+func (b *Builder) useAs(r *hal.Range, s core.Span, mode Mode) {
+	r.Buffer, r.Offset, r.Length, r.Slot = nil, s.Offset, s.Length, len(b.Accesses)
+	if m := s.Memory; m.Placement == core.Fixed {
+		r.Buffer, r.Address, r.Offset = m.Base.Buffer, m.Base.Address+uint64(s.Offset), m.Base.Offset+s.Offset
 	}
-	b.Late = true
-	return hal.Range{Slot: len(b.Accesses) - 1, Offset: s.Offset, Length: s.Length}
+	b.Use(s, mode)
 }
 
 // align requires an alignment of the latest access.

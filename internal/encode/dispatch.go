@@ -14,7 +14,7 @@ type ArgKind uint8
 
 // The kinds of argument.
 const (
-	// ArgNumber is Size bytes of Words.
+	// ArgNumber is Size bytes of Low and High.
 	ArgNumber ArgKind = iota + 1
 	// ArgBytes is Data.
 	ArgBytes
@@ -22,11 +22,11 @@ const (
 	ArgBlock
 	// ArgBuffer is all of Buffer.
 	ArgBuffer
-	// ArgRange is Words[1] bytes at offset Words[0] of Buffer.
+	// ArgRange is High bytes at offset Low of Buffer.
 	ArgRange
-	// ArgPointer is the address Words[0].
+	// ArgPointer is the address Low.
 	ArgPointer
-	// ArgShared is Words[0] bytes of workgroup-shared memory.
+	// ArgShared is Low bytes of workgroup-shared memory.
 	ArgShared
 )
 
@@ -37,11 +37,11 @@ var argNames = [...]string{
 
 // Arg is a kernel argument, as the caller gave it.
 type Arg struct {
-	Kind   ArgKind
-	Size   uint8
-	Words  [2]uint64
-	Buffer *core.Buffer
-	Data   []byte
+	Kind      ArgKind
+	Size      uint8
+	Low, High uint64
+	Buffer    *core.Buffer
+	Data      []byte
 }
 
 const (
@@ -96,33 +96,53 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 		return 0, fmt.Errorf("%w: %d arguments were given, and the kernel takes %d", hal.ErrInvalidArgument, len(args), len(f.Params))
 	}
 	clear(block)
+	b.Command.Bindings = slices.Grow(b.Command.Bindings, len(args))
 	restricted := false
 	for i := range args {
 		arg, param := &args[i], &f.Params[i]
-		field := block[param.Offset : param.Offset+param.Size]
 		restricted = restricted || param.Restrict
 		var err error
+		// The first two cases are nearly all arguments, so they come before the general rules.
 		switch {
-		case !fits(arg.Kind, param):
-			err = fmt.Errorf("%w: the kernel takes a %v parameter of %d bytes, and got %s",
-				hal.ErrInvalidArgument, param.Kind, param.Size, argNames[arg.Kind])
-		case arg.Kind == ArgBuffer, arg.Kind == ArgRange:
-			err = b.bind(i, param, arg)
-		case arg.Kind == ArgPointer:
-			binary.LittleEndian.PutUint64(field, arg.Words[0])
-		case arg.Kind == ArgShared:
-			shared, err = packShared(field, param, arg.Words[0], shared)
+		case arg.Kind == ArgBuffer && param.Kind == hal.ParamBuffer && param.Size == pointerBytes && arg.Buffer.IsOpenOn(b.Device):
+			b.bind(i, param, arg.Buffer.Span, arg.Buffer.ReadOnly)
+		case arg.Kind == ArgNumber && param.Kind == hal.ParamValue && param.Size == 4 && arg.Size == 4:
+			binary.LittleEndian.PutUint32(block[param.Offset:], uint32(arg.Low))
 		default:
-			err = packValue(field, arg)
-		}
-		if err != nil {
-			return 0, fmt.Errorf("argument %d%s: %w", i, describe(param), err)
+			if shared, err = b.packArg(i, param, arg, shared); err != nil {
+				return 0, fmt.Errorf("argument %d%s: %w", i, describe(param), err)
+			}
 		}
 	}
 	if restricted {
 		return shared, checkAlone(b.Accesses)
 	}
 	return shared, nil
+}
+
+func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) (uint64, error) {
+	if !fits(arg.Kind, param) {
+		return 0, fmt.Errorf("%w: the kernel takes a %v parameter of %d bytes, and got %s",
+			hal.ErrInvalidArgument, param.Kind, param.Size, argNames[arg.Kind])
+	}
+	field := b.Command.Data[param.Offset : param.Offset+param.Size]
+	switch arg.Kind {
+	case ArgBuffer, ArgRange:
+		span, err := b.Span(arg.Buffer, 0)
+		if err == nil && arg.Kind == ArgRange {
+			span, err = span.Sub(int64(arg.Low), int64(arg.High))
+		}
+		if err == nil {
+			b.bind(index, param, span, arg.Buffer.ReadOnly)
+		}
+		return shared, err
+	case ArgPointer:
+		binary.LittleEndian.PutUint64(field, arg.Low)
+		return shared, nil
+	case ArgShared:
+		return packShared(field, param, arg.Low, shared)
+	}
+	return shared, packValue(field, arg)
 }
 
 func describe(p *hal.Param) string {
@@ -164,14 +184,11 @@ func packValue(field []byte, arg *Arg) error {
 		return fmt.Errorf("%w: the kernel takes %d bytes, and the value has %d", hal.ErrInvalidArgument, len(field), size)
 	case arg.Kind == ArgBytes:
 		copy(field, arg.Data)
-	case size == 4:
-		binary.LittleEndian.PutUint32(field, uint32(arg.Words[0]))
-	case size == 8:
-		binary.LittleEndian.PutUint64(field, arg.Words[0])
 	default:
-		for i := range field {
-			field[i] = byte(arg.Words[i/8] >> (i % 8 * 8))
-		}
+		var words [16]byte
+		binary.LittleEndian.PutUint64(words[:], arg.Low)
+		binary.LittleEndian.PutUint64(words[8:], arg.High)
+		copy(field, words[:])
 	}
 	return nil
 }
@@ -190,25 +207,20 @@ func packShared(field []byte, p *hal.Param, size, used uint64) (uint64, error) {
 	return start + size, nil
 }
 
-func (b *Builder) bind(index int, p *hal.Param, arg *Arg) error {
-	span, err := b.Span(arg.Buffer, 0)
-	if err == nil && arg.Kind == ArgRange {
-		span, err = span.Sub(int64(arg.Words[0]), int64(arg.Words[1]))
-	}
-	if err != nil {
-		return err
-	}
+func (b *Builder) bind(index int, p *hal.Param, span core.Span, readOnly bool) {
 	// An empty buffer has no address, so the kernel gets the block's null.
 	if span.Memory.Whole.Length == 0 {
-		return nil
+		return
 	}
 	var mode Mode
-	if !p.ReadOnly && !arg.Buffer.ReadOnly {
+	if !p.ReadOnly && !readOnly {
 		mode = Write
 	}
 	if p.Restrict {
 		mode |= Alone
 	}
-	b.Command.Bindings = append(b.Command.Bindings, hal.Binding{Param: index, Range: b.Use(span, mode)})
-	return nil
+	c, count := &b.Command, len(b.Command.Bindings)
+	c.Bindings = c.Bindings[:count+1]
+	c.Bindings[count].Param = index
+	b.useAs(&c.Bindings[count].Range, span, mode)
 }

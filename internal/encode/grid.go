@@ -50,7 +50,10 @@ func (b *Builder) launch(f *hal.FunctionInfo, g *Grid) error {
 			hal.ErrInvalidArgument, uint32(math.MaxUint32))
 	}
 	l, info := &b.Command.Launch, &b.Device.Info
-	l.Groups, l.Size, l.Offset, l.Dimensions, l.Indirect.Length = g.Groups, g.Size, g.Offset, g.Dimensions, 0
+	l.Groups = g.Groups
+	l.Size = g.Size
+	l.Offset = g.Offset
+	l.Dimensions, l.Indirect.Length = g.Dimensions, 0
 	if err := groupSize(l, f, g.Sized, &info.Limits); err != nil {
 		return err
 	}
@@ -108,6 +111,6 @@ func (b *Builder) indirect(counts *core.Buffer) error {
 	if err != nil {
 		return err
 	}
-	b.Command.Launch.Indirect = b.Use(span, Exact)
+	b.useAs(&b.Command.Launch.Indirect, span, Exact)
 	return b.align(4)
 }

@@ -25,7 +25,8 @@ func (b *Builder) Fill(target *core.Buffer, p Pattern) error {
 		return fmt.Errorf("fill: %w: %d bytes are no whole number of %d-byte patterns", hal.ErrInvalidArgument, span.Length, p.Size)
 	}
 	c := &b.Command
-	c.Target, c.Pattern, c.PatternSize = b.Use(span, Write|Exact), p.Bits, p.Size
+	b.useAs(&c.Target, span, Write|Exact)
+	c.Pattern, c.PatternSize = p.Bits, p.Size
 	for size := p.Size; size < 4; size *= 2 {
 		c.Pattern |= c.Pattern << (8 * size)
 	}
@@ -54,7 +55,7 @@ func (b *Builder) Prefix(buf *core.Buffer, length int, mode Mode) (core.Span, er
 // Update builds an update of a checked span with as many bytes, at most
 // [hal.MaxUpdateBytes].
 func (b *Builder) Update(target core.Span, data []byte) {
-	b.Command.Target = b.Use(target, Write|Exact)
+	b.useAs(&b.Command.Target, target, Write|Exact)
 	b.Command.Data = append(b.Command.Data, data...)
 	b.setOp(hal.OpUpdate, target.Length)
 }
@@ -75,7 +76,8 @@ func (b *Builder) Copy(target, source *core.Buffer) error {
 
 // CopySpans builds a copy between checked spans of one length.
 func (b *Builder) CopySpans(to, from core.Span) {
-	b.Command.Target, b.Command.Source = b.Use(to, Write|Exact|Alone), b.Use(from, Exact)
+	b.useAs(&b.Command.Target, to, Write|Exact|Alone)
+	b.useAs(&b.Command.Source, from, Exact)
 	b.setOp(hal.OpCopy, to.Length)
 }
 
@@ -110,7 +112,9 @@ func (b *Builder) CopyRect(target, source *core.Buffer, r hal.Rect) error {
 		mode = Write
 	}
 	c := &b.Command
-	c.Op, c.Rect, c.Target, c.Source = hal.OpCopyRect, r, b.Use(to, mode), b.Use(from, 0)
+	c.Op, c.Rect = hal.OpCopyRect, r
+	b.useAs(&c.Target, to, mode)
+	b.useAs(&c.Source, from, 0)
 	return failed("copy-rect", checkAlone(b.Accesses))
 }
 

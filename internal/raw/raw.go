@@ -34,9 +34,16 @@ func Slice[T Number](b []byte) ([]T, bool) {
 }
 
 // Words returns the bits of v, padded with zeros.
-func Words[T Number](v T) (words [2]uint64) {
+func Words[T Number](v T) (low, high uint64) {
+	switch p := unsafe.Pointer(&v); unsafe.Sizeof(v) {
+	case 4:
+		return uint64(*(*uint32)(p)), 0
+	case 8:
+		return *(*uint64)(p), 0
+	}
+	var words [2]uint64
 	*(*T)(unsafe.Pointer(&words)) = v
-	return words
+	return words[0], words[1]
 }
 
 // Address returns where b starts.

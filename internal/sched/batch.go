@@ -26,6 +26,10 @@ func (b *batch) retain(r *core.Resource) error {
 	if r.Stamp.Is(b.id) {
 		return nil
 	}
+	return b.add(r)
+}
+
+func (b *batch) add(r *core.Resource) error {
 	if err := r.Retain(); err != nil {
 		return err
 	}

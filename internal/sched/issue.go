@@ -87,6 +87,30 @@ func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 	return done, err
 }
 
+// TryAppend is the short way for most of a stream's work: a dispatch with no waits
+// or signals, of a kernel that the open batch has run before. If it reports
+// false it has done nothing, and Submit will do the work or say what is wrong.
+func (l *Lane) TryAppend(op *Op) bool {
+	s := l.scheduler
+	if op.Function == nil || op.Late || op.Reach&(1<<l.config.GPU) == 0 || s.profile.Load() != nil || s.device.Log.On(debuglog.Sync) {
+		return false
+	}
+	l.mu.Lock()
+	batch := l.open
+	// A batch that has noted the kernel holds its executable, and has the timer running.
+	ok := op.Function.Kernels.Stamp.Is(batch.id) && batch.weight < batchWeight-1 && s.Err() == nil
+	for i := range op.Accesses {
+		ok = ok && batch.retain(&op.Accesses[i].Memory.Resource) == nil
+	}
+	if ok {
+		l.appended.Command = &op.Command
+		ok = l.queue.Submit(&l.appended) == nil
+		batch.weight++
+	}
+	l.mu.Unlock()
+	return ok
+}
+
 // push makes one submission of op, and reports whether it was the last. mu is held.
 func (l *Lane) push(op *Op) (last bool, err error) {
 	batch, s := l.open, &l.submission

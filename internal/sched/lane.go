@@ -43,12 +43,13 @@ type Lane struct {
 	open          *batch
 	flight, spare []*batch
 	// followed holds, by lane, the latest epoch that this lane has waited for.
-	followed   []uint64
-	submission hal.Submission
-	table      []hal.Range
-	timer      *time.Timer
-	ticking    bool
-	tickedAt   uint64
+	followed []uint64
+	// submission is scratch memory, and so is appended, which only ever has a Command.
+	submission, appended hal.Submission
+	table                []hal.Range
+	timer                *time.Timer
+	ticking              bool
+	tickedAt             uint64
 
 	// retiring keeps retirement in order, and guards spent.
 	retiring sync.Mutex

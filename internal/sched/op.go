@@ -88,7 +88,7 @@ func (op *Op) Name() string {
 func (l *Lane) check(op *Op) error {
 	gpu := uint64(1) << l.config.GPU
 	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
-	for i := range op.Accesses {
+	for i := 0; (op.Late || op.Reach&gpu == 0) && i < len(op.Accesses); i++ {
 		m := op.Accesses[i].Memory
 		if m.Placement == core.Slot {
 			return m.Placed()

@@ -16,6 +16,9 @@ type Of[T any] struct {
 	state T //nolint:unused // It is reached by conversion.
 }
 
+// New returns a public value with the given state.
+func New[P ~struct{ state T }, T any](state T) P { return P(struct{ state T }{state}) }
+
 // Open returns the state behind a public value. Nil stays nil.
 func Open[P ~struct{ state T }, T any](public *P) *T { return (*T)(unsafe.Pointer(public)) }
 
