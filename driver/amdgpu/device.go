@@ -23,8 +23,10 @@ type device struct {
 
 	// fault is set, once, when the device is lost.
 	fault atomic.Pointer[hal.FaultError]
-	blits blits
-	dma   dmaEngines
+	// halted is set by a page fault or a reset. Unlike a queue's error, those stop DMA engines too.
+	halted atomic.Bool
+	blits  blits
+	dma    dmaEngines
 
 	mu sync.Mutex
 	// sleepers must be woken when the device is lost.
@@ -65,6 +67,7 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	d.dma.init()
 	runtime.OnFault(func(index int, fault *hal.FaultError) {
 		if _, ours := d.gpuOf(index); ours || index < 0 {
+			d.halted.Store(true)
 			d.lose(fault)
 		}
 	})

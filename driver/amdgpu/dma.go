@@ -53,5 +53,10 @@ func (d *device) CopyDMA(ctx context.Context, gpu int, target, source hal.Range)
 		return err
 	}
 	// An engine cannot be stopped, so the memory must be kept until it has finished.
-	return done.Wait(context.WithoutCancel(ctx), next)
+	return done.wait(context.WithoutCancel(ctx), next, func() error {
+		if d.halted.Load() {
+			return d.err()
+		}
+		return nil
+	})
 }

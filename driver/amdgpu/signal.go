@@ -55,6 +55,11 @@ func (c *counter) Value() (uint64, error) { return c.count(), c.device.err() }
 
 // Wait implements [hal.Semaphore].
 func (c *counter) Wait(ctx context.Context, value uint64) error {
+	return c.wait(ctx, value, c.device.err)
+}
+
+// wait gives up once stopped says why the count will not move again.
+func (c *counter) wait(ctx context.Context, value uint64, stopped func() error) error {
 	defer context.AfterFunc(ctx, c.interrupt)()
 	conditions := []hsa.Below{{Signal: c.signal, Value: below(value)}, {Signal: c.wake, Value: 1}}
 	for {
@@ -62,7 +67,7 @@ func (c *counter) Wait(ctx context.Context, value uint64) error {
 		if c.wake.Cell().Load() == 0 {
 			c.wake.Store(1)
 		}
-		if count, err := c.Value(); count >= value {
+		if err := stopped(); c.count() >= value {
 			return nil
 		} else if err != nil {
 			return err

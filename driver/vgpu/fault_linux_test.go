@@ -13,8 +13,10 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/driver/amdgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/semaphore"
 )
 
@@ -205,6 +207,53 @@ func TestAPageFaultEndsTheProcesssUseOfTheGPU(t *testing.T) {
 			assert.ErrorIs(r, w.refusal("0"), hal.ErrDeviceLost)
 			assert.ErrorIs(r, w.refusal("1"), hal.ErrDeviceLost)
 		}
+	})
+}
+
+// lateDMA is a runtime whose DMA engines wait for the test.
+type lateDMA struct {
+	hsa.Runtime
+	copies chan func() error
+	closed chan struct{}
+}
+
+func (r *lateDMA) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
+	r.copies <- func() error { return r.Runtime.CopyDMA(gpu, target, source, size, done) }
+	return nil
+}
+
+func (r *lateDMA) Close() error {
+	defer close(r.closed)
+	return r.Runtime.Close()
+}
+
+// A trap stops no DMA engine. If the engine's memory were freed, its page fault would end ROCr.
+func TestACopyThatOutlastsATrapKeepsItsMemory(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		if !p.rocr() {
+			t.Skip("the native runtime uses no DMA engine")
+		}
+		machine, uri := machineFor(t, p, gpusOf(p.target))
+		late := &lateDMA{copies: make(chan func() error), closed: make(chan struct{})}
+		driver := amdgpu.On(machine, func(r hsa.Runtime) hsa.Runtime {
+			late.Runtime = r
+			return late
+		})
+		r := newRig(t, must(device.OpenDriver(t.Context(), driver, uri, device.WithDMAThreshold(1)))(t))
+		copier, culprit := r.stream(), r.stream()
+		r.ok(copier.Copy(r.ctx, r.allocate(1, buffer.Params{}), r.allocate(1, buffer.Params{Type: hal.HostPinned})))
+		copied, runCopy := must(copier.Mark(r.ctx))(r), <-late.copies
+		r.ok(culprit.Dispatch(r.ctx, r.kernel("trap"), harmful))
+		r.fault(copied.Wait(r.ctx))
+		r.ok(r.dev.Close())
+		select {
+		case <-late.closed:
+			t.Fatal("all was freed while the copy was under way")
+		case <-time.After(50 * time.Millisecond):
+		}
+		r.ok(runCopy())
+		<-late.closed
+		newRig(t, closing(t, must(device.OpenDriver(t.Context(), amdgpu.On(machine, nil), uri))(t))).works()
 	})
 }
 
