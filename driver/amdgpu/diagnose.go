@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -82,6 +83,12 @@ func (a *amdgpu) Diagnose(_ context.Context, uri hal.URI) []hal.Finding {
 	findings = append(findings, hal.Finding{
 		Severity: hal.SeverityOK, Subject: "ROCr", Detail: fmt.Sprintf("%s, version %s", library.Path(), library.Version()),
 	})
+	if os.Getenv("HSA_ENABLE_INTERRUPT") == "0" {
+		findings = append(findings, hal.Finding{
+			Severity: hal.SeverityNote, Subject: "HSA_ENABLE_INTERRUPT", Remedy: "unset it",
+			Detail: "is 0, so ROCr keeps a core busy even when idle, and does not report page faults",
+		})
+	}
 	// Why ROCr offers nothing at all is the error of opening a device.
 	if offered, err := a.offeredBy(runtimeROCr); err == nil {
 		for _, gpu := range skipped(machine, offered) {

@@ -246,6 +246,12 @@ func TestAnIdleDeviceCostsNothing(t *testing.T) {
 	}
 }
 
+func TestTheDoctorWarnsOfROCrWithoutInterrupts(t *testing.T) {
+	if w, ok := newWorkstation(t, testenv.ROCr6, gpusOf("gfx942"), []string{"HSA_ENABLE_INTERRUPT=0"}); ok {
+		assert.Equal(t, hal.SeverityNote, w.finding("HSA_ENABLE_INTERRUPT").Severity)
+	}
+}
+
 func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.target))
