@@ -45,27 +45,25 @@ func TestOrderOfBarriersInAList(t *testing.T) {
 	})
 }
 
-func TestOrderOfASignalAfterOverlappingCommands(t *testing.T) {
+func TestOrderOfASignalAfterItsWork(t *testing.T) {
 	onRigs(t, "", func(r *rig) {
-		s, x := r.stream(), r.vector(0)
-		var views [][]uint32
-		list := r.record(func(list *command.Recorder) {
-			for i := range uint32(7) {
-				target, view := r.pinned()
-				r.add(list, target, x, i)
-				views = append(views, view)
-			}
-		})
-		for q := r.queue(); len(views) > 0; views = views[:len(views)-1] {
-			done := newPoint()
-			r.ok(q.Execute(r.ctx, device.Order{Signal: semaphore.Fence{done}}, list))
+		q, x := r.queue(), r.vector(0)
+		// The seed decides whether a packet that may overtake does, so it gets several chances.
+		for range 6 {
+			var gate gate
+			target, view := r.pinned()
+			list := r.record(func(list *command.Recorder) {
+				gate = r.hold(list)
+				r.add(list, target, x, 1)
+			})
+			done := semaphore.Fence{newPoint()}
+			r.ok(q.Execute(r.ctx, device.Order{Signal: done}, list))
+			gate.await()
+			require.False(r, must(done.Reached())(r), "the signal came while a kernel was running")
+			gate.open()
 			r.ok(done.Wait(r.ctx))
-			for i, view := range views {
-				require.Equal(r, ramp(uint32(i)), view)
-				clear(view)
-			}
+			require.Equal(r, ramp(1), view)
 		}
-		r.ok(s.Sync(r.ctx))
 	})
 }
 

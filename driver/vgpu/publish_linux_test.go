@@ -1,6 +1,7 @@
 package vgpu_test
 
 import (
+	"bytes"
 	"os"
 	"runtime/debug"
 	"testing"
@@ -50,27 +51,36 @@ func (r *trapRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 // The machine sees a header that comes early only if it looks within those nanoseconds.
 // Here the driver is stopped at its first store to a packet's body.
 func TestOrderOfAPacketsBodyAndHeader(t *testing.T) {
-	for slot, packet := range []string{"a first dispatch", "a later dispatch", "a signal"} {
-		t.Run(packet, func(t *testing.T) {
-			trap := &trapRuntime{t: t, slot: slot}
+	for name, c := range map[string]struct {
+		recorded bool
+		slot     int
+	}{"a direct dispatch": {false, 0}, "a first recorded one": {true, 0}, "a later one": {true, 1}, "a signal": {true, 2}} {
+		t.Run(name, func(t *testing.T) {
+			trap := &trapRuntime{t: t, slot: c.slot}
 			driver := amdgpu.On(newMachine(t, gpusOf("gfx942")), func(r hsa.Runtime) hsa.Runtime {
 				trap.Runtime = r
 				return trap
 			})
 			dev := closing(t, must(driver.Open(t.Context(), nativeURI))(t))
-			b := closing(t, must(dev.Allocate(hal.Allocation{Size: 4}))(t))
-			fill := hal.Command{Op: hal.OpFill, Target: hal.Range{Buffer: b, Address: b.Address(), Length: 4}, PatternSize: 1}
-			list := closing(t, must(dev.NewCommandBuffer(0, []hal.Command{fill, fill}))(t))
+			program := closing(t, must(dev.Load(t.Context(), hal.Source{Data: bytes.NewReader(probes), Size: int64(len(probes))}))(t))
+			one := [3]uint32{1, 1, 1}
+			dispatch := hal.Command{
+				Op: hal.OpDispatch, Function: must(program.Function("trap"))(t), Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1},
+			}
+			submission := hal.Submission{Command: &dispatch, Signal: true}
+			if c.recorded {
+				submission.Command, submission.CommandBuffer = nil, closing(t, must(dev.NewCommandBuffer(0, []hal.Command{dispatch, dispatch}))(t))
+			}
 			q := closing(t, must(dev.NewQueue(hal.QueueConfig{}))(t))
 
 			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 			defer func() {
 				stop, ok := recover().(interface{ Addr() uintptr })
 				require.True(t, ok, "the driver did not write the body")
-				assert.Less(t, uint64(stop.Addr())-trap.ring[slot].Address(), uint64(unsafe.Sizeof(aql.Packet{})))
-				assert.Equal(t, aql.TypeInvalid, trap.ring[slot].Header.Type(), "the header was valid before the body was written")
+				assert.Less(t, uint64(stop.Addr())-trap.ring[c.slot].Address(), uint64(unsafe.Sizeof(aql.Packet{})))
+				assert.Equal(t, aql.TypeInvalid, trap.ring[c.slot].Header.Type(), "the header was valid before the body was written")
 			}()
-			assert.NoError(t, q.Submit(&hal.Submission{CommandBuffer: list, Signal: true}))
+			assert.NoError(t, q.Submit(&submission))
 		})
 	}
 }

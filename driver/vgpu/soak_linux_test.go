@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -235,14 +237,17 @@ func (w *worker) expect(ctx context.Context, b *buffer.Buffer, first uint32) err
 }
 
 // footprint is what must stay flat.
-type footprint struct{ heap, reserved, buffers int64 }
+type footprint struct{ heap, resident, reserved, buffers int64 }
 
-func footprintOf(dev *device.Device) footprint {
+func (r *rig) footprint() footprint {
 	runtime.GC()
-	runtime.GC() // The second empties the sync.Pools.
+	debug.FreeOSMemory() // Its second collection empties the sync.Pools.
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	f, stats := footprint{heap: int64(memory.HeapAlloc)}, dev.MemoryStats()
+	f, stats := footprint{heap: int64(memory.HeapAlloc)}, r.dev.MemoryStats()
+	_, err := fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))(r)), new(int64), &f.resident)
+	r.ok(err)
+	f.resident *= int64(os.Getpagesize())
 	for _, usage := range append(stats.GPUs, stats.Host) {
 		f.reserved, f.buffers = f.reserved+usage.Reserved, f.buffers+usage.Buffers
 	}
@@ -263,13 +268,16 @@ func soak(r *rig) {
 		}
 		running.Wait()
 		require.False(r, r.Failed())
-		footprints[round] = footprintOf(r.dev)
+		footprints[round] = r.footprint()
 	}
 	// The first rounds fill caches. At the full length, the margin is three bytes for each operation.
 	early, last := footprints[2], footprints[rounds-1]
 	r.Logf("after 30%% of %d operations: %+v; at the end: %+v", operations, early, last)
 	assert.Less(r, last.heap, early.heap+2<<20)
 	assert.LessOrEqual(r, last.reserved, 2*early.reserved)
+	if testenv.Full() && !testenv.Race { // A short run is still touching its rings for the first time.
+		assert.Less(r, last.resident, early.resident+16<<20)
+	}
 	const staging = 4
 	assert.LessOrEqual(r, last.buffers, int64(2*workers+staging), "each worker has a vector, and may just have let go of another")
 }
