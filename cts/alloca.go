@@ -129,7 +129,8 @@ func (c *env) cycle(q *device.Queue, size int64, x uint32, result *buffer.Buffer
 	return c.dealloca(q, scratch, done)
 }
 
-// The host never waits, and yet one block serves every cycle.
+// The host never waits, and yet one block serves every cycle, unless the device
+// asks for no pooling.
 func allocaReuse(c *env) {
 	const cycles, size = 20, 4 << 20
 	results, done := c.allocate(4*cycles, onDevice), c.barrier(c.queue)
@@ -140,7 +141,7 @@ func allocaReuse(c *env) {
 	c.wait(done)
 	c.holdsWords(results, want...)
 	peak := c.dev.MemoryStats().GPUs[0].PeakInUse
-	expect(peak < 3*size, "%d bytes were in use at once, for one block of %d at a time", peak, size)
+	expect(peak < 3*size || c.info.Unpooled, "%d bytes were in use at once, for one block of %d at a time", peak, size)
 }
 
 // No queue gets a block that another's work is still using.

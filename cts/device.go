@@ -48,8 +48,8 @@ func deviceListed(c *env) {
 				return
 			}
 			info := own(c, must(d, err)).Info()
-			equal("the target", info.GPUs[0].Target, listing.GPU.Target)
-			equal("the UUID", info.GPUs[0].UUID, listing.GPU.UUID)
+			listed := func(gpu hal.GPUInfo) bool { return gpu.Target == listing.GPU.Target && gpu.UUID == listing.GPU.UUID }
+			expect(slices.ContainsFunc(info.GPUs, listed), "%+v was listed, and %+v opened", listing.GPU, info.GPUs)
 			equal("whether it is virtual", info.Virtual, listing.Virtual)
 			ok(d.Close())
 		})

@@ -193,11 +193,14 @@ func dispatchPipeline(c *env) {
 func dispatchSharedMemory(c *env) {
 	const groups, own = 3, 4 * groupSize
 	each([]int64{0, 1024, min(int64(c.info.Limits.SharedBytes), 64<<10) - own}, func(extra int64) {
-		size := own + extra
+		size, grid := own+extra, command.Groups(groups).Shared(int(extra))
+		if c.kernel("mirror").Info().GroupSize[0] == 0 {
+			grid = grid.Size(groupSize)
+		}
 		in, data := c.noisy(groups*size, onDevice)
 		out := c.allocate(groups*size, onDevice)
 		c.run(buffers{in, out}, func(b buffers) launch {
-			return c.launch("mirror", command.Groups(groups).Shared(int(extra)), command.Buffer(b[0]), command.Buffer(b[1]), command.Value(uint32(size/4)))
+			return c.launch("mirror", grid, command.Buffer(b[0]), command.Buffer(b[1]), command.Value(uint32(size/4)))
 		})
 		var want []byte
 		for group := range slices.Chunk(data, int(size)) {
@@ -218,7 +221,7 @@ func dispatchSharedParameters(c *env) {
 	out := c.allocate(4*groupSize, onDevice)
 	c.run(buffers{c.words(values...), out}, func(b buffers) launch {
 		// The odd size leaves the next parameter in need of alignment.
-		return c.launch("blend", command.Groups(1), command.Buffer(b[0]), command.Shared(groupSize+1), command.Shared(4*groupSize), command.Buffer(b[1]))
+		return c.launch("blend", over(groupSize), command.Buffer(b[0]), command.Shared(groupSize+1), command.Shared(4*groupSize), command.Buffer(b[1]))
 	})
 	c.holdsWords(out, want...)
 }

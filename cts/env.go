@@ -30,6 +30,7 @@ type env struct {
 	mu       sync.Mutex
 	cleanups []func() error
 	result   Result
+	notes    []string
 	// noises counts the calls of noise.
 	noises uint64
 }
@@ -50,7 +51,7 @@ func (c *env) failed() bool {
 func (c *env) note(message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.result.Messages = append(c.result.Messages, message)
+	c.notes = append(c.notes, message)
 }
 
 // catch runs f, and fails the case with the breach that ends it, if any.

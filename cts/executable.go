@@ -56,7 +56,8 @@ func executableReflection(c *env) {
 	}
 	expect(!c.kernel("affine").Info().Params[1].ReadOnly, "a parameter that affine writes through is said to be read-only")
 	mirror := c.kernel("mirror").Info()
-	equal("mirror's required workgroup size", mirror.GroupSize, [3]uint32{groupSize, 1, 1})
+	// Not every format keeps a required size.
+	expect(mirror.GroupSize == [3]uint32{groupSize, 1, 1} || mirror.GroupSize == [3]uint32{}, "mirror requires the workgroup size %v", mirror.GroupSize)
 	equal("mirror's shared memory", mirror.SharedBytes, 4*groupSize)
 }
 
@@ -65,7 +66,7 @@ func executableBadSources(c *env) {
 		refused(errorOf(c.dev.Load(c.ctx, executable.Bytes(image))), hal.ErrMalformed, hal.ErrIncompatible)
 	}
 	refused(errorOf(c.dev.Load(c.ctx, executable.Source{})), hal.ErrInvalidArgument)
-	if must(c.dev.Query("hal.executable.format::go")) == 0 {
+	if !takes(c.dev, "go") {
 		refused(errorOf(c.dev.Load(c.ctx, executable.Go(goKernels()...))), hal.ErrIncompatible)
 	}
 }

@@ -101,9 +101,11 @@ func invalidGrids(c *env) {
 		refused(tally(command.Groups(1).Size(int(limits.GroupSize[0]), int(limits.GroupItems/limits.GroupSize[0])+1)), hal.ErrOutOfRange)
 		refused(tally(command.Groups(1, int(limits.Groups[1])+1).Size(1)), hal.ErrOutOfRange, hal.ErrInvalidArgument)
 		refused(tally(command.Groups(int(limits.GridItems[0]/groupSize)+1).Size(groupSize)), hal.ErrOutOfRange, hal.ErrInvalidArgument)
-		refused(mirror(command.Groups(1).Size(groupSize/2)), hal.ErrInvalidArgument)
+		if c.kernel("mirror").Info().GroupSize[0] != 0 {
+			refused(mirror(command.Groups(1).Size(groupSize/2)), hal.ErrInvalidArgument)
+		}
 		// The launch's part alone would fit, but not with the kernel's own.
-		refused(mirror(command.Groups(1).Shared(int(limits.SharedBytes)-4*groupSize+1)), hal.ErrOutOfRange)
+		refused(mirror(over(groupSize).Shared(int(limits.SharedBytes)-4*groupSize+1)), hal.ErrOutOfRange)
 	})
 }
 

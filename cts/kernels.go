@@ -10,7 +10,8 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../internal/cmd/kernelgen -targets all -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0
+// Newer versions of clang warn of local variables in a copy of each kernel that nothing calls.
+//go:generate go run ../internal/cmd/kernelgen -targets all -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0 -Wno-error
 //go:generate go run ../internal/cmd/kernelgen -targets sm_70 -o kernels/cts.ptx kernels/cts.cl -cl-std=CL2.0
 
 var (
@@ -30,14 +31,10 @@ func KernelSource() string { return kernelSource }
 // functions if it takes the format "go", PTX if it takes "ptx", and AMDGPU code
 // if its target is an AMD GPU. Any other device is [hal.ErrIncompatible].
 func BuiltinKernels(d *device.Device) (executable.Source, error) {
-	takes := func(format string) bool {
-		answer, err := d.Query("hal.executable.format::" + format)
-		return err == nil && answer == 1
-	}
 	switch target := d.Info().GPUs[0].Target; {
-	case takes("go"):
+	case takes(d, "go"):
 		return executable.Go(goKernels()...), nil
-	case takes("ptx"):
+	case takes(d, "ptx"):
 		return embedded("cts.ptx", ptxKernels), nil
 	case strings.HasPrefix(target, "gfx"):
 		return embedded("cts.hipfb", amdgpuKernels), nil
@@ -45,6 +42,11 @@ func BuiltinKernels(d *device.Device) (executable.Source, error) {
 		return executable.Source{}, fmt.Errorf("%w: the suite has no kernels for the target %q; "+
 			"compile cts.KernelSource and set Config.Kernels", hal.ErrIncompatible, target)
 	}
+}
+
+func takes(d *device.Device, format string) bool {
+	answer, err := d.Query("hal.executable.format::" + format)
+	return err == nil && answer == 1
 }
 
 func embedded(name, image string) executable.Source {

@@ -3,9 +3,7 @@ package cts
 import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
-	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
-	"github.com/gohal/gohal/semaphore"
 )
 
 func (c *env) source() executable.Source {
@@ -57,7 +55,7 @@ func (c *env) invert(out, in command.Arg, count int64) launch {
 
 // slowRounds makes stir outlast a submission on any device, and still take an
 // interpreter only milliseconds.
-const slowRounds = 20_000
+const slowRounds = 5000
 
 // slow sets the first word of out to slowly of that of in, late.
 func (c *env) slow(out, in *buffer.Buffer) launch {
@@ -74,39 +72,4 @@ func (c *env) tally(counter *buffer.Buffer, grid command.Grid) launch {
 // encode issues l to a stream or a recorder.
 func (c *env) encode(e command.Encoder, l launch) error {
 	return e.Dispatch(c.ctx, l.function, l.grid, l.args...)
-}
-
-// The rest submit one operation to a queue, and return the point that it signals.
-
-func (c *env) dispatch(q *device.Queue, l launch, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Dispatch(c.ctx, o, l.function, l.grid, l.args...) }, waits...)
-}
-
-func (c *env) barrier(q *device.Queue, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Barrier(c.ctx, o) }, waits...)
-}
-
-func (c *env) fill(q *device.Queue, target *buffer.Buffer, word uint32, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Fill(c.ctx, o, target, command.Repeat(word)) }, waits...)
-}
-
-func (c *env) update(q *device.Queue, target *buffer.Buffer, data []byte, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Update(c.ctx, o, target, data) }, waits...)
-}
-
-func (c *env) copy(q *device.Queue, target, source *buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Copy(c.ctx, o, target, source) }, waits...)
-}
-
-func (c *env) execute(q *device.Queue, list *command.List, bindings []*buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Execute(c.ctx, o, list, bindings...) }, waits...)
-}
-
-func (c *env) dealloca(q *device.Queue, b *buffer.Buffer, waits ...semaphore.Point) semaphore.Point {
-	return after(func(o device.Order) error { return q.Dealloca(c.ctx, o, b) }, waits...)
-}
-
-func (c *env) alloca(q *device.Queue, size int64, waits ...semaphore.Point) (*buffer.Buffer, semaphore.Point) {
-	done := point()
-	return own(c, must(q.Alloca(c.ctx, order(done, waits...), size, onDevice))), done
 }

@@ -188,7 +188,8 @@ func memoryFree(c *env) {
 		return bytes
 	}
 	each([]buffer.Params{onDevice, shareable}, func(params buffer.Params) {
-		c.eventually(func() {
+		try := func() {
+			ok(c.dev.Trim())
 			before := free()
 			b := c.allocate(size, params)
 			held := free()
@@ -198,7 +199,13 @@ func memoryFree(c *env) {
 			for what, change := range map[string]int64{"allocating": before - held, "closing": cached - held, "closing and trimming": free() - held} {
 				expect(change > size*3/4 && change < size*5/4, "%s %d bytes changed the free memory by %d", what, size, change)
 			}
-		})
+		}
+		for range 10 {
+			if attempt(try) == nil {
+				return
+			}
+		}
+		try()
 	})
 }
 

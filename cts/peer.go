@@ -55,8 +55,8 @@ func borrow(ctx context.Context, d *device.Device, lent []export.Descriptor) (se
 	return seen
 }
 
-// lend has a peer borrow the exports, and returns what it saw in them.
-func (c *env) lend(lent ...export.Descriptor) (seen [][]byte) {
+// showPeer has a peer borrow the exports, and returns what it saw in them.
+func (c *env) showPeer(lent ...export.Descriptor) (seen [][]byte) {
 	if c.config.Peer == nil {
 		c.note("no peer process is configured, so the handles were opened in this one")
 		return borrow(c.ctx, c.dev, lent)

@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/semaphore"
 )
@@ -54,64 +55,8 @@ func queueSignalFollowsWork(c *env) {
 	}
 }
 
-// operation submits one kind of operation behind waits, and returns its signal.
-type operation struct {
-	name   string
-	submit func(waits ...semaphore.Point) semaphore.Point
-}
-
-func (o operation) String() string { return o.name }
-
-// everyOperation returns one of each kind. Those that do anything write to memory
-// whose state is returned by touched.
-func (c *env) everyOperation() (all []operation, touched func() bool) {
-	q, target, source := c.queue, c.words(0), c.words(1)
-	file := memoryFile(make([]byte, 4))
-	list := c.record(command.Options{}, func(r *command.Recorder) { ok(r.Copy(c.ctx, target, source)) })
-	ordered := func(name string, submit func(device.Order) error) operation {
-		return operation{name, func(waits ...semaphore.Point) semaphore.Point { return after(submit, waits...) }}
-	}
-	rect := command.Rect{Width: 4, Rows: 1, TargetPitch: 4, SourcePitch: 4}
-	nothing := c.tally(target, command.Groups(0).Size(1))
-	all = []operation{
-		ordered("fill", func(o device.Order) error { return q.Fill(c.ctx, o, target, command.Repeat(uint8(1))) }),
-		ordered("update", func(o device.Order) error { return q.Update(c.ctx, o, target, []byte{1}) }),
-		ordered("copy", func(o device.Order) error { return q.Copy(c.ctx, o, target, source) }),
-		ordered("copy-rect", func(o device.Order) error { return q.CopyRect(c.ctx, o, target, source, rect) }),
-		ordered("execute", func(o device.Order) error { return q.Execute(c.ctx, o, list) }),
-		ordered("read file", func(o device.Order) error { return q.ReadFile(c.ctx, o, target, memoryFile{1, 1, 1, 1}, 0) }),
-		ordered("write file", func(o device.Order) error { return q.WriteFile(c.ctx, o, file, 0, source) }),
-		ordered("call", func(o device.Order) error {
-			return q.Call(c.ctx, o, func(context.Context) error { file[0] = 1; return nil })
-		}),
-		ordered("barrier", func(o device.Order) error { return q.Barrier(c.ctx, o) }),
-		ordered("dealloca", func(o device.Order) error { return q.Dealloca(c.ctx, o, c.words(0)) }),
-		{"dispatch", func(waits ...semaphore.Point) semaphore.Point {
-			return c.dispatch(q, c.tally(target, single), waits...)
-		}},
-		{"empty dispatch", func(waits ...semaphore.Point) semaphore.Point { return c.dispatch(q, nothing, waits...) }},
-		{"alloca", func(waits ...semaphore.Point) semaphore.Point {
-			_, done := c.alloca(q, 64, waits...)
-			return done
-		}},
-	}
-	return all, func() bool { return file[0] != 0 || c.read(target)[0] != 0 }
-}
-
 func queueWaitBeforeSignal(c *env) {
 	operations, touched := c.everyOperation()
-	for _, o := range operations {
-		gate := point()
-		during(o, func() {
-			done := o.submit(gate)
-			c.pending(done)
-			signal(gate)
-			c.wait(done)
-		})
-	}
-	expect(touched(), "no operation wrote anything")
-
-	operations, touched = c.everyOperation()
 	gates := semaphore.New(0)
 	var all semaphore.Fence
 	for i, o := range operations {
@@ -123,13 +68,14 @@ func queueWaitBeforeSignal(c *env) {
 		signal(gates.At(uint64(i + 1)))
 		c.wait(done)
 	}
+	expect(touched(), "no operation wrote anything")
 }
 
 // What is submitted last signals what was submitted first.
 func queueParked(c *env) {
 	for _, later := range []*device.Queue{c.queue, c.newQueue()} {
 		first, second, ready := c.words(0), c.words(0), point()
-		copied := c.copy(c.queue, second, first, ready)
+		copied := c.dispatch(c.queue, c.affine(second, first, 1, 0), ready)
 		ok(later.Fill(c.ctx, order(ready), first, command.Repeat(uint32(9))))
 		c.wait(copied)
 		c.holdsWords(second, 9)
@@ -216,23 +162,23 @@ func queueFanOutAndIn(c *env) {
 	c.holdsWords(result, slices.Repeat([]uint32{slowly(slowly(3))}, len(queues))...)
 }
 
-// One operation waits for more queues than one hardware packet can name, and the
-// slow one takes each place in turn.
+// One operation waits for more busy queues than one hardware packet can name, and
+// the last of them has the most to do.
 func queueManyWaits(c *env) {
 	const others = 7
 	var queues []*device.Queue
 	for range others {
 		queues = append(queues, c.newQueue())
 	}
-	parts, result, seed := c.allocate(4*others, onDevice), c.allocate(4*others, onDevice), c.words(1)
-	for late := range others {
-		var ends semaphore.Fence
-		want := slices.Repeat([]uint32{uint32(late)}, others)
+	want := []uint32{1, 2, 3, 4, 5, 6, 7}
+	parts, result := c.words(want...), c.allocate(4*others, onDevice)
+	for range 3 {
+		ends := make(semaphore.Fence, others)
 		for i, q := range queues {
-			if word := part(parts, int64(4*i), 4); i == late {
-				ends, want[i] = append(ends, c.dispatch(q, c.slow(word, seed))), slowly(1)
-			} else {
-				ends = append(ends, c.fill(q, word, want[i]))
+			word := part(parts, int64(4*i), 4)
+			ends[i], want[i] = c.dispatch(q, c.slow(word, word)), slowly(want[i])
+			if i == others-1 {
+				ends[i], want[i] = c.dispatch(q, c.slow(word, word), ends[i]), slowly(want[i])
 			}
 		}
 		c.wait(c.copy(c.queue, result, parts, ends...))
@@ -261,21 +207,28 @@ func queueAcrossDevices(c *env) {
 	}
 }
 
-// A fails, B waits for A, and the host waits for B.
+// A fails, B waits for A, and the host waits for B. A is a host call, and on a
+// device that runs Go also a kernel.
 func queueFailureSpreads(c *env) {
-	target, never := c.words(1), point()
-	a := c.call(func(context.Context) error { return errBroken })
-	b := c.fill(c.newQueue(), target, 2, a)
-	refused(b.Wait(c.ctx), errBroken)
-	// Neither a wait that is still unmet nor coming late hides the failure.
-	signals := semaphore.Fence{point(), point()}
-	ok(c.queue.Barrier(c.ctx, device.Order{Wait: semaphore.Fence{never, b}, Signal: signals}))
-	for _, p := range signals {
-		refused(p.Wait(c.ctx), errBroken)
+	failures := semaphore.Fence{c.call(func(context.Context) error { return errBroken })}
+	if takes(c.dev, "go") {
+		exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
+		failures = append(failures, c.dispatch(c.queue, launch{function: must(exe.Function("fail")), grid: single}))
 	}
-	c.holdsWords(target, 1)
-	c.wait(c.fill(c.queue, target, 3))
-	c.holdsWords(target, 3)
+	for _, a := range failures {
+		target, never := c.words(1), point()
+		b := c.fill(c.newQueue(), target, 2, a)
+		refused(b.Wait(c.ctx), errBroken)
+		// Neither a wait that is still unmet nor coming late hides the failure.
+		signals := semaphore.Fence{point(), point()}
+		ok(c.queue.Barrier(c.ctx, device.Order{Wait: semaphore.Fence{never, b}, Signal: signals}))
+		for _, p := range signals {
+			refused(p.Wait(c.ctx), errBroken)
+		}
+		c.holdsWords(target, 1)
+		c.wait(c.fill(c.queue, target, 3))
+		c.holdsWords(target, 3)
+	}
 }
 
 func queueFailureStopsAll(c *env) {

@@ -29,7 +29,7 @@ type Result struct {
 	// Missing is what the device lacks for a skipped case: the names of
 	// capabilities, with what would provide them, or a second GPU.
 	Missing string `json:"missing,omitempty"`
-	// Messages holds the failures, and notes on how the case ran.
+	// Messages holds the failures, and then notes on how the case ran.
 	Messages []string      `json:"messages,omitempty"`
 	Duration time.Duration `json:"duration_ns"`
 }

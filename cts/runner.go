@@ -80,7 +80,7 @@ func (cfg *Config) run(ctx context.Context, tc testCase) Result {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result := c.result
-	result.Messages, result.Duration = slices.Clone(result.Messages), time.Since(start)
+	result.Messages, result.Duration = slices.Concat(result.Messages, c.notes), time.Since(start)
 	return result
 }
 
@@ -124,6 +124,9 @@ func (c *env) checkLeaks() {
 	}
 	for _, leak := range c.dev.Leaks() {
 		c.fail(fmt.Sprintf("%s was not closed; it was made at\n%s", leak.Object, leak.Stack))
+	}
+	if c.failed() {
+		return
 	}
 	c.eventually(func() {
 		stats := c.dev.MemoryStats()

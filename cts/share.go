@@ -30,7 +30,7 @@ func shareIPCSubspans(c *env) {
 		c.wait(c.fill(c.queue, view, uint32(i+1)))
 		lent = append(lent, c.export(view, export.IPC, export.ReadOnly).Descriptor)
 	}
-	for i, seen := range c.lend(lent...) {
+	for i, seen := range c.showPeer(lent...) {
 		same(seen, repeated(uint32(i+1), size))
 	}
 }
@@ -50,7 +50,7 @@ func shareIPCSizes(c *env) {
 			ends, contents, lent = append(ends, s.of(b)), append(contents, data), append(lent, from)
 		}
 	}
-	for i, seen := range c.lend(lent...) {
+	for i, seen := range c.showPeer(lent...) {
 		same(seen, contents[i])
 		c.holds(ends[i], inverted(contents[i]))
 	}
@@ -61,7 +61,7 @@ func shareIPCOutlives(c *env) {
 	h := c.export(part(b, 7, 900), export.IPC, export.ReadOnly)
 	ok(b.Close())
 	c.churn(1000, shareable)
-	same(c.lend(h.Descriptor)[0], data[7:907])
+	same(c.showPeer(h.Descriptor)[0], data[7:907])
 }
 
 func shareIPCErrors(c *env) {
