@@ -13,28 +13,27 @@ type Arg seal.Of[encode.Arg]
 
 // Value passes a number. Its Go type gives its size, so write Value(int32(n)).
 func Value[T buffer.Element](v T) Arg {
-	low, high := raw.Words(v)
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgNumber, Size: uint8(raw.Size[T]()), Low: low, High: high})
+	return seal.New[Arg](encode.NumberArg(raw.Words(v)))
 }
 
 // Bytes passes a struct or a vector by value, laid out as the kernel has it.
 // [encoding/binary.Append] makes such bytes from a Go struct.
-func Bytes(value []byte) Arg { return seal.New[Arg](encode.Arg{Kind: encode.ArgBytes, Data: value}) }
+func Bytes(value []byte) Arg { return seal.New[Arg](encode.BytesArg(encode.ArgBytes, value)) }
 
 // Buffer passes the address of b, and keeps b's memory alive while the kernel
 // runs. Passing a read-only view promises that the kernel will not write it.
 func Buffer(b *buffer.Buffer) Arg {
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgBuffer, Buffer: seal.Open(b)})
+	return seal.New[Arg](encode.BufferArg(encode.ArgBuffer, seal.Open(b), 0, 0))
 }
 
 // BufferRange is [Buffer] for a part of b, without making a subspan.
 func BufferRange(b *buffer.Buffer, offset, length int64) Arg {
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgRange, Buffer: seal.Open(b), Low: uint64(offset), High: uint64(length)})
+	return seal.New[Arg](encode.BufferArg(encode.ArgRange, seal.Open(b), offset, length))
 }
 
 // Pointer passes a raw device address. Keeping its memory alive is up to the caller.
 func Pointer(address uint64) Arg {
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgPointer, Low: address})
+	return seal.New[Arg](encode.WordArg(encode.ArgPointer, address))
 }
 
 // Null passes a null pointer.
@@ -43,12 +42,12 @@ func Null() Arg { return Pointer(0) }
 // Shared passes a pointer to that many bytes of workgroup-shared memory, for an
 // OpenCL local parameter.
 func Shared(bytes int) Arg {
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgShared, Low: uint64(bytes)})
+	return seal.New[Arg](encode.WordArg(encode.ArgShared, uint64(bytes)))
 }
 
 // Block passes all of the kernel's own arguments at once, already laid out, and
 // must be the only argument. The driver still adds the hidden ones. Pointers in
 // it are as for [Pointer].
 func Block(arguments []byte) Arg {
-	return seal.New[Arg](encode.Arg{Kind: encode.ArgBlock, Data: arguments})
+	return seal.New[Arg](encode.BytesArg(encode.ArgBlock, arguments))
 }

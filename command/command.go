@@ -7,6 +7,7 @@ package command
 
 import (
 	"context"
+	"errors"
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/executable"
@@ -42,6 +43,14 @@ type Encoder interface {
 	PopGroup() error
 }
 
+// Group runs issue within a debug group of e.
+func Group(e Encoder, name string, issue func() error) error {
+	if err := e.PushGroup(name); err != nil {
+		return err
+	}
+	return errors.Join(issue(), e.PopGroup())
+}
+
 // Rect is the shape of a two-dimensional copy.
 type Rect = hal.Rect
 
@@ -50,6 +59,6 @@ type Pattern seal.Of[encode.Pattern]
 
 // Repeat returns the pattern of v's bytes.
 func Repeat[T ~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~float32](v T) Pattern {
-	bits, _ := raw.Words(v)
-	return seal.New[Pattern](encode.Pattern{Bits: uint32(bits), Size: uint8(raw.Size[T]())})
+	size, bits, _ := raw.Words(v)
+	return seal.New[Pattern](encode.Pattern{Bits: uint32(bits), Size: uint8(size)})
 }

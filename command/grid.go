@@ -7,47 +7,38 @@ import (
 )
 
 // Grid is the shape of a dispatch: how many workgroups, and how large. Start
-// from [Groups] or [GroupsFrom]. Mistakes are reported by the dispatch.
+// from [Groups], [Cover] or [GroupsFrom]. Mistakes are reported by the dispatch.
 type Grid seal.Of[encode.Grid]
 
 // Groups returns a grid with that many workgroups along one to three axes. A
 // count of zero runs nothing.
-func Groups(counts ...int) (g Grid) {
-	grid := seal.Open(&g)
-	grid.Axes(&grid.Groups, counts, 1)
-	return g
+func Groups(counts ...int) Grid { return seal.New[Grid](encode.NewGrid(counts)) }
+
+// Cover returns a grid of one axis with the fewest workgroups of groupSize that
+// hold at least that many work-items. The kernel must ignore those past the end.
+func Cover(items, groupSize int) Grid {
+	if items < 0 || groupSize <= 0 {
+		return Groups(items).Size(groupSize) // The dispatch says which is wrong.
+	}
+	return Groups(items/groupSize + min(items%groupSize, 1)).Size(groupSize)
 }
 
 // GroupsFrom returns a grid whose three workgroup counts are the first three
 // uint32 in a buffer. They are read when the dispatch starts, so an earlier
 // command can compute them. A count past the device's limits is a fault.
 // It needs [hal.CapIndirectDispatch].
-func GroupsFrom(counts *buffer.Buffer) (g Grid) {
-	*seal.Open(&g) = encode.Grid{Dimensions: 3, IsIndirect: true, Indirect: seal.Open(counts)}
-	return g
+func GroupsFrom(counts *buffer.Buffer) Grid {
+	return seal.New[Grid](encode.NewIndirectGrid(seal.Open(counts)))
 }
 
 // Size sets the work-items of a workgroup along one to three axes. It may be
 // left out for a kernel that requires one size.
-func (g Grid) Size(items ...int) Grid {
-	grid := seal.Open(&g)
-	grid.Axes(&grid.Size, items, 1)
-	grid.Sized = true
-	return g
-}
+func (g Grid) Size(items ...int) Grid { return seal.New[Grid](seal.State(g).WithSize(items)) }
 
 // Offset sets the global id of the first work-item, as OpenCL has it. It needs
-// [hal.CapGridOffset].
-func (g Grid) Offset(first ...int) Grid {
-	grid := seal.Open(&g)
-	grid.Axes(&grid.Offset, first, 0)
-	return g
-}
+// [hal.CapGridOffset], and costs an allocation.
+func (g Grid) Offset(first ...int) Grid { return seal.New[Grid](seal.State(g).WithOffset(first)) }
 
 // Shared gives each workgroup more shared memory (dynamic LDS), which starts
 // where the kernel's own ends.
-func (g Grid) Shared(bytes int) Grid {
-	grid := seal.Open(&g)
-	grid.SharedBytes = grid.Number(bytes)
-	return g
-}
+func (g Grid) Shared(bytes int) Grid { return seal.New[Grid](seal.State(g).WithShared(bytes)) }

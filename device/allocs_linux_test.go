@@ -25,6 +25,7 @@ func TestSubmissionAllocatesNothing(t *testing.T) {
 	defer func() { require.NoError(t, dev.Close()) }()
 	saxpy := must(must(dev.Load(ctx, executable.Bytes(codeobjecttest.Saxpy(t, "gfx942")))).Function("saxpy"))
 	x, y := must(dev.Allocate(ctx, 256, buffer.Params{})), must(dev.Allocate(ctx, 256, buffer.Params{}))
+	counts := must(device.Upload(ctx, dev, []uint32{1, 1, 1}))
 	stream, queue, done, value := must(dev.NewStream()), must(dev.NewQueue()), semaphore.New(0), uint64(0)
 	list := must(dev.Record(command.Options{InOrder: true}, func(r *command.Recorder) error {
 		return r.Dispatch(ctx, saxpy, command.Groups(1),
@@ -40,6 +41,10 @@ func TestSubmissionAllocatesNothing(t *testing.T) {
 			value++
 			order := device.Order{Wait: semaphore.Fence{done.At(value - 1)}, Signal: semaphore.Fence{done.At(value)}}
 			return queue.Dispatch(ctx, order, saxpy, command.Groups(1),
+				command.Buffer(x), command.Buffer(y), command.Value(float32(2)), command.Value(uint32(64)))
+		},
+		"indirect dispatch": func() error {
+			return stream.Dispatch(ctx, saxpy, command.GroupsFrom(counts),
 				command.Buffer(x), command.Buffer(y), command.Value(float32(2)), command.Value(uint32(64)))
 		},
 		"replay": func() error { return stream.Execute(ctx, list, y) },

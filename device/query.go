@@ -32,7 +32,7 @@ func (d *Device) Query(name string) (int64, error) {
 	case name == freeMemoryKey:
 		return d.FreeMemory()
 	case category == "hal.executable.format":
-		return flag(d.core.HAL.Accepts(key)), nil
+		return flag(d.Accepts(key)), nil
 	case category == "hal.device.id":
 		matched, err := path.Match(key, d.core.Info.ID)
 		if err != nil {
@@ -44,6 +44,16 @@ func (d *Device) Query(name string) (int64, error) {
 		return value, nil
 	}
 	return 0, fmt.Errorf("query %q: %w on %s", name, hal.ErrNotFound, d.core.Info.ID)
+}
+
+// Accepts reports whether the device loads a format, such as [hal.FormatGo], or
+// code for a target, such as "gfx942".
+func (d *Device) Accepts(format string) bool {
+	if d.core.Enter() != nil {
+		return false
+	}
+	defer d.core.Leave()
+	return d.core.HAL.Accepts(format)
 }
 
 // QueryNames lists, sorted, the fixed names that [Device.Query] answers.

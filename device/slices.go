@@ -16,7 +16,8 @@ import (
 )
 
 // Upload returns a new buffer on the first GPU that holds values. All work
-// submitted afterwards sees them.
+// submitted afterwards sees them. For a buffer with other [buffer.Params], use
+// [Device.Allocate] and [Write].
 func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buffer.Buffer, error) {
 	data := raw.Bytes(values)
 	b, err := d.Allocate(ctx, int64(len(data)), buffer.Params{})
@@ -54,6 +55,7 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 // Write copies values to the start of target, after the stream's earlier work and
 // before its later work. The caller may reuse values on return. Up to 64 KiB it
 // does not wait; more moves through the staging memory while it blocks.
+// [Stream.Update] never waits, but keeps a copy of all the data instead.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
 	data := raw.Bytes(values)
 	if len(data) <= hal.MaxUpdateBytes && reaches(s, target) {

@@ -5,6 +5,16 @@ import (
 	"io"
 )
 
+// Formats that tell the families of devices apart, for [Device.Accepts].
+const (
+	// FormatGo is a set of [GoKernel].
+	FormatGo = "go"
+	// FormatHSACO is AMDGPU code objects, bare or in any of their containers.
+	FormatHSACO = "hsaco"
+	// FormatPTX is NVIDIA's assembly.
+	FormatPTX = "ptx"
+)
+
 // Source is what an executable is loaded from: a file's bytes, or Go functions.
 type Source struct {
 	// Name identifies the source in errors.

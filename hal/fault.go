@@ -30,6 +30,8 @@ type FaultError struct {
 	Detail string
 	// Address is the device address that was accessed. Hardware reports only its page.
 	Address uint64
+	// AddressUnknown tells a memory fault whose address the runtime withholds from one at null.
+	AddressUnknown bool
 	// Buffer describes the live buffer nearest to Address.
 	Buffer string
 	// Kernels names the kernels that were in flight.
@@ -52,7 +54,7 @@ type FaultSite struct {
 func (e *FaultError) Error() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "device lost: %s", e.Kind)
-	if e.Address != 0 || e.Kind == FaultMemory {
+	if e.Address != 0 || e.Kind == FaultMemory && !e.AddressUnknown {
 		fmt.Fprintf(&b, " at address %#x", e.Address)
 	}
 	if e.Buffer != "" {

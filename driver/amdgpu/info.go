@@ -124,7 +124,7 @@ func featureState(f target.Feature) int64 {
 // formats holds our names for the formats, and IREE's.
 var formats = []container.Format{
 	container.CodeObject, container.Bundle, container.CompressedBundle, container.HostLibrary,
-	container.IREEAMD1, container.IREEHIP1, container.IREEModule, "hsaco", "rocm-hsaco-fb",
+	container.IREEAMD1, container.IREEHIP1, container.IREEModule, hal.FormatHSACO, "rocm-hsaco-fb",
 }
 
 // Accepts implements [hal.Device].

@@ -24,7 +24,7 @@ import (
 
 const (
 	name   = "local"
-	target = "go"
+	target = hal.FormatGo
 )
 
 // limits resemble a GPU's, so that launches carry over. They let a work-item's

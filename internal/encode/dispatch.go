@@ -9,41 +9,6 @@ import (
 	"github.com/gohal/gohal/internal/core"
 )
 
-// ArgKind says what an [Arg] holds.
-type ArgKind uint8
-
-// The kinds of argument.
-const (
-	// ArgNumber is Size bytes of Low and High.
-	ArgNumber ArgKind = iota + 1
-	// ArgBytes is Data.
-	ArgBytes
-	// ArgBlock is Data, for all parameters together.
-	ArgBlock
-	// ArgBuffer is all of Buffer.
-	ArgBuffer
-	// ArgRange is High bytes at offset Low of Buffer.
-	ArgRange
-	// ArgPointer is the address Low.
-	ArgPointer
-	// ArgShared is Low bytes of workgroup-shared memory.
-	ArgShared
-)
-
-var argNames = [...]string{
-	"an empty Arg", "a value", "a value", "a raw block, which must be the only argument",
-	"a buffer", "a buffer", "a pointer", "shared memory",
-}
-
-// Arg is a kernel argument, as the caller gave it.
-type Arg struct {
-	Kind      ArgKind
-	Size      uint8
-	Low, High uint64
-	Buffer    *core.Buffer
-	Data      []byte
-}
-
 const (
 	pointerBytes = 8
 	// sharedAlign suits any scalar or common vector, where a kernel does not say.
@@ -68,7 +33,7 @@ func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	if err := b.launch(&f.Info, grid); err != nil {
 		return err
 	}
-	shared, err := b.pack(&f.Info, args, uint64(f.Info.SharedBytes)+uint64(grid.SharedBytes))
+	shared, err := b.pack(&f.Info, args, uint64(f.Info.SharedBytes)+uint64(grid.Counts.SharedBytes))
 	if err != nil {
 		return err
 	}
@@ -78,7 +43,7 @@ func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	}
 	c := &b.Command
 	c.Launch.SharedBytes = uint32(shared) - f.Info.SharedBytes
-	if groups := &c.Launch.Groups; grid.IsIndirect || groups[0] != 0 && groups[1] != 0 && groups[2] != 0 {
+	if groups := &c.Launch.Groups; c.Launch.Indirect.Length != 0 || groups[0] != 0 && groups[1] != 0 && groups[2] != 0 {
 		c.Op, c.Function, b.Function = hal.OpDispatch, f.HAL, f
 	}
 	return nil
@@ -89,8 +54,8 @@ func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, error) {
 	block := slices.Grow(b.Command.Data, int(f.ArgumentBytes))[:f.ArgumentBytes]
 	b.Command.Data = block
-	if len(args) == 1 && args[0].Kind == ArgBlock {
-		return shared, packBlock(block, args[0].Data)
+	if len(args) == 1 && args[0].kind() == ArgBlock {
+		return shared, packBlock(block, args[0].bytes())
 	}
 	if len(args) != len(f.Params) {
 		return 0, fmt.Errorf("%w: %d arguments were given, and the kernel takes %d", hal.ErrInvalidArgument, len(args), len(f.Params))
@@ -101,14 +66,14 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 	for i := range args {
 		arg, param := &args[i], &f.Params[i]
 		restricted = restricted || param.Restrict
-		var err error
 		// The first two cases are nearly all arguments, so they come before the general rules.
 		switch {
-		case arg.Kind == ArgBuffer && param.Kind == hal.ParamBuffer && param.Size == pointerBytes && arg.Buffer.IsOpenOn(b.Device):
-			b.bind(i, param, arg.Buffer.Span, arg.Buffer.ReadOnly)
-		case arg.Kind == ArgNumber && param.Kind == hal.ParamValue && param.Size == 4 && arg.Size == 4:
-			binary.LittleEndian.PutUint32(block[param.Offset:], uint32(arg.Low))
+		case arg.kind() == ArgBuffer && param.Kind == hal.ParamBuffer && param.Size == pointerBytes && arg.buffer().IsOpenOn(b.Device):
+			b.bind(i, param, arg.buffer().Span, arg.buffer().ReadOnly)
+		case arg.tag == numberTag(4) && param.Kind == hal.ParamValue && param.Size == 4:
+			binary.LittleEndian.PutUint32(block[param.Offset:], uint32(arg.low))
 		default:
+			var err error
 			if shared, err = b.packArg(i, param, arg, shared); err != nil {
 				return 0, fmt.Errorf("argument %d%s: %w", i, describe(param), err)
 			}
@@ -121,26 +86,26 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 }
 
 func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) (uint64, error) {
-	if !fits(arg.Kind, param) {
+	if !fits(arg.kind(), param) {
 		return 0, fmt.Errorf("%w: the kernel takes a %v parameter of %d bytes, and got %s",
-			hal.ErrInvalidArgument, param.Kind, param.Size, argNames[arg.Kind])
+			hal.ErrInvalidArgument, param.Kind, param.Size, argNames[arg.kind()])
 	}
 	field := b.Command.Data[param.Offset : param.Offset+param.Size]
-	switch arg.Kind {
+	switch arg.kind() {
 	case ArgBuffer, ArgRange:
-		span, err := b.Span(arg.Buffer, 0)
-		if err == nil && arg.Kind == ArgRange {
-			span, err = span.Sub(int64(arg.Low), int64(arg.High))
+		span, err := b.Span(arg.buffer(), 0)
+		if err == nil && arg.kind() == ArgRange {
+			span, err = span.Sub(int64(arg.low), int64(arg.high))
 		}
 		if err == nil {
-			b.bind(index, param, span, arg.Buffer.ReadOnly)
+			b.bind(index, param, span, arg.buffer().ReadOnly)
 		}
 		return shared, err
 	case ArgPointer:
-		binary.LittleEndian.PutUint64(field, arg.Low)
+		binary.LittleEndian.PutUint64(field, arg.low)
 		return shared, nil
 	case ArgShared:
-		return packShared(field, param, arg.Low, shared)
+		return packShared(field, param, arg.low, shared)
 	}
 	return shared, packValue(field, arg)
 }
@@ -178,18 +143,18 @@ func packBlock(block, data []byte) error {
 }
 
 func packValue(field []byte, arg *Arg) error {
-	size := int(arg.Size) + len(arg.Data)
-	switch {
-	case size != len(field):
-		return fmt.Errorf("%w: the kernel takes %d bytes, and the value has %d", hal.ErrInvalidArgument, len(field), size)
-	case arg.Kind == ArgBytes:
-		copy(field, arg.Data)
-	default:
-		var words [16]byte
-		binary.LittleEndian.PutUint64(words[:], arg.Low)
-		binary.LittleEndian.PutUint64(words[8:], arg.High)
-		copy(field, words[:])
+	var words [16]byte
+	value := words[:arg.tag>>8]
+	if arg.kind() == ArgBytes {
+		value = arg.bytes()
+	} else {
+		binary.LittleEndian.PutUint64(words[:], arg.low)
+		binary.LittleEndian.PutUint64(words[8:], arg.high)
 	}
+	if len(value) != len(field) {
+		return fmt.Errorf("%w: the kernel takes %d bytes, and the value has %d", hal.ErrInvalidArgument, len(field), len(value))
+	}
+	copy(field, value)
 	return nil
 }
 

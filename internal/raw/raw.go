@@ -33,17 +33,11 @@ func Slice[T Number](b []byte) ([]T, bool) {
 	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/Size[T]()), true
 }
 
-// Words returns the bits of v, padded with zeros.
-func Words[T Number](v T) (low, high uint64) {
-	switch p := unsafe.Pointer(&v); unsafe.Sizeof(v) {
-	case 4:
-		return uint64(*(*uint32)(p)), 0
-	case 8:
-		return *(*uint64)(p), 0
-	}
-	var words [2]uint64
+// Words returns the size of v, and its bits padded with zeros.
+func Words[T Number](v T) (size uintptr, low, high uint64) {
+	var words struct{ low, high uint64 }
 	*(*T)(unsafe.Pointer(&words)) = v
-	return words[0], words[1]
+	return unsafe.Sizeof(v), words.low, words.high
 }
 
 // Address returns where b starts.

@@ -19,6 +19,9 @@ type Of[T any] struct {
 // New returns a public value with the given state.
 func New[P ~struct{ state T }, T any](state T) P { return P(struct{ state T }{state}) }
 
+// State returns the state of a public value.
+func State[P ~struct{ state T }, T any](public P) T { return struct{ state T }(public).state }
+
 // Open returns the state behind a public value. Nil stays nil.
 func Open[P ~struct{ state T }, T any](public *P) *T { return (*T)(unsafe.Pointer(public)) }
 

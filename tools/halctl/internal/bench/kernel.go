@@ -35,10 +35,10 @@ func addInGo(wg *hal.Workgroup) {
 // loadKernel loads kernels/add.cl in the form that the device takes.
 func loadKernel(ctx context.Context, dev *device.Device) (*executable.Executable, error) {
 	switch {
-	case accepts(dev, "go"):
+	case dev.Accepts(hal.FormatGo):
 		return dev.Load(ctx, executable.Go(local.Kernel(kernelName, addInGo,
 			local.BufferParam[uint32]("out"), local.ReadOnlyParam[uint32]("in"), local.ValueParam[uint32]("value"))))
-	case accepts(dev, "ptx"):
+	case dev.Accepts(hal.FormatPTX):
 		return dev.Load(ctx, executable.Bytes(addPTX))
 	}
 	exe, err := dev.Load(ctx, executable.Bytes(addBundle))
@@ -48,9 +48,4 @@ func loadKernel(ctx context.Context, dev *device.Device) (*executable.Executable
 		}
 	}
 	return exe, err
-}
-
-func accepts(dev *device.Device, format string) bool {
-	yes, err := dev.Query("hal.executable.format::" + format)
-	return err == nil && yes == 1
 }
