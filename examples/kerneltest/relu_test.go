@@ -1,0 +1,67 @@
+//go:build linux
+
+package kerneltest_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/device/devicetest"
+	_ "github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/examples/kerneltest"
+	"github.com/gohal/gohal/hal"
+)
+
+// Each runs its own machine code: the first two with wavefronts of 64, the third of 32.
+var targets = []string{"gfx90a", "gfx942", "gfx1100"}
+
+// sample returns n values of both signs, and their ReLU as the CPU computes it.
+func sample(n int) (values, want []float32) {
+	for i := range n {
+		v := float32(i%7) - 3.5
+		values, want = append(values, v), append(want, max(v, 0))
+	}
+	return values, want
+}
+
+func TestReLU(t *testing.T) {
+	for _, target := range targets {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel() // Each device is a machine of its own.
+			// Open also fails the test if something is left unclosed.
+			dev := devicetest.Open(t, "vgpu://"+target+"?check=on")
+			for _, n := range []int{1, 63, 64, 65, 1000} {
+				values, want := sample(n)
+				got, err := kerneltest.Apply(t.Context(), dev, "relu", values)
+				require.NoError(t, err)
+				assert.Equal(t, want, got)
+			}
+		})
+	}
+}
+
+func TestResultsAloneMissAnOffByOne(t *testing.T) {
+	values, want := sample(100)
+	got, err := kerneltest.Apply(t.Context(), devicetest.Open(t, "vgpu://gfx942"), "relu_off_by_one", values)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func TestCheckingFindsAnOffByOne(t *testing.T) {
+	for _, target := range targets {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			values, _ := sample(100)
+			_, err := kerneltest.Apply(t.Context(), devicetest.Open(t, "vgpu://"+target+"?check=on"), "relu_off_by_one", values)
+			t.Log(err)
+
+			var fault *hal.FaultError
+			require.ErrorAs(t, err, &fault)
+			assert.Equal(t, hal.FaultCheck, fault.Kind)
+			assert.Equal(t, "relu_off_by_one", fault.Site.Kernel)
+			assert.Equal(t, uint32(100), fault.Site.Group[0]*64+fault.Site.WorkItem[0])
+		})
+	}
+}
