@@ -84,6 +84,11 @@ func Pin(s []byte) (address uintptr, unpin func()) {
 func At[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }
 
 // Array views n elements at an address outside the Go heap.
+//
+// Inlined, it leaves an integer where Go 1.26's compiler wants a pointer, and a copy of
+// constant length into the result crashes the compiler.
+//
+//go:noinline
 func Array[T any](address uintptr, n int) []T { return unsafe.Slice(At[T](address), n) }
 
 // GoString copies a C string. A null pointer is the empty string.
