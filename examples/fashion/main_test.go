@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -22,23 +23,33 @@ import (
 )
 
 func TestTheModelReaches85PercentAndEveryDeviceAgreesWithGonum(t *testing.T) {
-	testenv.RequireFull(t)
-	o := options{data: testenv.FashionMNIST(t), weights: filepath.Join(t.TempDir(), "weights"), images: 10_000}
-	uris := []string{"local"}
-	if runtime.GOOS == "linux" {
-		uris = append(uris, "vgpu://gfx942", "vgpu://gfx1100")
+	if testenv.Race {
+		testenv.RequireFull(t)
 	}
-	for i, uri := range uris {
+	o := options{data: testenv.FashionMNIST(t), weights: filepath.Join(t.TempDir(), "weights")}
+	classify := func(uri string, images int) string {
 		var out strings.Builder
-		o.device = uri
+		o.device, o.images = uri, images
 		require.NoError(t, run(t.Context(), &out, o))
 		t.Log(out.String())
-		assert.Equal(t, i == 0, strings.Contains(out.String(), "Epoch"), "only the first run trains")
-		assert.Contains(t, out.String(), "All 10000 predictions are gonum's.")
-		_, accuracy, _ := strings.Cut(out.String(), "Accuracy: ")
-		percent, err := strconv.ParseFloat(strings.TrimSuffix(accuracy, "%\n"), 64)
-		require.NoError(t, err)
-		assert.GreaterOrEqual(t, percent, 85.0)
+		assert.Contains(t, out.String(), fmt.Sprintf("All %d predictions are gonum's.", images))
+		return out.String()
+	}
+
+	_, accuracy, _ := strings.Cut(classify("local", 10_000), "Accuracy: ")
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(accuracy, "%\n"), 64)
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, percent, 85.0)
+
+	if runtime.GOOS != "linux" {
+		return
+	}
+	images := 1000
+	if testenv.Full() && !testenv.Race {
+		images = 10_000
+	}
+	for _, uri := range []string{"vgpu://gfx942", "vgpu://gfx1100"} {
+		assert.NotContains(t, classify(uri, images), "Epoch", "the saved weights are used again")
 	}
 }
 
