@@ -124,7 +124,7 @@ func (r *rig) launch(counter *buffer.Buffer) error {
 // has ended. Its submission is then not over when the call returns, so the
 // draining is timed too.
 func (r *rig) timed(calls int, op func() error, last *device.Stream, drained bool) job {
-	drained = drained || accepts(r.dev, "go")
+	drained = drained || r.dev.Accepts(hal.FormatGo)
 	return job{items: calls, drained: drained, batch: func() (time.Duration, error) {
 		start := time.Now()
 		for range calls {
