@@ -100,7 +100,7 @@ func (n *needs) check(k *codeobject.Kernel) error {
 }
 
 func (n *needs) calls(k *codeobject.Kernel, s service) bool {
-	// A call through a pointer makes the stack dynamic, but version 4 does not record that.
+	// A call through a pointer makes the stack dynamic, which version 4 need not record.
 	indirect := k.DynamicStack || n.info.Version < 5
 	u := n.users[s]
 	return u.offsets[k.EntryOffset] || u.stored && indirect && declaresAll(k)
