@@ -88,9 +88,6 @@ func (s step) encode(ctx context.Context, e command.Encoder, exe *executable.Exe
 	if err != nil {
 		return err
 	}
-	if err := e.PushGroup(s.name); err != nil {
-		return err
-	}
 	grid := command.Groups(groupsOf(groupSize, s.columns), batchImages).Size(groupSize)
-	return errors.Join(e.Dispatch(ctx, kernel, grid, s.args...), e.PopGroup())
+	return command.Group(e, s.name, func() error { return e.Dispatch(ctx, kernel, grid, s.args...) })
 }

@@ -34,7 +34,7 @@ var goKernels = []hal.GoKernel{
 // kernelsFor returns the kernels in a form that dev runs. Nothing else in the
 // program depends on the kind of device.
 func kernelsFor(dev *device.Device) executable.Source {
-	if takes, err := dev.Query("hal.executable.format::go"); err == nil && takes == 1 {
+	if dev.Accepts(hal.FormatGo) {
 		return executable.Go(goKernels...)
 	}
 	return executable.Bytes(amdgpuKernels)
