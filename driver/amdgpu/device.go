@@ -20,6 +20,9 @@ type device struct {
 	gpus    []gpu
 	// all holds the runtime's index of each GPU.
 	all []int
+	// hostVisible counts the allocations of device memory that the host can write.
+	hostVisible atomic.Int64
+	canFlushHDP bool
 
 	// fault is set, once, when the device is lost.
 	fault atomic.Pointer[hal.FaultError]
@@ -63,7 +66,7 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	if d.target, err = target.Parse(d.gpus[0].Target); err != nil {
 		return nil, fmt.Errorf("the GPU's target: %w", err)
 	}
-	d.info = d.describe()
+	d.info, d.canFlushHDP = d.describe(), hasHDPFlush(d.chip())
 	d.dma.init()
 	runtime.OnFault(func(index int, fault *hal.FaultError) {
 		if _, ours := d.gpuOf(index); ours || index < 0 {

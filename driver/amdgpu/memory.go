@@ -11,11 +11,20 @@ import (
 // deviceMemory is an allocation that counts against its GPU.
 type deviceMemory struct {
 	hsa.Memory
-	gpu *gpu
+	device *device
+	gpu    *gpu
+}
+
+// count adds the memory to the device's counts, or takes it off if sign is -1.
+func (m *deviceMemory) count(sign int64) {
+	m.gpu.allocated.Add(sign * m.Size())
+	if m.Bytes() != nil {
+		m.device.hostVisible.Add(sign)
+	}
 }
 
 func (m *deviceMemory) Close() error {
-	m.gpu.allocated.Add(-m.Size())
+	m.count(-1)
 	return m.Memory.Close()
 }
 
@@ -37,8 +46,9 @@ func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.allocated.Add(memory.Size())
-	return &deviceMemory{Memory: memory, gpu: g}, nil
+	counted := &deviceMemory{Memory: memory, device: d, gpu: g}
+	counted.count(1)
+	return counted, nil
 }
 
 // allocate returns memory that gpus may access. Sharing an address space with
@@ -72,7 +82,20 @@ func (d *device) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error)
 
 // AdoptPointer implements [hal.PointerImporter].
 func (d *device) AdoptPointer(address uint64, size int64) (hal.Imported, error) {
-	return d.imported(d.runtime.Adopt(address, size))
+	memory, err := d.runtime.Adopt(address, size)
+	adopted, err := d.imported(memory, err)
+	if err != nil {
+		return hal.Imported{}, err
+	}
+	// Its owner may have granted it to fewer GPUs than the front takes to reach it.
+	gpus := d.all
+	if adopted.Type != hal.HostPinned {
+		gpus = d.gpus[adopted.GPU].reachers
+	}
+	if err := memory.Grant(gpus); err != nil {
+		return hal.Imported{}, errors.Join(err, memory.Close())
+	}
+	return adopted, nil
 }
 
 // ImportDMABuf implements [hal.DMABufSharer].

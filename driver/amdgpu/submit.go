@@ -14,6 +14,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if err := q.device.err(); err != nil {
 		return err
 	}
+	q.device.flushHostWrites()
 	if c := s.Command; c != nil && c.Op == hal.OpDispatch && c.Launch.Indirect.Length == 0 && len(s.Waits) == 0 && !s.Timed {
 		if k, ok := c.Function.(*kernel); ok && k.queueOffset == absent {
 			return q.submitDispatch(k, c, s.Signal)

@@ -14,6 +14,7 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/semaphore"
 )
 
@@ -93,6 +94,27 @@ func TestOrderOfAKernelAfterTheHost(t *testing.T) {
 			r.ok(s.Sync(r.ctx))
 		}
 		assert.Equal(r, ramp(201), r.read(s, x))
+	})
+}
+
+// The machine does not hold the host's writes back, but its flush register keeps what was stored.
+func TestOrderOfAKernelAfterTheHostWritesDeviceMemory(t *testing.T) {
+	onRigs(t, "bar=large", func(r *rig) {
+		if !r.dev.Supports(hal.CapHostVisible) {
+			r.Skip("this ROCr has no host-visible device memory")
+		}
+		register := ffi.At[uint32](uintptr(must(r.dev.Query("amdgpu.device::hdp.mem_flush_control"))(r)))
+		*register = 0
+		r.works()
+		assert.Zero(r, *register, "a flush is slow, and nothing needed it")
+
+		s, x := r.stream(), r.allocate(4*items, buffer.Params{Type: hal.HostVisible})
+		mapping := must(x.Map())(r)
+		copy(must(buffer.View[uint32](mapping))(r), ramp(5))
+		r.ok(mapping.Close())
+		r.add(s, x, x, 1)
+		assert.Equal(r, uint32(1), *register, "the host data path was not flushed")
+		assert.Equal(r, ramp(6), r.read(s, x))
 	})
 }
 

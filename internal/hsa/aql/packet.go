@@ -149,7 +149,7 @@ func (p *Packet) Address() uint64 { return uint64(uintptr(unsafe.Pointer(p))) }
 // that instant the packet is the GPU's.
 func (p *Packet) Publish(h Header) {
 	raceEdge()
-	storeRelease32((*uint32)(&p.Header), uint32(h))
+	Store32((*uint32)(&p.Header), uint32(h))
 }
 
 // LoadHeader reads the header, before everything that is read after.

@@ -6,5 +6,7 @@ package aql
 //go:noescape
 func Store64(p *uint64, v uint64)
 
+// Store32 is [Store64] for 32 bits.
+//
 //go:noescape
-func storeRelease32(p *uint32, v uint32)
+func Store32(p *uint32, v uint32)

@@ -9,8 +9,8 @@ TEXT ·Store64(SB), NOSPLIT, $0-16
 	MOVQ BX, (AX)
 	RET
 
-// func storeRelease32(p *uint32, v uint32)
-TEXT ·storeRelease32(SB), NOSPLIT, $0-12
+// func Store32(p *uint32, v uint32)
+TEXT ·Store32(SB), NOSPLIT, $0-12
 	MOVQ p+0(FP), AX
 	MOVL v+8(FP), BX
 	MOVL BX, (AX)

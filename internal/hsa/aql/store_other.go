@@ -7,4 +7,5 @@ import "sync/atomic"
 // Store64 is a release store that suits device registers such as doorbells.
 func Store64(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
 
-func storeRelease32(p *uint32, v uint32) { atomic.StoreUint32(p, v) }
+// Store32 is [Store64] for 32 bits.
+func Store32(p *uint32, v uint32) { atomic.StoreUint32(p, v) }

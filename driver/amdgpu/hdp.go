@@ -1,0 +1,35 @@
+package amdgpu
+
+import (
+	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/hsa/aql"
+)
+
+// flushHostWrites brings the host's writes to host-visible memory all the way
+// there. They can linger in the CPU's write-combining buffers and in the GPU's
+// host data path (HDP), and no fence of a packet reaches either.
+func (d *device) flushHostWrites() {
+	if d.hostVisible.Load() != 0 {
+		d.flushHDP()
+	}
+}
+
+// hasHDPFlush reports whether the register is safe to use. HIP and IREE leave it
+// alone before gfx908, and on gfx10.0 and gfx10.1.
+func hasHDPFlush(v target.Version) bool {
+	return v.Major == 9 && (v.Minor > 0 || v.Stepping >= 8) || v.Major == 10 && v.Minor > 1 || v.Major > 10
+}
+
+func (d *device) flushHDP() {
+	d.hostVisible.Add(0) // A locked instruction drains the CPU's buffers.
+	for i := range d.gpus {
+		if address := d.gpus[i].HDPMemFlush; address != 0 && d.canFlushHDP {
+			register := ffi.At[uint32](uintptr(address))
+			aql.Store32(register, 1)
+			atomic.LoadUint32(register) // The read returns once the write has arrived.
+		}
+	}
+}
