@@ -20,6 +20,7 @@ func allCases() []testCase {
 		exportCases,
 		importCases,
 		shareCases,
+		dlpackCases,
 		virtualCases,
 		multiGPUCases,
 		profileCases,
