@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,8 @@ func (p *parked) runOnHost() {
 		}
 		p.release()
 		if unwatch() {
-			timeline.Settle(p.Signals, err)
+			// The function may have seen its context end before the watch did.
+			timeline.Settle(p.Signals, cmp.Or(s.Err(), err))
 		}
 	}()
 	err = p.Host(s.ctx)
