@@ -107,7 +107,11 @@ func tableEntry(s *encode.Recorder, access *encode.Access) int {
 	entry := &recording.Entries[index]
 	entry.Mode |= access.Mode
 	entry.Align = max(entry.Align, access.Align)
-	entry.Target = entry.Target || s.Command.Op != hal.OpDispatch && access.Mode&encode.Write != 0
+	if s.Command.Op != hal.OpDispatch {
+		// Even a copy of rows needs all of its pages.
+		entry.Mode |= encode.Exact
+		entry.Target = entry.Target || access.Mode&encode.Write != 0
+	}
 	return index
 }
 
