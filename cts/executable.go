@@ -66,7 +66,7 @@ func executableBadSources(c *env) {
 		refused(errorOf(c.dev.Load(c.ctx, executable.Bytes(image))), hal.ErrMalformed, hal.ErrIncompatible)
 	}
 	refused(errorOf(c.dev.Load(c.ctx, executable.Source{})), hal.ErrInvalidArgument)
-	if !takes(c.dev, "go") {
+	if !c.dev.Accepts(hal.FormatGo) {
 		refused(errorOf(c.dev.Load(c.ctx, executable.Go(goKernels()...))), hal.ErrIncompatible)
 	}
 }

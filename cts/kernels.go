@@ -27,26 +27,21 @@ var (
 // format of its own compiles them for [Config.Kernels].
 func KernelSource() string { return kernelSource }
 
-// BuiltinKernels returns the suite's kernels in a form that d loads: Go
-// functions if it takes the format "go", PTX if it takes "ptx", and AMDGPU code
-// if its target is an AMD GPU. Any other device is [hal.ErrIncompatible].
+// BuiltinKernels returns the suite's kernels in a format that d accepts:
+// [hal.FormatGo], [hal.FormatPTX] or [hal.FormatHSACO]. Any other device is
+// [hal.ErrIncompatible].
 func BuiltinKernels(d *device.Device) (executable.Source, error) {
-	switch target := d.Info().GPUs[0].Target; {
-	case takes(d, "go"):
+	switch {
+	case d.Accepts(hal.FormatGo):
 		return executable.Go(goKernels()...), nil
-	case takes(d, "ptx"):
+	case d.Accepts(hal.FormatPTX):
 		return embedded("cts.ptx", ptxKernels), nil
-	case strings.HasPrefix(target, "gfx"):
+	case d.Accepts(hal.FormatHSACO):
 		return embedded("cts.hipfb", amdgpuKernels), nil
 	default:
 		return executable.Source{}, fmt.Errorf("%w: the suite has no kernels for the target %q; "+
-			"compile cts.KernelSource and set Config.Kernels", hal.ErrIncompatible, target)
+			"compile cts.KernelSource and set Config.Kernels", hal.ErrIncompatible, d.Info().GPUs[0].Target)
 	}
-}
-
-func takes(d *device.Device, format string) bool {
-	answer, err := d.Query("hal.executable.format::" + format)
-	return err == nil && answer == 1
 }
 
 func embedded(name, image string) executable.Source {

@@ -30,9 +30,7 @@ func (c *env) launch(kernel string, grid command.Grid, args ...command.Arg) laun
 }
 
 // over returns a grid of at least that many work-items.
-func over(items int64) command.Grid {
-	return command.Groups(int(items+groupSize-1) / groupSize).Size(groupSize)
-}
+func over(items int64) command.Grid { return command.Cover(int(items), groupSize) }
 
 // single is a grid of one work-item.
 var single = command.Groups(1).Size(1)

@@ -140,7 +140,7 @@ func lifetimeDeviceFailsWork(c *env) {
 		signal(started)
 		<-ctx.Done()
 		close(cancelled)
-		return nil
+		return ctx.Err()
 	})}
 	for _, o := range operations {
 		all = append(all, o.submit(never))

@@ -8,7 +8,7 @@ import (
 	"github.com/gohal/gohal/semaphore"
 )
 
-// A ring has room for some thousands of commands, and an argument ring for some
+// A ring has room for up to 16,384 commands, and an argument ring for some
 // megabytes. These cases submit more than that.
 var loadCases = topic("load", []testCase{
 	{name: "full-ring", run: loadFullRing},
@@ -20,7 +20,7 @@ var loadCases = topic("load", []testCase{
 	{name: "many-goroutines", run: loadGoroutines},
 })
 
-const pastAnyRing = 5000
+const pastAnyRing = 20_000
 
 // steps issues dispatches whose result shows if one is lost, repeated or moved,
 // and returns what they compute.
@@ -61,7 +61,7 @@ func loadUpdates(c *env) {
 // One signal sets all of them going at once.
 func loadParkedChain(c *env) {
 	value, timeline, submitted := c.words(1), semaphore.New(0), uint64(1)
-	apply := c.steps(value, pastAnyRing/2, func(l launch) {
+	apply := c.steps(value, pastAnyRing/8, func(l launch) {
 		ok(c.queue.Dispatch(c.ctx, order(timeline.At(submitted+1), timeline.At(submitted)), l.function, l.grid, l.args...))
 		submitted++
 	})

@@ -19,7 +19,7 @@ func TestDriverFromOutside(t *testing.T) { cts.Run(t, cts.Config{URI: "toy", Dri
 
 type toyDriver struct{}
 
-var toyGPU = hal.GPUInfo{Name: "toy", Target: "go", ComputeUnits: 1, WavefrontSize: 1, Memory: 64 << 20}
+var toyGPU = hal.GPUInfo{Name: "toy", Target: hal.FormatGo, ComputeUnits: 1, WavefrontSize: 1, Memory: 64 << 20}
 
 func (toyDriver) Devices(context.Context, hal.URI) ([]hal.Listing, error) {
 	return []hal.Listing{{URI: "toy", GPU: toyGPU}}, nil
@@ -49,7 +49,7 @@ func (*toyDevice) Info() hal.DeviceInfo {
 	}}
 }
 
-func (*toyDevice) Accepts(format string) bool { return format == "go" }
+func (*toyDevice) Accepts(format string) bool { return format == hal.FormatGo }
 
 func (*toyDevice) Close() error { return nil }
 

@@ -211,7 +211,7 @@ func queueAcrossDevices(c *env) {
 // device that runs Go also a kernel.
 func queueFailureSpreads(c *env) {
 	failures := semaphore.Fence{c.call(func(context.Context) error { return errBroken })}
-	if takes(c.dev, "go") {
+	if c.dev.Accepts(hal.FormatGo) {
 		exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
 		failures = append(failures, c.dispatch(c.queue, launch{function: must(exe.Function("fail")), grid: single}))
 	}

@@ -25,7 +25,8 @@ var stagingCases = topic("staging", []testCase{
 	{name: "file-errors", run: stagingFileErrors},
 	{name: "mapped-file", run: stagingMappedFile},
 	{name: "stuck-transfer", run: stagingStuck},
-	{name: "dma", run: stagingDMA, needs: hal.CapDMA, options: []device.Option{device.WithDMAThreshold(dmaThreshold)}},
+	{name: "dma", run: stagingDMA, needs: hal.CapDMA, options: withDMA},
+	{name: "dma-threshold", run: stagingThreshold, needs: hal.CapDMA | hal.CapTimestamps, options: withDMA},
 	{name: "dma-off", run: stagingDMA, options: []device.Option{device.WithDMAThreshold(0)}},
 })
 
@@ -185,6 +186,19 @@ func stagingStuck(c *env) {
 }
 
 const dmaThreshold = 4096
+
+var withDMA = []device.Option{device.WithDMAThreshold(dmaThreshold)}
+
+// A profile shows who copied: an engine works outside the queues.
+func stagingThreshold(c *env) {
+	for size, want := range map[int64]string{dmaThreshold - 1: "copy", dmaThreshold: "host"} {
+		source, data := c.noisy(size, pinned)
+		target := c.allocate(size, onDevice)
+		events := c.profiled(func() { c.wait(c.copy(c.queue, target, source)) })
+		expect(len(events) == 1 && events[0].Kind == want, "a copy of %d bytes gave %+v, want one event of the kind %q", size, events, want)
+		c.holds(target, data)
+	}
+}
 
 // Copies on both sides of the threshold keep their order with kernels.
 func stagingDMA(c *env) {

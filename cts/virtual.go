@@ -26,9 +26,9 @@ func (c *env) reserve(size int64, gpu int) (r *device.Reservation, page int64) {
 // fewPages holds some pages of the default size.
 const fewPages = 16 << 20
 
-// The reservation is larger than the GPU, and a kernel works across the seams.
+// A kernel works across the seams between pages.
 func virtualGrows(c *env) {
-	r, page := c.reserve(2*c.info.GPUs[0].Memory, 0)
+	r, page := c.reserve(1<<30, 0)
 	address := must(r.Buffer().Address())
 	equal("the bytes in use with nothing mapped", c.inUse(), 0)
 	ok(r.Map(c.ctx, 0, page))
@@ -115,6 +115,19 @@ func virtualErrors(c *env) {
 	refused(r.Map(c.ctx, 1, page), hal.ErrInvalidArgument)
 	refused(r.Map(c.ctx, r.Buffer().Len(), page), hal.ErrOutOfRange)
 	equal("the bytes in use", c.inUse(), page)
+	rows := command.Rect{Width: 4, Rows: 2, TargetPitch: 4, SourcePitch: 4}
+	for _, transfer := range []func(e command.Encoder, target, source *buffer.Buffer) error{
+		func(e command.Encoder, target, source *buffer.Buffer) error { return e.Copy(c.ctx, target, source) },
+		func(e command.Encoder, target, source *buffer.Buffer) error {
+			return e.CopyRect(c.ctx, target, source, rows)
+		},
+	} {
+		s, halfMapped, other := c.newStream(), part(r.Buffer(), 2*page-4, 8), c.words(0, 0)
+		list := c.recordSlots(func(e command.Encoder, b buffers) { ok(transfer(e, b[0], b[1])) }, 8, 8)
+		refused(transfer(s, halfMapped, other), hal.ErrState)
+		refused(s.Execute(c.ctx, list, halfMapped, other), hal.ErrState)
+		refused(s.Execute(c.ctx, list, other, halfMapped), hal.ErrState)
+	}
 	ok(r.Close())
 	refused(r.Map(c.ctx, 0, page), hal.ErrClosed)
 }
