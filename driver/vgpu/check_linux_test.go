@@ -25,12 +25,12 @@ func checking(t *testing.T, cases map[string]func(*rig)) {
 }
 
 // finding returns the finding that must end s.
-func (r *rig) finding(s *device.Stream, detail string) *hal.FaultError {
+func (r *rig) finding(s *device.Stream, detail string) hal.FaultError {
 	r.Helper()
 	fault := r.fault(s.Sync(r.ctx))
 	assert.Equal(r, hal.FaultCheck, fault.Kind, "%v", fault)
 	assert.Contains(r, fault.Detail, detail)
-	return fault
+	return *fault
 }
 
 // touch has a probe, peek or poke, access one byte of b.
@@ -68,7 +68,7 @@ func TestCheckFindsOneByteOutOfBounds(t *testing.T) {
 			}
 			fault := r.finding(s, map[int64]string{-1: "starts before", size: "runs past"}[at])
 			assert.Equal(r, must(b.Address())(r)+uint64(at), fault.Address)
-			r.assertSite(fault, probe, map[string]string{"peek": "global_load_u", "poke": "global_store_b"}[probe])
+			r.assertSite(&fault, probe, map[string]string{"peek": "global_load_u", "poke": "global_store_b"}[probe])
 		}
 	}
 	for _, probe := range []string{"peek", "poke"} {

@@ -162,7 +162,7 @@ func TestAFaultIsNotBlamedOnAnEarlierDevice(t *testing.T) {
 		r := openRig(t, p.uri("vram=128MiB"))
 		s := r.stream()
 		r.ok(s.Dispatch(r.ctx, r.kernel("trap"), harmful))
-		r.fault(s.Sync(r.ctx))
+		require.ErrorIs(t, s.Sync(r.ctx), hal.ErrDeviceLost)
 		r.ok(r.dev.Close())
 
 		r = openRig(t, p.uri("vram=128MiB"))
@@ -244,7 +244,7 @@ func TestACopyThatOutlastsATrapKeepsItsMemory(t *testing.T) {
 		r.ok(copier.Copy(r.ctx, r.allocate(1, buffer.Params{}), r.allocate(1, buffer.Params{Type: hal.HostPinned})))
 		copied, runCopy := must(copier.Mark(r.ctx))(r), <-late.copies
 		r.ok(culprit.Dispatch(r.ctx, r.kernel("trap"), harmful))
-		r.fault(copied.Wait(r.ctx))
+		require.ErrorIs(t, copied.Wait(r.ctx), hal.ErrDeviceLost)
 		r.ok(r.dev.Close())
 		select {
 		case <-late.closed:

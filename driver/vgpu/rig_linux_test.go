@@ -99,10 +99,8 @@ func newRig(tb testing.TB, dev *device.Device) *rig {
 // must returns a function that gives value, or ends a test because of err.
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(tb testing.TB) T {
-		if err != nil {
-			tb.Helper()
-			tb.Fatal(err)
-		}
+		tb.Helper()
+		require.NoError(tb, err)
 		return value
 	}
 }

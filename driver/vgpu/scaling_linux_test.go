@@ -33,10 +33,14 @@ var loads = []struct {
 func (r *rig) holdBuffers(n int) {
 	random, buffers := rand.New(rand.NewPCG(1, 1)), make([]*buffer.Buffer, n)
 	for i := range buffers {
-		buffers[i] = r.allocate(1+random.Int64N(16<<10), buffer.Params{})
+		b, err := r.dev.Allocate(r.ctx, 1+random.Int64N(16<<10), buffer.Params{})
+		r.ok(err)
+		buffers[i] = b
 	}
 	for _, i := range random.Perm(n) {
-		_, _, err := r.dev.Lookup(must(buffers[i].Address())(r))
+		address, err := buffers[i].Address()
+		r.ok(err)
+		_, _, err = r.dev.Lookup(address)
 		r.ok(err)
 		r.ok(buffers[i].Close())
 	}
