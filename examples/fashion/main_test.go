@@ -2,7 +2,10 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -53,11 +56,27 @@ func TestTheModelReaches85PercentAndEveryDeviceAgreesWithGonum(t *testing.T) {
 	}
 }
 
-// untrained returns options for a quick run, on weights that are already saved.
+// writeBlankIDX writes a gzipped IDX array of zero bytes.
+func writeBlankIDX(t *testing.T, path string, shape ...uint32) {
+	t.Helper()
+	data, size := []byte{0, 0, 8, byte(len(shape))}, uint32(1)
+	for _, n := range shape {
+		data, size = binary.BigEndian.AppendUint32(data, n), size*n
+	}
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err := w.Write(append(data, make([]byte, size)...))
+	require.NoError(t, errors.Join(err, w.Close()))
+	require.NoError(t, os.WriteFile(path, zipped.Bytes(), 0o600))
+}
+
+// untrained returns options for a quick run, on blank images and random weights.
 func untrained(t *testing.T) options {
 	t.Helper()
 	dir := t.TempDir()
-	o := options{device: "local", data: testenv.FashionMNIST(t), images: 250, weights: filepath.Join(dir, "weights")}
+	o := options{device: "local", data: dir, images: 250, weights: filepath.Join(dir, "weights")}
+	writeBlankIDX(t, filepath.Join(dir, "t10k-images-idx3-ubyte.gz"), 300, 28, 28)
+	writeBlankIDX(t, filepath.Join(dir, "t10k-labels-idx1-ubyte.gz"), 300)
 	var saved bytes.Buffer
 	require.NoError(t, mlp.New(rand.New(rand.NewPCG(1, 2)), 8).Save(&saved))
 	require.NoError(t, os.WriteFile(o.weights, saved.Bytes(), 0o600))
@@ -94,7 +113,7 @@ func TestAWrongCallIsRefusedAndKeepsTheWeights(t *testing.T) {
 		says   string
 	}{
 		{func(o *options) { o.images = 0 }, hal.ErrInvalidArgument, "-images is 0"},
-		{func(o *options) { o.images = 10_001 }, hal.ErrInvalidArgument, "from 1 to 10000"},
+		{func(o *options) { o.images = 301 }, hal.ErrInvalidArgument, "from 1 to 300"},
 		{func(o *options) { o.data = t.TempDir() }, fs.ErrNotExist, "dataset-fashion-mnist"},
 		{func(o *options) { o.weights = notWeights }, hal.ErrMalformed, notWeights},
 		{func(o *options) { o.trace = o.weights }, hal.ErrInvalidArgument, "overwrite"},
