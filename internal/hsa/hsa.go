@@ -129,7 +129,8 @@ type Memory interface {
 	hal.Buffer
 	// GPU returns the owner of device memory, or -1 for host memory.
 	GPU() int
-	// Grant lets gpus access allocated memory. It is called once at most.
+	// Grant lets gpus access allocated memory, or adopted memory that came from
+	// a pool, whose other users keep their access. It is called once at most.
 	Grant(gpus []int) error
 	// ExportDMABuf returns a new descriptor for exclusive memory, and the
 	// memory's place in it.

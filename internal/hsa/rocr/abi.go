@@ -94,7 +94,8 @@ const (
 	kindVariable = 0
 	kindKernel   = 1
 
-	pointerUnknown = 0
+	pointerUnknown   = 0
+	pointerAllocated = 1
 )
 
 // The values of arguments.

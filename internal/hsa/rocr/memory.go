@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/ipc"
+	"github.com/gohal/gohal/internal/raw"
 )
 
 // hostMemory is the owner of memory that belongs to no GPU.
@@ -38,6 +39,8 @@ type memory struct {
 	session              *session
 	owner                int
 	allocated, exclusive bool
+	// foreign is what ROCr knew of adopted memory.
+	foreign *pointerInfo
 
 	mu    sync.Mutex
 	offer *ipc.Offer
@@ -54,8 +57,8 @@ func (m *memory) GPU() int { return m.owner }
 
 // Grant implements [hsa.Memory].
 func (m *memory) Grant(gpus []int) error {
-	if !m.allocated {
-		return fmt.Errorf("%w: access can be granted only to memory that was allocated here", hal.ErrMemoryType)
+	if !m.allocated && m.foreign == nil {
+		return fmt.Errorf("%w: access can be granted only to memory that was allocated or adopted here", hal.ErrMemoryType)
 	}
 	s := m.session
 	agents, err := s.agentsOf(gpus)
@@ -65,7 +68,15 @@ func (m *memory) Grant(gpus []int) error {
 	if err := s.checkPeers(m.owner, gpus); err != nil {
 		return err
 	}
-	return s.api.allowAccess.do(ffi.Int(len(agents)), ffi.Slice(agents), ffi.Arg{}, ffi.Int(m.address))
+	if m.foreign != nil {
+		return s.widenAccess(m.foreign, agents)
+	}
+	return s.allowAccess(m.address, agents)
+}
+
+// allowAccess replaces the agents that can access the allocation that starts at base.
+func (s *session) allowAccess(base uint64, agents []agent) error {
+	return s.api.allowAccess.do(ffi.Int(len(agents)), ffi.Slice(agents), ffi.Arg{}, ffi.Int(base))
 }
 
 // checkPeers returns an error unless all of gpus can reach the owner's memory.
@@ -170,6 +181,9 @@ func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory
 	if len(host) == 0 {
 		return nil, fmt.Errorf("%w: no bytes to pin", hal.ErrInvalidArgument)
 	}
+	if info, ok := r.locate(raw.Address(host)); ok && info.Type == pointerAllocated && r.isCPU(info.Owner) {
+		return r.adoptPinned(host, flags, gpus)
+	}
 	// The pool lends its attributes.
 	like := r.gpus[gpus[0]].nearest.fine
 	if flags&(hal.Uncached|hal.IOMemory) != 0 {
@@ -202,30 +216,6 @@ func (s *session) locate(address uint64) (pointerInfo, bool) {
 func (s *session) isCPU(a agent) bool {
 	kind, err := get[uint32](s.api.agentInfo, ffi.Int(a), ffi.Int(agentDevice))
 	return err == nil && kind == deviceCPU
-}
-
-// Adopt implements [hsa.Runtime].
-func (r *client) Adopt(address uint64, size int64) (hsa.Memory, error) {
-	if size <= 0 {
-		return nil, fmt.Errorf("%w: adopting %d bytes", hal.ErrInvalidArgument, size)
-	}
-	info, ok := r.locate(address)
-	offset := address - info.AgentBase
-	if offset >= info.Bytes && info.HostBase != 0 { // Pinned memory is found by its host address too.
-		offset = address - info.HostBase
-	}
-	owner := r.indexOf(info.Owner)
-	if !ok || offset >= info.Bytes || owner < 0 && !r.isCPU(info.Owner) {
-		return nil, fmt.Errorf("%w: ROCr knows no memory of the host or a visible GPU at %#x", hal.ErrNotFound, address)
-	}
-	if left := info.Bytes - offset; uint64(size) > left {
-		return nil, fmt.Errorf("%w: %d bytes at %#x, where the allocation has %d left", hal.ErrOutOfRange, size, address, left)
-	}
-	m := r.newMemory(info.AgentBase+offset, size, owner, func() error { return nil })
-	if owner == hostMemory && info.HostBase != 0 {
-		m.bytes = ffi.Array[byte](uintptr(info.HostBase+offset), int(size))
-	}
-	return m, nil
 }
 
 // CopyDMA implements [hsa.Runtime].
