@@ -59,9 +59,9 @@ func (p python) eval(t *testing.T, format string, args ...any) string {
 }
 
 // pointer returns the value of an expression that gives an address.
-func (p python) pointer(t *testing.T, format string, args ...any) unsafe.Pointer {
+func (p python) pointer(t *testing.T, expression string) unsafe.Pointer {
 	t.Helper()
-	address, err := strconv.ParseUint(p.eval(t, format, args...), 10, 64)
+	address, err := strconv.ParseUint(p.eval(t, "%s", expression), 10, 64)
 	require.NoError(t, err)
 	return unsafe.Pointer(ffi.At[byte](uintptr(address)))
 }
