@@ -146,8 +146,8 @@ func (c *env) uses(capability hal.Capability) []func() error {
 	allocate := func(params buffer.Params) func() error {
 		return func() error { return errorOf(c.dev.Allocate(c.ctx, 1, params)) }
 	}
-	importing := func(from export.Descriptor, flags hal.MemoryFlags) func() error {
-		return func() error { return errorOf(c.dev.Import(c.ctx, from, device.ImportParams{Flags: flags})) }
+	importing := func(from export.Descriptor) func() error {
+		return func() error { return c.importError(from) }
 	}
 	exporting := func(t export.Type) func() error {
 		return func() error { return errorOf(export.Buffer(c.allocate(1, shareable), t, 0)) }
@@ -158,14 +158,13 @@ func (c *env) uses(capability hal.Capability) []func() error {
 	queue := func(option device.QueueOption) func() error {
 		return func() error { return errorOf(c.dev.NewQueue(option)) }
 	}
-	host := export.Descriptor{Type: export.HostPointer, Host: make([]byte, 1)}
 	return map[hal.Capability][]func() error{
 		hal.CapHostVisible:      {allocate(buffer.Params{Type: hal.HostVisible})},
 		hal.CapUncached:         {allocate(buffer.Params{Type: hal.HostPinned, Flags: hal.Uncached})},
-		hal.CapPinHost:          {importing(host, 0)},
-		hal.CapAdoptPointer:     {importing(export.Descriptor{Type: export.DevicePointer, Address: 1 << 12, Length: 1}, 0)},
-		hal.CapDMABuf:           {exporting(export.DMABuf), importing(export.Descriptor{Type: export.DMABuf, File: c.diskFile(nil), Length: 1}, 0)},
-		hal.CapIPC:              {exporting(export.IPC), importing(export.Descriptor{Type: export.IPC, Token: []byte{1}, Length: 1}, 0)},
+		hal.CapPinHost:          {importing(hostMemory(make([]byte, 1)))},
+		hal.CapAdoptPointer:     {importing(export.Descriptor{Type: export.DevicePointer, Address: 1 << 12, Length: 1})},
+		hal.CapDMABuf:           {exporting(export.DMABuf), importing(export.Descriptor{Type: export.DMABuf, File: c.diskFile(nil), Length: 1})},
+		hal.CapIPC:              {exporting(export.IPC), importing(export.Descriptor{Type: export.IPC, Token: []byte{1}, Length: 1})},
 		hal.CapVirtualMemory:    {func() error { return errorOf(c.dev.Reserve(c.ctx, 1, device.ReserveParams{})) }},
 		hal.CapIndirectDispatch: {dispatch(func() command.Grid { return command.GroupsFrom(c.words(1, 1, 1)) })},
 		hal.CapGridOffset:       {dispatch(func() command.Grid { return single.Offset(1) })},

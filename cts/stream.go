@@ -68,7 +68,7 @@ func streamMarkAndSignal(c *env) {
 func streamFailure(c *env) {
 	s, gate, before, later, target := c.newStream(), point(), point(), point(), c.words(0)
 	ok(s.Fill(c.ctx, target, command.Repeat(uint32(1))))
-	ok(s.Call(c.ctx, func(ctx context.Context) error { return gate.Wait(ctx) }))
+	ok(s.Call(c.ctx, gate.Wait))
 	ok(s.Fill(c.ctx, target, command.Repeat(uint32(2))))
 	ok(s.Signal(c.ctx, before))
 	gate.Semaphore.Fail(errBroken)
