@@ -21,8 +21,10 @@ func TestPiglitSample(t *testing.T) {
 	// Each runtime gets the same files, so that they are compiled once for a target.
 	on(t, everywhere, func(r *rig) {
 		every := 12
-		if r.target == "gfx1100" {
-			every *= 2
+		if testenv.Race {
+			every = 48
+		} else if r.target == "gfx1100" {
+			every = 24
 		}
 		assert.GreaterOrEqual(r, r.piglit(piglit.Options{Every: every}).Passed, 50)
 	})
