@@ -23,10 +23,11 @@ func byteTensor(shape ...int64) dlpack.Layout { return dlpack.Layout{Type: dlpac
 func (c *env) lend(b *buffer.Buffer, params dlpack.Params) (*dlpack.Managed, dlpack.Tensor) {
 	exported := must(dlpack.Export(b, byteTensor(b.Len()), params))
 	c.cleanup(func() error { exported.Delete(); return nil })
-	consumed := dlpack.Versioned(exported.Pointer())
+	wrap := dlpack.Versioned
 	if params.Unversioned {
-		consumed = dlpack.Unversioned(exported.Pointer())
+		wrap = dlpack.Unversioned
 	}
+	consumed := wrap(exported.Pointer())
 	tensor := must(consumed.Tensor())
 	equal("the tensor's bytes", tensor.Memory.Length, b.Len())
 	return consumed, tensor
