@@ -53,21 +53,12 @@ func (f Func) Call(args ...Arg) uintptr {
 			words[i] = uintptr(arg.pointer)
 		}
 	}
-	return f.CallWords(words)
-}
-
-// CallWords calls f with arguments that the caller keeps alive and in place. It
-// allocates nothing if words is on the heap already.
-func (f Func) CallWords(words []uintptr) uintptr {
 	result, _, _ := purego.SyscallN(uintptr(f), words...)
 	return result
 }
 
 // pinners keeps what C holds from the collector, which would panic on finding a forgotten pinner.
 var pinners sync.Map
-
-// AddressOf returns a word for [Func.CallWords] that points at a value on the heap.
-func AddressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 // Pin returns the address of s, which is not empty, for C to keep until unpin is called.
 func Pin(s []byte) (address uintptr, unpin func()) {
