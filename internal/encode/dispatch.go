@@ -68,7 +68,7 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 		restricted = restricted || param.Restrict
 		// The first two cases are nearly all arguments, so they come before the general rules.
 		switch {
-		case arg.kind() == ArgBuffer && param.Kind == hal.ParamBuffer && param.Size == pointerBytes && arg.buffer().IsOpenOn(b.Device):
+		case arg.kind() == ArgBuffer && takesAddress(param) && arg.buffer().IsOpenOn(b.Device):
 			b.bind(i, param, arg.buffer().Span, arg.buffer().ReadOnly)
 		case arg.tag == numberTag(4) && param.Kind == hal.ParamValue && param.Size == 4:
 			binary.LittleEndian.PutUint32(block[param.Offset:], uint32(arg.low))
@@ -125,11 +125,15 @@ func fits(arg ArgKind, p *hal.Param) bool {
 	case ArgNumber, ArgBytes:
 		return p.Kind == hal.ParamValue || p.Kind == hal.ParamUntyped
 	case ArgBuffer, ArgRange, ArgPointer:
-		return (p.Kind == hal.ParamBuffer || p.Kind == hal.ParamUntyped) && p.Size == pointerBytes
+		return takesAddress(p)
 	case ArgShared:
 		return p.Kind == hal.ParamShared && p.Size >= 4
 	}
 	return false
+}
+
+func takesAddress(p *hal.Param) bool {
+	return (p.Kind == hal.ParamBuffer || p.Kind == hal.ParamUntyped) && p.Size == pointerBytes
 }
 
 func packBlock(block, data []byte) error {
