@@ -42,7 +42,8 @@ func TestMirrorsAgreeWithTheHeaders(t *testing.T) {
 	var includes [][]string
 	for _, version := range testenv.ROCrVersions() {
 		includes = append(includes, []string{
-			testenv.LinuxHeaders(t), testenv.LLVMHeaders(t), testenv.DLPackHeaders(t), testenv.ROCr(t, version).Include, "/usr/include/libdrm",
+			testenv.LinuxHeaders(t), testenv.LLVMHeaders(t), testenv.DLPackHeaders(t), testenv.CUDAHeaders(t),
+			testenv.ROCr(t, version).Include, "/usr/include/libdrm",
 		})
 	}
 	walk(t, "testdata", ".cc", func(name string, _ []byte) {

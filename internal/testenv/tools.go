@@ -50,6 +50,12 @@ func LinuxHeaders(tb testing.TB) string {
 	return tool(tb, "Linux's headers", "linux-headers/x86_64-conda-linux-gnu/sysroot/usr/include")
 }
 
+// CUDAHeaders returns the include folder that holds cuda.h of CUDA 12.9.
+func CUDAHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "CUDA's headers", "cuda-headers/targets/x86_64-linux/include")
+}
+
 // LLVMHeaders returns the include folder that holds llvm/Support/AMDHSAKernelDescriptor.h.
 func LLVMHeaders(tb testing.TB) string {
 	tb.Helper()

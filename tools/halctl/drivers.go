@@ -3,6 +3,7 @@ package main
 // The drivers that the tool offers.
 import (
 	_ "github.com/gohal/gohal/driver/amdgpu"
+	_ "github.com/gohal/gohal/driver/cuda"
 	_ "github.com/gohal/gohal/driver/local"
 	_ "github.com/gohal/gohal/driver/vgpu"
 )

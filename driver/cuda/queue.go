@@ -1,0 +1,182 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/ffi"
+)
+
+// queue is a CUDA stream.
+type queue struct {
+	primary   *primary
+	stream    uintptr
+	semaphore semaphore
+	backlog   backlog
+	timer     timer
+
+	frame  frame
+	launch launch
+}
+
+// NewQueue implements [hal.Device].
+func (p *primary) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
+	counter, err := p.counters.get(p)
+	if err != nil {
+		return nil, err
+	}
+	q := &queue{primary: p, semaphore: semaphore{primary: p, counter: counter}, timer: timer{api: p.api}}
+	if err := p.do(func() error { return q.open(config.Priority) }); err != nil {
+		return nil, errors.Join(err, q.Close())
+	}
+	return q, nil
+}
+
+func (q *queue) open(priority hal.Priority) error {
+	a := q.primary.api
+	// Smaller numbers are served first. CUDA's default is its lowest.
+	var lowest, highest int32
+	if err := a.ctxGetStreamPriorityRange.call(ffi.Ref(&lowest), ffi.Ref(&highest)); err != nil {
+		return err
+	}
+	rank := map[hal.Priority]int32{hal.PriorityLow: lowest, hal.PriorityNormal: max(lowest-1, highest), hal.PriorityHigh: highest}[priority]
+	var stream uintptr
+	if err := a.streamCreateWithPriority.call(ffi.Ref(&stream), ffi.Int(streamNonBlocking), ffi.Int(rank)); err != nil {
+		return err
+	}
+	q.stream = stream
+	return q.timer.calibrate(stream)
+}
+
+// Semaphore implements [hal.Queue].
+func (q *queue) Semaphore() hal.Semaphore { return &q.semaphore }
+
+// Submit implements [hal.Queue].
+func (q *queue) Submit(s *hal.Submission) error {
+	p := q.primary
+	if err := p.err(); err != nil {
+		return err
+	}
+	if q.tryLaunch(s) {
+		return nil
+	}
+	var g *graph
+	if s.CommandBuffer != nil {
+		var err error
+		if g, err = own[*graph](s.CommandBuffer); err != nil {
+			return err
+		}
+	}
+	weight := weigh(s, g)
+	if !q.backlog.admits(weight, q.semaphore.counter) {
+		return hal.ErrQueueFull
+	}
+	if err := p.enter(&q.frame); err != nil {
+		return err
+	}
+	err := q.append(s, g)
+	if err == nil {
+		q.backlog.add(weight, s.Signal)
+	}
+	return p.leave(&q.frame, err)
+}
+
+// tryLaunch is the short way for a dispatch with no waits or signal. If it reports
+// false it has done nothing. It sets no context, since CUDA takes the stream's.
+// Should some version not, that refuses the launch and the long way makes it.
+func (q *queue) tryLaunch(s *hal.Submission) bool {
+	c := s.Command
+	if c == nil || c.Op != hal.OpDispatch || len(s.Waits) > 0 || s.Signal {
+		return false
+	}
+	f, ours := c.Function.(*function)
+	weight := launchWeight(len(c.Data))
+	if !ours || !q.backlog.fits(weight) {
+		return false
+	}
+	q.launch.dispatch(f, c, nil)
+	if q.launch.submit(q.primary.api, &q.frame, q.stream) != nil {
+		return false
+	}
+	q.backlog.add(weight, false)
+	return true
+}
+
+// append leaves the waits in the stream if CUDA refuses the work. They are for
+// signals that will come, so they do no harm.
+func (q *queue) append(s *hal.Submission, g *graph) error {
+	// The GPU's clock drifts from the host's.
+	if s.Timed && len(q.timer.unread) == 0 && q.backlog.idle(q.semaphore.counter) {
+		if err := q.timer.calibrate(q.stream); err != nil {
+			return err
+		}
+	}
+	for _, wait := range s.Waits {
+		other, err := own[*semaphore](wait.Semaphore)
+		if err != nil {
+			return err
+		}
+		if err := other.holdBack(&q.frame, q.stream, wait.Value); err != nil {
+			return err
+		}
+	}
+	var err error
+	switch {
+	case s.Timed && g != nil:
+		err = q.runTimed(g.commands, s.Table)
+	case s.Timed && s.Command != nil:
+		err = q.runTimed([]hal.Command{*s.Command}, nil)
+	case g != nil:
+		err = g.submit(&q.frame, q.stream, s.Table)
+	case s.Command != nil:
+		err = q.run(s.Command, nil)
+	}
+	if err != nil || !s.Signal {
+		return err
+	}
+	if err := q.semaphore.signal(&q.frame, q.stream); err != nil {
+		return q.primary.lose(err)
+	}
+	return nil
+}
+
+// run appends one command.
+func (q *queue) run(c *hal.Command, table []hal.Range) error {
+	p := q.primary
+	if c.Op == hal.OpCopy {
+		// Between two ranges of host memory, CUDA would wait and copy on the CPU.
+		if target, source := c.Target.In(table), c.Source.In(table); target.Buffer.Bytes() == nil || source.Buffer.Bytes() == nil {
+			return q.frame.call(&p.api.memcpyAsync, uintptr(target.Address), uintptr(source.Address), uintptr(target.Length), q.stream)
+		}
+	}
+	for part := range parts(c) {
+		if err := q.launch.set(&p.blits, c, part, table); err != nil {
+			return err
+		}
+		if err := q.launch.submit(p.api, &q.frame, q.stream); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close implements [hal.Queue]. CUDA cannot stop a kernel, so unfinished work
+// runs on, and all that it may use is freed only after it.
+func (q *queue) Close() error {
+	p := q.primary
+	if p.err() == nil && !q.backlog.idle(q.semaphore.counter) {
+		p.abandon(func() { _ = p.do(q.finish) }) // After a fault too, the stream has stopped.
+	}
+	return p.release(func() error {
+		return errors.Join(q.semaphore.close(), q.timer.close(), destroy(&p.api.streamDestroy, q.stream))
+	})
+}
+
+// finish sleeps until the stream has ended.
+func (q *queue) finish() error {
+	if err := q.semaphore.signal(&q.frame, q.stream); err != nil {
+		return err
+	}
+	return q.semaphore.Wait(context.Background(), q.semaphore.asked)
+}
