@@ -14,33 +14,44 @@ import (
 	"github.com/gohal/gohal/internal/codeobject/target"
 )
 
-// build makes both sides' programs in dir.
-func build(ctx context.Context, dir, uri string) (ours, theirs *side, err error) {
+// build makes both sides' programs in dir. With halctl given, it needs no Go.
+func build(ctx context.Context, dir, uri, halctl string) (ours, theirs *side, err error) {
 	parsed, err := driver.ParseURI(uri)
 	if err != nil {
 		return nil, nil, err
 	}
-	root, err := output(ctx, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/gohal/gohal")
-	if err != nil {
-		return nil, nil, err
-	}
-	b := builder{tools: filepath.Join(strings.TrimSpace(string(root)), "tools"), dir: dir, uri: uri}
-	if _, err := output(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-o", b.built("halctl"), filepath.Join(b.tools, "halctl")); err != nil {
-		return nil, nil, err
+	b := builder{tools: "tools", dir: dir, uri: uri, halctl: halctl}
+	if halctl == "" {
+		if err := b.buildHalctl(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
 	switch {
 	case parsed.Driver == "amdgpu" && parsed.Path == "":
 		theirs, err = b.hip(ctx)
 	case parsed.Driver == "vgpu" && parsed.Options["runtime"] == "rocr":
 		theirs, err = b.virtualHIP(ctx)
+	case parsed.Driver == "cuda" && parsed.Path == "":
+		theirs, err = &side{name: "CUDA", command: []string{b.built("cuda"), b.kernels("add.ptx")}}, b.compile(ctx, "cuda")
 	default:
 		err = errors.New("both sides must run on the same device and runtime: " +
-			"give amdgpu, with ROCR_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
+			"give amdgpu or cuda, with ROCR_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
 	}
-	return &side{name: "gohal", command: []string{b.built("halctl"), "bench", "--json", "-d", uri}}, theirs, err
+	return &side{name: "gohal", command: []string{b.halctl, "bench", "--json", "-d", uri}}, theirs, err
 }
 
-type builder struct{ tools, dir, uri string }
+type builder struct{ tools, dir, uri, halctl string }
+
+// buildHalctl also finds the checkout, from any folder in it.
+func (b *builder) buildHalctl(ctx context.Context) error {
+	root, err := output(ctx, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/gohal/gohal")
+	if err != nil {
+		return err
+	}
+	b.tools, b.halctl = filepath.Join(strings.TrimSpace(string(root)), "tools"), b.built("halctl")
+	_, err = output(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-o", b.halctl, filepath.Join(b.tools, "halctl"))
+	return err
+}
 
 func (b builder) built(name string) string { return filepath.Join(b.dir, name) }
 
@@ -74,7 +85,7 @@ func (b builder) virtualHIP(ctx context.Context) (*side, error) {
 
 // unbundle writes the kernel's code object for the device, since HIP 6 cannot read the bundle.
 func (b builder) unbundle(ctx context.Context) error {
-	text, err := output(ctx, nil, b.built("halctl"), "devices", "--json", "-d", b.uri)
+	text, err := output(ctx, nil, b.halctl, "devices", "--json", "-d", b.uri)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,10 @@
 //
 //	go run ./tools/compare -d amdgpu
 //	go run ./tools/compare -d 'vgpu://gfx942?runtime=rocr'
+//	go run ./tools/compare -d cuda
 //
-// It needs a C compiler, and HIP 6 on the loader's path. The two sides run in
-// turn, each in a new process, and a figure is the median of those runs.
+// It needs a C compiler, and for AMD's GPUs HIP 6 on the loader's path. The two sides
+// run in turn, each in a new process, and a figure is the median of those runs.
 package main
 
 import (
@@ -26,13 +27,14 @@ import (
 func main() {
 	uri := flag.String("d", "amdgpu", "the device's `URI`")
 	runs := flag.Int("runs", 7, "how many times each side runs")
+	halctl := flag.String("halctl", "", "a built halctl `program`, for a machine without Go; then run in the checkout's root")
 	flag.Parse()
 	if *runs < 1 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, *uri, *runs)
+	err := run(ctx, os.Stdout, *uri, *halctl, *runs)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
@@ -40,13 +42,13 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, uri string, runs int) error {
+func run(ctx context.Context, out io.Writer, uri, halctl string, runs int) error {
 	dir, err := os.MkdirTemp("", "gohal-compare")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	ours, theirs, err := build(ctx, dir, uri)
+	ours, theirs, err := build(ctx, dir, uri, halctl)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func TestBothSidesRunOnTheVirtualGPU(t *testing.T) {
 	testenv.CC(t)
 	t.Setenv("LD_LIBRARY_PATH", filepath.Join(testenv.ROCm(t), "lib"))
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), &out, "vgpu://gfx942?runtime=rocr", 1))
+	require.NoError(t, run(t.Context(), &out, "vgpu://gfx942?runtime=rocr", "", 1))
 	for _, row := range []string{"dispatch", "roundtrip", "replay", "cross_queue", "alloc", "alloca", "startup"} {
 		assert.Regexp(t, `(?m)^ *`+row+` .* \d+\.\d\d$`, out.String())
 	}
