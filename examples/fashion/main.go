@@ -26,6 +26,7 @@ import (
 
 	"github.com/gohal/gohal/device"
 	_ "github.com/gohal/gohal/driver/amdgpu"
+	_ "github.com/gohal/gohal/driver/cuda"
 	_ "github.com/gohal/gohal/driver/local"
 	_ "github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/examples/fashion/internal/inference"
@@ -41,7 +42,7 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.device, "d", cmp.Or(os.Getenv("GOHAL_DEVICE"), "local"), "run on the device at `URI`, such as amdgpu or vgpu://gfx942")
+	flag.StringVar(&o.device, "d", cmp.Or(os.Getenv("GOHAL_DEVICE"), "local"), "run on the device at `URI`, such as amdgpu, cuda or vgpu://gfx942")
 	flag.StringVar(&o.data, "data", "/usr/share/datasets/fashion-mnist", "read Fashion-MNIST from `FOLDER`")
 	flag.IntVar(&o.images, "images", 10_000, "classify the first `N` test images")
 	flag.StringVar(&o.weights, "weights", "", "use the safetensors in `FILE`; if there is none, train and save them there")

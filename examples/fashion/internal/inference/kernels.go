@@ -10,11 +10,15 @@ import (
 )
 
 //go:generate go run ../../../../internal/cmd/kernelgen -targets all -bundle -o kernels.hipfb kernels.cl
+//go:generate go run ../../../../internal/cmd/kernelgen -targets sm_70 -o kernels.ptx kernels.cl
 
-// amdgpuKernels is kernels.cl, compiled by clang for every AMD GPU.
-//
-//go:embed kernels.hipfb
-var amdgpuKernels []byte
+// These are kernels.cl, compiled by clang for every AMD GPU and for NVIDIA's.
+var (
+	//go:embed kernels.hipfb
+	amdgpuKernels []byte
+	//go:embed kernels.ptx
+	ptxKernels []byte
+)
 
 // goKernels has the names, parameters and grids of kernels.cl. A Go kernel is
 // called once for a whole workgroup, and loops over its work-items.
@@ -34,10 +38,14 @@ var goKernels = []hal.GoKernel{
 // kernelsFor returns the kernels in a form that dev runs. Nothing else in the
 // program depends on the kind of device.
 func kernelsFor(dev *device.Device) executable.Source {
-	if dev.Accepts(hal.FormatGo) {
+	switch {
+	case dev.Accepts(hal.FormatGo):
 		return executable.Go(goKernels...)
+	case dev.Accepts(hal.FormatPTX):
+		return executable.Bytes(ptxKernels)
+	default:
+		return executable.Bytes(amdgpuKernels)
 	}
-	return executable.Bytes(amdgpuKernels)
 }
 
 // share returns the row and the columns that a workgroup computes.
