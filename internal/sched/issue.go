@@ -73,7 +73,11 @@ func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 	for last := false; err == nil && !last; {
 		last, err = l.push(op)
 	}
+	relieves := err == nil && l.relieveTimer()
 	l.mu.Unlock()
+	if relieves {
+		l.Poll()
+	}
 	switch {
 	case err == nil:
 		return done, nil

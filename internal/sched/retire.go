@@ -136,6 +136,17 @@ func (l *Lane) startTicking() {
 	l.ticking = true
 }
 
+// relieveTimer puts off the next tick if the submission just made has filled a
+// batch, and reports whether it did. The caller then polls in the tick's place:
+// it is submitting fast, and each tick would fight it for mu. mu is held.
+func (l *Lane) relieveTimer() bool {
+	filled := l.open.weight == 0 && len(l.flight) > 0 && l.flight[len(l.flight)-1].weight >= batchWeight
+	if filled {
+		l.timer.Reset(tickPeriod)
+	}
+	return filled
+}
+
 // tick signals and retires work that nobody is asking about. It goes on while
 // submissions do, and then leaves what is unfinished to a watcher.
 func (l *Lane) tick() {
