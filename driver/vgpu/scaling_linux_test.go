@@ -2,7 +2,7 @@ package vgpu_test
 
 import (
 	"math/rand/v2"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"testing"
@@ -96,7 +96,7 @@ func BenchmarkTenfoldLoad(b *testing.B) {
 					r.ctx = b.Context()
 					// The first queue and kernels are no part of the load.
 					r.ok(r.vector(0).Close())
-					runtime.GC()
+					debug.FreeOSMemory() // Or else the small load would live on the large one's pages.
 					start := cpuTime(b)
 					load.run(r, n)
 					r.ok(r.dev.Close())
