@@ -175,7 +175,7 @@ func (p *port) alloca(op *sched.Op, size int64, params buffer.Params, submit fun
 	if err != nil {
 		return nil, submit(failed("alloca", err))
 	}
-	op.Hold, op.Before = &t.Resource, t.Back
+	op.Hold, op.Before = &t.Resource, t
 	if err := submit(nil); err != nil {
 		return nil, t.Abandon(err)
 	}
@@ -193,6 +193,6 @@ func (p *port) dealloca(op *sched.Op, b *buffer.Buffer) error {
 		return fmt.Errorf("dealloca: %w: this is a view of %v, not the buffer itself", hal.ErrInvalidArgument, m)
 	}
 	op.Use(span, 0)
-	op.After = func() { alloc.Dealloca(m, p.lane.ID()) }
+	op.After = alloc.Dealloca
 	return nil
 }

@@ -28,9 +28,12 @@ type Stream struct {
 	mu       sync.Mutex
 	timeline timeline.Timeline
 	// signalled is the latest value that an operation was told to signal, and
-	// overtaken is set if one that signals nothing has been issued since.
-	signalled  uint64
-	overtaken  bool
+	// unmarked is set if one that signals nothing has been issued since.
+	signalled uint64
+	unmarked  bool
+	// inLane is set if the hardware queue has all of the stream's work, so
+	// that whatever follows it there is in order.
+	inLane     bool
 	op, marker sched.Op
 	groups     encode.Groups
 }
@@ -92,12 +95,12 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 			return err
 		}
 	}
-	if !s.overtaken {
+	if !s.inLane || op.Host != nil {
 		op.Waits = append(op.Waits, s.tail())
 	}
 	if op.Host == nil && len(op.Signals) == 0 && !lane.Isolating() {
 		if issued, err := lane.TryIssue(ctx, op); issued || err != nil {
-			s.overtaken = s.overtaken || issued
+			s.unmarked, s.inLane = s.unmarked || issued, s.inLane || issued
 			return err
 		}
 	}
@@ -105,17 +108,21 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 }
 
 func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
+	lane := s.port.lane
 	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
-	err := s.port.lane.Submit(ctx, op)
+	issued, err := lane.TryIssue(ctx, op)
+	if !issued && err == nil {
+		err = lane.Park(op)
+	}
 	if err == nil {
-		s.signalled, s.overtaken = s.signalled+1, false
+		s.signalled, s.unmarked, s.inLane = s.signalled+1, false, issued && !lane.Isolating()
 	}
 	return err
 }
 
 // mark makes the tail stand for all that has been submitted.
 func (s *Stream) mark(ctx context.Context) error {
-	if !s.overtaken {
+	if !s.unmarked {
 		return nil
 	}
 	s.marker.Reset()
@@ -234,7 +241,8 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 		return err
 	}
 	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
-	if err == nil && s.overtaken && !s.port.logs() && s.port.lane.TryAppend(op) {
+	if err == nil && s.inLane && !s.port.logs() && s.port.lane.TryAppend(op) {
+		s.unmarked = true
 		s.mu.Unlock()
 		return nil
 	}
@@ -283,7 +291,16 @@ func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (
 	if err != nil {
 		return nil, err
 	}
-	return s.port.alloca(op, size, params, func(err error) error { return s.end(ctx, err) })
+	return s.port.alloca(op, size, params, func(err error) error {
+		if err != nil || !s.inLane || s.port.budget != nil || s.port.logs() {
+			return s.end(ctx, err)
+		}
+		// There is nothing to wait for, and nothing for the hardware to do.
+		defer s.mu.Unlock()
+		s.unmarked = true
+		_, err = op.Before.Prepare(ctx)
+		return err
+	})
 }
 
 // Dealloca is [Queue.Dealloca], in order.

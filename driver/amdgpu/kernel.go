@@ -26,8 +26,9 @@ type kernel struct {
 	info hal.FunctionInfo
 	// objects holds the descriptor's address on each GPU.
 	objects []uint64
-	// argumentBytes includes the hidden arguments.
-	argumentBytes, argumentAlign uint32
+	// argumentBytes includes the hidden arguments. Most kernels declare only
+	// the first few of those, and read nothing after usedBytes.
+	argumentBytes, usedBytes, argumentAlign uint32
 
 	// hidden lists the hidden arguments that depend on the launch.
 	hidden []hiddenArg
@@ -88,7 +89,9 @@ func (k *kernel) putHidden(args []byte, l *hal.Launch) {
 		le.PutUint32(block[40+8*axis:], l.Offset[axis])
 	}
 	block[64] = l.Dimensions
-	le.PutUint32(block[120:], k.ownDynamicLDS+l.SharedBytes)
+	if k.usedBytes > k.block+120 {
+		le.PutUint32(block[120:], k.ownDynamicLDS+l.SharedBytes)
+	}
 }
 
 func (k *kernel) putEachHidden(args []byte, l *hal.Launch) {
@@ -144,7 +147,12 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 	case metadata.DynamicStack:
 		k.info.PrivateBytes = min(k.info.PrivateBytes+stackBytes, maxScratchBytes)
 	}
-	k.block = k.findBlock()
+	if k.block, k.usedBytes = k.findBlock(), k.argumentBytes; k.block != absent {
+		k.usedBytes = 0
+		for _, arg := range metadata.Args {
+			k.usedBytes = max(k.usedBytes, arg.Offset+arg.Size, k.info.ArgumentBytes)
+		}
+	}
 	return k, nil
 }
 

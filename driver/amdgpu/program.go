@@ -22,6 +22,9 @@ type program struct {
 	args    []byte
 	slots   []slotPatch
 	links   []link
+	// extent is how far the kernels' argument blocks reach. What one does not
+	// read may hold the next one's, or lie past the end of args.
+	extent uint32
 	// align is the largest alignment that a kernel's arguments need.
 	align uint32
 	// ordered is set once a barrier lies behind the first command.
@@ -64,7 +67,7 @@ func (p *program) Close() error { return nil }
 
 func (p *program) reset() {
 	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
-	p.align, p.ordered = 0, false
+	p.extent, p.align, p.ordered = 0, 0, false
 }
 
 func (p *program) add(c *hal.Command) error {
@@ -75,6 +78,11 @@ func (p *program) add(c *hal.Command) error {
 	k, err := own[*kernel](c.Function)
 	if err != nil {
 		return err
+	}
+	indirect := c.Launch.Indirect.Length != 0
+	if indirect {
+		// These arguments will change, so no running kernel's block may cover them.
+		p.reserveArgs(p.extent-uint32(len(p.args)), 1)
 	}
 	at := p.reserveArgs(k.argumentBytes, k.argumentAlign)
 	args := p.args[at:]
@@ -89,9 +97,10 @@ func (p *program) add(c *hal.Command) error {
 	if k.queueOffset != absent {
 		p.links = append(p.links, link{at: at + k.queueOffset, kind: linkQueue})
 	}
-	if c.Launch.Indirect.Length != 0 {
+	if indirect {
 		return p.addIndirect(k, &c.Launch, at, header)
 	}
+	p.args = p.args[:at+k.usedBytes]
 	p.addDispatch(k, &c.Launch, at, header)
 	return nil
 }
@@ -122,8 +131,8 @@ func commandHeader(barrier, ordered bool) aql.Header {
 // reserveArgs returns the offset of size more bytes of args, all zero.
 func (p *program) reserveArgs(size, align uint32) uint32 {
 	old := len(p.args)
-	p.align = max(p.align, align)
 	at := (uint32(old) + align - 1) &^ (align - 1)
+	p.extent, p.align = max(p.extent, at+size), max(p.align, align)
 	p.args = slices.Grow(p.args, int(at+size)-old)[:at+size]
 	clear(p.args[old:])
 	return at

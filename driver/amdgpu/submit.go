@@ -33,7 +33,7 @@ func (q *queue) submitDispatch(k *kernel, c *hal.Command, signal bool) error {
 	if !ok {
 		return hal.ErrQueueFull
 	}
-	clear(args[copy(args, c.Data):])
+	clear(args[copy(args, c.Data):k.usedBytes])
 	for i := range c.Bindings {
 		binding := &c.Bindings[i]
 		binary.LittleEndian.PutUint64(args[k.info.Params[binding.Param].Offset:], binding.Range.Address)
@@ -146,7 +146,7 @@ func (q *queue) writeArguments(p *program, table []hal.Range, first uint64) (add
 	if len(p.packets) == 0 {
 		return 0, true
 	}
-	args, address, ok := q.kernargs.take(uint64(len(p.args)), max(cacheLine, uint64(p.align)), q.epoch.counter)
+	args, address, ok := q.kernargs.take(uint64(p.extent), max(cacheLine, uint64(p.align)), q.epoch.counter)
 	if !ok {
 		return 0, false
 	}

@@ -50,7 +50,7 @@ func (e *executable) Function(name string) (hal.Function, error) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		for _, address := range kernel.Descriptors() {
-			e.machine.AddUserKernel(address, name)
+			e.machine.AddUserKernel(address, name, f.Info().ArgumentBytes)
 			e.descriptors = append(e.descriptors, address)
 		}
 	}

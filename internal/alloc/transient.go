@@ -56,8 +56,8 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 	return t, nil
 }
 
-// Back gives t its memory, or returns the point at which its budget will have room.
-func (t *Transient) Back(ctx context.Context) (timeline.Point, error) {
+// Prepare gives t its memory, or returns the point at which its budget will have room.
+func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
 	if b := t.budget; b != nil {
 		if t.due.Timeline == nil {
 			charged := b.charged.Add(uint64(t.Whole.Length))

@@ -55,7 +55,7 @@ func (l *Lane) canFollow(op *Op, promise timeline.Promise) bool {
 // issue gives the driver as much of a resolved operation as it takes.
 func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 	if op.Before != nil {
-		point, err := op.Before(ctx)
+		point, err := op.Before.Prepare(ctx)
 		if err != nil {
 			return done, err
 		}
@@ -92,17 +92,24 @@ func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 }
 
 // TryAppend is the short way for most of a stream's work: a dispatch with no waits
-// or signals, of a kernel that the open batch has run before. If it reports
-// false it has done nothing, and Submit will do the work or say what is wrong.
+// or signals. If it reports false it has submitted nothing, and Submit will do the
+// work or say what is wrong.
 func (l *Lane) TryAppend(op *Op) bool {
-	s := l.scheduler
-	if op.Function == nil || op.Late || op.Reach&(1<<l.config.GPU) == 0 || s.profile.Load() != nil || s.device.Log.On(debuglog.Sync) {
+	s, f := l.scheduler, op.Function
+	if f == nil || op.Late || op.Reach&(1<<l.config.GPU) == 0 || s.profile.Load() != nil || s.device.Log.On(debuglog.Sync) {
 		return false
 	}
 	l.mu.Lock()
 	batch := l.open
+	ok := batch.weight < batchWeight-1 && s.Err() == nil
 	// A batch that has noted the kernel holds its executable, and has the timer running.
-	ok := op.Function.Kernels.Stamp.Is(batch.id) && batch.weight < batchWeight-1 && s.Err() == nil
+	if ok && !f.Kernels.Stamp.Is(batch.id) {
+		l.startTicking()
+		batch.weight++
+		if ok = batch.retain(&f.Executable.Resource) == nil; ok {
+			batch.note(&f.Kernels)
+		}
+	}
 	for i := range op.Accesses {
 		ok = ok && batch.retain(&op.Accesses[i].Memory.Resource) == nil
 	}
@@ -151,7 +158,7 @@ func (l *Lane) push(op *Op) (last bool, err error) {
 	}
 	op.segment++
 	if last && op.After != nil {
-		op.After()
+		op.After(op.Accesses[0].Memory, l.id)
 	}
 	if s.Signal {
 		batch.outcome = op.outcome

@@ -131,7 +131,7 @@ func (l *Lane) Submit(ctx context.Context, op *Op) error {
 	if issued || err != nil {
 		return err
 	}
-	return l.park(op)
+	return l.Park(op)
 }
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.

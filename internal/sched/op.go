@@ -26,18 +26,23 @@ type Op struct {
 
 	// Hold is kept alive along with the accessed memory. It may be nil.
 	Hold *core.Resource
-	// Before runs, with no lock held, once the waits allow the issue. It may
-	// return one more point to wait for, and then runs again.
-	Before func(context.Context) (timeline.Point, error)
-	// After runs as the operation takes its place in the lane, before anything
-	// can follow it. It must be quick.
-	After func()
+	// Before is prepared, with no lock held, once the waits allow the issue.
+	Before Preparer
+	// After is given the accessed memory and the lane as the operation takes
+	// its place there, before anything can follow it. It must be quick.
+	After func(*core.Memory, core.User)
 
 	// follows holds the waits that other lanes have promised.
 	follows []follow
 	// segment is the recording's next, and outcome what its segments share.
 	segment int
 	outcome *error
+}
+
+// Preparer is the part of an operation that may be slow.
+type Preparer interface {
+	// Prepare may return one more point to wait for, and is then called again.
+	Prepare(context.Context) (timeline.Point, error)
 }
 
 type follow struct {

@@ -20,8 +20,9 @@ type parked struct {
 	waiter timeline.Waiter
 }
 
-// park keeps a copy of op, and what it uses, until its waits are met.
-func (l *Lane) park(op *Op) error {
+// Park keeps a copy of an operation that TryIssue did not issue, and what it
+// uses, until its waits are met.
+func (l *Lane) Park(op *Op) error {
 	p := &parked{Op: op.clone(), lane: l}
 	uses := make([]*core.Resource, 0, len(op.Accesses)+1)
 	if held := op.held(); held != nil {

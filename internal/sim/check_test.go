@@ -4,6 +4,7 @@ package sim_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,7 @@ func checkedQueue(t *testing.T, kernels ...string) *queue {
 	config.Check = true
 	r := newRig(t, config)
 	for _, name := range kernels {
-		r.m.AddUserKernel(r.kernel(0, name).object, name)
+		r.m.AddUserKernel(r.kernel(0, name).object, name, math.MaxUint16)
 	}
 	return r.queue(0)
 }

@@ -3,6 +3,7 @@
 package sim_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,7 +80,7 @@ func TestUnexecutableTargetIsRefusedByName(t *testing.T) {
 func TestPageFaultNamesInstructionAndWorkItem(t *testing.T) {
 	eachTarget(t, func(t *testing.T, r *rig) {
 		q, bystander, b := r.queue(0), r.queue(0), r.alloc(page, vram)
-		r.m.AddUserKernel(r.kernel(0, "put").object, "put")
+		r.m.AddUserKernel(r.kernel(0, "put").object, "put", math.MaxUint16)
 		q.push(barrier(aql.TypeBarrierAnd, safe))
 		q.submit(q.dispatch(safe, "put", b.addr+page-20, 0, 0))
 		assert.Equal(t, kfd.MemoryException{NotPresent: 1, Address: b.addr + page, GPUID: r.gpus[0].id}, r.awaitPageFault())

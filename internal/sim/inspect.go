@@ -15,7 +15,10 @@ func (m *Machine) LastFault() *Fault { return m.lastFault.Load() }
 
 // AddUserKernel says that the kernel descriptor at addr is the user's, not a runtime's or a
 // driver's. [Config.ExecOff] and [Config.Check] act on those alone, and reports use the name.
-func (m *Machine) AddUserKernel(addr uint64, name string) { m.processors.UserKernels.Add(addr, name) }
+// The first argumentBytes of its arguments are the user's too.
+func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) {
+	m.processors.UserKernels.Add(addr, cp.UserKernel{Name: name, ArgumentBytes: argumentBytes})
+}
 
 // RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
 func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }

@@ -3,6 +3,7 @@
 package sim_test
 
 import (
+	"math"
 	"runtime"
 	"syscall"
 	"testing"
@@ -85,7 +86,7 @@ func TestExecOffSkipsOnlyUsersKernels(t *testing.T) {
 	r := newRig(t, config)
 	q, out := r.queue(0), r.alloc(page, pinned)
 	object := r.kernel(0, "count").object
-	r.m.AddUserKernel(object, "count")
+	r.m.AddUserKernel(object, "count", math.MaxUint16)
 	q.push(q.dispatch(safe, "put", out.addr, 0, 3))
 	q.run(q.dispatch(safe, "count", out.addr, 0, 1))
 	assert.EqualValues(t, 3, out.words()[0])
@@ -102,7 +103,7 @@ func benchmarkQueue(b *testing.B, execOff bool) (*queue, aql.Packet) {
 	config.ExecOff = execOff
 	r := newRig(b, config)
 	q := r.queue(0)
-	r.m.AddUserKernel(r.kernel(0, "put").object, "put")
+	r.m.AddUserKernel(r.kernel(0, "put").object, "put", math.MaxUint16)
 	return q, q.dispatch(ordered(agent, agent), "put", r.alloc(page, vram).addr, 0, 1)
 }
 

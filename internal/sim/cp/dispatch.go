@@ -43,9 +43,8 @@ type dispatch struct {
 	started
 	index  uint64
 	launch isa.Launch
-	name   string
-	user   bool
-	args   []byte // as they were at launch; the kernel itself reads them later
+	user   *UserKernel // or nil
+	args   []byte      // as they were at launch; the kernel itself reads them later
 	// holdsSlot is set for a kernel that reads its packet. Other slots are free from launch on.
 	holdsSlot bool
 }
@@ -68,25 +67,25 @@ func checkDispatch(p *aql.Dispatch) error {
 // launch starts the next packet, which is a dispatch.
 func (e *aqlEngine) launch(patient bool) (outcome, error) {
 	p, system, index := e.packet.Dispatch(), e.gpu.system, e.next
-	name, user := system.UserKernels.lookup(p.KernelObject, &e.lastKernel)
+	user := system.UserKernels.lookup(p.KernelObject, &e.lastKernel)
 	result, err := advanced, checkDispatch(p)
 	switch {
 	case err != nil:
-	case user && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):
+	case user != nil && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):
 		system.dispatches.Add(1)
 		return advanced, e.retire()
 	case !patient:
 		return needsTime, nil
 	default:
-		result, err = e.launchKernel(name, user)
+		result, err = e.launchKernel(user)
 	}
 	if _, placed := errors.AsType[*Fault](err); err != nil && !placed {
-		err = &Fault{Packet: index, Kernel: p.KernelObject, KernelName: name, Err: err}
+		err = &Fault{Packet: index, Kernel: p.KernelObject, KernelName: user.name(), Err: err}
 	}
 	return result, err
 }
 
-func (e *aqlEngine) launchKernel(name string, user bool) (outcome, error) {
+func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 	if e.gpu.processor == nil {
 		return waiting, &packetError{kfd.ExceptionPacketCode, e.gpu.cannotExecute()}
 	}
@@ -109,7 +108,7 @@ func (e *aqlEngine) launchKernel(name string, user bool) (outcome, error) {
 		}
 	}
 
-	d := &dispatch{index: e.next, name: name, user: user, holdsSlot: kernel.properties&wantsPacketPointer != 0}
+	d := &dispatch{index: e.next, user: user, holdsSlot: kernel.properties&wantsPacketPointer != 0}
 	d.launch = isa.Launch{
 		Descriptor: p.KernelObject, Kernarg: p.KernargAddress, Queue: e.DescriptorAddr, DispatchID: e.next,
 		Packet: e.ring.Addr + e.next*packetSize%uint64(len(e.ring.Data)),
@@ -147,7 +146,7 @@ func (e *aqlEngine) finishOne(patient bool) (outcome, error) {
 		err = e.finish(d)
 	}
 	if err != nil {
-		return waiting, &Fault{Packet: d.index, Kernel: d.launch.Descriptor, KernelName: d.name, Err: err}
+		return waiting, &Fault{Packet: d.index, Kernel: d.launch.Descriptor, KernelName: d.user.name(), Err: err}
 	}
 	return advanced, nil
 }
@@ -173,8 +172,8 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	ctx, view := e.gpu.Space.Open(e.ctx)
 	defer view.Close()
 	d.launch.Memory = view
-	if checker := e.gpu.system.options.Checker; checker != nil && d.user {
-		d.launch.Check = checker.Dispatch(d.args, e.ownMemory(d, view)...)
+	if checker := e.gpu.system.options.Checker; checker != nil && d.user != nil {
+		d.launch.Check = checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
 	}
 	if d.startTime != 0 {
 		d.startTime = Clock()
@@ -193,7 +192,7 @@ func (e *aqlEngine) execute(d *dispatch) error {
 		return err
 	}
 	e.translateFootprint(d, view)
-	return e.history.End(&d.order, d.name, &e.footprint)
+	return e.history.End(&d.order, d.user.name(), &e.footprint)
 }
 
 // ownMemory returns what a kernel may use beside buffers.
