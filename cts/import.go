@@ -17,6 +17,7 @@ var importCases = topic("import", []testCase{
 	{name: "pin", run: func(c *env) { importPin(c, 0) }, needs: hal.CapPinHost},
 	{name: "pin-uncached", run: func(c *env) { importPin(c, hal.Uncached) }, needs: hal.CapPinHost | hal.CapUncached},
 	{name: "pin-again", run: importPinAgain, needs: hal.CapPinHost},
+	{name: "pin-concurrently", run: importPinConcurrently, needs: hal.CapPinHost},
 	{name: "pin-release", run: importPinRelease, needs: hal.CapPinHost},
 	{name: "pin-overlap", run: importPinOverlap, needs: hal.CapPinHost},
 	{name: "pin-neighbours", run: importPinNeighbours, needs: hal.CapPinHost},
@@ -87,6 +88,20 @@ func importPinAgain(c *env) {
 		ok(b.Close())
 		receive(c, released)
 	}
+}
+
+// An import meets others of the same memory as they are being made and undone.
+func importPinConcurrently(c *env) {
+	host := c.pages(1)
+	for range 4 {
+		c.spawn(func() {
+			for range 500 {
+				ok(must(c.dev.Import(c.ctx, hostMemory(host), device.ImportParams{})).Close())
+			}
+		})
+	}
+	c.spawned.Wait()
+	c.aliases(c.imported(hostMemory(host)), host)
 }
 
 func importPinRelease(c *env) {

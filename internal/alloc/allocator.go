@@ -35,6 +35,8 @@ type Allocator struct {
 	mu           sync.RWMutex
 	byAddress    addrmap.Map[*core.Memory]
 	byHostMemory addrmap.Map[*core.Memory]
+	// settled tells of a change in byHostMemory.
+	settled sync.Cond
 
 	shared sharedImports
 }
@@ -60,6 +62,7 @@ type heap struct {
 func New(device *core.Device, drain func(context.Context) error) *Allocator {
 	gpus := len(device.Info.GPUs)
 	a := &Allocator{device: device, drain: drain, heaps: make([]heap, gpus*kindsPerGPU), accounts: make([]account, gpus+1)}
+	a.settled.L = &a.mu
 	for i := range a.heaps {
 		kind := hal.Allocation{GPU: i / kindsPerGPU, Type: hal.MemoryType(i % kindsPerGPU)}
 		if i%kindsPerGPU == uncachedKind {

@@ -62,9 +62,8 @@ func (m *Import) cover(from hal.Imported, offset, length int64, undo func() erro
 	return nil
 }
 
-// alias makes m a part of the device's own memory, if some holds the whole range.
-func (m *Import) alias(address uint64, length int64) (ok bool, err error) {
-	own, offset := m.allocator.Find(address)
+// alias makes m a part of own, the device's memory or nil, if that holds the whole range.
+func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
 	if own == nil || length > own.Whole.Length-offset || own.Pages != nil || own.Use(core.Anyone) != nil || own.Retain() != nil {
 		return false, nil
 	}
@@ -91,23 +90,24 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		return err
 	}
 	a, address, length := m.allocator, raw.Address(host), int64(len(host))
-	if own, _ := a.Find(address); own != nil && own.Type != hal.DeviceLocal && own.Flags == flags {
-		if ok, err := m.alias(address, length); ok {
-			m.Flags = flags
+	own, offset := a.Find(address)
+	if ok, err := m.aliasHost(own, offset, length, flags); ok {
+		return err
+	}
+	// The range is claimed first, so that no lock is held while the driver pins it.
+	holder, claimed := a.claim(address, length)
+	if holder != nil {
+		defer holder.Release()
+		if ok, err := m.aliasHost(holder, int64(address-raw.Address(holder.Whole.Bytes())), length, flags); ok {
 			return err
 		}
 	}
-	// The range is claimed first, so that no lock is held while the driver pins it.
-	if !a.setHostMemory(address, length, nil, false) {
-		return fmt.Errorf("%w: the %d bytes at %#x partly overlap memory that is already imported; "+
+	if !claimed {
+		return fmt.Errorf("%w: the %d bytes at %#x overlap memory that is already imported, partly or with other flags; "+
 			"import the enclosing range first", hal.ErrInvalidArgument, length, address)
 	}
 	pinned, err := importer.PinHost(host, flags)
-	unclaim := func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.byHostMemory.Delete(address)
-	}
+	unclaim := func() { a.settle(address, length, nil) }
 	if err != nil {
 		unclaim()
 		return err
@@ -117,18 +117,48 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		return pinned.Close()
 	})
 	if m.Flags = flags; err == nil {
-		a.setHostMemory(address, length, &m.Memory, true)
+		a.settle(address, length, &m.Memory)
 	}
 	return err
 }
 
-func (a *Allocator) setHostMemory(address uint64, length int64, m *core.Memory, replace bool) bool {
+// aliasHost is alias for memory that the host can address, and that has those flags.
+func (m *Import) aliasHost(own *core.Memory, offset, length int64, flags hal.MemoryFlags) (ok bool, err error) {
+	if own == nil || own.Type == hal.DeviceLocal || own.Flags != flags {
+		return false, nil
+	}
+	ok, err = m.alias(own, offset, length)
+	m.Flags = flags
+	return ok, err
+}
+
+// claim takes a range of host memory until settle, unless some of it is taken. If
+// an import holds its start, claim returns that with one more use. It waits for
+// one that is being made or undone.
+func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, claimed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if replace {
-		a.byHostMemory.Delete(address)
+	for {
+		holder, taken := a.byHostMemory.Find(address)
+		if !taken {
+			return nil, a.byHostMemory.Insert(address, length, nil)
+		}
+		if holder != nil && holder.Retain() == nil {
+			return holder, false
+		}
+		a.settled.Wait()
 	}
-	return a.byHostMemory.Insert(address, length, m)
+}
+
+// settle gives a claimed range to m, or frees it if m is nil.
+func (a *Allocator) settle(address uint64, length int64, m *core.Memory) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.byHostMemory.Delete(address)
+	if m != nil {
+		a.byHostMemory.Insert(address, length, m)
+	}
+	a.settled.Broadcast()
 }
 
 // Adopt imports a device pointer.
@@ -136,10 +166,11 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if address == 0 {
 		return fmt.Errorf("%w: the pointer is null", hal.ErrInvalidArgument)
 	}
-	if ok, err := m.alias(address, length); ok {
+	own, offset := m.allocator.Find(address)
+	if ok, err := m.alias(own, offset, length); ok {
 		return err
 	}
-	if own, offset := m.allocator.Find(address); own != nil && length > own.Whole.Length-offset {
+	if own != nil && length > own.Whole.Length-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of %v", hal.ErrOutOfRange, length, offset, own)
 	}
 	importer, err := extension[hal.PointerImporter](m.Device(), hal.CapAdoptPointer)
