@@ -6,6 +6,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
 )
 
@@ -16,6 +17,7 @@ var multiGPUCases = topic("multi-gpu", []testCase{
 	{name: "copy", run: multiCopy, twoGPUs: true},
 	{name: "copy-mapped-range", run: multiCopyMapped, twoGPUs: true, needs: hal.CapVirtualMemory},
 	{name: "peer-access", run: multiPeerAccess, twoGPUs: true},
+	{name: "import", run: multiImport, twoGPUs: true, needs: hal.CapDMABuf},
 	{name: "pipeline", run: multiPipeline, twoGPUs: true},
 	{name: "one-list", run: multiOneList, twoGPUs: true},
 })
@@ -101,5 +103,16 @@ func multiOneList(c *env) {
 			ok(errors.Join(s.Execute(c.ctx, list, out, scratch, in), s.Dealloca(c.ctx, scratch), s.Sync(c.ctx)))
 			c.holds(out, computed(data))
 		})
+	}
+}
+
+// Shared memory is imported on the GPU that holds it, which need not be the first.
+func multiImport(c *env) {
+	for gpu := range c.info.GPUs {
+		original, data := c.noisy(400, buffer.Params{GPU: gpu, Flags: hal.Shareable})
+		b := c.imported(c.export(original, export.DMABuf, 0).Descriptor)
+		equal("the import's GPU", b.Params().GPU, gpu)
+		c.wait(c.dispatch(c.newQueue(device.OnGPU(gpu)), c.affine(b, b, 3, 1)))
+		c.holds(original, affined(data, 3, 1))
 	}
 }

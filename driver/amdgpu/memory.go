@@ -1,8 +1,10 @@
 package amdgpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/hsa"
@@ -88,11 +90,7 @@ func (d *device) AdoptPointer(address uint64, size int64) (hal.Imported, error) 
 		return hal.Imported{}, err
 	}
 	// Its owner may have granted it to fewer GPUs than the front takes to reach it.
-	gpus := d.all
-	if adopted.Type != hal.HostPinned {
-		gpus = d.gpus[adopted.GPU].reachers
-	}
-	if err := memory.Grant(gpus); err != nil {
+	if err := memory.Grant(d.reachersOf(adopted)); err != nil {
 		return hal.Imported{}, errors.Join(err, memory.Close())
 	}
 	return adopted, nil
@@ -100,12 +98,51 @@ func (d *device) AdoptPointer(address uint64, size int64) (hal.Imported, error) 
 
 // ImportDMABuf implements [hal.DMABufSharer].
 func (d *device) ImportDMABuf(fd int) (hal.Imported, error) {
-	return d.imported(d.runtime.ImportDMABuf(fd, d.gpus[0].reachers))
+	return d.importShared(func(gpus []int) (hsa.Memory, error) { return d.runtime.ImportDMABuf(fd, gpus) })
 }
 
 // ImportIPC implements [hal.IPCSharer].
 func (d *device) ImportIPC(token []byte) (hal.Imported, error) {
-	return d.imported(d.runtime.ImportIPC(token, d.gpus[0].reachers))
+	return d.importShared(func(gpus []int) (hsa.Memory, error) { return d.runtime.ImportIPC(token, gpus) })
+}
+
+// importShared maps shared memory on the GPUs that can reach it. Only a mapping
+// tells where it lies, so each group of peers is tried in turn.
+func (d *device) importShared(mapOn func(gpus []int) (hsa.Memory, error)) (hal.Imported, error) {
+	var tried []int
+	var firstErr error
+	for i := range d.gpus {
+		gpus := d.gpus[i].reachers
+		if i > 0 && containsAll(tried, gpus) && containsAll(gpus, tried) {
+			continue
+		}
+		tried = gpus
+		imported, err := d.imported(mapOn(gpus))
+		if err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		if containsAll(gpus, d.reachersOf(imported)) {
+			return imported, nil
+		}
+		if err := imported.Buffer.Close(); err != nil {
+			return hal.Imported{}, err
+		}
+		return d.imported(mapOn(d.reachersOf(imported)))
+	}
+	return hal.Imported{}, firstErr
+}
+
+func containsAll(set, wanted []int) bool {
+	return !slices.ContainsFunc(wanted, func(gpu int) bool { return !slices.Contains(set, gpu) })
+}
+
+// reachersOf returns the GPUs on which the front takes an import to be usable.
+func (d *device) reachersOf(imported hal.Imported) []int {
+	if imported.Type == hal.HostPinned {
+		return d.all
+	}
+	return d.gpus[imported.GPU].reachers
 }
 
 func (d *device) imported(memory hsa.Memory, err error) (hal.Imported, error) {
