@@ -28,7 +28,8 @@ type Options struct {
 // conflicts with another command, the next Barrier or Finish fails with
 // [hal.ErrHazard], and so does an execution whose bindings make them conflict.
 // Two kernels may share a buffer: only the virtual GPU's checking mode can tell
-// whether they really conflict.
+// whether they really conflict. A CopyRect with gaps between its rows counts as
+// a kernel.
 type Recorder seal.Of[encode.Recorder]
 
 var _ Encoder = (*Recorder)(nil)

@@ -205,6 +205,11 @@ func invalidMissingBarrier(c *env) {
 	c.hazard(copyOut, fill)
 	c.hazard(compute, copyOut)
 	c.hazard(fill, compute)
+	copyRows := func(e command.Encoder) error {
+		return e.CopyRect(c.ctx, b, a, command.Rect{Width: 4, Rows: 2, TargetPitch: 4, SourcePitch: 4})
+	}
+	c.hazard(compute, copyRows)
+	c.hazard(copyRows, copyRows)
 }
 
 func invalidOverlapThroughSlots(c *env) {

@@ -113,9 +113,17 @@ func (b *Builder) CopyRect(target, source *core.Buffer, r hal.Rect) error {
 	}
 	c := &b.Command
 	c.Op, c.Rect = hal.OpCopyRect, r
-	b.useAs(&c.Target, to, mode)
-	b.useAs(&c.Source, from, 0)
+	b.useAs(&c.Target, to, mode|exactIfDense(to, r))
+	b.useAs(&c.Source, from, exactIfDense(from, r))
 	return failed("copy-rect", checkAlone(b.Accesses))
+}
+
+// exactIfDense returns [Exact] if the rows leave no gaps in s.
+func exactIfDense(s core.Span, r hal.Rect) Mode {
+	if s.Length == r.Width*r.Rows {
+		return Exact
+	}
+	return 0
 }
 
 // rows cuts s off after the last byte of the last row.
