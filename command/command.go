@@ -8,6 +8,7 @@ package command
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/executable"
@@ -45,6 +46,9 @@ type Encoder interface {
 
 // Group runs issue within a debug group of e.
 func Group(e Encoder, name string, issue func() error) error {
+	if issue == nil {
+		return fmt.Errorf("group %q: %w: the function is nil", name, hal.ErrInvalidArgument)
+	}
 	if err := e.PushGroup(name); err != nil {
 		return err
 	}

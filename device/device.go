@@ -70,6 +70,9 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	}
 	d := &Device{config: defaultConfig}
 	for _, option := range options {
+		if option == nil {
+			return nil, errNilOption
+		}
 		if err := option(&d.config); err != nil {
 			return nil, err
 		}

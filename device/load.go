@@ -57,6 +57,9 @@ func (d *Device) NewRecorder(options command.Options) (*command.Recorder, error)
 
 // Record returns the list of the commands that record issues.
 func (d *Device) Record(options command.Options, record func(*command.Recorder) error) (*command.List, error) {
+	if record == nil {
+		return nil, fmt.Errorf("record: %w: the function is nil", hal.ErrInvalidArgument)
+	}
 	recorder, err := d.NewRecorder(options)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,8 @@ import (
 // Option adjusts [Open].
 type Option func(*config) error
 
+var errNilOption = fmt.Errorf("%w: an option is nil", hal.ErrInvalidArgument)
+
 type config struct {
 	queues     int
 	transfer   transfer.Config

@@ -52,6 +52,9 @@ func WithBudget(budget *Budget) QueueOption {
 
 func (d *Device) queueConfig(options []QueueOption) (o queueOptions, err error) {
 	for _, option := range options {
+		if option == nil {
+			return o, errNilOption
+		}
 		option(&o)
 	}
 	if err := d.core.CheckGPU(o.GPU); err != nil {
