@@ -34,6 +34,10 @@ func (d *device) describe() hal.DeviceInfo {
 		Capabilities: always | hal.CapHostVisible | hal.CapDeviceWaits,
 		Needs:        make(map[hal.Capability]string),
 	}
+	if d.chip().Major >= 12 {
+		// A workgroup's y and z share one register.
+		info.Limits.Groups[1], info.Limits.Groups[2] = math.MaxUint16, math.MaxUint16
+	}
 	lack := func(c hal.Capability, need string) { info.Capabilities, info.Needs[c] = info.Capabilities&^c, need }
 	for c, need := range runtime.Missing {
 		lack(c, need)
