@@ -2,10 +2,13 @@ package vgpu_test
 
 import (
 	"math"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/device/devicetest"
 )
 
@@ -17,4 +20,19 @@ func TestWorkgroupCountsFitTheChipsRegisters(t *testing.T) {
 	} {
 		assert.Equal(t, want, devicetest.Open(t, "vgpu://"+target).Info().Limits.Groups, target)
 	}
+}
+
+func TestSlicesMoveWhenMasksHaveTakenEveryQueue(t *testing.T) {
+	dev := devicetest.Open(t, "vgpu://gfx90a")
+	for unit := range 32 {
+		stream, err := dev.NewStream(device.WithComputeUnits(strconv.Itoa(unit)))
+		require.NoError(t, err)
+		require.NoError(t, stream.Close())
+	}
+	b, err := device.Upload(t.Context(), dev, []int32{1, 2, 3})
+	require.NoError(t, err)
+	values, err := device.Download[int32](t.Context(), dev, b)
+	require.NoError(t, err)
+	assert.Equal(t, []int32{1, 2, 3}, values)
+	require.NoError(t, b.Close())
 }

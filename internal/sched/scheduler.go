@@ -81,11 +81,15 @@ func (l *Lane) Leave() {
 	l.users--
 }
 
-// Borrow returns an ordinary lane of a GPU, for a transfer that has none.
-func (s *Scheduler) Borrow(gpu int) (*Lane, error) {
+// Borrow returns a lane of a GPU, for a transfer that has none. It is an ordinary
+// one, unless other kinds have taken every place.
+func (s *Scheduler) Borrow(gpu int) *Lane {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pick(hal.QueueConfig{GPU: gpu}, 1)
+	if lane, err := s.pick(hal.QueueConfig{GPU: gpu}, 1); err == nil {
+		return lane
+	}
+	return s.lanes[slices.IndexFunc(s.lanes, func(l *Lane) bool { return l.config.GPU == gpu })]
 }
 
 func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*Lane, error) {

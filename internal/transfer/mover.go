@@ -157,15 +157,13 @@ func (m *Mover) relay(ctx context.Context, lane *sched.Lane, to, from core.Span)
 }
 
 // copy submits a copy to or from s, after the slot's previous one. Lane may be nil.
-func (m *Mover) copy(ctx context.Context, lane *sched.Lane, s *slot, to, from core.Span) (err error) {
+func (m *Mover) copy(ctx context.Context, lane *sched.Lane, s *slot, to, from core.Span) error {
 	far := to.Memory
 	if far == s.span.Memory {
 		far = from.Memory
 	}
 	if lane == nil || far.Reach&(1<<lane.GPU()) == 0 {
-		if lane, err = m.scheduler.Borrow(far.GPU); err != nil {
-			return err
-		}
+		lane = m.scheduler.Borrow(far.GPU)
 	}
 	if err := lane.Admit(ctx); err != nil {
 		return err
