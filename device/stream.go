@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -166,13 +167,17 @@ func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
 // the stream fails or has failed, so do they.
 func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
 	op, err := s.begin(ctx)
+	if err == nil {
+		err = s.end(ctx, setOrder(op, Order{Signal: points}))
+	}
 	if err != nil {
-		if _, failure := s.timeline.Load(); failure != nil {
+		// Work that signals nothing can be lost without the timeline hearing of it.
+		_, failure := s.timeline.Load()
+		if failure = cmp.Or(failure, s.port.device.Err()); failure != nil {
 			semaphore.Fence(points).Fail(failure)
 		}
-		return err
 	}
-	return s.end(ctx, setOrder(op, Order{Signal: points}))
+	return err
 }
 
 // Barrier implements [command.Encoder]. A stream is in order without it.

@@ -147,6 +147,18 @@ func (r *rig) assertFailsFast(fault *hal.FaultError, s *device.Stream, q *device
 	}
 }
 
+// The stream has nothing to signal when the fault comes, so only its device knows.
+func TestAStreamPassesAFaultOnToWhatItSignalsLater(t *testing.T) {
+	r := openRig(t, "vgpu")
+	s, parked, later := r.stream(), newPoint(), newPoint()
+	r.ok(r.queue().Barrier(r.ctx, between(newPoint(), parked)))
+	r.pokeWildly(s)
+	fault := r.fault(parked.Wait(r.ctx))
+	assert.Same(t, fault, r.fault(s.Signal(r.ctx, later)))
+	_, err := later.Semaphore.Value()
+	assert.ErrorIs(t, err, fault)
+}
+
 func TestAFaultNamesTheNearestBuffer(t *testing.T) {
 	onRigs(t, "", func(r *rig) {
 		s := r.stream()
