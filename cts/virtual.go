@@ -1,8 +1,6 @@
 package cts
 
 import (
-	"errors"
-
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
@@ -70,8 +68,8 @@ func virtualProtect(c *env) {
 	first, second, result := part(r.Buffer(), 0, 4), part(r.Buffer(), page, 4), c.words(0)
 	c.wait(c.fill(c.queue, first, 5))
 	err := r.Protect(c.ctx, 0, page, hal.ReadOnly)
-	if _, unsupported := errors.AsType[*hal.UnsupportedError](err); unsupported {
-		c.note(err.Error())
+	if !c.dev.Supports(hal.CapReadOnlyPages) {
+		refused(err, hal.ErrUnsupported)
 	} else {
 		ok(err)
 		refused(c.queue.Fill(c.ctx, device.Order{}, first, command.Pattern{}), hal.ErrReadOnly)

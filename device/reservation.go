@@ -54,7 +54,7 @@ func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 }
 
 // Protect changes what work may do with mapped pages. It first waits for the
-// work that the device is running.
+// work that the device is running. [hal.ReadOnly] needs [hal.CapReadOnlyPages].
 func (r *Reservation) Protect(ctx context.Context, offset, length int64, access hal.Access) error {
 	return failed("protect", r.state.Protect(ctx, offset, length, access))
 }

@@ -43,12 +43,14 @@ const (
 	CapComputeUnitMask
 	// CapTimestamps is timing commands on the device: [TimedQueue].
 	CapTimestamps
+	// CapReadOnlyPages is [Reservation.Protect] with [ReadOnly].
+	CapReadOnlyPages
 )
 
 var capabilityNames = [...]string{
 	"host-visible", "uncached", "pin-host", "adopt-pointer", "dma-buf", "ipc", "virtual-memory", "dma",
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
-	"compute-unit-mask", "timestamps",
+	"compute-unit-mask", "timestamps", "read-only-pages",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

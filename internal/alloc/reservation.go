@@ -141,6 +141,11 @@ func (r *Reservation) Protect(ctx context.Context, offset, length int64, access 
 	if access > hal.NoAccess {
 		return fmt.Errorf("%w: access %d", hal.ErrInvalidArgument, access)
 	}
+	if access == hal.ReadOnly {
+		if err := r.Device().Info.Require(hal.CapReadOnlyPages); err != nil {
+			return err
+		}
+	}
 	return r.change(ctx, offset, length, true, func() error {
 		for page := offset; page < offset+length; page += r.PageSize {
 			if err := r.driver.Protect(page, r.PageSize, access); err != nil {

@@ -62,8 +62,8 @@ type Info struct {
 	// Name includes the version, as in "ROCr 6.3.3".
 	Name string
 	// Missing holds those of CapUncached, CapPinHost, CapAdoptPointer,
-	// CapDMABuf, CapIPC, CapVirtualMemory and CapDMA that the runtime lacks,
-	// each with what would provide it.
+	// CapDMABuf, CapIPC, CapVirtualMemory, CapReadOnlyPages and CapDMA that the
+	// runtime lacks, each with what would provide it.
 	Missing map[hal.Capability]string
 	// PageSize is the least size of a page of a reservation.
 	PageSize int64

@@ -103,7 +103,7 @@ func TestInfoSaysWhatAVersionLacks(t *testing.T) {
 			rt := r.open(t)
 			assert.Equal(t, "ROCr 1.5.0", rt.Info().Name)
 			assert.False(t, rt.Info().CodeObjectV6)
-			assert.Len(t, rt.Info().Missing, 3)
+			assert.Len(t, rt.Info().Missing, 4)
 			_, err := rt.Reserve(0, 4096, []int{0})
 			require.ErrorIs(t, err, hal.ErrUnsupported)
 			assert.EqualError(t, err, "unsupported: virtual-memory on ROCr 1.5.0 needs the ROCr of ROCm 6.1 or later")
@@ -113,7 +113,7 @@ func TestInfoSaysWhatAVersionLacks(t *testing.T) {
 		on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
 			info := r.open(t).Info()
 			assert.Equal(t, "ROCr 1.14.0", info.Name)
-			assert.Empty(t, info.Missing)
+			assert.Equal(t, map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"}, info.Missing)
 			assert.True(t, info.CodeObjectV6)
 			assert.False(t, info.GenericTargets)
 		})

@@ -92,7 +92,7 @@ func (v *reservation) Protect(offset, size int64, access hal.Access) error {
 	case hal.NoAccess:
 		return v.unbind(c)
 	case hal.ReadOnly:
-		return &hal.UnsupportedError{Feature: "read-only virtual memory under ROCr", Need: "runtime=native"}
+		return v.session.require(hal.CapReadOnlyPages)
 	default:
 		return fmt.Errorf("%w: access %d", hal.ErrInvalidArgument, access)
 	}

@@ -83,7 +83,7 @@ func (s *session) describe() hsa.Info {
 	minor, err := get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion))
 	info := hsa.Info{
 		Name:           "ROCr " + s.lib.Version(),
-		Missing:        map[hal.Capability]string{},
+		Missing:        map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"},
 		PageSize:       kfd.PageSize,
 		CodeObjectV6:   err == nil && minor >= firstMinorWithV6,
 		GenericTargets: slices.ContainsFunc(s.gpus, func(g *gpu) bool { return g.generic }),
