@@ -60,7 +60,8 @@ func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
 // Lookup returns the open buffer that holds an address, and the offset into it.
 // The buffer's Params give its type and GPU. The address is a device's, or the
 // host's for pinned memory. Zero, and an address that this device did not
-// allocate or import, are [hal.ErrNotFound].
+// allocate or import, are [hal.ErrNotFound]. Of buffers at the same address, such
+// as an import of the device's own memory, only the first is ever found.
 func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err error) {
 	m, offset := d.allocator.Find(address)
 	if m == nil || m.Closed() || m.Lifetime() == core.Internal {

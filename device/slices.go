@@ -56,6 +56,7 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 // before its later work. The caller may reuse values on return. Up to 64 KiB it
 // does not wait; more moves through the staging memory while it blocks.
 // [Stream.Update] never waits, but keeps a copy of all the data instead.
+// If ctx ends first, pieces that are under way may still arrive afterwards.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
 	data := raw.Bytes(values)
 	if len(data) <= hal.MaxUpdateBytes && reaches(s, target) {

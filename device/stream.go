@@ -20,7 +20,8 @@ import (
 // wrote. Its methods are those of a [Queue] without the [Order].
 //
 // Once an operation has failed, no later one runs, and every call returns the
-// cause. A call that is refused leaves the stream as it was.
+// cause. Earlier ones that are still parked do not run either, and all marks
+// fail. A call that is refused leaves the stream as it was.
 type Stream struct {
 	port port
 
