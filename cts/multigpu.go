@@ -75,6 +75,12 @@ func multiPeerAccess(c *env) {
 	refused(c.queue.Execute(c.ctx, device.Order{}, list, far), hal.ErrMemoryType)
 	refused(c.queue.Execute(c.ctx, device.Order{}, c.record(command.Options{}, func(r *command.Recorder) { ok(c.encode(r, l)) })), hal.ErrMemoryType)
 	c.holds(far, data)
+
+	// Bytes from the host need no peer: they go by way of the GPU that has the memory.
+	s, update := c.newStream(), c.noise(256)
+	ok(s.Update(c.ctx, far, update))
+	ok(s.Sync(c.ctx))
+	c.holds(far, update)
 }
 
 // A result goes back and forth, by copies and through pinned memory, with no host wait.

@@ -13,6 +13,7 @@ var streamCases = topic("stream", []testCase{
 	{name: "wait", run: streamWait, options: oneHardwareQueue},
 	{name: "mark-and-signal", run: streamMarkAndSignal},
 	{name: "failure-is-final", run: streamFailure},
+	{name: "failure-keeps-its-place", run: streamFailureInOrder},
 	{name: "refusal-changes-nothing", run: streamRefusal},
 	{name: "same-code-records", run: streamOrRecorder},
 })
@@ -77,6 +78,21 @@ func streamFailure(c *env) {
 	refused(s.Signal(c.ctx, later), errBroken)
 	refused(before.Wait(c.ctx), errBroken)
 	refused(later.Wait(c.ctx), errBroken)
+	c.holdsWords(target, 1)
+}
+
+// A wait that has failed does not stop what came before it, even if that is parked.
+func streamFailureInOrder(c *env) {
+	s, gate, broken, before, target := c.newStream(), point(), point(), point(), c.words(0)
+	broken.Semaphore.Fail(errBroken)
+	ok(s.Wait(c.ctx, gate))
+	ok(s.Fill(c.ctx, target, command.Repeat(uint32(1))))
+	ok(s.Signal(c.ctx, before))
+	ok(s.Wait(c.ctx, broken))
+	ok(s.Fill(c.ctx, target, command.Repeat(uint32(2))))
+	ok(gate.Semaphore.Signal(gate.Value))
+	refused(s.Sync(c.ctx), errBroken)
+	ok(before.Wait(c.ctx))
 	c.holdsWords(target, 1)
 }
 

@@ -81,7 +81,7 @@ func (p *port) update(op *sched.Op, target *buffer.Buffer, data []byte) error {
 	switch {
 	case err != nil:
 		return failed("update", err)
-	case len(data) <= hal.MaxUpdateBytes:
+	case len(data) <= hal.MaxUpdateBytes && span.Memory.Reach&(1<<p.lane.GPU()) != 0:
 		op.Update(span, data)
 	default:
 		p.upload(op, "update", span, bytes.NewReader(bytes.Clone(data)), 0)

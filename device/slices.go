@@ -59,15 +59,10 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 // If ctx ends first, pieces that are under way may still arrive afterwards.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
 	data := raw.Bytes(values)
-	if len(data) <= hal.MaxUpdateBytes && reaches(s, target) {
+	if len(data) <= hal.MaxUpdateBytes {
 		return s.Update(ctx, target, data)
 	}
 	return failed("write", s.move(ctx, target, data, encode.Write))
-}
-
-func reaches(s *Stream, b *buffer.Buffer) bool {
-	view := seal.Open(b)
-	return view.Check() == nil && view.Memory.Reach&(1<<s.port.lane.GPU()) != 0
 }
 
 // Read waits for the stream's work, and fills values from the start of source.

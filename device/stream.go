@@ -20,8 +20,8 @@ import (
 // wrote. Its methods are those of a [Queue] without the [Order].
 //
 // Once an operation has failed, no later one runs, and every call returns the
-// cause. Earlier ones that are still parked do not run either, and all marks
-// fail. A call that is refused leaves the stream as it was.
+// cause. Earlier ones still run, though all of the stream's marks fail. A call
+// that is refused leaves the stream as it was.
 type Stream struct {
 	port port
 
@@ -111,6 +111,7 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 
 func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
 	lane := s.port.lane
+	op.Predecessor = s.tail()
 	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
 	issued, err := lane.TryIssue(ctx, op)
 	if !issued && err == nil {

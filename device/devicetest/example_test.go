@@ -12,6 +12,7 @@ import (
 
 func Example() {
 	test := func(t testing.TB) {
+		t.Helper()
 		dev := devicetest.Open(t, "local") // or "vgpu://gfx942?check=on"
 		if _, err := dev.Allocate(t.Context(), 64, buffer.Params{Name: "forgotten"}); err != nil {
 			t.Fatal(err)

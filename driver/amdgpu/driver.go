@@ -39,18 +39,18 @@ func init() { driver.Register(name, New()) }
 var ErrAbsent = discovery.ErrAbsent
 
 // New returns the driver for this machine's GPUs.
-func New() hal.Driver { return On(kfd.Host(), nil) }
-
-// On returns the driver for the machine behind system, with each HSA runtime
-// that it starts passed through wrap, unless that is nil. It serves this
-// module's other drivers: its parameters' types are internal.
-func On(system kfd.System, wrap func(hsa.Runtime) hsa.Runtime) hal.Driver {
-	return &amdgpu{system: system, wrap: wrap}
-}
+func New() hal.Driver { return &amdgpu{system: kfd.Host()} }
 
 type amdgpu struct {
 	system kfd.System
 	wrap   func(hsa.Runtime) hsa.Runtime
+}
+
+// On returns the driver for the machine behind system, with each HSA runtime
+// that it starts passed through wrap, unless that is nil. It is no part of the
+// API: this module's other drivers find it by a type assertion.
+func (*amdgpu) On(system kfd.System, wrap func(hsa.Runtime) hsa.Runtime) hal.Driver {
+	return &amdgpu{system: system, wrap: wrap}
 }
 
 // The names of the runtimes.

@@ -19,7 +19,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/amdgpu"
+	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/kfd"
@@ -200,7 +200,7 @@ func testIdleness(t *testing.T, p platform) {
 	o, config := new(observer), gpusOf(p.target)
 	config.Intercept = o.intercept
 	machine, uri := machineFor(t, p, config)
-	driver := amdgpu.On(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
+	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
 	r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), observedDriver{driver, o}, uri))(t)))
 	r.ctx = t.Context()
 	s, x := r.stream(), r.vector(0)
@@ -255,7 +255,7 @@ func TestTheDoctorWarnsOfROCrWithoutInterrupts(t *testing.T) {
 func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.target))
-		dev := closing(t, must(device.OpenDriver(t.Context(), amdgpu.On(machine, nil), uri, device.WithHardwareQueues(2)))(t))
+		dev := closing(t, must(device.OpenDriver(t.Context(), vgpu.AMDGPUOn(machine, nil), uri, device.WithHardwareQueues(2)))(t))
 		assert.Zero(t, machine.Stats().ComputeQueues, "opening makes none")
 		r := newRig(t, dev)
 		x, _ := r.pinned()
@@ -278,7 +278,7 @@ func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
 func TestOneStreamUsesOneHardwareQueue(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.target))
-		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), amdgpu.On(machine, nil), uri))(t)))
+		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), vgpu.AMDGPUOn(machine, nil), uri))(t)))
 		loaded, x := machine.Stats().Live.Queues, r.vector(0)
 		for i := range uint32(3) {
 			s := r.stream()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/device/devicetest"
+	"github.com/gohal/gohal/hal"
 )
 
 // For gfx1200, LLVM reads a workgroup's y and z from the two halves of ttmp7.
@@ -22,13 +23,18 @@ func TestWorkgroupCountsFitTheChipsRegisters(t *testing.T) {
 	}
 }
 
-func TestSlicesMoveWhenMasksHaveTakenEveryQueue(t *testing.T) {
+func TestMasksCannotTakeEveryQueue(t *testing.T) {
 	dev := devicetest.Open(t, "vgpu://gfx90a")
-	for unit := range 32 {
+	for unit := range 31 {
 		stream, err := dev.NewStream(device.WithComputeUnits(strconv.Itoa(unit)))
 		require.NoError(t, err)
 		require.NoError(t, stream.Close())
 	}
+	_, err := dev.NewStream(device.WithComputeUnits("31"))
+	require.ErrorIs(t, err, hal.ErrOutOfRange)
+	ordinary, err := dev.NewStream()
+	require.NoError(t, err)
+	require.NoError(t, ordinary.Close())
 	b, err := device.Upload(t.Context(), dev, []int32{1, 2, 3})
 	require.NoError(t, err)
 	values, err := device.Download[int32](t.Context(), dev, b)

@@ -34,6 +34,7 @@ import (
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/native"
 	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/kfd"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
@@ -45,6 +46,11 @@ func init() { driver.Register(spec.Driver, New()) }
 func New() hal.Driver { return vgpu{} }
 
 type vgpu struct{}
+
+// amdgpuOn returns the amdgpu driver for another machine than the host.
+var amdgpuOn = amdgpu.New().(interface {
+	On(kfd.System, func(hsa.Runtime) hsa.Runtime) hal.Driver
+}).On
 
 // targets are those that execute kernels.
 var targets = []string{"gfx90a", "gfx942", "gfx1100"}
@@ -86,7 +92,7 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m.driver = amdgpu.On(m.Machine, func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} })
+	m.driver = amdgpuOn(m.Machine, func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} })
 	return m, nil
 }
 

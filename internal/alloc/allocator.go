@@ -34,7 +34,7 @@ type Allocator struct {
 	// and pinned imports by host address too.
 	mu           sync.RWMutex
 	byAddress    addrmap.Map[*core.Memory]
-	byHostMemory addrmap.Map[*core.Memory]
+	byHostMemory addrmap.Map[pin]
 	// settled tells of a change in byHostMemory.
 	settled sync.Cond
 

@@ -139,12 +139,12 @@ func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, cl
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for {
-		holder, taken := a.byHostMemory.Find(address)
+		p, taken := a.byHostMemory.Find(address)
 		if !taken {
-			return nil, a.byHostMemory.Insert(address, length, nil)
+			return nil, a.byHostMemory.Insert(address, length, pin{})
 		}
-		if holder != nil && holder.Retain() == nil {
-			return holder, false
+		if p.memory != nil && p.memory.Retain() == nil {
+			return p.memory, false
 		}
 		a.settled.Wait()
 	}
@@ -156,7 +156,7 @@ func (a *Allocator) settle(address uint64, length int64, m *core.Memory) {
 	defer a.mu.Unlock()
 	a.byHostMemory.Delete(address)
 	if m != nil {
-		a.byHostMemory.Insert(address, length, m)
+		a.byHostMemory.Insert(address, length, pin{memory: m, start: address})
 	}
 	a.settled.Broadcast()
 }

@@ -6,8 +6,14 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/raw"
 )
+
+// pin is a claimed range of host memory. It keeps its own start, because the
+// driver's buffer may be closing. The memory is nil while it is being pinned.
+type pin struct {
+	memory *core.Memory
+	start  uint64
+}
 
 // index makes m findable, unless other memory is indexed at its addresses.
 func (a *Allocator) index(m *core.Memory) {
@@ -38,8 +44,8 @@ func (a *Allocator) Find(address uint64) (*core.Memory, int64) {
 	if m, ok := a.byAddress.Find(address); ok {
 		return m, int64(address - m.Base.Address)
 	}
-	if m, ok := a.byHostMemory.Find(address); ok && m != nil {
-		return m, int64(address - raw.Address(m.Whole.Bytes()))
+	if p, ok := a.byHostMemory.Find(address); ok && p.memory != nil {
+		return p.memory, int64(address - p.start)
 	}
 	return nil, 0
 }

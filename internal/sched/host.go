@@ -23,7 +23,6 @@ func (p *parked) runOnHost() {
 	}
 	if err != nil {
 		p.fail(err)
-		s.settled.Add(1)
 		return
 	}
 	s.settled.Add(1)

@@ -17,6 +17,10 @@ type Op struct {
 	encode.Builder
 	Waits, Signals []timeline.Point
 
+	// Predecessor, if set, must have ended before the operation may fail, so that
+	// a failure cannot overtake earlier work that shares a timeline with it.
+	Predecessor timeline.Point
+
 	// Recording is executed with one of the builder's accesses for each entry.
 	Recording *encode.Recording
 	// Host runs on a goroutine of its own, with the accessed memory in place.

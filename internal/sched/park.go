@@ -61,8 +61,13 @@ func (p *parked) arm() {
 		}
 		p.waiter.Add(wait, stage)
 	}
-	p.waiter.Add(timeline.Point{Timeline: &l.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
-	p.waiter.Arm(len(p.Waits), p.wake)
+	p.await(len(p.Waits), p.wake)
+}
+
+// await arms the waiter, which the scheduler's end wakes too.
+func (p *parked) await(points int, wake func()) {
+	p.waiter.Add(timeline.Point{Timeline: &p.lane.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
+	p.waiter.Arm(points, wake)
 }
 
 // wake may be called with locks held, so the work goes to another goroutine.
@@ -101,13 +106,12 @@ func (p *parked) issue() {
 			p.fail(err)
 		case result == done:
 			p.release()
+			s.settled.Add(1)
 		case result == waiting:
 			p.arm()
-			return
 		default:
 			continue
 		}
-		s.settled.Add(1)
 		return
 	}
 }
@@ -123,12 +127,30 @@ func (p *parked) fail(cause error) {
 	s := p.lane.scheduler
 	if stopped := s.Err(); stopped != nil {
 		cause = stopped // A step that it interrupted says only "context canceled".
+	} else if p.awaitsPredecessor() {
+		p.waiter.Add(p.Predecessor, timeline.Reached)
+		p.await(1, func() {
+			go func() {
+				p.waiter.Disarm()
+				p.fail(cause)
+			}()
+		})
+		return
 	}
 	if log := &s.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "fail", slog.String("op", p.Name()), slog.String("cause", cause.Error()))
 	}
 	p.release()
 	timeline.Settle(p.Signals, cause)
+	s.settled.Add(1)
+}
+
+func (p *parked) awaitsPredecessor() bool {
+	if p.Predecessor.Timeline == nil {
+		return false
+	}
+	reached, err := p.Predecessor.Reached()
+	return !reached && err == nil
 }
 
 // backlog holds the parked operations of a lane that have been woken. One

@@ -49,10 +49,14 @@ type Scheduler struct {
 	lanes []*Lane
 }
 
-// New returns a scheduler with no lanes yet.
+// New returns a scheduler with one ordinary lane for each GPU, so that lanes with
+// masks can never take up all the room.
 func New(device *core.Device, lanesPerKind int, nearest func(address uint64) string) *Scheduler {
 	s := &Scheduler{device: device, lanesPerKind: lanesPerKind, nearest: nearest}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	for gpu := range device.Info.GPUs {
+		s.addLane(hal.QueueConfig{GPU: gpu})
+	}
 	return s
 }
 
@@ -81,15 +85,12 @@ func (l *Lane) Leave() {
 	l.users--
 }
 
-// Borrow returns a lane of a GPU, for a transfer that has none. It is an ordinary
-// one, unless other kinds have taken every place.
+// Borrow returns the least used ordinary lane of a GPU, for a transfer that has none.
 func (s *Scheduler) Borrow(gpu int) *Lane {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if lane, err := s.pick(hal.QueueConfig{GPU: gpu}, 1); err == nil {
-		return lane
-	}
-	return s.lanes[slices.IndexFunc(s.lanes, func(l *Lane) bool { return l.config.GPU == gpu })]
+	lane, _ := s.pick(hal.QueueConfig{GPU: gpu}, 1) // There always is one.
+	return lane
 }
 
 func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*Lane, error) {
@@ -114,9 +115,13 @@ func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*Lane, error) {
 		return nil, fmt.Errorf("%w: GPU %d has %d queues, none with this priority and mask, and allows no more",
 			hal.ErrOutOfRange, config.GPU, onGPU)
 	}
+	return s.addLane(config), nil
+}
+
+func (s *Scheduler) addLane(config hal.QueueConfig) *Lane {
 	lane := &Lane{scheduler: s, config: config, id: core.User(len(s.lanes) + 1)}
 	s.lanes = append(s.lanes, lane)
-	return lane, nil
+	return lane
 }
 
 func (s *Scheduler) allLanes() []*Lane {
