@@ -30,7 +30,9 @@ type queue struct {
 	signals uint64
 	// single is the program of a submission that is one command.
 	single program
-	timer  timer
+	// awaited is scratch memory for a submission's waits.
+	awaited []*epoch
+	timer   timer
 }
 
 // epoch is a queue's counter.

@@ -41,14 +41,16 @@ func (q *queue) submitDispatch(k *kernel, c *hal.Command, signal bool) error {
 	if len(k.hidden) > 0 {
 		k.putHidden(args, &c.Launch)
 	}
-	var packet aql.Packet
-	k.describe(packet.Dispatch(), q.single.gpu, &c.Launch)
 	header, completion := commandHeader(true, false)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), uint64(0)
 	if signal {
 		header, completion = q.signalling(header)
 	}
 	q.descriptor.SetWriteIndex(q.written + 1)
-	q.write(header, &packet, kernargs, completion)
+	slot := q.nextSlot()
+	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
+	slot.Dispatch().KernargAddress = kernargs
+	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
+	slot.Publish(header)
 	q.announce(signal)
 	return nil
 }
@@ -58,10 +60,13 @@ func (q *queue) submitProgram(s *hal.Submission) error {
 	if err != nil {
 		return err
 	}
+	q.awaited = q.awaited[:0]
 	for _, wait := range s.Waits {
-		if _, err := own[*epoch](wait.Semaphore); err != nil {
+		other, err := own[*epoch](wait.Semaphore)
+		if err != nil {
 			return err
 		}
+		q.awaited = append(q.awaited, other)
 	}
 	// Packets can end in any order, so the signal needs one with the barrier bit.
 	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
@@ -85,8 +90,8 @@ func (q *queue) submitProgram(s *hal.Submission) error {
 	}
 
 	q.descriptor.SetWriteIndex(q.written + packets)
-	for _, wait := range s.Waits {
-		q.writeWait(wait)
+	for i, other := range q.awaited {
+		q.writeWait(other, s.Waits[i].Value)
 	}
 	if s.Timed {
 		q.writeTimed(p.packets, kernargs, stopwatches)
@@ -167,11 +172,15 @@ func (q *queue) writeArguments(p *program, table []hal.Range, first uint64) (add
 	return address, true
 }
 
+func (q *queue) nextSlot() *aql.Packet {
+	q.written++
+	return &q.ring[(q.written-1)%ringPackets]
+}
+
 // write fills the next slot. The device may take a packet the moment its header
 // is valid, doorbell or not, so the header goes last.
 func (q *queue) write(header aql.Header, body *aql.Packet, kernargs, completion uint64) {
-	slot := &q.ring[q.written%ringPackets]
-	q.written++
+	slot := q.nextSlot()
 	slot.Body, slot.Completion = body.Body, completion
 	slot.Dispatch().KernargAddress = body.Dispatch().KernargAddress + kernargs
 	slot.Publish(header)
@@ -221,19 +230,19 @@ func (q *queue) writeTimed(packets []aql.Packet, kernargs uint64, stopwatches []
 
 // writeWait holds the queue until another has reached a signal. It needs no
 // fence, as every program starts with one.
-func (q *queue) writeWait(wait hal.Wait) {
-	other, _ := own[*epoch](wait.Semaphore)
+func (q *queue) writeWait(other *epoch, value uint64) {
 	if !other.watched.Load() {
 		other.watched.Store(true)
 	}
-	var packet aql.Packet
-	barrier := packet.BarrierValue()
-	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(wait.Value), -1
-	q.write(aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue)|aql.Barrier, &packet, 0, 0)
+	slot := q.nextSlot()
+	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
+	barrier := slot.BarrierValue()
+	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(value), -1
+	slot.Publish(aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue) | aql.Barrier)
 }
 
 // writeSignal signals once all earlier packets have ended.
 func (q *queue) writeSignal() {
-	header := aql.NewHeader(aql.TypeBarrierAnd, 0).WithRelease(aql.ScopeSystem) | aql.Barrier
-	q.write(header, &aql.Packet{}, 0, q.epoch.cell.Handle())
+	header, completion := q.signalling(aql.NewHeader(aql.TypeBarrierAnd, 0) | aql.Barrier)
+	q.write(header, &aql.Packet{}, 0, completion)
 }

@@ -52,37 +52,55 @@ func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 // pack builds the argument block and the bindings. It returns shared, the
 // workgroup's shared memory, with the arguments' part added.
 func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, error) {
-	block := slices.Grow(b.Command.Data, int(f.ArgumentBytes))[:f.ArgumentBytes]
-	b.Command.Data = block
+	c := &b.Command
+	if cap(c.Data) < int(f.ArgumentBytes) || min(cap(c.Bindings), cap(b.Accesses)-len(b.Accesses)) < len(args) {
+		c.Data, c.Bindings = slices.Grow(c.Data, int(f.ArgumentBytes)), slices.Grow(c.Bindings, len(args))
+		b.Accesses = slices.Grow(b.Accesses, len(args))
+	}
+	c.Data = c.Data[:f.ArgumentBytes]
 	if len(args) == 1 && args[0].kind() == ArgBlock {
-		return shared, packBlock(block, args[0].bytes())
+		return shared, packBlock(c.Data, args[0].bytes())
 	}
 	if len(args) != len(f.Params) {
 		return 0, fmt.Errorf("%w: %d arguments were given, and the kernel takes %d", hal.ErrInvalidArgument, len(args), len(f.Params))
 	}
-	clear(block)
-	b.Command.Bindings = slices.Grow(b.Command.Bindings, len(args))
-	restricted := false
-	for i := range args {
-		arg, param := &args[i], &f.Params[i]
-		restricted = restricted || param.Restrict
-		// The first two cases are nearly all arguments, so they come before the general rules.
-		switch {
-		case arg.kind() == ArgBuffer && takesAddress(param) && arg.buffer().IsOpenOn(b.Device):
-			b.bind(i, param, arg.buffer().Span, arg.buffer().ReadOnly)
-		case arg.tag == numberTag(4) && param.Kind == hal.ParamValue && param.Size == 4:
-			binary.LittleEndian.PutUint32(block[param.Offset:], uint32(arg.low))
-		default:
-			var err error
-			if shared, err = b.packArg(i, param, arg, shared); err != nil {
-				return 0, fmt.Errorf("argument %d%s: %w", i, describe(param), err)
-			}
+	clear(c.Data)
+	for i := b.packUsual(f.Params, args, 0); i < len(args); i = b.packUsual(f.Params, args, i+1) {
+		var err error
+		if shared, err = b.packArg(i, &f.Params[i], &args[i], shared); err != nil {
+			return 0, fmt.Errorf("argument %d%s: %w", i, describe(&f.Params[i]), err)
 		}
 	}
-	if restricted {
-		return shared, checkAlone(b.Accesses)
+	return shared, checkAlone(b.Accesses)
+}
+
+// packUsual packs, from number i on, the kinds of argument that nearly all are:
+// whole buffers with a fixed address, and 32-bit values. It returns the number of
+// the first that is neither. It calls nothing, which makes it twice as fast as packArg.
+func (b *Builder) packUsual(params []hal.Param, args []Arg, i int) int {
+	for c := &b.Command; i < len(args); i++ {
+		arg, param := &args[i], &params[i]
+		if arg.tag == numberTag(4) && param.Kind == hal.ParamValue && param.Size == 4 {
+			binary.LittleEndian.PutUint32(c.Data[param.Offset:], uint32(arg.low))
+			continue
+		}
+		if arg.kind() != ArgBuffer || !takesAddress(param) || !arg.buffer().IsOpenOn(b.Device) {
+			break
+		}
+		buf := arg.buffer()
+		m := buf.Memory
+		if m.Placement != core.Fixed || buf.Length == 0 {
+			break
+		}
+		bindings, accesses := len(c.Bindings), len(b.Accesses)
+		c.Bindings, b.Accesses = c.Bindings[:bindings+1], b.Accesses[:accesses+1]
+		binding := &c.Bindings[bindings]
+		binding.Param, binding.Range.Buffer = i, m.Base.Buffer
+		binding.Range.Address, binding.Range.Offset, binding.Range.Length = m.Base.Address+uint64(buf.Offset), m.Base.Offset+buf.Offset, buf.Length
+		b.Accesses[accesses] = Access{Span: buf.Span, Mode: bindingMode(param, buf)}
+		b.Reach &= m.Reach
 	}
-	return shared, nil
+	return i
 }
 
 func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) (uint64, error) {
@@ -97,8 +115,11 @@ func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) 
 		if err == nil && arg.kind() == ArgRange {
 			span, err = span.Sub(int64(arg.low), int64(arg.high))
 		}
-		if err == nil {
-			b.bind(index, param, span, arg.buffer().ReadOnly)
+		// An empty buffer has no address, so the kernel gets the block's null.
+		if err == nil && span.Memory.Whole.Length > 0 {
+			c := &b.Command
+			c.Bindings = append(c.Bindings, hal.Binding{Param: index})
+			b.useAs(&c.Bindings[len(c.Bindings)-1].Range, span, bindingMode(param, arg.buffer()))
 		}
 		return shared, err
 	case ArgPointer:
@@ -176,20 +197,12 @@ func packShared(field []byte, p *hal.Param, size, used uint64) (uint64, error) {
 	return start + size, nil
 }
 
-func (b *Builder) bind(index int, p *hal.Param, span core.Span, readOnly bool) {
-	// An empty buffer has no address, so the kernel gets the block's null.
-	if span.Memory.Whole.Length == 0 {
-		return
-	}
-	var mode Mode
-	if !p.ReadOnly && !readOnly {
+func bindingMode(p *hal.Param, buf *core.Buffer) (mode Mode) {
+	if !p.ReadOnly && !buf.ReadOnly {
 		mode = Write
 	}
 	if p.Restrict {
 		mode |= Alone
 	}
-	c, count := &b.Command, len(b.Command.Bindings)
-	c.Bindings = c.Bindings[:count+1]
-	c.Bindings[count].Param = index
-	b.useAs(&c.Bindings[count].Range, span, mode)
+	return mode
 }

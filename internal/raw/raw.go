@@ -35,6 +35,10 @@ func Slice[T Number](b []byte) ([]T, bool) {
 
 // Words returns the size of v, and its bits padded with zeros.
 func Words[T Number](v T) (size uintptr, low, high uint64) {
+	if unsafe.Sizeof(v) == 4 {
+		// Loading more than was just stored would stall the processor.
+		return 4, uint64(*(*uint32)(unsafe.Pointer(&v))), 0
+	}
 	var words struct{ low, high uint64 }
 	*(*T)(unsafe.Pointer(&words)) = v
 	return unsafe.Sizeof(v), words.low, words.high
