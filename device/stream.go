@@ -35,9 +35,13 @@ type Stream struct {
 	unmarked  bool
 	// inLane is set if the hardware queue has all of the stream's work, so
 	// that whatever follows it there is in order.
-	inLane     bool
-	op, marker sched.Op
-	groups     encode.Groups
+	inLane bool
+	// dispatches counts those since the last Mark, and foreseen those between
+	// the two Marks before. Loops repeat that number, and a dispatch that
+	// signals spares the next Mark a packet of its own.
+	dispatches, foreseen int
+	op, marker           sched.Op
+	groups               encode.Groups
 }
 
 var _ command.Encoder = (*Stream)(nil)
@@ -85,6 +89,17 @@ func (s *Stream) end(ctx context.Context, err error) error {
 	return err
 }
 
+// mayCutShort reports whether an operation, whose building gave err, has nothing
+// to wait for or to log, and so can do without end.
+func (s *Stream) mayCutShort(err error) bool { return err == nil && s.inLane && !s.port.logs() }
+
+// endShort stands in for end after such an operation, and returns err.
+func (s *Stream) endShort(err error) error {
+	s.unmarked = true
+	s.mu.Unlock()
+	return err
+}
+
 func (s *Stream) tail() timeline.Point {
 	return timeline.Point{Timeline: &s.timeline, Value: s.signalled}
 }
@@ -100,7 +115,8 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 	if !s.inLane || op.Host != nil {
 		op.Waits = append(op.Waits, s.tail())
 	}
-	if op.Host == nil && len(op.Signals) == 0 && !lane.Isolating() {
+	foreseen := op.Function != nil && s.dispatches == s.foreseen
+	if op.Host == nil && len(op.Signals) == 0 && !foreseen && !lane.Isolating() {
 		if issued, err := lane.TryIssue(ctx, op); issued || err != nil {
 			s.unmarked, s.inLane = s.unmarked || issued, s.inLane || issued
 			return err
@@ -140,6 +156,9 @@ func (s *Stream) Mark(ctx context.Context) (semaphore.Point, error) {
 		return semaphore.Point{}, err
 	}
 	defer s.mu.Unlock()
+	if s.dispatches > 0 {
+		s.dispatches, s.foreseen = 0, s.dispatches
+	}
 	if err := s.mark(ctx); err != nil {
 		return semaphore.Point{}, err
 	}
@@ -248,10 +267,8 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 		return err
 	}
 	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
-	if err == nil && s.inLane && !s.port.logs() && s.port.lane.TryAppend(op) {
-		s.unmarked = true
-		s.mu.Unlock()
-		return nil
+	if s.dispatches++; s.dispatches != s.foreseen && s.mayCutShort(err) && s.port.lane.TryDispatch(op) {
+		return s.endShort(nil)
 	}
 	return s.end(ctx, err)
 }
@@ -299,14 +316,11 @@ func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (
 		return nil, err
 	}
 	return s.port.alloca(op, size, params, func(err error) error {
-		if err != nil || !s.inLane || s.port.budget != nil || s.port.logs() {
+		if !s.mayCutShort(err) || s.port.budget != nil {
 			return s.end(ctx, err)
 		}
-		// There is nothing to wait for, and nothing for the hardware to do.
-		defer s.mu.Unlock()
-		s.unmarked = true
-		_, err = op.Before.Prepare(ctx)
-		return err
+		_, err = op.Before.Prepare(ctx) // The hardware has nothing to do.
+		return s.endShort(err)
 	})
 }
 
@@ -316,5 +330,9 @@ func (s *Stream) Dealloca(ctx context.Context, b *buffer.Buffer) error {
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, s.port.dealloca(op, b))
+	err = s.port.dealloca(op, b)
+	if s.mayCutShort(err) && s.port.lane.TryAfter(op) {
+		return s.endShort(nil)
+	}
+	return s.end(ctx, err)
 }

@@ -91,6 +91,9 @@ func (t *Transient) inherit() bool {
 		if fits && (best == nil || s.block.Size() < best.block.Size()) {
 			best = s
 		}
+		if fits && s.Whole.Length == size {
+			break
+		}
 	}
 	if best == nil || t.Retain() != nil {
 		return false

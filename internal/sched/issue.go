@@ -91,37 +91,6 @@ func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 	return done, err
 }
 
-// TryAppend is the short way for most of a stream's work: a dispatch with no waits
-// or signals. If it reports false it has submitted nothing, and Submit will do the
-// work or say what is wrong.
-func (l *Lane) TryAppend(op *Op) bool {
-	s, f := l.scheduler, op.Function
-	if f == nil || op.Late || op.Reach&(1<<l.config.GPU) == 0 || s.profile.Load() != nil || s.device.Log.On(debuglog.Sync) {
-		return false
-	}
-	l.mu.Lock()
-	batch := l.open
-	ok := batch.weight < batchWeight-1 && s.Err() == nil
-	// A batch that has noted the kernel holds its executable, and has the timer running.
-	if ok && !f.Kernels.Stamp.Is(batch.id) {
-		l.startTicking()
-		batch.weight++
-		if ok = batch.retain(&f.Executable.Resource) == nil; ok {
-			batch.note(&f.Kernels)
-		}
-	}
-	for i := range op.Accesses {
-		ok = ok && batch.retain(&op.Accesses[i].Memory.Resource) == nil
-	}
-	if ok {
-		l.appended.Command = &op.Command
-		ok = l.queue.Submit(&l.appended) == nil
-		batch.weight++
-	}
-	l.mu.Unlock()
-	return ok
-}
-
 // push makes one submission of op, and reports whether it was the last. mu is held.
 func (l *Lane) push(op *Op) (last bool, err error) {
 	batch, s := l.open, &l.submission

@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/gohal/gohal/internal/kfd"
@@ -47,8 +46,10 @@ func (r Range) distance(addr uint64) uint64 {
 type Checker struct {
 	mu       sync.Mutex
 	exposed  map[*Buffer]struct{}
-	bindings map[uint64][]*binding // by address
-	freed    []*Buffer             // oldest first
+	bindings map[bindingKey][]*binding
+	// argSizes holds each length of arguments that a binding has had.
+	argSizes []int
+	freed    []*Buffer // oldest first
 }
 
 // Buffer is a user's buffer.
@@ -57,6 +58,12 @@ type Buffer struct {
 	bytes   Range
 	label   string
 	freed   bool // guarded by checker.mu
+}
+
+// bindingKey is where a binding starts, and the arguments of the kernels that it is for.
+type bindingKey struct {
+	addr uint64
+	args string
 }
 
 // binding is a part of a buffer that some commands pass to kernels.
@@ -80,13 +87,17 @@ func (b *Buffer) Bind(offset, size uint64, args string) (unbind func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bindings == nil {
-		c.bindings = map[uint64][]*binding{}
+		c.bindings = map[bindingKey][]*binding{}
 	}
-	list := c.bindings[bytes.Addr]
-	i := slices.IndexFunc(list, func(other *binding) bool { return other.buffer == b && other.bytes == bytes && other.args == args })
+	if !slices.Contains(c.argSizes, len(args)) {
+		c.argSizes = append(c.argSizes, len(args))
+	}
+	key := bindingKey{bytes.Addr, args}
+	list := c.bindings[key]
+	i := slices.IndexFunc(list, func(other *binding) bool { return other.buffer == b && other.bytes == bytes })
 	if i < 0 {
 		i, list = len(list), append(list, &binding{buffer: b, bytes: bytes, args: args})
-		c.bindings[bytes.Addr] = list
+		c.bindings[key] = list
 	}
 	bound := list[i]
 	bound.uses++
@@ -99,10 +110,10 @@ func (c *Checker) unbind(b *binding) {
 	if b.uses--; b.uses > 0 {
 		return
 	}
-	addr := b.bytes.Addr
-	c.bindings[addr] = slices.DeleteFunc(c.bindings[addr], func(other *binding) bool { return other == b })
-	if len(c.bindings[addr]) == 0 {
-		delete(c.bindings, addr)
+	key := bindingKey{b.bytes.Addr, b.args}
+	c.bindings[key] = slices.DeleteFunc(c.bindings[key], func(other *binding) bool { return other == b })
+	if len(c.bindings[key]) == 0 {
+		delete(c.bindings, key)
 	}
 }
 
@@ -169,9 +180,9 @@ func (c *Checker) reachable(args []byte) []binding {
 	var unbound []uint64
 	for all := string(args); len(args) >= 8; args = args[8:] {
 		word, before := binary.LittleEndian.Uint64(args), len(given)
-		for _, b := range c.bindings[word] {
-			if !b.buffer.freed && strings.HasPrefix(all, b.args) {
-				given = append(given, *b)
+		for _, size := range c.argSizes {
+			if size <= len(all) {
+				given = appendLive(given, c.bindings[bindingKey{word, all[:size]}])
 			}
 		}
 		if len(given) == before {
@@ -183,6 +194,15 @@ func (c *Checker) reachable(args []byte) []binding {
 		if !slices.ContainsFunc(bound, func(g binding) bool { return g.buffer == b }) ||
 			slices.ContainsFunc(unbound, func(word uint64) bool { return b.bytes.contains(word, 1) }) {
 			given = append(given, binding{buffer: b, bytes: b.bytes})
+		}
+	}
+	return given
+}
+
+func appendLive(given []binding, bindings []*binding) []binding {
+	for _, b := range bindings {
+		if !b.buffer.freed {
+			given = append(given, *b)
 		}
 	}
 	return given
