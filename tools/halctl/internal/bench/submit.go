@@ -46,7 +46,7 @@ func (r *rig) roundtrip() (job, error) {
 // held nothing back shows in the count.
 func (r *rig) crossQueue() (job, error) {
 	parked := !r.dev.Supports(hal.CapDeviceWaits)
-	return r.counting(shortBatch, 1, func() error {
+	j := r.counting(shortBatch, 1, func() error {
 		if err := r.launch(r.counter); err != nil {
 			return err
 		}
@@ -55,7 +55,16 @@ func (r *rig) crossQueue() (job, error) {
 			return err
 		}
 		return r.second.Wait(r.ctx, point)
-	}, r.second, parked), nil
+	}, r.second, parked)
+	batch := j.batch
+	j.batch = func() (time.Duration, error) {
+		// Like every row, it starts from idle queues.
+		if err := r.main.Sync(r.ctx); err != nil {
+			return 0, err
+		}
+		return batch()
+	}
+	return j, nil
 }
 
 // record returns a list of launches in order. With a nil counter it has a slot for one.
