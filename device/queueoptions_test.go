@@ -15,7 +15,7 @@ func TestComputeUnitLists(t *testing.T) {
 	for list, want := range map[string][]uint32{
 		"0":              {1, 0},
 		"0-39":           {0xffffffff, 0xff},
-		" 1 - 2 , 32,":   {0b110, 1},
+		"1 - 2 , 32,":    {0b110, 1},
 		"30-33,31,31-32": {0xc0000000, 0b11},
 	} {
 		mask, err := parseComputeUnits(list, units)

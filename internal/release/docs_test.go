@@ -113,7 +113,7 @@ func TestLinksLeadSomewhereAndTheREADMEListsEveryPage(t *testing.T) {
 			assert.NoError(t, err, path)
 		}
 		if filepath.Base(filepath.Dir(path)) == "docs" {
-			assert.True(t, strings.Contains(texts[filepath.Join(root, "README.md")], "(docs/"+filepath.Base(path)+")"), "the README omits %s", path)
+			assert.Contains(t, texts[filepath.Join(root, "README.md")], "(docs/"+filepath.Base(path)+")")
 		}
 	}
 }

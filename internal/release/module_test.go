@@ -38,9 +38,9 @@ func TestInstallingFromGitAndFromAModuleZip(t *testing.T) {
 	proxy := func(cache string) string { return "file://" + filepath.Join(cache, "cache", "download") }
 	dependencies := proxy(strings.TrimSpace(run(t, root, nil, "go", "env", "GOMODCACHE")))
 
-	install := func(t *testing.T, cache string, source ...string) {
+	install := func(t *testing.T, cache string, env ...string) {
 		dir := t.TempDir()
-		env := append(source, "CGO_ENABLED=0", "GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath", "GOMODCACHE="+cache, "GOBIN="+dir, "GOHAL_DEVICE=vgpu://gfx942")
+		env = append(env, "CGO_ENABLED=0", "GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath", "GOMODCACHE="+cache, "GOBIN="+dir, "GOHAL_DEVICE=vgpu://gfx942")
 		for _, name := range []string{"main.go", "saxpy.hipfb"} {
 			text, err := os.ReadFile(filepath.Join(root, "examples", "saxpy", name))
 			require.NoError(t, err)

@@ -1,4 +1,4 @@
-// Package seeded, when a test imports it, fixes the seed of its property tests.
+// Package seeded fixes the seed of the property tests of a test that imports it.
 // The flag -rapid.seed still overrides it.
 package seeded
 
