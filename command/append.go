@@ -27,9 +27,12 @@ func appendCommand(s *encode.Recorder) error {
 		}
 	}
 	if len(s.Pending) == hal.MaxCommands || s.PendingBytes+len(s.Command.Data) > hal.MaxCommandBytes {
+		full := len(s.Pending)
 		if err := endSegment(s); err != nil {
 			return err
 		}
+		// The list is a long one, and growing these step by step would make much garbage.
+		s.Pending, s.Labels = make([]hal.Command, 0, full), make([]encode.Label, 0, full)
 	}
 	for _, access := range s.Accesses {
 		access.Command = s.Count
