@@ -234,11 +234,11 @@ func (q *queue) writeWait(other *epoch, value uint64) {
 	if !other.watched.Load() {
 		other.watched.Store(true)
 	}
-	slot := q.nextSlot()
+	slot, header := q.nextSlot(), aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue)|aql.Barrier
 	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
 	barrier := slot.BarrierValue()
 	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(value), -1
-	slot.Publish(aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue) | aql.Barrier)
+	slot.Publish(header)
 }
 
 // writeSignal signals once all earlier packets have ended.
