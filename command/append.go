@@ -34,6 +34,9 @@ func appendCommand(s *encode.Recorder) error {
 		// The list is a long one, and growing these step by step would make much garbage.
 		s.Pending, s.Labels = make([]hal.Command, 0, full), make([]encode.Label, 0, full)
 	}
+	if cap(s.Run)-len(s.Run) < len(s.Accesses) {
+		s.Run = slices.Grow(s.Run, len(s.Run)) // Append would copy a long run five times over.
+	}
 	for _, access := range s.Accesses {
 		access.Command = s.Count
 		s.Run = append(s.Run, access)
@@ -43,14 +46,26 @@ func appendCommand(s *encode.Recorder) error {
 			r.Slot = tableEntry(s, &s.Accesses[r.Slot])
 		}
 	})
-	command := s.Command
+	s.Pending = append(s.Pending, s.Command)
+	command := &s.Pending[len(s.Pending)-1]
 	command.Barrier = s.Count == s.Ordered
-	command.Data, command.Bindings = slices.Clone(command.Data), slices.Clone(command.Bindings)
-	s.Pending = append(s.Pending, command)
+	command.Data, command.Bindings = keep(&s.DataStore, command.Data), keep(&s.BindingStore, command.Bindings)
 	s.Labels = append(s.Labels, encode.Label{Name: s.Label(), Group: s.Groups.Path(), Op: command.Op})
 	s.PendingBytes += len(command.Data)
 	s.Count++
 	return nil
+}
+
+// keep returns a lasting copy of items. Copies share the array of store, so that
+// a long list is not millions of objects for the collector.
+func keep[T byte | hal.Binding](store *[]T, items []T) []T {
+	const mostShared = 4096
+	if cap(*store)-len(*store) < len(items) {
+		*store = make([]T, 0, max(len(items), min(2*cap(*store), mostShared)))
+	}
+	start := len(*store)
+	*store = append(*store, items...)
+	return slices.Clip((*store)[start:])
 }
 
 // holdResources keeps what the command uses alive for as long as the recording.

@@ -23,8 +23,7 @@ type Device interface {
 	NewQueue(QueueConfig) (Queue, error)
 	// NewCommandBuffer prepares commands for the queues of one GPU. There are
 	// at most [MaxCommands] of them, with at most [MaxCommandBytes] of Data
-	// together. They stay unchanged until the result is closed, so the driver
-	// may keep them.
+	// together. Nobody changes them afterwards, so the driver may keep them.
 	NewCommandBuffer(gpu int, commands []Command) (CommandBuffer, error)
 
 	// Close releases the device. All that it made has been closed before.

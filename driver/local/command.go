@@ -4,14 +4,8 @@ import "github.com/gohal/gohal/hal"
 
 type commandBuffer struct{ commands []hal.Command }
 
-// NewCommandBuffer copies the commands, since a closed queue may still be
-// reading them when the front takes them back.
 func (*device) NewCommandBuffer(_ int, commands []hal.Command) (hal.CommandBuffer, error) {
-	own := make([]hal.Command, len(commands))
-	for i := range commands {
-		copyCommand(&own[i], &commands[i])
-	}
-	return &commandBuffer{commands: own}, nil
+	return &commandBuffer{commands: commands}, nil
 }
 
 func (*commandBuffer) Close() error { return nil }

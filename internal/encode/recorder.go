@@ -23,6 +23,9 @@ type Recorder struct {
 	Pending      []hal.Command
 	Labels       []Label
 	PendingBytes int
+	// DataStore and BindingStore have room for the slices of further commands.
+	DataStore    []byte
+	BindingStore []hal.Binding
 	// Count is the number of commands, and Ordered how many lie before the
 	// latest barrier. Run holds the accesses of the others.
 	Count, Ordered int32

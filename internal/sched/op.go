@@ -65,7 +65,8 @@ func (op *Op) Reset() {
 func (op *Op) clone() Op {
 	clone := *op
 	clone.Builder = op.Clone()
-	clone.Waits, clone.Signals, clone.follows = slices.Clone(op.Waits), slices.Clone(op.Signals), nil
+	points, signals := slices.Concat(op.Signals, op.Waits), len(op.Signals)
+	clone.Signals, clone.Waits, clone.follows = points[:signals:signals], points[signals:], nil
 	return clone
 }
 
@@ -78,6 +79,33 @@ func (op *Op) held() *core.Resource {
 		return &op.Recording.Resource
 	}
 	return op.Hold
+}
+
+// retain keeps all that op uses alive until release. If it fails it keeps nothing.
+func (op *Op) retain() error {
+	if held := op.held(); held != nil {
+		if err := held.Retain(); err != nil {
+			return err
+		}
+	}
+	for i := range op.Accesses {
+		if err := op.Accesses[i].Memory.Retain(); err != nil {
+			op.releaseFirst(i)
+			return err
+		}
+	}
+	return nil
+}
+
+func (op *Op) release() { op.releaseFirst(len(op.Accesses)) }
+
+func (op *Op) releaseFirst(accesses int) {
+	if held := op.held(); held != nil {
+		held.Release()
+	}
+	for i := range accesses {
+		op.Accesses[i].Memory.Release()
+	}
 }
 
 // Name says what op does, for logs.

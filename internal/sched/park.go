@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gohal/gohal/internal/core"
 	"github.com/gohal/gohal/internal/debuglog"
 	"github.com/gohal/gohal/internal/timeline"
 )
@@ -16,28 +15,16 @@ import (
 type parked struct {
 	Op
 	lane   *Lane
-	uses   []*core.Resource
 	waiter timeline.Waiter
 }
 
 // Park keeps a copy of an operation that TryIssue did not issue, and what it
 // uses, until its waits are met.
 func (l *Lane) Park(op *Op) error {
+	if err := op.retain(); err != nil {
+		return err
+	}
 	p := &parked{Op: op.clone(), lane: l}
-	uses := make([]*core.Resource, 0, len(op.Accesses)+1)
-	if held := op.held(); held != nil {
-		uses = append(uses, held)
-	}
-	for i := range op.Accesses {
-		uses = append(uses, &op.Accesses[i].Memory.Resource)
-	}
-	for i, r := range uses {
-		if err := r.Retain(); err != nil {
-			p.release()
-			return err
-		}
-		p.uses = uses[:i+1]
-	}
 	if log := &l.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(l.id)), slog.Int("waits", len(op.Waits)))
 	}
@@ -54,6 +41,7 @@ func (p *parked) arm() {
 		return
 	}
 	l := p.lane
+	p.waiter.Grow(len(p.Waits) + 1)
 	for _, wait := range p.Waits {
 		stage := timeline.Promised
 		if promise, ok := wait.Promise(); p.Host != nil || l.Isolating() || ok && !l.canFollow(&p.Op, promise) {
@@ -113,12 +101,6 @@ func (p *parked) issue() {
 			continue
 		}
 		return
-	}
-}
-
-func (p *parked) release() {
-	for _, r := range p.uses {
-		r.Release()
 	}
 }
 

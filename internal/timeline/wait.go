@@ -102,6 +102,7 @@ func spin(points []Point, needed int) {
 
 func block(ctx context.Context, points []Point, needed int) {
 	var waiter Waiter
+	waiter.Grow(len(points))
 	for _, p := range points {
 		waiter.Add(p, Reached)
 	}

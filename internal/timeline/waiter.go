@@ -1,7 +1,7 @@
 package timeline
 
 import (
-	"container/heap"
+	"slices"
 	"sync/atomic"
 )
 
@@ -39,6 +39,9 @@ type node struct {
 	index  int // in its heap, or -1; guarded by the timeline's lock
 }
 
+// Grow makes room for that many calls of Add.
+func (w *Waiter) Grow(points int) { w.nodes = slices.Grow(w.nodes, points) }
+
 // Add includes a point in the next wait.
 func (w *Waiter) Add(p Point, stage Stage) {
 	w.nodes = append(w.nodes, node{Point: p, waiter: w, stage: stage, index: -1})
@@ -69,7 +72,7 @@ func (w *Waiter) Disarm() {
 		n := &w.nodes[i]
 		n.Timeline.mu.Lock()
 		if n.index >= 0 {
-			heap.Remove(&n.Timeline.waiting[n.stage], n.index)
+			n.Timeline.waiting[n.stage].remove(n.index)
 		}
 		n.Timeline.mu.Unlock()
 	}
@@ -87,7 +90,7 @@ func (n *node) enlist() bool {
 	case n.stage == Reached && n.Value <= t.value.Load(), n.stage == Promised && n.Value <= t.promised():
 		n.waiter.satisfy()
 	default:
-		heap.Push(&t.waiting[n.stage], n)
+		t.waiting[n.stage].push(n)
 		return true
 	}
 	return false
@@ -109,49 +112,4 @@ func (w *Waiter) passGate() {
 	if w.gate.Add(-1) == 0 {
 		w.wake()
 	}
-}
-
-// nodeHeap holds the nodes of one timeline and stage, lowest value first.
-type nodeHeap []*node
-
-func (h *nodeHeap) holds(value uint64) bool { return len(*h) > 0 && (*h)[0].Value <= value }
-
-func (h *nodeHeap) release(value uint64) {
-	for h.holds(value) {
-		first := (*h)[0]
-		heap.Pop(h)
-		first.waiter.satisfy()
-	}
-}
-
-func (h *nodeHeap) fail() {
-	for _, n := range *h {
-		n.index = -1
-		n.waiter.trigger()
-	}
-	*h = nil
-}
-
-func (h *nodeHeap) Len() int           { return len(*h) }
-func (h *nodeHeap) Less(i, j int) bool { return (*h)[i].Value < (*h)[j].Value }
-
-func (h *nodeHeap) Swap(i, j int) {
-	s := *h
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = i, j
-}
-
-func (h *nodeHeap) Push(x any) {
-	if n, ok := x.(*node); ok {
-		n.index = len(*h)
-		*h = append(*h, n)
-	}
-}
-
-func (h *nodeHeap) Pop() any {
-	last := len(*h) - 1
-	n := (*h)[last]
-	(*h)[last], n.index = nil, -1
-	*h = (*h)[:last]
-	return n
 }
