@@ -75,30 +75,47 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 }
 
 // packUsual packs, from number i on, the kinds of argument that nearly all are:
-// whole buffers with a fixed address, and 32-bit values. It returns the number of
-// the first that is neither. It calls nothing, which makes it twice as fast as packArg.
+// values of 32 or 64 bits, and buffers with a fixed address or parts of them. It
+// returns the number of the first that is neither, or is wrong. It calls nothing,
+// which makes it twice as fast as packArg.
 func (b *Builder) packUsual(params []hal.Param, args []Arg, i int) int {
 	for c := &b.Command; i < len(args); i++ {
 		arg, param := &args[i], &params[i]
-		if arg.tag == numberTag(4) && param.Kind == hal.ParamValue && param.Size == 4 {
-			binary.LittleEndian.PutUint32(c.Data[param.Offset:], uint32(arg.low))
+		if param.Kind == hal.ParamValue {
+			switch {
+			case param.Size == 4 && arg.tag == numberTag(4):
+				binary.LittleEndian.PutUint32(c.Data[param.Offset:], uint32(arg.low))
+			case param.Size == 8 && arg.tag == numberTag(8):
+				binary.LittleEndian.PutUint64(c.Data[param.Offset:], arg.low)
+			default:
+				return i
+			}
 			continue
 		}
-		if arg.kind() != ArgBuffer || !takesAddress(param) || !arg.buffer().IsOpenOn(b.Device) {
-			break
+		if arg.kind() != ArgBuffer && arg.kind() != ArgRange || !takesAddress(param) {
+			return i
 		}
 		buf := arg.buffer()
-		m := buf.Memory
-		if m.Placement != core.Fixed || buf.Length == 0 {
-			break
+		if !buf.IsOpenOn(b.Device) {
+			return i
 		}
-		bindings, accesses := len(c.Bindings), len(b.Accesses)
-		c.Bindings, b.Accesses = c.Bindings[:bindings+1], b.Accesses[:accesses+1]
-		binding := &c.Bindings[bindings]
-		binding.Param, binding.Range.Buffer = i, m.Base.Buffer
-		binding.Range.Address, binding.Range.Offset, binding.Range.Length = m.Base.Address+uint64(buf.Offset), m.Base.Offset+buf.Offset, buf.Length
-		b.Accesses[accesses] = Access{Span: buf.Span, Mode: bindingMode(param, buf)}
+		m, offset, length := buf.Memory, buf.Offset, buf.Length
+		if arg.kind() == ArgRange {
+			if arg.low > uint64(length) || arg.high > uint64(length)-arg.low {
+				return i
+			}
+			offset, length = offset+int64(arg.low), int64(arg.high)
+		}
+		if m.Placement != core.Fixed || length == 0 {
+			return i
+		}
 		b.Reach &= m.Reach
+		b.Accesses = b.Accesses[:len(b.Accesses)+1]
+		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: bindingMode(param, buf)}
+		c.Bindings = c.Bindings[:len(c.Bindings)+1]
+		binding := &c.Bindings[len(c.Bindings)-1]
+		binding.Param, binding.Range.Length = i, length
+		binding.Range.Address, binding.Range.Offset, binding.Range.Buffer = m.Base.Address+uint64(offset), m.Base.Offset+offset, m.Base.Buffer
 	}
 	return i
 }

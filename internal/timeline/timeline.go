@@ -141,6 +141,9 @@ func (t *Timeline) promiseFor(value uint64) (Promise, bool) {
 	if len(open) == 0 || value > open[len(open)-1].Value || value <= t.value.Load() {
 		return Promise{}, false
 	}
+	if latest := open[len(open)-1]; latest.Value == value {
+		return latest, true
+	}
 	return open[sort.Search(len(open), func(i int) bool { return open[i].Value >= value })], true
 }
 
