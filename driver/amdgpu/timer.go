@@ -11,7 +11,6 @@ import (
 // timer times a queue's commands. The device writes a packet's start and end
 // into its completion signal, so each timed command gets a signal of its own.
 type timer struct {
-	enabled bool
 	// all holds every signal, idle those that no packet names, and running
 	// those of each timed submission whose times have not been read.
 	all, idle []hsa.Signal
@@ -20,12 +19,6 @@ type timer struct {
 
 // start returns a signal for each of p's commands.
 func (t *timer) start(q *queue, p *program) ([]hsa.Signal, error) {
-	if !t.enabled {
-		if err := q.hardware.EnableTimestamps(); err != nil {
-			return nil, err
-		}
-		t.enabled = true
-	}
 	commands := len(p.packets)
 	for i := range p.packets {
 		if isIndirect(&p.packets[i]) {

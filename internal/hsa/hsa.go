@@ -146,8 +146,7 @@ type Signal interface {
 	Cell() *aql.Signal
 	// Store sets the value and wakes waiters.
 	Store(value int64)
-	// Times returns when the packet that last completed the signal ran on
-	// gpu. Its queue had timestamps enabled.
+	// Times returns when the packet that last completed the signal ran on gpu.
 	Times(gpu int) (hal.Interval, error)
 	// Close destroys the signal. No packet refers to it.
 	Close() error
@@ -170,6 +169,9 @@ type QueueConfig struct {
 }
 
 // Queue is an AQL queue. One goroutine at a time writes to it.
+//
+// Its packets always record their times in their signals: firmware keeps a copy of the
+// descriptor, and need not notice if a queue that has run asks for that later.
 type Queue interface {
 	// Ring returns the packets, all invalid at first. Kernels on the queue's
 	// GPU can write to them at the same address.
@@ -179,8 +181,6 @@ type Queue interface {
 	// Doorbell announces the packets up to and including index. On an
 	// ordinary queue it is one store, with no call into C.
 	Doorbell(index uint64)
-	// EnableTimestamps makes later packets record their times in their signals.
-	EnableTimestamps() error
 	// Close destroys the queue and stops its kernels, even endless ones.
 	Close() error
 }

@@ -94,7 +94,7 @@ var queueCases = []Case{
 	{"TimesLieWithinTheDispatch", func(t *testing.T, r *rig) {
 		m := r.numbers()
 		q := r.queue(0)
-		require.NoError(t, q.EnableTimestamps())
+		require.NotZero(t, q.Descriptor().Properties.Load()&aql.PropertyProfiling, "before the first packet")
 		before := time.Now()
 		q.run("add", m.Address(), m.Address(), 1)
 		after := time.Now()

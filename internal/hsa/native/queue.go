@@ -199,7 +199,7 @@ func (q *queue) describe(layout kfd.SaveArea) {
 		ScratchLastUsedIndex:         ^uint64(0),
 		InactiveSignal:               q.inactive.Handle(),
 	}
-	q.descriptor.Properties.Store(aql.PropertyPointer64)
+	q.descriptor.Properties.Store(aql.PropertyPointer64 | aql.PropertyProfiling)
 	q.describeScratch(0, 0)
 
 	xccs := d.Geometry.XCCs
@@ -236,11 +236,6 @@ func (q *queue) Ring() []aql.Packet { return sliceOf[aql.Packet](q.ring.span) }
 func (q *queue) Descriptor() *aql.Queue { return &q.descriptor }
 
 func (q *queue) Doorbell(index uint64) { aql.Store64(q.doorbell, index) }
-
-func (q *queue) EnableTimestamps() error {
-	q.descriptor.Properties.Or(aql.PropertyProfiling)
-	return nil
-}
 
 func (q *queue) Close() error {
 	q.session.monitor.removeQueue(q)

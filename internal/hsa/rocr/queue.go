@@ -51,7 +51,8 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
-	if err := errors.Join(q.setPriority(config.Priority), q.setMask(config.ComputeUnits)); err != nil {
+	err = errors.Join(r.api.time.do(ffi.Int(q.address), ffi.Int(1)), q.setPriority(config.Priority), q.setMask(config.ComputeUnits))
+	if err != nil {
 		return nil, errors.Join(err, q.Close())
 	}
 	return q, nil
@@ -98,11 +99,6 @@ func (q *queue) Doorbell(index uint64) {
 		return
 	}
 	aql.Store64(q.doorbell, index)
-}
-
-// EnableTimestamps implements [hsa.Queue].
-func (q *queue) EnableTimestamps() error {
-	return q.session.api.time.do(ffi.Int(q.address), ffi.Int(1))
 }
 
 // destroy only stops the queue after a memory fault. ROCr then drops the queue's error handler,
