@@ -21,14 +21,15 @@ type api struct {
 	agents, agentInfo, isas, isaInfo, pools, poolInfo, linkInfo      entry
 	allocate, free, allowAccess, lock, unlock, pointerInfo, copy     entry
 	importDMABuf, releaseDMABuf                                      entry
-	createSignal, destroySignal, storeSignal, waitAny, dispatchTime  entry
+	createSignal, destroySignal, storeSignal, dispatchTime           entry
+	waitOne, waitAny                                                 entry
 	createQueue, stopQueue, destroyQueue, setPriority, setMask, time entry
 	createReader, destroyReader                                      entry
 	createModule, loadModule, freezeModule, destroyModule            entry
 	findSymbol, symbolInfo                                           entry
 
 	// Older releases lack these.
-	exportDMABuf                                                      entry
+	exportDMABuf, waitAll                                             entry
 	reserve, unreserve, createPages, releasePages, bind, unbind, open entry
 }
 
@@ -68,6 +69,7 @@ func resolve(lib ffi.Library) (*api, error) {
 		createSignal:  required("hsa_amd_signal_create"),
 		destroySignal: required("hsa_signal_destroy"),
 		storeSignal:   required("hsa_signal_store_screlease"),
+		waitOne:       required("hsa_signal_wait_scacquire"),
 		waitAny:       required("hsa_amd_signal_wait_any"),
 		dispatchTime:  required("hsa_amd_profiling_get_dispatch_time"),
 		createQueue:   required("hsa_queue_create"),
@@ -86,6 +88,7 @@ func resolve(lib ffi.Library) (*api, error) {
 		symbolInfo:    required("hsa_executable_symbol_get_info"),
 
 		exportDMABuf: optional("hsa_amd_portable_export_dmabuf"),
+		waitAll:      optional("hsa_amd_signal_wait_all"),
 		reserve:      optional("hsa_amd_vmem_address_reserve"),
 		unreserve:    optional("hsa_amd_vmem_address_free"),
 		createPages:  optional("hsa_amd_vmem_handle_create"),

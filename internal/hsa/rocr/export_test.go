@@ -1,6 +1,9 @@
 package rocr
 
-import "github.com/gohal/gohal/internal/hsa"
+import (
+	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/hsa"
+)
 
 // UsualPrefixes lets a test stand in for the machine's installations.
 var UsualPrefixes = &usualPrefixes
@@ -14,3 +17,12 @@ func ListAgentsAndPools(rt hsa.Runtime) (int, error) {
 
 // IgnorePoolFlags makes rt behave as on a ROCr that puts all device memory in its shared blocks.
 func IgnorePoolFlags(rt hsa.Runtime) { rt.(*client).poolFlags = false }
+
+// WaitAsFrom64 makes rt wait as on the ROCr of ROCm 6.4, where a wait for several signals can
+// end the process. Here it would too.
+func WaitAsFrom64(rt hsa.Runtime) {
+	s := rt.(*client).session
+	api := *s.api
+	api.waitAny.Func = ffi.Process.Func("abort")
+	s.api, s.napping = &api, true
+}

@@ -28,7 +28,9 @@ type session struct {
 	poolFlags bool
 	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
 	sharedSleep bool
-	clock       clock
+	// napping says that a sleep may name only one signal: see nap.
+	napping bool
+	clock   clock
 }
 
 func newSession(lib *Library, sys kfd.System) (*session, error) {
@@ -68,6 +70,7 @@ func (s *session) survey() error {
 	}
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
+	s.napping = s.api.waitAll.Func != 0
 	s.info = s.describe()
 	return nil
 }

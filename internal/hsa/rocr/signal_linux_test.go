@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/hsatest"
+	"github.com/gohal/gohal/internal/hsa/rocr"
 	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/testenv"
 )
 
 func cpuTime(t *testing.T) time.Duration {
@@ -47,6 +50,9 @@ func TestWaitDoesNotSpin(t *testing.T) {
 	plain := func(t *testing.T, r rig) { checkIdleWait(t, r.open(t)) }
 	t.Run("with interrupts", func(t *testing.T) { onEach(t, gpus(1), plain) })
 	t.Run("without interrupts", func(t *testing.T) { onEach(t, gpus(1), plain, "HSA_ENABLE_INTERRUPT=0") })
+	t.Run("in naps", func(t *testing.T) {
+		on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) { checkIdleWait(t, r.openAsFrom64(t)) })
+	})
 	t.Run("when events have run out", func(t *testing.T) {
 		onEach(t, gpus(1), func(t *testing.T, r rig) {
 			rt := r.open(t)
@@ -58,4 +64,15 @@ func TestWaitDoesNotSpin(t *testing.T) {
 			checkIdleWait(t, rt)
 		})
 	})
+}
+
+func (r rig) openAsFrom64(t *testing.T) hsa.Runtime {
+	t.Helper()
+	rt := r.open(t)
+	rocr.WaitAsFrom64(rt)
+	return rt
+}
+
+func TestContractHoldsWithoutWaitsForSeveralSignals(t *testing.T) {
+	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) { hsatest.Run(t, r.openAsFrom64) })
 }
