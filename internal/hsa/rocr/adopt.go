@@ -7,7 +7,6 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/raw"
 )
 
 // Adopt implements [hsa.Runtime].
@@ -31,22 +30,6 @@ func (r *client) Adopt(address uint64, size int64) (hsa.Memory, error) {
 	m.foreign = &info
 	if owner == hostMemory && info.HostBase != 0 {
 		m.bytes = ffi.Array[byte](uintptr(info.HostBase+offset), int(size))
-	}
-	return m, nil
-}
-
-// adoptPinned is Pin for host memory that ROCr allocated, as for hipHostMalloc. ROCr refuses
-// to lock that.
-func (r *client) adoptPinned(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
-	if flags != 0 {
-		return nil, fmt.Errorf("%w: the memory is pinned already, and its caching cannot change; import it without flags", hal.ErrMemoryType)
-	}
-	m, err := r.Adopt(raw.Address(host), int64(len(host)))
-	if err != nil {
-		return nil, err
-	}
-	if err := m.Grant(gpus); err != nil {
-		return nil, err
 	}
 	return m, nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/ipc"
-	"github.com/gohal/gohal/internal/raw"
 )
 
 // hostMemory is the owner of memory that belongs to no GPU.
@@ -169,40 +168,6 @@ func (r *client) ImportDMABuf(fd int, gpus []int) (hsa.Memory, error) {
 	if info, ok := r.locate(address); ok && r.indexOf(info.Owner) >= 0 {
 		m.owner = r.indexOf(info.Owner)
 	}
-	return m, nil
-}
-
-// Pin implements [hsa.Runtime].
-func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
-	agents, err := r.someAgents(gpus)
-	if err != nil {
-		return nil, err
-	}
-	if len(host) == 0 {
-		return nil, fmt.Errorf("%w: no bytes to pin", hal.ErrInvalidArgument)
-	}
-	if info, ok := r.locate(raw.Address(host)); ok && info.Type == pointerAllocated && r.isCPU(info.Owner) {
-		return r.adoptPinned(host, flags, gpus)
-	}
-	// The pool lends its attributes.
-	like := r.gpus[gpus[0]].nearest.fine
-	if flags&(hal.Uncached|hal.IOMemory) != 0 {
-		like = r.gpus[gpus[0]].nearest.kernarg
-	}
-	start, unpin := ffi.Pin(host)
-	address, err := get[uint64](r.api.lock, ffi.Int(start), ffi.Int(len(host)), ffi.Slice(agents), ffi.Int(len(agents)), ffi.Int(like), ffi.Arg{})
-	if err != nil {
-		unpin()
-		if !statusOutOfResources.is(err) {
-			err = fmt.Errorf("%w: the memory must be writable, and within the limit on pinned memory: %w", hal.ErrInvalidArgument, err)
-		}
-		return nil, fmt.Errorf("pinning %d bytes: %w", len(host), err)
-	}
-	m := r.newMemory(address, int64(len(host)), hostMemory, func() error {
-		defer unpin()
-		return r.api.unlock.do(ffi.Int(start))
-	})
-	m.bytes = host
 	return m, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/hsa"
@@ -153,5 +154,33 @@ func TestExclusiveMemoryAvoidsSharedBlocks(t *testing.T) {
 		held := r.machine.Stats().Live.VRAM
 		require.NoError(t, m.Close())
 		assert.Equal(t, held-block, r.machine.Stats().Live.VRAM, "the block is not kept for reuse")
+	})
+}
+
+// Two devices may import the same memory, which each does for itself.
+func TestPinsThatStartTogetherAreReleased(t *testing.T) {
+	onEach(t, gpus(1), func(t *testing.T, r rig) {
+		const written = 1024
+		rt := r.open(t)
+		host, err := unix.Mmap(-1, 0, 4*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		require.NoError(t, err)
+		require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil)) // ROCr keeps what the first job makes.
+		before := r.machine.Stats().Live
+		for _, start := range []int{0, 36, page - 4} {
+			var pins []hsa.Memory
+			for _, size := range []int{2 * page, written, written, 1, 1, 1} {
+				pins = append(pins, own(rt.Pin(host[start:start+size], 0, []int{0}))(t))
+			}
+			require.NoError(t, hsatest.Fill(rt, pins[0].Address(), uint32(start)))
+			require.NoError(t, pins[0].Close())
+			for _, pin := range pins[1:] {
+				require.NoError(t, hsatest.Check(rt, pins[2].Address(), uint32(start)))
+				if pin != pins[2] {
+					require.NoError(t, pin.Close())
+				}
+			}
+			require.NoError(t, pins[2].Close())
+			assert.Equal(t, before, r.machine.Stats().Live, "at offset %d", start)
+		}
 	})
 }

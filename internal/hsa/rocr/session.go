@@ -24,6 +24,8 @@ type session struct {
 	info hsa.Info
 	cpus []*cpu
 	gpus []*gpu
+	// lockKeys holds the addresses by which ROCr knows pinned memory: see claimKey.
+	lockKeys sync.Map
 	// poolFlags says that allocations may have flags. Unknown ones are ignored.
 	poolFlags bool
 	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
