@@ -67,6 +67,27 @@ func TestRuntimesComeAndGoBesideEachOther(t *testing.T) {
 	})
 }
 
+// Under WSL, ROCr reaches GPUs that Linux's driver does not show.
+func TestOnlyLinuxsDoorbellsAreRungDirectly(t *testing.T) {
+	onEach(t, gpus(1), func(t *testing.T, r rig) {
+		check := func(rt hsa.Runtime, direct bool) {
+			require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, func(q hsa.Queue) { assert.Equal(t, direct, rocr.RingsDirectly(q)) }))
+			require.NoError(t, rt.Close())
+		}
+		check(r.open(t), true)
+		driverless := own(sim.New(sim.Config{NoDriver: true}))(t)
+		check(own(r.lib.OpenUnseen(driverless))(t), false)
+	})
+}
+
+func TestRingsInDeviceMemoryAreRefused(t *testing.T) {
+	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+		_, err := r.lib.Open(r.machine)
+		require.ErrorIs(t, err, hal.ErrUnsupported)
+		assert.ErrorContains(t, err, "HSA_ALLOCATE_QUEUE_DEV_MEM")
+	}, "HSA_ALLOCATE_QUEUE_DEV_MEM=1")
+}
+
 // The survey reads the same topology by other code.
 func TestGPUsAreThoseOfTheSurvey(t *testing.T) {
 	mixed := sim.Config{NPU: true, HostMemory: 128 << 30, GPUs: []sim.GPU{

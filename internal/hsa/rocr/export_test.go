@@ -3,6 +3,7 @@ package rocr
 import (
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/kfd"
 )
 
 // UsualPrefixes lets a test stand in for the machine's installations.
@@ -25,4 +26,13 @@ func WaitAsFrom64(rt hsa.Runtime) {
 	api := *s.api
 	api.waitAny.Func = ffi.Process.Func("abort")
 	s.api, s.napping = &api, true
+}
+
+// RingsDirectly reports whether q's doorbell is a store from Go.
+func RingsDirectly(q hsa.Queue) bool { return q.(*queue).doorbell != nil }
+
+// OpenUnseen is Open where ROCr finds GPUs and the survey, of sys, does not.
+func (l *Library) OpenUnseen(sys kfd.System) (hsa.Runtime, error) {
+	l.under = sys
+	return l.Open(sys)
 }

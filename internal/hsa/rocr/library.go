@@ -32,6 +32,7 @@ const (
 
 	libraryVariable = "GOHAL_HSA_LIBRARY"
 	prefixVariable  = "ROCM_PATH"
+	ringVariable    = "HSA_ALLOCATE_QUEUE_DEV_MEM"
 )
 
 // usualPrefixes are patterns for where ROCm is installed off the loader's path.
@@ -184,6 +185,10 @@ func (l *Library) Open(sys kfd.System) (hsa.Runtime, error) {
 	defer l.mu.Unlock()
 	if err := discovery.CheckVariables(os.Environ()); err != nil {
 		return nil, err
+	}
+	// Writes to VRAM are combined, so a packet's header could arrive before its body.
+	if os.Getenv(ringVariable) == "1" {
+		return nil, &hal.UnsupportedError{Feature: "a queue in device memory", Need: ringVariable + " to be unset"}
 	}
 	before := l.under
 	if err := l.claim(sys); err != nil {

@@ -17,7 +17,8 @@ type queue struct {
 	gpu        *gpu
 	address    uintptr
 	descriptor *aql.Queue
-	// doorbell is nil if the queue is not the hardware's, as under a profiler that intercepts it.
+	// doorbell is nil if only ROCr can ring it: under a profiler that intercepts the queue, and
+	// under WSL, where it takes a call to Windows though the signal looks the same.
 	doorbell *uint64
 	errors   route
 }
@@ -48,7 +49,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
 	}
 	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
-	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell {
+	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && g.surveyed {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
 	err = errors.Join(r.api.time.do(ffi.Int(q.address), ffi.Int(1)), q.setPriority(config.Priority), q.setMask(config.ComputeUnits))
