@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -98,13 +99,22 @@ func places() []place {
 		prefixes := []string{pattern}
 		if strings.Contains(pattern, "*") {
 			prefixes, _ = filepath.Glob(pattern) // The pattern is sound.
-			slices.Reverse(prefixes)             // The newest release is first.
+			slices.SortFunc(prefixes, func(a, b string) int { return slices.Compare(releaseOf(b), releaseOf(a)) })
 		}
 		for _, prefix := range prefixes {
 			under(prefix, "a usual prefix")
 		}
 	}
 	return all
+}
+
+// releaseOf returns the numbers in a folder's name, by which 7.10 is newer than 7.9.
+func releaseOf(prefix string) (numbers []int) {
+	for digits := range strings.FieldsFuncSeq(filepath.Base(prefix), func(r rune) bool { return r < '0' || r > '9' }) {
+		n, _ := strconv.Atoi(digits) // Too large a number saturates.
+		numbers = append(numbers, n)
+	}
+	return numbers
 }
 
 func loadFile(file string) (*Library, error) {

@@ -48,10 +48,10 @@ func TestLoadSearchesInOrder(t *testing.T) {
 			}
 			dir := t.TempDir()
 			*rocr.UsualPrefixes = []string{filepath.Join(dir, "rocm-*")}
-			older := install(t, filepath.Join(dir, "rocm-5.2.3"), testenv.ROCr5)
-			want, version := install(t, filepath.Join(dir, "rocm-6.3.3"), testenv.ROCr6), "1.14.0"
+			older := install(t, filepath.Join(dir, "rocm-7.9.0"), testenv.ROCr5)
+			want, version := install(t, filepath.Join(dir, "rocm-7.10.0"), testenv.ROCr6), "1.14.0"
 			if variable != "" {
-				t.Setenv(variable, filepath.Join(dir, "rocm-5.2.3"))
+				t.Setenv(variable, filepath.Join(dir, "rocm-7.9.0"))
 				want, version = older, "1.5.0"
 			}
 			lib, err := rocr.Load()
