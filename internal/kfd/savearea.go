@@ -12,6 +12,9 @@ type Geometry struct {
 	ArraysPerEngine uint32 // simd_arrays_per_engine
 	XCCs            uint32 // num_xcc, which old kernels leave out
 	LDSKiB          uint32 // lds_size_in_kb
+	// Newer kernels state two of the sizes, and the others leave these zero.
+	SaveAreaSize     uint32 // cwsr_size
+	ControlStackSize uint32 // ctl_stack_size
 }
 
 // SaveArea is the layout of the memory where a GPU parks the waves of a preempted queue.
@@ -52,6 +55,10 @@ func (g Geometry) SaveArea() SaveArea {
 		ControlStackSize: stack,
 		Size:             stack + alignUp(cus*(g.vectorBytesPerCU()+scalarBytesPerCU+lds), PageSize),
 		DebugSize:        alignUp(waves*debugBytesPerWave, 64),
+	}
+	// The formula has changed, as for gfx1151, and what a kernel states is what it checks.
+	if g.SaveAreaSize != 0 && g.ControlStackSize != 0 {
+		a.Size, a.ControlStackSize = g.SaveAreaSize, g.ControlStackSize
 	}
 	a.Total = alignUp(uint64(a.Size+a.DebugSize)*uint64(xccs), PageSize)
 	return a

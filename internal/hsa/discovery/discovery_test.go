@@ -156,6 +156,28 @@ func TestAnAPUHasNoMoreThanTheMachine(t *testing.T) {
 	}
 }
 
+// stated is a machine whose topology is given.
+type stated struct {
+	*host
+	topology fs.FS
+}
+
+func (s stated) Topology() fs.FS { return s.topology }
+
+// The sizes are those of Linux's kfd_queue.c for the 40 units of a Radeon 8060S. It took them to
+// have 256 KiB of vector registers each, and began to state its sizes when it corrected that to 384.
+func TestTheSaveAreaIsAsLargeAsTheKernelStates(t *testing.T) {
+	const gpu = "gfx_target_version 110501\nsimd_count 80\nsimd_per_cu 2\ndrm_render_minor 128\n"
+	for extra, size := range map[string]uint32{"": 0xd4c000, "cwsr_size 19185664\nctl_stack_size 16384\n": 0x124c000} {
+		m := discovery.Survey(stated{newHost(t, gpus("gfx1151"), nil), fstest.MapFS{
+			"nodes/0/gpu_id": {Data: []byte("1")}, "nodes/0/properties": {Data: []byte(gpu + extra)},
+		}})
+		require.Len(t, m.GPUs, 1)
+		want := kfd.SaveArea{ControlStackSize: 0x4000, Size: size, DebugSize: 0xa000, Total: uint64(size) + 0xa000}
+		assert.Equal(t, want, m.GPUs[0].Geometry.SaveArea())
+	}
+}
+
 func TestSaysWhyThereIsNoGPU(t *testing.T) {
 	card := func(class, uevent string) map[string]string {
 		const dir = "sys/bus/pci/devices/0000:03:00.0/"
