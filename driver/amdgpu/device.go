@@ -44,7 +44,7 @@ type gpu struct {
 	// access this one's memory, its own first.
 	index    int
 	reachers []int
-	// allocated counts this device's memory, for a runtime that cannot.
+	// allocated counts this device's memory.
 	allocated atomic.Int64
 }
 

@@ -66,14 +66,11 @@ func (d *device) allocate(request hsa.Request, gpus []int) (hsa.Memory, error) {
 	return memory, nil
 }
 
-// FreeMemory implements [hal.Device]. ROCr before 5.3 cannot tell, and then what
-// other devices and processes hold is taken for free.
+// FreeMemory implements [hal.Device]. A runtime may offer more of an integrated
+// GPU's memory than the machine has.
 func (d *device) FreeMemory(gpu int) (int64, error) {
 	g := &d.gpus[gpu]
 	free, err := d.runtime.Available(g.index)
-	if errors.Is(err, hal.ErrUnsupported) {
-		free, err = g.Memory, nil
-	}
 	return max(0, min(free, g.Memory-g.allocated.Load())), err
 }
 

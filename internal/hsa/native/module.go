@@ -57,14 +57,7 @@ func (s *session) Load(gpu int, image []byte) (hsa.Module, error) {
 
 // fill puts object's image into code.
 func (s *session) fill(gpu int, code *block, object *codeobject.Object) (err error) {
-	// Peers may be given the addresses of its variables.
-	var devices []*device
-	for i, d := range s.devices {
-		if s.reaches(i, gpu) {
-			devices = append(devices, d)
-		}
-	}
-	if err := code.grant(devices...); err != nil {
+	if err := code.grant(s.devices[gpu]); err != nil {
 		return err
 	}
 	staging, err := s.allocateFor(uploadHeaderSize+alignUp(object.ImageSize, copyUnit), uncachedMemory, s.devices[gpu])
