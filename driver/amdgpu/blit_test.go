@@ -20,7 +20,7 @@ func TestOwnKernelsSuitEveryTarget(t *testing.T) {
 		require.NoError(t, err)
 		info, err := selection.Entries[0].Describe()
 		require.NoError(t, err)
-		for kernelName, words := range map[string]int{"fill": 5, "copy": 5, "copy_rect": 9, "launch_indirect": 7} {
+		for kernelName, words := range map[string]int{"fill": 5, "copy": 5, "copy_rect": 9, "launch_indirect": 9} {
 			k, err := newKernel(info.Kernel(kernelName), nil, 0)
 			require.NoError(t, err)
 			require.Len(t, k.info.Params, words, "%s %s", name, kernelName)

@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -65,6 +66,9 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	var err error
 	if d.target, err = target.Parse(d.gpus[0].Target); err != nil {
 		return nil, fmt.Errorf("the GPU's target: %w", err)
+	}
+	if d.chip().Major < 9 { // Old releases of ROCr offer such GPUs.
+		return nil, &hal.UnsupportedError{Feature: fmt.Sprintf("the %s at %s", cmp.Or(d.gpus[0].RealTarget, d.gpus[0].Target), d.gpus[0].PCI), Need: "gfx900 or later"}
 	}
 	d.info, d.canFlushHDP = d.describe(), hasHDPFlush(d.chip())
 	d.dma.init()

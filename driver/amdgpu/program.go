@@ -175,7 +175,8 @@ func (p *program) addIndirect(k *kernel, launch *hal.Launch, at uint32, header a
 			p.links = append(p.links, link{at: small + uint32(2+axis)*wordBytes, kind: linkArgs, value: at + offset})
 		}
 	}
-	p.putWords(small, 5, uint64(packet.Header), uint64(aql.NewHeader(aql.TypeBarrierAnd, 0)|aql.Barrier))
+	most := &p.device.info.Limits.Groups
+	p.putWords(small, 5, uint64(packet.Header), uint64(aql.NewHeader(aql.TypeBarrierAnd, 0)|aql.Barrier), uint64(most[1]), uint64(most[2]))
 	packet.Header = aql.NewHeader(aql.TypeInvalid, 0)
 	return nil
 }

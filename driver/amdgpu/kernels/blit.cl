@@ -69,17 +69,20 @@ typedef struct {
 
 // launch_indirect completes the packet behind it, which waits with an invalid
 // header. count_x, count_y and count_z are that kernel's hidden workgroup counts,
-// or null. With no workgroups, the packet becomes a barrier.
+// or null. With no workgroups, the packet becomes a barrier. It traps on more than
+// most_y or most_z of them, or on more work-items than a packet can count.
 kernel void launch_indirect(global const uint *counts, global dispatch_packet *packet, global uint *count_x,
-                            global uint *count_y, global uint *count_z, ulong dispatch_header, ulong barrier_header) {
+                            global uint *count_y, global uint *count_z, ulong dispatch_header, ulong barrier_header,
+                            ulong most_y, ulong most_z) {
   global uint *hidden[3] = {count_x, count_y, count_z};
+  ulong most[3] = {UINT_MAX, most_y, most_z};
   bool empty = false, too_large = false;
 #pragma unroll
   for (int axis = 0; axis < 3; axis++) {
     uint count = counts[axis];
     ulong items = (ulong)count * packet->group_size[axis];
     empty |= count == 0;
-    too_large |= items > UINT_MAX;
+    too_large |= items > UINT_MAX || count > most[axis];
     packet->grid[axis] = (uint)items;
     if (hidden[axis]) *hidden[axis] = count;
   }
