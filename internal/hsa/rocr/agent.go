@@ -40,6 +40,8 @@ type gpu struct {
 	// lostQueue says that a queue has been destroyed. For it and allocating, see room.go.
 	lostQueue  atomic.Bool
 	allocating sync.Mutex
+	// ROCr adds to an agent's list of queues, and to its tables of DMA engines, without a lock.
+	creating, copying sync.Mutex
 }
 
 // query asks many questions of ROCr, and keeps the first error.

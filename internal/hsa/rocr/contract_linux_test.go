@@ -3,6 +3,7 @@ package rocr_test
 import (
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,9 +68,38 @@ func TestRuntimesComeAndGoBesideEachOther(t *testing.T) {
 	})
 }
 
+func TestCallsThatROCrDoesNotLockTakeTurns(t *testing.T) {
+	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+		rt := r.open(t)
+		var running sync.Map
+		rocr.Around(rt, func(function string) func() {
+			_, overlaps := running.LoadOrStore(function, nil)
+			assert.False(t, overlaps, function)
+			time.Sleep(20 * time.Millisecond)
+			return func() { running.Delete(function) }
+		})
+		var users sync.WaitGroup
+		for range 3 {
+			host := own(rt.Pin(make([]byte, page), 0, []int{0}))(t)
+			vram, done := own(rt.Allocate(hsa.Request{Size: page}))(t), own(rt.NewSignal(1, true))(t)
+			users.Go(func() {
+				if q, err := rt.NewQueue(hsa.QueueConfig{Packets: 64}); assert.NoError(t, err) {
+					assert.NoError(t, q.Close())
+				}
+			})
+			users.Go(func() {
+				if assert.NoError(t, rt.CopyDMA(0, vram.Address(), host.Address(), page, done)) {
+					assert.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
+				}
+			})
+		}
+		users.Wait()
+	})
+}
+
 // Under WSL, ROCr reaches GPUs that Linux's driver does not show.
 func TestOnlyLinuxsDoorbellsAreRungDirectly(t *testing.T) {
-	onEach(t, gpus(1), func(t *testing.T, r rig) {
+	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
 		check := func(rt hsa.Runtime, direct bool) {
 			require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, func(q hsa.Queue) { assert.Equal(t, direct, rocr.RingsDirectly(q)) }))
 			require.NoError(t, rt.Close())

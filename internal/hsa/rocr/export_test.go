@@ -1,6 +1,8 @@
 package rocr
 
 import (
+	"github.com/ebitengine/purego"
+
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/kfd"
@@ -35,4 +37,19 @@ func RingsDirectly(q hsa.Queue) bool { return q.(*queue).doorbell != nil }
 func (l *Library) OpenUnseen(sys kfd.System) (hsa.Runtime, error) {
 	l.under = sys
 	return l.Open(sys)
+}
+
+// Around makes rt call enter before it creates a queue or starts a copy, and enter's result after.
+func Around(rt hsa.Runtime, enter func(function string) (leave func())) {
+	s := rt.(*client).session
+	api := *s.api
+	for _, e := range []*entry{&api.createQueue, &api.copy} {
+		inner := *e
+		e.Func = ffi.Func(purego.NewCallback(func(a, b, c, d, e, f, g, h uintptr) uintptr {
+			defer enter(inner.name)()
+			result, _, _ := purego.SyscallN(uintptr(inner.Func), a, b, c, d, e, f, g, h)
+			return result
+		}))
+	}
+	s.api = &api
 }

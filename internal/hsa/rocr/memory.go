@@ -204,6 +204,8 @@ func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Si
 		from = ffi.Int(g.agent)
 	}
 	return r.faults.race(func() error {
+		g.copying.Lock()
+		defer g.copying.Unlock()
 		return r.api.copy.do(ffi.Int(target), to, ffi.Int(source), from, ffi.Int(size), ffi.Arg{}, ffi.Arg{}, ffi.Int(done.Cell().Handle()))
 	})
 }

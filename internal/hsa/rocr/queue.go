@@ -41,9 +41,11 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 			config.OnError(r.api.queueFault(status(s)))
 		}
 	})
+	g.creating.Lock()
 	// With no segment sizes, scratch is allocated when a kernel first needs it.
 	q.address, err = get[uintptr](r.api.createQueue, ffi.Int(g.agent), ffi.Int(config.Packets), ffi.Int(queueMultiProducer),
 		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
+	g.creating.Unlock()
 	if err != nil {
 		q.errors.remove()
 		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
