@@ -2,6 +2,7 @@ package isa
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
@@ -137,10 +138,10 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	case "v_writelane_b32":
 		x, lane := c.scalarSource(src, typeInt32, in.Literal), c.scalarSource(in.Src[1], typeInt32, in.Literal)
 		return func(w *wave) { w.reg(dst)[lane.read(w)%uint64(w.lanes)] = uint32(x.read(w)) }
-	case "v_swap_b32":
-		back := *in
+	case "v_swap_b16", "v_swap_b32":
+		back, move := *in, strings.Replace(name, "swap", "mov", 1)
 		back.Dst, back.Src[0] = src, dst
-		return together(c.vectorOp("v_mov_b32", in), c.vectorOp("v_mov_b32", &back))
+		return together(c.vectorOp(move, in), c.vectorOp(move, &back))
 	case "v_permlane16_b32", "v_permlanex16_b32":
 		return c.permuteRows(in, choose(name == "v_permlanex16_b32", rowLanes, 0))
 	case "v_permlane64_b32":

@@ -110,12 +110,16 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 		var programs []string
 		var indices []int
 		for i, s := range all {
-			if s.variant == v {
-				programs, indices = append(programs, s.assembly), append(indices, i)
+			if s.variant != v {
+				continue
 			}
+			if _, code, given := strings.Cut(s.assembly, " = "); given {
+				lines[i], s.assembly = code, ""
+			}
+			programs, indices = append(programs, s.assembly), append(indices, i)
 		}
 		for i, code := range assemble(t, v, programs) {
-			lines[indices[i]] = code + "\n"
+			lines[indices[i]] += code + "\n"
 		}
 	}
 	if *update {
