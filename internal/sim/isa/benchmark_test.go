@@ -60,3 +60,19 @@ func BenchmarkSmallDispatch(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkChainOfWorkgroups is the worst case of a single-pass scan: each workgroup waits for another.
+func BenchmarkChainOfWorkgroups(b *testing.B) {
+	const groups = 256
+	for _, g := range build(b, "optimised") {
+		b.Run(g.target.String(), func(b *testing.B) {
+			finished, out := upload(g, []uint32{0}), upload(g, make([]uint32, groups))
+			l := g.launch("await_turn", line(groups, 1), finished, out)
+			for b.Loop() {
+				clear(finished.Data)
+				require.NoError(b, g.Run(b.Context(), l))
+			}
+			require.Equal(b, generate(groups, func(i int) uint32 { return uint32(groups - 1 - i) }), download[uint32](b, out))
+		})
+	}
+}

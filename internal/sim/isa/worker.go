@@ -10,6 +10,8 @@ import (
 const (
 	// quantum is how long a wave runs before the others get their turn.
 	quantum = 1024
+	// glance takes its place while a workgroup polls memory: of hundreds that wait in a chain, only one can go on.
+	glance = 32
 	// worthSharing is the work after which a dispatch spreads to another core.
 	worthSharing = 512
 	// stalled is how long a workgroup polls memory, changing nothing, before it is
@@ -106,12 +108,12 @@ func (k *worker) work() {
 
 // runGroup lets the waves take turns, so that they can wait for each other.
 func (k *worker) runGroup() {
-	polling := 0
+	polling, turn := 0, quantum
 	for {
 		var count [ended + 1]int
 		executed := 0
 		for _, w := range k.waves {
-			executed += w.run(quantum)
+			executed += w.run(turn)
 			count[w.state]++
 		}
 		k.account(executed)
@@ -124,15 +126,15 @@ func (k *worker) runGroup() {
 				w.state = running
 			}
 		}
-		if k.changed {
+		if turn = quantum; k.changed {
 			polling = 0
 		} else if k.polled || count[sleeping] != 0 {
-			polling += executed
+			polling, turn = polling+executed, glance
+			runtime.Gosched()
 		}
 		if k.polled, k.changed = false, false; polling >= stalled {
 			polling = 0
 			k.recruit(maxResident)
-			runtime.Gosched()
 		}
 	}
 }

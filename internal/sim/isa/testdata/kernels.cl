@@ -71,6 +71,12 @@ kernel void await_groups(global uint *arrived) {
   AWAIT(arrived, get_num_groups(0));
 }
 
+// Workgroups go in turn, the last first, so all must be resident at once.
+kernel void await_turn(global uint *finished, global uint *out) {
+  AWAIT(finished, get_num_groups(0) - 1 - get_group_id(0));
+  out[get_group_id(0)] = __sync_fetch_and_add(finished, 1);
+}
+
 kernel void publish(global uint *data, global uint *flag) {
   data[0] = 1;
   __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
