@@ -69,3 +69,13 @@ func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.Fa
 	}
 	return &fault
 }
+
+// Load explains a failure of the kernel with which the native runtime copies code, on a queue of its own.
+func (r *runtime) Load(gpu int, image []byte) (hsa.Module, error) {
+	earlier := r.machine.LastFault()
+	module, err := r.Runtime.Load(gpu, image)
+	if cause := r.machine.LastFault(); err != nil && cause != earlier {
+		err = fmt.Errorf("%w: %w", err, cause.Err)
+	}
+	return module, err
+}

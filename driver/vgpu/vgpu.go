@@ -7,11 +7,13 @@
 // The targets are gfx90a, gfx942, which is the default, and gfx1100. The options:
 //
 //	gpus=N        that many GPUs, as one device
+//	select=LIST   only these of them, named as in amdgpu's path
 //	vram=SIZE     each GPU's memory
 //	bar=large     the host can map device memory
 //	peer=off      the GPUs cannot access each other's memory
 //	check=on      report accesses past a buffer, after a free, and with no barrier between them
 //	exec=off      complete the application's kernels without running them
+//	strict=off    forgive the missing fences that AMD's hardware forgives
 //	seed=N        the order in which overlapping work ends, and the garbage in fresh memory
 //	runtime=rocr  run under AMD's ROCr library instead of the native runtime
 //	stack=BYTES   as for amdgpu
@@ -26,6 +28,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/gohal/gohal/driver"
@@ -59,7 +62,7 @@ var targets = []string{"gfx90a", "gfx942", "gfx1100"}
 type machine struct {
 	*sim.Machine
 	driver hal.Driver
-	// uri selects all of its GPUs, for the driver.
+	// uri selects among its GPUs, for the driver.
 	uri hal.URI
 	// shared is set for the machine under ROCr, which lasts as long as the process.
 	shared bool
@@ -67,12 +70,14 @@ type machine struct {
 
 // parse splits a URI into the machine's part and the driver's.
 func parse(uri hal.URI) (sim.Config, hal.URI, error) {
-	inner := hal.URI{Path: "*", Options: map[string]string{"runtime": strings.ToLower(cmp.Or(uri.Options["runtime"], "native"))}}
-	if stack, ok := uri.Options["stack"]; ok {
-		inner.Options["stack"], uri.Options = stack, maps.Clone(uri.Options)
-		delete(uri.Options, "stack")
+	inner := hal.URI{
+		Path:    cmp.Or(uri.Options["select"], "*"),
+		Options: map[string]string{"runtime": strings.ToLower(cmp.Or(uri.Options["runtime"], "native"))},
 	}
-	config, err := spec.Parse(uri)
+	if stack, ok := uri.Options["stack"]; ok {
+		inner.Options["stack"] = stack
+	}
+	config, err := spec.Parse(uri, "runtime", "select", "stack")
 	return config, inner, err
 }
 
@@ -85,9 +90,6 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 		}
 	} else {
 		m.Machine, err = sim.New(config)
-	}
-	if errors.Is(err, sim.ErrConfig) {
-		err = fmt.Errorf("%w: %w", hal.ErrInvalidArgument, err)
 	}
 	if err != nil {
 		return nil, err
@@ -122,6 +124,13 @@ func open(ctx context.Context, config sim.Config, uri hal.URI) (hal.Device, erro
 		return nil, errors.Join(err, m.stop())
 	}
 	d := &device{Device: inner, machine: m}
+	for _, gpu := range inner.Info().GPUs {
+		// The variable is set for a real GPU, and would have this one run another chip's code.
+		if gpu.RealTarget != "" {
+			return nil, errors.Join(fmt.Errorf("%w: HSA_OVERRIDE_GFX_VERSION makes the virtual %s pass for %s, whose code it cannot run; unset it",
+				hal.ErrInvalidArgument, gpu.RealTarget, gpu.Target), d.Close())
+		}
+	}
 	if m.Checker() != nil {
 		return &checkedDevice{device: d}, nil
 	}
@@ -142,7 +151,9 @@ func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
 			return nil, err
 		}
 		// Listing must not claim the process's ROCr for one of the machines.
-		inner.Options["runtime"] = "native"
+		if inner.Options["runtime"] == "rocr" {
+			inner.Options["runtime"] = "native"
+		}
 		m, err := start(config, inner)
 		if err != nil {
 			return nil, err
@@ -152,7 +163,12 @@ func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
 			return nil, err
 		}
 		for _, listing := range listings {
-			listing.URI, listing.Virtual = uri.String(), true
+			own := uri
+			if len(config.GPUs) > 1 && listing.Problem == nil {
+				own.Options = maps.Clone(uri.Options)
+				own.Options["select"] = strconv.Itoa(listing.GPU.Ordinal)
+			}
+			listing.URI, listing.Virtual = own.String(), true
 			all = append(all, listing)
 		}
 	}

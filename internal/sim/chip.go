@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
+
+	"github.com/gohal/gohal/internal/codeobject/target"
 )
 
 // chip is the fixed design of a GPU.
@@ -43,17 +46,17 @@ var (
 )
 
 // lookupChip returns the chip with LLVM's name. One that is not in the table gets a small geometry.
-func lookupChip(target string) (chip, error) {
-	parts := targetPattern.FindStringSubmatch(target)
+func lookupChip(name string) (chip, error) {
+	parts := targetPattern.FindStringSubmatch(name)
 	if parts == nil {
-		return chip{}, fmt.Errorf("%w: unknown target %q; gfx90a, gfx942 and gfx1100 run kernels", ErrConfig, target)
+		return chip{}, fmt.Errorf("%w: unknown target %q; gfx90a, gfx942 and gfx1100 run kernels", ErrConfig, name)
 	}
 	// The pattern admits only digits.
 	major, _ := strconv.ParseUint(parts[1], 10, 8)
 	minor, _ := strconv.ParseUint(parts[2], 16, 8)
 	stepping, _ := strconv.ParseUint(parts[3], 16, 8)
 
-	c, known := chips[target]
+	c, known := chips[name]
 	if !known {
 		// No real device has this id, so runtimes go by the version.
 		c = chip{
@@ -66,6 +69,21 @@ func lookupChip(target string) (chip, error) {
 	}
 	c.version = uint32(major*10000 + minor*100 + stepping)
 	return c, nil
+}
+
+// TargetFor returns the [GPU.Target] for a target id, which may name the features that the chip
+// has, as in gfx942:sramecc+:xnack-.
+func TargetFor(id string) (string, error) {
+	name, _, _ := strings.Cut(id, ":")
+	c, err := lookupChip(name)
+	if err != nil {
+		return "", err
+	}
+	has := target.Device(target.Processor(name), c.sramECC, false)
+	if asked, err := target.Parse(id); err != nil || !asked.RunsOn(has) {
+		return "", fmt.Errorf("%w: %q was asked for, and the only %s is %v", ErrConfig, id, name, has)
+	}
+	return name, nil
 }
 
 // partition returns one of n equal parts of the chip.

@@ -39,7 +39,7 @@ func start(device string) error {
 	if err != nil {
 		return err
 	}
-	config, err := spec.Parse(uri)
+	config, err := spec.Parse(uri, "runtime")
 	if err != nil {
 		return err
 	}

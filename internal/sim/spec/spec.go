@@ -20,7 +20,7 @@ import (
 // The driver's name in URIs, and the target of a URI that names none.
 const (
 	Driver        = "vgpu"
-	DefaultTarget = "gfx942"
+	defaultTarget = "gfx942"
 )
 
 // machine is what a URI can say.
@@ -54,23 +54,29 @@ var options = map[string]func(m *machine, value string) error{
 	"strict": func(m *machine, v string) error { return choose(&m.config.Lenient, v, "off", "on") },
 	"peer":   func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
 	"bar":    func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
-	// The runtime stands above the machine, so it is for the caller to read.
-	"runtime": func(*machine, string) error { return nil },
 }
 
 // Parse returns the machine that uri describes. URIs that mean the same give equal results.
-// The target is left for [sim.New] to judge. An error matches [hal.ErrInvalidArgument].
-func Parse(uri hal.URI) (sim.Config, error) {
+// The options in others are for the caller to read. An error matches [hal.ErrInvalidArgument].
+func Parse(uri hal.URI, others ...string) (sim.Config, error) {
 	if uri.Driver != Driver {
 		return sim.Config{}, fmt.Errorf("%w: %q is not the virtual GPU's driver; give a URI such as %s://%s",
-			hal.ErrInvalidArgument, uri.Driver, Driver, DefaultTarget)
+			hal.ErrInvalidArgument, uri.Driver, Driver, defaultTarget)
 	}
-	m := machine{gpus: 1, gpu: sim.GPU{Target: cmp.Or(strings.ToLower(uri.Path), DefaultTarget), VRAM: sim.DefaultVRAM}}
+	target, err := sim.TargetFor(cmp.Or(strings.ToLower(uri.Path), defaultTarget))
+	if err != nil {
+		return sim.Config{}, fmt.Errorf("%w: %w", hal.ErrInvalidArgument, err)
+	}
+	m := machine{gpus: 1, gpu: sim.GPU{Target: target, VRAM: sim.DefaultVRAM}}
 	for _, key := range slices.Sorted(maps.Keys(uri.Options)) {
+		if slices.Contains(others, key) {
+			continue
+		}
 		set, ok := options[key]
 		if !ok {
-			return sim.Config{}, fmt.Errorf("%w: %s has no option %q; it has %s",
-				hal.ErrInvalidArgument, Driver, key, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+			known := append(slices.Collect(maps.Keys(options)), others...)
+			slices.Sort(known)
+			return sim.Config{}, fmt.Errorf("%w: %s has no option %q; it has %s", hal.ErrInvalidArgument, Driver, key, strings.Join(known, ", "))
 		}
 		if err := set(&m, strings.ToLower(uri.Options[key])); err != nil {
 			return sim.Config{}, fmt.Errorf("%w: %s option %s=%q: %w", hal.ErrInvalidArgument, Driver, key, uri.Options[key], err)

@@ -16,7 +16,7 @@ func parse(t *testing.T, text string) (sim.Config, error) {
 	t.Helper()
 	uri, err := driver.ParseURI(text)
 	require.NoError(t, err)
-	return spec.Parse(uri)
+	return spec.Parse(uri, "runtime")
 }
 
 func TestParse(t *testing.T) {
@@ -25,9 +25,10 @@ func TestParse(t *testing.T) {
 	for text, want := range map[string]sim.Config{
 		"vgpu": one(16 << 30),
 		"VGPU://GFX942?runtime=rocr&gpus=1&vram=16GB&exec=On&check=off&bar=small&peer=on&seed=0": one(16 << 30),
-		"vgpu?vram=1.5g":     one(3 << 29),
-		"vgpu?vram=512 MiB":  one(512 << 20),
-		"vgpu?vram=16777216": one(16 << 20),
+		"vgpu://gfx942:sramecc+:xnack-": one(16 << 30),
+		"vgpu?vram=1.5g":                one(3 << 29),
+		"vgpu?vram=512 MiB":             one(512 << 20),
+		"vgpu?vram=16777216":            one(16 << 20),
 		"vgpu://gfx90a?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&strict=off&seed=7": {
 			GPUs: []sim.GPU{large, large}, ExecOff: true, Check: true, NoPeerAccess: true, Lenient: true, Seed: 7,
 		},
@@ -40,18 +41,21 @@ func TestParse(t *testing.T) {
 
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	for text, says := range map[string]string{
-		"amdgpu://0":         `"amdgpu" is not`,
-		"vgpu?gpu=2":         `no option "gpu"; it has bar, check`,
-		"vgpu?gpus=0":        `gpus="0": give a number from 1 to 64`,
-		"vgpu?gpus=99999999": "from 1 to 64",
-		"vgpu?vram=4":        "from 16MiB to 1024GiB",
-		"vgpu?vram=-4GiB":    "vram",
-		"vgpu?vram=4GiBs":    "vram",
-		"vgpu?vram=4ggb":     "vram",
-		"vgpu?vram=NaN":      "vram",
-		"vgpu?vram=1e30":     "vram",
-		"vgpu?exec=maybe":    "give off or on",
-		"vgpu?seed=-1":       "seed",
+		"amdgpu://0":            `"amdgpu" is not`,
+		"vgpu?gpu=2":            `no option "gpu"; it has bar, check, exec, gpus, peer, runtime, seed`,
+		"vgpu://mi300":          `unknown target "mi300"`,
+		"vgpu://gfx90a:xnack+":  "the only gfx90a is gfx90a:sramecc+:xnack-",
+		"vgpu://gfx1100:xnack-": "the only gfx1100 is gfx1100",
+		"vgpu?gpus=0":           `gpus="0": give a number from 1 to 64`,
+		"vgpu?gpus=99999999":    "from 1 to 64",
+		"vgpu?vram=4":           "from 16MiB to 1024GiB",
+		"vgpu?vram=-4GiB":       "vram",
+		"vgpu?vram=4GiBs":       "vram",
+		"vgpu?vram=4ggb":        "vram",
+		"vgpu?vram=NaN":         "vram",
+		"vgpu?vram=1e30":        "vram",
+		"vgpu?exec=maybe":       "give off or on",
+		"vgpu?seed=-1":          "seed",
 	} {
 		_, err := parse(t, text)
 		assert.ErrorIs(t, err, hal.ErrInvalidArgument, text)

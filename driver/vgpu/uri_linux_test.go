@@ -1,0 +1,46 @@
+package vgpu_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
+)
+
+func TestEachListedURIOpensItsOwnGPU(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		listings := must(device.List(t.Context(), p.uri("gpus=2")))(t)
+		require.Len(t, listings, 2)
+		for i, address := range []string{"0000:01:00.0", "0000:02:00.0"} {
+			gpus := openRig(t, listings[i].URI).dev.Info().GPUs
+			require.Len(t, gpus, 1)
+			assert.Equal(t, address, gpus[0].PCI)
+		}
+		_, err := device.Open(t.Context(), p.uri("gpus=2&select=2"))
+		assert.ErrorIs(t, err, hal.ErrNotFound)
+	})
+}
+
+func TestListingRefusesAnUnknownRuntime(t *testing.T) {
+	_, err := device.List(t.Context(), "vgpu?runtime=hip")
+	assert.ErrorIs(t, err, hal.ErrInvalidArgument)
+}
+
+func TestAnOverrideOfAVirtualTargetIsRefused(t *testing.T) {
+	t.Setenv("HSA_OVERRIDE_GFX_VERSION", "11.0.0")
+	openRig(t, "vgpu://gfx1100")
+	_, err := device.Open(t.Context(), "vgpu://gfx942")
+	assert.ErrorIs(t, err, hal.ErrInvalidArgument)
+	assert.ErrorContains(t, err, "HSA_OVERRIDE_GFX_VERSION makes the virtual gfx942:sramecc+:xnack- pass for gfx1100")
+}
+
+func TestATargetThatRunsNoCodeSaysSo(t *testing.T) {
+	dev := must(device.Open(t.Context(), "vgpu://gfx1201"))(t)
+	defer func() { assert.NoError(t, dev.Close()) }()
+	_, err := dev.Load(t.Context(), executable.File("../../examples/saxpy/saxpy.hipfb"))
+	assert.ErrorContains(t, err, "cannot execute gfx1201 code")
+}
