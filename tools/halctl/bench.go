@@ -94,7 +94,7 @@ func (t *tool) bench(ctx context.Context, f *benchFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := files.Commit(); err != nil {
+	if err := files.Commit(ctx); err != nil {
 		return err
 	}
 	report.Notes = report.notes(f.trace.file != "")

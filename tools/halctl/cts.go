@@ -98,7 +98,7 @@ func (t *tool) check(ctx context.Context, config cts.Config, junit string) error
 	} else {
 		fmt.Fprintf(t.stdout, "\n%v\n", report)
 	}
-	if err := cmp.Or(files.Commit(), err); err != nil || len(failed) == 0 {
+	if err := cmp.Or(files.Commit(ctx), err); err != nil || len(failed) == 0 {
 		return err
 	}
 	return fmt.Errorf("%s failed:\n  %s", count(len(failed), "case"), strings.Join(failed, "\n  "))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -101,35 +100,4 @@ func (t *tool) inspect(ctx context.Context, path string, f inspectFlags) (err er
 func (f inspectFlags) wants(target string) bool {
 	processor, _, _ := strings.Cut(target, ":")
 	return f.target == "" || strings.EqualFold(f.target, target) || strings.EqualFold(f.target, processor)
-}
-
-// jsonListing writes one object, with a line for each code object.
-type jsonListing struct {
-	w         io.Writer
-	separator string
-}
-
-func (l *jsonListing) begin(path string, file *executable.Inspection) {
-	l.put(`{"file":`, path)
-	l.put(`,"format":`, file.Format())
-	l.put(`,"targets":`, file.Targets())
-	fmt.Fprint(l.w, `,"objects":[`)
-}
-
-func (l *jsonListing) object(o *executable.Object, problem error) {
-	l.put(l.separator, struct {
-		*executable.Object
-		Problem string `json:"problem"`
-	}{o, describeProblem(problem)})
-	l.separator = ","
-}
-
-func (l *jsonListing) end(sum totals) {
-	l.put(`],"totals":`, sum)
-	fmt.Fprintln(l.w, "}")
-}
-
-func (l *jsonListing) put(before string, v any) {
-	fmt.Fprint(l.w, before)
-	_ = newEncoder(l.w).Encode(v) // These values always encode, and the output remembers a failed write.
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -8,14 +9,15 @@ import (
 )
 
 // output remembers a failed write, so that a full disk fails the command
-// although no print is checked.
+// although no print is checked. After Ctrl-C every write fails.
 type output struct {
-	w   io.Writer
-	err error
+	w           io.Writer
+	interrupted func() error
+	err         error
 }
 
 func (o *output) Write(p []byte) (n int, err error) {
-	if o.err == nil {
+	if o.err = cmp.Or(o.err, o.interrupted()); o.err == nil {
 		n, o.err = o.w.Write(p)
 	}
 	return n, o.err

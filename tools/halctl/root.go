@@ -38,7 +38,7 @@ func (e usageError) Unwrap() error { return e.error }
 
 // execute runs a command line and returns its exit status.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	t := &tool{stdout: &output{w: stdout}, stderr: stderr}
+	t := &tool{stdout: &output{w: stdout, interrupted: ctx.Err}, stderr: stderr}
 	root := t.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra would replace nil by the process's own
 	cmd, err := root.ExecuteContextC(ctx)

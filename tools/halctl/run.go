@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/tools/halctl/internal/blocking"
 	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 	"github.com/gohal/gohal/tools/halctl/internal/kernelarg"
@@ -106,7 +107,7 @@ func (t *tool) run(ctx context.Context, l *launch) error {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	if err := files.Commit(); err != nil {
+	if err := files.Commit(ctx); err != nil {
 		return err
 	}
 	return cmp.Or(t.printOutputs(kernel, l.args), l.trace.summarize(t.stderr))
@@ -127,7 +128,11 @@ func (l *launch) load(ctx context.Context, dev *device.Device) (*executable.Func
 // prepare reads the inputs, and holds the command line to the kernel.
 func (t *tool) prepare(ctx context.Context, l *launch, kernel hal.FunctionInfo, memory int64) error {
 	for _, a := range l.args {
-		warning, err := a.Load(ctx, memory)
+		var warning string
+		err := blocking.Do(ctx, func() (err error) {
+			warning, err = a.Load(memory)
+			return err
+		})
 		if err != nil {
 			return a.Explain(err)
 		}

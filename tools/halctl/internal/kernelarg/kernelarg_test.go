@@ -93,13 +93,13 @@ func TestWhatAParameterTakes(t *testing.T) {
 func TestInputsAreBounded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "input")
 	require.NoError(t, os.WriteFile(path, make([]byte, 100), 0o600))
-	_, err := parse(t, "in:"+path).Load(t.Context(), 100)
+	_, err := parse(t, "in:"+path).Load(100)
 	require.NoError(t, err)
-	_, err = parse(t, "in:"+path).Load(t.Context(), 99)
+	_, err = parse(t, "in:"+path).Load(99)
 	require.ErrorIs(t, err, hal.ErrOutOfRange)
 
 	if _, err := os.Stat("/dev/zero"); err == nil {
-		_, err = parse(t, "in:/dev/zero").Load(t.Context(), 1<<16)
+		_, err = parse(t, "in:/dev/zero").Load(1 << 16)
 		assert.ErrorIs(t, err, hal.ErrOutOfRange)
 	}
 }

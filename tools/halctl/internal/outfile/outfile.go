@@ -3,6 +3,8 @@ package outfile
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/gohal/gohal/tools/halctl/internal/blocking"
 )
 
 // file is an output that is written beside its place, and moved there when it is whole.
@@ -55,7 +59,7 @@ func (s *Set) Add(name string, write func(io.Writer) error) error {
 }
 
 // Commit writes every file, and replaces none unless all could be written.
-func (s *Set) Commit() error {
+func (s *Set) Commit(ctx context.Context) error {
 	defer func() {
 		for _, f := range s.files {
 			if f.draft != "" {
@@ -64,7 +68,13 @@ func (s *Set) Commit() error {
 		}
 	}()
 	for _, f := range s.files {
-		if err := f.fill(); err != nil {
+		var err error
+		if f.special {
+			err = blocking.Do(ctx, f.fill)
+		} else {
+			err = f.fill()
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return f.failed(err)
 		}
 	}
@@ -81,6 +91,9 @@ func (s *Set) Commit() error {
 }
 
 func (f *file) locate() (err error) {
+	if f.name == "-" {
+		return errors.New("write /dev/stdout for standard output, or ./- for a file of that name")
+	}
 	if f.path, err = filepath.Abs(f.name); err != nil {
 		return err
 	}
@@ -90,6 +103,9 @@ func (f *file) locate() (err error) {
 		_, base := filepath.Split(f.name)
 		if base == "" {
 			return errors.New("that is the name of a folder")
+		}
+		if target, err := os.Readlink(f.name); err == nil {
+			return fmt.Errorf("it is a link to %s, which does not exist", target)
 		}
 		folder, err := filepath.EvalSymlinks(filepath.Dir(f.path))
 		f.path = filepath.Join(folder, base)

@@ -41,7 +41,7 @@ func TestCommitFollowsLinksAndKeepsPermissions(t *testing.T) {
 		require.NoError(t, set.Add(name, writes("after", nil)))
 	}
 	assert.Equal(t, map[string]string{"old": "before", "link": "before"}, folder(t))
-	require.NoError(t, set.Commit())
+	require.NoError(t, set.Commit(t.Context()))
 	assert.Equal(t, map[string]string{"old": "after", "link": "after", "new": "after"}, folder(t))
 	info, err := os.Stat("old")
 	require.NoError(t, err)
@@ -54,16 +54,20 @@ func TestOneFailureReplacesNothing(t *testing.T) {
 	var set Set
 	require.NoError(t, set.Add("old", writes("after", nil)))
 	require.NoError(t, set.Add("new", writes("half", io.ErrShortWrite)))
-	require.ErrorIs(t, set.Commit(), io.ErrShortWrite)
+	require.ErrorIs(t, set.Commit(t.Context()), io.ErrShortWrite)
 	assert.Equal(t, map[string]string{"old": "before"}, folder(t))
 }
 
 func TestAddRefusesWhatCannotBeWritten(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("kept", nil, 0o400))
+	require.NoError(t, os.Symlink("gone", "link"))
 	var set Set
 	require.NoError(t, set.Add("a", nil))
-	for name, want := range map[string]string{"./a": "same file", ".": "folder", "new/": "folder", "no/b": "no such file", "kept": "read-only"} {
+	for name, want := range map[string]string{
+		"./a": "same file", ".": "folder", "new/": "folder", "no/b": "no such file", "kept": "read-only",
+		"link": "a link to gone", "-": "/dev/stdout",
+	} {
 		err := set.Add(name, nil)
 		assert.ErrorContains(t, err, "cannot write "+name)
 		assert.ErrorContains(t, err, want)
@@ -80,6 +84,6 @@ func TestRedirectedOutputIsNotReplaced(t *testing.T) {
 	defer func() { os.Stderr = stderr }()
 	var set Set
 	require.NoError(t, set.Add("log", writes("after", nil)))
-	require.NoError(t, errors.Join(set.Commit(), log.Close()))
+	require.NoError(t, errors.Join(set.Commit(t.Context()), log.Close()))
 	assert.Equal(t, map[string]string{"log": "before after"}, folder(t))
 }
