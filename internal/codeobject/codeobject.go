@@ -27,8 +27,6 @@ type Info struct {
 	Version int
 	// Target is what the code needs of a device.
 	Target target.ID
-	// GenericVersion is the revision of a generic Target's family, and otherwise 0.
-	GenericVersion int
 	// Kernels are in the order of the metadata, init and fini kernels among them.
 	Kernels []Kernel
 	// Globals are the exported variables, sorted by name.

@@ -21,13 +21,12 @@ func parse(tb testing.TB, data []byte) *codeobject.Object {
 }
 
 func TestVersionsAndTargets(t *testing.T) {
-	for name, want := range map[string]struct{ version, generic, wavefront int }{
-		"gfx90a:xnack+": {4, 0, 64}, "gfx942": {5, 0, 64}, "gfx1100": {5, 0, 32}, "gfx11-generic": {6, 1, 32},
+	for name, want := range map[string]struct{ version, wavefront int }{
+		"gfx90a:xnack+": {4, 64}, "gfx942": {5, 64}, "gfx1100": {5, 32}, "gfx11-generic": {6, 32},
 	} {
 		object := parse(t, codeobjecttest.Saxpy(t, name))
 		assert.Equal(t, name, object.Target.String())
 		assert.Equal(t, want.version, object.Version)
-		assert.Equal(t, want.generic, object.GenericVersion)
 		assert.EqualValues(t, want.wavefront, object.Kernel("saxpy").WavefrontSize)
 		assert.False(t, object.Stripped)
 	}

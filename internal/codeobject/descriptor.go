@@ -13,7 +13,6 @@ const (
 
 	propertyWave32       = 1 << 10
 	propertyDynamicStack = 1 << 11
-	preloadLengthBits    = 7
 )
 
 // descriptor is kernel_descriptor_t of LLVM's AMDHSAKernelDescriptor.h, which the hardware reads.
@@ -26,8 +25,7 @@ type descriptor struct {
 	_                  [20]byte
 	_                  [3]uint32 // COMPUTE_PGM_RSRC3, 1 and 2
 	Properties         uint16
-	KernargPreload     uint16
-	_                  [4]byte
+	_                  [6]byte
 }
 
 // readDescriptor completes k from its descriptor, and checks that the two agree.
@@ -49,10 +47,6 @@ func (f *file) readDescriptor(k *Kernel) error {
 		return input.Damaged("its entry point %#x is misaligned or outside the code", k.EntryOffset)
 	}
 	k.DynamicStack = k.DynamicStack || d.Properties&propertyDynamicStack != 0
-	k.KernargPreload = Preload{
-		Offset: uint32(d.KernargPreload >> preloadLengthBits),
-		Length: uint32(d.KernargPreload & (1<<preloadLengthBits - 1)),
-	}
 	return d.checkAgrees(k)
 }
 

@@ -53,10 +53,7 @@ func readHeader(r *io.SectionReader) (elf.Header64, *Info, error) {
 	if err != nil {
 		return h, nil, err
 	}
-	info := &Info{
-		Version:        firstABIVersion + int(h.Ident[elf.EI_ABIVERSION]),
-		GenericVersion: target.GenericVersion(h.Flags),
-	}
+	info := &Info{Version: firstABIVersion + int(h.Ident[elf.EI_ABIVERSION])}
 	switch abi := elf.OSABI(h.Ident[elf.EI_OSABI]); {
 	case elf.Machine(h.Machine) != elf.EM_AMDGPU:
 		err = input.Unsupported("the ELF file is for %v, not for an AMD GPU", elf.Machine(h.Machine))

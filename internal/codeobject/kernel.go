@@ -20,8 +20,6 @@ type Kernel struct {
 	Args []Arg
 	// KernargSize is the size of the argument block, and KernargAlign, a power of two, its alignment.
 	KernargSize, KernargAlign uint32
-	// KernargPreload is the part of the argument block that hardware puts in registers.
-	KernargPreload Preload
 
 	// GroupSegmentSize is the bytes of LDS for each workgroup, without any that a launch adds.
 	GroupSegmentSize uint32
@@ -34,8 +32,6 @@ type Kernel struct {
 	RequiredWorkgroupSize [3]uint32
 	// MaxWorkgroupSize bounds the number of work-items in a workgroup.
 	MaxWorkgroupSize uint32
-	// UniformWorkgroupSize reports that the grid must be a multiple of the workgroup size.
-	UniformWorkgroupSize bool
 	// WavefrontSize is 32 or 64.
 	WavefrontSize uint32
 
@@ -43,11 +39,6 @@ type Kernel struct {
 	SGPRs, VGPRs, AGPRs uint32
 	// SGPRSpills and VGPRSpills count the stores of registers that did not fit.
 	SGPRSpills, VGPRSpills uint32
-}
-
-// Preload is a range of the argument block, in 32-bit words.
-type Preload struct {
-	Offset, Length uint32
 }
 
 // KernelKind says who launches a kernel.
@@ -74,21 +65,17 @@ type Arg struct {
 	// PointeeAlign, a power of two or zero, is the alignment of an [ArgDynamicSharedPointer]'s memory.
 	PointeeAlign uint32
 	// Access is what the source declares, and ActualAccess what the compiler found.
-	Access, ActualAccess      Access
-	Const, Restrict, Volatile bool
+	Access, ActualAccess Access
+	Const, Restrict      bool
 }
 
 // Access says how a kernel uses the memory behind an argument. It is empty if unknown.
 type Access string
 
-// The kinds of access.
-const (
-	ReadOnly  Access = "read_only"
-	WriteOnly Access = "write_only"
-	ReadWrite Access = "read_write"
-)
+// ReadOnly is the one kind of access that changes how a kernel is launched.
+const ReadOnly Access = "read_only"
 
-// ArgKind is the metadata's .value_kind. A newer compiler may use ones that are not listed here.
+// ArgKind is the metadata's .value_kind. There are more than are listed here, such as "image".
 type ArgKind string
 
 // The kinds of argument that a caller passes.
@@ -96,10 +83,6 @@ const (
 	ArgByValue              ArgKind = "by_value"
 	ArgGlobalBuffer         ArgKind = "global_buffer"
 	ArgDynamicSharedPointer ArgKind = "dynamic_shared_pointer"
-	ArgSampler              ArgKind = "sampler"
-	ArgImage                ArgKind = "image"
-	ArgPipe                 ArgKind = "pipe"
-	ArgQueue                ArgKind = "queue"
 )
 
 // The kinds of argument that the runtime fills in.

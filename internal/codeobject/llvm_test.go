@@ -49,7 +49,6 @@ type readelfKernel struct {
 	DynamicStack bool      `yaml:".uses_dynamic_stack"`
 	Required     [3]uint32 `yaml:".reqd_workgroup_size"`
 	Max          uint32    `yaml:".max_flat_workgroup_size"`
-	Uniform      int       `yaml:".uniform_work_group_size"`
 	Wavefront    uint32    `yaml:".wavefront_size"`
 	SGPRs        uint32    `yaml:".sgpr_count"`
 	VGPRs        uint32    `yaml:".vgpr_count"`
@@ -68,7 +67,6 @@ type readelfKernel struct {
 		ActualAccess codeobject.Access  `yaml:".actual_access"`
 		Const        bool               `yaml:".is_const"`
 		Restrict     bool               `yaml:".is_restrict"`
-		Volatile     bool               `yaml:".is_volatile"`
 	} `yaml:".args"`
 }
 
@@ -102,7 +100,7 @@ func readelfKernels(t *testing.T, data []byte) []codeobject.Kernel {
 			DescriptorOffset: address[k.Symbol], EntryOffset: address[k.Name],
 			KernargSize: k.KernargSize, KernargAlign: k.KernargAlign,
 			GroupSegmentSize: k.Group, PrivateSegmentSize: k.Private, DynamicStack: k.DynamicStack,
-			RequiredWorkgroupSize: k.Required, MaxWorkgroupSize: k.Max, UniformWorkgroupSize: k.Uniform == 1, WavefrontSize: k.Wavefront,
+			RequiredWorkgroupSize: k.Required, MaxWorkgroupSize: k.Max, WavefrontSize: k.Wavefront,
 			SGPRs: k.SGPRs, VGPRs: k.VGPRs, AGPRs: k.AGPRs, SGPRSpills: k.SGPRSpills, VGPRSpills: k.VGPRSpills,
 		}
 		for _, a := range k.Args {
@@ -133,12 +131,6 @@ kernel void nothing(void) {}`
 	}
 }
 
-func TestKernargPreload(t *testing.T) {
-	data := testenv.OpenCL(t, "gfx942", `kernel void k(global int *a, int b) { *a = b; }`, "-mllvm", "-amdgpu-kernarg-preload-count=2")
-	require.Contains(t, string(llvm(t, "llvm-objdump", []string{"--disassemble-all", "--section=.rodata"}, data)), "kernarg_preload_length 3\n")
-	assert.Equal(t, codeobject.Preload{Length: 3}, parse(t, data).Kernel("k").KernargPreload)
-}
-
 // link assembles each source for gfx942, and links them.
 func link(t *testing.T, sources ...string) []byte {
 	t.Helper()
@@ -163,8 +155,6 @@ NAME: s_endpgm
   .amdhsa_next_free_vgpr 4
   .amdhsa_next_free_sgpr 8
   .amdhsa_accum_offset 4
-  .amdhsa_user_sgpr_kernarg_preload_offset 2
-  .amdhsa_user_sgpr_kernarg_preload_length 1
 .end_amdhsa_kernel
 .amdgpu_metadata
 amdhsa.version: [1, 2]
@@ -178,7 +168,6 @@ amdhsa.kernels:
 func TestLinkedAssemblyHasTheKernelsOfEveryInput(t *testing.T) {
 	object := parse(t, link(t, assemblyKernel("first"), assemblyKernel("second")))
 	require.Len(t, object.Kernels, 2)
-	assert.Equal(t, codeobject.Preload{Offset: 2, Length: 1}, object.Kernel("second").KernargPreload)
 	assert.EqualValues(t, 16, object.Kernel("first").KernargSize, "the descriptor leaves it unspecified")
 }
 

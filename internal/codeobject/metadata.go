@@ -82,8 +82,6 @@ func (d *metadataDecoder) kernel() {
 			d.uint32s(k.RequiredWorkgroupSize[:])
 		case ".uses_dynamic_stack":
 			k.DynamicStack = d.bool()
-		case ".uniform_work_group_size":
-			k.UniformWorkgroupSize = d.bool()
 		default:
 			d.skip()
 		}
@@ -151,8 +149,6 @@ func (d *metadataDecoder) arg() {
 			a.Const = d.bool()
 		case ".is_restrict":
 			a.Restrict = d.bool()
-		case ".is_volatile":
-			a.Volatile = d.bool()
 		default:
 			d.skip()
 		}

@@ -36,7 +36,7 @@ func (d *decoder) word() string {
 	return word
 }
 
-// bool also accepts an integer, which LLVM writes for .uniform_work_group_size.
+// bool also accepts an integer, as LLVM writes some flags so.
 func (d *decoder) bool() bool {
 	if msgp.NextType(d.rest) == msgp.BoolType {
 		return next(d, msgp.ReadBoolBytes)

@@ -30,12 +30,8 @@ func FromELFFlags(flags uint32) (ID, error) {
 	if err := id.checkFeatures(); err != nil {
 		return ID{}, fmt.Errorf("%w: ELF flags %#x: %w", hal.ErrMalformed, flags, err)
 	}
-	if id.Processor.IsGeneric() && GenericVersion(flags) == 0 {
+	if id.Processor.IsGeneric() && flags>>genericVersionShift == 0 {
 		return ID{}, fmt.Errorf("%w: ELF flags %#x: %s code has no generic version", hal.ErrMalformed, flags, id.Processor)
 	}
 	return id, nil
 }
-
-// GenericVersion returns the revision of the generic family in a code object's
-// e_flags. It starts at 1, and is 0 in code for one chip.
-func GenericVersion(flags uint32) int { return int(flags >> genericVersionShift) }

@@ -170,8 +170,8 @@ func (p Processor) IsGeneric() bool { return genericName.MatchString(string(p)) 
 // Family returns the generic processor whose code runs on the chip p, or "" if there is none.
 func (p Processor) Family() Processor { return processors[p].family }
 
-// HasXNACK reports whether p is known to have a mode that retries page faults.
-func (p Processor) HasXNACK() bool { return processors[p].features&xnack != 0 }
+// hasXNACK reports whether p is known to have a mode that retries page faults.
+func (p Processor) hasXNACK() bool { return processors[p].features&xnack != 0 }
 
-// HasSRAMECC reports whether p is known to have a mode that protects its SRAM with ECC.
-func (p Processor) HasSRAMECC() bool { return processors[p].features&sramecc != 0 }
+// hasSRAMECC reports whether p is known to have a mode that protects its SRAM with ECC.
+func (p Processor) hasSRAMECC() bool { return processors[p].features&sramecc != 0 }

@@ -34,7 +34,7 @@ type ID struct {
 
 // Device returns the id of a device. It ignores the setting of a feature that p lacks.
 func Device(p Processor, srameccOn, xnackOn bool) ID {
-	return ID{Processor: p, SRAMECC: setting(p.HasSRAMECC(), srameccOn), XNACK: setting(p.HasXNACK(), xnackOn)}
+	return ID{Processor: p, SRAMECC: setting(p.hasSRAMECC(), srameccOn), XNACK: setting(p.hasXNACK(), xnackOn)}
 }
 
 func setting(present, on bool) Feature {
@@ -93,9 +93,9 @@ func (id ID) checkFeatures() error {
 	switch p := id.Processor; {
 	case !p.Known():
 		return nil
-	case id.SRAMECC != Any && !p.HasSRAMECC():
+	case id.SRAMECC != Any && !p.hasSRAMECC():
 		return fmt.Errorf("%s has no sramecc feature", p)
-	case id.XNACK != Any && !p.HasXNACK():
+	case id.XNACK != Any && !p.hasXNACK():
 		return fmt.Errorf("%s has no xnack feature", p)
 	default:
 		return nil

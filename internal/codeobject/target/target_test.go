@@ -113,7 +113,6 @@ func TestFromELFFlags(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, id.String())
 	}
-	assert.Equal(t, 2, target.GenericVersion(0x02000054))
 	for flags, want := range map[uint32]error{0: hal.ErrUnsupported, 0xfe: hal.ErrUnsupported, 0x341: hal.ErrMalformed, 0x54: hal.ErrMalformed} {
 		_, err := target.FromELFFlags(flags)
 		assert.ErrorIs(t, err, want, "%#x", flags)
