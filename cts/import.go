@@ -23,6 +23,8 @@ var importCases = topic("import", []testCase{
 	{name: "pin-neighbours", run: importPinNeighbours, needs: hal.CapPinHost},
 	{name: "own-pointer", run: importOwnPointer},
 	{name: "foreign-pointer", run: importForeignPointer, needs: hal.CapAdoptPointer},
+	{name: "foreign-views", run: importForeignViews, needs: hal.CapAdoptPointer},
+	{name: "look-up", run: importLookup},
 	{name: "errors", run: importErrors},
 })
 
@@ -71,8 +73,7 @@ func importPin(c *env, flags hal.MemoryFlags) {
 		copy(s.in(want), host)
 		same(memory, want)
 		for _, address := range []uint64{raw.Address(host), must(b.Address())} {
-			found, offset, err := c.dev.Lookup(address + uint64(s.length-1))
-			expect(found == b && offset == s.length-1, "the last byte was looked up at offset %d, with the error %v", offset, err)
+			c.found(address+uint64(s.length-1), b, s.length-1)
 		}
 	})
 }
@@ -184,6 +185,51 @@ func importForeignPointer(c *env) {
 	refused(c.importError(from), hal.ErrOutOfRange)
 	host := c.pages(1)
 	refused(c.importError(export.Descriptor{Type: export.DevicePointer, Address: raw.Address(host), Length: 1}), hal.ErrNotFound)
+}
+
+// A library hands over a view of a tensor, and then the whole of it.
+func importForeignViews(c *env) {
+	other, data := own(c, c.open()), c.noise(1000)
+	whole := must(device.Upload(c.ctx, other, data))
+	views := []span{{300, 100}, {300, 400}, {350, 650}, {0, 1000}}
+	var imports buffers
+	for _, s := range views {
+		imports = append(imports, c.imported(c.export(s.of(whole), export.DevicePointer, 0).Descriptor))
+	}
+	for i, s := range views {
+		c.holds(imports[i], s.in(data))
+		ok(imports[i].Close())
+		if i < len(views)-1 {
+			_, _, err := c.dev.Lookup(must(whole.Address()) + 399)
+			ok(err)
+		}
+	}
+	c.unknown(must(whole.Address()) + 399)
+}
+
+// Of the buffers at an address, one is found as long as any is open.
+func importLookup(c *env) {
+	outlive := func(first *buffer.Buffer, from export.Descriptor, address uint64) {
+		second, third := c.imported(from), c.imported(from)
+		c.found(address+1, first, 101)
+		ok(first.Close())
+		c.found(address+1, second, 1)
+		ok(second.Close())
+		c.found(address+1, third, 1)
+		c.found(must(third.Address())+2, third, 2)
+		c.unknown(address + 200)
+		ok(third.Close())
+		c.unknown(address + 1)
+	}
+	each([]buffer.Params{onDevice, shareable}, func(params buffer.Params) {
+		b := c.allocate(1000, params)
+		from := c.export(part(b, 100, 200), export.DevicePointer, 0).Descriptor
+		outlive(b, from, from.Address)
+	})
+	if c.dev.Supports(hal.CapPinHost) {
+		host := c.pages(1)
+		outlive(c.imported(hostMemory(host)), hostMemory(host[100:300]), raw.Address(host[100:]))
+	}
 }
 
 func importErrors(c *env) {

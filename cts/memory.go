@@ -254,15 +254,19 @@ func memoryLookup(c *env) {
 		b := c.allocate(1001, params)
 		address := must(b.Address())
 		for _, offset := range []int64{0, 500, 1000} {
-			found, at, err := c.dev.Lookup(address + uint64(offset))
-			ok(err)
-			expect(found == b && at == offset, "offset %d was found at offset %d of a buffer of %d bytes", offset, at, found.Len())
+			c.found(address+uint64(offset), b, offset)
 		}
 		c.unknown(address + 1001)
 		ok(b.Close())
 		c.unknown(address)
 	})
 	each([]uint64{0, 1, math.MaxUint64}, c.unknown)
+}
+
+func (c *env) found(address uint64, want *buffer.Buffer, offset int64) {
+	b, at, err := c.dev.Lookup(address)
+	ok(err)
+	expect(b == want && at == offset, "found offset %d of a buffer of %d bytes, want offset %d of the one of %d", at, b.Len(), offset, want.Len())
 }
 
 func (c *env) unknown(address uint64) {

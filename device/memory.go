@@ -60,11 +60,11 @@ func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
 // Lookup returns the open buffer that holds an address, and the offset into it.
 // The buffer's Params give its type and GPU. The address is a device's, or the
 // host's for pinned memory. Zero, and an address that this device did not
-// allocate or import, are [hal.ErrNotFound]. Of buffers at the same address, such
-// as an import of the device's own memory, only the first is ever found.
+// allocate or import, are [hal.ErrNotFound]. Of open buffers that overlap, as
+// imports may, it finds the one that starts lowest, and of those the oldest.
 func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err error) {
-	m, offset := d.allocator.Find(address)
-	if m == nil || m.Closed() || m.Lifetime() == core.Internal {
+	m, offset := d.allocator.Lookup(address)
+	if m == nil {
 		return nil, 0, fmt.Errorf("the address %#x is %w in any open buffer of this device", address, hal.ErrNotFound)
 	}
 	return owner(m), offset, nil

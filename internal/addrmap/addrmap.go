@@ -1,4 +1,4 @@
-// Package addrmap maps disjoint ranges of addresses to values.
+// Package addrmap maps ranges of addresses to values.
 package addrmap
 
 import "iter"
@@ -21,25 +21,25 @@ func (m *Map[T]) Insert(start uint64, size int64, v T) bool {
 	if size < 1 || last < start {
 		return false
 	}
-	if below, _ := m.around(last); below != nil && below.last >= start {
+	if below, _ := m.root.around(last); below != nil && below.last >= start {
 		return false
 	}
-	m.root = m.root.insert(&node[T]{start: start, last: last, value: v, height: 1})
+	m.root = m.root.insert(newLeaf(key{start: start}, last, v))
 	m.len++
 	return true
 }
 
 // Delete removes the range that begins at start, if there is one.
 func (m *Map[T]) Delete(start uint64) {
-	if below, _ := m.around(start); below != nil && below.start == start {
-		m.root = m.root.remove(start)
+	if below, _ := m.root.around(start); below != nil && below.start == start {
+		m.root = m.root.remove(below.key)
 		m.len--
 	}
 }
 
 // Find returns the value of the range that holds addr.
 func (m *Map[T]) Find(addr uint64) (v T, ok bool) {
-	if below, _ := m.around(addr); below != nil && addr <= below.last {
+	if below, _ := m.root.around(addr); below != nil && addr <= below.last {
 		return below.value, true
 	}
 	return v, false
@@ -47,25 +47,4 @@ func (m *Map[T]) Find(addr uint64) (v T, ok bool) {
 
 // Neighbours yields the values of the last range that starts at or below addr
 // and of the first that starts above it, where they exist.
-func (m *Map[T]) Neighbours(addr uint64) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		below, above := m.around(addr)
-		if below != nil && !yield(below.value) {
-			return
-		}
-		if above != nil {
-			yield(above.value)
-		}
-	}
-}
-
-func (m *Map[T]) around(addr uint64) (below, above *node[T]) {
-	for n := m.root; n != nil; {
-		if n.start <= addr {
-			below, n = n, n.child[right]
-		} else {
-			above, n = n, n.child[left]
-		}
-	}
-	return below, above
-}
+func (m *Map[T]) Neighbours(addr uint64) iter.Seq[T] { return m.root.neighbours(addr) }

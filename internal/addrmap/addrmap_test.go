@@ -1,6 +1,7 @@
 package addrmap
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -13,7 +14,7 @@ import (
 type span struct{ start, end uint64 }
 
 // requireBalanced returns the tree's true height.
-func requireBalanced(t *testing.T, n *node[span]) int {
+func requireBalanced[T any](t *testing.T, n *node[T]) int {
 	t.Helper()
 	if n == nil {
 		return 0
@@ -57,6 +58,35 @@ func TestMapAgreesWithASortedSlice(t *testing.T) {
 		if ok {
 			require.Equal(t, model[i-1], found)
 		}
+	}
+}
+
+func TestMultiAgreesWithASortedSlice(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var m Multi[*span]
+	var model []*span
+	for range 3000 {
+		if len(model) <= random.IntN(100) {
+			start := random.Uint64N(50) * 8
+			s := &span{start, start + 1 + random.Uint64N(1<<random.IntN(9))}
+			m.Insert(s.start, int64(s.end-s.start), s)
+			model = append(model, s)
+			slices.SortStableFunc(model, func(a, b *span) int { return cmp.Compare(a.start, b.start) })
+		} else {
+			i := random.IntN(len(model))
+			m.Delete(model[i].start, model[i])
+			model = slices.Delete(model, i, i+1)
+		}
+		requireBalanced(t, m.root)
+
+		addr := random.Uint64N(500)
+		want := slices.DeleteFunc(slices.Clone(model), func(s *span) bool { return addr < s.start || addr >= s.end })
+		for s, offset := range m.Holding(addr) {
+			require.Same(t, want[0], s)
+			require.EqualValues(t, addr-s.start, offset)
+			want = want[1:]
+		}
+		require.Empty(t, want)
 	}
 }
 

@@ -30,12 +30,12 @@ type Allocator struct {
 	// accounts holds one for each GPU, and then the host's.
 	accounts []account
 
-	// mu guards the indexes of memory that no pool holds: by device address,
-	// and pinned imports by host address too.
-	mu           sync.RWMutex
-	byAddress    addrmap.Map[*core.Memory]
-	byHostMemory addrmap.Map[pin]
-	// settled tells of a change in byHostMemory.
+	// mu guards byAddress, the index of memory that no pool holds, and pins, the
+	// claimed ranges of host memory. A range's memory is nil while it is being pinned.
+	mu        sync.RWMutex
+	byAddress addrmap.Multi[*core.Memory]
+	pins      addrmap.Map[*core.Memory]
+	// settled tells of a change in pins.
 	settled sync.Cond
 
 	shared sharedImports

@@ -62,6 +62,11 @@ func (m *Import) cover(from hal.Imported, offset, length int64, undo func() erro
 	return nil
 }
 
+// enclosing returns live memory that holds a whole range, or nil, and the offset into it.
+func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64) {
+	return a.find(address, func(m *core.Memory, offset int64) bool { return length <= m.Whole.Length-offset })
+}
+
 // alias makes m a part of own, the device's memory or nil, if that holds the whole range.
 func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
 	if own == nil || length > own.Whole.Length-offset || own.Pages != nil || own.Use(core.Anyone) != nil || own.Retain() != nil {
@@ -90,7 +95,7 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		return err
 	}
 	a, address, length := m.allocator, raw.Address(host), int64(len(host))
-	own, offset := a.Find(address)
+	own, offset := a.enclosing(address, length)
 	if ok, err := m.aliasHost(own, offset, length, flags); ok {
 		return err
 	}
@@ -139,12 +144,12 @@ func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, cl
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for {
-		p, taken := a.byHostMemory.Find(address)
+		holder, taken := a.pins.Find(address)
 		if !taken {
-			return nil, a.byHostMemory.Insert(address, length, pin{})
+			return nil, a.pins.Insert(address, length, nil)
 		}
-		if p.memory != nil && p.memory.Retain() == nil {
-			return p.memory, false
+		if holder != nil && holder.Retain() == nil {
+			return holder, false
 		}
 		a.settled.Wait()
 	}
@@ -154,9 +159,9 @@ func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, cl
 func (a *Allocator) settle(address uint64, length int64, m *core.Memory) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.byHostMemory.Delete(address)
+	a.pins.Delete(address)
 	if m != nil {
-		a.byHostMemory.Insert(address, length, pin{memory: m, start: address})
+		a.pins.Insert(address, length, m)
 	}
 	a.settled.Broadcast()
 }
@@ -166,10 +171,12 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if address == 0 {
 		return fmt.Errorf("%w: the pointer is null", hal.ErrInvalidArgument)
 	}
-	own, offset := m.allocator.Find(address)
+	own, offset := m.allocator.enclosing(address, length)
 	if ok, err := m.alias(own, offset, length); ok {
 		return err
 	}
+	// An earlier import may be a mere part of its allocation, so its end is no bound.
+	own, offset = m.allocator.find(address, func(m *core.Memory, _ int64) bool { return !m.Imported })
 	if own != nil && length > own.Whole.Length-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of %v", hal.ErrOutOfRange, length, offset, own)
 	}

@@ -5,47 +5,60 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/raw"
 )
 
-// pin is a claimed range of host memory. It keeps its own start, because the
-// driver's buffer may be closing. The memory is nil while it is being pinned.
-type pin struct {
-	memory *core.Memory
-	start  uint64
-}
-
-// index makes m findable, unless other memory is indexed at its addresses.
+// index makes m, which no pool holds, findable.
 func (a *Allocator) index(m *core.Memory) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.byAddress.Insert(m.Base.Address, m.Base.Length, m)
+	for _, start := range starts(m) {
+		a.byAddress.Insert(start, m.Base.Length, m)
+	}
 }
 
 func (a *Allocator) unindex(m *core.Memory) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if found, _ := a.byAddress.Find(m.Base.Address); found == m {
-		a.byAddress.Delete(m.Base.Address)
+	for _, start := range starts(m) {
+		a.byAddress.Delete(start, m)
 	}
 }
 
-// Find returns the live memory that holds a device address, or the host address
-// of pinned memory, with the offset into it. The memory is nil if there is none.
-func (a *Allocator) Find(address uint64) (*core.Memory, int64) {
+// starts returns m's address on the device and, if it is pinned, on the host.
+func starts(m *core.Memory) []uint64 {
+	if m.Type == hal.HostPinned {
+		return []uint64{m.Base.Address, raw.Address(m.Whole.Bytes())}
+	}
+	return []uint64{m.Base.Address}
+}
+
+// Lookup returns the application's open memory that holds a device address, or
+// the host address of pinned memory, with the offset into it. The memory is nil
+// if there is none.
+func (a *Allocator) Lookup(address uint64) (*core.Memory, int64) {
+	return a.find(address, func(m *core.Memory, _ int64) bool { return !m.Closed() && m.Lifetime() != core.Internal })
+}
+
+// find is Lookup for any live memory that suits. Memory comes before the imports
+// that are parts of it.
+func (a *Allocator) find(address uint64, suits func(m *core.Memory, offset int64) bool) (*core.Memory, int64) {
 	for i := range a.heaps {
-		// A block's rounding belongs to no buffer.
-		if m := a.heaps[i].pool.Find(address); m != nil && address-m.Base.Address < uint64(m.Base.Length) {
-			return m, int64(address - m.Base.Address)
+		if m := a.heaps[i].pool.Find(address); m != nil {
+			// A block's rounding belongs to no buffer.
+			if offset := int64(address - m.Base.Address); offset < m.Base.Length && suits(m, offset) {
+				return m, offset
+			}
 		}
 	}
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	if m, ok := a.byAddress.Find(address); ok {
-		return m, int64(address - m.Base.Address)
-	}
-	if p, ok := a.byHostMemory.Find(address); ok && p.memory != nil {
-		return p.memory, int64(address - p.start)
+	for m, offset := range a.byAddress.Holding(address) {
+		if suits(m, offset) {
+			return m, offset
+		}
 	}
 	return nil, 0
 }
@@ -54,6 +67,9 @@ func (a *Allocator) Find(address uint64) (*core.Memory, int64) {
 func (a *Allocator) Nearest(address uint64) string {
 	a.mu.RLock()
 	candidates := slices.Collect(a.byAddress.Neighbours(address))
+	for m := range a.byAddress.Holding(address) {
+		candidates = append(candidates, m)
+	}
 	a.mu.RUnlock()
 	for i := range a.heaps {
 		candidates = slices.AppendSeq(candidates, a.heaps[i].pool.Neighbours(address))
