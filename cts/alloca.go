@@ -19,6 +19,7 @@ var allocaCases = topic("alloca", []testCase{
 	{name: "failed-wait-frees-nothing", run: allocaFailedWait},
 	{name: "dealloca-of-any-buffer", run: allocaOrdinary},
 	{name: "budget", run: allocaBudget},
+	{name: "budget-withdrawn", run: allocaBudgetWithdrawn},
 }, inEveryForm([]testCase{
 	{name: "commands", run: allocaCommands},
 }))
@@ -211,4 +212,26 @@ func allocaBudget(c *env) {
 	c.wait(append(all, c.dealloca(first, held))...)
 	c.holdsWords(results, slowly(0), slowly(1), slowly(2), slowly(3))
 	equal("the most bytes in use", c.dev.MemoryStats().GPUs[0].PeakInUse, size+results.Len())
+}
+
+// Allocas that leave the line, because their device closes, make no room. Nor do
+// they hold up those behind them.
+func allocaBudgetWithdrawn(c *env) {
+	const size = 4096
+	budget, other := device.WithBudget(device.NewBudget(2*size)), own(c, c.open())
+	ours, theirs := c.newQueue(budget), must(other.NewQueue(budget))
+	held, ready := c.alloca(ours, size)
+	c.wait(ready)
+
+	_, large := c.alloca(theirs, 2*size)
+	_, fitting := c.alloca(ours, size)
+	_, excess := c.alloca(ours, size)
+	c.alloca(theirs, 2*size)
+	c.pending(large, fitting, excess)
+	ok(other.Close())
+	refused(large.Wait(c.ctx), hal.ErrClosed)
+	c.wait(fitting)
+	c.pending(excess)
+	c.wait(c.dealloca(ours, held), excess)
+	equal("the most bytes in use", c.dev.MemoryStats().GPUs[0].PeakInUse, 2*size)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/core"
@@ -19,24 +18,14 @@ import (
 type Transient struct {
 	allocation
 	// queue is the alloca's, and then the one that may take the block.
-	queue  core.User
-	budget *Budget
-	// due is set once the budget has been charged.
-	due timeline.Point
+	queue core.User
+	// charge is nil without a budget.
+	charge *charge
 
 	// spare is one more than the place in the heap's spares, or zero.
 	spare int
 	// heir took the block. It is kept alive until this memory's work has ended.
 	heir *Transient
-}
-
-// Budget bounds the transient memory that is charged to it. Requests are
-// served in the order in which they became ready.
-type Budget struct {
-	Capacity int64
-	// charged and repaid count all bytes ever.
-	charged atomic.Uint64
-	repaid  timeline.Timeline
 }
 
 // Alloca returns memory with no address yet, for a queue to Place. The caller
@@ -48,7 +37,10 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 	case budget != nil && request.Size > budget.Capacity:
 		return nil, fmt.Errorf("%w: %d bytes can never fit a budget of %d", hal.ErrOutOfMemory, request.Size, budget.Capacity)
 	}
-	t := &Transient{queue: queue, budget: budget}
+	t := &Transient{queue: queue}
+	if budget != nil {
+		t.charge = &charge{budget: budget, bytes: request.Size}
+	}
 	t.transient, t.Placement = t, core.Transient
 	if err := a.start(&t.allocation, request, name, core.Owned); err != nil {
 		return nil, err
@@ -58,17 +50,15 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 
 // Prepare gives t its memory, or returns the point at which its budget will have room.
 func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
-	if b := t.budget; b != nil {
-		if t.due.Timeline == nil {
-			charged := b.charged.Add(uint64(t.Whole.Length))
-			t.due = timeline.Point{Timeline: &b.repaid, Value: charged - min(charged, uint64(b.Capacity))}
-		}
-		if reached, _ := t.due.Reached(); !reached {
-			return t.due, nil
+	if t.charge != nil {
+		turn := t.charge.make()
+		if reached, _ := turn.Reached(); !reached {
+			return turn, nil
 		}
 	}
 	if !t.inherit() {
 		if err := t.back(ctx); err != nil {
+			t.repay()
 			return timeline.Point{}, fmt.Errorf("alloca: %w", err)
 		}
 	}
@@ -116,7 +106,7 @@ func Dealloca(m *core.Memory, queue core.User) {
 
 func (t *Transient) evict(queue core.User) {
 	// A budget is a promise about bytes in use, so its blocks are not handed on.
-	if t.Evict() != queue || t.block == nil || t.budget != nil {
+	if t.Evict() != queue || t.block == nil || t.charge != nil {
 		return
 	}
 	h := t.heap
@@ -146,11 +136,15 @@ func (t *Transient) withdraw() {
 
 // finish does what had to wait until t's memory was free.
 func (t *Transient) finish() {
-	if t.due.Timeline != nil {
-		t.budget.repaid.Add(uint64(t.Whole.Length))
-	}
+	t.repay()
 	if heir := t.heir; heir != nil {
 		t.heir = nil
 		heir.Release()
+	}
+}
+
+func (t *Transient) repay() {
+	if t.charge != nil {
+		t.charge.end()
 	}
 }
