@@ -1,10 +1,13 @@
 package cts
 
 import (
+	"context"
+
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/semaphore"
 )
 
 var virtualCases = topic("virtual", []testCase{
@@ -12,6 +15,8 @@ var virtualCases = topic("virtual", []testCase{
 	{name: "partial-unmap", run: virtualPartialUnmap, needs: hal.CapVirtualMemory},
 	{name: "protect", run: virtualProtect, needs: hal.CapVirtualMemory},
 	{name: "waits-for-work", run: virtualWaitsForWork, needs: hal.CapVirtualMemory},
+	{name: "waits-for-transfers", run: virtualWaitsForTransfers, needs: hal.CapVirtualMemory},
+	{name: "late-transfer", run: virtualLateTransfer, needs: hal.CapVirtualMemory},
 	{name: "errors", run: virtualErrors, needs: hal.CapVirtualMemory},
 })
 
@@ -98,6 +103,70 @@ func virtualWaitsForWork(c *env) {
 		ok(s.Sync(c.ctx))
 		c.holdsWords(result, slowly(3))
 	}
+}
+
+// haltingFile stops in its second slot, between two signals.
+type haltingFile struct {
+	memoryFile
+	c              *env
+	halted, resume semaphore.Point
+}
+
+func (f haltingFile) halt(offset int64) {
+	if offset == stagingSlotBytes {
+		signal(f.halted)
+		f.c.wait(f.resume)
+	}
+}
+
+func (f haltingFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.halt(offset)
+	return f.memoryFile.ReadAt(p, offset)
+}
+
+func (f haltingFile) WriteAt(p []byte, offset int64) (int, error) {
+	f.halt(offset)
+	return f.memoryFile.WriteAt(p, offset)
+}
+
+// A transfer that is half done keeps its own pages, and holds up no others.
+func virtualWaitsForTransfers(c *env) {
+	const size = 2 * stagingBytes
+	r, page := c.reserve(fewPages, 0)
+	ok(r.Map(c.ctx, page, page))
+	b, word := part(r.Buffer(), page, size), part(r.Buffer(), 0, 4)
+	interrupt := func(f haltingFile, done semaphore.Point, takeAway func(context.Context) error) {
+		c.wait(f.halted)
+		refused(takeAway(c.briefly()), context.DeadlineExceeded)
+		taken := make(chan error, 1)
+		c.spawn(func() { taken <- takeAway(c.ctx) })
+		c.blocked(taken)
+		ok(r.Map(c.ctx, 0, page))
+		c.write(word, bytesOf[uint32](7))
+		c.holdsWords(word, 7)
+		ok(r.Unmap(c.ctx, 0, page))
+		signal(f.resume)
+		ok(receive(c, taken))
+		c.wait(done)
+	}
+	in, out := haltingFile{c.noise(size), c, point(), point()}, haltingFile{make([]byte, size), c, point(), point()}
+	interrupt(in, c.readFile(b, in, 0), func(ctx context.Context) error { return r.Protect(ctx, page, page, hal.NoAccess) })
+	ok(r.Protect(c.ctx, page, page, hal.ReadWrite))
+	interrupt(out, c.writeFile(out, 0, b), func(ctx context.Context) error { return r.Unmap(ctx, page, page) })
+	same(out.memoryFile, in.memoryFile)
+}
+
+// A file's transfer whose pages go while it waits fails, and the device lives.
+func virtualLateTransfer(c *env) {
+	r, page := c.reserve(fewPages, 0)
+	ok(r.Map(c.ctx, 0, page))
+	word, gate := part(r.Buffer(), 0, 4), point()
+	read, written := c.readFile(word, memoryFile{1, 2, 3, 4}, 0, gate), c.writeFile(make(memoryFile, 4), 0, word, gate)
+	ok(r.Unmap(c.ctx, 0, page))
+	signal(gate)
+	refused(read.Wait(c.ctx), hal.ErrState)
+	refused(written.Wait(c.ctx), hal.ErrState)
+	c.holdsWords(c.words(5), 5)
 }
 
 func virtualErrors(c *env) {

@@ -24,8 +24,9 @@ type ReserveParams struct {
 // pages.
 //
 // Transfers are refused unless their pages allow them when they are submitted or
-// recorded. A kernel may be given the whole range; if it, or work that was still
-// waiting when a page changed, touches a page that it must not, the device faults.
+// recorded. A kernel may be given the whole range; if it touches a page that it
+// must not, the device faults. So does work that was still waiting when its pages
+// were taken away, except that a transfer through staging memory only fails.
 type Reservation struct{ state *alloc.Reservation }
 
 // Reserve sets aside size bytes of addresses, rounded up to whole pages, and no
@@ -53,14 +54,15 @@ func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 	return failed("map", r.state.Map(ctx, offset, length))
 }
 
-// Protect changes what work may do with mapped pages. It first waits for the
-// work that the device is running. [hal.ReadOnly] needs [hal.CapReadOnlyPages].
+// Protect changes what work may do with mapped pages. It first waits as
+// [Reservation.Unmap] does. [hal.ReadOnly] needs [hal.CapReadOnlyPages].
 func (r *Reservation) Protect(ctx context.Context, offset, length int64, access hal.Access) error {
 	return failed("protect", r.state.Protect(ctx, offset, length, access))
 }
 
 // Unmap frees the memory of mapped pages. It first waits for the work that the
-// device is running.
+// device is running, and for transfers of files and slices that have begun on
+// those pages. It does not wait for work that is itself still waiting.
 func (r *Reservation) Unmap(ctx context.Context, offset, length int64) error {
 	return failed("unmap", r.state.Unmap(ctx, offset, length))
 }

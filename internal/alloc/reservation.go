@@ -19,10 +19,12 @@ type Reservation struct {
 	core.Memory
 	PageSize  int64
 	allocator *Allocator
-	driver    hal.Reservation
 
-	// changing is a lock, held for a whole change, that a context can give up on.
-	changing chan struct{}
+	// ranges is shared by transfers, and held alone for a whole change.
+	ranges rangeLock
+	// calling keeps the driver's calls apart.
+	calling sync.Mutex
+	driver  hal.Reservation
 	// mu guards mapped, which holds each backed page's access by offset.
 	mu     sync.RWMutex
 	mapped map[int64]hal.Access
@@ -48,7 +50,7 @@ func (a *Allocator) Reserve(request hal.Allocation, pageSize int64, name string)
 		return nil, fmt.Errorf("%w: a reservation has 1 to %d bytes, not %d", hal.ErrOutOfRange, int64(MaxSize), request.Size)
 	}
 	request.Size = (request.Size + pageSize - 1) / pageSize * pageSize
-	r := &Reservation{PageSize: pageSize, allocator: a, changing: make(chan struct{}, 1), mapped: make(map[int64]hal.Access)}
+	r := &Reservation{PageSize: pageSize, allocator: a, mapped: make(map[int64]hal.Access)}
 	r.Describe(a.device, request)
 	r.Name, r.Pages = name, r
 	if err := a.device.Adopt(&r.Resource, r, core.Owned); err != nil {
@@ -81,8 +83,20 @@ func (r *Reservation) Check(offset, length int64, write bool) error {
 	return nil
 }
 
-// change calls f with the reservation locked, if the range is whole pages that
-// are all mapped, or all not.
+// Hold implements [core.Pages].
+func (r *Reservation) Hold(ctx context.Context, offset, length int64, write bool) (release func(), err error) {
+	if release, err = r.ranges.lock(ctx, offset, length, false); err != nil {
+		return nil, err
+	}
+	if err := r.Check(offset, length, write); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// change calls f with the range locked, if it is whole pages that are all
+// mapped, or all not.
 func (r *Reservation) change(ctx context.Context, offset, length int64, mapped bool, f func() error) error {
 	if err := r.Acquire(); err != nil {
 		return err
@@ -99,18 +113,13 @@ func (r *Reservation) change(ctx context.Context, offset, length int64, mapped b
 			return err
 		}
 	}
-	select {
-	case r.changing <- struct{}{}:
-		defer func() { <-r.changing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	unlock, err := r.ranges.lock(ctx, offset, length, true)
+	if err != nil {
+		return err
 	}
-	for page := offset; page < offset+length; page += r.PageSize {
-		if _, ok := r.mapped[page]; ok && !mapped {
-			return fmt.Errorf("%w: the page at offset %d is already mapped", hal.ErrState, page)
-		} else if !ok && mapped {
-			return fmt.Errorf("%w: the page at offset %d is not mapped", hal.ErrState, page)
-		}
+	defer unlock()
+	if err := r.expect(offset, length, mapped); err != nil {
+		return err
 	}
 	if mapped {
 		// Issued work may be using the pages. A lost device's is not.
@@ -121,11 +130,30 @@ func (r *Reservation) change(ctx context.Context, offset, length int64, mapped b
 	return f()
 }
 
+func (r *Reservation) expect(offset, length int64, mapped bool) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for page := offset; page < offset+length; page += r.PageSize {
+		if _, ok := r.mapped[page]; ok && !mapped {
+			return fmt.Errorf("%w: the page at offset %d is already mapped", hal.ErrState, page)
+		} else if !ok && mapped {
+			return fmt.Errorf("%w: the page at offset %d is not mapped", hal.ErrState, page)
+		}
+	}
+	return nil
+}
+
+func (r *Reservation) call(f func() error) error {
+	r.calling.Lock()
+	defer r.calling.Unlock()
+	return f()
+}
+
 // Map backs a range, wholly or not at all.
 func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 	return r.change(ctx, offset, length, false, func() error {
 		for page := offset; page < offset+length; page += r.PageSize {
-			try := func() error { return r.driver.Map(page, r.PageSize) }
+			try := func() error { return r.call(func() error { return r.driver.Map(page, r.PageSize) }) }
 			if err := r.allocator.retry(ctx, hal.Allocation{Size: length, GPU: r.GPU}, try(), try); err != nil {
 				return errors.Join(err, r.unmap(offset, page-offset))
 			}
@@ -148,7 +176,7 @@ func (r *Reservation) Protect(ctx context.Context, offset, length int64, access 
 	}
 	return r.change(ctx, offset, length, true, func() error {
 		for page := offset; page < offset+length; page += r.PageSize {
-			if err := r.driver.Protect(page, r.PageSize, access); err != nil {
+			if err := r.call(func() error { return r.driver.Protect(page, r.PageSize, access) }); err != nil {
 				return err
 			}
 			r.setAccess(page, access)
@@ -164,7 +192,7 @@ func (r *Reservation) Unmap(ctx context.Context, offset, length int64) error {
 
 func (r *Reservation) unmap(offset, length int64) error {
 	for page := offset; page < offset+length; page += r.PageSize {
-		if err := r.driver.Unmap(page, r.PageSize); err != nil {
+		if err := r.call(func() error { return r.driver.Unmap(page, r.PageSize) }); err != nil {
 			return err
 		}
 		r.mu.Lock()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -48,6 +49,8 @@ type Memory struct {
 type Pages interface {
 	// Check returns an error unless the whole range allows the access.
 	Check(offset, length int64, write bool) error
+	// Hold is Check, and keeps the range's pages as they are until release.
+	Hold(ctx context.Context, offset, length int64, write bool) (release func(), err error)
 }
 
 // Describe fills in all that is known before memory has an address.

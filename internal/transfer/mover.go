@@ -105,7 +105,7 @@ func (m *Mover) Upload(ctx context.Context, lane *sched.Lane, target core.Span, 
 		return m.direct(ctx, target, read)
 	}
 	m.log("upload", "staged", target.Length)
-	return m.pipeline(ctx, target.Length, func(s *slot) error {
+	return m.pipeline(ctx, target, core.Span{}, func(s *slot) error {
 		if err := read(s.span, s.at); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (m *Mover) Download(ctx context.Context, lane *sched.Lane, w io.WriterAt, o
 	}
 	// Host-visible memory is staged too: reading across the bus is very slow.
 	m.log("download", "staged", source.Length)
-	return m.pipeline(ctx, source.Length,
+	return m.pipeline(ctx, core.Span{}, source,
 		func(s *slot) error { return m.copy(ctx, lane, s, s.span, source.Part(s.at, s.span.Length)) },
 		func(s *slot) error { return write(s.span, s.at) })
 }
@@ -148,7 +148,7 @@ func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core
 
 // relay copies through host memory.
 func (m *Mover) relay(ctx context.Context, lane *sched.Lane, to, from core.Span) error {
-	return m.pipeline(ctx, to.Length, func(s *slot) error {
+	return m.pipeline(ctx, to, from, func(s *slot) error {
 		if err := m.copy(ctx, lane, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
 			return err
 		}

@@ -29,15 +29,16 @@ type slot struct {
 	op   sched.Op
 }
 
-// pipeline moves length bytes a slot at a time. It calls start for each slot,
-// and finish, if there is one, when the slot's copy has ended.
-func (m *Mover) pipeline(ctx context.Context, length int64, start, finish func(*slot) error) (err error) {
-	held := make([]*slot, 0, window)
-	defer func() {
-		for _, s := range held {
-			m.put(s)
-		}
-	}()
+// pipeline moves data a slot at a time. Of to and from, a side that is on the host
+// is the zero span. It calls start for each slot, and finish, if there is one,
+// when the slot's copy has ended.
+func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) error {
+	release, err := holdPages(ctx, to, from)
+	if err != nil {
+		return err
+	}
+	length, held := max(to.Length, from.Length), make([]*slot, 0, window)
+	defer func() { m.end(held, release) }()
 	for at := int64(0); err == nil && (at < length || len(held) > 0); {
 		var s *slot
 		if at < length && len(held) < window {
@@ -52,13 +53,59 @@ func (m *Mover) pipeline(ctx context.Context, length int64, start, finish func(*
 			err = start(s)
 			continue
 		}
-		if err = held[0].busy.Wait(ctx); err == nil && finish != nil {
+		if err = held[0].busy.Wait(ctx); err != nil {
+			return err
+		}
+		if finish != nil {
 			err = finish(held[0])
 		}
-		m.put(held[0])
+		held[0].memory.Release()
+		m.slots <- held[0]
 		held = held[:copy(held, held[1:])]
 	}
 	return err
+}
+
+// holdPages keeps reserved memory mapped under a transfer. Between its copies the
+// device is idle, so waiting for the device would not do.
+func holdPages(ctx context.Context, to, from core.Span) (release func(), err error) {
+	hold := func(s core.Span, write bool) (func(), error) {
+		if s.Memory == nil || s.Memory.Pages == nil {
+			return func() {}, nil
+		}
+		return s.Memory.Pages.Hold(ctx, s.Offset, s.Length, write)
+	}
+	releaseTo, err := hold(to, true)
+	if err != nil {
+		return nil, err
+	}
+	releaseFrom, err := hold(from, false)
+	if err != nil {
+		releaseTo()
+		return nil, err
+	}
+	return func() { releaseTo(); releaseFrom() }, nil
+}
+
+// end gives back the slots that a failed transfer still holds, and calls release,
+// as soon as their copies have ended.
+func (m *Mover) end(held []*slot, release func()) {
+	if len(held) == 0 {
+		release()
+		return
+	}
+	for _, s := range held {
+		s.memory.Release()
+	}
+	go func() {
+		defer release()
+		for _, s := range held {
+			if s.busy.Timeline != nil {
+				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
+			}
+			m.slots <- s
+		}
+	}()
 }
 
 // get returns a slot with a span of size bytes. Unless it may wait, it returns
@@ -97,19 +144,4 @@ func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
 	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), leastSlotBytes), m.config.SlotBytes)
 	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
 	return err
-}
-
-// put gives a slot back, as soon as no copy uses it.
-func (m *Mover) put(s *slot) {
-	s.memory.Release()
-	if s.busy.Timeline != nil {
-		if reached, err := s.busy.Reached(); !reached && err == nil {
-			go func() {
-				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
-				m.slots <- s
-			}()
-			return
-		}
-	}
-	m.slots <- s
 }
