@@ -142,6 +142,7 @@ func memoryStatistics(c *env) {
 		equal("the host's buffers, bytes and peak", counts(stats.Host), host)
 	}
 	a, b, h := c.allocate(1001, onDevice), c.allocate(30, shareable), c.allocate(7, pinned)
+	c.write(a, c.noise(1001)) // Staging memory is no buffer, but a cache.
 	check([3]int64{2, 1031, 1031}, [3]int64{1, 7, 7})
 	for range 2 {
 		ok(errors.Join(a.Close(), part(b, 0, 1).Close(), h.Close()))

@@ -84,8 +84,8 @@ func (cfg *Config) run(ctx context.Context, tc testCase) Result {
 	return result
 }
 
-// Every device has the same small staging slots. So modest transfers go round
-// the ring, and what the device itself holds can be told from a leak.
+// Every device has the same small staging slots, so that modest transfers go
+// round the ring.
 const (
 	stagingSlots     = 4
 	stagingSlotBytes = 64 << 10
@@ -133,8 +133,6 @@ func (c *env) checkLeaks() {
 		for gpu, usage := range stats.GPUs {
 			expect(usage.Buffers == 0 && usage.InUse == 0, "GPU %d still has %d bytes in %d buffers", gpu, usage.InUse, usage.Buffers)
 		}
-		host := stats.Host
-		expect(host.Buffers <= stagingSlots && host.InUse == host.Buffers*stagingSlotBytes,
-			"the host still has %d bytes in %d buffers, which is more than staging", host.InUse, host.Buffers)
+		expect(stats.Host.Buffers == 0 && stats.Host.InUse == 0, "the host still has %d bytes in %d buffers", stats.Host.InUse, stats.Host.Buffers)
 	})
 }

@@ -161,14 +161,14 @@ func stagingFileErrors(c *env) {
 }
 
 // Weights come from a read-only mapping, at an odd offset, through a ring that
-// is a quarter of their size.
+// is far smaller than they are.
 func stagingMappedFile(c *env) {
-	const offset, size = 4097, 4 * stagingBytes
+	const offset, size = 4097, 3 << 20
 	data := c.noise(offset + size)
 	mapping := c.mapReadOnly(c.diskFile(data), len(data))
 	c.holds(own(c, must(device.Upload(c.ctx, c.dev, mapping[offset:]))), data[offset:])
-	peak := c.dev.MemoryStats().Host.PeakInUse
-	expect(peak <= stagingBytes, "%d bytes were pinned at once, with %d for staging", peak, stagingBytes)
+	reserved := c.dev.MemoryStats().Host.Reserved
+	expect(reserved > 0 && reserved < size, "%d bytes were pinned to move %d, with %d for staging", reserved, size, stagingBytes)
 }
 
 // A transfer behind work that does not end gives up at its deadline.

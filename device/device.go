@@ -94,7 +94,7 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	d.allocator = alloc.New(&d.core, func(ctx context.Context) error { return d.scheduler.Drain(ctx) })
 	d.scheduler = sched.New(&d.core, d.config.queues, d.allocator.Nearest)
 	d.mover = transfer.New(&d.core, d.allocator, d.scheduler, d.config.transfer)
-	d.core.Trim = d.allocator.Trim
+	d.core.Trim = d.trim
 	d.logCall("open", d.String())
 	return d, nil
 }

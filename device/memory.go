@@ -71,14 +71,15 @@ func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err err
 }
 
 // MemoryUsage counts what a device has allocated in one place. Imports are not
-// counted, and the device's own staging buffers are.
+// counted.
 type MemoryUsage struct {
 	// Buffers counts the buffers that have memory, closed ones that are still
 	// in use among them. InUse is the sum of their lengths.
 	Buffers, InUse int64
 	// PeakInUse is the most that InUse has been.
 	PeakInUse int64
-	// Reserved is what has been taken from the driver, caches included.
+	// Reserved is what has been taken from the driver, caches and staging
+	// memory included.
 	Reserved int64
 }
 
@@ -99,11 +100,17 @@ func (d *Device) MemoryStats() MemoryStats {
 	return MemoryStats{GPUs: all[:gpus:gpus], Host: all[gpus]}
 }
 
-// Trim gives cached memory back to the driver, for other programs to use.
+// Trim gives cached memory, and idle staging memory, back to the driver, for
+// other programs to use.
 func (d *Device) Trim() error {
 	if err := d.core.Enter(); err != nil {
 		return err
 	}
 	defer d.core.Leave()
+	return d.trim()
+}
+
+func (d *Device) trim() error {
+	d.mover.Trim()
 	return d.allocator.Trim()
 }

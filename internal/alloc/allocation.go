@@ -93,13 +93,18 @@ func (m *allocation) take(block *pool.Block[core.Memory]) {
 	block.SetOwner(&m.Memory)
 }
 
+// count counts the application's buffers. The device's own are a cache.
 func (m *allocation) count() {
-	m.heap.account.add(m.Whole.Length)
+	if m.Lifetime() != core.Internal {
+		m.heap.account.add(m.Whole.Length)
+	}
 	m.log("allocate")
 }
 
 func (m *allocation) uncount() {
-	m.heap.account.remove(m.Whole.Length)
+	if m.Lifetime() != core.Internal {
+		m.heap.account.remove(m.Whole.Length)
+	}
 	m.log("free")
 }
 

@@ -158,7 +158,7 @@ func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error
 				return fmt.Errorf("%w; while waiting for more: %w", a.outOfMemory(request), err)
 			}
 		}
-		if err := a.Trim(); err != nil {
+		if err := a.device.Trim(); err != nil {
 			return err
 		}
 		err = try()

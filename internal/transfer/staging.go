@@ -145,3 +145,18 @@ func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
 	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
 	return err
 }
+
+// Trim frees the memory of the slots that no transfer holds.
+func (m *Mover) Trim() {
+	for range len(m.slots) {
+		select {
+		case s := <-m.slots:
+			if s.memory != nil {
+				m.device.Defer(s.memory.Close())
+				s.memory = nil
+			}
+			m.slots <- s
+		default:
+		}
+	}
+}
