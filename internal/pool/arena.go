@@ -14,8 +14,10 @@ const maxSpares = 1024
 type arena[T any] struct {
 	grainShift     uint8
 	used, reserved int64
-	slabs          []*slab[T]
-	spares         []*Block[T]
+	// peakUsed is the most that used has been.
+	peakUsed, allocations int64
+	slabs                 []*slab[T]
+	spares                []*Block[T]
 	// latest was the last block to be freed. Its merge is put off until the
 	// next call, which often asks for the same size again.
 	latest *Block[T]
@@ -37,11 +39,12 @@ func (a *arena[T]) add(s *slab[T]) {
 	a.free.add(s.first)
 }
 
-// removeIdle takes out and returns the slabs that hold no live block.
-func (a *arena[T]) removeIdle() (idle []*slab[T]) {
+// removeIdle takes out and returns the slabs that hold no live block, and have
+// at most largest bytes.
+func (a *arena[T]) removeIdle(largest int64) (idle []*slab[T]) {
 	a.mergeLatest()
 	a.slabs = slices.DeleteFunc(a.slabs, func(s *slab[T]) bool {
-		if !s.first.isFree() || s.first.above != nil {
+		if !s.first.isFree() || s.first.above != nil || s.size > largest {
 			return false
 		}
 		a.free.remove(s.first)
@@ -52,14 +55,23 @@ func (a *arena[T]) removeIdle() (idle []*slab[T]) {
 	return idle
 }
 
-// take returns a live block, or nil if no free one is large enough.
+// take returns a live block, or nil if the arena should grow.
 func (a *arena[T]) take(size int64, owner *T) *Block[T] {
 	if b := a.latest; b != nil && b.size == size {
 		a.latest = nil
 		return a.use(b, owner)
 	}
 	a.mergeLatest()
-	free := a.free.find(a.round(size))
+	return a.takeFrom(a.fit(size), size, owner)
+}
+
+// takeAny is take for when the arena cannot grow.
+func (a *arena[T]) takeAny(size int64, owner *T) *Block[T] {
+	a.mergeLatest()
+	return a.takeFrom(a.free.find(a.round(size)), size, owner)
+}
+
+func (a *arena[T]) takeFrom(free *Block[T], size int64, owner *T) *Block[T] {
 	if free == nil {
 		return nil
 	}
@@ -68,6 +80,7 @@ func (a *arena[T]) take(size int64, owner *T) *Block[T] {
 
 func (a *arena[T]) use(b *Block[T], owner *T) *Block[T] {
 	a.used += b.size
+	a.noteUse(b)
 	b.owner.Store(owner)
 	return b
 }

@@ -3,6 +3,7 @@ package pool
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gohal/gohal/hal"
 )
@@ -13,13 +14,23 @@ const (
 	minSlab      = 2 << 20
 	maxSlab      = 1 << 30
 	slabFraction = 48
+	// A block has outgrown a slab that is too small by less than this fraction.
+	stepFraction = 64
 )
 
 // slabSize returns the size of a new slab for a block of size bytes.
-func (a *arena[T]) slabSize(size int64) int64 {
+func (a *arena[T]) slabSize(size int64, outgrown bool) int64 {
 	target := min(max(a.used/slabFraction, minSlab), maxSlab)
 	if size <= maxSmall {
 		return target - target%minSlab
+	}
+	if kept := a.free.find(size); kept != nil {
+		// A tensor that grows at every step would need a slab each time, without
+		// room like the kept slab's in which to merge.
+		if outgrown {
+			target = max(target, kept.slab.size/2)
+		}
+		target = min(target, a.leeway())
 	}
 	// Tensors come in runs of one size, which then leave no remainder.
 	return max(size, target-target%size)
@@ -27,15 +38,17 @@ func (a *arena[T]) slabSize(size int64) int64 {
 
 // growAndAllocate serves a request for which home had no room.
 //
-// Its idle slabs have just proved too small, so they go back first. As slabs
+// Idle slabs that have just proved too small go back first. As slabs
 // are only ever traded for a larger one, a repeating workload still settles.
 func (p *Pool[T]) growAndAllocate(home *arena[T], size int64, owner *T) (*Block[T], error) {
-	if err := p.trim(home); err != nil {
+	p.mu.Lock()
+	idle := p.removeIdle(home, size-1)
+	outgrown := slices.ContainsFunc(idle, func(s *slab[T]) bool { return s.size > size-size/stepFraction })
+	slabSize := home.slabSize(size, outgrown)
+	p.mu.Unlock()
+	if err := giveBack(idle); err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	slabSize := home.slabSize(size)
-	p.mu.Unlock()
 
 	b, err := p.allocateInNewSlab(home, slabSize, size, owner)
 	if !errors.Is(err, hal.ErrOutOfMemory) {
@@ -53,7 +66,7 @@ func (p *Pool[T]) growAndAllocate(home *arena[T], size int64, owner *T) (*Block[
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, a := range []*arena[T]{&p.small, &p.large} {
-		if b := a.take(size, owner); b != nil {
+		if b := a.takeAny(size, owner); b != nil {
 			return b, nil
 		}
 	}
@@ -79,14 +92,16 @@ func (p *Pool[T]) allocateInNewSlab(a *arena[T], slabSize, size int64, owner *T)
 	return a.use(a.carve(s.first, size), owner), nil
 }
 
-func (p *Pool[T]) trim(a *arena[T]) error {
-	p.mu.Lock()
-	idle := a.removeIdle()
+// removeIdle is the arena's, for slabs that the caller gives back. mu is held.
+func (p *Pool[T]) removeIdle(a *arena[T], largest int64) []*slab[T] {
+	idle := a.removeIdle(largest)
 	for _, s := range idle {
 		p.slabs.Delete(s.address)
 	}
-	p.mu.Unlock()
+	return idle
+}
 
+func giveBack[T any](idle []*slab[T]) error {
 	var errs []error
 	for _, s := range idle {
 		if err := s.buffer.Close(); err != nil {

@@ -7,7 +7,6 @@
 package pool
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -120,7 +119,10 @@ func (p *Pool[T]) Neighbours(addr uint64) iter.Seq[*T] {
 
 // Trim gives back the slabs that hold no live block.
 func (p *Pool[T]) Trim() error {
-	return errors.Join(p.trim(&p.small), p.trim(&p.large))
+	p.mu.Lock()
+	idle := append(p.removeIdle(&p.small, maxBlock), p.removeIdle(&p.large, maxBlock)...)
+	p.mu.Unlock()
+	return giveBack(idle)
 }
 
 // Stats returns the present counts.

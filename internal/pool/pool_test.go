@@ -38,6 +38,26 @@ func TestLargeSizesAreNotRoundedToHugePages(t *testing.T) {
 	assert.InEpsilon(t, 1000*2*mib, p.Stats().Reserved, 0.03)
 }
 
+func TestSlabOfARecurringTemporaryStaysWhole(t *testing.T) {
+	p := New[int](new(memory).grow)
+	for range 4 {
+		p.Free(allocate(t, p, 256*mib, nil))
+		allocate(t, p, 4*mib, nil)
+	}
+	assert.EqualValues(t, (256+4*4)*mib, p.Stats().PeakReserved)
+}
+
+func TestKeepingASlabInVainCostsLittle(t *testing.T) {
+	for _, size := range []int64{mib, 32 * mib} {
+		p := New[int](new(memory).grow)
+		p.Free(allocate(t, p, 256*mib, nil))
+		for range 256 * mib / size {
+			allocate(t, p, size, nil)
+		}
+		assert.LessOrEqual(t, float64(p.Stats().PeakReserved), 1.15*256*mib)
+	}
+}
+
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	p, owner := New[int](new(memory).grow), new(int)
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
@@ -69,6 +89,12 @@ func TestExhaustion(t *testing.T) {
 		allocate(t, p, 4*kib, nil)
 		_, err := p.Allocate(1, nil)
 		assert.ErrorIs(t, err, hal.ErrOutOfMemory)
+	})
+	t.Run("uses a kept slab", func(t *testing.T) {
+		p := New[int]((&memory{limit: 256 * mib}).grow)
+		p.Free(allocate(t, p, 256*mib, nil))
+		allocate(t, p, 200*mib, nil)
+		allocate(t, p, mib, nil)
 	})
 	t.Run("puts a small block in a large slab", func(t *testing.T) {
 		p, owner := New[int]((&memory{limit: 10 * mib}).grow), new(int)

@@ -14,6 +14,8 @@ type slab[T any] struct {
 	size    int64
 	first   *Block[T] // never replaced, since a merge keeps the lower record
 	live    index[T]
+	// keptUntil is the count of allocations up to which it is kept for large blocks.
+	keptUntil int64
 }
 
 func newSlab[T any](a *arena[T], buffer hal.Buffer, size int64) *slab[T] {

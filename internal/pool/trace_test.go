@@ -16,19 +16,18 @@ type transformer struct {
 	name                                        string
 	layers, hidden, heads, kvWidth, ffn, tokens int64
 	batch, maxPrompt                            int64
-	// overhead bounds the ratio of peak reserved to peak requested bytes.
-	overhead float64
+	seeds                                       uint64
 }
 
 var transformers = []transformer{
-	{"GPT-2", 12, 768, 12, 768, 3072, 50257, 1, 896, 1.15},
-	{"TinyLlama", 22, 2048, 32, 256, 5632, 32000, 1, 1920, 1.15},
-	{"Llama-2-7B", 32, 4096, 32, 4096, 11008, 32000, 1, 3968, 1.15},
-	{"Llama-2-7B batch 8", 32, 4096, 32, 4096, 11008, 32000, 8, 1920, 1.15},
-	{"Llama-3-8B batch 4", 32, 4096, 32, 1024, 14336, 128256, 4, 1920, 1.15},
-	// Here one tensor of scores is a sixth of the peak, and up to one slab of
-	// that size stays partly filled.
-	{"GPT-2 batch 8", 12, 768, 12, 768, 3072, 50257, 8, 896, 1.17},
+	{"GPT-2", 12, 768, 12, 768, 3072, 50257, 1, 896, 3},
+	{"TinyLlama", 22, 2048, 32, 256, 5632, 32000, 1, 1920, 3},
+	{"Llama-2-7B", 32, 4096, 32, 4096, 11008, 32000, 1, 3968, 3},
+	{"Llama-2-7B batch 8", 32, 4096, 32, 4096, 11008, 32000, 8, 1920, 3},
+	{"Llama-3-8B batch 4", 32, 4096, 32, 1024, 14336, 128256, 4, 1920, 3},
+	// Here one tensor of scores is a sixth of the peak, so a single slab of that
+	// size too many breaks the bound.
+	{"GPT-2 batch 8", 12, 768, 12, 768, 3072, 50257, 8, 896, 16},
 }
 
 // tracedModels spares the race detector, which has nothing to find in a trace.
@@ -152,7 +151,7 @@ func (r *tracer) serve(seed uint64, requests int) {
 
 func TestTransformerTraceReservesLittleMoreThanItUses(t *testing.T) {
 	for _, model := range tracedModels() {
-		for seed := range uint64(3) {
+		for seed := range model.seeds {
 			t.Run(fmt.Sprintf("%s/%d", model.name, seed), func(t *testing.T) {
 				var m memory
 				r := tracer{transformer: model, t: t, pool: New[int](m.grow)}
@@ -163,7 +162,7 @@ func TestTransformerTraceReservesLittleMoreThanItUses(t *testing.T) {
 				ratio := float64(m.peak) / float64(r.peak)
 				t.Logf("%.3f times a peak of %d MiB, %d of them weights; %d grows to load and %d to serve, for %d allocations",
 					ratio, r.peak>>20, weights>>20, loading, m.grows-loading, r.allocations)
-				assert.LessOrEqual(t, ratio, model.overhead)
+				assert.LessOrEqual(t, ratio, 1.15)
 				assert.Less(t, m.grows, r.allocations/500)
 			})
 		}
