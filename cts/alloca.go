@@ -1,6 +1,8 @@
 package cts
 
 import (
+	"errors"
+
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
@@ -15,6 +17,7 @@ var allocaCases = topic("alloca", []testCase{
 	{name: "pipelined", run: allocaPipelined},
 	{name: "reuse", run: allocaReuse},
 	{name: "reuse-across-queues", run: allocaAcrossQueues},
+	{name: "closed-while-inherited", run: allocaClosedEarly},
 	{name: "use-after-dealloca", run: allocaUseAfter},
 	{name: "failed-wait-frees-nothing", run: allocaFailedWait},
 	{name: "dealloca-of-any-buffer", run: allocaOrdinary},
@@ -157,6 +160,21 @@ func allocaAcrossQueues(c *env) {
 	scratch, ready := c.alloca(queues[1], 4096)
 	c.wait(append(all, c.dealloca(queues[2], scratch, c.fill(queues[0], scratch, 0, ready)))...)
 	c.holdsWords(results, want...)
+}
+
+// Memory that an alloca took over stays taken while earlier work uses it, even if
+// that alloca's buffer is closed.
+func allocaClosedEarly(c *env) {
+	const size = 1 << 20
+	s, result := c.newStream(), c.words(0)
+	first := must(s.Alloca(c.ctx, size, onDevice))
+	ok(s.Fill(c.ctx, part(first, 0, 4), command.Repeat(uint32(3))))
+	ok(errors.Join(c.encode(s, c.slow(result, first)), s.Dealloca(c.ctx, first)))
+	ok(must(s.Alloca(c.ctx, size-100, onDevice)).Close())
+	c.wait(c.fill(c.queue, part(c.allocate(size, onDevice), 0, 4), 9))
+	ok(s.Sync(c.ctx))
+	c.holdsWords(result, slowly(3))
+	c.eventually(func() { equal("the bytes in use", c.inUse(), size+result.Len()) })
 }
 
 func allocaUseAfter(c *env) {

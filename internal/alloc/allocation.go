@@ -14,17 +14,17 @@ import (
 type allocation struct {
 	core.Memory
 	heap *heap
-	// The memory is a block of the heap's pool, or else dedicated.
-	block     *pool.Block[core.Memory]
-	dedicated bool
-	// transient is set for memory that is allocated in queue order.
-	transient *Transient
+	// block is the memory, if it is pooled.
+	block *pool.Block[core.Memory]
 }
 
 // Allocate returns new, open memory.
 func (a *Allocator) Allocate(ctx context.Context, request hal.Allocation, name string, lifetime core.Lifetime) (*core.Memory, error) {
 	m := new(allocation)
-	if err := a.start(m, request, name, lifetime); err != nil {
+	if err := a.describe(m, request, name); err != nil {
+		return nil, err
+	}
+	if err := a.device.Adopt(&m.Resource, m, lifetime); err != nil {
 		return nil, err
 	}
 	if request.Size > 0 {
@@ -36,8 +36,8 @@ func (a *Allocator) Allocate(ctx context.Context, request hal.Allocation, name s
 	return &m.Memory, nil
 }
 
-// start checks a request and adopts m, which has no memory yet.
-func (a *Allocator) start(m *allocation, request hal.Allocation, name string, lifetime core.Lifetime) error {
+// describe checks a request, and fills in m but for its memory.
+func (a *Allocator) describe(m *allocation, request hal.Allocation, name string) error {
 	if err := a.Check(request); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (a *Allocator) start(m *allocation, request hal.Allocation, name string, li
 	}
 	m.Describe(a.device, request)
 	m.Name, m.heap = name, a.heapOf(request)
-	return a.device.Adopt(&m.Resource, m, lifetime)
+	return nil
 }
 
 func (m *allocation) request() hal.Allocation {
@@ -71,6 +71,7 @@ func (m *allocation) tryBack() error {
 		block, err := h.pool.Allocate(m.Whole.Length, nil)
 		if err == nil {
 			m.take(block)
+			h.count(&m.Memory)
 		}
 		return err
 	}
@@ -78,10 +79,9 @@ func (m *allocation) tryBack() error {
 	if err != nil {
 		return err
 	}
-	m.dedicated = true
 	m.SetBase(buffer, 0)
 	h.account.dedicated.Add(buffer.Size())
-	m.count()
+	h.count(&m.Memory)
 	h.allocator.index(&m.Memory)
 	return nil
 }
@@ -89,26 +89,25 @@ func (m *allocation) tryBack() error {
 func (m *allocation) take(block *pool.Block[core.Memory]) {
 	m.block = block
 	m.SetBase(block.Buffer(), block.Offset())
-	m.count()
 	block.SetOwner(&m.Memory)
 }
 
 // count counts the application's buffers. The device's own are a cache.
-func (m *allocation) count() {
+func (h *heap) count(m *core.Memory) {
 	if m.Lifetime() != core.Internal {
-		m.heap.account.add(m.Whole.Length)
+		h.account.add(m.Whole.Length)
 	}
-	m.log("allocate")
+	logMemory("allocate", m)
 }
 
-func (m *allocation) uncount() {
+func (h *heap) uncount(m *core.Memory) {
 	if m.Lifetime() != core.Internal {
-		m.heap.account.remove(m.Whole.Length)
+		h.account.remove(m.Whole.Length)
 	}
-	m.log("free")
+	logMemory("free", m)
 }
 
-func (m *allocation) log(message string) {
+func logMemory(message string, m *core.Memory) {
 	if log := &m.Device().Log; log.On(debuglog.Memory) {
 		log.Print(debuglog.Memory, message, slog.String("buffer", m.String()), slog.Uint64("address", m.Base.Address))
 	}
@@ -117,16 +116,12 @@ func (m *allocation) log(message string) {
 // Destroy implements [core.Object].
 func (m *allocation) Destroy() error {
 	h := m.heap
-	if m.transient != nil {
-		m.transient.withdraw()
-		defer m.transient.finish()
-	}
 	switch {
 	case m.block != nil:
-		m.uncount()
+		h.uncount(m.block.Owner())
 		h.pool.Free(m.block)
-	case m.dedicated:
-		m.uncount()
+	case m.Base.Buffer != nil:
+		h.uncount(&m.Memory)
 		h.allocator.unindex(&m.Memory)
 		h.account.dedicated.Add(-m.Base.Buffer.Size())
 		return m.Base.Buffer.Close()

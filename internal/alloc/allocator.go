@@ -53,7 +53,7 @@ type heap struct {
 	account   *account
 	pool      *pool.Pool[core.Memory]
 
-	// mu guards spares, and the blocks of all transient allocations.
+	// mu guards spares, and the sharers of blocks.
 	mu     sync.Mutex
 	spares []*Transient
 }

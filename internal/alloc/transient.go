@@ -14,18 +14,16 @@ import (
 //
 // If only one queue has used it, its block is a spare from its dealloca on:
 // that queue runs in order, so its next alloca can have the block while the
-// work that used it is still in flight.
+// work that used it is still in flight. The two then share the block: it counts
+// as the later one's, and is free when both have ended.
 type Transient struct {
 	allocation
 	// queue is the alloca's, and then the one that may take the block.
 	queue core.User
+	// spare is one more than the place in the heap's spares, or zero.
+	spare int32
 	// charge is nil without a budget.
 	charge *charge
-
-	// spare is one more than the place in the heap's spares, or zero.
-	spare int
-	// heir took the block. It is kept alive until this memory's work has ended.
-	heir *Transient
 }
 
 // Alloca returns memory with no address yet, for a queue to Place. The caller
@@ -41,8 +39,11 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 	if budget != nil {
 		t.charge = &charge{budget: budget, bytes: request.Size}
 	}
-	t.transient, t.Placement = t, core.Transient
-	if err := a.start(&t.allocation, request, name, core.Owned); err != nil {
+	t.Placement = core.Transient
+	if err := a.describe(&t.allocation, request, name); err != nil {
+		return nil, err
+	}
+	if err := a.device.Adopt(&t.Resource, t, core.Owned); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -85,21 +86,24 @@ func (t *Transient) inherit() bool {
 			break
 		}
 	}
-	if best == nil || t.Retain() != nil {
+	if best == nil {
 		return false
 	}
-	block := best.block
 	best.unlist()
-	best.uncount()
-	best.block, best.heir = nil, t
-	t.take(block)
+	t.take(best.block)
+	t.block.Sharers++
+	if change := size - best.Whole.Length; change != 0 {
+		h.account.use(change)
+	}
+	logMemory("free", &best.Memory)
+	logMemory("allocate", &t.Memory)
 	return true
 }
 
 // Dealloca closes m at the present place in a queue, whose open batch holds it.
 func Dealloca(m *core.Memory, queue core.User) {
-	if a, ok := m.Object().(*allocation); ok && a.transient != nil {
-		a.transient.evict(queue)
+	if t, ok := m.Object().(*Transient); ok {
+		t.evict(queue)
 	}
 	m.Device().Defer(m.Close())
 }
@@ -113,7 +117,7 @@ func (t *Transient) evict(queue core.User) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.spares = append(h.spares, t)
-	t.queue, t.spare = queue, len(h.spares)
+	t.queue, t.spare = queue, int32(len(h.spares))
 }
 
 // unlist takes t off the spares. The heap's mu is held.
@@ -125,22 +129,27 @@ func (t *Transient) unlist() {
 	t.heap.spares = spares[:len(spares)-1]
 }
 
-// withdraw makes sure that nobody takes t's block any more.
-func (t *Transient) withdraw() {
+// withdraw makes sure that nobody takes t's block from it any more, and reports
+// whether others still share that block.
+func (t *Transient) withdraw() (shared bool) {
 	t.heap.mu.Lock()
 	defer t.heap.mu.Unlock()
 	if t.spare != 0 {
 		t.unlist()
 	}
+	if shared = t.block != nil && t.block.Sharers > 0; shared {
+		t.block.Sharers--
+	}
+	return shared
 }
 
-// finish does what had to wait until t's memory was free.
-func (t *Transient) finish() {
-	t.repay()
-	if heir := t.heir; heir != nil {
-		t.heir = nil
-		heir.Release()
+// Destroy implements [core.Object].
+func (t *Transient) Destroy() (err error) {
+	if !t.withdraw() {
+		err = t.allocation.Destroy()
 	}
+	t.repay()
+	return err
 }
 
 func (t *Transient) repay() {

@@ -8,6 +8,9 @@ import (
 
 // Block is a part of a slab.
 type Block[T any] struct {
+	// Sharers is for the caller to count with. It must be zero again at Free.
+	Sharers int
+
 	slab   *slab[T]
 	offset int64
 	// span is how much of the slab the block covers. It exceeds size only in a
@@ -32,6 +35,9 @@ func (b *Block[T]) Address() uint64 { return b.slab.address + uint64(b.offset) }
 // Size returns the size that was asked for, rounded up to 256 bytes, or to
 // 4 KiB above 512 KiB.
 func (b *Block[T]) Size() int64 { return b.size }
+
+// Owner returns what the pool finds at the block's addresses.
+func (b *Block[T]) Owner() *T { return b.owner.Load() }
 
 // SetOwner atomically changes what the pool finds at the block's addresses.
 // With nil it finds nothing.
