@@ -2,10 +2,12 @@ package cts
 
 import (
 	"context"
+	"errors"
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/semaphore"
 )
@@ -17,6 +19,8 @@ var virtualCases = topic("virtual", []testCase{
 	{name: "waits-for-work", run: virtualWaitsForWork, needs: hal.CapVirtualMemory},
 	{name: "waits-for-transfers", run: virtualWaitsForTransfers, needs: hal.CapVirtualMemory},
 	{name: "late-transfer", run: virtualLateTransfer, needs: hal.CapVirtualMemory},
+	{name: "all-or-none", run: virtualAllOrNone, needs: hal.CapVirtualMemory},
+	{name: "import", run: virtualImport, needs: hal.CapVirtualMemory},
 	{name: "errors", run: virtualErrors, needs: hal.CapVirtualMemory},
 })
 
@@ -167,6 +171,37 @@ func virtualLateTransfer(c *env) {
 	refused(read.Wait(c.ctx), hal.ErrState)
 	refused(written.Wait(c.ctx), hal.ErrState)
 	c.holdsWords(c.words(5), 5)
+}
+
+// A map that fails shows neither in the statistics nor in its own error's sizes.
+func virtualAllOrNone(c *env) {
+	total := c.info.GPUs[0].Memory
+	r, page := c.reserve(min(total, mostToExhaust), 0)
+	cancelled, cancel := context.WithCancel(c.ctx)
+	cancel()
+	refused(r.Map(cancelled, 0, page), context.Canceled)
+	ok(r.Map(c.ctx, 0, page))
+	if total > mostToExhaust {
+		c.note("the GPU has more than 1 GiB, so its memory was not filled")
+		return
+	}
+	c.allocate(2*page, onDevice)
+	err := r.Map(c.ctx, page, r.Buffer().Len()-page)
+	sizes, typed := errors.AsType[*hal.OutOfMemoryError](err)
+	expect(typed && sizes.InUse == 3*page && sizes.Free > 0, "got the error %v, with %d bytes in use", err, 3*page)
+	equal("the most bytes in use", c.dev.MemoryStats().GPUs[0].PeakInUse, 3*page)
+	ok(r.Map(c.ctx, page, page))
+}
+
+// A library hands back a view of the cache, which still knows its pages.
+func virtualImport(c *env) {
+	r, page := c.reserve(fewPages, 0)
+	ok(r.Map(c.ctx, page, page))
+	view := part(r.Buffer(), 2*page-4, 8)
+	b := c.imported(c.export(view, export.DevicePointer, 0).Descriptor)
+	refused(c.queue.Fill(c.ctx, device.Order{}, b, command.Pattern{}), hal.ErrState)
+	c.write(b, bytesOf[uint32](6))
+	c.holdsWords(part(view, 0, 4), 6)
 }
 
 func virtualErrors(c *env) {

@@ -69,8 +69,11 @@ func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64
 
 // alias makes m a part of own, the device's memory or nil, if that holds the whole range.
 func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
-	if own == nil || length > own.Whole.Length-offset || own.Pages != nil || own.Use(core.Anyone) != nil || own.Retain() != nil {
+	if own == nil || length > own.Whole.Length-offset || own.Use(core.Anyone) != nil || own.Retain() != nil {
 		return false, nil
+	}
+	if own.Pages != nil {
+		m.Pages = pagesFrom{own.Pages, offset}
 	}
 	from := hal.Imported{Buffer: own.Base.Buffer, Type: own.Type, GPU: own.GPU}
 	return true, m.cover(from, own.Base.Offset+offset, length, func() error { own.Release(); return nil })

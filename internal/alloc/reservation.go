@@ -95,6 +95,22 @@ func (r *Reservation) Hold(ctx context.Context, offset, length int64, write bool
 	return release, nil
 }
 
+// pagesFrom is the pages of memory that starts at an offset into a reservation.
+type pagesFrom struct {
+	pages core.Pages
+	start int64
+}
+
+// Check implements [core.Pages].
+func (p pagesFrom) Check(offset, length int64, write bool) error {
+	return p.pages.Check(p.start+offset, length, write)
+}
+
+// Hold implements [core.Pages].
+func (p pagesFrom) Hold(ctx context.Context, offset, length int64, write bool) (release func(), err error) {
+	return p.pages.Hold(ctx, p.start+offset, length, write)
+}
+
 // change calls f with the range locked, if it is whole pages that are all
 // mapped, or all not.
 func (r *Reservation) change(ctx context.Context, offset, length int64, mapped bool, f func() error) error {
@@ -152,16 +168,33 @@ func (r *Reservation) call(f func() error) error {
 // Map backs a range, wholly or not at all.
 func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 	return r.change(ctx, offset, length, false, func() error {
-		for page := offset; page < offset+length; page += r.PageSize {
-			try := func() error { return r.call(func() error { return r.driver.Map(page, r.PageSize) }) }
-			if err := r.allocator.retry(ctx, hal.Allocation{Size: length, GPU: r.GPU}, try(), try); err != nil {
-				return errors.Join(err, r.unmap(offset, page-offset))
-			}
-			r.setAccess(page, hal.ReadWrite)
-			r.account(r.PageSize)
+		try := func() error { return r.back(ctx, offset, length) }
+		if err := r.allocator.retry(ctx, hal.Allocation{Size: length, GPU: r.GPU}, try(), try); err != nil {
+			return err
 		}
+		for page := offset; page < offset+length; page += r.PageSize {
+			r.setAccess(page, hal.ReadWrite)
+		}
+		r.account(length)
 		return nil
 	})
+}
+
+// back has the driver map all pages of a range, or none.
+func (r *Reservation) back(ctx context.Context, offset, length int64) error {
+	for page := offset; page < offset+length; page += r.PageSize {
+		err := ctx.Err()
+		if err == nil {
+			err = r.call(func() error { return r.driver.Map(page, r.PageSize) })
+		}
+		if err != nil {
+			for done := offset; done < page; done += r.PageSize {
+				r.Device().Defer(r.call(func() error { return r.driver.Unmap(done, r.PageSize) }))
+			}
+			return err
+		}
+	}
+	return nil
 }
 
 // Protect changes what kernels may do with a mapped range.
