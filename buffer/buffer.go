@@ -26,14 +26,19 @@ type Params struct {
 type Buffer seal.Of[core.Buffer]
 
 // Len returns the length in bytes.
-func (b *Buffer) Len() int64 { return seal.Open(b).Length }
+func (b *Buffer) Len() int64 {
+	if b == nil {
+		return 0
+	}
+	return seal.Open(b).Length
+}
 
 // Params describes the memory under the buffer.
 func (b *Buffer) Params() Params {
-	m := seal.Open(b).Memory
-	if m == nil {
+	if b == nil || seal.Open(b).Memory == nil {
 		return Params{}
 	}
+	m := seal.Open(b).Memory
 	return Params{Type: m.Type, Flags: m.Flags, GPU: m.GPU, Name: m.Name}
 }
 
@@ -75,7 +80,7 @@ func (b *Buffer) ReadOnly() *Buffer {
 }
 
 // IsReadOnly reports whether b is a read-only view or import.
-func (b *Buffer) IsReadOnly() bool { return seal.Open(b).ReadOnly }
+func (b *Buffer) IsReadOnly() bool { return b != nil && seal.Open(b).ReadOnly }
 
 // Close closes an allocation and all views of it. The memory is freed when the
 // work, lists, mappings and exports that use it have ended. Closing a view

@@ -41,7 +41,7 @@ func (b *Buffer) Map() (*Mapping, error) {
 // Bytes returns the mapped memory, or nil after Close. The slice must not be
 // used after Close, nor written if the buffer is read-only.
 func (m *Mapping) Bytes() []byte {
-	if m.loan.Memory == nil || m.loan.Closed() {
+	if m == nil || m.loan.Memory == nil || m.loan.Closed() {
 		return nil
 	}
 	return m.loan.Bytes()

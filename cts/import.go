@@ -245,6 +245,8 @@ func importErrors(c *env) {
 	refused(importing(export.Descriptor{Type: export.DevicePointer, Length: 4}, 0), hal.ErrInvalidArgument)
 	refused(importing(export.Descriptor{Type: export.DevicePointer, Address: address}, 0), hal.ErrInvalidArgument)
 	refused(importing(export.Descriptor{Type: export.DevicePointer, Address: address, Length: 4}, hal.IOMemory), hal.ErrFlags)
+	refused(importing(export.Descriptor{Type: export.DevicePointer, Address: address, Offset: 1, Length: 1}, 0), hal.ErrInvalidArgument)
+	refused(importing(export.Descriptor{Type: export.HostPointer, Host: make([]byte, 2), Offset: 1}, 0), hal.ErrInvalidArgument)
 	refused(importing(export.Descriptor{Type: export.DMABuf, Length: 4}, 0), hal.ErrInvalidArgument)
 	c.blocked(released)
 }

@@ -92,6 +92,9 @@ func shareDMABufOutlives(c *env) {
 	refused(errorOf(h.File.Stat()), os.ErrClosed)
 	c.churn(pageBytes, shareable)
 	c.holds(b, data)
+
+	h = c.export(c.allocate(pageBytes, shareable), export.DMABuf, 0)
+	ok(errors.Join(h.File.Close(), h.Release()))
 }
 
 func shareDMABufErrors(c *env) {

@@ -27,9 +27,9 @@ type ImportParams struct {
 // taking it over. Its owner keeps a pointer's memory valid until Released is
 // called. A descriptor's File may be closed at once.
 //
-//   - [export.HostPointer] pins from.Host, which may be any Go slice or mapping.
-//     A range within one that is already imported shares that; any other
-//     overlap is refused.
+//   - [export.HostPointer] pins from.Host, which may be any Go slice or writable
+//     mapping. A range within one that is already imported shares that; any
+//     other overlap is refused.
 //   - [export.DevicePointer] adopts memory that other code in this process, such
 //     as HIP, has on one of the device's GPUs.
 //   - [export.DMABuf] maps a dma-buf.
@@ -59,6 +59,9 @@ func (d *Device) importMemory(ctx context.Context, from export.Descriptor, param
 func attach(m *alloc.Import, from export.Descriptor, flags hal.MemoryFlags) error {
 	if err := from.Type.Check(hal.DeviceInfo{}, buffer.Params{}); errors.Is(err, hal.ErrHandleType) {
 		return err
+	}
+	if from.Offset != 0 && (from.Type == export.HostPointer || from.Type == export.DevicePointer) {
+		return fmt.Errorf("%w: a pointer takes no Offset, and has %d; point at the first byte", hal.ErrInvalidArgument, from.Offset)
 	}
 	if from.Type == export.HostPointer {
 		if len(from.Host) == 0 {

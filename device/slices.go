@@ -15,10 +15,18 @@ import (
 	"github.com/gohal/gohal/internal/seal"
 )
 
+var (
+	errNilDevice = fmt.Errorf("%w: the device is nil", hal.ErrInvalidArgument)
+	errNilStream = fmt.Errorf("%w: the stream is nil", hal.ErrInvalidArgument)
+)
+
 // Upload returns a new buffer on the first GPU that holds values. All work
 // submitted afterwards sees them. For a buffer with other [buffer.Params], use
 // [Device.Allocate] and [Write].
 func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buffer.Buffer, error) {
+	if d == nil {
+		return nil, failed("upload", errNilDevice)
+	}
 	data := raw.Bytes(values)
 	b, err := d.Allocate(ctx, int64(len(data)), buffer.Params{})
 	if err != nil {
@@ -33,6 +41,9 @@ func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buff
 // Download returns the contents of source. It waits for no work: the caller has
 // seen a signal after whatever wrote them.
 func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.Buffer) ([]T, error) {
+	if d == nil {
+		return nil, failed("download", errNilDevice)
+	}
 	if err := seal.Open(source).Check(); err != nil {
 		return nil, failed("download", err)
 	}
@@ -58,6 +69,9 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 // [Stream.Update] never waits, but keeps a copy of all the data instead.
 // If ctx ends first, pieces that are under way may still arrive afterwards.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
+	if s == nil {
+		return failed("write", errNilStream)
+	}
 	data := raw.Bytes(values)
 	if len(data) <= hal.MaxUpdateBytes {
 		return s.Update(ctx, target, data)
@@ -67,6 +81,9 @@ func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buff
 
 // Read waits for the stream's work, and fills values from the start of source.
 func Read[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffer, values []T) error {
+	if s == nil {
+		return failed("read", errNilStream)
+	}
 	return failed("read", s.move(ctx, source, raw.Bytes(values), 0))
 }
 

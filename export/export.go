@@ -6,6 +6,7 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -96,7 +97,7 @@ func (h *Handle) describe() (err error) {
 		var fd int
 		if fd, h.Offset, err = sharer.ExportDMABuf(r.Buffer); err == nil {
 			h.File, h.Offset = os.NewFile(uintptr(fd), "dma-buf"), h.Offset+r.Offset
-			h.loan.Return = h.File.Close
+			h.loan.Return = closer(h.File)
 		}
 	case IPC:
 		sharer, _ := hal.Extension[hal.IPCSharer](device)
@@ -106,7 +107,17 @@ func (h *Handle) describe() (err error) {
 	return err
 }
 
-// Release ends the export, and closes its File. It is safe twice.
+// closer closes a file that its receiver may have closed already.
+func closer(f *os.File) func() error {
+	return func() error {
+		if err := f.Close(); !errors.Is(err, os.ErrClosed) {
+			return err
+		}
+		return nil
+	}
+}
+
+// Release ends the export, and closes its File if that is open. It is safe twice.
 func (h *Handle) Release() error {
 	if h == nil || h.loan.Memory == nil {
 		return nil
