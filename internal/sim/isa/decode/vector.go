@@ -141,7 +141,8 @@ func (r *reader) vop3() {
 	case r.Name == "v_readlane_b32", r.Name == "v_readfirstlane_b32":
 		r.Dst = r.operand(0, 7)
 	case accumulates(r.Name), r.Name == "v_cvt_pkaccum_u8_f32":
-		r.Src[2] = r.Dst
+		// The destination's bit of OpSel picks the half that is read too.
+		r.Src[2], r.OpSel = r.Dst, r.OpSel&^0b0100|r.OpSel&0b1000>>1
 	}
 }
 
