@@ -7,6 +7,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/codeobject"
+	"github.com/gohal/gohal/internal/codeobject/target"
 )
 
 // service is something that HIP or OpenCL provides to kernels, and we do not.
@@ -27,16 +28,20 @@ var services = []service{
 }
 
 // usedBy reports whether a function itself uses the service.
-func (s service) usedBy(f *codeobject.Function) bool {
-	return strings.HasPrefix(f.Name, s.symbol) || s.arg == codeobject.HiddenMultigridSyncArg && hasGridBarrier(f.Code)
+func (s service) usedBy(f *codeobject.Function, chip target.Version) bool {
+	return strings.HasPrefix(f.Name, s.symbol) || s.arg == codeobject.HiddenMultigridSyncArg && hasGridBarrier(f.Code, chip)
 }
 
 // hasGridBarrier looks for ds_gws_barrier, with which older chips synchronise a
 // grid. It needs no hidden argument, but a queue that owns the hardware's barrier.
-func hasGridBarrier(code []byte) bool {
-	const before11, from11, register = 0xd93b0000, 0xd8760000, 0xff << 32
+func hasGridBarrier(code []byte, chip target.Version) bool {
+	const register = 0xff << 32
+	barrier := uint64(0xd8760000) // On gfx9 this is ds_read_i16.
+	if chip.Major == 9 {
+		barrier = 0xd93b0000
+	}
 	for ; len(code) >= 8; code = code[4:] {
-		if inst := binary.LittleEndian.Uint64(code) &^ register; inst == before11 || inst == from11 {
+		if binary.LittleEndian.Uint64(code)&^register == barrier {
 			return true
 		}
 	}
@@ -72,7 +77,7 @@ func findNeeds(object *codeobject.Object) (*needs, error) {
 		var found []int
 		seen := make([]bool, len(functions))
 		for i := range functions {
-			if s.usedBy(&functions[i]) {
+			if s.usedBy(&functions[i], object.Target.Processor.Version()) {
 				found = append(found, i)
 			}
 		}

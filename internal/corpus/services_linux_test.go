@@ -55,3 +55,11 @@ func TestImageArgumentIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "paints")
 	assert.ErrorContains(t, err, "image")
 }
+
+// gfx9's ds_read_i16 has the encoding of later chips' grid barrier.
+func TestALoadOfAShortFromLDSIsNoService(t *testing.T) {
+	r := open(t, native90a, "")
+	const source = "kernel void k(local short *t, global int *out) { *out = *t; }"
+	_, err := r.load(testenv.OpenCL(t, r.target, source)).Function("k")
+	assert.NoError(t, err)
+}
