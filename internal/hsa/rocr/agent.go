@@ -31,8 +31,6 @@ type gpu struct {
 	device
 	nearest *cpu
 	generic bool
-	// surveyed says that Linux's driver shows the GPU.
-	surveyed bool
 	// isolates reports whether a flag keeps an allocation out of ROCr's shared blocks.
 	isolates func() bool
 	// charged is the memory that this package has allocated.
@@ -205,7 +203,7 @@ func (g *gpu) complete(survey *discovery.Machine) {
 		return
 	}
 	known := survey.GPUs[i]
-	g.surveyed, g.Name = true, cmp.Or(g.Name, known.Name)
+	g.Name = cmp.Or(g.Name, known.Name)
 	g.DriverID, g.NUMANode = known.DriverID, known.NUMANode
 	if known.RealTarget != g.Target { // Old releases ignore the override of one node.
 		g.RealTarget = known.RealTarget

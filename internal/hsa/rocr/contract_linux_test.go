@@ -1,8 +1,10 @@
 package rocr_test
 
 import (
+	"io/fs"
 	"sync"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -97,8 +99,12 @@ func TestCallsThatROCrDoesNotLockTakeTurns(t *testing.T) {
 	})
 }
 
-// Under WSL, ROCr reaches GPUs that Linux's driver does not show.
-func TestOnlyLinuxsDoorbellsAreRungDirectly(t *testing.T) {
+// underWSL is a machine with the device node of Windows' driver.
+type underWSL struct{ *sim.Machine }
+
+func (underWSL) Root() fs.FS { return fstest.MapFS{"dev/dxg": {}} }
+
+func TestDoorbellsAreRungDirectlyExceptUnderWSL(t *testing.T) {
 	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
 		check := func(rt hsa.Runtime, direct bool) {
 			require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, func(q hsa.Queue) { assert.Equal(t, direct, rocr.RingsDirectly(q)) }))
@@ -106,7 +112,8 @@ func TestOnlyLinuxsDoorbellsAreRungDirectly(t *testing.T) {
 		}
 		check(r.open(t), true)
 		driverless := own(sim.New(sim.Config{NoDriver: true}))(t)
-		check(own(r.lib.OpenUnseen(driverless))(t), false)
+		check(own(r.lib.OpenUnseen(driverless))(t), true)
+		check(own(r.lib.OpenUnseen(underWSL{driverless}))(t), false)
 	})
 }
 

@@ -51,7 +51,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
 	}
 	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
-	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && g.surveyed {
+	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
 	err = errors.Join(r.api.time.do(ffi.Int(q.address), ffi.Int(1)), q.setPriority(config.Priority), q.setMask(config.ComputeUnits))

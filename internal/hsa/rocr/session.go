@@ -2,6 +2,7 @@ package rocr
 
 import (
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -32,7 +33,9 @@ type session struct {
 	sharedSleep bool
 	// napping says that a sleep may name only one signal: see nap.
 	napping bool
-	clock   clock
+	// wsl says that Windows drives the GPUs.
+	wsl   bool
+	clock clock
 }
 
 func newSession(lib *Library, sys kfd.System) (*session, error) {
@@ -73,6 +76,8 @@ func (s *session) survey() error {
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
 	s.napping = s.api.waitAll.Func != 0
+	_, err := fs.Stat(kfd.Root(s.sys), "dev/dxg")
+	s.wsl = err == nil
 	s.info = s.describe()
 	return nil
 }
