@@ -78,12 +78,14 @@ func (f Fence) Reached() (bool, error) {
 // Signal raises each semaphore to its point, as [Semaphore.Signal] does. An
 // error at one does not stop the others.
 func (f Fence) Signal() error {
-	if _, err := f.appendTo(nil); err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
 	var errs []error
 	for _, p := range f {
-		errs = append(errs, p.Semaphore.Signal(p.Value))
+		if err := p.Semaphore.Signal(p.Value); err != nil {
+			errs = append(errs, err)
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -100,11 +102,19 @@ func (f Fence) Fail(cause error) {
 // fewPoints is how many points a wait takes without allocating.
 const fewPoints = 4
 
+func (f Fence) check() error {
+	if i := slices.IndexFunc(f, func(p Point) bool { return p.Semaphore == nil }); i >= 0 {
+		return fmt.Errorf("%w: point %d of the fence has no semaphore", hal.ErrInvalidArgument, i)
+	}
+	return nil
+}
+
 func (f Fence) appendTo(points []timeline.Point) ([]timeline.Point, error) {
-	for i, p := range f {
-		if p.Semaphore == nil {
-			return nil, fmt.Errorf("%w: point %d of the fence has no semaphore", hal.ErrInvalidArgument, i)
-		}
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	points = slices.Grow(points, len(f))
+	for _, p := range f {
 		points = append(points, timeline.Point{Timeline: seal.Open(p.Semaphore), Value: p.Value})
 	}
 	return points, nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -86,41 +85,54 @@ func (r *rig) recordAll(n int, options command.Options) {
 }
 
 // BenchmarkTenfoldLoad reports what ten times the usual load costs, as a multiple of what the
-// usual one does. It counts the process's CPU time, of which it takes the medians.
+// usual one does. It counts the process's CPU time, of which it takes the medians. The user ratio
+// leaves out the kernel's part, since a virtual machine can take many times longer to supply a page
+// that it has never had.
 func BenchmarkTenfoldLoad(b *testing.B) {
 	for _, device := range [][2]string{{"local", "local"}, {"vgpu", "vgpu://gfx942?exec=off"}} {
 		for _, load := range loads {
 			b.Run(device[0]+"/"+load.name, func(b *testing.B) {
-				cost := func(n int) time.Duration {
+				cost := func(n int) cpuTime {
 					r := openRig(b, device[1])
 					r.ctx = b.Context()
 					// The first queue and kernels are no part of the load.
 					r.ok(r.vector(0).Close())
 					debug.FreeOSMemory() // Or else the small load would live on the large one's pages.
-					start := cpuTime(b)
+					start := readCPUTime(b)
 					load.run(r, n)
 					r.ok(r.dev.Close())
-					return cpuTime(b) - start
+					end := readCPUTime(b)
+					return cpuTime{all: end.all - start.all, user: end.user - start.user}
 				}
-				var usual, tenfold []time.Duration
+				var usual, tenfold []cpuTime
 				for b.Loop() {
 					usual, tenfold = append(usual, cost(load.usual)), append(tenfold, cost(10*load.usual))
 				}
-				b.ReportMetric(median(tenfold)/median(usual), "ratio")
-				b.ReportMetric(median(tenfold)/float64(10*load.usual), "ns/op")
+				small, large := medians(usual), medians(tenfold)
+				b.ReportMetric(large.all/small.all, "ratio")
+				b.ReportMetric(large.user/small.user, "user-ratio")
+				b.ReportMetric(large.all/float64(10*load.usual), "ns/op")
 			})
 		}
 	}
 }
 
-func cpuTime(tb testing.TB) time.Duration {
+// cpuTime is in nanoseconds.
+type cpuTime struct{ all, user float64 }
+
+func readCPUTime(tb testing.TB) cpuTime {
 	tb.Helper()
 	var usage syscall.Rusage
 	require.NoError(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return cpuTime{all: float64(usage.Utime.Nano() + usage.Stime.Nano()), user: float64(usage.Utime.Nano())}
 }
 
-func median(times []time.Duration) float64 {
-	slices.Sort(times)
-	return float64(times[len(times)/2])
+func medians(times []cpuTime) cpuTime {
+	var all, user []float64
+	for _, t := range times {
+		all, user = append(all, t.all), append(user, t.user)
+	}
+	slices.Sort(all)
+	slices.Sort(user)
+	return cpuTime{all: all[len(all)/2], user: user[len(user)/2]}
 }

@@ -1,5 +1,7 @@
 package timeline
 
+import "slices"
+
 // nodeHeap holds the nodes of one timeline and stage, lowest value first.
 //
 // Nodes lie all over memory, so with many waiters each visit to one is a cache
@@ -31,6 +33,9 @@ func (h *nodeHeap) fail() {
 }
 
 func (h *nodeHeap) push(n *node) {
+	if len(*h) == cap(*h) {
+		*h = slices.Grow(*h, len(*h)) // Append would copy a large heap five times over.
+	}
 	*h = append(*h, heapEntry{})
 	h.put(h.rise(len(*h)-1, n.Value), heapEntry{n.Value, n})
 }
