@@ -93,7 +93,9 @@ func BenchmarkTenfoldLoad(b *testing.B) {
 		for _, load := range loads {
 			b.Run(device[0]+"/"+load.name, func(b *testing.B) {
 				cost := func(n int) cpuTime {
-					r := openRig(b, device[1])
+					scope := &scope{TB: b}
+					defer scope.end()
+					r := openRig(scope, device[1])
 					r.ctx = b.Context()
 					// The first queue and kernels are no part of the load.
 					r.ok(r.vector(0).Close())
@@ -114,6 +116,21 @@ func BenchmarkTenfoldLoad(b *testing.B) {
 				b.ReportMetric(large.all/float64(10*load.usual), "ns/op")
 			})
 		}
+	}
+}
+
+// scope cleans up after one measurement. If old devices stayed on the heap until the benchmark
+// ended, a small load would seldom grow it enough to pay for a collection.
+type scope struct {
+	testing.TB
+	cleanups []func()
+}
+
+func (s *scope) Cleanup(f func()) { s.cleanups = append(s.cleanups, f) }
+
+func (s *scope) end() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
 	}
 }
 
