@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/internal/raw"
 	"github.com/gohal/gohal/internal/sched"
 	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/transfer"
 )
 
 var (
@@ -39,7 +40,8 @@ func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buff
 }
 
 // Download returns the contents of source. It waits for no work: the caller has
-// seen a signal after whatever wrote them.
+// seen a signal after whatever wrote them. If ctx ends first, a copy may still be
+// reading source; [Read] orders a stream's later work after it.
 func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.Buffer) ([]T, error) {
 	if d == nil {
 		return nil, failed("download", errNilDevice)
@@ -67,7 +69,7 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 // before its later work. The caller may reuse values on return. Up to 64 KiB it
 // does not wait; more moves through the staging memory while it blocks.
 // [Stream.Update] never waits, but keeps a copy of all the data instead.
-// If ctx ends first, pieces that are under way may still arrive afterwards.
+// If ctx ends first, pieces that are under way still arrive before the later work.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
 	if s == nil {
 		return failed("write", errNilStream)
@@ -95,7 +97,11 @@ func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode e
 	if err := s.Sync(ctx); err != nil {
 		return err
 	}
-	return d.move(ctx, s.port.lane, b, data, mode)
+	err := d.move(ctx, s.port.lane, b, data, mode)
+	if abandoned, ok := errors.AsType[*transfer.AbandonedError](err); ok {
+		s.follow(ctx, abandoned.End)
+	}
+	return err
 }
 
 func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Span, error) {

@@ -184,6 +184,15 @@ func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
 	return s.end(ctx, setOrder(op, Order{Wait: points}))
 }
 
+// follow is Wait for a call that must return at once, however full the hardware queue is.
+func (s *Stream) follow(ctx context.Context, point timeline.Point) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.op.Reset()
+	s.op.Waits = append(s.op.Waits, point)
+	_ = s.submit(ctx, &s.op) // It fails only if the stream has, or the device.
+}
+
 // Signal signals points when all that has been submitted so far has ended. If
 // the stream fails or has failed, so do they.
 func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {

@@ -36,6 +36,8 @@ type observer struct {
 	mu       sync.Mutex
 	stalled  bool
 	withheld func()
+	// onStall, if set, hears of each doorbell that is withheld.
+	onStall func()
 }
 
 func (o *observer) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error) error {
@@ -118,6 +120,8 @@ func (q observedRing) Doorbell(index uint64) {
 	defer q.mu.Unlock()
 	if q.withheld = func() { q.Queue.Doorbell(index) }; !q.stalled {
 		q.withheld()
+	} else if q.onStall != nil {
+		q.onStall()
 	}
 }
 

@@ -32,13 +32,13 @@ type slot struct {
 // pipeline moves data a slot at a time. Of to and from, a side that is on the host
 // is the zero span. It calls start for each slot, and finish, if there is one,
 // when the slot's copy has ended.
-func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) error {
+func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) (err error) {
 	release, err := holdPages(ctx, to, from)
 	if err != nil {
 		return err
 	}
 	length, held := max(to.Length, from.Length), make([]*slot, 0, window)
-	defer func() { m.end(held, release) }()
+	defer func() { err = m.end(ctx, held, release, err) }()
 	for at := int64(0); err == nil && (at < length || len(held) > 0); {
 		var s *slot
 		if at < length && len(held) < window {
@@ -87,25 +87,41 @@ func holdPages(ctx context.Context, to, from core.Span) (release func(), err err
 	return func() { releaseTo(); releaseFrom() }, nil
 }
 
-// end gives back the slots that a failed transfer still holds, and calls release,
-// as soon as their copies have ended.
-func (m *Mover) end(held []*slot, release func()) {
+// AbandonedError is the failure of a transfer whose context ended before its copies did.
+type AbandonedError struct {
+	cause error
+	// End is reached when they have ended too.
+	End timeline.Point
+}
+
+func (e *AbandonedError) Error() string { return e.cause.Error() }
+func (e *AbandonedError) Unwrap() error { return e.cause }
+
+// end gives back the slots that a transfer which failed with err still holds, and
+// calls release, as soon as their copies have ended. It waits for that while ctx lasts.
+func (m *Mover) end(ctx context.Context, held []*slot, release func(), err error) error {
 	if len(held) == 0 {
 		release()
-		return
+		return err
 	}
 	for _, s := range held {
 		s.memory.Release()
 	}
+	ended := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
 	go func() {
-		defer release()
 		for _, s := range held {
 			if s.busy.Timeline != nil {
 				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
 			}
 			m.slots <- s
 		}
+		release()
+		ended.Timeline.Raise(ended.Value)
 	}()
+	if ended.Wait(ctx) != nil {
+		return &AbandonedError{cause: err, End: ended}
+	}
+	return err
 }
 
 // get returns a slot with a span of size bytes. Unless it may wait, it returns

@@ -1,0 +1,77 @@
+package vgpu_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/semaphore"
+)
+
+// stallable returns a rig whose observer can hold back all copies.
+func stallable(t *testing.T, p platform) (*rig, *observer) {
+	t.Helper()
+	o := new(observer)
+	machine, uri := machineFor(t, p, gpusOf(p.target))
+	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
+	dev := must(device.OpenDriver(t.Context(), driver, uri, device.WithHardwareQueues(1), device.WithStaging(2, hal.MaxUpdateBytes)))(t)
+	return newRig(t, closing(t, dev)), o
+}
+
+func briefly(t *testing.T) context.Context {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// cancelOnDoorbell returns a context that ends once a copy has been submitted and held back.
+func (o *observer) cancelOnDoorbell(t *testing.T) context.Context {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stalled, o.onStall = true, cancel
+	return ctx
+}
+
+// Other queues follow a mark, so a copy that it left out would race with their work.
+func TestAStreamsMarkCoversTheCopiesOfAnAbandonedTransfer(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		r, o := stallable(t, p)
+		data := make([]byte, hal.MaxUpdateBytes+4)
+		s, b := r.stream(), must(device.Upload(r.ctx, r.dev, data))(t)
+		for _, transfer := range []func(context.Context, *device.Stream, *buffer.Buffer, []byte) error{device.Read[byte], device.Write[byte]} {
+			require.ErrorIs(t, transfer(o.cancelOnDoorbell(t), s, b, data), context.Canceled)
+			mark := must(s.Mark(r.ctx))(t)
+			assert.ErrorIs(t, mark.Wait(briefly(t)), context.DeadlineExceeded)
+			o.stall(false)
+			r.ok(mark.Wait(r.ctx))
+		}
+		r.ok(b.Close())
+	})
+}
+
+func TestAFileThatEndsTooSoonFailsOnlyOnceItsCopiesHaveEnded(t *testing.T) {
+	onPlatforms(t, func(t *testing.T, p platform) {
+		r, o := stallable(t, p)
+		b, end := must(device.Upload(r.ctx, r.dev, make([]byte, 2*hal.MaxUpdateBytes)))(t), newPoint()
+		begun, short := o.cancelOnDoorbell(t), bytes.NewReader(make([]byte, hal.MaxUpdateBytes+1))
+		r.ok(r.queue().ReadFile(r.ctx, device.Order{Signal: semaphore.Fence{end}}, b, short, 0))
+		<-begun.Done()
+		assert.ErrorIs(t, end.Wait(briefly(t)), context.DeadlineExceeded)
+		o.stall(false)
+		assert.ErrorIs(t, end.Wait(r.ctx), io.ErrUnexpectedEOF)
+		r.ok(b.Close())
+	})
+}
