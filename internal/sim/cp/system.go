@@ -22,7 +22,7 @@ const (
 	// it has been idle, so that a pause in the host's work is lengthened by little.
 	spinTime   = 300 * time.Microsecond
 	sleepShare = 8
-	maxSleep   = 16 * time.Millisecond
+	maxSleep   = 32 * time.Millisecond
 )
 
 // ClockHz is the rate of [Clock].
