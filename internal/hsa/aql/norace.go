@@ -2,4 +2,5 @@
 
 package aql
 
-func raceEdge() {}
+// RaceEdge does nothing without the race detector.
+func RaceEdge() {}

@@ -148,13 +148,13 @@ func (p *Packet) Address() uint64 { return uint64(uintptr(unsafe.Pointer(p))) }
 // Publish stores the header, after everything that was written before. From
 // that instant the packet is the GPU's.
 func (p *Packet) Publish(h Header) {
-	raceEdge()
+	RaceEdge()
 	Store32((*uint32)(&p.Header), uint32(h))
 }
 
 // LoadHeader reads the header, before everything that is read after.
 func (p *Packet) LoadHeader() Header {
 	h := atomic.LoadUint32((*uint32)(&p.Header))
-	raceEdge()
+	RaceEdge()
 	return Header(h)
 }

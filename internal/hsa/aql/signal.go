@@ -35,18 +35,18 @@ func (s *Signal) Handle() uint64 { return uint64(uintptr(unsafe.Pointer(s))) }
 // Load reads the value, before everything that is read after.
 func (s *Signal) Load() int64 {
 	v := s.Value.Load()
-	raceEdge()
+	RaceEdge()
 	return v
 }
 
 // Add changes the value, after everything that was written before. It wakes nobody.
 func (s *Signal) Add(delta int64) {
-	raceEdge()
+	RaceEdge()
 	s.Value.Add(delta)
 }
 
 // Store sets the value, after everything that was written before. It wakes nobody.
 func (s *Signal) Store(value int64) {
-	raceEdge()
+	RaceEdge()
 	s.Value.Store(value)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/ffi"
 	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/hsa/aql"
 	"github.com/gohal/gohal/internal/hsa/ipc"
 )
 
@@ -203,6 +204,7 @@ func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Si
 	if to == from { // Two CPUs would mean a copy by the host.
 		from = ffi.Int(g.agent)
 	}
+	aql.RaceEdge()
 	return r.faults.race(func() error {
 		g.copying.Lock()
 		defer g.copying.Unlock()

@@ -41,7 +41,7 @@ func (s *signal) Store(value int64) {
 		s.cell.Store(value)
 		return
 	}
-	s.cell.Add(0) // The race detector does not see the order that a store in C gives.
+	aql.RaceEdge() // The race detector does not see the order that a store in C gives.
 	s.session.api.storeSignal.Call(ffi.Int(s.cell.Handle()), ffi.Int(value))
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/internal/hsa/aql"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
@@ -83,6 +84,7 @@ func (e *sdmaEngine) step(patient bool) (outcome, error) {
 }
 
 func (e *sdmaEngine) execute(c *sdmaCommand) (done bool, err error) {
+	aql.RaceEdge() // A command follows what the host wrote, and may signal what those before it did.
 	switch uint16(c[0]) {
 	case sdmaCopy, sdmaCopyRect, sdmaFill:
 		err = e.transfer(c)
