@@ -8,11 +8,10 @@ import (
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/amdgpu"
+	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/hsa"
 	"github.com/gohal/gohal/internal/hsa/native"
-	"github.com/gohal/gohal/internal/kfd"
 	"github.com/gohal/gohal/internal/sim"
 )
 
@@ -36,9 +35,7 @@ func openAs(t *testing.T, chip string) (*device.Device, error) {
 		assert.NoError(t, native.Release(machine))
 		assert.NoError(t, machine.Close())
 	})
-	driver := amdgpu.New().(interface {
-		On(kfd.System, func(hsa.Runtime) hsa.Runtime) hal.Driver
-	}).On(machine, func(r hsa.Runtime) hsa.Runtime { return disguised{r, chip} })
+	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return disguised{r, chip} })
 	return device.OpenDriver(t.Context(), driver, hal.URI{Driver: "amdgpu", Options: map[string]string{"runtime": "native"}})
 }
 

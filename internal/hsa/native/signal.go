@@ -92,8 +92,7 @@ func (s *session) Wait(conditions []hsa.Below) error {
 func (s *signal) Cell() *aql.Signal { return s.cell }
 
 func (s *signal) Store(value int64) {
-	s.cell.Add(0) // orders earlier writes before the store, in the race detector's eyes too
-	s.cell.Value.Store(value)
+	s.cell.Store(value)
 	if s.cell.MailboxAddress != 0 {
 		s.session.monitor.wake()
 	}
