@@ -191,9 +191,9 @@ linters:
         hsa:
           files:
             - "!$test"
-            - "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,semaphore,driver,internal/sim,internal/hsa}/**"
+            - "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,semaphore,driver,internal/sim,internal/amd/hsa}/**"
           deny:
-            - pkg: github.com/gohal/gohal/internal/hsa
+            - pkg: github.com/gohal/gohal/internal/amd/hsa
               desc: it stands above this package
         contract:
           files: ["!$test", "${base-path}/hal/**"]

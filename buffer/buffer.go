@@ -4,8 +4,8 @@ package buffer
 
 import (
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Params says what kind of buffer is wanted. The zero value asks for the first

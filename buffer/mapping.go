@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/raw"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Element is a number whose size is the same on the host and on devices. Half

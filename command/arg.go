@@ -2,9 +2,9 @@ package command
 
 import (
 	"github.com/gohal/gohal/buffer"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/raw"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Arg is one argument of a kernel. Its kind and size must be those of the

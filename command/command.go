@@ -13,9 +13,9 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/raw"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Encoder takes commands. Streams and recorders implement it; it may gain

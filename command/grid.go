@@ -2,8 +2,8 @@ package command
 
 import (
 	"github.com/gohal/gohal/buffer"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Grid is the shape of a dispatch: how many workgroups, and how large. Start

@@ -1,8 +1,8 @@
 package command
 
 import (
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // List is a finished recording: a command buffer. Queues and streams execute

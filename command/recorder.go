@@ -7,9 +7,9 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Options says how a list is recorded. The zero value gives a reusable list

@@ -9,7 +9,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/semaphore"
 )
 

@@ -11,8 +11,8 @@ import (
 )
 
 // Newer versions of clang warn of local variables in a copy of each kernel that nothing calls.
-//go:generate go run ../internal/cmd/kernelgen -targets all -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0 -Wno-error
-//go:generate go run ../internal/cmd/kernelgen -targets sm_70 -o kernels/cts.ptx kernels/cts.cl -cl-std=CL2.0
+//go:generate go run ../internal/devtools/kernelgen -targets all -bundle -o kernels/cts.hipfb kernels/cts.cl -cl-std=CL2.0 -Wno-error
+//go:generate go run ../internal/devtools/kernelgen -targets sm_70 -o kernels/cts.ptx kernels/cts.cl -cl-std=CL2.0
 
 var (
 	//go:embed kernels/cts.cl

@@ -22,7 +22,7 @@ import (
 	"github.com/gohal/gohal/device/devicetest"
 	_ "github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // peerVariable makes the test binary the peer process for the URI that it holds.

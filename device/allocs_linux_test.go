@@ -12,8 +12,8 @@ import (
 	"github.com/gohal/gohal/device"
 	_ "github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
-	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
 

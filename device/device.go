@@ -25,11 +25,11 @@ import (
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/alloc"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/debuglog"
-	"github.com/gohal/gohal/internal/sched"
-	"github.com/gohal/gohal/internal/transfer"
+	"github.com/gohal/gohal/internal/front/alloc"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/transfer"
 )
 
 // Device is one GPU, several with one address space, or the CPU.

@@ -8,7 +8,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/alloc"
+	"github.com/gohal/gohal/internal/front/alloc"
 )
 
 // ImportParams adjusts an import.

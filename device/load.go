@@ -7,9 +7,9 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Load makes an executable's kernels ready on all of the device's GPUs. A

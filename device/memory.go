@@ -7,8 +7,8 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Allocate returns a buffer of size bytes, which may be zero, with undefined

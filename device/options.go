@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/sched"
-	"github.com/gohal/gohal/internal/transfer"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/transfer"
 )
 
 // Option adjusts [Open].

@@ -11,12 +11,12 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/alloc"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/debuglog"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/sched"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/alloc"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // port is what queues and streams have in common: a share of a lane, and the

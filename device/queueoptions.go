@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/alloc"
+	"github.com/gohal/gohal/internal/front/alloc"
 )
 
 // QueueOption adjusts a new queue or stream.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/alloc"
+	"github.com/gohal/gohal/internal/front/alloc"
 )
 
 // ReserveParams adjusts a reservation.

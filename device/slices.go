@@ -8,12 +8,12 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/raw"
-	"github.com/gohal/gohal/internal/sched"
-	"github.com/gohal/gohal/internal/seal"
-	"github.com/gohal/gohal/internal/transfer"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/seal"
+	"github.com/gohal/gohal/internal/front/transfer"
 )
 
 var (

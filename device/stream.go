@@ -9,10 +9,10 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/executable"
-	"github.com/gohal/gohal/internal/encode"
-	"github.com/gohal/gohal/internal/sched"
-	"github.com/gohal/gohal/internal/seal"
-	"github.com/gohal/gohal/internal/timeline"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/seal"
+	"github.com/gohal/gohal/internal/front/timeline"
 	"github.com/gohal/gohal/semaphore"
 )
 

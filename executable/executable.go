@@ -8,8 +8,8 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Executable is a set of kernels that a device has loaded, on all of its GPUs.

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Inspection is a view of the AMDGPU code in a file. It is safe for concurrent use.

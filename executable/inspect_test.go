@@ -13,11 +13,11 @@ import (
 
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
 )
 
 func ExampleInspect() {
-	file, err := executable.Inspect(executable.File("../internal/codeobject/codeobjecttest/kernels/saxpy.hipfb"))
+	file, err := executable.Inspect(executable.File("../internal/amd/codeobject/codeobjecttest/kernels/saxpy.hipfb"))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -3,8 +3,8 @@ package executable
 import (
 	"cmp"
 
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
 )
 
 // Object describes one code object of an [Inspection]. Here and in its parts,

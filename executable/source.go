@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Source is something that a device can load. Formats are told apart by

@@ -12,9 +12,9 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
-	"github.com/gohal/gohal/internal/raw"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Descriptor says where some memory is. It owns nothing. One of type [IPC] can

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/core"
+	"github.com/gohal/gohal/internal/front/core"
 )
 
 // Type is a kind of handle.

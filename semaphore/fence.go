@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/seal"
-	"github.com/gohal/gohal/internal/timeline"
+	"github.com/gohal/gohal/internal/front/seal"
+	"github.com/gohal/gohal/internal/front/timeline"
 )
 
 // Fence is a set of points. An empty fence is reached.

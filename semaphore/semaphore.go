@@ -19,8 +19,8 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/seal"
-	"github.com/gohal/gohal/internal/timeline"
+	"github.com/gohal/gohal/internal/front/seal"
+	"github.com/gohal/gohal/internal/front/timeline"
 )
 
 // Semaphore is a timeline. Its zero value is at zero; do not copy it.

@@ -18,7 +18,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets gfx942 -bundle -o testdata/square.hipfb testdata/square.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx942 -bundle -o testdata/square.hipfb testdata/square.cl
 
 //go:embed testdata/square.hipfb
 var kernels []byte

@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets all -bundle -o kernels/blit.hipfb kernels/blit.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -o kernels/blit.hipfb kernels/blit.cl
 
 //go:embed kernels/blit.hipfb
 var blitBundle []byte

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/clang"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/target"
+	"github.com/gohal/gohal/internal/devtools/clang"
 )
 
 // Most targets cannot be run here, so hold each to what the driver assumes.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // choose returns the indices of the GPUs that a URI's path names.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/discovery"
-	"github.com/gohal/gohal/internal/hsa/native"
-	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/hsa/native"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 )
 
 // connect starts a runtime that has at least one GPU, or says why there is none.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/target"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // device is some of a runtime's GPUs.

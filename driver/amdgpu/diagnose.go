@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/discovery"
-	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 )
 
 const needNewerROCr = "a newer ROCr, or the option runtime=native"

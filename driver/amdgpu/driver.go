@@ -25,9 +25,9 @@ import (
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/discovery"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/kfd"
 )
 
 const name = "amdgpu"

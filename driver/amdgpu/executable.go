@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
 )
 
 // executable is the code objects of a file that suit the device. A library may

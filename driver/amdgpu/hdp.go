@@ -3,9 +3,9 @@ package amdgpu
 import (
 	"sync/atomic"
 
-	"github.com/gohal/gohal/internal/codeobject/target"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/target"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // flushHostWrites brings the host's writes to host-visible memory all the way

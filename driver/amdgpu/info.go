@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 const (

@@ -1,6 +1,6 @@
 package amdgpu
 
-import "github.com/gohal/gohal/internal/hsa"
+import "github.com/gohal/gohal/internal/amd/hsa"
 
 const (
 	// kernargBytes holds the largest program's arguments, and those of thousands of dispatches.

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	_ "github.com/gohal/gohal/internal/testenv/seeded"
+	"github.com/gohal/gohal/internal/amd/aql"
+	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
 
 func TestKernargRingNeverHandsOutWhatIsInFlight(t *testing.T) {

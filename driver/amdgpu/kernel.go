@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // deviceMemory is an allocation that counts against its GPU.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // constructorTime bounds the constructors and the destructors of a module's globals.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
 )
 
 // program is commands as packets and kernel arguments, complete but for the

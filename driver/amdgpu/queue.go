@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // ringPackets is the length of a queue's ring: many times the largest program.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // service is something that HIP or OpenCL provides to kernels, and we do not.

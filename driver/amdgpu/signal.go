@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // countdownStart is where a counter's signal starts, since hardware only

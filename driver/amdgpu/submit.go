@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // Submit implements [hal.Queue]. All that can fail comes before the first packet,

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // timer times a queue's commands. The device writes a packet's start and end

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets sm_70 -o kernels/blit.ptx kernels/blit.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets sm_70 -o kernels/blit.ptx kernels/blit.cl
 
 //go:embed kernels/blit.ptx
 var blitPTX string

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // refuses checks that every way into the driver reports why a library is of no use.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // leastArchitecture is what the driver's own kernels are compiled for.

@@ -25,8 +25,8 @@ import (
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 const kernelFile = "testdata/kernels.ptx"

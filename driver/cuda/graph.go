@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // graph is a command buffer as a CUDA graph: one chain of launches.

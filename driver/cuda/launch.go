@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // launch is a command, or a part of one, as a launch of a kernel. It lives on the

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // memory is a buffer of any kind.

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // pin is host memory that this driver has registered with CUDA.

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // queue is a CUDA stream.

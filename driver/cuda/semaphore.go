@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // semaphore counts a stream's signals. For each, the stream writes a counter in

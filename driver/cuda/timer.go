@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // timer times a queue's commands with events. CUDA gives only the time between

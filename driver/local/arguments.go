@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // Element is an integer, floating-point or complex type of fixed size.

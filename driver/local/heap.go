@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // assumedMemory stands in where the system does not tell its memory.

@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/addrmap"
-	"github.com/gohal/gohal/internal/raw"
+	"github.com/gohal/gohal/internal/base/addrmap"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // memory is a device's address space. Its addresses are the host's, but work

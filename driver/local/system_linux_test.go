@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 func TestCgroupLimit(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/semaphore"
 )
 

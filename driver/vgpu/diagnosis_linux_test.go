@@ -11,9 +11,9 @@ import (
 	"github.com/gohal/gohal/driver/amdgpu"
 	_ "github.com/gohal/gohal/driver/local"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 // forGroupRender is a device node as a user outside that group meets it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/isa"

@@ -16,7 +16,7 @@ import (
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/semaphore"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/native"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/sim"
 )
 

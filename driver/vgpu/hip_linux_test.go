@@ -15,8 +15,8 @@ import (
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/export/dlpack"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // The values of hipMemcpyKind.

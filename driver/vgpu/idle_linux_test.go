@@ -21,9 +21,9 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/kfd"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
 

@@ -19,13 +19,13 @@ import (
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/native"
-	"github.com/gohal/gohal/internal/hsa/rocr"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/native"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 var nativeURI, rocrURI = hal.URI{Path: "*", Options: map[string]string{"runtime": "native"}}, hal.URI{Path: "*"}

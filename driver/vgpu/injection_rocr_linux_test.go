@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/driver/vgpu"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // failVar tells a subprocess which ioctl to fail, and noneLeft is its answer if there are fewer.

@@ -14,7 +14,7 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/semaphore"
 )
 

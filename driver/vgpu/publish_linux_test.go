@@ -13,8 +13,8 @@ import (
 
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // trapRuntime gives the driver a ring that the machine does not read, in which a

@@ -16,11 +16,11 @@ import (
 	_ "github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/probes.hipfb testdata/probes.cl -cl-std=CL2.0
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/probes.hipfb testdata/probes.cl -cl-std=CL2.0
 
 //go:embed testdata/probes.hipfb
 var probes []byte

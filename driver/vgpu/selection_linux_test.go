@@ -14,10 +14,10 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 func TestSteppingsAreNamedInHexadecimal(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 	"github.com/gohal/gohal/driver/local"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
 

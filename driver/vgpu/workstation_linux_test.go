@@ -16,12 +16,12 @@ import (
 	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
-	"github.com/gohal/gohal/internal/hsa/native"
-	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/amd/hsa/native"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 // workstation is the amdgpu driver as a user has it, on a machine that no vgpu URI can describe.

@@ -22,7 +22,7 @@ import (
 
 	"github.com/gohal/gohal/examples/fashion/internal/mlp"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 func TestTheModelReaches85PercentAndEveryDeviceAgreesWithGonum(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets all -bundle -o saxpy.hipfb saxpy.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -o saxpy.hipfb saxpy.cl
 
 // image is saxpy.cl, compiled by clang for every AMD GPU.
 //

@@ -13,7 +13,7 @@ import (
 	"github.com/gohal/gohal/export/dlpack"
 )
 
-//go:generate go run ../../internal/cmd/kernelgen -targets all -bundle -o negate.hipfb negate.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -o negate.hipfb negate.cl
 
 //go:embed negate.hipfb
 var image []byte

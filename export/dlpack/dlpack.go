@@ -22,7 +22,7 @@ import (
 
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 // Managed is a C DLManagedTensorVersioned or DLManagedTensor. It has one owner

@@ -17,7 +17,7 @@ import (
 	_ "github.com/gohal/gohal/driver/local"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 var sixFloats = Layout{Type: Float32, Shape: dims{2, 3}}

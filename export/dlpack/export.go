@@ -11,7 +11,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/seal"
+	"github.com/gohal/gohal/internal/front/seal"
 )
 
 // Params adjusts an export to its consumer.

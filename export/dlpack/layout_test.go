@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gohal/gohal/hal"
-	_ "github.com/gohal/gohal/internal/testenv/seeded"
+	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
 
 type dims = []int64

@@ -11,8 +11,8 @@ import (
 	"github.com/ebitengine/purego"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 //go:embed testdata/peer.py

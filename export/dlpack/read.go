@@ -8,7 +8,7 @@ import (
 
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
 func (p *plainTensor) read(flags uint64) (t Tensor, err error) {

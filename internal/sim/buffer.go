@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 const (
@@ -20,7 +20,7 @@ const fileNameFormat = "vgpu-buffer-%x-%x"
 
 // buffer is a piece of memory, with all that refers to it counted. Machine.mu guards it.
 type buffer struct {
-	memory  *vm.Memory
+	memory  *gpumem.Memory
 	gpu     *gpu
 	flags   kfd.MemFlags
 	offset  uint64        // for mmap of a render node
@@ -34,13 +34,13 @@ func (m *Machine) newBuffer(g *gpu, size uint64, flags kfd.MemFlags, hostAddr ui
 	if err := m.checkRoom(g, size, flags); err != nil {
 		return nil, err
 	}
-	var memory *vm.Memory
+	var memory *gpumem.Memory
 	var err error
 	switch kind := flags & kindFlags; kind {
 	case kfd.MemVRAM, kfd.MemGTT:
-		memory, err = vm.Allocate(fmt.Sprintf(fileNameFormat, g.id, uint32(flags)), size)
+		memory, err = gpumem.Allocate(fmt.Sprintf(fileNameFormat, g.id, uint32(flags)), size)
 	case kfd.MemUserPtr:
-		memory, err = vm.Borrow(hostAddr, size)
+		memory, err = gpumem.Borrow(hostAddr, size)
 	case kfd.MemDoorbell, kfd.MemMMIORemap:
 		if memory, err = g.registers(kind); err == nil && size != memory.Size() {
 			err = refuse(syscall.EINVAL, "these registers have %d bytes, not %d", memory.Size(), size)
@@ -60,7 +60,7 @@ func (m *Machine) newBuffer(g *gpu, size uint64, flags kfd.MemFlags, hostAddr ui
 	return b, nil
 }
 
-func (m *Machine) addBuffer(memory *vm.Memory, g *gpu, flags kfd.MemFlags) *buffer {
+func (m *Machine) addBuffer(memory *gpumem.Memory, g *gpu, flags kfd.MemFlags) *buffer {
 	m.lastOffset += kfd.PageSize
 	b := &buffer{memory: memory, gpu: g, flags: flags, offset: m.lastOffset}
 	m.buffers[b.offset] = b
@@ -116,7 +116,7 @@ func (b *buffer) release() {
 }
 
 // mapBuffer enters size bytes of b, from offset on, in g's page table.
-func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm isa.Perm) (*vm.Mapping, error) {
+func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm isa.Perm) (*gpumem.Mapping, error) {
 	switch total := b.memory.Size(); {
 	case size == 0, (addr|offset|size)%kfd.PageSize != 0:
 		return nil, refuse(syscall.EINVAL, "address %#x, offset %#x and size %#x must be whole pages", addr, offset, size)
@@ -127,12 +127,12 @@ func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm i
 	case b.flags&kfd.MemVRAM != 0 && !g.reaches(b.gpu, m.config):
 		return nil, refuse(syscall.EINVAL, "GPU %#x cannot reach the VRAM of GPU %#x", g.id, b.gpu.id)
 	}
-	mapping := &vm.Mapping{Addr: addr, Size: size, Memory: b.memory, Offset: offset, Perm: perm}
+	mapping := &gpumem.Mapping{Addr: addr, Size: size, Memory: b.memory, Offset: offset, Perm: perm}
 	switch {
 	case b.flags&(kfd.MemUncached|registerFlags) != 0:
-		mapping.Caching = vm.Uncached
+		mapping.Caching = gpumem.Uncached
 	case b.flags&(kfd.MemCoherent|kfd.MemExtCoherent) != 0:
-		mapping.Caching = vm.FineGrained
+		mapping.Caching = gpumem.FineGrained
 	}
 	return mapping, g.Space.Map(mapping)
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // chip is the fixed design of a GPU.

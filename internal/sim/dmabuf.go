@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // dmaBuf describes a descriptor of a buffer's file, which a machine of any process may have made.
@@ -40,7 +40,7 @@ func (m *Machine) importBuffer(fd int) (*buffer, error) {
 	if b := m.exported[d.file]; b != nil {
 		return b, nil
 	}
-	memory, err := vm.Import(fd, d.size)
+	memory, err := gpumem.Import(fd, d.size)
 	if err != nil {
 		return nil, err
 	}

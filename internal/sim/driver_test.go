@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
 )
 
 // manner is how a driver fences its packets.

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gohal/gohal/internal/kfd"
-	"github.com/gohal/gohal/internal/sim/vm"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 )
 
 // firstOtherEvent is the lowest id of an event that has no mailbox.
@@ -76,7 +76,7 @@ func (m *Machine) setEventPage(handle uint64) error {
 
 // makeEventPage gives a process that brought no event page one that no GPU can reach.
 func (m *Machine) makeEventPage() error {
-	memory, err := vm.Allocate("vgpu-events", kfd.EventPageSize)
+	memory, err := gpumem.Allocate("vgpu-events", kfd.EventPageSize)
 	if err == nil {
 		m.eventPage = m.addBuffer(memory, nil, kfd.MemGTT)
 	}

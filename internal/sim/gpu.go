@@ -3,9 +3,9 @@ package sim
 import (
 	"syscall"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/cp"
-	"github.com/gohal/gohal/internal/sim/vm"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 )
 
 const (
@@ -29,8 +29,8 @@ type gpu struct {
 	vmAcquired bool
 	vramUsed   uint64
 	gttUsed    uint64
-	doorbells  *vm.Memory
-	mmio       *vm.Memory
+	doorbells  *gpumem.Memory
+	mmio       *gpumem.Memory
 	gemHandles map[uint32]*gemObject
 	lastGEM    uint32
 }
@@ -93,20 +93,20 @@ func (g *gpu) geometry() kfd.Geometry {
 }
 
 // registers returns the doorbells or the remapped MMIO page, which are made on first use.
-func (g *gpu) registers(kind kfd.MemFlags) (*vm.Memory, error) {
+func (g *gpu) registers(kind kfd.MemFlags) (*gpumem.Memory, error) {
 	page, size := &g.doorbells, uint64(kfd.DoorbellPageSize)
 	if kind == kfd.MemMMIORemap {
 		page, size = &g.mmio, kfd.PageSize
 	}
 	var err error
 	if *page == nil {
-		*page, err = vm.Allocate("vgpu-registers", size)
+		*page, err = gpumem.Allocate("vgpu-registers", size)
 	}
 	return *page, err
 }
 
 func (g *gpu) releaseRegisters() {
-	for _, page := range []*vm.Memory{g.doorbells, g.mmio} {
+	for _, page := range []*gpumem.Memory{g.doorbells, g.mmio} {
 		if page != nil {
 			page.Release()
 		}

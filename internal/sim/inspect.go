@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/isa"

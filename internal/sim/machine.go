@@ -1,7 +1,7 @@
 // Package sim is the virtual GPU: what lies below Linux's /dev/kfd, in this process.
 //
 // This package is the kernel driver. Below it are the packet processors (cp), the instruction set
-// (isa), memory (vm), the memory model (coherence) and the checks on users' kernels (bounds).
+// (isa), memory (gpumem), the memory model (coherence) and the checks on users' kernels (bounds).
 //
 // A [Machine] is a [kfd.System]. Its descriptors are real, but mean something only to it, so a
 // caller in C must have both ioctl and mmap routed here for each descriptor that [Machine.Owns].
@@ -17,7 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/hostos"

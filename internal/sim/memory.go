@@ -3,9 +3,9 @@ package sim
 import (
 	"syscall"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // allocation is what a handle of /dev/kfd names: a buffer at one address, on any number of GPUs.
@@ -13,11 +13,11 @@ type allocation struct {
 	buffer   *buffer
 	addr     uint64
 	perm     isa.Perm
-	mappings map[*gpu]*vm.Mapping
+	mappings map[*gpu]*gpumem.Mapping
 }
 
 func (m *Machine) addAllocation(g *gpu, b *buffer, addr uint64, flags kfd.MemFlags) (handle uint64) {
-	a := &allocation{buffer: b, addr: addr, perm: isa.PermRead, mappings: map[*gpu]*vm.Mapping{}}
+	a := &allocation{buffer: b, addr: addr, perm: isa.PermRead, mappings: map[*gpu]*gpumem.Mapping{}}
 	if flags&kfd.MemWritable != 0 {
 		a.perm |= isa.PermWrite
 	}

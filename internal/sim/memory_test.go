@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 func TestAllocationsThatLinuxRefuses(t *testing.T) {

@@ -3,8 +3,8 @@ package sim
 import (
 	"syscall"
 
-	"github.com/gohal/gohal/internal/kfd"
-	"github.com/gohal/gohal/internal/sim/vm"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 )
 
 // An mmap offset of /dev/kfd holds what to map and for which GPU, in the bits where Linux has them.
@@ -26,7 +26,7 @@ func (m *Machine) Mmap(addr, length uintptr, prot kfd.Prot, fd int, offset uint6
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	node, size := m.nodes.lookup(fd), (uint64(length)+kfd.PageSize-1)&^(kfd.PageSize-1)
-	var memory *vm.Memory
+	var memory *gpumem.Memory
 	var err error
 	switch {
 	case m.closed:
@@ -47,7 +47,7 @@ func (m *Machine) Mmap(addr, length uintptr, prot kfd.Prot, fd int, offset uint6
 	return memory.MapCPU(addr, size, int(prot))
 }
 
-func (m *Machine) kfdMemory(offset, size uint64) (*vm.Memory, error) {
+func (m *Machine) kfdMemory(offset, size uint64) (*gpumem.Memory, error) {
 	what := offset >> mmapTypeShift
 	if what == mmapEvents && m.eventPage != nil {
 		return m.eventPage.memory, nil
@@ -64,7 +64,7 @@ func (m *Machine) kfdMemory(offset, size uint64) (*vm.Memory, error) {
 	return nil, refuse(syscall.EINVAL, "%s has no %d bytes at offset %#x", kfd.DevicePath, size, offset)
 }
 
-func (m *Machine) renderMemory(offset uint64, prot kfd.Prot) (*vm.Memory, kfd.Prot, error) {
+func (m *Machine) renderMemory(offset uint64, prot kfd.Prot) (*gpumem.Memory, kfd.Prot, error) {
 	b := m.buffers[offset]
 	switch {
 	case b == nil:

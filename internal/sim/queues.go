@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // maxQueues is how many queues a process can have: one for each doorbell.
@@ -23,7 +23,7 @@ type queue struct {
 	gpu      *gpu
 	dma      bool
 	ring     cp.Ring
-	mappings []*vm.Mapping // that cannot be removed while it lives
+	mappings []*gpumem.Mapping // that cannot be removed while it lives
 }
 
 func checkQueueSettings(percentage, priority, ringSize uint32) error {
@@ -95,7 +95,7 @@ func (m *Machine) checkQueueRoom(g *gpu, kind kfd.QueueType) error {
 
 // wholeMapping returns the mapping that starts on addr's page, and holds it for the queue. As in
 // Linux, it must have exactly size bytes, unless that is less than a page.
-func (q *queue) wholeMapping(what string, addr, size uint64) (*vm.Mapping, error) {
+func (q *queue) wholeMapping(what string, addr, size uint64) (*gpumem.Mapping, error) {
 	m := q.gpu.Space.Find(addr)
 	if m == nil {
 		return nil, refuse(syscall.EINVAL, "the %s at %#x is not mapped on the GPU", what, addr)

@@ -4,10 +4,10 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // smallBAR is how much VRAM the CPU sees without a large BAR. Linux keeps it for graphics.
@@ -16,7 +16,7 @@ const smallBAR = 256 << 20
 // gemObject is what a handle of a render node names: a buffer, mapped at any number of addresses.
 type gemObject struct {
 	buffer   *buffer
-	mappings map[uint64]*vm.Mapping // by address
+	mappings map[uint64]*gpumem.Mapping // by address
 }
 
 func (g *gpu) gemObject(handle uint32) (*gemObject, error) {
@@ -64,7 +64,7 @@ func (m *Machine) primeFDToHandle(g *gpu, args *kfd.PrimeFDToHandleArgs) error {
 	}
 	b.refs++
 	g.lastGEM++
-	args.Handle, g.gemHandles[g.lastGEM] = g.lastGEM, &gemObject{b, map[uint64]*vm.Mapping{}}
+	args.Handle, g.gemHandles[g.lastGEM] = g.lastGEM, &gemObject{b, map[uint64]*gpumem.Mapping{}}
 	return nil
 }
 

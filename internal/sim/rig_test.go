@@ -2,7 +2,7 @@
 
 package sim_test
 
-//go:generate go run ../cmd/kernelgen -targets gfx90a,gfx942,gfx1100 -o testdata/kernels.{target}.hsaco testdata/kernels.cl
+//go:generate go run ../devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -o testdata/kernels.{target}.hsaco testdata/kernels.cl
 
 import (
 	"os"
@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gohal/gohal/internal/codeobject"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )

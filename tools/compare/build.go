@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/driver"
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/codeobject/target"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // build makes both sides' programs in dir. With halctl given, it needs no Go.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 func TestTheRatioIsOfMedians(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/executable"
-	"github.com/gohal/gohal/internal/codeobject/codeobjecttest"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 type inspectReport struct {

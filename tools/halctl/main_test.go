@@ -1,7 +1,7 @@
 package main
 
-//go:generate go run ../../internal/cmd/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/kernels.hipfb testdata/kernels.cl -cl-kernel-arg-info
-//go:generate go run ../../internal/cmd/kernelgen -targets gfx942 -o testdata/shared.hsaco testdata/shared.hip
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/kernels.hipfb testdata/kernels.cl -cl-kernel-arg-info
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx942 -o testdata/shared.hsaco testdata/shared.hip
 
 import (
 	"bytes"

@@ -14,9 +14,9 @@ import (
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
-	"github.com/gohal/gohal/internal/hsa/rocr"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/isa"
 )
 

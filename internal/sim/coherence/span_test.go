@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/gohal/gohal/internal/testenv/seeded"
+	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
 
 const memorySize = 48

@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 const packetSize = uint64(unsafe.Sizeof(aql.Packet{}))
@@ -196,7 +196,7 @@ func (e *aqlEngine) reportInSaveArea(exception kfd.Exception) error {
 	}
 	// It is the kernel that writes the payload, at an address of the process.
 	if header.ErrorPayload%8 != 0 || !hostos.Usable(header.ErrorPayload, 8) {
-		return &vm.PageFault{Addr: header.ErrorPayload}
+		return &gpumem.PageFault{Addr: header.ErrorPayload}
 	}
 	hostos.Slice[atomic.Uint64](header.ErrorPayload, 1)[0].Or(exception.Mask())
 	e.gpu.system.driver.Interrupt(header.ErrorEventID)

@@ -3,8 +3,8 @@ package cp
 import (
 	"slices"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
 )

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 const maxWorkgroupSize = 1024
@@ -196,7 +196,7 @@ func (e *aqlEngine) execute(d *dispatch) error {
 }
 
 // ownMemory returns what a kernel may use beside buffers.
-func (e *aqlEngine) ownMemory(d *dispatch, view *vm.View) []bounds.Range {
+func (e *aqlEngine) ownMemory(d *dispatch, view *gpumem.View) []bounds.Range {
 	const loadWidth = 64 // a wide scalar load may reach past the last argument
 	own := []bounds.Range{
 		{Addr: d.launch.Kernarg, Size: uint64(len(d.args)) + loadWidth},
@@ -220,7 +220,7 @@ func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {
 }
 
 // translateFootprint fills e.footprint from e.accesses.
-func (e *aqlEngine) translateFootprint(d *dispatch, view *vm.View) {
+func (e *aqlEngine) translateFootprint(d *dispatch, view *gpumem.View) {
 	f := &e.footprint
 	f.Reset()
 	argsStart, argsEnd := d.launch.Kernarg, d.launch.Kernarg+uint64(len(d.args))

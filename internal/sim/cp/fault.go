@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // Fault is why a queue stopped.
@@ -19,7 +19,7 @@ type Fault struct {
 	Kernel     uint64 // address of the descriptor, or 0 if the packet is no dispatch
 	KernelName string // of a user's kernel
 
-	// Err is the cause: an [*isa.Fault] with the instruction and work-item, a [*vm.PageFault] of the
+	// Err is the cause: an [*isa.Fault] with the instruction and work-item, a [*gpumem.PageFault] of the
 	// packet processor, a [*coherence.Report], or a description of a bad packet.
 	Err error
 }
@@ -33,15 +33,15 @@ func (f *Fault) Error() string {
 func (f *Fault) Unwrap() error { return f.Err }
 
 // Page returns the page fault that f is, or nil.
-func (f *Fault) Page() *vm.PageFault {
-	if page, ok := errors.AsType[*vm.PageFault](f.Err); ok {
+func (f *Fault) Page() *gpumem.PageFault {
+	if page, ok := errors.AsType[*gpumem.PageFault](f.Err); ok {
 		return page
 	}
 	wave, ok := errors.AsType[*isa.Fault](f.Err)
 	if !ok || wave.Kind != isa.FaultUnmapped && wave.Kind != isa.FaultPermission {
 		return nil
 	}
-	page := &vm.PageFault{Addr: wave.Access.Addr}
+	page := &gpumem.PageFault{Addr: wave.Access.Addr}
 	if wave.Kind == isa.FaultPermission {
 		page.Lacking = map[isa.AccessKind]isa.Perm{
 			isa.Read: isa.PermRead, isa.Write: isa.PermWrite, isa.Atomic: isa.PermWrite, isa.Fetch: isa.PermExecute,

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // The flat addresses that mean LDS and scratch, as Linux places them from gfx9 on.
@@ -22,7 +22,7 @@ const MaxGroupSegment = 64 << 10
 
 // GPU is one GPU's page table and compute units.
 type GPU struct {
-	Space vm.Space
+	Space gpumem.Space
 
 	system    *System
 	id        uint32
@@ -44,7 +44,7 @@ func (s *System) NewGPU(id uint32, target string, version uint32) *GPU {
 }
 
 // Unmap removes a mapping from the page table and from the caches. Work that is using it faults.
-func (g *GPU) Unmap(m *vm.Mapping) {
+func (g *GPU) Unmap(m *gpumem.Mapping) {
 	g.Space.Unmap(m)
 	g.system.model.Forget(m.Bytes(m.Addr, m.Size))
 	if g.processor != nil {
@@ -80,14 +80,14 @@ func (g *GPU) evict() {
 }
 
 // spans appends the parts of a range that a view has used to list.
-func (g *GPU) spans(list []coherence.Span, view *vm.View, addr, size uint64) []coherence.Span {
+func (g *GPU) spans(list []coherence.Span, view *gpumem.View, addr, size uint64) []coherence.Span {
 	for end := addr + size; addr < end; {
 		m := view.Find(addr)
 		if m == nil {
 			break
 		}
 		n := min(end, m.End()) - addr
-		bypass := m.Caching == vm.Uncached || m.Queues.Load() > 0 || m.Caching == vm.FineGrained && g.system.options.Lenient
+		bypass := m.Caching == gpumem.Uncached || m.Queues.Load() > 0 || m.Caching == gpumem.FineGrained && g.system.options.Lenient
 		list = append(list, coherence.Span{
 			Addr: addr, Data: m.Bytes(addr, n), Bypass: bypass, Exposed: !bypass && m.Memory.Shared(),
 		})

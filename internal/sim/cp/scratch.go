@@ -3,7 +3,7 @@ package cp
 import (
 	"unsafe"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/sim/isa"
 )
 

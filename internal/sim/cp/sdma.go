@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
+	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"

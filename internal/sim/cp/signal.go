@@ -4,8 +4,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/gohal/gohal/internal/hsa/aql"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/isa"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
-	"github.com/gohal/gohal/internal/sim/vm"
 )
 
 // pieceSize is how much a transfer moves before it looks whether it should stop.
@@ -20,7 +20,7 @@ const countMask = 1<<30 - 1
 type transfer struct {
 	ctx       context.Context
 	gpu       *GPU
-	view      *vm.View
+	view      *gpumem.View
 	footprint *coherence.Footprint
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/gohal/gohal/internal/testenv/seeded"
+	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
 
 // footprintIn runs a dispatch and returns its accesses to the buffers.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject"
 )
 
 var targets = []Target{GFX90A, GFX942, GFX1100}

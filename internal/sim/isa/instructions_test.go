@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 //go:generate go test -run TestEncodingsMatchLLVM -update

@@ -14,8 +14,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 func generate[T any](n int, f func(i int) T) []T {

@@ -4,7 +4,7 @@ package shim
 
 import (
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
 )
 

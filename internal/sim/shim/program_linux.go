@@ -3,7 +3,7 @@ package shim
 import (
 	"strings"
 
-	"github.com/gohal/gohal/internal/ffi"
+	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
 )
 

@@ -2,7 +2,7 @@
 
 package shim
 
-import "github.com/gohal/gohal/internal/ffi"
+import "github.com/gohal/gohal/internal/base/ffi"
 
 // skipDestructors makes the process end as it does without the race detector. The detector ends
 // it through C's exit, at a point where Go can no longer block, and the destructors that then run,

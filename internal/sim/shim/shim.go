@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gohal/gohal/internal/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/sim"
 )
 

@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/hsa"
-	"github.com/gohal/gohal/internal/hsa/hsatest"
-	"github.com/gohal/gohal/internal/hsa/rocr"
-	"github.com/gohal/gohal/internal/kfd"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/hsatest"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
-	"github.com/gohal/gohal/internal/testenv"
 )
 
 func config() sim.Config { return sim.Config{GPUs: []sim.GPU{{Target: "gfx90a"}}} }

@@ -9,8 +9,8 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../../../../internal/cmd/kernelgen -targets all -bundle -o kernels.hipfb kernels.cl
-//go:generate go run ../../../../internal/cmd/kernelgen -targets sm_70 -o kernels.ptx kernels.cl
+//go:generate go run ../../../../internal/devtools/kernelgen -targets all -bundle -o kernels.hipfb kernels.cl
+//go:generate go run ../../../../internal/devtools/kernelgen -targets sm_70 -o kernels.ptx kernels.cl
 
 // These are kernels.cl, compiled by clang for every AMD GPU and for NVIDIA's.
 var (

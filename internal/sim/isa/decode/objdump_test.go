@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/internal/codeobject/container"
-	"github.com/gohal/gohal/internal/piglit"
-	"github.com/gohal/gohal/internal/testenv"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/devtools/piglit"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // listed captures an instruction's mnemonic, that of its dual, and its words.

@@ -11,9 +11,9 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../../../../internal/cmd/kernelgen -targets all -bundle -o kernels/add.hipfb kernels/add.cl
-//go:generate go run ../../../../internal/cmd/kernelgen -targets gfx11-generic,gfx12-generic -bundle -o kernels/add.generic.hipfb kernels/add.cl -mcode-object-version=6 -w
-//go:generate go run ../../../../internal/cmd/kernelgen -targets sm_70 -o kernels/add.ptx kernels/add.cl
+//go:generate go run ../../../../internal/devtools/kernelgen -targets all -bundle -o kernels/add.hipfb kernels/add.cl
+//go:generate go run ../../../../internal/devtools/kernelgen -targets gfx11-generic,gfx12-generic -bundle -o kernels/add.generic.hipfb kernels/add.cl -mcode-object-version=6 -w
+//go:generate go run ../../../../internal/devtools/kernelgen -targets sm_70 -o kernels/add.ptx kernels/add.cl
 
 var (
 	//go:embed kernels/add.hipfb

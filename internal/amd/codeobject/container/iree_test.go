@@ -1,0 +1,80 @@
+package container_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/hal"
+	cot "github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/amd/codeobject/container"
+)
+
+func TestModuleWithSeveralExecutables(t *testing.T) {
+	saxpy := func(target string) []byte { return cot.AMD1([]cot.Export{cot.SaxpyExport()}, cot.Saxpy(t, target)) }
+	reverse := cot.Export{Name: "reverse", WorkgroupSize: [3]uint32{256, 1, 1}, BindingFlags: []uint64{0}}
+	f := open(t, cot.VMFB(t,
+		cot.File{Name: "generic.bin", Data: cot.WithHeader(t, saxpy("gfx11-generic"))},
+		cot.File{Name: "_const.bin", Data: []byte("weights")},
+		cot.File{Name: "exact.bin", Data: saxpy("gfx1100")},
+		cot.File{Name: "other.bin", Data: saxpy("gfx942")},
+		cot.File{Name: "second.fb", Data: cot.HIP1([]cot.Export{reverse}, cot.Features(t, "gfx1100"))},
+	))
+	names := func(entries []*container.Entry) (names []string) {
+		for _, e := range entries {
+			names = append(names, e.Name)
+		}
+		return names
+	}
+	assert.Len(t, f.Entries, 4)
+	assert.Equal(t, []string{"exact.bin/module0", "second.fb/module0"}, names(pick(t, f, "gfx1100").Entries))
+	assert.Equal(t, []string{"generic.bin/module0"}, names(pick(t, f, "gfx1151").Entries))
+}
+
+func TestBadExecutables(t *testing.T) {
+	object := cot.Saxpy(t, "gfx942")
+	with := func(edit func(*cot.Export)) []byte {
+		x := cot.SaxpyExport()
+		edit(&x)
+		return cot.HIP1([]cot.Export{x}, object)
+	}
+	sound := with(func(*cot.Export) {})
+	headed, root := cot.WithHeader(t, sound), uint64(binary.LittleEndian.Uint32(sound))
+	assertRefused(t, []refusal{
+		{set(t, headed, 4, uint32(1)), hal.ErrUnsupported, "header version 1"},
+		{set(t, headed, 8, uint64(len(sound)+1)), hal.ErrMalformed, "ends beyond"},
+		{set(t, headed, 8, uint64(0)), hal.ErrMalformed, "not followed by a flatbuffer"},
+		{set(t, headed, 0, [4]byte([]byte("AMD1"))), hal.ErrMalformed, "AMD1 header is not followed"},
+		{set(t, sound, 0, uint32(1<<31)), hal.ErrMalformed, "flatbuffer's table"},
+		{set(t, sound, root, int32(1<<20)), hal.ErrMalformed, "flatbuffer's vtable"},
+		{cot.AMD1(nil, object, object), hal.ErrUnsupported, "2 modules"},
+		{cot.HIP1(nil, nil), hal.ErrMalformed, "module0"},
+		{with(func(x *cot.Export) { x.Module = 1 }), hal.ErrMalformed, "module 1 of 1"},
+		{with(func(x *cot.Export) { x.Name = "" }), hal.ErrMalformed, "no name"},
+		{with(func(x *cot.Export) { x.Name = "axpy" }), hal.ErrMalformed, `"axpy" is not a kernel`},
+		{with(func(x *cot.Export) { x.Constants = 1 }), hal.ErrMalformed, "takes 24 bytes"},
+		{with(func(x *cot.Export) { x.WorkgroupSize[0] = 32 }), hal.ErrMalformed, "requires [64 1 1]"},
+		{with(func(x *cot.Export) { x.Name, x.WorkgroupSize[2] = "is_generic", 0 }), hal.ErrMalformed, "allows 1 to"},
+		{with(func(x *cot.Export) { x.Name, x.WorkgroupSize[2] = "is_generic", 1<<26 }), hal.ErrMalformed, "allows 1 to"},
+		{with(func(x *cot.Export) { x.Constants = 1 << 16 }), hal.ErrOutOfRange, "constants is 65536"},
+		{with(func(x *cot.Export) { x.BindingFlags = make([]uint64, 1<<16) }), hal.ErrOutOfRange, "bindings is 65536"},
+	})
+	assert.NoError(t, loadAll(with(func(x *cot.Export) { x.Constants = 5 })), "a kernel may have lost unused arguments")
+}
+
+func TestBadModules(t *testing.T) {
+	var deflated bytes.Buffer
+	w := zip.NewWriter(&deflated)
+	_, err := w.Create("notes.txt")
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	sound := samples(t)["vmfb"].data
+	assertRefused(t, []refusal{
+		{deflated.Bytes(), hal.ErrUnsupported, `"notes.txt"`},
+		{set(t, sound, uint64(len(sound)/2), sound[len(sound)/2]^1), hal.ErrMalformed, "CRC"},
+	})
+}

@@ -1,0 +1,114 @@
+package container
+
+import (
+	"encoding/binary"
+
+	"github.com/gohal/gohal/internal/base/input"
+)
+
+// shape lists the slots of a flatbuffer table that are read, from slot 0 on.
+type shape []slot
+
+// slot is a value of size bytes in the table, or else the offset of a vector whose
+// elements have element bytes. If tables is not nil, they are offsets of such tables.
+type slot struct {
+	size, element uint64
+	tables        shape
+}
+
+const offsetSize = 4
+
+var (
+	uint32Slot  = slot{size: 4}
+	stringSlot  = slot{element: 1}
+	uint64sSlot = slot{element: 8}
+)
+
+func tablesSlot(of shape) slot { return slot{element: offsetSize, tables: of} }
+
+// verifier checks that every offset that generated accessors follow stays inside a
+// flatbuffer, which Go's library does not. The buffer is smaller than 2 GiB.
+type verifier struct {
+	data   []byte
+	tables uint64
+}
+
+func verifyFlatbuffer(data []byte, root shape) error {
+	v := verifier{data: data}
+	return v.table(0, root)
+}
+
+func (v *verifier) need(at, n uint64, what string) error {
+	if !input.Within(at, n, uint64(len(v.data))) {
+		return input.Damaged("a flatbuffer's %s (%d bytes at offset %d) ends beyond its %d bytes", what, n, at, len(v.data))
+	}
+	return nil
+}
+
+func (v *verifier) uint16(at uint64) uint64 { return uint64(binary.LittleEndian.Uint16(v.data[at:])) }
+
+func (v *verifier) uint32(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(v.data[at:])) }
+
+// follow returns where the offset stored at the given place points, and the 32-bit word there.
+func (v *verifier) follow(at uint64, what string) (to, word uint64, err error) {
+	if err := v.need(at, offsetSize, "offset"); err != nil {
+		return 0, 0, err
+	}
+	to = at + v.uint32(at)
+	if err := v.need(to, offsetSize, what); err != nil {
+		return 0, 0, err
+	}
+	return to, v.uint32(to), nil
+}
+
+// table checks the table that the offset at ref points to.
+func (v *verifier) table(ref uint64, slots shape) error {
+	const vtableHeaderSize = 4
+	v.tables++
+	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxItems); err != nil {
+		return err
+	}
+	table, distance, err := v.follow(ref, "table")
+	if err != nil {
+		return err
+	}
+	vtable := table - uint64(int32(distance)) // wraps to a huge value if it lies before the start
+	if err := v.need(vtable, vtableHeaderSize, "vtable"); err != nil {
+		return err
+	}
+	vtableSize := v.uint16(vtable)
+	if vtableSize < vtableHeaderSize || vtableSize%2 != 0 {
+		return input.Damaged("a flatbuffer's vtable has %d bytes", vtableSize)
+	}
+	if err := v.need(vtable, vtableSize, "vtable"); err != nil {
+		return err
+	}
+	for i, s := range slots[:min(len(slots), int(vtableSize-vtableHeaderSize)/2)] {
+		if offset := v.uint16(vtable + vtableHeaderSize + 2*uint64(i)); offset != 0 {
+			if err := v.field(table+offset, s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (v *verifier) field(at uint64, s slot) error {
+	if s.element == 0 {
+		return v.need(at, s.size, "field")
+	}
+	vector, length, err := v.follow(at, "vector")
+	if err != nil {
+		return err
+	}
+	first := vector + offsetSize
+	if err := v.need(first, length*s.element, "vector"); err != nil || s.tables == nil {
+		return err
+	}
+	for i := range length {
+		if err := v.table(first+i*offsetSize, s.tables); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package rocr
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/target"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+// device is an agent with its pools, of which one that it lacks is zero.
+type device struct {
+	agent                 agent
+	node                  int
+	coarse, fine, kernarg pool
+}
+
+type cpu = device
+
+type gpu struct {
+	hsa.GPU
+	device
+	nearest *cpu
+	generic bool
+	// isolates reports whether a flag keeps an allocation out of ROCr's shared blocks.
+	isolates func() bool
+	// charged is the memory that this package has allocated.
+	charged atomic.Int64
+	// lostQueue says that a queue has been destroyed. For it and allocating, see room.go.
+	lostQueue  atomic.Bool
+	allocating sync.Mutex
+	// ROCr adds to an agent's list of queues, and to its tables of DMA engines, without a lock.
+	creating, copying sync.Mutex
+}
+
+// query asks many questions of ROCr, and keeps the first error.
+type query struct {
+	api *api
+	err error
+}
+
+func (q *query) keep(err error) { q.err = cmp.Or(q.err, err) }
+
+func ask[T any](q *query, e entry, args ...ffi.Arg) T {
+	result, err := get[T](e, args...)
+	q.keep(err)
+	return result
+}
+
+func askList[T ~uint64](q *query, e entry, args ...ffi.Arg) []T {
+	all, err := list[T](e, args...)
+	q.keep(err)
+	return all
+}
+
+func (q *query) number(a agent, what attribute) uint32 {
+	return ask[uint32](q, q.api.agentInfo, ffi.Int(a), ffi.Int(what))
+}
+
+func (q *query) text(a agent, what attribute) string {
+	text := ask[[64]byte](q, q.api.agentInfo, ffi.Int(a), ffi.Int(what))
+	return untilZero(text[:])
+}
+
+func untilZero(text []byte) string {
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return string(text)
+}
+
+// agents returns the CPUs that have memory, and the GPUs. It leaves out other agents, such as NPUs.
+func (q *query) agents() (cpus []*cpu, gpus []*gpu) {
+	for _, a := range askList[agent](q, q.api.agents) {
+		switch q.number(a, agentDevice) {
+		case deviceCPU:
+			if d, _ := q.device(a); d.fine != 0 && d.kernarg != 0 {
+				cpus = append(cpus, &d)
+			}
+		case deviceGPU:
+			gpus = append(gpus, q.gpu(a, len(gpus)))
+		}
+	}
+	if len(cpus) == 0 && len(gpus) > 0 {
+		q.keep(fmt.Errorf("%w: no CPU has memory that GPUs can use", hal.ErrNoDevice))
+	}
+	if q.err != nil {
+		return nil, nil
+	}
+	for _, g := range gpus {
+		q.connect(g, cpus, gpus)
+	}
+	return cpus, gpus
+}
+
+// sizes are the bytes in an agent's pools.
+type sizes struct{ coarse, lds uint64 }
+
+func (q *query) device(a agent) (device, sizes) {
+	d, total := device{agent: a, node: int(q.number(a, agentNode))}, sizes{}
+	for _, p := range askList[pool](q, q.api.pools, ffi.Int(a)) {
+		segment := ask[uint32](q, q.api.poolInfo, ffi.Int(p), ffi.Int(poolSegment))
+		size := ask[uint64](q, q.api.poolInfo, ffi.Int(p), ffi.Int(poolSize))
+		if segment == segmentGroup {
+			total.lds = size
+		}
+		if segment != segmentGlobal || !ask[bool](q, q.api.poolInfo, ffi.Int(p), ffi.Int(poolAllocatable)) {
+			continue
+		}
+		switch flags := ask[uint32](q, q.api.poolInfo, ffi.Int(p), ffi.Int(poolFlags)); {
+		case flags&poolKernarg != 0:
+			d.kernarg = cmp.Or(d.kernarg, p)
+		case flags&poolFine != 0:
+			d.fine = cmp.Or(d.fine, p)
+		case flags&poolCoarse != 0:
+			d.coarse = cmp.Or(d.coarse, p)
+			total.coarse += size
+		}
+	}
+	return d, total
+}
+
+func (q *query) gpu(a agent, ordinal int) *gpu {
+	d, total := q.device(a)
+	g := &gpu{device: d}
+	g.Handle, g.Ordinal, g.Node = uint64(a), ordinal, d.node
+	g.Memory, g.LDSBytes = int64(total.coarse), uint32(total.lds)
+	g.ComputeUnits, g.WavefrontSize = int(q.number(a, agentComputeUnits)), int(q.number(a, agentWavefrontSize))
+	g.PCIDomain, g.PCILocation = q.number(a, agentPCIDomain), q.number(a, agentPCILocation)
+	g.PCI = fmt.Sprintf("%04x:%02x:%02x.%x", g.PCIDomain, g.PCILocation>>8, g.PCILocation>>3&0x1f, g.PCILocation&7)
+	g.Name = strings.TrimSpace(q.text(a, agentProductName))
+	if uuid := q.text(a, agentUUID); uuid != "GPU-XX" {
+		g.UUID = uuid
+	}
+	hdp := ask[hdpFlush](q, q.api.agentInfo, ffi.Int(a), ffi.Int(agentHDPFlush))
+	g.HDPMemFlush, g.HDPRegFlush = hdp.Memory, hdp.Register
+	g.Target, g.generic = q.targets(a)
+	g.DriverID, _ = get[uint32](q.api.agentInfo, ffi.Int(a), ffi.Int(agentDriverID)) // Old releases refuse.
+	return g
+}
+
+// targets returns the chip's own target id, and whether ROCr also accepts a generic one.
+func (q *query) targets(a agent) (own string, generic bool) {
+	for _, isa := range askList[handle](q, q.api.isas, ffi.Int(a)) {
+		name := make([]byte, ask[uint32](q, q.api.isaInfo, ffi.Int(isa), ffi.Int(isaNameLength))+1)
+		q.keep(q.api.isaInfo.do(ffi.Int(isa), ffi.Int(isaName), ffi.Slice(name)))
+		id := strings.TrimPrefix(untilZero(name), target.Triple)
+		if strings.Contains(id, "-generic") {
+			generic = true
+		} else {
+			own = cmp.Or(own, id)
+		}
+	}
+	return own, generic
+}
+
+// connect finds g's nearest CPU, and who can reach its memory.
+func (q *query) connect(g *gpu, cpus []*cpu, gpus []*gpu) {
+	g.nearest = slices.MinFunc(cpus, func(a, b *cpu) int {
+		return cmp.Compare(q.distance(g.agent, a.fine), q.distance(g.agent, b.fine))
+	})
+	g.NUMANode = g.nearest.node
+	if g.coarse == 0 {
+		return
+	}
+	// Linux links a CPU to a GPU only if all its memory lies behind the BAR.
+	g.CoarseHostAccess = q.reaches(g.nearest.agent, g.coarse)
+	for i, peer := range gpus {
+		if peer != g && q.reaches(peer.agent, g.coarse) {
+			g.Peers |= 1 << i
+		}
+	}
+}
+
+func (q *query) reaches(a agent, p pool) bool {
+	return ask[uint32](q, q.api.linkInfo, ffi.Int(a), ffi.Int(p), ffi.Int(linkAccess)) != accessNever
+}
+
+func (q *query) distance(a agent, p pool) uint32 {
+	links := make([]link, ask[uint32](q, q.api.linkInfo, ffi.Int(a), ffi.Int(p), ffi.Int(linkHops)))
+	if len(links) == 0 {
+		return math.MaxUint32
+	}
+	q.keep(q.api.linkInfo.do(ffi.Int(a), ffi.Int(p), ffi.Int(linkInfo), ffi.Slice(links)))
+	var sum uint32
+	for _, l := range links {
+		sum += l.Distance
+	}
+	return sum
+}
+
+// complete adds what only the kernel knows, if the survey has found this GPU.
+func (g *gpu) complete(survey *discovery.Machine) {
+	i := slices.IndexFunc(survey.GPUs, func(other discovery.GPU) bool { return other.Node == g.Node && other.PCI == g.PCI })
+	if i < 0 {
+		return
+	}
+	known := survey.GPUs[i]
+	g.Name = cmp.Or(g.Name, known.Name)
+	g.DriverID, g.NUMANode = known.DriverID, known.NUMANode
+	if known.RealTarget != g.Target { // Old releases ignore the override of one node.
+		g.RealTarget = known.RealTarget
+	}
+	if g.Unified = known.Unified; g.Unified {
+		g.CarveOut, g.SharedMemory, g.Memory = known.CarveOut, known.SharedMemory, min(g.Memory, known.Memory)
+	}
+}

@@ -1,0 +1,124 @@
+package rocr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+// blockSize is the unit in which ROCr gets plain device memory from the kernel. Smaller
+// allocations share blocks, which are cached for reuse. A larger one is rounded up to whole blocks
+// that are its own. Executable memory is exempt from all this, so that is what we ask for.
+const blockSize = 2 << 20
+
+func alignUp(n, unit int64) int64 { return (n + unit - 1) &^ (unit - 1) }
+
+// Allocate implements [hsa.Runtime].
+func (r *client) Allocate(req hsa.Request) (hsa.Memory, error) {
+	g, err := r.gpu(req.GPU)
+	if err != nil {
+		return nil, err
+	}
+	if req.Size <= 0 {
+		return nil, fmt.Errorf("%w: an allocation of %d bytes", hal.ErrInvalidArgument, req.Size)
+	}
+	switch req.Pool {
+	case hsa.CoarseDevice, hsa.FineDevice:
+		return r.allocateDevice(g, req)
+	case hsa.FineHost:
+		return r.allocateHost(g.nearest.fine, req.Size)
+	case hsa.KernargHost:
+		return r.allocateHost(g.nearest.kernarg, req.Size)
+	default:
+		return nil, fmt.Errorf("%w: pool %d", hal.ErrInvalidArgument, req.Pool)
+	}
+}
+
+func (s *session) allocateHost(p pool, size int64) (hsa.Memory, error) {
+	address, err := s.allocate(p, size, 0)
+	if err != nil {
+		return nil, err
+	}
+	m := s.newMemory(address, size, hostMemory, func() error { return s.api.free.do(ffi.Int(address)) })
+	m.allocated, m.bytes = true, ffi.Array[byte](uintptr(address), int(size))
+	return m, nil
+}
+
+func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
+	p, flags := g.coarse, 0
+	if s.poolFlags {
+		flags = allocateExecutable
+	}
+	if req.Pool == hsa.FineDevice {
+		if !g.HostVisible {
+			return nil, g.noHostVisible()
+		}
+		if p = cmp.Or(g.fine, g.coarse); p == g.coarse {
+			flags |= allocateFine
+		}
+	}
+	size := req.Size
+	if req.Exclusive && s.require(hal.CapDMABuf) == nil && !g.isolates() {
+		size = max(size, blockSize+1)
+	}
+	address, err := within(s, g, size, func() (uint64, error) { return s.allocate(p, size, flags) })
+	if err != nil {
+		return nil, err
+	}
+	cost := alignUp(size, kfd.PageSize)
+	if size > blockSize {
+		cost = alignUp(size, blockSize)
+	}
+	g.charged.Add(cost)
+	m := s.newMemory(address, req.Size, g.Ordinal, func() error {
+		g.charged.Add(-cost)
+		return s.api.free.do(ffi.Int(address))
+	})
+	m.allocated, m.exclusive = true, req.Exclusive
+	if req.Pool == hsa.FineDevice {
+		m.bytes = ffi.Array[byte](uintptr(address), int(req.Size))
+	}
+	return m, nil
+}
+
+func (g *gpu) noHostVisible() error {
+	need := "a large BAR"
+	if g.CoarseHostAccess {
+		need = "the ROCr of ROCm 6.0 or later, or HSA_FORCE_FINE_GRAIN_PCIE=1"
+	}
+	return &hal.UnsupportedError{Feature: "host-visible device memory", Need: need}
+}
+
+func (s *session) allocate(p pool, size int64, flags int) (uint64, error) {
+	address, err := get[uint64](s.api.allocate, ffi.Int(p), ffi.Int(size), ffi.Int(flags))
+	if statusOutOfResources.is(err) || statusInvalidAllocation.is(err) { // The second is a size above the pool's.
+		return 0, fmt.Errorf("%w: asked for %d bytes: %s", hal.ErrOutOfMemory, size, err.Error())
+	}
+	return address, err
+}
+
+// probeIsolation finds out whether ROCr heeds allocateExecutable, which some releases ignore.
+func (s *session) probeIsolation(g *gpu) bool {
+	if !s.poolFlags {
+		return false
+	}
+	address, err := within(s, g, blockSize, func() (uint64, error) { return s.allocate(g.coarse, kfd.PageSize, allocateExecutable) })
+	if err != nil {
+		return false
+	}
+	var whole int64
+	fd, _, err := s.exportDMABuf(address, kfd.PageSize)
+	if err == nil {
+		file := os.NewFile(uintptr(fd), "dma-buf")
+		whole, err = file.Seek(0, io.SeekEnd)
+		err = errors.Join(err, file.Close())
+	}
+	return errors.Join(err, s.api.free.do(ffi.Int(address))) == nil && whole == kfd.PageSize
+}

@@ -1,0 +1,55 @@
+package rocr
+
+import (
+	"github.com/ebitengine/purego"
+
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+// UsualPrefixes lets a test stand in for the machine's installations.
+var UsualPrefixes = &usualPrefixes
+
+// ListAgentsAndPools has ROCr enumerate everything again, and counts the GPUs.
+func ListAgentsAndPools(rt hsa.Runtime) (int, error) {
+	q := &query{api: rt.(*client).api}
+	_, gpus := q.agents()
+	return len(gpus), q.err
+}
+
+// IgnorePoolFlags makes rt behave as on a ROCr that puts all device memory in its shared blocks.
+func IgnorePoolFlags(rt hsa.Runtime) { rt.(*client).poolFlags = false }
+
+// WaitAsFrom64 makes rt wait as on the ROCr of ROCm 6.4, where a wait for several signals can
+// end the process. Here it would too.
+func WaitAsFrom64(rt hsa.Runtime) {
+	s := rt.(*client).session
+	api := *s.api
+	api.waitAny.Func = ffi.Process.Func("abort")
+	s.api, s.napping = &api, true
+}
+
+// RingsDirectly reports whether q's doorbell is a store from Go.
+func RingsDirectly(q hsa.Queue) bool { return q.(*queue).doorbell != nil }
+
+// OpenUnseen is Open where ROCr finds GPUs and the survey, of sys, does not.
+func (l *Library) OpenUnseen(sys kfd.System) (hsa.Runtime, error) {
+	l.under = sys
+	return l.Open(sys)
+}
+
+// Around makes rt call enter before it creates a queue or starts a copy, and enter's result after.
+func Around(rt hsa.Runtime, enter func(function string) (leave func())) {
+	s := rt.(*client).session
+	api := *s.api
+	for _, e := range []*entry{&api.createQueue, &api.copy} {
+		inner := *e
+		e.Func = ffi.Func(purego.NewCallback(func(a, b, c, d, e, f, g, h uintptr) uintptr {
+			defer enter(inner.name)()
+			result, _, _ := purego.SyscallN(uintptr(inner.Func), a, b, c, d, e, f, g, h)
+			return result
+		}))
+	}
+	s.api = &api
+}

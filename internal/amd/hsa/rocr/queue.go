@@ -1,0 +1,117 @@
+package rocr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+type queue struct {
+	closer
+	session    *session
+	gpu        *gpu
+	address    uintptr
+	descriptor *aql.Queue
+	// doorbell is nil if only ROCr can ring it: under a profiler that intercepts the queue, and
+	// under WSL, where it takes a call to Windows though the signal looks the same.
+	doorbell *uint64
+	errors   route
+}
+
+// NewQueue implements [hsa.Runtime].
+func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	g, err := r.gpu(config.GPU)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.faults.check(); err != nil {
+		return nil, err
+	}
+	if n := config.Packets; n <= 0 || n > math.MaxInt32 || n&(n-1) != 0 {
+		return nil, fmt.Errorf("%w: a ring of %d packets, which is not a power of two", hal.ErrInvalidArgument, n)
+	}
+	q := &queue{session: r.session, gpu: g}
+	q.errors = queueCallback.add(func(s uintptr) {
+		if config.OnError != nil {
+			config.OnError(r.api.queueFault(status(s)))
+		}
+	})
+	g.creating.Lock()
+	// With no segment sizes, scratch is allocated when a kernel first needs it.
+	q.address, err = get[uintptr](r.api.createQueue, ffi.Int(g.agent), ffi.Int(config.Packets), ffi.Int(queueMultiProducer),
+		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
+	g.creating.Unlock()
+	if err != nil {
+		q.errors.remove()
+		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
+	}
+	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
+	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
+		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
+	}
+	err = errors.Join(r.api.time.do(ffi.Int(q.address), ffi.Int(1)), q.setPriority(config.Priority), q.setMask(config.ComputeUnits))
+	if err != nil {
+		return nil, errors.Join(err, q.Close())
+	}
+	return q, nil
+}
+
+func (q *queue) setPriority(p hal.Priority) error {
+	if p == hal.PriorityNormal {
+		return nil
+	}
+	priority := priorityHigh
+	if p < hal.PriorityNormal {
+		priority = priorityLow
+	}
+	return q.session.api.setPriority.do(ffi.Int(q.address), ffi.Int(priority))
+}
+
+func (q *queue) setMask(mask []uint32) error {
+	if len(mask) == 0 {
+		return nil
+	}
+	err := q.session.api.setMask.do(ffi.Int(q.address), ffi.Int(32*len(mask)), ffi.Slice(mask))
+	switch {
+	case statusMaskReduced.is(err): // HSA_CU_MASK has the last word.
+		return nil
+	case statusInvalidArgument.is(err):
+		return fmt.Errorf("from gfx10 on, a mask must take compute units in pairs: %w", err)
+	default:
+		return err
+	}
+}
+
+// Ring implements [hsa.Queue].
+func (q *queue) Ring() []aql.Packet {
+	return ffi.Array[aql.Packet](uintptr(q.descriptor.BaseAddress), int(q.descriptor.Size))
+}
+
+// Descriptor implements [hsa.Queue].
+func (q *queue) Descriptor() *aql.Queue { return q.descriptor }
+
+// Doorbell implements [hsa.Queue].
+func (q *queue) Doorbell(index uint64) {
+	if q.doorbell == nil {
+		q.session.api.storeSignal.Call(ffi.Int(q.descriptor.DoorbellSignal), ffi.Int(index))
+		return
+	}
+	aql.Store64(q.doorbell, index)
+}
+
+// destroy only stops the queue after a memory fault. ROCr then drops the queue's error handler,
+// but to destroy the queue would still wait for that handler to answer.
+func (q *queue) destroy() error {
+	defer q.errors.remove()
+	s := q.session
+	if s.faults.check() != nil {
+		return s.api.stopQueue.do(ffi.Int(q.address))
+	}
+	q.gpu.lostQueue.Store(true)
+	return s.tearDown(s.api.destroyQueue, ffi.Int(q.address))
+}

@@ -1,0 +1,144 @@
+package rocr
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+type reservation struct {
+	span
+	closer
+	session *session
+	owner   *gpu
+	rules   []accessRule
+	chunks  map[int64]*chunk // by offset
+}
+
+// chunk is the memory of one call of Map.
+type chunk struct {
+	pages   handle
+	address uint64
+	size    int64
+	bound   bool
+}
+
+// Reserve implements [hsa.Runtime].
+func (r *client) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error) {
+	if err := r.require(hal.CapVirtualMemory); err != nil {
+		return nil, err
+	}
+	gpus = append([]int{gpu}, gpus...)
+	agents, err := r.agentsOf(gpus)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(r.checkPeers(gpu, gpus), r.checkPages(0, size)); err != nil {
+		return nil, err
+	}
+	v := &reservation{span: span{size: size}, session: r.session, owner: r.gpus[gpu], chunks: map[int64]*chunk{}}
+	for _, a := range agents {
+		v.rules = append(v.rules, accessRule{Permission: permitReadWrite, Agent: a})
+	}
+	if err := r.api.reserve.do(ffi.Ref(&v.address), ffi.Int(size), ffi.Arg{}, ffi.Arg{}); err != nil {
+		return nil, fmt.Errorf("reserving %d bytes of addresses: %w", size, err)
+	}
+	v.release = func() error { return r.api.unreserve.do(ffi.Int(v.address), ffi.Int(size)) }
+	return v, nil
+}
+
+func (s *session) checkPages(offset, size int64) error {
+	if page := s.info.PageSize; offset < 0 || size <= 0 || offset%page != 0 || size%page != 0 {
+		return fmt.Errorf("%w: %d bytes at offset %d are not whole pages of %d", hal.ErrInvalidArgument, size, offset, page)
+	}
+	return nil
+}
+
+// Map implements [hal.Reservation].
+func (v *reservation) Map(offset, size int64) error {
+	s := v.session
+	if err := s.checkPages(offset, size); err != nil {
+		return err
+	}
+	if size > v.size-offset {
+		return fmt.Errorf("%w: %d bytes at offset %d of a reservation of %d", hal.ErrOutOfRange, size, offset, v.size)
+	}
+	pages, err := within(s, v.owner, size, func() (handle, error) {
+		return get[handle](s.api.createPages, ffi.Int(v.owner.coarse), ffi.Int(size), ffi.Int(memoryPinned), ffi.Arg{})
+	})
+	if err != nil {
+		return fmt.Errorf("backing %d bytes: %w", size, err)
+	}
+	c := &chunk{pages: pages, address: v.address + uint64(offset), size: size}
+	if err := v.bind(c); err != nil {
+		return errors.Join(err, s.api.releasePages.do(ffi.Int(pages)))
+	}
+	v.chunks[offset] = c
+	return nil
+}
+
+// Protect implements [hal.Reservation]. Whatever permission ROCr is asked for, libdrm maps the
+// pages for all accesses. So NoAccess takes them out of the page tables, and ReadOnly is refused.
+func (v *reservation) Protect(offset, size int64, access hal.Access) error {
+	c, err := v.chunk(offset, size)
+	if err != nil {
+		return err
+	}
+	switch access {
+	case hal.ReadWrite:
+		return v.bind(c)
+	case hal.NoAccess:
+		return v.unbind(c)
+	case hal.ReadOnly:
+		return v.session.require(hal.CapReadOnlyPages)
+	default:
+		return fmt.Errorf("%w: access %d", hal.ErrInvalidArgument, access)
+	}
+}
+
+// Unmap implements [hal.Reservation].
+func (v *reservation) Unmap(offset, size int64) error {
+	c, err := v.chunk(offset, size)
+	if err != nil {
+		return err
+	}
+	if err := v.unbind(c); err != nil {
+		return err
+	}
+	delete(v.chunks, offset)
+	return v.session.api.releasePages.do(ffi.Int(c.pages))
+}
+
+func (v *reservation) chunk(offset, size int64) (*chunk, error) {
+	c, ok := v.chunks[offset]
+	if !ok || c.size != size {
+		return nil, fmt.Errorf("%w: no %d bytes were mapped at offset %d", hal.ErrNotFound, size, offset)
+	}
+	return c, nil
+}
+
+func (v *reservation) bind(c *chunk) error {
+	if c.bound {
+		return nil
+	}
+	api := v.session.api
+	if err := api.bind.do(ffi.Int(c.address), ffi.Int(c.size), ffi.Arg{}, ffi.Int(c.pages), ffi.Arg{}); err != nil {
+		return err
+	}
+	c.bound = true
+	if err := api.open.do(ffi.Int(c.address), ffi.Int(c.size), ffi.Slice(v.rules), ffi.Int(len(v.rules))); err != nil {
+		return errors.Join(err, v.unbind(c))
+	}
+	return nil
+}
+
+func (v *reservation) unbind(c *chunk) error {
+	if !c.bound {
+		return nil
+	}
+	err := v.session.api.unbind.do(ffi.Int(c.address), ffi.Int(c.size))
+	c.bound = err != nil
+	return err
+}

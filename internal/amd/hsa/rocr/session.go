@@ -1,0 +1,199 @@
+package rocr
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/ffi"
+)
+
+// session is what the open runtimes share, from hsa_init to hsa_shut_down.
+type session struct {
+	lib    *Library
+	api    *api
+	sys    kfd.System
+	faults *faults
+	events route
+
+	info hsa.Info
+	cpus []*cpu
+	gpus []*gpu
+	// lockKeys holds the addresses by which ROCr knows pinned memory: see claimKey.
+	lockKeys sync.Map
+	// poolFlags says that allocations may have flags. Unknown ones are ignored.
+	poolFlags bool
+	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
+	sharedSleep bool
+	// napping says that a sleep may name only one signal: see nap.
+	napping bool
+	// wsl says that Windows drives the GPUs.
+	wsl   bool
+	clock clock
+}
+
+func newSession(lib *Library, sys kfd.System) (*session, error) {
+	s := &session{lib: lib, api: lib.api, sys: sys, faults: lib.faults}
+	if err := s.survey(); err != nil {
+		return nil, fmt.Errorf("asking ROCr about the GPUs: %w", err)
+	}
+	s.events = valueCallback.add(s.onEvent)
+	if err := s.api.onSystemEvent.do(s.events.function(), s.events.data()); err != nil {
+		s.events.remove()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) survey() error {
+	q := &query{api: s.api}
+	s.cpus, s.gpus = q.agents()
+	s.clock = clock{
+		frequency: ask[uint64](q, s.api.systemInfo, ffi.Int(systemFrequency)),
+		ticks:     ask[uint64](q, s.api.systemInfo, ffi.Int(systemTimestamp)),
+		time:      time.Now(),
+	}
+	if q.err != nil {
+		return q.err
+	}
+	if len(s.cpus) > 0 {
+		// This attribute is younger than the flags.
+		_, err := get[uint64](s.api.poolInfo, ffi.Int(s.cpus[0].fine), ffi.Int(poolRecommendedGranule))
+		s.poolFlags = err == nil
+	}
+	machine := discovery.Survey(s.sys)
+	for _, g := range s.gpus {
+		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
+		g.isolates = sync.OnceValue(func() bool { return s.probeIsolation(g) })
+		g.complete(machine)
+	}
+	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
+	s.sharedSleep = s.has(systemVirtualMemory)
+	s.napping = s.api.waitAll.Func != 0
+	_, err := fs.Stat(kfd.Root(s.sys), "dev/dxg")
+	s.wsl = err == nil
+	s.info = s.describe()
+	return nil
+}
+
+// has returns a boolean attribute of the system, which is false if ROCr does not know it.
+func (s *session) has(a attribute) bool {
+	yes, err := get[bool](s.api.systemInfo, ffi.Int(a))
+	return err == nil && yes
+}
+
+func (s *session) describe() hsa.Info {
+	const firstMinorWithV6 = 6
+	minor, err := get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion))
+	info := hsa.Info{
+		Name:           "ROCr " + s.lib.Version(),
+		Missing:        map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"},
+		PageSize:       kfd.PageSize,
+		CodeObjectV6:   err == nil && minor >= firstMinorWithV6,
+		GenericTargets: slices.ContainsFunc(s.gpus, func(g *gpu) bool { return g.generic }),
+		SVM:            s.has(systemSVM),
+		SVMByDefault:   s.has(systemSVMByDefault),
+		XNACK:          s.has(systemXNACK),
+	}
+	lack := func(c hal.Capability, e entry, release string, a attribute, kernel string) {
+		if e.Func == 0 {
+			info.Missing[c] = "the ROCr of ROCm " + release + " or later"
+		} else if !s.has(a) {
+			info.Missing[c] = "version " + kernel + " or later of the kernel driver's interface"
+		}
+	}
+	lack(hal.CapDMABuf, s.api.exportDMABuf, "5.6", systemDMABuf, "1.12")
+	lack(hal.CapIPC, s.api.exportDMABuf, "5.6", systemDMABuf, "1.12")
+	lack(hal.CapVirtualMemory, s.api.reserve, "6.1", systemVirtualMemory, "1.15")
+	return info
+}
+
+// require returns an error if ROCr lacks a capability.
+func (s *session) require(c hal.Capability) error {
+	if need, missing := s.info.Missing[c]; missing {
+		return &hal.UnsupportedError{Feature: fmt.Sprintf("%v on %s", c, s.info.Name), Need: need}
+	}
+	return nil
+}
+
+func (s *session) gpu(index int) (*gpu, error) {
+	if index < 0 || index >= len(s.gpus) {
+		return nil, fmt.Errorf("%w: GPU %d of %d", hal.ErrOutOfRange, index, len(s.gpus))
+	}
+	return s.gpus[index], nil
+}
+
+// indexOf returns the index of the GPU that a is, or -1.
+func (s *session) indexOf(a agent) int {
+	return slices.IndexFunc(s.gpus, func(g *gpu) bool { return g.agent == a })
+}
+
+func (s *session) agentsOf(gpus []int) ([]agent, error) {
+	agents := make([]agent, len(gpus))
+	for i, index := range gpus {
+		g, err := s.gpu(index)
+		if err != nil {
+			return nil, err
+		}
+		agents[i] = g.agent
+	}
+	return agents, nil
+}
+
+// someAgents is agentsOf for the calls that would take an empty list to mean all GPUs.
+func (s *session) someAgents(gpus []int) ([]agent, error) {
+	if len(gpus) == 0 {
+		return nil, errNoGPUs
+	}
+	return s.agentsOf(gpus)
+}
+
+var errNoGPUs = fmt.Errorf("%w: the list of GPUs is empty", hal.ErrInvalidArgument)
+
+// client is one use of a session: an [hsa.Runtime].
+type client struct {
+	*session
+	closer
+}
+
+func newClient(s *session) *client {
+	r := &client{session: s}
+	r.release = func() error {
+		s.faults.listen(r, nil)
+		return s.lib.release()
+	}
+	return r
+}
+
+// Info implements [hsa.Runtime].
+func (r *client) Info() hsa.Info { return r.info }
+
+// GPUs implements [hsa.Runtime].
+func (r *client) GPUs() []hsa.GPU {
+	all := make([]hsa.GPU, len(r.gpus))
+	for i, g := range r.gpus {
+		all[i] = g.GPU
+	}
+	return all
+}
+
+// OnFault implements [hsa.Runtime].
+func (r *client) OnFault(handler func(gpu int, fault *hal.FaultError)) { r.faults.listen(r, handler) }
+
+// closer releases something once, since ROCr may crash on a handle that it has released.
+type closer struct {
+	once    sync.Once
+	release func() error
+}
+
+// Close releases the thing if this is the first call.
+func (c *closer) Close() (err error) {
+	c.once.Do(func() { err = c.release() })
+	return err
+}

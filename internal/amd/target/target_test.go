@@ -1,0 +1,134 @@
+package target_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/target"
+)
+
+func parse(t *testing.T, s string) target.ID {
+	t.Helper()
+	id, err := target.Parse(s)
+	require.NoError(t, err)
+	return id
+}
+
+func TestParse(t *testing.T) {
+	assert.Equal(t, target.ID{Processor: "gfx90a", SRAMECC: target.On, XNACK: target.Off}, parse(t, "gfx90a:sramecc+:xnack-"))
+	for in, want := range map[string]string{
+		"gfx942":                                 "gfx942",
+		"amdgcn-amd-amdhsa--gfx90a:xnack+":       "gfx90a:xnack+",
+		"amdgcn-amd-amdhsa-gfx906":               "gfx906",
+		"amdgcn-amd-amdhsa-unknown-gfx950":       "gfx950",
+		"gfx942:xnack-:sramecc+":                 "gfx942:sramecc+:xnack-",
+		"amdgcn-amd-amdhsa--gfx10-3-generic":     "gfx10-3-generic",
+		"gfx9-4-generic:sramecc-":                "gfx9-4-generic:sramecc-",
+		"amdgcn-amd-amdhsa--gfx9900:xnack+":      "gfx9900:xnack+",
+		"amdgcn-amd-amdhsa--gfx9-generic:xnack+": "gfx9-generic:xnack+",
+	} {
+		assert.Equal(t, want, parse(t, in).String())
+	}
+}
+
+func TestParseNamesTheFault(t *testing.T) {
+	for in, want := range map[string]string{
+		"":                              "not a processor",
+		"sm_90":                         `"sm_90" is not a processor`,
+		"gfx94":                         "not a processor",
+		"gfx90A":                        "not a processor",
+		"amdgcn-amd-amdpal--gfx1100":    "not a processor",
+		"gfx942:":                       `"" is not one of`,
+		"gfx942:xnack":                  `"xnack" is not one of`,
+		"gfx942:xnack+:xnack-":          "xnack is given twice",
+		"gfx942:xnack+:sramecc+:xnack+": "xnack is given twice",
+		"gfx1100:xnack-":                "gfx1100 has no xnack",
+		"gfx900:sramecc+":               "gfx900 has no sramecc",
+	} {
+		_, err := target.Parse(in)
+		assert.ErrorIs(t, err, hal.ErrInvalidArgument, in)
+		assert.ErrorContains(t, err, want, in)
+	}
+}
+
+func TestSteppingIsOneHexDigit(t *testing.T) {
+	for version, want := range map[uint32]target.Processor{
+		90010: "gfx90a", 90012: "gfx90c", 90402: "gfx942", 110501: "gfx1151", 100300: "gfx1030", 120001: "gfx1201",
+	} {
+		p, err := target.FromKFD(version)
+		require.NoError(t, err)
+		assert.Equal(t, want, p)
+		assert.Equal(t, version, p.Version().KFD())
+	}
+	assert.Equal(t, target.Version{Major: 9, Stepping: 10}, target.Processor("gfx90a").Version())
+	assert.Equal(t, target.Version{Major: 10, Minor: 3}, target.Processor("gfx10-3-generic").Version())
+	for _, version := range []uint32{0, 90016, 91600, 1000000} { // a CPU node has 0
+		_, err := target.FromKFD(version)
+		assert.ErrorIs(t, err, hal.ErrInvalidArgument, version)
+	}
+}
+
+func TestDeviceSetsOnlyTheFeaturesThatExist(t *testing.T) {
+	assert.Equal(t, "gfx942:sramecc+:xnack-", target.Device("gfx942", true, false).String())
+	assert.Equal(t, "gfx90c:xnack+", target.Device("gfx90c", true, true).String())
+	assert.Equal(t, "gfx1100", target.Device("gfx1100", true, true).String())
+}
+
+func TestRank(t *testing.T) {
+	for device, tc := range map[string]struct{ bestFirst, refused []string }{
+		"gfx942:sramecc+:xnack-": {
+			[]string{"gfx942:sramecc+:xnack-", "gfx942:xnack-", "gfx942", "gfx9-4-generic:sramecc+:xnack-", "gfx9-4-generic:sramecc+", "gfx9-4-generic"},
+			[]string{"gfx942:xnack+", "gfx942:sramecc-:xnack-", "gfx940", "gfx950", "gfx9-generic", "gfx9-4-generic:xnack+"},
+		},
+		"gfx90a:sramecc+:xnack+": {[]string{"gfx90a:xnack+", "gfx90a"}, []string{"gfx9-generic", "gfx90a:xnack-", "gfx908"}},
+		"gfx906:sramecc-:xnack-": {[]string{"gfx906", "gfx9-generic"}, []string{"gfx900"}},
+		"gfx1152":                {[]string{"gfx1152", "gfx11-generic"}, []string{"gfx1150", "gfx1100", "gfx12-generic"}},
+		"gfx1170":                {[]string{"gfx1170", "gfx11-7-generic"}, []string{"gfx11-generic"}},
+		"gfx1010:xnack-":         {[]string{"gfx10-1-generic"}, []string{"gfx10-3-generic"}},
+		"gfx90a":                 {[]string{"gfx90a"}, []string{"gfx90a:xnack-"}},
+	} {
+		device := parse(t, device)
+		for i, code := range tc.bestFirst {
+			assert.True(t, parse(t, code).RunsOn(device), "%s on %v", code, device)
+			if i > 0 {
+				assert.Greater(t, parse(t, tc.bestFirst[i-1]).Rank(device), parse(t, code).Rank(device), "%s on %v", code, device)
+			}
+		}
+		for _, code := range tc.refused {
+			assert.False(t, parse(t, code).RunsOn(device), "%s on %v", code, device)
+		}
+		assert.False(t, target.ID{}.RunsOn(device))
+	}
+}
+
+func TestFromELFFlags(t *testing.T) {
+	for flags, want := range map[uint32]string{
+		0x54c: "gfx942", 0xe3f: "gfx90a:sramecc+:xnack-", 0xb3f: "gfx90a:sramecc-:xnack+", 0x041: "gfx1100",
+		0x54f: "gfx950", 0x0100055f: "gfx9-4-generic", 0x02000054: "gfx11-generic",
+	} {
+		id, err := target.FromELFFlags(flags)
+		require.NoError(t, err)
+		assert.Equal(t, want, id.String())
+	}
+	for flags, want := range map[uint32]error{0: hal.ErrUnsupported, 0xfe: hal.ErrUnsupported, 0x341: hal.ErrMalformed, 0x54: hal.ErrMalformed} {
+		_, err := target.FromELFFlags(flags)
+		assert.ErrorIs(t, err, want, "%#x", flags)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-")
+	f.Add("gfx10-3-generic")
+	f.Fuzz(func(t *testing.T, s string) {
+		id, err := target.Parse(s)
+		if err != nil {
+			require.ErrorIs(t, err, hal.ErrInvalidArgument)
+			return
+		}
+		assert.Equal(t, id, parse(t, target.Triple+id.String()))
+		assert.True(t, id.RunsOn(id))
+	})
+}

@@ -1,0 +1,170 @@
+package corpus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/devtools/piglit"
+	"github.com/gohal/gohal/internal/devtools/testenv"
+)
+
+func TestPiglitSample(t *testing.T) {
+	// Each runtime gets the same files, so that they are compiled once for a target.
+	on(t, everywhere, func(r *rig) {
+		every := 12
+		if testenv.Race {
+			every = 48
+		} else if r.target == "gfx1100" {
+			every = 24
+		}
+		assert.GreaterOrEqual(r, r.piglit(piglit.Options{Every: every}).Passed, 50)
+	})
+}
+
+func TestPiglitWhole(t *testing.T) {
+	testenv.RequireFull(t)
+	on(t, []platform{native942, native1100}, func(r *rig) {
+		s := r.piglit(piglit.Options{})
+		assert.GreaterOrEqual(r, 100*s.Passed, 99*(s.Passed+s.Failed+s.Known), "%v", s)
+	})
+}
+
+func TestPiglitVariants(t *testing.T) {
+	testenv.RequireFull(t)
+	for _, v := range []struct {
+		name, target string
+		options      piglit.Options
+	}{
+		{"O0", "gfx942", piglit.Options{Every: 12, First: 1, Flags: []string{"-O0"}}},
+		{"O0", "gfx1100", piglit.Options{Every: 12, First: 2, Flags: []string{"-O0"}}},
+		{"wave64", "gfx1100", piglit.Options{Every: 8, First: 3, Flags: []string{"-mwavefrontsize64"}}},
+		{"O2", "gfx90a", piglit.Options{Every: 4}},
+	} {
+		t.Run(v.target+"-"+v.name, func(t *testing.T) {
+			assert.Positive(t, open(t, platform{target: v.target}, "").piglit(v.options).Passed)
+		})
+	}
+}
+
+func (r *rig) piglit(options piglit.Options) piglit.Summary {
+	r.Helper()
+	options.Target, options.Parallel = r.target, true
+	options.Known = knownFailures(r.target, slices.Contains(options.Flags, "-O0"))
+	return piglit.Run(r.T, runner{r.dev}, options)
+}
+
+// knownFailures lists the cases that fail through a fault of the test itself.
+func knownFailures(target string, unoptimised bool) map[string]string {
+	const (
+		calleeSaved = "the test expects a callee to save v32, which LLVM's calling convention no longer demands"
+		pastTheEnd  = "three halves are stored as four, past the end of the test's array, so LLVM deletes the store"
+		padding     = "three halves are stored as four, and the test expects the undefined fourth to be zero"
+		race        = "all work-items write one local variable, and only the optimiser hides the race"
+	)
+	known := make(map[string]string)
+	storeHalf3 := func(element, space, form, cause string) {
+		known[fmt.Sprintf("vstorea_half-%s-%s/vector_storea_half_%[2]s_%[3]s%[1]s3", element, space, form)] = cause
+	}
+	if unoptimised { // of the files in the samples
+		for _, builtin := range []string{"modf", "sincos"} {
+			for _, width := range []int{1, 2, 4, 8, 16} {
+				known[fmt.Sprintf("builtin-float-%s-1.0.generated/%[1]s_local_float%d", builtin, width)] = race
+			}
+		}
+		if target == "gfx1100" {
+			storeHalf3("float", "private", "offset_", padding)
+		}
+		return known
+	}
+	known["call-clobbers-amdgcn/Conditional_call"] = calleeSaved
+	known["call-clobbers-amdgcn/Conditional_call_partial_dispatch"] = calleeSaved
+	for _, element := range []string{"float", "double"} {
+		storeHalf3(element, "private", "", pastTheEnd)
+		storeHalf3(element, "private", "offset_", pastTheEnd)
+	}
+	if target == "gfx1100" {
+		storeHalf3("float", "global", "offset_", padding)
+		storeHalf3("float", "local", "offset_", padding)
+	}
+	return known
+}
+
+// runner runs piglit's tests through the public API.
+type runner struct{ dev *device.Device }
+
+func (r runner) Load(ctx context.Context, object []byte) (piglit.Program, error) {
+	exe, err := r.dev.Load(ctx, executable.Bytes(object))
+	if err != nil {
+		return nil, err
+	}
+	return program{r.dev, exe}, nil
+}
+
+type program struct {
+	dev *device.Device
+	*executable.Executable
+}
+
+func (p program) Run(ctx context.Context, launch piglit.Launch) (err error) {
+	kernel, err := p.Function(launch.Kernel)
+	if err != nil {
+		return err
+	}
+	stream, err := p.dev.NewStream()
+	if err != nil {
+		return err
+	}
+	buffers := make(map[int]*buffer.Buffer)
+	defer func() {
+		for _, b := range buffers {
+			err = errors.Join(err, b.Close())
+		}
+		err = errors.Join(err, stream.Close())
+	}()
+
+	args := make([]command.Arg, len(launch.Args))
+	for i, arg := range launch.Args {
+		switch arg.Kind {
+		case piglit.Value:
+			args[i] = command.Bytes(arg.Data)
+		case piglit.Local:
+			args[i] = command.Shared(arg.Size)
+		case piglit.Null:
+			args[i] = command.Null()
+		case piglit.Buffer:
+			b, err := device.Upload(ctx, p.dev, arg.Data)
+			if err != nil {
+				return err
+			}
+			buffers[i], args[i] = b, command.Buffer(b)
+		}
+	}
+	if err := stream.Dispatch(ctx, kernel, gridOf(launch), args...); err != nil {
+		return err
+	}
+	for i, b := range buffers {
+		if err := device.Read(ctx, stream, b, launch.Args[i].Data); err != nil {
+			return err
+		}
+	}
+	return stream.Sync(ctx)
+}
+
+func gridOf(launch piglit.Launch) command.Grid {
+	var groups, size, offset []int
+	for axis := range launch.Dimensions {
+		groups = append(groups, int(launch.Groups()[axis]))
+		size = append(size, int(launch.LocalSize[axis]))
+		offset = append(offset, int(launch.Offset[axis]))
+	}
+	return command.Groups(groups...).Size(size...).Offset(offset...)
+}

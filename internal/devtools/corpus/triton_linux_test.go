@@ -1,0 +1,169 @@
+package corpus
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/devtools/testenv"
+)
+
+// TestTriton builds each kernel twice. For any size Triton masks single elements,
+// and for multiples of 16 it uses wide loads and buffer instructions.
+func TestTriton(t *testing.T) {
+	testenv.RequireFull(t)
+	on(t, append(slices.Clone(native), rocr942), func(r *rig) {
+		for _, v := range []struct {
+			name  string
+			flags []string
+			extra int // is added to every size
+		}{{"odd", nil, 3}, {"aligned", []string{"--aligned"}, 0}} {
+			folder := r.TempDir()
+			out, err := testenv.Triton(r, append([]string{"testdata/triton_kernels.py", r.target, folder}, v.flags...)...).CombinedOutput()
+			require.NoError(r, err, "%s", out)
+			for _, kernel := range []struct {
+				name  string
+				check func(k *tritonKernel, extra int)
+			}{{"softmax", checkSoftmax}, {"layer_norm", checkLayerNorm}, {"matmul", checkMatmul}, {"attention", checkAttention}} {
+				r.sub(v.name+"/"+kernel.name, func(r *rig) { kernel.check(loadTriton(r, folder, kernel.name), v.extra) })
+			}
+		}
+	})
+}
+
+func checkSoftmax(k *tritonKernel, extra int) {
+	x := k.matrix(16+extra, 784+extra)
+	x.Scale(8, x)
+	want := mat.DenseCopyOf(x)
+	rows, columns := want.Dims()
+	for i := range rows {
+		softmax(want.RawRowView(i))
+	}
+	k.compare(want, 1e-7, command.Groups(rows), k.floats(x), command.Value(int32(columns)))
+}
+
+func softmax(row []float64) {
+	norm := floats.LogSumExp(row)
+	for i := range row {
+		row[i] = math.Exp(row[i] - norm)
+	}
+}
+
+func checkLayerNorm(k *tritonKernel, extra int) {
+	const epsilon = 0.01
+	rows, columns := 16+extra, 768+extra
+	x, gain, bias := k.matrix(rows, columns), k.matrix(1, columns), k.matrix(1, columns)
+	want := mat.DenseCopyOf(x)
+	for i := range rows {
+		row := want.RawRowView(i)
+		mean, variance := stat.PopMeanVariance(row, nil)
+		floats.AddConst(-mean, row)
+		floats.Scale(1/math.Sqrt(variance+epsilon), row)
+		floats.Mul(row, gain.RawRowView(0))
+		floats.Add(row, bias.RawRowView(0))
+	}
+	k.compare(want, 2e-6, command.Groups(rows),
+		k.floats(x), k.floats(gain), k.floats(bias), command.Value(int32(columns)), command.Value(float32(epsilon)))
+}
+
+func checkMatmul(k *tritonKernel, extra int) {
+	m, n, inner := 144+extra, 80+extra, 112+extra
+	a, b := k.matrix(m, inner), k.matrix(inner, n)
+	var want mat.Dense
+	want.Mul(a, b)
+	// Every partial sum is a multiple of 2^-16 below 2^7, which float32 holds exactly.
+	k.compare(&want, 0, command.Groups(k.blocks(m), k.blocks(n)),
+		k.halves(a), k.halves(b), command.Value(int32(m)), command.Value(int32(n)), command.Value(int32(inner)))
+}
+
+func checkAttention(k *tritonKernel, extra int) {
+	const features, scale = 32, 0.75
+	tokens := 144 + extra
+	queries, keys, values := k.matrix(tokens, features), k.matrix(tokens, features), k.matrix(tokens, features)
+	var weights, want mat.Dense
+	weights.Mul(queries, keys.T())
+	weights.Scale(scale, &weights)
+	for i := range tokens {
+		softmax(weights.RawRowView(i)[:i+1])
+		clear(weights.RawRowView(i)[i+1:])
+	}
+	want.Mul(&weights, values)
+	// The kernel rounds the weights to halves, each by at most 2^-11 of itself.
+	k.compare(&want, 0x1p-11, command.Groups(k.blocks(tokens)),
+		k.halves(queries), k.halves(keys), k.halves(values), command.Value(int32(tokens)), command.Value(float32(scale)))
+}
+
+// tritonKernel is a loaded kernel, with what the compiler says that its launch needs.
+type tritonKernel struct {
+	*rig
+	name   string
+	exe    *executable.Executable
+	random *rand.Rand
+	needs  struct{ Size, Shared, Block int }
+}
+
+func loadTriton(r *rig, folder, name string) *tritonKernel {
+	exe, err := r.dev.Load(r.Context(), executable.File(filepath.Join(folder, name+".hsaco")))
+	r.keep(exe, err)
+	k := &tritonKernel{rig: r, name: name, exe: exe, random: rand.New(rand.NewPCG(1, 2))}
+	text, err := os.ReadFile(filepath.Join(folder, name+".json"))
+	require.NoError(r, err)
+	require.NoError(r, json.Unmarshal(text, &k.needs))
+	return k
+}
+
+func (k *tritonKernel) blocks(n int) int { return (n + k.needs.Block - 1) / k.needs.Block }
+
+// matrix returns multiples of 2^-8 from -1 to 1, which halves hold exactly.
+func (k *tritonKernel) matrix(rows, columns int) *mat.Dense {
+	m := mat.NewDense(rows, columns, nil)
+	m.Apply(func(int, int, float64) float64 { return float64(k.random.IntN(513)-256) / 256 }, m)
+	return m
+}
+
+func (k *tritonKernel) floats(m *mat.Dense) command.Arg {
+	var values []float32
+	for _, x := range m.RawMatrix().Data {
+		values = append(values, float32(x))
+	}
+	return command.Buffer(upload(k.rig, values))
+}
+
+func (k *tritonKernel) halves(m *mat.Dense) command.Arg {
+	var values []uint16
+	for _, x := range m.RawMatrix().Data {
+		// The scaling turns float32's exponent bias into that of a half.
+		bits := math.Float32bits(float32(x * 0x1p-112))
+		values = append(values, uint16(bits>>16&0x8000|bits>>13&0x7fff))
+	}
+	return command.Buffer(upload(k.rig, values))
+}
+
+// compare runs the kernel, whose first argument is its result, and bounds the absolute error.
+func (k *tritonKernel) compare(want *mat.Dense, tolerance float64, grid command.Grid, inputs ...command.Arg) {
+	wanted := want.RawMatrix().Data
+	out := output[float32](k.rig, len(wanted))
+	args := append([]command.Arg{command.Buffer(out)}, inputs...)
+	// Triton appends pointers to global and to profiling scratch, which these kernels do not use.
+	args = append(args, command.Null(), command.Null())
+	k.launch(k.exe, k.name, grid.Size(k.needs.Size).Shared(k.needs.Shared), args...)
+
+	worst := 0.0
+	for i, got := range download[float32](k.rig, out) {
+		worst = max(worst, math.Abs(float64(got)-wanted[i])) // max keeps a NaN
+	}
+	k.Logf("the largest error of %d values is %.2g", len(wanted), worst)
+	assert.True(k, worst <= tolerance, "the error may be %.2g", tolerance) //nolint:testifylint // LessOrEqual cannot compare a NaN
+}

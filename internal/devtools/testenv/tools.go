@@ -1,0 +1,173 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/gohal/gohal/internal/devtools/clang"
+)
+
+// debianLib is where Debian's packages keep libraries.
+const debianLib = "usr/lib/x86_64-linux-gnu"
+
+// Clang returns the path of clang, and makes sure that it has its linker.
+func Clang(tb testing.TB) string {
+	tb.Helper()
+	LLVM(tb, "ld.lld")
+	return Program(tb, clang.Compiler)
+}
+
+// LLVM returns the path of a program of clang's LLVM release, named without
+// the version: "llvm-objdump", "llvm-mc" or "clang-offload-bundler".
+func LLVM(tb testing.TB, name string) string {
+	tb.Helper()
+	return Program(tb, name+clang.Suffix)
+}
+
+// CC returns the path of the host's C compiler.
+func CC(tb testing.TB) string {
+	tb.Helper()
+	return Program(tb, "cc")
+}
+
+// Flatc returns the path of the FlatBuffers compiler.
+func Flatc(tb testing.TB) string {
+	tb.Helper()
+	return Program(tb, "flatc")
+}
+
+// DeviceLibs returns the folder of ROCm's bitcode libraries.
+func DeviceLibs(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "ROCm's device libraries", "device-libs/lib/amdgcn/bitcode")
+}
+
+// LinuxHeaders returns the include folder that holds linux/kfd_ioctl.h of Linux 6.12.
+func LinuxHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "Linux's headers", "linux-headers/x86_64-conda-linux-gnu/sysroot/usr/include")
+}
+
+// CUDAHeaders returns the include folder that holds cuda.h of CUDA 12.9.
+func CUDAHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "CUDA's headers", "cuda-headers/targets/x86_64-linux/include")
+}
+
+// LLVMHeaders returns the include folder that holds llvm/Support/AMDHSAKernelDescriptor.h.
+func LLVMHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "LLVM's headers", "llvm-headers/usr/include/llvm"+clang.Suffix)
+}
+
+// DLPackHeaders returns the include folder that holds dlpack/dlpack.h of DLPack 1.3.
+func DLPackHeaders(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "DLPack's header", "dlpack/include")
+}
+
+// ROCm returns the prefix of ROCm 6.3.3, with the libraries of ROCr and HIP in
+// lib. It has ROCr's headers, but not HIP's.
+func ROCm(tb testing.TB) string {
+	tb.Helper()
+	tool(tb, "HIP", "rocm/lib/libamdhip64.so")
+	return tool(tb, "ROCm", "rocm")
+}
+
+// The versions of ROCr that the tests run on.
+const (
+	ROCr5 = "5.2.3" // Debian's; of the virtual targets it knows only gfx90a
+	ROCr6 = "6.3.3"
+)
+
+// ROCrVersions returns the versions of ROCr that the tests run on, oldest first.
+func ROCrVersions() []string { return []string{ROCr5, ROCr6} }
+
+// ROCrInstall is one installation of AMD's HSA runtime.
+type ROCrInstall struct {
+	Library string // the shared library, as GOHAL_HSA_LIBRARY takes it
+	Include string // the folder that holds hsa/hsa.h
+}
+
+// ROCr returns the installation of a version from [ROCrVersions].
+func ROCr(tb testing.TB, version string) ROCrInstall {
+	tb.Helper()
+	var prefix, library string
+	switch version {
+	case ROCr5:
+		prefix, library = "/usr", "lib/x86_64-linux-gnu/libhsa-runtime64.so.1.5.0"
+	case ROCr6:
+		prefix, library = filepath.Join(toolsDir(tb), "rocm"), "lib/libhsa-runtime64.so.1.14.0"
+	default:
+		tb.Fatalf("ROCr %s is none of %v", version, ROCrVersions())
+	}
+	what := "ROCr " + version
+	existing(tb, what, filepath.Join(prefix, "include/hsa/hsa.h"))
+	return ROCrInstall{
+		Library: existing(tb, what, filepath.Join(prefix, library)),
+		Include: filepath.Join(prefix, "include"),
+	}
+}
+
+// Rocminfo returns a command that runs rocminfo on an installation of ROCr.
+func Rocminfo(tb testing.TB, rocr ROCrInstall) *exec.Cmd {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), Program(tb, "rocminfo"))
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+filepath.Dir(rocr.Library))
+	return cmd
+}
+
+// Piglit returns piglit's folder, which holds tests/cl and generated_tests/cl.
+func Piglit(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "piglit", "piglit/"+debianLib+"/piglit")
+}
+
+// RocRAND returns the path of Debian's rocRAND library.
+func RocRAND(tb testing.TB) string {
+	tb.Helper()
+	return tool(tb, "rocRAND", "rocrand/"+debianLib+"/librocrand.so.1")
+}
+
+// RocSPARSE returns the path of Debian's rocSPARSE library, of 1.3 GB. A test
+// that uses it is a long check.
+func RocSPARSE(tb testing.TB) string {
+	tb.Helper()
+	RequireFull(tb)
+	return tool(tb, "rocSPARSE", "rocsparse/"+debianLib+"/librocsparse.so.0")
+}
+
+// FashionMNIST returns the folder of Fashion-MNIST's four gzipped IDX files.
+func FashionMNIST(tb testing.TB) string {
+	tb.Helper()
+	return existing(tb, "Fashion-MNIST", "/usr/share/datasets/fashion-mnist")
+}
+
+// NumPy returns a command that runs a Python that has NumPy with args.
+func NumPy(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), tool(tb, "NumPy", "python/bin/python"), args...)
+	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1")
+	return cmd
+}
+
+// LibPython returns the shared library of a Python that has NumPy, and its PYTHONHOME.
+func LibPython(tb testing.TB) (library, home string) {
+	tb.Helper()
+	return tool(tb, "NumPy", "python/lib/libpython3.13.so"), tool(tb, "NumPy", "python")
+}
+
+// Triton returns a command that runs a Python that has Triton and NumPy with
+// args. A test that uses it is a long check.
+func Triton(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	RequireFull(tb)
+	cmd := NumPy(tb, args...)
+	cmd.Env = append(cmd.Env,
+		"PYTHONPATH="+tool(tb, "Triton", "triton/lib/python3.13/site-packages"),
+		"LD_LIBRARY_PATH="+tool(tb, "Python", "python/lib"),
+		"TRITON_CACHE_DIR="+filepath.Join(toolsDir(tb), "objects", "triton"))
+	return cmd
+}

@@ -1,0 +1,252 @@
+package alloc
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/raw"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// Import is memory that came from elsewhere. One of its methods gives it that
+// memory, between Allocator.StartImport and Finish.
+type Import struct {
+	core.Memory
+	allocator *Allocator
+	// undo gives the memory back.
+	undo     func() error
+	released func()
+}
+
+// StartImport returns an import that has no memory yet.
+func (a *Allocator) StartImport(name string) (*Import, error) {
+	m := &Import{allocator: a}
+	m.Name, m.Imported = name, true
+	return m, a.device.Adopt(&m.Resource, m, core.Owned)
+}
+
+// Finish ends the making of m, which failed if err is set. If it did not,
+// released is called on a goroutine of its own once m's memory is given back.
+func (m *Import) Finish(err error, released func()) error {
+	if err != nil {
+		return m.Abandon(err)
+	}
+	m.released = released
+	m.allocator.index(&m.Memory)
+	m.Release()
+	return nil
+}
+
+// Destroy implements [core.Object].
+func (m *Import) Destroy() error {
+	if m.undo == nil {
+		return nil
+	}
+	m.allocator.unindex(&m.Memory)
+	err := m.undo()
+	if m.released != nil {
+		go m.released()
+	}
+	return err
+}
+
+// cover makes m length bytes at offset of what a driver imported.
+func (m *Import) cover(from hal.Imported, offset, length int64, undo func() error) error {
+	m.undo = undo
+	if size := from.Buffer.Size(); offset < 0 || offset > size || length > size-offset {
+		return fmt.Errorf("%w: %d bytes at offset %d of an allocation of %d bytes", hal.ErrOutOfRange, length, offset, size)
+	}
+	m.Describe(m.Device(), hal.Allocation{Size: length, Type: from.Type, GPU: from.GPU})
+	m.SetBase(from.Buffer, offset)
+	return nil
+}
+
+// enclosing returns live memory that holds a whole range, or nil, and the offset into it.
+func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64) {
+	return a.find(address, func(m *core.Memory, offset int64) bool { return length <= m.Whole.Length-offset })
+}
+
+// alias makes m a part of own, the device's memory or nil, if that holds the whole range.
+func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
+	if own == nil || length > own.Whole.Length-offset || own.Use(core.Anyone) != nil || own.Retain() != nil {
+		return false, nil
+	}
+	if own.Pages != nil {
+		m.Pages = pagesFrom{own.Pages, offset}
+	}
+	from := hal.Imported{Buffer: own.Base.Buffer, Type: own.Type, GPU: own.GPU}
+	return true, m.cover(from, own.Base.Offset+offset, length, func() error { own.Release(); return nil })
+}
+
+func extension[T any](device *core.Device, capability hal.Capability) (T, error) {
+	extension, _ := hal.Extension[T](device.HAL)
+	return extension, device.Info.Require(capability)
+}
+
+// Pin imports host memory.
+func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
+	if err := checkFlags(flags, hal.Uncached|hal.IOMemory, hal.HostPinned); err != nil {
+		return err
+	}
+	needs := hal.CapPinHost
+	if flags != 0 {
+		needs |= hal.CapUncached
+	}
+	importer, err := extension[hal.HostImporter](m.Device(), needs)
+	if err != nil {
+		return err
+	}
+	a, address, length := m.allocator, raw.Address(host), int64(len(host))
+	own, offset := a.enclosing(address, length)
+	if ok, err := m.aliasHost(own, offset, length, flags); ok {
+		return err
+	}
+	// The range is claimed first, so that no lock is held while the driver pins it.
+	holder, claimed := a.claim(address, length)
+	if holder != nil {
+		defer holder.Release()
+		if ok, err := m.aliasHost(holder, int64(address-raw.Address(holder.Whole.Bytes())), length, flags); ok {
+			return err
+		}
+	}
+	if !claimed {
+		return fmt.Errorf("%w: the %d bytes at %#x overlap memory that is already imported, partly or with other flags; "+
+			"import the enclosing range first", hal.ErrInvalidArgument, length, address)
+	}
+	pinned, err := importer.PinHost(host, flags)
+	unclaim := func() { a.settle(address, length, nil) }
+	if err != nil {
+		unclaim()
+		return err
+	}
+	err = m.cover(hal.Imported{Buffer: pinned, Type: hal.HostPinned}, 0, length, func() error {
+		defer unclaim()
+		return pinned.Close()
+	})
+	if m.Flags = flags; err == nil {
+		a.settle(address, length, &m.Memory)
+	}
+	return err
+}
+
+// aliasHost is alias for memory that the host can address, and that has those flags.
+func (m *Import) aliasHost(own *core.Memory, offset, length int64, flags hal.MemoryFlags) (ok bool, err error) {
+	if own == nil || own.Type == hal.DeviceLocal || own.Flags != flags {
+		return false, nil
+	}
+	ok, err = m.alias(own, offset, length)
+	m.Flags = flags
+	return ok, err
+}
+
+// claim takes a range of host memory until settle, unless some of it is taken. If
+// an import holds its start, claim returns that with one more use. It waits for
+// one that is being made or undone.
+func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, claimed bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for {
+		holder, taken := a.pins.Find(address)
+		if !taken {
+			return nil, a.pins.Insert(address, length, nil)
+		}
+		if holder != nil && holder.Retain() == nil {
+			return holder, false
+		}
+		a.settled.Wait()
+	}
+}
+
+// settle gives a claimed range to m, or frees it if m is nil.
+func (a *Allocator) settle(address uint64, length int64, m *core.Memory) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.pins.Delete(address)
+	if m != nil {
+		a.pins.Insert(address, length, m)
+	}
+	a.settled.Broadcast()
+}
+
+// Adopt imports a device pointer.
+func (m *Import) Adopt(address uint64, length int64) error {
+	if address == 0 {
+		return fmt.Errorf("%w: the pointer is null", hal.ErrInvalidArgument)
+	}
+	own, offset := m.allocator.enclosing(address, length)
+	if ok, err := m.alias(own, offset, length); ok {
+		return err
+	}
+	// An earlier import may be a mere part of its allocation, so its end is no bound.
+	own, offset = m.allocator.find(address, func(m *core.Memory, _ int64) bool { return !m.Imported })
+	if own != nil && length > own.Whole.Length-offset {
+		return fmt.Errorf("%w: %d bytes at offset %d of %v", hal.ErrOutOfRange, length, offset, own)
+	}
+	importer, err := extension[hal.PointerImporter](m.Device(), hal.CapAdoptPointer)
+	if err != nil {
+		return err
+	}
+	adopted, err := importer.AdoptPointer(address, length)
+	if err != nil {
+		return err
+	}
+	return m.cover(adopted, 0, length, adopted.Buffer.Close)
+}
+
+// MapDMABuf imports a part of a dma-buf.
+func (m *Import) MapDMABuf(fd int, offset, length int64) error {
+	sharer, err := extension[hal.DMABufSharer](m.Device(), hal.CapDMABuf)
+	if err != nil {
+		return err
+	}
+	mapped, err := sharer.ImportDMABuf(fd)
+	if err != nil {
+		return err
+	}
+	return m.cover(mapped, offset, length, mapped.Buffer.Close)
+}
+
+// sharedImports counts the opens of each IPC token, so that all give the same memory.
+type sharedImports struct {
+	mu      sync.Mutex
+	byToken map[string]*sharedImport
+}
+
+type sharedImport struct {
+	hal.Imported
+	opens int
+}
+
+// OpenIPC imports a part of another process's allocation.
+func (m *Import) OpenIPC(token []byte, offset, length int64) error {
+	sharer, err := extension[hal.IPCSharer](m.Device(), hal.CapIPC)
+	if err != nil {
+		return err
+	}
+	shared, key := &m.allocator.shared, string(token)
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	open := shared.byToken[key]
+	if open == nil {
+		imported, err := sharer.ImportIPC(token)
+		if err != nil {
+			return err
+		}
+		if shared.byToken == nil {
+			shared.byToken = make(map[string]*sharedImport)
+		}
+		open = &sharedImport{Imported: imported}
+		shared.byToken[key] = open
+	}
+	open.opens++
+	return m.cover(open.Imported, offset, length, func() error {
+		shared.mu.Lock()
+		defer shared.mu.Unlock()
+		if open.opens--; open.opens > 0 {
+			return nil
+		}
+		delete(shared.byToken, key)
+		return open.Buffer.Close()
+	})
+}

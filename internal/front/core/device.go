@@ -1,0 +1,179 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/debuglog"
+)
+
+// ErrDeviceClosed is the error for any use of a closed device.
+var ErrDeviceClosed = fmt.Errorf("the device is %w", hal.ErrClosed)
+
+// Device is a driver's device and the list of what has been made on it.
+type Device struct {
+	HAL  hal.Device
+	Info hal.DeviceInfo
+	Log  debuglog.Log
+	// TrackOrigins makes resources remember where they were made.
+	TrackOrigins bool
+	// Trim gives cached memory back to the driver.
+	Trim func() error
+
+	mu       sync.Mutex
+	first    *Resource
+	holds    int // resources, and calls in progress
+	closed   bool
+	deferred error
+}
+
+// Adopt opens r, the resource of object. It starts with a second use, the
+// creator's, so that closing the device cannot destroy it half made. The
+// creator ends that use with Release, or with Abandon if it fails.
+func (d *Device) Adopt(r *Resource, object Object, lifetime Lifetime) error {
+	r.device, r.object, r.lifetime = d, object, lifetime
+	if d.TrackOrigins && lifetime != Internal {
+		r.origin = callers()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return ErrDeviceClosed
+	}
+	r.uses.Store(2)
+	if r.next = d.first; r.next != nil {
+		r.next.prev = r
+	}
+	d.first = r
+	d.holds++
+	return nil
+}
+
+// Abandon destroys a resource whose creation failed with err, and returns err.
+func (r *Resource) Abandon(err error) error {
+	r.device.Defer(r.Close())
+	r.Release()
+	return err
+}
+
+// Enter keeps the driver's device open until Leave.
+func (d *Device) Enter() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return ErrDeviceClosed
+	}
+	d.holds++
+	return nil
+}
+
+// Leave undoes Enter.
+func (d *Device) Leave() { d.Defer(d.forget(nil)) }
+
+// forget drops a hold, which is r's unless r is nil. The last hold on a closed
+// device releases the driver's.
+func (d *Device) forget(r *Resource) error {
+	d.mu.Lock()
+	if r != nil {
+		if r.prev != nil {
+			r.prev.next = r.next
+		} else {
+			d.first = r.next
+		}
+		if r.next != nil {
+			r.next.prev = r.prev
+		}
+		r.prev, r.next = nil, nil
+	}
+	d.holds--
+	last := d.closed && d.holds == 0
+	d.mu.Unlock()
+	if last {
+		return errors.Join(d.Trim(), d.HAL.Close())
+	}
+	return nil
+}
+
+// Defer keeps the first error that had no caller to go to, for Close.
+func (d *Device) Defer(err error) {
+	if err == nil {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.deferred == nil {
+		d.deferred = err
+	}
+}
+
+// Close refuses new resources, calls stop to end all work, and closes every
+// resource that does not last. Only the first call does anything.
+func (d *Device) Close(stop func() error) error {
+	d.mu.Lock()
+	if d.closed {
+		d.mu.Unlock()
+		return nil
+	}
+	d.closed = true
+	d.holds++
+	d.mu.Unlock()
+
+	errs := []error{stop()}
+	for _, r := range d.open() {
+		if r.lifetime != Lasting {
+			errs = append(errs, r.Close())
+		}
+	}
+	errs = append(errs, d.Trim(), d.forget(nil))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return errors.Join(append(errs, d.deferred)...)
+}
+
+// open lists the resources that are not closed, newest first.
+func (d *Device) open() []*Resource {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var open []*Resource
+	for r := d.first; r != nil; r = r.next {
+		if !r.Closed() {
+			open = append(open, r)
+		}
+	}
+	return open
+}
+
+// Draining reports whether some resource is closed but still in use.
+func (d *Device) Draining() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for r := d.first; r != nil; r = r.next {
+		if r.Closed() {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckGPU returns an error unless the device has a GPU with that index.
+func (d *Device) CheckGPU(gpu int) error {
+	if gpu < 0 || gpu >= len(d.Info.GPUs) {
+		return fmt.Errorf("%w: GPU %d was asked for, and the device has %d", hal.ErrOutOfRange, gpu, len(d.Info.GPUs))
+	}
+	return nil
+}
+
+// Owns returns an error unless r is open and belongs to d.
+func (d *Device) Owns(r *Resource) error {
+	switch {
+	case r.device == nil:
+		return fmt.Errorf("%w: the object was not made by a device", hal.ErrInvalidArgument)
+	case r.device != d:
+		return fmt.Errorf("%w: %v belongs to another device", hal.ErrInvalidArgument, r.object)
+	case r.Closed():
+		return r.ClosedError()
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package encode
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// Mode says how a command uses a span.
+type Mode uint8
+
+// The bits of a mode.
+const (
+	// Write is set unless the span is known to be only read.
+	Write Mode = 1 << iota
+	// Exact is set if every byte is accessed, as by a transfer. A kernel's
+	// binding only bounds what it accesses.
+	Exact
+	// Alone forbids overlap with the same command's other accesses, unless
+	// neither writes.
+	Alone
+)
+
+// Access is one command's use of a span.
+type Access struct {
+	core.Span
+	Mode Mode
+	// Align is what the span's address must be a multiple of.
+	Align uint8
+	// Command is the command's number in its recording.
+	Command int32
+}
+
+// start returns where the access begins: an address, or else an offset into
+// memory that has no fixed address, which is returned too.
+func (a *Access) start() (space *core.Memory, start uint64) {
+	if a.Memory.Placement != core.Fixed {
+		return a.Memory, uint64(a.Offset)
+	}
+	return nil, a.Memory.Base.Address + uint64(a.Offset)
+}
+
+func (a *Access) overlaps(b *Access) bool {
+	aSpace, aStart := a.start()
+	bSpace, bStart := b.start()
+	return aSpace == bSpace && a.Length > 0 && b.Length > 0 &&
+		aStart < bStart+uint64(b.Length) && bStart < aStart+uint64(a.Length)
+}
+
+// checkAlignment sees to a fixed address, or to an offset into memory whose
+// own address is checked when it has one.
+func (a *Access) checkAlignment() error {
+	if _, start := a.start(); a.Align > 1 && start%uint64(a.Align) != 0 {
+		return fmt.Errorf("%w: offset %d of %v is not aligned to %d bytes", hal.ErrInvalidArgument, a.Offset, a.Memory, a.Align)
+	}
+	return nil
+}
+
+// checkAlone refuses overlap among one command's accesses where it is forbidden.
+func checkAlone(accesses []Access) error {
+	for i := range accesses {
+		a := &accesses[i]
+		if a.Mode&Alone == 0 {
+			continue
+		}
+		for j := range accesses {
+			if b := &accesses[j]; i != j && (a.Mode|b.Mode)&Write != 0 && a.overlaps(b) {
+				return fmt.Errorf("%w: the %d bytes at offset %d and the %d at offset %d of %v overlap, "+
+					"which a copy or a restrict parameter does not allow", hal.ErrHazard, a.Length, a.Offset, b.Length, b.Offset, a.Memory)
+			}
+		}
+	}
+	return nil
+}
+
+func byStart(a, b Access) int {
+	aSpace, aStart := a.start()
+	bSpace, bStart := b.start()
+	if aSpace != bSpace {
+		return cmp.Compare(reflect.ValueOf(aSpace).Pointer(), reflect.ValueOf(bSpace).Pointer())
+	}
+	return cmp.Compare(aStart, bStart)
+}
+
+// CheckConcurrent refuses accesses that conflict, among commands with no
+// barrier between them. Two kernels are given the benefit of the doubt, since
+// they may well use different parts of one binding. It reorders accesses.
+func CheckConcurrent(accesses []Access) error {
+	if !slices.ContainsFunc(accesses, func(a Access) bool { return a.Mode&Exact != 0 }) {
+		return nil
+	}
+	slices.SortFunc(accesses, byStart)
+	// Of the earlier accesses of each mode, only the one that ends last matters.
+	var furthest [Write | Exact + 1]*Access
+	for i := range accesses {
+		a := &accesses[i]
+		for _, b := range furthest {
+			if b != nil && a.Command != b.Command && (a.Mode|b.Mode)&(Write|Exact) == Write|Exact && a.overlaps(b) {
+				return fmt.Errorf("%w: commands %d and %d both use offset %d of %v, and one may write it; "+
+					"put a barrier between them, or pass a read-only or smaller subspan",
+					hal.ErrHazard, min(a.Command, b.Command), max(a.Command, b.Command), a.Offset, a.Memory)
+			}
+		}
+		if last := &furthest[a.Mode&(Write|Exact)]; *last == nil || a.endsAfter(*last) {
+			*last = a
+		}
+	}
+	return nil
+}
+
+func (a *Access) endsAfter(b *Access) bool {
+	aSpace, aStart := a.start()
+	bSpace, bStart := b.start()
+	return aSpace != bSpace || aStart+uint64(a.Length) > bStart+uint64(b.Length)
+}

@@ -1,0 +1,73 @@
+package encode
+
+import (
+	"unsafe"
+
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// ArgKind says what an [Arg] holds.
+type ArgKind uint8
+
+// The kinds of argument.
+const (
+	// ArgNumber is a number of up to 16 bytes.
+	ArgNumber ArgKind = iota + 1
+	// ArgBytes is a value of any size.
+	ArgBytes
+	// ArgBlock is the bytes of all parameters together.
+	ArgBlock
+	// ArgBuffer is a whole buffer.
+	ArgBuffer
+	// ArgRange is a part of a buffer.
+	ArgRange
+	// ArgPointer is an address.
+	ArgPointer
+	// ArgShared is a size of workgroup-shared memory.
+	ArgShared
+)
+
+var argNames = [...]string{
+	"an empty Arg", "a value", "a value", "a raw block, which must be the only argument",
+	"a buffer", "a buffer", "a pointer", "shared memory",
+}
+
+// Arg is a kernel argument, as the caller gave it.
+//
+// It has four words because the compiler keeps no larger struct in registers,
+// and copying larger ones through memory costs a fifth of a dispatch.
+type Arg struct {
+	// tag is the kind, and above it the size of a number.
+	tag uint16
+	// low and high are a number's bits or a range's offset and length. Low
+	// alone is an address, a size, or the length of the bytes.
+	low, high uint64
+	// ref is the buffer or the bytes.
+	ref unsafe.Pointer
+}
+
+// NumberArg returns a number of size bytes.
+func NumberArg(size uintptr, low, high uint64) Arg {
+	return Arg{tag: numberTag(size), low: low, high: high}
+}
+
+func numberTag(size uintptr) uint16 { return uint16(ArgNumber) | uint16(size)<<8 }
+
+// WordArg returns an [ArgPointer] or an [ArgShared].
+func WordArg(kind ArgKind, word uint64) Arg { return Arg{tag: uint16(kind), low: word} }
+
+// BytesArg returns an [ArgBytes] or an [ArgBlock].
+func BytesArg(kind ArgKind, data []byte) Arg {
+	return Arg{tag: uint16(kind), low: uint64(len(data)), ref: unsafe.Pointer(unsafe.SliceData(data))}
+}
+
+// BufferArg returns an [ArgBuffer], or an [ArgRange] with that offset and length.
+func BufferArg(kind ArgKind, b *core.Buffer, offset, length int64) Arg {
+	return Arg{tag: uint16(kind), low: uint64(offset), high: uint64(length), ref: unsafe.Pointer(b)}
+}
+
+func (a *Arg) kind() ArgKind { return ArgKind(a.tag) }
+
+// bytes is for an argument from BytesArg, and buffer for one from BufferArg.
+func (a *Arg) bytes() []byte        { return unsafe.Slice((*byte)(a.ref), a.low) }
+func (a *Arg) buffer() *core.Buffer { return (*core.Buffer)(a.ref) }

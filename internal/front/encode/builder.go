@@ -1,0 +1,120 @@
+// Package encode checks commands and puts them into the form that drivers take,
+// for queues and recorders alike.
+package encode
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// Builder holds one checked command. It is reused, so that building allocates
+// nothing.
+type Builder struct {
+	Device *core.Device
+	// Command has no Op if there is nothing to do. A range of memory without a
+	// fixed address is a slot, numbered by its place in Accesses, whose entry
+	// is that whole memory.
+	Command  hal.Command
+	Accesses []Access
+	// Function is set for a dispatch.
+	Function *core.Function
+	// Late is set if the command has slots.
+	Late bool
+	// Reach has a bit for each GPU that can access all of the memory.
+	Reach uint64
+}
+
+// Reset empties the builder.
+func (b *Builder) Reset() {
+	b.Command.Op, b.Function, b.Late, b.Reach = 0, nil, false, ^uint64(0)
+	b.Accesses = b.Accesses[:0]
+	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
+}
+
+// Clone returns a builder that shares no scratch memory with b.
+func (b *Builder) Clone() Builder {
+	clone := *b
+	clone.Accesses = slices.Clone(b.Accesses)
+	clone.Command.Data = slices.Clone(b.Command.Data)
+	clone.Command.Bindings = slices.Clone(b.Command.Bindings)
+	return clone
+}
+
+// Label names the command for profiles and logs.
+func (b *Builder) Label() string {
+	if b.Function != nil {
+		return b.Function.Info.Name
+	}
+	return b.Command.Op.String()
+}
+
+// EachRange calls f with every range of the command.
+func (b *Builder) EachRange(f func(*hal.Range)) {
+	switch c := &b.Command; c.Op {
+	case hal.OpFill, hal.OpUpdate:
+		f(&c.Target)
+	case hal.OpCopy, hal.OpCopyRect:
+		f(&c.Target)
+		f(&c.Source)
+	case hal.OpDispatch:
+		for i := range c.Bindings {
+			f(&c.Bindings[i].Range)
+		}
+		if c.Launch.Indirect.Length != 0 {
+			f(&c.Launch.Indirect)
+		}
+	}
+}
+
+// Span checks that buf is open and of this device, and that it may be written
+// if mode says so.
+func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
+	if err := buf.Check(); err != nil {
+		return core.Span{}, err
+	}
+	m := buf.Memory
+	if m.Device() != b.Device && m.Placement != core.Slot {
+		return core.Span{}, b.Device.Owns(&m.Resource)
+	}
+	if mode&Write != 0 && buf.ReadOnly {
+		return core.Span{}, fmt.Errorf("cannot write to this view of %v: it is %w", m, hal.ErrReadOnly)
+	}
+	if m.Pages != nil && mode&Exact != 0 {
+		return buf.Span, m.Pages.Check(buf.Offset, buf.Length, mode&Write != 0)
+	}
+	return buf.Span, nil
+}
+
+// Use records an access.
+func (b *Builder) Use(s core.Span, mode Mode) {
+	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
+	b.Reach &= s.Memory.Reach
+	b.Late = b.Late || s.Memory.Placement != core.Fixed
+}
+
+// useAs records an access, and makes r its range.
+func (b *Builder) useAs(r *hal.Range, s core.Span, mode Mode) {
+	r.Buffer, r.Offset, r.Length, r.Slot = nil, s.Offset, s.Length, len(b.Accesses)
+	if m := s.Memory; m.Placement == core.Fixed {
+		r.Buffer, r.Address, r.Offset = m.Base.Buffer, m.Base.Address+uint64(s.Offset), m.Base.Offset+s.Offset
+	}
+	b.Use(s, mode)
+}
+
+// align requires an alignment of the latest access.
+func (b *Builder) align(to uint8) error {
+	last := &b.Accesses[len(b.Accesses)-1]
+	last.Align = to
+	return last.checkAlignment()
+}
+
+// failed names the operation in an error.
+func failed(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", operation, err)
+}

@@ -1,0 +1,225 @@
+package encode
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+const (
+	pointerBytes = 8
+	// sharedAlign suits any scalar or common vector, where a kernel does not say.
+	sharedAlign = 16
+)
+
+// Dispatch builds a dispatch.
+func (b *Builder) Dispatch(f *core.Function, grid *Grid, args []Arg) error {
+	if f == nil || f.Executable == nil {
+		return fmt.Errorf("dispatch: %w: the function is nil", hal.ErrInvalidArgument)
+	}
+	if err := b.dispatch(f, grid, args); err != nil {
+		return fmt.Errorf("dispatch %s: %w", f.Info.Name, err)
+	}
+	return nil
+}
+
+func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
+	if e := &f.Executable.Resource; e.Device() != b.Device || e.Closed() {
+		return b.Device.Owns(e)
+	}
+	if err := b.launch(&f.Info, grid); err != nil {
+		return err
+	}
+	shared, err := b.pack(&f.Info, args, uint64(f.Info.SharedBytes)+uint64(grid.Counts.SharedBytes))
+	if err != nil {
+		return err
+	}
+	if limit := b.Device.Info.Limits.SharedBytes; shared > uint64(limit) {
+		return fmt.Errorf("%w: the workgroup needs %d bytes of shared memory, %d of them the kernel's own, and the device has %d",
+			hal.ErrOutOfRange, shared, f.Info.SharedBytes, limit)
+	}
+	c := &b.Command
+	c.Launch.SharedBytes = uint32(shared) - f.Info.SharedBytes
+	if groups := &c.Launch.Groups; c.Launch.Indirect.Length != 0 || groups[0] != 0 && groups[1] != 0 && groups[2] != 0 {
+		c.Op, c.Function, b.Function = hal.OpDispatch, f.HAL, f
+	}
+	return nil
+}
+
+// pack builds the argument block and the bindings. It returns shared, the
+// workgroup's shared memory, with the arguments' part added.
+func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, error) {
+	c := &b.Command
+	if cap(c.Data) < int(f.ArgumentBytes) || min(cap(c.Bindings), cap(b.Accesses)-len(b.Accesses)) < len(args) {
+		c.Data, c.Bindings = slices.Grow(c.Data, int(f.ArgumentBytes)), slices.Grow(c.Bindings, len(args))
+		b.Accesses = slices.Grow(b.Accesses, len(args))
+	}
+	c.Data = c.Data[:f.ArgumentBytes]
+	if len(args) == 1 && args[0].kind() == ArgBlock {
+		return shared, packBlock(c.Data, args[0].bytes())
+	}
+	if len(args) != len(f.Params) {
+		return 0, fmt.Errorf("%w: %d arguments were given, and the kernel takes %d", hal.ErrInvalidArgument, len(args), len(f.Params))
+	}
+	clear(c.Data)
+	for i := b.packUsual(f.Params, args, 0); i < len(args); i = b.packUsual(f.Params, args, i+1) {
+		var err error
+		if shared, err = b.packArg(i, &f.Params[i], &args[i], shared); err != nil {
+			return 0, fmt.Errorf("argument %d%s: %w", i, describe(&f.Params[i]), err)
+		}
+	}
+	return shared, checkAlone(b.Accesses)
+}
+
+// packUsual packs, from number i on, the kinds of argument that nearly all are:
+// values of 32 or 64 bits, and buffers with a fixed address or parts of them. It
+// returns the number of the first that is neither, or is wrong. It calls nothing,
+// which makes it twice as fast as packArg.
+func (b *Builder) packUsual(params []hal.Param, args []Arg, i int) int {
+	for c := &b.Command; i < len(args); i++ {
+		arg, param := &args[i], &params[i]
+		if param.Kind == hal.ParamValue {
+			switch {
+			case param.Size == 4 && arg.tag == numberTag(4):
+				binary.LittleEndian.PutUint32(c.Data[param.Offset:], uint32(arg.low))
+			case param.Size == 8 && arg.tag == numberTag(8):
+				binary.LittleEndian.PutUint64(c.Data[param.Offset:], arg.low)
+			default:
+				return i
+			}
+			continue
+		}
+		if arg.kind() != ArgBuffer && arg.kind() != ArgRange || !takesAddress(param) {
+			return i
+		}
+		buf := arg.buffer()
+		if !buf.IsOpenOn(b.Device) {
+			return i
+		}
+		m, offset, length := buf.Memory, buf.Offset, buf.Length
+		if arg.kind() == ArgRange {
+			if arg.low > uint64(length) || arg.high > uint64(length)-arg.low {
+				return i
+			}
+			offset, length = offset+int64(arg.low), int64(arg.high)
+		}
+		if m.Placement != core.Fixed || length == 0 {
+			return i
+		}
+		b.Reach &= m.Reach
+		b.Accesses = b.Accesses[:len(b.Accesses)+1]
+		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: bindingMode(param, buf)}
+		c.Bindings = c.Bindings[:len(c.Bindings)+1]
+		binding := &c.Bindings[len(c.Bindings)-1]
+		binding.Param, binding.Range.Length = i, length
+		binding.Range.Address, binding.Range.Offset, binding.Range.Buffer = m.Base.Address+uint64(offset), m.Base.Offset+offset, m.Base.Buffer
+	}
+	return i
+}
+
+func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) (uint64, error) {
+	if !fits(arg.kind(), param) {
+		return 0, fmt.Errorf("%w: the kernel takes a %v parameter of %d bytes, and got %s",
+			hal.ErrInvalidArgument, param.Kind, param.Size, argNames[arg.kind()])
+	}
+	field := b.Command.Data[param.Offset : param.Offset+param.Size]
+	switch arg.kind() {
+	case ArgBuffer, ArgRange:
+		span, err := b.Span(arg.buffer(), 0)
+		if err == nil && arg.kind() == ArgRange {
+			span, err = span.Sub(int64(arg.low), int64(arg.high))
+		}
+		// An empty buffer has no address, so the kernel gets the block's null.
+		if err == nil && span.Memory.Whole.Length > 0 {
+			c := &b.Command
+			c.Bindings = append(c.Bindings, hal.Binding{Param: index})
+			b.useAs(&c.Bindings[len(c.Bindings)-1].Range, span, bindingMode(param, arg.buffer()))
+		}
+		return shared, err
+	case ArgPointer:
+		binary.LittleEndian.PutUint64(field, arg.low)
+		return shared, nil
+	case ArgShared:
+		return packShared(field, param, arg.low, shared)
+	}
+	return shared, packValue(field, arg)
+}
+
+func describe(p *hal.Param) string {
+	if p.Name == "" || p.Type == "" {
+		if p.Name+p.Type == "" {
+			return ""
+		}
+		return " (" + p.Type + p.Name + ")"
+	}
+	return " (" + p.Type + " " + p.Name + ")"
+}
+
+func fits(arg ArgKind, p *hal.Param) bool {
+	switch arg {
+	case ArgNumber, ArgBytes:
+		return p.Kind == hal.ParamValue || p.Kind == hal.ParamUntyped
+	case ArgBuffer, ArgRange, ArgPointer:
+		return takesAddress(p)
+	case ArgShared:
+		return p.Kind == hal.ParamShared && p.Size >= 4
+	}
+	return false
+}
+
+func takesAddress(p *hal.Param) bool {
+	return (p.Kind == hal.ParamBuffer || p.Kind == hal.ParamUntyped) && p.Size == pointerBytes
+}
+
+func packBlock(block, data []byte) error {
+	// C pads a struct to its alignment, and that tail is no argument.
+	const mostPadding = 15
+	if len(data) < len(block) || len(data) > len(block)+mostPadding {
+		return fmt.Errorf("%w: the raw block has %d bytes, and the kernel's own arguments take %d", hal.ErrInvalidArgument, len(data), len(block))
+	}
+	copy(block, data)
+	return nil
+}
+
+func packValue(field []byte, arg *Arg) error {
+	var words [16]byte
+	value := words[:arg.tag>>8]
+	if arg.kind() == ArgBytes {
+		value = arg.bytes()
+	} else {
+		binary.LittleEndian.PutUint64(words[:], arg.low)
+		binary.LittleEndian.PutUint64(words[8:], arg.high)
+	}
+	if len(value) != len(field) {
+		return fmt.Errorf("%w: the kernel takes %d bytes, and the value has %d", hal.ErrInvalidArgument, len(field), len(value))
+	}
+	copy(field, value)
+	return nil
+}
+
+// packShared places size bytes of shared memory after the used ones.
+func packShared(field []byte, p *hal.Param, size, used uint64) (uint64, error) {
+	if size >= 1<<32 {
+		return 0, fmt.Errorf("%w: %d bytes of shared memory", hal.ErrOutOfRange, int64(size))
+	}
+	align := uint64(p.Align)
+	if align == 0 {
+		align = sharedAlign
+	}
+	start := (used + align - 1) / align * align
+	binary.LittleEndian.PutUint32(field, uint32(start))
+	return start + size, nil
+}
+
+func bindingMode(p *hal.Param, buf *core.Buffer) (mode Mode) {
+	if !p.ReadOnly && !buf.ReadOnly {
+		mode = Write
+	}
+	if p.Restrict {
+		mode |= Alone
+	}
+	return mode
+}

@@ -1,0 +1,189 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// Grid is the shape of a dispatch, as the caller gave it. Like [Arg], it is laid
+// out to stay in registers.
+type Grid struct {
+	Counts struct{ X, Y, Z, SharedBytes uint32 }
+	// Size is zero unless Form has sized.
+	Size struct {
+		X, Y, Z uint16
+		Form    gridForm
+	}
+	// Rare is nil for most grids. It is never changed.
+	Rare *RareGrid
+}
+
+// RareGrid is what few grids have.
+type RareGrid struct {
+	Offset     [3]uint32
+	IsIndirect bool
+	Indirect   *core.Buffer
+}
+
+// gridForm has a bit for each axis that was given, and flags. Mistakes are kept
+// here until the dispatch can report them.
+type gridForm uint16
+
+const (
+	axisBits gridForm = 0b111
+	sized    gridForm = 1 << (iota + 2)
+	malformed
+	oversized
+)
+
+// axes returns values, one for each axis, and fill for the rest.
+func axes(values []int, fill int) (x, y, z uint32, form gridForm) {
+	wideX, wideY, wideZ := fill, fill, fill
+	switch len(values) {
+	case 1:
+		wideX, form = values[0], 0b001
+	case 2:
+		wideX, wideY, form = values[0], values[1], 0b011
+	case 3:
+		wideX, wideY, wideZ, form = values[0], values[1], values[2], 0b111
+	default:
+		form = malformed
+	}
+	if uint64(wideX|wideY|wideZ) > math.MaxUint32 {
+		form = malformed
+	}
+	return uint32(wideX), uint32(wideY), uint32(wideZ), form
+}
+
+// NewGrid returns a grid with so many workgroups.
+func NewGrid(counts []int) (g Grid) {
+	g.Counts.X, g.Counts.Y, g.Counts.Z, g.Size.Form = axes(counts, 1)
+	return g
+}
+
+// NewIndirectGrid returns a grid whose counts are in a buffer.
+func NewIndirectGrid(counts *core.Buffer) (g Grid) {
+	g.Size.Form, g.Rare = axisBits, &RareGrid{IsIndirect: true, Indirect: counts}
+	return g
+}
+
+// WithSize returns g with a workgroup size.
+func (g Grid) WithSize(items []int) Grid {
+	x, y, z, form := axes(items, 1)
+	if x|y|z > math.MaxUint16 {
+		form |= oversized
+	}
+	g.Size.X, g.Size.Y, g.Size.Z = uint16(x), uint16(y), uint16(z)
+	g.Size.Form |= form | sized
+	return g
+}
+
+// WithOffset returns g with a global offset.
+func (g Grid) WithOffset(first []int) Grid {
+	rare := new(RareGrid)
+	if g.Rare != nil {
+		*rare = *g.Rare
+	}
+	x, y, z, form := axes(first, 0)
+	rare.Offset, g.Rare = [3]uint32{x, y, z}, rare
+	g.Size.Form |= form
+	return g
+}
+
+// WithShared returns g with more shared memory.
+func (g Grid) WithShared(bytes int) Grid {
+	if g.Counts.SharedBytes = uint32(bytes); uint64(bytes) > math.MaxUint32 {
+		g.Size.Form |= malformed
+	}
+	return g
+}
+
+const indirectBytes = 12
+
+// launch checks g against the kernel and the device, and builds its launch.
+func (b *Builder) launch(f *hal.FunctionInfo, g *Grid) error {
+	form := g.Size.Form
+	if form&malformed != 0 || form&axisBits == 0 {
+		return fmt.Errorf("%w: a grid takes one to three numbers for each of count, size and offset, each from 0 to %d",
+			hal.ErrInvalidArgument, uint32(math.MaxUint32))
+	}
+	l, limits := &b.Command.Launch, &b.Device.Info.Limits
+	if form&oversized != 0 {
+		return fmt.Errorf("%w: the workgroup size is past the device's %v along the axes", hal.ErrOutOfRange, limits.GroupSize)
+	}
+	l.Groups[0], l.Groups[1], l.Groups[2] = g.Counts.X, g.Counts.Y, g.Counts.Z
+	l.Size[0], l.Size[1], l.Size[2] = uint32(g.Size.X), uint32(g.Size.Y), uint32(g.Size.Z)
+	l.Offset, l.Dimensions, l.Indirect.Length = [3]uint32{}, uint8(bits.Len16(uint16(form&axisBits))), 0
+	if err := groupSize(l, f, form&sized != 0, limits); err != nil {
+		return err
+	}
+	if !axisFits(l, limits, 0) || !axisFits(l, limits, 1) || !axisFits(l, limits, 2) {
+		return fmt.Errorf("%w: %v workgroups of %v; the device allows %v workgroups and %v work-items",
+			hal.ErrOutOfRange, l.Groups, l.Size, limits.Groups, limits.GridItems)
+	}
+	if g.Rare != nil {
+		return b.rareLaunch(g.Rare)
+	}
+	return nil
+}
+
+func axisFits(l *hal.Launch, limits *hal.Limits, axis int) bool {
+	return l.Groups[axis] <= limits.Groups[axis] && uint64(l.Groups[axis])*uint64(l.Size[axis]) <= limits.GridItems[axis]
+}
+
+func (b *Builder) rareLaunch(g *RareGrid) error {
+	if b.Command.Launch.Offset = g.Offset; g.Offset != [3]uint32{} {
+		if err := b.Device.Info.Require(hal.CapGridOffset); err != nil {
+			return err
+		}
+	}
+	if g.IsIndirect {
+		return failed("workgroup counts", b.indirect(g.Indirect))
+	}
+	return nil
+}
+
+func groupSize(l *hal.Launch, f *hal.FunctionInfo, given bool, limits *hal.Limits) error {
+	switch fixed := f.GroupSize[0] != 0; {
+	case !given && !fixed:
+		return fmt.Errorf("%w: the kernel declares no workgroup size, so the grid needs one", hal.ErrInvalidArgument)
+	case !given:
+		l.Size = f.GroupSize
+		if l.Size[2] > 1 {
+			l.Dimensions = 3
+		} else if l.Size[1] > 1 {
+			l.Dimensions = max(l.Dimensions, 2)
+		}
+	case fixed && l.Size != f.GroupSize:
+		return fmt.Errorf("%w: the workgroup size is %v, and the kernel requires %v", hal.ErrInvalidArgument, l.Size, f.GroupSize)
+	}
+	most := limits.GroupItems
+	if f.MaxGroupItems != 0 {
+		most = min(most, f.MaxGroupItems)
+	}
+	x, y, z := l.Size[0], l.Size[1], l.Size[2]
+	if x == 0 || y == 0 || z == 0 {
+		return fmt.Errorf("%w: the workgroup size %v is empty", hal.ErrInvalidArgument, l.Size)
+	}
+	if x > limits.GroupSize[0] || y > limits.GroupSize[1] || z > limits.GroupSize[2] || uint64(x)*uint64(y)*uint64(z) > uint64(most) {
+		return fmt.Errorf("%w: the workgroup size is %v; this kernel allows %d work-items, and the device %v along the axes",
+			hal.ErrOutOfRange, l.Size, most, limits.GroupSize)
+	}
+	return nil
+}
+
+func (b *Builder) indirect(counts *core.Buffer) error {
+	if err := b.Device.Info.Require(hal.CapIndirectDispatch); err != nil {
+		return err
+	}
+	span, err := b.Prefix(counts, indirectBytes, Exact)
+	if err != nil {
+		return err
+	}
+	b.useAs(&b.Command.Launch.Indirect, span, Exact)
+	return b.align(4)
+}

@@ -1,0 +1,174 @@
+package encode
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// Recording is a list of commands that is ready to be submitted.
+type Recording struct {
+	core.Resource
+	OneShot bool
+	// Submitted is set once a one-shot recording has been used.
+	Submitted atomic.Bool
+
+	Segments []Segment
+	Kernels  core.Kernels
+	// Held is the fixed memory and the executables that the commands use.
+	Held map[*core.Resource]struct{}
+	// Reach has a bit for each GPU that can access all of the fixed memory.
+	Reach uint64
+	// HoldsImport is set if some of the fixed memory is imported.
+	HoldsImport bool
+
+	// Slots counts the buffers that a submission binds.
+	Slots int
+	// Entries lays out the table that drivers see: the slots that are used,
+	// and transient memory. EntryOf indexes it.
+	Entries []Entry
+	EntryOf map[*core.Memory]int
+	// Rechecks holds the accesses of each run of commands between barriers
+	// whose hazards depend on what is bound, in the commands' order.
+	Rechecks [][]Access
+}
+
+// Segment is as much of a recording as a driver takes at once.
+type Segment struct {
+	// ByGPU holds the driver's form for each GPU.
+	ByGPU  []hal.CommandBuffer
+	Labels []Label
+}
+
+// Label names a command and its debug groups.
+type Label struct {
+	Name, Group string
+	Op          hal.Op
+}
+
+// Entry is what a recording needs of one entry of its table.
+type Entry struct {
+	// Memory is transient, or the placeholder of Slot.
+	Memory *core.Memory
+	Slot   int
+	// Mode and Align combine all accesses. Target is set if a transfer writes.
+	Mode   Mode
+	Align  uint8
+	Target bool
+}
+
+// NewRecording returns a recording of no commands.
+func NewRecording(oneShot bool) *Recording {
+	return &Recording{OneShot: oneShot, Reach: ^uint64(0), Held: make(map[*core.Resource]struct{}), EntryOf: make(map[*core.Memory]int)}
+}
+
+// String implements [core.Object].
+func (r *Recording) String() string { return "the command list" }
+
+// Destroy implements [core.Object].
+func (r *Recording) Destroy() error {
+	var errs []error
+	for _, segment := range r.Segments {
+		for _, buffer := range segment.ByGPU {
+			errs = append(errs, buffer.Close())
+		}
+	}
+	for held := range r.Held {
+		held.Release()
+	}
+	return errors.Join(errs...)
+}
+
+// Bind checks a binding table against r, and leaves one access in b for each
+// of r's entries. It gets the table's buffers from slot.
+func (b *Builder) Bind(r *Recording, slots int, slot func(int) *core.Buffer) error {
+	if slots != r.Slots {
+		return fmt.Errorf("%w: %d buffers were bound, and the list has %d slots", hal.ErrOutOfRange, slots, r.Slots)
+	}
+	for i := range r.Entries {
+		entry := &r.Entries[i]
+		if entry.Memory.Placement == core.Transient {
+			if err := entry.Memory.Whole.Check(); err != nil {
+				return err
+			}
+			b.Use(entry.Memory.Whole.Span, entry.Mode)
+		} else if err := b.bindSlot(entry, slot(entry.Slot)); err != nil {
+			return fmt.Errorf("slot %d: %w", entry.Slot, err)
+		}
+	}
+	if len(r.Rechecks) > 0 && b.aliased(r) {
+		return failed("with these bindings", b.recheck(r))
+	}
+	return nil
+}
+
+func (b *Builder) bindSlot(entry *Entry, buf *core.Buffer) error {
+	mode := entry.Mode & Exact
+	if entry.Target {
+		mode |= Write
+	}
+	span, err := b.Span(buf, mode&Write)
+	if err == nil && mode&Exact != 0 {
+		span, err = b.Prefix(buf, int(entry.Memory.Whole.Length), mode)
+	} else if err == nil {
+		span, err = span.Sub(0, entry.Memory.Whole.Length)
+	}
+	if err != nil {
+		return err
+	}
+	mode = entry.Mode
+	if buf.ReadOnly {
+		mode &^= Write
+	}
+	b.Use(span, mode)
+	return b.align(entry.Align)
+}
+
+// aliased reports whether an entry may share memory with another, or with what
+// was recorded directly. If none does, the checks made while recording stand.
+func (b *Builder) aliased(r *Recording) bool {
+	entries := len(b.Accesses)
+	b.Accesses = append(b.Accesses, b.Accesses...)
+	sorted := b.Accesses[entries:]
+	b.Accesses = b.Accesses[:entries]
+	slices.SortFunc(sorted, byStart)
+	for i := range sorted {
+		m := sorted[i].Memory
+		if _, held := r.Held[&m.Resource]; held || m.Imported || r.HoldsImport || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *Builder) recheck(r *Recording) error {
+	entries := len(b.Accesses)
+	for _, run := range r.Rechecks {
+		b.Accesses = append(b.Accesses[:entries], run...)
+		bound := b.Accesses[entries:]
+		for i := range bound {
+			if a := &bound[i]; a.Memory.Placement == core.Slot {
+				entry := &b.Accesses[r.EntryOf[a.Memory]]
+				a.Span = entry.Part(a.Offset, a.Length)
+				a.Mode &^= Write &^ entry.Mode
+			}
+		}
+		for start, end := 0, 0; start < len(bound); start = end {
+			for end < len(bound) && bound[end].Command == bound[start].Command {
+				end++
+			}
+			if err := checkAlone(bound[start:end]); err != nil {
+				return fmt.Errorf("command %d: %w", bound[start].Command, err)
+			}
+		}
+		if err := CheckConcurrent(bound); err != nil {
+			return err
+		}
+	}
+	b.Accesses = b.Accesses[:entries]
+	return nil
+}

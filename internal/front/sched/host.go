@@ -1,0 +1,49 @@
+package sched
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/timeline"
+)
+
+var errGoexit = errors.New("the host call ended its goroutine")
+
+// runOnHost runs or fails a host operation that has been woken.
+func (p *parked) runOnHost() {
+	s := p.lane.scheduler
+	_, err := p.ready()
+	for i := 0; err == nil && i < len(p.Accesses); i++ {
+		err = p.Accesses[i].Memory.Use(core.Anyone)
+	}
+	if err != nil {
+		p.fail(err)
+		return
+	}
+	s.settled.Add(1)
+
+	// The function cannot be stopped, but its waiters need not wait for it.
+	unwatch := context.AfterFunc(s.ctx, func() { timeline.Settle(p.Signals, s.Err()) })
+	profile, start := s.profile.Load(), time.Now()
+	err = errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%s panicked: %v\n%s", p.HostName, value, debug.Stack())
+		}
+		if profile != nil {
+			profile.add(nil, Event{Name: p.HostName, Group: p.Group, Kind: HostKind,
+				GPU: p.lane.config.GPU, Queue: int(p.lane.id), Start: start, End: time.Now()})
+		}
+		p.release()
+		if unwatch() {
+			// The function may have seen its context end before the watch did.
+			timeline.Settle(p.Signals, cmp.Or(s.Err(), err))
+		}
+	}()
+	err = p.Host(s.ctx)
+}

@@ -1,0 +1,153 @@
+package sched
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/timeline"
+)
+
+// Op is one queue operation: waits, then a command, a recording, a host
+// function or nothing, then signals. The scheduler copies it if it must keep it.
+type Op struct {
+	encode.Builder
+	Waits, Signals []timeline.Point
+
+	// Predecessor, if set, must have ended before the operation may fail, so that
+	// a failure cannot overtake earlier work that shares a timeline with it.
+	Predecessor timeline.Point
+
+	// Recording is executed with one of the builder's accesses for each entry.
+	Recording *encode.Recording
+	// Host runs on a goroutine of its own, with the accessed memory in place.
+	Host func(context.Context) error
+	// HostName names Host in profiles, and Group the operation's debug groups.
+	HostName, Group string
+
+	// Hold is kept alive along with the accessed memory. It may be nil.
+	Hold *core.Resource
+	// Before is prepared, with no lock held, once the waits allow the issue.
+	Before Preparer
+	// After is given the accessed memory and the lane as the operation takes
+	// its place there, before anything can follow it. It must be quick.
+	After func(*core.Memory, core.User)
+
+	// follows holds the waits that other lanes have promised.
+	follows []follow
+	// segment is the recording's next, and outcome what its segments share.
+	segment int
+	outcome *error
+}
+
+// Preparer is the part of an operation that may be slow.
+type Preparer interface {
+	// Prepare may return one more point to wait for, and is then called again.
+	Prepare(context.Context) (timeline.Point, error)
+}
+
+type follow struct {
+	lane  *Lane
+	epoch uint64
+}
+
+// Reset empties the operation, and keeps its memory for the next.
+func (op *Op) Reset() {
+	op.Builder.Reset()
+	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
+	op.Recording, op.Host, op.Hold, op.Before, op.After = nil, nil, nil, nil, nil
+	op.Group, op.segment, op.outcome = "", 0, nil
+}
+
+func (op *Op) clone() Op {
+	clone := *op
+	clone.Builder = op.Clone()
+	points, signals := slices.Concat(op.Signals, op.Waits), len(op.Signals)
+	clone.Signals, clone.Waits, clone.follows = points[:signals:signals], points[signals:], nil
+	return clone
+}
+
+// held returns the one resource that op needs besides memory, or nil.
+func (op *Op) held() *core.Resource {
+	switch {
+	case op.Function != nil:
+		return &op.Function.Executable.Resource
+	case op.Recording != nil:
+		return &op.Recording.Resource
+	}
+	return op.Hold
+}
+
+// retain keeps all that op uses alive until release. If it fails it keeps nothing.
+func (op *Op) retain() error {
+	if held := op.held(); held != nil {
+		if err := held.Retain(); err != nil {
+			return err
+		}
+	}
+	for i := range op.Accesses {
+		if err := op.Accesses[i].Memory.Retain(); err != nil {
+			op.releaseFirst(i)
+			return err
+		}
+	}
+	return nil
+}
+
+func (op *Op) release() { op.releaseFirst(len(op.Accesses)) }
+
+func (op *Op) releaseFirst(accesses int) {
+	if held := op.held(); held != nil {
+		held.Release()
+	}
+	for i := range accesses {
+		op.Accesses[i].Memory.Release()
+	}
+}
+
+// Name says what op does, for logs.
+func (op *Op) Name() string {
+	switch {
+	case op.Host != nil:
+		return op.HostName
+	case op.Recording != nil:
+		return "execute"
+	case op.Command.Op != 0:
+		return op.Label()
+	}
+	return "barrier"
+}
+
+// check refuses what is wrong with op on this lane, whenever it might run.
+func (l *Lane) check(op *Op) error {
+	gpu := uint64(1) << l.config.GPU
+	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
+	for i := 0; (op.Late || op.Reach&gpu == 0) && i < len(op.Accesses); i++ {
+		m := op.Accesses[i].Memory
+		if m.Placement == core.Slot {
+			return m.Placed()
+		}
+		if onDevice && m.Reach&gpu == 0 {
+			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
+				op.Name(), hal.ErrMemoryType, m, m.GPU, l.config.GPU)
+		}
+	}
+	if op.Recording != nil && op.Recording.Reach&gpu == 0 {
+		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, l.config.GPU)
+	}
+	for _, signal := range op.Signals {
+		if value, err := signal.Timeline.Load(); err == nil && signal.Value <= value {
+			return fmt.Errorf("%w: cannot signal %d: the semaphore is at %d and only rises", hal.ErrInvalidArgument, signal.Value, value)
+		}
+		for _, wait := range op.Waits {
+			if wait.Timeline == signal.Timeline && wait.Value >= signal.Value {
+				return fmt.Errorf("%w: the operation waits for %d and then signals %d on one semaphore",
+					hal.ErrInvalidArgument, wait.Value, signal.Value)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package sched
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/timeline"
+)
+
+// parked is an operation that waits on the host.
+type parked struct {
+	Op
+	lane   *Lane
+	waiter timeline.Waiter
+}
+
+// Park keeps a copy of an operation that TryIssue did not issue, and what it
+// uses, until its waits are met.
+func (l *Lane) Park(op *Op) error {
+	if err := op.retain(); err != nil {
+		return err
+	}
+	p := &parked{Op: op.clone(), lane: l}
+	if log := &l.scheduler.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(l.id)), slog.Int("waits", len(op.Waits)))
+	}
+	l.scheduler.parked.Add(1)
+	p.arm()
+	return nil
+}
+
+// arm arranges for wake when the waits may have come far enough, when one
+// fails, or when the scheduler stops.
+func (p *parked) arm() {
+	if len(p.Waits) == 0 {
+		p.wake()
+		return
+	}
+	l := p.lane
+	p.waiter.Grow(len(p.Waits) + 1)
+	for _, wait := range p.Waits {
+		stage := timeline.Promised
+		if promise, ok := wait.Promise(); p.Host != nil || l.Isolating() || ok && !l.canFollow(&p.Op, promise) {
+			stage = timeline.Reached
+		}
+		p.waiter.Add(wait, stage)
+	}
+	p.await(len(p.Waits), p.wake)
+}
+
+// await arms the waiter, which the scheduler's end wakes too.
+func (p *parked) await(points int, wake func()) {
+	p.waiter.Add(timeline.Point{Timeline: &p.lane.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
+	p.waiter.Arm(points, wake)
+}
+
+// wake may be called with locks held, so the work goes to another goroutine.
+// That also keeps a long chain of operations from becoming a deep recursion.
+func (p *parked) wake() {
+	if p.Host != nil {
+		go p.runOnHost()
+	} else {
+		p.lane.backlog.add(p)
+	}
+}
+
+// ready disarms p, and reports whether it can go on or must fail.
+func (p *parked) ready() (bool, error) {
+	p.waiter.Disarm()
+	if err := p.lane.scheduler.Err(); err != nil {
+		return false, err
+	}
+	return p.lane.resolve(&p.Op)
+}
+
+// issue issues p, fails it, or parks it again. It blocks while the lane is full.
+func (p *parked) issue() {
+	l, s := p.lane, p.lane.scheduler
+	for {
+		result := waiting
+		ready, err := p.ready()
+		if ready {
+			result, err = l.issue(s.ctx, &p.Op)
+		}
+		if result == full {
+			_, err = l.advance(s.ctx, false)
+		}
+		switch {
+		case err != nil:
+			p.fail(err)
+		case result == done:
+			p.release()
+			s.settled.Add(1)
+		case result == waiting:
+			p.arm()
+		default:
+			continue
+		}
+		return
+	}
+}
+
+// fail ends p without running it.
+func (p *parked) fail(cause error) {
+	s := p.lane.scheduler
+	if stopped := s.Err(); stopped != nil {
+		cause = stopped // A step that it interrupted says only "context canceled".
+	} else if p.awaitsPredecessor() {
+		p.waiter.Add(p.Predecessor, timeline.Reached)
+		p.await(1, func() {
+			go func() {
+				p.waiter.Disarm()
+				p.fail(cause)
+			}()
+		})
+		return
+	}
+	if log := &s.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "fail", slog.String("op", p.Name()), slog.String("cause", cause.Error()))
+	}
+	p.release()
+	timeline.Settle(p.Signals, cause)
+	s.settled.Add(1)
+}
+
+func (p *parked) awaitsPredecessor() bool {
+	if p.Predecessor.Timeline == nil {
+		return false
+	}
+	reached, err := p.Predecessor.Reached()
+	return !reached && err == nil
+}
+
+// backlog holds the parked operations of a lane that have been woken. One
+// goroutine works through them, and ends when there are none.
+type backlog struct {
+	busy atomic.Bool
+
+	mu    sync.Mutex
+	woken []*parked
+	idle  chan struct{} // closed when the goroutine ends
+}
+
+func (b *backlog) add(p *parked) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.woken = append(b.woken, p)
+	if !b.busy.Swap(true) {
+		b.idle = make(chan struct{})
+		go b.work()
+	}
+}
+
+func (b *backlog) work() {
+	for taken := b.take(); taken != nil; taken = b.take() {
+		for i, p := range taken {
+			p.issue()
+			taken[i] = nil
+		}
+	}
+}
+
+func (b *backlog) take() []*parked {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken := b.woken
+	if b.woken = nil; taken == nil {
+		b.busy.Store(false)
+		close(b.idle)
+	}
+	return taken
+}
+
+// wait blocks until the backlog has been empty, or ctx is done.
+func (b *backlog) wait(ctx context.Context) error {
+	if b.busy.Load() {
+		b.mu.Lock()
+		idle := b.idle
+		b.mu.Unlock()
+		select {
+		case <-idle:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,185 @@
+// Package transfer moves data where a single device command cannot: to and from
+// ordinary memory and files, between GPUs that cannot reach each other, and by
+// DMA engine.
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/alloc"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/timeline"
+)
+
+// Config sizes a mover.
+type Config struct {
+	// Slots and SlotBytes bound the pinned staging memory.
+	Slots     int
+	SlotBytes int64
+	// DMAThreshold is the least size that DMA engines copy, or zero for none.
+	DMAThreshold int64
+}
+
+// Mover does the transfers of one device. It is safe for concurrent use. The
+// caller of each method keeps its spans alive and in place.
+type Mover struct {
+	device    *core.Device
+	allocator *alloc.Allocator
+	scheduler *sched.Scheduler
+	config    Config
+	dma       hal.DMACopier // nil if it is not to be used
+	slots     chan *slot
+}
+
+// New returns a mover that holds no memory yet.
+func New(device *core.Device, allocator *alloc.Allocator, scheduler *sched.Scheduler, config Config) *Mover {
+	m := &Mover{device: device, allocator: allocator, scheduler: scheduler, config: config, slots: make(chan *slot, config.Slots)}
+	if config.DMAThreshold > 0 && device.Info.Capabilities.Has(hal.CapDMA) {
+		m.dma, _ = hal.Extension[hal.DMACopier](device.HAL)
+	}
+	for range config.Slots {
+		m.slots <- new(slot)
+	}
+	return m
+}
+
+// Route turns op, a copy for lane, into a host operation if a DMA engine should
+// do it, or if lane's GPU cannot reach both sides.
+func (m *Mover) Route(op *sched.Op, lane *sched.Lane) {
+	if op.Command.Op != hal.OpCopy {
+		return
+	}
+	to, from := op.Accesses[0].Span, op.Accesses[1].Span
+	route := "kernel"
+	switch gpu, ok := m.dmaGPU(to, from); {
+	case ok:
+		route, op.HostName = "dma", "copy (DMA)"
+		op.Host = func(ctx context.Context) error { return m.dma.CopyDMA(ctx, gpu, to.Range(), from.Range()) }
+	case to.Memory.Reach&from.Memory.Reach&(1<<lane.GPU()) == 0:
+		route, op.HostName = "staged", "copy (staged)"
+		op.Host = func(ctx context.Context) error { return m.relay(ctx, lane, to, from) }
+	}
+	m.log("copy", route, to.Length)
+}
+
+// dmaGPU returns the GPU whose engine should do a copy, if any.
+func (m *Mover) dmaGPU(to, from core.Span) (int, bool) {
+	if m.dma == nil || to.Length < m.config.DMAThreshold {
+		return 0, false
+	}
+	device, host := to.Memory, from.Memory
+	if device.Type == hal.HostPinned {
+		device, host = host, device
+	}
+	return device.GPU, device.Type == hal.DeviceLocal && device.Pages == nil && host.Type == hal.HostPinned
+}
+
+func (m *Mover) log(message, route string, length int64) {
+	if log := &m.device.Log; log.On(debuglog.Copy) {
+		log.Print(debuglog.Copy, message, slog.String("route", route), slog.Int64("bytes", length))
+	}
+}
+
+// Upload fills target from r at offset, by way of lane if that can reach it.
+func (m *Mover) Upload(ctx context.Context, lane *sched.Lane, target core.Span, r io.ReaderAt, offset int64) error {
+	read := func(into core.Span, at int64) error {
+		n, err := r.ReadAt(into.Bytes(), offset+at)
+		switch {
+		case int64(n) == into.Length:
+			return nil
+		case err == nil || errors.Is(err, io.EOF):
+			return fmt.Errorf("%w: %d bytes were wanted at offset %d, and the source ends %d bytes in: %w",
+				hal.ErrOutOfRange, target.Length, offset, at+int64(n), io.ErrUnexpectedEOF)
+		}
+		return err
+	}
+	if target.Memory.Type != hal.DeviceLocal {
+		m.log("upload", "direct", target.Length)
+		return m.direct(ctx, target, read)
+	}
+	m.log("upload", "staged", target.Length)
+	return m.pipeline(ctx, target, core.Span{}, func(s *slot) error {
+		if err := read(s.span, s.at); err != nil {
+			return err
+		}
+		return m.copy(ctx, lane, s, target.Part(s.at, s.span.Length), s.span)
+	}, nil)
+}
+
+// Download writes source to w at offset, by way of lane if that can reach it.
+func (m *Mover) Download(ctx context.Context, lane *sched.Lane, w io.WriterAt, offset int64, source core.Span) error {
+	write := func(from core.Span, at int64) error {
+		n, err := w.WriteAt(from.Bytes(), offset+at)
+		if err == nil && int64(n) < from.Length {
+			return io.ErrShortWrite
+		}
+		return err
+	}
+	if source.Memory.Type == hal.HostPinned {
+		m.log("download", "direct", source.Length)
+		return m.direct(ctx, source, write)
+	}
+	// Host-visible memory is staged too: reading across the bus is very slow.
+	m.log("download", "staged", source.Length)
+	return m.pipeline(ctx, core.Span{}, source,
+		func(s *slot) error { return m.copy(ctx, lane, s, s.span, source.Part(s.at, s.span.Length)) },
+		func(s *slot) error { return write(s.span, s.at) })
+}
+
+// direct calls move for each piece of memory that the host can address.
+func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core.Span, at int64) error) error {
+	for at := int64(0); at < span.Length; at += m.config.SlotBytes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := move(span.Part(at, min(m.config.SlotBytes, span.Length-at)), at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// relay copies through host memory.
+func (m *Mover) relay(ctx context.Context, lane *sched.Lane, to, from core.Span) error {
+	return m.pipeline(ctx, to, from, func(s *slot) error {
+		if err := m.copy(ctx, lane, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
+			return err
+		}
+		return m.copy(ctx, lane, s, to.Part(s.at, s.span.Length), s.span)
+	}, nil)
+}
+
+// copy submits a copy to or from s, after the slot's previous one. Lane may be nil.
+func (m *Mover) copy(ctx context.Context, lane *sched.Lane, s *slot, to, from core.Span) error {
+	far := to.Memory
+	if far == s.span.Memory {
+		far = from.Memory
+	}
+	if lane == nil || far.Reach&(1<<lane.GPU()) == 0 {
+		lane = m.scheduler.Borrow(far.GPU)
+	}
+	if err := lane.Admit(ctx); err != nil {
+		return err
+	}
+	done := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
+	op := &s.op
+	op.Reset()
+	op.Device, op.Signals = m.device, append(op.Signals, done)
+	if s.busy.Timeline != nil {
+		op.Waits = append(op.Waits, s.busy)
+	}
+	op.CopySpans(to, from)
+	m.Route(op, lane)
+	if err := lane.Submit(ctx, op); err != nil {
+		return err
+	}
+	s.busy = done
+	return nil
+}

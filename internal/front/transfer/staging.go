@@ -1,0 +1,178 @@
+package transfer
+
+import (
+	"context"
+	"math/bits"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/sched"
+	"github.com/gohal/gohal/internal/front/timeline"
+)
+
+const (
+	// window is how many slots one transfer holds: one for the host to work
+	// on while the device copies the other.
+	window = 2
+	// leastSlotBytes is where a slot starts. It grows as transfers need it to.
+	leastSlotBytes = 64 << 10
+)
+
+// slot is a piece of pinned staging memory.
+type slot struct {
+	memory *core.Memory
+	// span is the part of memory that is in use, for offset at of a transfer.
+	span core.Span
+	at   int64
+	// busy is reached when the latest copy has ended. It is zero if there is none.
+	busy timeline.Point
+	op   sched.Op
+}
+
+// pipeline moves data a slot at a time. Of to and from, a side that is on the host
+// is the zero span. It calls start for each slot, and finish, if there is one,
+// when the slot's copy has ended.
+func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) (err error) {
+	release, err := holdPages(ctx, to, from)
+	if err != nil {
+		return err
+	}
+	length, held := max(to.Length, from.Length), make([]*slot, 0, window)
+	defer func() { err = m.end(ctx, held, release, err) }()
+	for at := int64(0); err == nil && (at < length || len(held) > 0); {
+		var s *slot
+		if at < length && len(held) < window {
+			// Waiting for a second slot could deadlock with another transfer.
+			if s, err = m.get(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
+				return err
+			}
+		}
+		if s != nil {
+			held, s.at = append(held, s), at
+			at += s.span.Length
+			err = start(s)
+			continue
+		}
+		if err = held[0].busy.Wait(ctx); err != nil {
+			return err
+		}
+		if finish != nil {
+			err = finish(held[0])
+		}
+		held[0].memory.Release()
+		m.slots <- held[0]
+		held = held[:copy(held, held[1:])]
+	}
+	return err
+}
+
+// holdPages keeps reserved memory mapped under a transfer. Between its copies the
+// device is idle, so waiting for the device would not do.
+func holdPages(ctx context.Context, to, from core.Span) (release func(), err error) {
+	hold := func(s core.Span, write bool) (func(), error) {
+		if s.Memory == nil || s.Memory.Pages == nil {
+			return func() {}, nil
+		}
+		return s.Memory.Pages.Hold(ctx, s.Offset, s.Length, write)
+	}
+	releaseTo, err := hold(to, true)
+	if err != nil {
+		return nil, err
+	}
+	releaseFrom, err := hold(from, false)
+	if err != nil {
+		releaseTo()
+		return nil, err
+	}
+	return func() { releaseTo(); releaseFrom() }, nil
+}
+
+// AbandonedError is the failure of a transfer whose context ended before its copies did.
+type AbandonedError struct {
+	cause error
+	// End is reached when they have ended too.
+	End timeline.Point
+}
+
+func (e *AbandonedError) Error() string { return e.cause.Error() }
+func (e *AbandonedError) Unwrap() error { return e.cause }
+
+// end gives back the slots that a transfer which failed with err still holds, and
+// calls release, as soon as their copies have ended. It waits for that while ctx lasts.
+func (m *Mover) end(ctx context.Context, held []*slot, release func(), err error) error {
+	if len(held) == 0 {
+		release()
+		return err
+	}
+	for _, s := range held {
+		s.memory.Release()
+	}
+	ended := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
+	go func() {
+		for _, s := range held {
+			if s.busy.Timeline != nil {
+				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
+			}
+			m.slots <- s
+		}
+		release()
+		ended.Timeline.Raise(ended.Value)
+	}()
+	if ended.Wait(ctx) != nil {
+		return &AbandonedError{cause: err, End: ended}
+	}
+	return err
+}
+
+// get returns a slot with a span of size bytes. Unless it may wait, it returns
+// nil if none is free.
+func (m *Mover) get(ctx context.Context, size int64, wait bool) (s *slot, err error) {
+	select {
+	case s = <-m.slots:
+	default:
+		if !wait {
+			return nil, nil
+		}
+		select {
+		case s = <-m.slots:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err = m.grow(ctx, s, size); err == nil {
+		err = s.memory.Acquire()
+	}
+	if err != nil {
+		m.slots <- s
+		return nil, err
+	}
+	s.span, s.busy = s.memory.Whole.Part(0, size), timeline.Point{}
+	return s, nil
+}
+
+func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
+	if s.memory != nil {
+		if s.memory.Whole.Length >= size {
+			return nil
+		}
+		m.device.Defer(s.memory.Close())
+	}
+	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), leastSlotBytes), m.config.SlotBytes)
+	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
+	return err
+}
+
+// Trim frees the memory of the slots that no transfer holds.
+func (m *Mover) Trim() {
+	for range len(m.slots) {
+		select {
+		case s := <-m.slots:
+			if s.memory != nil {
+				m.device.Defer(s.memory.Close())
+				s.memory = nil
+			}
+			m.slots <- s
+		default:
+		}
+	}
+}

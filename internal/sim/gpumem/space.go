@@ -1,0 +1,158 @@
+package gpumem
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/gohal/gohal/internal/sim/isa"
+)
+
+// Caching is how a GPU caches a mapping.
+type Caching uint8
+
+// The kinds of caching.
+const (
+	CoarseGrained Caching = iota
+	FineGrained
+	Uncached
+)
+
+// Mapping is an entry of a page table.
+type Mapping struct {
+	Addr, Size uint64
+	Memory     *Memory
+	Offset     uint64 // of Addr in Memory
+	Perm       isa.Perm
+	Caching    Caching
+
+	// Queues counts the queues that are built on the mapping. It cannot be removed before they are.
+	Queues atomic.Int32
+}
+
+// End returns the first address past the mapping.
+func (m *Mapping) End() uint64 { return m.Addr + m.Size }
+
+// Bytes returns the size bytes at addr, which the mapping must contain, as they are.
+func (m *Mapping) Bytes(addr, size uint64) []byte {
+	return m.Memory.data[addr-m.Addr+m.Offset:][:size:size]
+}
+
+// Touch is like Bytes, for a caller that will read or write them.
+func (m *Mapping) Touch(addr, size uint64) []byte {
+	for at := addr; at < addr+size; {
+		w := m.window(at)
+		at = w.Addr + uint64(len(w.Data))
+	}
+	return m.Bytes(addr, size)
+}
+
+func (m *Mapping) window(addr uint64) isa.Window {
+	start, end := m.Memory.touch(addr - m.Addr + m.Offset)
+	start, end = max(start, m.Offset), min(end, m.Offset+m.Size)
+	return isa.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.data[start:end:end], Perm: m.Perm}
+}
+
+// PageFault is an access that the page table does not allow.
+type PageFault struct {
+	Addr    uint64
+	Lacking isa.Perm // 0 if nothing is mapped there
+}
+
+func (f *PageFault) Error() string {
+	problem := "is not mapped on this GPU"
+	switch {
+	case f.Lacking&isa.PermExecute != 0:
+		problem = "is not executable"
+	case f.Lacking&isa.PermWrite != 0:
+		problem = "is not writable"
+	case f.Lacking != 0:
+		problem = "is not readable"
+	}
+	return fmt.Sprintf("address %#x %s", f.Addr, problem)
+}
+
+// Space is the page table of one GPU. The zero value is empty. It is safe for concurrent use.
+type Space struct {
+	mu       sync.RWMutex
+	mappings []*Mapping // sorted
+	views    []*View    // those that are open
+}
+
+// search returns the index of the first mapping that ends above addr. It needs mu.
+func (s *Space) search(addr uint64) int {
+	return sort.Search(len(s.mappings), func(i int) bool { return s.mappings[i].End() > addr })
+}
+
+// find needs mu.
+func (s *Space) find(addr uint64) *Mapping {
+	if i := s.search(addr); i < len(s.mappings) && s.mappings[i].Addr <= addr {
+		return s.mappings[i]
+	}
+	return nil
+}
+
+// Find returns the mapping that contains addr, or nil. Nothing keeps it mapped.
+func (s *Space) Find(addr uint64) *Mapping {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.find(addr)
+}
+
+// Len returns the number of mappings.
+func (s *Space) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.mappings)
+}
+
+// Map adds a mapping that overlaps no other.
+func (s *Space) Map(m *Mapping) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := s.search(m.Addr)
+	if i < len(s.mappings) && s.mappings[i].Addr < m.End() {
+		return fmt.Errorf("%w: [%#x, %#x) overlaps the mapping at %#x", syscall.EINVAL, m.Addr, m.End(), s.mappings[i].Addr)
+	}
+	s.mappings = slices.Insert(s.mappings, i, m)
+	return nil
+}
+
+// Unmap removes a mapping of this space. Each open view that has used it gets a page fault, and
+// Unmap returns when they have closed: after that, nothing touches the memory through this space.
+func (s *Space) Unmap(m *Mapping) {
+	var users []<-chan struct{}
+	s.mu.Lock()
+	i := s.search(m.Addr)
+	s.mappings = slices.Delete(s.mappings, i, i+1)
+	for _, v := range s.views {
+		if closed := v.revoke(m); closed != nil {
+			users = append(users, closed)
+		}
+	}
+	s.mu.Unlock()
+	for _, closed := range users {
+		<-closed
+	}
+}
+
+// Use calls f, which must be brief, with the size bytes at addr. They must lie in one mapping.
+// The error is a [*PageFault].
+func (s *Space) Use(addr, size uint64, need isa.Perm, f func([]byte)) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	m := s.find(addr)
+	switch {
+	case m == nil:
+		return &PageFault{Addr: addr}
+	case size > m.End()-addr:
+		return &PageFault{Addr: m.End()}
+	case need&^m.Perm != 0:
+		return &PageFault{Addr: addr, Lacking: need &^ m.Perm}
+	}
+	f(m.Touch(addr, size))
+	return nil
+}

@@ -1,0 +1,88 @@
+package gpumem
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gohal/gohal/internal/sim/isa"
+)
+
+// View is the use of a [Space] by one kernel or copy. What it hands out stays valid until it is
+// closed. It implements [isa.Memory].
+type View struct {
+	space  *Space
+	cancel context.CancelCauseFunc
+	closed chan struct{}
+
+	mu   sync.Mutex // taken after space.mu
+	used map[*Mapping]struct{}
+}
+
+// Open returns a view, and a context that ends with a [*PageFault] if a mapping that the view has
+// used is removed. The work must then stop and close the view.
+func (s *Space) Open(ctx context.Context) (context.Context, *View) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	v := &View{space: s, cancel: cancel, closed: make(chan struct{}), used: map[*Mapping]struct{}{}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.views = append(s.views, v)
+	return ctx, v
+}
+
+// Close ends the view.
+func (v *View) Close() {
+	s := v.space
+	s.mu.Lock()
+	s.views = slices.DeleteFunc(s.views, func(open *View) bool { return open == v })
+	s.mu.Unlock()
+	v.cancel(nil)
+	close(v.closed)
+}
+
+// Find returns the mapping that contains addr, or nil.
+func (v *View) Find(addr uint64) *Mapping {
+	v.space.mu.RLock()
+	defer v.space.mu.RUnlock()
+	m := v.space.find(addr)
+	if m != nil {
+		v.mu.Lock()
+		v.used[m] = struct{}{}
+		v.mu.Unlock()
+	}
+	return m
+}
+
+// Window implements [isa.Memory].
+func (v *View) Window(addr uint64) (isa.Window, bool) {
+	m := v.Find(addr)
+	if m == nil {
+		return isa.Window{}, false
+	}
+	return m.window(addr), true
+}
+
+// Prefix returns from 1 to size of the bytes at addr. The error is a [*PageFault].
+func (v *View) Prefix(addr, size uint64, need isa.Perm) ([]byte, error) {
+	w, ok := v.Window(addr)
+	if !ok {
+		return nil, &PageFault{Addr: addr}
+	}
+	if lacking := need &^ w.Perm; lacking != 0 {
+		return nil, &PageFault{Addr: addr, Lacking: lacking}
+	}
+	data := w.Data[addr-w.Addr:]
+	return data[:min(size, uint64(len(data)))], nil
+}
+
+// revoke stops the view's work if it has used m, and then returns a channel that closes with the view.
+func (v *View) revoke(m *Mapping) <-chan struct{} {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if _, used := v.used[m]; !used {
+		return nil
+	}
+	v.cancel(fmt.Errorf("memory was unmapped while in use: %w", &PageFault{Addr: m.Addr}))
+	return v.closed
+}
