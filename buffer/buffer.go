@@ -49,7 +49,7 @@ func (b *Buffer) Address() (uint64, error) {
 	if err := view.Check(); err != nil {
 		return 0, err
 	}
-	if err := view.Memory.Placed(); err != nil {
+	if err := view.Memory.CheckAllocated(); err != nil {
 		return 0, err
 	}
 	return view.Range().Address, nil

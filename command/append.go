@@ -71,17 +71,17 @@ func keep[T byte | hal.Binding](store *[]T, items []T) []T {
 // holdResources keeps what the command uses alive for as long as the recording.
 func holdResources(s *encode.Recorder) error {
 	recording := s.Recording
-	reach := recording.Reach
+	reach := recording.AccessibleBy
 	for i := range s.Accesses {
 		m := s.Accesses[i].Memory
 		if _, own := s.Slots[m]; m.Placement == core.Slot && !own {
-			return m.Placed()
+			return m.CheckAllocated()
 		}
 		if m.Placement == core.Fixed {
 			if err := hold(recording, &m.Resource); err != nil {
 				return err
 			}
-			reach &= m.Reach
+			reach &= m.AccessibleBy
 			recording.HoldsImport = recording.HoldsImport || m.Imported
 		}
 	}
@@ -97,7 +97,7 @@ func holdResources(s *encode.Recorder) error {
 			recording.Kernels.Names = append(recording.Kernels.Names, f.Info.Name)
 		}
 	}
-	recording.Reach = reach
+	recording.AccessibleBy = reach
 	return nil
 }
 
@@ -138,7 +138,7 @@ func endRun(s *encode.Recorder) error {
 	var hasSlot, canConflict bool
 	for _, access := range s.Run {
 		hasSlot = hasSlot || access.Memory.Placement == core.Slot
-		canConflict = canConflict || access.Mode&(encode.Exact|encode.Alone) != 0
+		canConflict = canConflict || access.Mode&(encode.Exact|encode.NoAlias) != 0
 	}
 	if hasSlot && canConflict && len(s.Run) > 1 {
 		s.Recording.Rechecks = append(s.Recording.Rechecks, slices.Clone(s.Run))

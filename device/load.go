@@ -29,7 +29,7 @@ func (d *Device) Load(ctx context.Context, source executable.Source) (*executabl
 	}
 	d.logCall("load", opened.Name)
 	e := &core.Executable{Name: opened.Name, File: file, Functions: make(map[string]*core.Function)}
-	if err := d.core.Adopt(&e.Resource, e, core.Owned); err != nil {
+	if err := d.core.Register(&e.Resource, e, core.Owned); err != nil {
 		_ = e.Destroy() // It only closes the file, from which nothing was read.
 		return nil, failed("load", err)
 	}
@@ -48,7 +48,7 @@ func (d *Device) NewRecorder(options command.Options) (*command.Recorder, error)
 		return nil, err
 	}
 	recording := encode.NewRecording(options.OneShot)
-	if err := d.core.Adopt(&recording.Resource, recording, core.Owned); err != nil {
+	if err := d.core.Register(&recording.Resource, recording, core.Owned); err != nil {
 		return nil, err
 	}
 	recording.Release()
@@ -64,7 +64,7 @@ func (d *Device) Record(options command.Options, record func(*command.Recorder) 
 	if err != nil {
 		return nil, err
 	}
-	defer func() { d.core.Defer(recorder.Close()) }()
+	defer func() { d.core.DeferError(recorder.Close()) }()
 	if err := record(recorder); err != nil {
 		return nil, err
 	}

@@ -103,10 +103,10 @@ func (d *Device) MemoryStats() MemoryStats {
 // Trim gives cached memory, and idle staging memory, back to the driver, for
 // other programs to use.
 func (d *Device) Trim() error {
-	if err := d.core.Enter(); err != nil {
+	if err := d.core.Acquire(); err != nil {
 		return err
 	}
-	defer d.core.Leave()
+	defer d.core.Release()
 	return d.trim()
 }
 

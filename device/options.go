@@ -42,7 +42,7 @@ func within[T int | int64](what string, value, least, most T) error {
 func WithHardwareQueues(n int) Option {
 	return func(c *config) error {
 		c.queues = n
-		return within("the number of hardware queues", n, 1, sched.MaxLanes)
+		return within("the number of hardware queues", n, 1, sched.MaxQueues)
 	}
 }
 

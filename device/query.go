@@ -19,10 +19,10 @@ const freeMemoryKey = "hal.device::memory.free"
 // 1 or 0: hal.device.id::GLOB, and hal.executable.format::FORMAT, where FORMAT
 // is a format or a target. [Device.Info] has the same facts with types.
 func (d *Device) Query(name string) (int64, error) {
-	if err := d.core.Enter(); err != nil {
+	if err := d.core.Acquire(); err != nil {
 		return 0, err
 	}
-	defer d.core.Leave()
+	defer d.core.Release()
 	category, key, ok := strings.Cut(name, "::")
 	category, key = strings.ToLower(strings.TrimSpace(category)), strings.TrimSpace(key)
 	name = category + "::" + strings.ToLower(key)
@@ -49,10 +49,10 @@ func (d *Device) Query(name string) (int64, error) {
 // Accepts reports whether the device loads a format, such as [hal.FormatGo], or
 // code for a target, such as "gfx942".
 func (d *Device) Accepts(format string) bool {
-	if d.core.Enter() != nil {
+	if d.core.Acquire() != nil {
 		return false
 	}
-	defer d.core.Leave()
+	defer d.core.Release()
 	return d.core.HAL.Accepts(format)
 }
 
@@ -106,10 +106,10 @@ func (d *Device) TotalMemory() (total int64) {
 // FreeMemory returns how much of [Device.TotalMemory] is not in use. What the
 // device has cached for reuse counts as free.
 func (d *Device) FreeMemory() (total int64, err error) {
-	if err := d.core.Enter(); err != nil {
+	if err := d.core.Acquire(); err != nil {
 		return 0, err
 	}
-	defer d.core.Leave()
+	defer d.core.Release()
 	for gpu := range d.core.Info.GPUs {
 		free, err := d.allocator.Free(gpu)
 		if err != nil {

@@ -37,14 +37,14 @@ type Order struct {
 //
 // [command.Encoder] describes the transfers and the dispatch.
 type Queue struct {
-	port port
-	ops  sync.Pool
+	submitter submitter
+	ops       sync.Pool
 }
 
 // NewQueue returns a queue on the least used of a GPU's hardware queues.
 func (d *Device) NewQueue(options ...QueueOption) (*Queue, error) {
 	q := new(Queue)
-	if err := q.port.open(d, "queue", options); err != nil {
+	if err := q.submitter.open(d, "queue", options); err != nil {
 		return nil, err
 	}
 	return q, nil
@@ -55,7 +55,7 @@ func (q *Queue) Close() error {
 	if q == nil {
 		return nil
 	}
-	return q.port.resource.Close()
+	return q.submitter.resource.Close()
 }
 
 // begin returns an empty operation for end to submit.
@@ -63,7 +63,7 @@ func (q *Queue) begin() *sched.Op {
 	op, ok := q.ops.Get().(*sched.Op)
 	if !ok {
 		op = new(sched.Op)
-		op.Device = &q.port.device.core
+		op.Device = &q.submitter.device.core
 		op.Reset()
 	}
 	return op
@@ -75,11 +75,11 @@ func (q *Queue) end(ctx context.Context, order Order, op *sched.Op, err error) e
 		err = setOrder(op, order)
 	}
 	if err == nil {
-		err = q.port.admit(ctx)
+		err = q.submitter.admit(ctx)
 	}
 	if err == nil {
-		q.port.log(op)
-		err = q.port.lane.Submit(ctx, op)
+		q.submitter.log(op)
+		err = q.submitter.hardware.Submit(ctx, op)
 	}
 	op.Reset()
 	q.ops.Put(op)
@@ -118,14 +118,14 @@ func (q *Queue) Fill(ctx context.Context, order Order, target *buffer.Buffer, pa
 // during the call.
 func (q *Queue) Update(ctx context.Context, order Order, target *buffer.Buffer, data []byte) error {
 	op := q.begin()
-	return q.end(ctx, order, op, q.port.update(op, target, data))
+	return q.end(ctx, order, op, q.submitter.update(op, target, data))
 }
 
 // Copy copies source to target, on any of the device's GPUs. If the queue's GPU
 // cannot access both, the data goes through host memory.
 func (q *Queue) Copy(ctx context.Context, order Order, target, source *buffer.Buffer) error {
 	op := q.begin()
-	return q.end(ctx, order, op, q.port.copy(op, target, source))
+	return q.end(ctx, order, op, q.submitter.copy(op, target, source))
 }
 
 // CopyRect copies rows from source to target.
@@ -144,7 +144,7 @@ func (q *Queue) Dispatch(ctx context.Context, order Order, function *executable.
 // longer than its slot, and nil if no command uses the slot.
 func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bindings ...*buffer.Buffer) error {
 	op := q.begin()
-	return q.port.execute(op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
+	return q.submitter.execute(op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
 }
 
 // ReadFile fills target from file, starting at offset. A file that ends too soon
@@ -152,13 +152,13 @@ func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bi
 // may be read from any goroutine, until the operation ends.
 func (q *Queue) ReadFile(ctx context.Context, order Order, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
 	op := q.begin()
-	return q.end(ctx, order, op, q.port.readFile(op, target, file, offset))
+	return q.end(ctx, order, op, q.submitter.readFile(op, target, file, offset))
 }
 
 // WriteFile writes source to file, starting at offset, as [Queue.ReadFile] reads.
 func (q *Queue) WriteFile(ctx context.Context, order Order, file io.WriterAt, offset int64, source *buffer.Buffer) error {
 	op := q.begin()
-	return q.end(ctx, order, op, q.port.writeFile(op, file, offset, source))
+	return q.end(ctx, order, op, q.submitter.writeFile(op, file, offset, source))
 }
 
 // Call runs f on a goroutine of its own. It may block and submit work, and holds
@@ -177,7 +177,7 @@ func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) e
 // again without waiting for the device.
 func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buffer.Params) (*buffer.Buffer, error) {
 	op := q.begin()
-	return q.port.alloca(op, size, params, func(err error) error { return q.end(ctx, order, op, err) })
+	return q.submitter.alloca(op, size, params, func(err error) error { return q.end(ctx, order, op, err) })
 }
 
 // Dealloca closes a buffer, from Alloca or not, once the waits are met. If a
@@ -185,5 +185,5 @@ func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buff
 // ordered before the Dealloca fails with [hal.ErrClosed] or comes first.
 func (q *Queue) Dealloca(ctx context.Context, order Order, b *buffer.Buffer) error {
 	op := q.begin()
-	return q.end(ctx, order, op, q.port.dealloca(op, b))
+	return q.end(ctx, order, op, q.submitter.dealloca(op, b))
 }

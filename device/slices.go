@@ -90,14 +90,14 @@ func Read[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffe
 }
 
 func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode encode.Mode) error {
-	d := s.port.device
+	d := s.submitter.device
 	if _, err := d.prefix(b, len(data), mode); err != nil {
 		return err
 	}
 	if err := s.Sync(ctx); err != nil {
 		return err
 	}
-	err := d.move(ctx, s.port.lane, b, data, mode)
+	err := d.move(ctx, s.submitter.hardware, b, data, mode)
 	if abandoned, ok := errors.AsType[*transfer.AbandonedError](err); ok {
 		s.follow(ctx, abandoned.End)
 	}
@@ -110,13 +110,13 @@ func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Sp
 }
 
 // move copies data to the start of b if mode says to write, and from there
-// otherwise. It uses lane, unless that is nil or on the wrong GPU.
-func (d *Device) move(ctx context.Context, lane *sched.Lane, b *buffer.Buffer, data []byte, mode encode.Mode) error {
+// otherwise. It uses hardware, unless that is nil or on the wrong GPU.
+func (d *Device) move(ctx context.Context, hardware *sched.HardwareQueue, b *buffer.Buffer, data []byte, mode encode.Mode) error {
 	span, err := d.prefix(b, len(data), mode)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.usable(ctx), span.Memory.Use(core.Anyone)); err != nil {
+	if err := errors.Join(d.usable(ctx), span.Memory.Use(core.ManyQueues)); err != nil {
 		return err
 	}
 	if err := span.Memory.Retain(); err != nil {
@@ -124,9 +124,9 @@ func (d *Device) move(ctx context.Context, lane *sched.Lane, b *buffer.Buffer, d
 	}
 	defer span.Memory.Release()
 	if mode&encode.Write != 0 {
-		return d.mover.Upload(ctx, lane, span, bytes.NewReader(data), 0)
+		return d.mover.Upload(ctx, hardware, span, bytes.NewReader(data), 0)
 	}
-	return d.mover.Download(ctx, lane, sliceWriter(data), 0, span)
+	return d.mover.Download(ctx, hardware, sliceWriter(data), 0, span)
 }
 
 // sliceWriter is an [io.WriterAt] into a slice that is long enough.

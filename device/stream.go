@@ -23,25 +23,25 @@ import (
 // cause. Earlier ones still run, though all of the stream's marks fail. A call
 // that is refused leaves the stream as it was.
 type Stream struct {
-	port port
+	submitter submitter
 
 	// mu guards the rest. The hardware queue keeps most operations in order
 	// by itself, so only some signal the stream's timeline.
 	mu       sync.Mutex
 	timeline timeline.Timeline
 	// signalled is the latest value that an operation was told to signal, and
-	// unmarked is set if one that signals nothing has been issued since.
-	signalled uint64
-	unmarked  bool
-	// inLane is set if the hardware queue has all of the stream's work, so
+	// hasUnsignalled is set if one that signals nothing has been issued since.
+	signalled      uint64
+	hasUnsignalled bool
+	// allIssued is set if the hardware queue has all of the stream's work, so
 	// that whatever follows it there is in order.
-	inLane bool
-	// dispatches counts those since the last Mark, and foreseen those between
+	allIssued bool
+	// dispatches counts those since the last Mark, and expectedDispatches those between
 	// the two Marks before. Loops repeat that number, and a dispatch that
 	// signals spares the next Mark a packet of its own.
-	dispatches, foreseen int
-	op, marker           sched.Op
-	groups               encode.Groups
+	dispatches, expectedDispatches int
+	op, marker                     sched.Op
+	groups                         encode.Groups
 }
 
 var _ command.Encoder = (*Stream)(nil)
@@ -50,7 +50,7 @@ var _ command.Encoder = (*Stream)(nil)
 func (d *Device) NewStream(options ...QueueOption) (*Stream, error) {
 	s := new(Stream)
 	s.op.Device, s.marker.Device = &d.core, &d.core
-	if err := s.port.open(d, "stream", options); err != nil {
+	if err := s.submitter.open(d, "stream", options); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -62,12 +62,12 @@ func (s *Stream) Close() error {
 	if s == nil {
 		return nil
 	}
-	return s.port.resource.Close()
+	return s.submitter.resource.Close()
 }
 
 // begin locks the stream and returns an empty operation for end to submit.
 func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
-	if err := s.port.admit(ctx); err != nil {
+	if err := s.submitter.admit(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := s.timeline.Load(); err != nil {
@@ -82,7 +82,7 @@ func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
 // end submits the operation, unless building it failed with err, and unlocks the stream.
 func (s *Stream) end(ctx context.Context, err error) error {
 	if err == nil {
-		s.port.log(&s.op)
+		s.submitter.log(&s.op)
 		err = s.submit(ctx, &s.op)
 	}
 	s.mu.Unlock()
@@ -91,11 +91,11 @@ func (s *Stream) end(ctx context.Context, err error) error {
 
 // mayCutShort reports whether an operation, whose building gave err, has nothing
 // to wait for or to log, and so can do without end.
-func (s *Stream) mayCutShort(err error) bool { return err == nil && s.inLane && !s.port.logs() }
+func (s *Stream) mayCutShort(err error) bool { return err == nil && s.allIssued && !s.submitter.logs() }
 
 // endShort stands in for end after such an operation, and returns err.
 func (s *Stream) endShort(err error) error {
-	s.unmarked = true
+	s.hasUnsignalled = true
 	s.mu.Unlock()
 	return err
 }
@@ -105,20 +105,20 @@ func (s *Stream) tail() timeline.Point {
 }
 
 func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
-	lane := s.port.lane
+	hardware := s.submitter.hardware
 	if op.Host != nil {
 		// It runs outside the hardware queue, so it needs a point to wait for.
 		if err := s.mark(ctx); err != nil {
 			return err
 		}
 	}
-	if !s.inLane || op.Host != nil {
+	if !s.allIssued || op.Host != nil {
 		op.Waits = append(op.Waits, s.tail())
 	}
-	foreseen := op.Function != nil && s.dispatches == s.foreseen
-	if op.Host == nil && len(op.Signals) == 0 && !foreseen && !lane.Isolating() {
-		if issued, err := lane.TryIssue(ctx, op); issued || err != nil {
-			s.unmarked, s.inLane = s.unmarked || issued, s.inLane || issued
+	expectedDispatches := op.Function != nil && s.dispatches == s.expectedDispatches
+	if op.Host == nil && len(op.Signals) == 0 && !expectedDispatches && !hardware.Isolating() {
+		if issued, err := hardware.TryIssue(ctx, op); issued || err != nil {
+			s.hasUnsignalled, s.allIssued = s.hasUnsignalled || issued, s.allIssued || issued
 			return err
 		}
 	}
@@ -126,22 +126,22 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 }
 
 func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
-	lane := s.port.lane
+	hardware := s.submitter.hardware
 	op.Predecessor = s.tail()
 	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
-	issued, err := lane.TryIssue(ctx, op)
+	issued, err := hardware.TryIssue(ctx, op)
 	if !issued && err == nil {
-		err = lane.Park(op)
+		err = hardware.Park(op)
 	}
 	if err == nil {
-		s.signalled, s.unmarked, s.inLane = s.signalled+1, false, issued && !lane.Isolating()
+		s.signalled, s.hasUnsignalled, s.allIssued = s.signalled+1, false, issued && !hardware.Isolating()
 	}
 	return err
 }
 
 // mark makes the tail stand for all that has been submitted.
 func (s *Stream) mark(ctx context.Context) error {
-	if !s.unmarked {
+	if !s.hasUnsignalled {
 		return nil
 	}
 	s.marker.Reset()
@@ -157,7 +157,7 @@ func (s *Stream) Mark(ctx context.Context) (semaphore.Point, error) {
 	}
 	defer s.mu.Unlock()
 	if s.dispatches > 0 {
-		s.dispatches, s.foreseen = 0, s.dispatches
+		s.dispatches, s.expectedDispatches = 0, s.dispatches
 	}
 	if err := s.mark(ctx); err != nil {
 		return semaphore.Point{}, err
@@ -203,7 +203,7 @@ func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
 	if err != nil {
 		// Work that signals nothing can be lost without the timeline hearing of it.
 		_, failure := s.timeline.Load()
-		if failure = cmp.Or(failure, s.port.device.Err()); failure != nil {
+		if failure = cmp.Or(failure, s.submitter.device.Err()); failure != nil {
 			semaphore.Fence(points).Fail(failure)
 		}
 	}
@@ -248,7 +248,7 @@ func (s *Stream) Update(ctx context.Context, target *buffer.Buffer, data []byte)
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, s.port.update(op, target, data))
+	return s.end(ctx, s.submitter.update(op, target, data))
 }
 
 // Copy is [Queue.Copy], in order.
@@ -257,7 +257,7 @@ func (s *Stream) Copy(ctx context.Context, target, source *buffer.Buffer) error 
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, s.port.copy(op, target, source))
+	return s.end(ctx, s.submitter.copy(op, target, source))
 }
 
 // CopyRect is [Queue.CopyRect], in order.
@@ -276,7 +276,7 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 		return err
 	}
 	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
-	if s.dispatches++; s.dispatches != s.foreseen && s.mayCutShort(err) && s.port.lane.TryDispatch(op) {
+	if s.dispatches++; s.dispatches != s.expectedDispatches && s.mayCutShort(err) && s.submitter.hardware.TryDispatch(op) {
 		return s.endShort(nil)
 	}
 	return s.end(ctx, err)
@@ -288,7 +288,7 @@ func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*b
 	if err != nil {
 		return err
 	}
-	return s.port.execute(op, list, bindings, func(err error) error { return s.end(ctx, err) })
+	return s.submitter.execute(op, list, bindings, func(err error) error { return s.end(ctx, err) })
 }
 
 // ReadFile is [Queue.ReadFile], in order.
@@ -297,7 +297,7 @@ func (s *Stream) ReadFile(ctx context.Context, target *buffer.Buffer, file io.Re
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, s.port.readFile(op, target, file, offset))
+	return s.end(ctx, s.submitter.readFile(op, target, file, offset))
 }
 
 // WriteFile is [Queue.WriteFile], in order.
@@ -306,7 +306,7 @@ func (s *Stream) WriteFile(ctx context.Context, file io.WriterAt, offset int64, 
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, s.port.writeFile(op, file, offset, source))
+	return s.end(ctx, s.submitter.writeFile(op, file, offset, source))
 }
 
 // Call is [Queue.Call], in order. The function must not wait for this stream.
@@ -324,8 +324,8 @@ func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (
 	if err != nil {
 		return nil, err
 	}
-	return s.port.alloca(op, size, params, func(err error) error {
-		if !s.mayCutShort(err) || s.port.budget != nil {
+	return s.submitter.alloca(op, size, params, func(err error) error {
+		if !s.mayCutShort(err) || s.submitter.budget != nil {
 			return s.end(ctx, err)
 		}
 		_, err = op.Before.Prepare(ctx) // The hardware has nothing to do.
@@ -339,8 +339,8 @@ func (s *Stream) Dealloca(ctx context.Context, b *buffer.Buffer) error {
 	if err != nil {
 		return err
 	}
-	err = s.port.dealloca(op, b)
-	if s.mayCutShort(err) && s.port.lane.TryAfter(op) {
+	err = s.submitter.dealloca(op, b)
+	if s.mayCutShort(err) && s.submitter.hardware.TryAfter(op) {
 		return s.endShort(nil)
 	}
 	return s.end(ctx, err)

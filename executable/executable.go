@@ -97,11 +97,11 @@ func findGlobal(e *core.Executable, name string, gpu int) (*core.Memory, error) 
 	g := &global{executable: e}
 	g.Describe(device, hal.Allocation{Size: variable.Size(), GPU: gpu})
 	g.SetBase(variable, 0)
-	g.Name, g.Reach = name, 1<<gpu
+	g.Name, g.AccessibleBy = name, 1<<gpu
 	if err := e.Acquire(); err != nil {
 		return nil, err
 	}
-	if err := device.Adopt(&g.Resource, g, core.Internal); err != nil {
+	if err := device.Register(&g.Resource, g, core.Internal); err != nil {
 		e.Release()
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (e *Executable) Close() error {
 	state.Mu.Lock()
 	defer state.Mu.Unlock()
 	for _, g := range state.Globals {
-		state.Device().Defer(g.Close())
+		state.Device().DeferError(g.Close())
 	}
 	return err
 }

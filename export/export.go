@@ -54,7 +54,7 @@ func Buffer(b *buffer.Buffer, t Type, flags Flags) (*Handle, error) {
 	h, err := start(b, t, flags)
 	if err == nil {
 		if err = h.describe(); err != nil {
-			h.loan.Device().Defer(h.Release())
+			h.loan.Device().DeferError(h.Release())
 		}
 	}
 	if err != nil {
@@ -71,7 +71,7 @@ func start(b *buffer.Buffer, t Type, flags Flags) (*Handle, error) {
 	if unknown := flags &^ ReadOnly; unknown != 0 {
 		return nil, fmt.Errorf("%w: %#x", hal.ErrFlags, uint32(unknown))
 	}
-	if err := view.Memory.Placed(); err != nil {
+	if err := view.Memory.CheckAllocated(); err != nil {
 		return nil, err
 	}
 	if err := t.Check(view.Memory.Device().Info, b.Params()); err != nil {

@@ -80,7 +80,7 @@ func lend(b *buffer.Buffer, layout Layout, params Params) (*Managed, error) {
 		m.versioned = &managedVersioned{Major: majorVersion, Minor: minorVersion, Deleter: deleter(), Flags: flags, Tensor: tensor}
 	}
 	// A deleter cannot fail, so an error is left for the device's Close.
-	m.publish(&tensor, func() { owner.Defer(handle.Release()) })
+	m.publish(&tensor, func() { owner.DeferError(handle.Release()) })
 	return m, nil
 }
 

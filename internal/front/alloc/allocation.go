@@ -24,11 +24,11 @@ func (a *Allocator) Allocate(ctx context.Context, request hal.Allocation, name s
 	if err := a.describe(m, request, name); err != nil {
 		return nil, err
 	}
-	if err := a.device.Adopt(&m.Resource, m, lifetime); err != nil {
+	if err := a.device.Register(&m.Resource, m, lifetime); err != nil {
 		return nil, err
 	}
 	if request.Size > 0 {
-		if err := m.back(ctx); err != nil {
+		if err := m.allocate(ctx); err != nil {
 			return nil, m.Abandon(err)
 		}
 	}
@@ -57,15 +57,15 @@ func (m *allocation) request() hal.Allocation {
 // have mapped must never be used again, nor lie beside anything else.
 func (m *allocation) pooled() bool { return m.Flags&hal.Shareable == 0 && !m.Device().Info.Unpooled }
 
-// back gives m memory.
-func (m *allocation) back(ctx context.Context) error {
-	if err := m.tryBack(); err != nil {
-		return m.heap.allocator.retry(ctx, m.request(), err, m.tryBack)
+// allocate gives m memory.
+func (m *allocation) allocate(ctx context.Context) error {
+	if err := m.tryAllocate(); err != nil {
+		return m.heap.allocator.retry(ctx, m.request(), err, m.tryAllocate)
 	}
 	return nil
 }
 
-func (m *allocation) tryBack() error {
+func (m *allocation) tryAllocate() error {
 	h := m.heap
 	if m.pooled() {
 		block, err := h.pool.Allocate(m.Whole.Length, nil)

@@ -36,7 +36,7 @@ type Allocator struct {
 	byAddress addrmap.Multi[*core.Memory]
 	pins      addrmap.Map[*core.Memory]
 	// settled tells of a change in pins.
-	settled sync.Cond
+	pinsChanged sync.Cond
 
 	shared sharedImports
 }
@@ -54,15 +54,15 @@ type heap struct {
 	pool      *pool.Pool[core.Memory]
 
 	// mu guards spares, and the sharers of blocks.
-	mu     sync.Mutex
-	spares []*Transient
+	mu       sync.Mutex
+	reusable []*Transient
 }
 
 // New returns an allocator that holds no memory yet.
 func New(device *core.Device, drain func(context.Context) error) *Allocator {
 	gpus := len(device.Info.GPUs)
 	a := &Allocator{device: device, drain: drain, heaps: make([]heap, gpus*kindsPerGPU), accounts: make([]account, gpus+1)}
-	a.settled.L = &a.mu
+	a.pinsChanged.L = &a.mu
 	for i := range a.heaps {
 		kind := hal.Allocation{GPU: i / kindsPerGPU, Type: hal.MemoryType(i % kindsPerGPU)}
 		if i%kindsPerGPU == uncachedKind {
@@ -153,7 +153,7 @@ func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error
 		if round == 2 {
 			return a.outOfMemory(request)
 		}
-		if round == 1 && a.device.Draining() {
+		if round == 1 && a.device.HasPendingFrees() {
 			if err := a.drain(ctx); err != nil {
 				return fmt.Errorf("%w; while waiting for more: %w", a.outOfMemory(request), err)
 			}
@@ -168,8 +168,8 @@ func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error
 
 func (a *Allocator) outOfMemory(request hal.Allocation) error {
 	err := &hal.OutOfMemoryError{Type: request.Type, GPU: request.GPU, Requested: request.Size, InUse: a.heapOf(request).account.inUse.Load()}
-	if request.Type != hal.HostPinned && a.device.Enter() == nil {
-		defer a.device.Leave()
+	if request.Type != hal.HostPinned && a.device.Acquire() == nil {
+		defer a.device.Release()
 		err.Total = a.device.Info.GPUs[request.GPU].Memory
 		err.Free, _ = a.Free(request.GPU) // If the driver cannot say, zero is the best guess.
 	}

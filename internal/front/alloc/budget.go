@@ -15,29 +15,29 @@ type Budget struct {
 	// mu guards the rest, and the place of each charge.
 	mu      sync.Mutex
 	granted int64
-	line    list.List // of *charge
+	waiting list.List // of *charge
 }
 
 // charge is one alloca's claim on a budget.
 type charge struct {
-	budget *Budget
-	bytes  int64
-	made   bool
+	budget    *Budget
+	bytes     int64
+	requested bool
 	// place is set while the charge waits in line, and turn rises to 1 when it is granted.
-	place *list.Element
-	turn  timeline.Timeline
+	element *list.Element
+	grant   timeline.Timeline
 }
 
 // make joins the line, once, and returns the point at which the charge is granted.
-func (c *charge) make() timeline.Point {
+func (c *charge) request() timeline.Point {
 	b := c.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !c.made {
-		c.made, c.place = true, b.line.PushBack(c)
-		b.grant()
+	if !c.requested {
+		c.requested, c.element = true, b.waiting.PushBack(c)
+		b.grantWaiting()
 	}
-	return timeline.Point{Timeline: &c.turn, Value: 1}
+	return timeline.Point{Timeline: &c.grant, Value: 1}
 }
 
 // end repays a granted charge, or takes a waiting one out of the line.
@@ -46,24 +46,24 @@ func (c *charge) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case c.place != nil:
-		b.line.Remove(c.place)
-	case c.made:
+	case c.element != nil:
+		b.waiting.Remove(c.element)
+	case c.requested:
 		b.granted -= c.bytes
 	}
-	c.made, c.place = false, nil
-	b.grant()
+	c.requested, c.element = false, nil
+	b.grantWaiting()
 }
 
 // grant serves the line for as long as its first charge fits. mu is held.
-func (b *Budget) grant() {
-	for b.line.Len() > 0 {
-		c, _ := b.line.Front().Value.(*charge)
+func (b *Budget) grantWaiting() {
+	for b.waiting.Len() > 0 {
+		c, _ := b.waiting.Front().Value.(*charge)
 		if c.bytes > b.Capacity-b.granted {
 			return
 		}
-		b.line.Remove(c.place)
-		b.granted, c.place = b.granted+c.bytes, nil
-		c.turn.Raise(1)
+		b.waiting.Remove(c.element)
+		b.granted, c.element = b.granted+c.bytes, nil
+		c.grant.Raise(1)
 	}
 }

@@ -23,7 +23,7 @@ type Import struct {
 func (a *Allocator) StartImport(name string) (*Import, error) {
 	m := &Import{allocator: a}
 	m.Name, m.Imported = name, true
-	return m, a.device.Adopt(&m.Resource, m, core.Owned)
+	return m, a.device.Register(&m.Resource, m, core.Owned)
 }
 
 // Finish ends the making of m, which failed if err is set. If it did not,
@@ -51,8 +51,8 @@ func (m *Import) Destroy() error {
 	return err
 }
 
-// cover makes m length bytes at offset of what a driver imported.
-func (m *Import) cover(from hal.Imported, offset, length int64, undo func() error) error {
+// attach makes m length bytes at offset of what a driver imported.
+func (m *Import) attach(from hal.Imported, offset, length int64, undo func() error) error {
 	m.undo = undo
 	if size := from.Buffer.Size(); offset < 0 || offset > size || length > size-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of an allocation of %d bytes", hal.ErrOutOfRange, length, offset, size)
@@ -69,14 +69,14 @@ func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64
 
 // alias makes m a part of own, the device's memory or nil, if that holds the whole range.
 func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
-	if own == nil || length > own.Whole.Length-offset || own.Use(core.Anyone) != nil || own.Retain() != nil {
+	if own == nil || length > own.Whole.Length-offset || own.Use(core.ManyQueues) != nil || own.Retain() != nil {
 		return false, nil
 	}
 	if own.Pages != nil {
 		m.Pages = pagesFrom{own.Pages, offset}
 	}
 	from := hal.Imported{Buffer: own.Base.Buffer, Type: own.Type, GPU: own.GPU}
-	return true, m.cover(from, own.Base.Offset+offset, length, func() error { own.Release(); return nil })
+	return true, m.attach(from, own.Base.Offset+offset, length, func() error { own.Release(); return nil })
 }
 
 func extension[T any](device *core.Device, capability hal.Capability) (T, error) {
@@ -115,17 +115,17 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 			"import the enclosing range first", hal.ErrInvalidArgument, length, address)
 	}
 	pinned, err := importer.PinHost(host, flags)
-	unclaim := func() { a.settle(address, length, nil) }
+	unclaim := func() { a.endClaim(address, length, nil) }
 	if err != nil {
 		unclaim()
 		return err
 	}
-	err = m.cover(hal.Imported{Buffer: pinned, Type: hal.HostPinned}, 0, length, func() error {
+	err = m.attach(hal.Imported{Buffer: pinned, Type: hal.HostPinned}, 0, length, func() error {
 		defer unclaim()
 		return pinned.Close()
 	})
 	if m.Flags = flags; err == nil {
-		a.settle(address, length, &m.Memory)
+		a.endClaim(address, length, &m.Memory)
 	}
 	return err
 }
@@ -140,7 +140,7 @@ func (m *Import) aliasHost(own *core.Memory, offset, length int64, flags hal.Mem
 	return ok, err
 }
 
-// claim takes a range of host memory until settle, unless some of it is taken. If
+// claim takes a range of host memory until endClaim, unless some of it is taken. If
 // an import holds its start, claim returns that with one more use. It waits for
 // one that is being made or undone.
 func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, claimed bool) {
@@ -154,19 +154,19 @@ func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, cl
 		if holder != nil && holder.Retain() == nil {
 			return holder, false
 		}
-		a.settled.Wait()
+		a.pinsChanged.Wait()
 	}
 }
 
-// settle gives a claimed range to m, or frees it if m is nil.
-func (a *Allocator) settle(address uint64, length int64, m *core.Memory) {
+// endClaim gives a claimed range to m, or frees it if m is nil.
+func (a *Allocator) endClaim(address uint64, length int64, m *core.Memory) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pins.Delete(address)
 	if m != nil {
 		a.pins.Insert(address, length, m)
 	}
-	a.settled.Broadcast()
+	a.pinsChanged.Broadcast()
 }
 
 // Adopt imports a device pointer.
@@ -191,7 +191,7 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if err != nil {
 		return err
 	}
-	return m.cover(adopted, 0, length, adopted.Buffer.Close)
+	return m.attach(adopted, 0, length, adopted.Buffer.Close)
 }
 
 // MapDMABuf imports a part of a dma-buf.
@@ -204,7 +204,7 @@ func (m *Import) MapDMABuf(fd int, offset, length int64) error {
 	if err != nil {
 		return err
 	}
-	return m.cover(mapped, offset, length, mapped.Buffer.Close)
+	return m.attach(mapped, offset, length, mapped.Buffer.Close)
 }
 
 // sharedImports counts the opens of each IPC token, so that all give the same memory.
@@ -240,7 +240,7 @@ func (m *Import) OpenIPC(token []byte, offset, length int64) error {
 		shared.byToken[key] = open
 	}
 	open.opens++
-	return m.cover(open.Imported, offset, length, func() error {
+	return m.attach(open.Imported, offset, length, func() error {
 		shared.mu.Lock()
 		defer shared.mu.Unlock()
 		if open.opens--; open.opens > 0 {

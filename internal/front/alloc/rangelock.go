@@ -21,9 +21,9 @@ type lockedRange struct {
 
 func (l *rangeLock) lock(ctx context.Context, offset, length int64, exclusive bool) (unlock func(), err error) {
 	r := &lockedRange{start: offset, end: offset + length, exclusive: exclusive, unlocked: make(chan struct{})}
-	for rival := l.try(r); rival != nil; rival = l.try(r) {
+	for conflict := l.try(r); conflict != nil; conflict = l.try(r) {
 		select {
-		case <-rival.unlocked:
+		case <-conflict.unlocked:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -23,8 +23,8 @@ type Reservation struct {
 	// ranges is shared by transfers, and held alone for a whole change.
 	ranges rangeLock
 	// calling keeps the driver's calls apart.
-	calling sync.Mutex
-	driver  hal.Reservation
+	driverMu sync.Mutex
+	driver   hal.Reservation
 	// mu guards mapped, which holds each backed page's access by offset.
 	mu     sync.RWMutex
 	mapped map[int64]hal.Access
@@ -53,7 +53,7 @@ func (a *Allocator) Reserve(request hal.Allocation, pageSize int64, name string)
 	r := &Reservation{PageSize: pageSize, allocator: a, mapped: make(map[int64]hal.Access)}
 	r.Describe(a.device, request)
 	r.Name, r.Pages = name, r
-	if err := a.device.Adopt(&r.Resource, r, core.Owned); err != nil {
+	if err := a.device.Register(&r.Resource, r, core.Owned); err != nil {
 		return nil, err
 	}
 	driver, err := reserver.Reserve(request.GPU, request.Size)
@@ -160,15 +160,15 @@ func (r *Reservation) expect(offset, length int64, mapped bool) error {
 }
 
 func (r *Reservation) call(f func() error) error {
-	r.calling.Lock()
-	defer r.calling.Unlock()
+	r.driverMu.Lock()
+	defer r.driverMu.Unlock()
 	return f()
 }
 
 // Map backs a range, wholly or not at all.
 func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 	return r.change(ctx, offset, length, false, func() error {
-		try := func() error { return r.back(ctx, offset, length) }
+		try := func() error { return r.mapPages(ctx, offset, length) }
 		if err := r.allocator.retry(ctx, hal.Allocation{Size: length, GPU: r.GPU}, try(), try); err != nil {
 			return err
 		}
@@ -180,8 +180,8 @@ func (r *Reservation) Map(ctx context.Context, offset, length int64) error {
 	})
 }
 
-// back has the driver map all pages of a range, or none.
-func (r *Reservation) back(ctx context.Context, offset, length int64) error {
+// mapPages has the driver map all pages of a range, or none.
+func (r *Reservation) mapPages(ctx context.Context, offset, length int64) error {
 	for page := offset; page < offset+length; page += r.PageSize {
 		err := ctx.Err()
 		if err == nil {
@@ -189,7 +189,7 @@ func (r *Reservation) back(ctx context.Context, offset, length int64) error {
 		}
 		if err != nil {
 			for done := offset; done < page; done += r.PageSize {
-				r.Device().Defer(r.call(func() error { return r.driver.Unmap(done, r.PageSize) }))
+				r.Device().DeferError(r.call(func() error { return r.driver.Unmap(done, r.PageSize) }))
 			}
 			return err
 		}

@@ -19,16 +19,16 @@ import (
 type Transient struct {
 	allocation
 	// queue is the alloca's, and then the one that may take the block.
-	queue core.User
+	queue core.QueueID
 	// spare is one more than the place in the heap's spares, or zero.
-	spare int32
+	reusableAt int32
 	// charge is nil without a budget.
 	charge *charge
 }
 
 // Alloca returns memory with no address yet, for a queue to Place. The caller
-// ends its creator's use, as after [core.Device.Adopt]. The budget may be nil.
-func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User, budget *Budget) (*Transient, error) {
+// ends its creator's use, as after [core.Device.Register]. The budget may be nil.
+func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.QueueID, budget *Budget) (*Transient, error) {
 	switch {
 	case request.Size == 0:
 		return nil, fmt.Errorf("%w: a size of 0 bytes", hal.ErrInvalidArgument)
@@ -43,7 +43,7 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 	if err := a.describe(&t.allocation, request, name); err != nil {
 		return nil, err
 	}
-	if err := a.device.Adopt(&t.Resource, t, core.Owned); err != nil {
+	if err := a.device.Register(&t.Resource, t, core.Owned); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -52,23 +52,23 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.User,
 // Prepare gives t its memory, or returns the point at which its budget will have room.
 func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
 	if t.charge != nil {
-		turn := t.charge.make()
-		if reached, _ := turn.Reached(); !reached {
-			return turn, nil
+		grant := t.charge.request()
+		if reached, _ := grant.Reached(); !reached {
+			return grant, nil
 		}
 	}
-	if !t.inherit() {
-		if err := t.back(ctx); err != nil {
-			t.repay()
+	if !t.reuseBlock() {
+		if err := t.allocate(ctx); err != nil {
+			t.refund()
 			return timeline.Point{}, fmt.Errorf("alloca: %w", err)
 		}
 	}
-	t.Place(t.queue)
+	t.MarkAllocated(t.queue)
 	return timeline.Point{}, nil
 }
 
-// inherit takes the block of a recent spare of about the right size, if there is one.
-func (t *Transient) inherit() bool {
+// reuseBlock takes the block of a recent spare of about the right size, if there is one.
+func (t *Transient) reuseBlock() bool {
 	if !t.pooled() {
 		return false
 	}
@@ -77,7 +77,7 @@ func (t *Transient) inherit() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var best *Transient
-	for _, s := range slices.Backward(h.spares[max(0, len(h.spares)-recent):]) {
+	for _, s := range slices.Backward(h.reusable[max(0, len(h.reusable)-recent):]) {
 		fits := s.queue == t.queue && s.block.Size() >= size && s.Whole.Length-size <= size>>wasteShift
 		if fits && (best == nil || s.block.Size() < best.block.Size()) {
 			best = s
@@ -89,9 +89,9 @@ func (t *Transient) inherit() bool {
 	if best == nil {
 		return false
 	}
-	best.unlist()
+	best.removeReusable()
 	t.take(best.block)
-	t.block.Sharers++
+	t.block.ExtraRefs++
 	if change := size - best.Whole.Length; change != 0 {
 		h.account.use(change)
 	}
@@ -101,58 +101,58 @@ func (t *Transient) inherit() bool {
 }
 
 // Dealloca closes m at the present place in a queue, whose open batch holds it.
-func Dealloca(m *core.Memory, queue core.User) {
+func Dealloca(m *core.Memory, queue core.QueueID) {
 	if t, ok := m.Object().(*Transient); ok {
 		t.evict(queue)
 	}
-	m.Device().Defer(m.Close())
+	m.Device().DeferError(m.Close())
 }
 
-func (t *Transient) evict(queue core.User) {
+func (t *Transient) evict(queue core.QueueID) {
 	// A budget is a promise about bytes in use, so its blocks are not handed on.
-	if t.Evict() != queue || t.block == nil || t.charge != nil {
+	if t.MarkDeallocated() != queue || t.block == nil || t.charge != nil {
 		return
 	}
 	h := t.heap
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.spares = append(h.spares, t)
-	t.queue, t.spare = queue, int32(len(h.spares))
+	h.reusable = append(h.reusable, t)
+	t.queue, t.reusableAt = queue, int32(len(h.reusable))
 }
 
-// unlist takes t off the spares. The heap's mu is held.
-func (t *Transient) unlist() {
-	spares := t.heap.spares
-	last := spares[len(spares)-1]
-	spares[t.spare-1], last.spare = last, t.spare
-	spares[len(spares)-1], t.spare = nil, 0
-	t.heap.spares = spares[:len(spares)-1]
+// removeReusable takes t off the spares. The heap's mu is held.
+func (t *Transient) removeReusable() {
+	reusable := t.heap.reusable
+	last := reusable[len(reusable)-1]
+	reusable[t.reusableAt-1], last.reusableAt = last, t.reusableAt
+	reusable[len(reusable)-1], t.reusableAt = nil, 0
+	t.heap.reusable = reusable[:len(reusable)-1]
 }
 
-// withdraw makes sure that nobody takes t's block from it any more, and reports
+// dropBlock makes sure that nobody takes t's block from it any more, and reports
 // whether others still share that block.
-func (t *Transient) withdraw() (shared bool) {
+func (t *Transient) dropBlock() (shared bool) {
 	t.heap.mu.Lock()
 	defer t.heap.mu.Unlock()
-	if t.spare != 0 {
-		t.unlist()
+	if t.reusableAt != 0 {
+		t.removeReusable()
 	}
-	if shared = t.block != nil && t.block.Sharers > 0; shared {
-		t.block.Sharers--
+	if shared = t.block != nil && t.block.ExtraRefs > 0; shared {
+		t.block.ExtraRefs--
 	}
 	return shared
 }
 
 // Destroy implements [core.Object].
 func (t *Transient) Destroy() (err error) {
-	if !t.withdraw() {
+	if !t.dropBlock() {
 		err = t.allocation.Destroy()
 	}
-	t.repay()
+	t.refund()
 	return err
 }
 
-func (t *Transient) repay() {
+func (t *Transient) refund() {
 	if t.charge != nil {
 		t.charge.end()
 	}

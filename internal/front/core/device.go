@@ -24,15 +24,15 @@ type Device struct {
 
 	mu       sync.Mutex
 	first    *Resource
-	holds    int // resources, and calls in progress
+	refs     int // resources, and calls in progress
 	closed   bool
 	deferred error
 }
 
-// Adopt opens r, the resource of object. It starts with a second use, the
+// Register opens r, the resource of object. It starts with a second use, the
 // creator's, so that closing the device cannot destroy it half made. The
 // creator ends that use with Release, or with Abandon if it fails.
-func (d *Device) Adopt(r *Resource, object Object, lifetime Lifetime) error {
+func (d *Device) Register(r *Resource, object Object, lifetime Lifetime) error {
 	r.device, r.object, r.lifetime = d, object, lifetime
 	if d.TrackOrigins && lifetime != Internal {
 		r.origin = callers()
@@ -42,39 +42,39 @@ func (d *Device) Adopt(r *Resource, object Object, lifetime Lifetime) error {
 	if d.closed {
 		return ErrDeviceClosed
 	}
-	r.uses.Store(2)
+	r.refs.Store(2)
 	if r.next = d.first; r.next != nil {
 		r.next.prev = r
 	}
 	d.first = r
-	d.holds++
+	d.refs++
 	return nil
 }
 
 // Abandon destroys a resource whose creation failed with err, and returns err.
 func (r *Resource) Abandon(err error) error {
-	r.device.Defer(r.Close())
+	r.device.DeferError(r.Close())
 	r.Release()
 	return err
 }
 
-// Enter keeps the driver's device open until Leave.
-func (d *Device) Enter() error {
+// Acquire keeps the driver's device open until Release.
+func (d *Device) Acquire() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
 		return ErrDeviceClosed
 	}
-	d.holds++
+	d.refs++
 	return nil
 }
 
-// Leave undoes Enter.
-func (d *Device) Leave() { d.Defer(d.forget(nil)) }
+// Release undoes Acquire.
+func (d *Device) Release() { d.DeferError(d.unregister(nil)) }
 
-// forget drops a hold, which is r's unless r is nil. The last hold on a closed
+// unregister drops a hold, which is r's unless r is nil. The last hold on a closed
 // device releases the driver's.
-func (d *Device) forget(r *Resource) error {
+func (d *Device) unregister(r *Resource) error {
 	d.mu.Lock()
 	if r != nil {
 		if r.prev != nil {
@@ -87,8 +87,8 @@ func (d *Device) forget(r *Resource) error {
 		}
 		r.prev, r.next = nil, nil
 	}
-	d.holds--
-	last := d.closed && d.holds == 0
+	d.refs--
+	last := d.closed && d.refs == 0
 	d.mu.Unlock()
 	if last {
 		return errors.Join(d.Trim(), d.HAL.Close())
@@ -96,8 +96,8 @@ func (d *Device) forget(r *Resource) error {
 	return nil
 }
 
-// Defer keeps the first error that had no caller to go to, for Close.
-func (d *Device) Defer(err error) {
+// DeferError keeps the first error that had no caller to go to, for Close.
+func (d *Device) DeferError(err error) {
 	if err == nil {
 		return
 	}
@@ -117,16 +117,16 @@ func (d *Device) Close(stop func() error) error {
 		return nil
 	}
 	d.closed = true
-	d.holds++
+	d.refs++
 	d.mu.Unlock()
 
 	errs := []error{stop()}
 	for _, r := range d.open() {
-		if r.lifetime != Lasting {
+		if r.lifetime != OutlivesDevice {
 			errs = append(errs, r.Close())
 		}
 	}
-	errs = append(errs, d.Trim(), d.forget(nil))
+	errs = append(errs, d.Trim(), d.unregister(nil))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return errors.Join(append(errs, d.deferred)...)
@@ -145,8 +145,8 @@ func (d *Device) open() []*Resource {
 	return open
 }
 
-// Draining reports whether some resource is closed but still in use.
-func (d *Device) Draining() bool {
+// HasPendingFrees reports whether some resource is closed but still in use.
+func (d *Device) HasPendingFrees() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for r := d.first; r != nil; r = r.next {

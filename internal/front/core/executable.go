@@ -54,6 +54,6 @@ type Function struct {
 
 // Kernels names what some work runs, for the report after a fault.
 type Kernels struct {
-	Names []string
-	Stamp Stamp
+	Names     []string
+	LastBatch LastBatch
 }

@@ -12,7 +12,7 @@ type origin [24]uintptr
 
 func callers() *origin {
 	var o origin
-	runtime.Callers(3, o[:]) // from the caller of Adopt
+	runtime.Callers(3, o[:]) // from the caller of Register
 	return &o
 }
 

@@ -19,14 +19,14 @@ type Loan struct {
 // Start lends b's memory. The kind names the loan, as in "mapping".
 func (l *Loan) Start(b *Buffer, kind string) error {
 	m := b.Memory
-	if err := m.Use(Anyone); err != nil {
+	if err := m.Use(ManyQueues); err != nil {
 		return err
 	}
 	if err := m.Acquire(); err != nil {
 		return err
 	}
 	l.Span, l.kind = b.Span, kind
-	if err := m.device.Adopt(&l.Resource, l, Lasting); err != nil {
+	if err := m.device.Register(&l.Resource, l, OutlivesDevice); err != nil {
 		m.Release()
 		return err
 	}

@@ -27,19 +27,19 @@ type Memory struct {
 	// Whole is the buffer that owns the memory.
 	Whole Buffer
 	Name  string
-	// Reach has a bit for each GPU that can access the memory.
-	Reach     uint64
-	GPU       int
-	Flags     hal.MemoryFlags
-	Type      hal.MemoryType
-	Placement Placement
+	// AccessibleBy has a bit for each GPU that can access the memory.
+	AccessibleBy uint64
+	GPU          int
+	Flags        hal.MemoryFlags
+	Type         hal.MemoryType
+	Placement    Placement
 	// Imported is set if other memory may lie at the same addresses.
 	Imported bool
 	// user is the state of transient memory: see Use.
 	user atomic.Int32
 
 	// Base is where the memory lies. It is set once: for transient memory by
-	// Place, and readable after Use.
+	// MarkAllocated, and readable after Use.
 	Base hal.Range
 	// Pages is set for memory of which only parts are backed.
 	Pages Pages
@@ -57,9 +57,9 @@ type Pages interface {
 func (m *Memory) Describe(d *Device, a hal.Allocation) {
 	m.Whole.Span = Span{Memory: m, Length: a.Size}
 	m.Type, m.Flags, m.GPU = a.Type, a.Flags, a.GPU
-	m.Reach = ^uint64(0)
+	m.AccessibleBy = ^uint64(0)
 	if a.Type != hal.HostPinned {
-		m.Reach = 1<<a.GPU | d.Info.GPUs[a.GPU].Peers
+		m.AccessibleBy = 1<<a.GPU | d.Info.GPUs[a.GPU].Peers
 	}
 }
 
@@ -79,36 +79,38 @@ func (m *Memory) String() string {
 	return fmt.Sprintf("the %v buffer of %d bytes", m.Type, m.Whole.Length)
 }
 
-// User identifies who uses transient memory. Queues have positive numbers.
-type User int32
+// QueueID identifies who uses transient memory. Queues have positive numbers.
+type QueueID int32
 
 // The users that are not one queue.
 const (
-	nobodyYet User = 0
-	// Anyone is the host, or more than one queue.
-	Anyone    User = -1
-	nobodyNow User = -2
+	notAllocated QueueID = 0
+	// ManyQueues is the host, or more than one queue.
+	ManyQueues  QueueID = -1
+	deallocated QueueID = -2
 )
 
-// Place makes transient memory usable, once Base is set.
-func (m *Memory) Place(queue User) { m.user.CompareAndSwap(int32(nobodyYet), int32(queue)) }
+// MarkAllocated makes transient memory usable, once Base is set.
+func (m *Memory) MarkAllocated(queue QueueID) {
+	m.user.CompareAndSwap(int32(notAllocated), int32(queue))
+}
 
 // Use records that user is about to access the memory, and fails if it has no
 // address now.
-func (m *Memory) Use(user User) error {
+func (m *Memory) Use(user QueueID) error {
 	if m.Placement == Fixed {
 		return nil
 	}
 	for {
 		last, err := m.lastUser()
-		if err != nil || last == user || last == Anyone || m.user.CompareAndSwap(int32(last), int32(Anyone)) {
+		if err != nil || last == user || last == ManyQueues || m.user.CompareAndSwap(int32(last), int32(ManyQueues)) {
 			return err
 		}
 	}
 }
 
-// Placed returns an error unless the memory has an address now.
-func (m *Memory) Placed() error {
+// CheckAllocated returns an error unless the memory has an address now.
+func (m *Memory) CheckAllocated() error {
 	if m.Placement == Fixed {
 		return nil
 	}
@@ -116,21 +118,23 @@ func (m *Memory) Placed() error {
 	return err
 }
 
-func (m *Memory) lastUser() (User, error) {
-	switch user := User(m.user.Load()); {
+func (m *Memory) lastUser() (QueueID, error) {
+	switch user := QueueID(m.user.Load()); {
 	case m.Placement == Slot:
 		return 0, fmt.Errorf("%w: %v is a placeholder, which only its own recorder takes", hal.ErrInvalidArgument, m)
-	case user == nobodyYet:
+	case user == notAllocated:
 		return 0, fmt.Errorf("%w: %v has no memory yet; wait for its alloca's signal", hal.ErrState, m)
-	case user == nobodyNow:
+	case user == deallocated:
 		return 0, fmt.Errorf("%v is %w: its dealloca came first", m, hal.ErrClosed)
 	default:
 		return user, nil
 	}
 }
 
-// Evict ends the use of transient memory, and returns its only user or Anyone.
-func (m *Memory) Evict() User { return max(User(m.user.Swap(int32(nobodyNow))), Anyone) }
+// MarkDeallocated ends the use of transient memory, and returns its only user or ManyQueues.
+func (m *Memory) MarkDeallocated() QueueID {
+	return max(QueueID(m.user.Swap(int32(deallocated))), ManyQueues)
+}
 
 // Span is a part of some memory.
 type Span struct {

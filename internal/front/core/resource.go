@@ -27,17 +27,17 @@ const (
 	Owned Lifetime = iota
 	// Internal resources are closed by the front, so they are never leaks.
 	Internal
-	// Lasting resources are closed by the application alone, and outlive their device.
-	Lasting
+	// OutlivesDevice resources are closed by the application alone, and outlive their device.
+	OutlivesDevice
 )
 
 // Resource counts the uses of an object. Being open is one of them.
 type Resource struct {
-	uses     atomic.Int32
+	refs     atomic.Int32
 	closed   atomic.Bool
 	lifetime Lifetime
-	// Stamp spares a batch of work from retaining the resource twice.
-	Stamp Stamp
+	// LastBatch spares a batch of work from retaining the resource twice.
+	LastBatch LastBatch
 
 	device     *Device
 	object     Object
@@ -63,11 +63,11 @@ func (r *Resource) ClosedError() error { return fmt.Errorf("%v is %w", r.object,
 // Retain adds a use. It fails if the object has been destroyed.
 func (r *Resource) Retain() error {
 	for {
-		uses := r.uses.Load()
-		if uses == 0 {
+		refs := r.refs.Load()
+		if refs == 0 {
 			return r.ClosedError()
 		}
-		if r.uses.CompareAndSwap(uses, uses+1) {
+		if r.refs.CompareAndSwap(refs, refs+1) {
 			return nil
 		}
 	}
@@ -84,14 +84,14 @@ func (r *Resource) Acquire() error {
 // Release ends a use, and destroys the object if that was the last. An error
 // is kept for the device's Close, since the last user is seldom the owner.
 func (r *Resource) Release() {
-	if r.uses.Add(-1) == 0 {
-		r.device.Defer(r.destroy())
+	if r.refs.Add(-1) == 0 {
+		r.device.DeferError(r.destroy())
 	}
 }
 
 // Close ends the use that being open is. Only the first call does anything.
 func (r *Resource) Close() error {
-	if r.closed.Swap(true) || r.uses.Add(-1) != 0 {
+	if r.closed.Swap(true) || r.refs.Add(-1) != 0 {
 		return nil
 	}
 	return r.destroy()
@@ -99,17 +99,17 @@ func (r *Resource) Close() error {
 
 func (r *Resource) destroy() error {
 	err := r.object.Destroy()
-	if finishErr := r.device.forget(r); err == nil {
+	if finishErr := r.device.unregister(r); err == nil {
 		err = finishErr
 	}
 	return err
 }
 
-// Stamp remembers the last batch that something was put into.
-type Stamp struct{ batch atomic.Uint64 }
+// LastBatch remembers the last batch that something was put into.
+type LastBatch struct{ batch atomic.Uint64 }
 
 // Is reports whether batch, which is not zero, is that batch.
-func (s *Stamp) Is(batch uint64) bool { return s.batch.Load() == batch }
+func (s *LastBatch) Is(batch uint64) bool { return s.batch.Load() == batch }
 
 // Set records batch.
-func (s *Stamp) Set(batch uint64) { s.batch.Store(batch) }
+func (s *LastBatch) Set(batch uint64) { s.batch.Store(batch) }

@@ -20,9 +20,9 @@ const (
 	// Exact is set if every byte is accessed, as by a transfer. A kernel's
 	// binding only bounds what it accesses.
 	Exact
-	// Alone forbids overlap with the same command's other accesses, unless
+	// NoAlias forbids overlap with the same command's other accesses, unless
 	// neither writes.
-	Alone
+	NoAlias
 )
 
 // Access is one command's use of a span.
@@ -60,11 +60,11 @@ func (a *Access) checkAlignment() error {
 	return nil
 }
 
-// checkAlone refuses overlap among one command's accesses where it is forbidden.
-func checkAlone(accesses []Access) error {
+// checkNoAlias refuses overlap among one command's accesses where it is forbidden.
+func checkNoAlias(accesses []Access) error {
 	for i := range accesses {
 		a := &accesses[i]
-		if a.Mode&Alone == 0 {
+		if a.Mode&NoAlias == 0 {
 			continue
 		}
 		for j := range accesses {

@@ -21,15 +21,15 @@ type Builder struct {
 	Accesses []Access
 	// Function is set for a dispatch.
 	Function *core.Function
-	// Late is set if the command has slots.
-	Late bool
-	// Reach has a bit for each GPU that can access all of the memory.
-	Reach uint64
+	// HasUnresolvedAddress is set if the command has slots.
+	HasUnresolvedAddress bool
+	// AccessibleBy has a bit for each GPU that can access all of the memory.
+	AccessibleBy uint64
 }
 
 // Reset empties the builder.
 func (b *Builder) Reset() {
-	b.Command.Op, b.Function, b.Late, b.Reach = 0, nil, false, ^uint64(0)
+	b.Command.Op, b.Function, b.HasUnresolvedAddress, b.AccessibleBy = 0, nil, false, ^uint64(0)
 	b.Accesses = b.Accesses[:0]
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
 }
@@ -91,8 +91,8 @@ func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
 // Use records an access.
 func (b *Builder) Use(s core.Span, mode Mode) {
 	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
-	b.Reach &= s.Memory.Reach
-	b.Late = b.Late || s.Memory.Placement != core.Fixed
+	b.AccessibleBy &= s.Memory.AccessibleBy
+	b.HasUnresolvedAddress = b.HasUnresolvedAddress || s.Memory.Placement != core.Fixed
 }
 
 // useAs records an access, and makes r its range.

@@ -65,20 +65,20 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 		return 0, fmt.Errorf("%w: %d arguments were given, and the kernel takes %d", hal.ErrInvalidArgument, len(args), len(f.Params))
 	}
 	clear(c.Data)
-	for i := b.packUsual(f.Params, args, 0); i < len(args); i = b.packUsual(f.Params, args, i+1) {
+	for i := b.packCommon(f.Params, args, 0); i < len(args); i = b.packCommon(f.Params, args, i+1) {
 		var err error
 		if shared, err = b.packArg(i, &f.Params[i], &args[i], shared); err != nil {
 			return 0, fmt.Errorf("argument %d%s: %w", i, describe(&f.Params[i]), err)
 		}
 	}
-	return shared, checkAlone(b.Accesses)
+	return shared, checkNoAlias(b.Accesses)
 }
 
-// packUsual packs, from number i on, the kinds of argument that nearly all are:
+// packCommon packs, from number i on, the kinds of argument that nearly all are:
 // values of 32 or 64 bits, and buffers with a fixed address or parts of them. It
 // returns the number of the first that is neither, or is wrong. It calls nothing,
 // which makes it twice as fast as packArg.
-func (b *Builder) packUsual(params []hal.Param, args []Arg, i int) int {
+func (b *Builder) packCommon(params []hal.Param, args []Arg, i int) int {
 	for c := &b.Command; i < len(args); i++ {
 		arg, param := &args[i], &params[i]
 		if param.Kind == hal.ParamValue {
@@ -109,7 +109,7 @@ func (b *Builder) packUsual(params []hal.Param, args []Arg, i int) int {
 		if m.Placement != core.Fixed || length == 0 {
 			return i
 		}
-		b.Reach &= m.Reach
+		b.AccessibleBy &= m.AccessibleBy
 		b.Accesses = b.Accesses[:len(b.Accesses)+1]
 		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: bindingMode(param, buf)}
 		c.Bindings = c.Bindings[:len(c.Bindings)+1]
@@ -219,7 +219,7 @@ func bindingMode(p *hal.Param, buf *core.Buffer) (mode Mode) {
 		mode = Write
 	}
 	if p.Restrict {
-		mode |= Alone
+		mode |= NoAlias
 	}
 	return mode
 }

@@ -20,10 +20,10 @@ func someArgs(t *testing.T, d *core.Device) []Arg {
 	t.Helper()
 	view := func(owner *core.Device, placement core.Placement) *core.Buffer {
 		m := &core.Memory{Placement: placement}
-		require.NoError(t, owner.Adopt(&m.Resource, nil, core.Internal))
+		require.NoError(t, owner.Register(&m.Resource, nil, core.Internal))
 		m.Describe(owner, hal.Allocation{Size: 64, Type: hal.HostPinned})
 		m.SetBase(placedBuffer{}, 256)
-		m.Reach = 0b101
+		m.AccessibleBy = 0b101
 		return &core.Buffer{Span: m.Whole.Part(8, 40)}
 	}
 	readOnly, closed := view(d, core.Fixed), view(d, core.Fixed)
@@ -61,7 +61,7 @@ func TestTheQuickWayPacksAsTheGeneralOneDoes(t *testing.T) {
 	for _, arg := range someArgs(t, d) {
 		for _, param := range params {
 			quick, general := empty(), empty()
-			if quick.packUsual([]hal.Param{param}, []Arg{arg}, 0) == 1 {
+			if quick.packCommon([]hal.Param{param}, []Arg{arg}, 0) == 1 {
 				taken[arg.kind()] = true
 				_, err := general.packArg(0, &param, &arg, 0)
 				require.NoError(t, err)

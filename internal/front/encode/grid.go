@@ -18,12 +18,12 @@ type Grid struct {
 		X, Y, Z uint16
 		Form    gridForm
 	}
-	// Rare is nil for most grids. It is never changed.
-	Rare *RareGrid
+	// Extras is nil for most grids. It is never changed.
+	Extras *GridExtras
 }
 
-// RareGrid is what few grids have.
-type RareGrid struct {
+// GridExtras is what few grids have.
+type GridExtras struct {
 	Offset     [3]uint32
 	IsIndirect bool
 	Indirect   *core.Buffer
@@ -67,7 +67,7 @@ func NewGrid(counts []int) (g Grid) {
 
 // NewIndirectGrid returns a grid whose counts are in a buffer.
 func NewIndirectGrid(counts *core.Buffer) (g Grid) {
-	g.Size.Form, g.Rare = axisBits, &RareGrid{IsIndirect: true, Indirect: counts}
+	g.Size.Form, g.Extras = axisBits, &GridExtras{IsIndirect: true, Indirect: counts}
 	return g
 }
 
@@ -84,12 +84,12 @@ func (g Grid) WithSize(items []int) Grid {
 
 // WithOffset returns g with a global offset.
 func (g Grid) WithOffset(first []int) Grid {
-	rare := new(RareGrid)
-	if g.Rare != nil {
-		*rare = *g.Rare
+	extras := new(GridExtras)
+	if g.Extras != nil {
+		*extras = *g.Extras
 	}
 	x, y, z, form := axes(first, 0)
-	rare.Offset, g.Rare = [3]uint32{x, y, z}, rare
+	extras.Offset, g.Extras = [3]uint32{x, y, z}, extras
 	g.Size.Form |= form
 	return g
 }
@@ -125,8 +125,8 @@ func (b *Builder) launch(f *hal.FunctionInfo, g *Grid) error {
 		return fmt.Errorf("%w: %v workgroups of %v; the device allows %v workgroups and %v work-items",
 			hal.ErrOutOfRange, l.Groups, l.Size, limits.Groups, limits.GridItems)
 	}
-	if g.Rare != nil {
-		return b.rareLaunch(g.Rare)
+	if g.Extras != nil {
+		return b.launchExtras(g.Extras)
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func axisFits(l *hal.Launch, limits *hal.Limits, axis int) bool {
 	return l.Groups[axis] <= limits.Groups[axis] && uint64(l.Groups[axis])*uint64(l.Size[axis]) <= limits.GridItems[axis]
 }
 
-func (b *Builder) rareLaunch(g *RareGrid) error {
+func (b *Builder) launchExtras(g *GridExtras) error {
 	if b.Command.Launch.Offset = g.Offset; g.Offset != [3]uint32{} {
 		if err := b.Device.Info.Require(hal.CapGridOffset); err != nil {
 			return err

@@ -21,8 +21,8 @@ type Recording struct {
 	Kernels  core.Kernels
 	// Held is the fixed memory and the executables that the commands use.
 	Held map[*core.Resource]struct{}
-	// Reach has a bit for each GPU that can access all of the fixed memory.
-	Reach uint64
+	// AccessibleBy has a bit for each GPU that can access all of the fixed memory.
+	AccessibleBy uint64
 	// HoldsImport is set if some of the fixed memory is imported.
 	HoldsImport bool
 
@@ -63,7 +63,7 @@ type Entry struct {
 
 // NewRecording returns a recording of no commands.
 func NewRecording(oneShot bool) *Recording {
-	return &Recording{OneShot: oneShot, Reach: ^uint64(0), Held: make(map[*core.Resource]struct{}), EntryOf: make(map[*core.Memory]int)}
+	return &Recording{OneShot: oneShot, AccessibleBy: ^uint64(0), Held: make(map[*core.Resource]struct{}), EntryOf: make(map[*core.Memory]int)}
 }
 
 // String implements [core.Object].
@@ -161,7 +161,7 @@ func (b *Builder) recheck(r *Recording) error {
 			for end < len(bound) && bound[end].Command == bound[start].Command {
 				end++
 			}
-			if err := checkAlone(bound[start:end]); err != nil {
+			if err := checkNoAlias(bound[start:end]); err != nil {
 				return fmt.Errorf("command %d: %w", bound[start].Command, err)
 			}
 		}

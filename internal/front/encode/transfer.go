@@ -71,12 +71,12 @@ func (b *Builder) Copy(target, source *core.Buffer) error {
 			hal.ErrInvalidArgument, to.Length, from.Length)
 	}
 	b.CopySpans(to, from)
-	return failed("copy", checkAlone(b.Accesses))
+	return failed("copy", checkNoAlias(b.Accesses))
 }
 
 // CopySpans builds a copy between checked spans of one length.
 func (b *Builder) CopySpans(to, from core.Span) {
-	b.useAs(&b.Command.Target, to, Write|Exact|Alone)
+	b.useAs(&b.Command.Target, to, Write|Exact|NoAlias)
 	b.useAs(&b.Command.Source, from, Exact)
 	b.setOp(hal.OpCopy, to.Length)
 }
@@ -107,7 +107,7 @@ func (b *Builder) CopyRect(target, source *core.Buffer, r hal.Rect) error {
 	if from, err = rows(from, r, r.SourcePitch, false); err != nil {
 		return failed("copy-rect: source", err)
 	}
-	mode := Write | Alone
+	mode := Write | NoAlias
 	if interleaved(to, from, r) {
 		mode = Write
 	}
@@ -115,7 +115,7 @@ func (b *Builder) CopyRect(target, source *core.Buffer, r hal.Rect) error {
 	c.Op, c.Rect = hal.OpCopyRect, r
 	b.useAs(&c.Target, to, mode|exactIfDense(to, r))
 	b.useAs(&c.Source, from, exactIfDense(from, r))
-	return failed("copy-rect", checkAlone(b.Accesses))
+	return failed("copy-rect", checkNoAlias(b.Accesses))
 }
 
 // exactIfDense returns [Exact] if the rows leave no gaps in s.

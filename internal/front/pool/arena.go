@@ -9,27 +9,27 @@ import (
 // maxSpares bounds the records that an arena keeps for reuse.
 const maxSpares = 1024
 
-// arena is a set of slabs that are cut at multiples of one grain. No two free
+// arena is a set of slabs that are cut at multiples of one granule. No two free
 // blocks are adjacent. The pool's lock guards it.
 type arena[T any] struct {
-	grainShift     uint8
+	granuleShift   uint8
 	used, reserved int64
 	// peakUsed is the most that used has been.
 	peakUsed, allocations int64
 	slabs                 []*slab[T]
 	spares                []*Block[T]
-	// latest was the last block to be freed. Its merge is put off until the
+	// lastFreed was the last block to be freed. Its merge is put off until the
 	// next call, which often asks for the same size again.
-	latest *Block[T]
-	free   bins[T]
+	lastFreed *Block[T]
+	free      bins[T]
 }
 
-func newArena[T any](grain uint) arena[T] {
-	return arena[T]{grainShift: uint8(bits.TrailingZeros(grain))}
+func newArena[T any](granule uint) arena[T] {
+	return arena[T]{granuleShift: uint8(bits.TrailingZeros(granule))}
 }
 
 func (a *arena[T]) round(size int64) int64 {
-	mask := int64(1)<<a.grainShift - 1
+	mask := int64(1)<<a.granuleShift - 1
 	return (size + mask) &^ mask
 }
 
@@ -42,7 +42,7 @@ func (a *arena[T]) add(s *slab[T]) {
 // removeIdle takes out and returns the slabs that hold no live block, and have
 // at most largest bytes.
 func (a *arena[T]) removeIdle(largest int64) (idle []*slab[T]) {
-	a.mergeLatest()
+	a.mergeLastFreed()
 	a.slabs = slices.DeleteFunc(a.slabs, func(s *slab[T]) bool {
 		if !s.first.isFree() || s.first.above != nil || s.size > largest {
 			return false
@@ -57,17 +57,17 @@ func (a *arena[T]) removeIdle(largest int64) (idle []*slab[T]) {
 
 // take returns a live block, or nil if the arena should grow.
 func (a *arena[T]) take(size int64, owner *T) *Block[T] {
-	if b := a.latest; b != nil && b.size == size {
-		a.latest = nil
+	if b := a.lastFreed; b != nil && b.size == size {
+		a.lastFreed = nil
 		return a.use(b, owner)
 	}
-	a.mergeLatest()
+	a.mergeLastFreed()
 	return a.takeFrom(a.fit(size), size, owner)
 }
 
 // takeAny is take for when the arena cannot grow.
 func (a *arena[T]) takeAny(size int64, owner *T) *Block[T] {
-	a.mergeLatest()
+	a.mergeLastFreed()
 	return a.takeFrom(a.free.find(a.round(size)), size, owner)
 }
 
@@ -94,7 +94,7 @@ func (a *arena[T]) carve(free *Block[T], size int64) *Block[T] {
 		a.free.remove(free)
 	}
 	b.size = size
-	b.slab.live.add(b.offset>>a.grainShift, b)
+	b.slab.live.add(b.offset>>a.granuleShift, b)
 	return b
 }
 
@@ -115,20 +115,20 @@ func (a *arena[T]) split(free *Block[T], span int64) *Block[T] {
 func (a *arena[T]) release(b *Block[T]) {
 	a.used -= b.size
 	b.owner = atomic.Pointer[T]{} // nobody else has the block, and a plain write is cheaper
-	a.mergeLatest()
-	a.latest = b
+	a.mergeLastFreed()
+	a.lastFreed = b
 }
 
-func (a *arena[T]) mergeLatest() {
-	if a.latest != nil {
-		a.merge(a.latest)
-		a.latest = nil
+func (a *arena[T]) mergeLastFreed() {
+	if a.lastFreed != nil {
+		a.merge(a.lastFreed)
+		a.lastFreed = nil
 	}
 }
 
 // merge turns a block into free space, joined with any on either side.
 func (a *arena[T]) merge(b *Block[T]) {
-	b.slab.live.remove(b.offset >> a.grainShift)
+	b.slab.live.remove(b.offset >> a.granuleShift)
 	b.size = 0
 	if above := b.above; above.isFree() {
 		a.free.remove(above)

@@ -8,8 +8,8 @@ import (
 
 // Block is a part of a slab.
 type Block[T any] struct {
-	// Sharers is for the caller to count with. It must be zero again at Free.
-	Sharers int
+	// ExtraRefs is for the caller to count with. It must be zero again at Free.
+	ExtraRefs int
 
 	slab   *slab[T]
 	offset int64

@@ -30,7 +30,7 @@ func (a *arena[T]) slabSize(size int64, outgrown bool) int64 {
 		if outgrown {
 			target = max(target, kept.slab.size/2)
 		}
-		target = min(target, a.leeway())
+		target = min(target, a.headroom())
 	}
 	// Tensors come in runs of one size, which then leave no remainder.
 	return max(size, target-target%size)

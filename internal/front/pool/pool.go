@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// Sizes up to maxSmall are rounded to smallGrain, and others to largeGrain.
-	maxSmall   = 512 << 10
-	smallGrain = hal.Alignment
-	largeGrain = 4 << 10
+	// Sizes up to maxSmall are rounded to smallGranule, and others to largeGranule.
+	maxSmall     = 512 << 10
+	smallGranule = hal.Alignment
+	largeGranule = 4 << 10
 	// maxBlock is beyond any memory, and keeps sums of sizes from overflowing.
 	maxBlock = 1 << 56
 )
@@ -47,7 +47,7 @@ type Pool[T any] struct {
 
 // New returns an empty pool that gets its slabs from grow.
 func New[T any](grow func(size int64) (hal.Buffer, error)) *Pool[T] {
-	return &Pool[T]{grow: grow, small: newArena[T](smallGrain), large: newArena[T](largeGrain)}
+	return &Pool[T]{grow: grow, small: newArena[T](smallGranule), large: newArena[T](largeGranule)}
 }
 
 // Allocate returns a block of at least size bytes, aligned to [hal.Alignment].

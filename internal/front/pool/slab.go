@@ -14,28 +14,28 @@ type slab[T any] struct {
 	size    int64
 	first   *Block[T] // never replaced, since a merge keeps the lower record
 	live    index[T]
-	// keptUntil is the count of allocations up to which it is kept for large blocks.
-	keptUntil int64
+	// reservedUntil is the count of allocations up to which it is kept for large blocks.
+	reservedUntil int64
 }
 
 func newSlab[T any](a *arena[T], buffer hal.Buffer, size int64) *slab[T] {
-	s := &slab[T]{arena: a, buffer: buffer, address: buffer.Address(), size: size, live: newIndex[T](size >> a.grainShift)}
+	s := &slab[T]{arena: a, buffer: buffer, address: buffer.Address(), size: size, live: newIndex[T](size >> a.granuleShift)}
 	s.first = &Block[T]{slab: s, span: size}
 	return s
 }
 
 // find returns the live block that holds the byte at offset, or nil.
 func (s *slab[T]) find(offset int64) *Block[T] {
-	if b := s.live.floor(offset >> s.arena.grainShift); b != nil && offset < b.offset+b.size {
+	if b := s.live.floor(offset >> s.arena.granuleShift); b != nil && offset < b.offset+b.size {
 		return b
 	}
 	return nil
 }
 
-// index records the grain at which each live block of a slab starts. Unlike a
+// index records the granule at which each live block of a slab starts. Unlike a
 // search tree it has a fixed shape, so an update flips a few bits.
 type index[T any] struct {
-	// levels[0] has a bit for each grain, and each later level one for each
+	// levels[0] has a bit for each granule, and each later level one for each
 	// word of the level before that is not zero. The last is a single word.
 	levels [][]uint64
 	// blocks has a page for each word of levels[0], made on first use.
@@ -52,32 +52,32 @@ func newIndex[T any](grains int64) index[T] {
 	return x
 }
 
-func (x *index[T]) add(grain int64, b *Block[T]) {
-	page := &x.blocks[grain>>6]
+func (x *index[T]) add(granule int64, b *Block[T]) {
+	page := &x.blocks[granule>>6]
 	if *page == nil {
 		*page = new([64]*Block[T])
 	}
-	(*page)[grain&63] = b
+	(*page)[granule&63] = b
 	for _, level := range x.levels {
-		level[grain>>6] |= bit(grain)
-		grain >>= 6
+		level[granule>>6] |= bit(granule)
+		granule >>= 6
 	}
 }
 
-func (x *index[T]) remove(grain int64) {
-	x.blocks[grain>>6][grain&63] = nil
+func (x *index[T]) remove(granule int64) {
+	x.blocks[granule>>6][granule&63] = nil
 	for _, level := range x.levels {
-		word := &level[grain>>6]
-		if *word &^= bit(grain); *word != 0 {
+		word := &level[granule>>6]
+		if *word &^= bit(granule); *word != 0 {
 			return
 		}
-		grain >>= 6
+		granule >>= 6
 	}
 }
 
-// floor returns the last block that starts at or before grain, or nil.
-func (x *index[T]) floor(grain int64) *Block[T] {
-	i := grain
+// floor returns the last block that starts at or before granule, or nil.
+func (x *index[T]) floor(granule int64) *Block[T] {
+	i := granule
 	for height, level := range x.levels {
 		if word := level[i>>6] &^ bitsAbove(i); word != 0 {
 			i = i&^63 + highestBit(word)

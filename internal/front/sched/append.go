@@ -7,49 +7,49 @@ import "github.com/gohal/gohal/internal/front/debuglog"
 // say what is wrong.
 
 // joinsOpenBatch reports whether work can go into the open batch without ending it. mu is held.
-func (l *Lane) joinsOpenBatch() bool {
-	s := l.scheduler
-	return l.open.weight < batchWeight-1 && s.Err() == nil && !s.device.Log.On(debuglog.Sync)
+func (q *HardwareQueue) joinsOpenBatch() bool {
+	s := q.scheduler
+	return q.open.size < maxBatchSize-1 && s.Err() == nil && !s.device.Log.On(debuglog.Sync)
 }
 
 // TryDispatch issues a dispatch.
-func (l *Lane) TryDispatch(op *Op) bool {
+func (q *HardwareQueue) TryDispatch(op *Op) bool {
 	f := op.Function
-	if f == nil || op.Late || op.Reach&(1<<l.config.GPU) == 0 || l.scheduler.profile.Load() != nil {
+	if f == nil || op.HasUnresolvedAddress || op.AccessibleBy&(1<<q.config.GPU) == 0 || q.scheduler.profile.Load() != nil {
 		return false
 	}
-	l.mu.Lock()
-	batch, ok := l.open, l.joinsOpenBatch()
+	q.mu.Lock()
+	batch, ok := q.open, q.joinsOpenBatch()
 	// A batch that has noted the kernel holds its executable, and has the timer running.
-	if ok && !f.Kernels.Stamp.Is(batch.id) {
-		l.startTicking()
-		batch.weight++
+	if ok && !f.Kernels.LastBatch.Is(batch.id) {
+		q.startTimer()
+		batch.size++
 		if ok = batch.retain(&f.Executable.Resource) == nil; ok {
-			batch.note(&f.Kernels)
+			batch.addKernels(&f.Kernels)
 		}
 	}
 	for i := range op.Accesses {
 		ok = ok && batch.retain(&op.Accesses[i].Memory.Resource) == nil
 	}
 	if ok {
-		l.appended.Command = &op.Command
-		ok = l.queue.Submit(&l.appended) == nil
-		batch.weight++
+		q.appended.Command = &op.Command
+		ok = q.driver.Submit(&q.appended) == nil
+		batch.size++
 	}
-	l.mu.Unlock()
+	q.mu.Unlock()
 	return ok
 }
 
 // TryAfter issues an operation that has nothing but one access and After.
-func (l *Lane) TryAfter(op *Op) bool {
+func (q *HardwareQueue) TryAfter(op *Op) bool {
 	m := op.Accesses[0].Memory
-	l.mu.Lock()
-	ok := l.joinsOpenBatch() && m.Use(l.id) == nil && l.open.retain(&m.Resource) == nil
+	q.mu.Lock()
+	ok := q.joinsOpenBatch() && m.Use(q.id) == nil && q.open.retain(&m.Resource) == nil
 	if ok {
-		l.startTicking()
-		l.open.weight++
-		op.After(m, l.id)
+		q.startTimer()
+		q.open.size++
+		op.After(m, q.id)
 	}
-	l.mu.Unlock()
+	q.mu.Unlock()
 	return ok
 }

@@ -5,25 +5,25 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// batchWeight is how many commands may go by without a signal. A signal costs
+// maxBatchSize is how many commands may go by without a signal. A signal costs
 // the device a cache flush and an interrupt; without one, nothing is freed.
-const batchWeight = 256
+const maxBatchSize = 256
 
-// batch is the work of one epoch of a lane.
+// batch is the work of one epoch of a queue.
 type batch struct {
 	// id is unique within the device.
-	id      uint64
-	weight  int
-	uses    []*core.Resource
-	kernels []*core.Kernels
-	signals []timeline.Point
-	timing  *timing
+	id       uint64
+	size     int
+	retained []*core.Resource
+	kernels  []*core.Kernels
+	signals  []timeline.Point
+	timing   *timing
 	// outcome carries a failure on to an operation's later segments.
-	outcome *error
+	listErr *error
 }
 
 func (b *batch) retain(r *core.Resource) error {
-	if r.Stamp.Is(b.id) {
+	if r.LastBatch.Is(b.id) {
 		return nil
 	}
 	return b.add(r)
@@ -33,67 +33,67 @@ func (b *batch) add(r *core.Resource) error {
 	if err := r.Retain(); err != nil {
 		return err
 	}
-	r.Stamp.Set(b.id)
-	b.uses = append(b.uses, r)
+	r.LastBatch.Set(b.id)
+	b.retained = append(b.retained, r)
 	return nil
 }
 
-func (b *batch) note(k *core.Kernels) {
-	if !k.Stamp.Is(b.id) {
-		k.Stamp.Set(b.id)
+func (b *batch) addKernels(k *core.Kernels) {
+	if !k.LastBatch.Is(b.id) {
+		k.LastBatch.Set(b.id)
 		b.kernels = append(b.kernels, k)
 	}
 }
 
 // release lets go of what the batch used.
 func (b *batch) release() {
-	for _, r := range b.uses {
+	for _, r := range b.retained {
 		r.Release()
 	}
-	clear(b.uses)
-	b.uses = b.uses[:0]
+	clear(b.retained)
+	b.retained = b.retained[:0]
 }
 
 // newBatch returns an empty batch for the next epoch. mu is held.
-func (l *Lane) newBatch() *batch {
+func (q *HardwareQueue) newBatch() *batch {
 	var b *batch
-	if last := len(l.spare) - 1; last >= 0 {
-		b, l.spare = l.spare[last], l.spare[:last]
+	if last := len(q.freeBatches) - 1; last >= 0 {
+		b, q.freeBatches = q.freeBatches[last], q.freeBatches[:last]
 	} else {
 		b = new(batch)
 	}
 	const epochBits = 52
-	b.id = uint64(l.id)<<epochBits | (l.epoch + 1)
-	b.weight, b.kernels, b.signals, b.timing, b.outcome = 0, b.kernels[:0], b.signals[:0], nil, nil
+	b.id = uint64(q.id)<<epochBits | (q.epoch + 1)
+	b.size, b.kernels, b.signals, b.timing, b.listErr = 0, b.kernels[:0], b.signals[:0], nil, nil
 	return b
 }
 
-// seal ends the open batch, whose signal the driver has just been asked for. mu is held.
-func (l *Lane) seal() {
-	sealed := l.open
-	l.epoch++
-	l.flight = append(l.flight, sealed)
-	l.open = l.newBatch()
-	for _, signal := range sealed.signals {
-		if signal.Timeline.Promise(timeline.Promise{Value: signal.Value, Producer: l, Epoch: l.epoch}) {
-			l.Watch(l.epoch)
+// endBatch ends the open batch, whose signal the driver has just been asked for. mu is held.
+func (q *HardwareQueue) endBatch() {
+	ended := q.open
+	q.epoch++
+	q.inFlight = append(q.inFlight, ended)
+	q.open = q.newBatch()
+	for _, signal := range ended.signals {
+		if signal.Timeline.Promise(timeline.Promise{Value: signal.Value, Producer: q, Epoch: q.epoch}) {
+			q.Watch(q.epoch)
 		}
 	}
 }
 
 // unfinished returns the batches that have not retired. mu is held.
-func (l *Lane) unfinished() []*batch {
-	if l.open == nil {
+func (q *HardwareQueue) unfinished() []*batch {
+	if q.open == nil {
 		return nil
 	}
-	return append(l.flight[:len(l.flight):len(l.flight)], l.open)
+	return append(q.inFlight[:len(q.inFlight):len(q.inFlight)], q.open)
 }
 
 // appendKernels adds the names of the kernels that may be running.
-func (l *Lane) appendKernels(names []string) []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, b := range l.unfinished() {
+func (q *HardwareQueue) appendKernels(names []string) []string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, b := range q.unfinished() {
 		for _, k := range b.kernels {
 			names = append(names, k.Names...)
 		}
@@ -103,25 +103,25 @@ func (l *Lane) appendKernels(names []string) []string {
 
 // abort fails the signals of all unfinished work. What that work uses stays
 // alive, since it may still be running.
-func (l *Lane) abort(cause error) {
-	l.retiring.Lock()
-	defer l.retiring.Unlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, b := range l.unfinished() {
+func (q *HardwareQueue) abort(cause error) {
+	q.retireMu.Lock()
+	defer q.retireMu.Unlock()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, b := range q.unfinished() {
 		timeline.Settle(b.signals, cause)
 	}
-	l.retired.Fail(cause)
-	if l.timer != nil {
-		l.timer.Stop()
+	q.retired.Fail(cause)
+	if q.timer != nil {
+		q.timer.Stop()
 	}
 }
 
 // releaseAll lets go of what unfinished work used. The queue is closed.
-func (l *Lane) releaseAll() {
-	l.mu.Lock()
-	batches := l.unfinished()
-	l.mu.Unlock()
+func (q *HardwareQueue) releaseAll() {
+	q.mu.Lock()
+	batches := q.unfinished()
+	q.mu.Unlock()
 	for _, b := range batches {
 		b.release()
 	}

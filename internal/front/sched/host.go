@@ -16,10 +16,10 @@ var errGoexit = errors.New("the host call ended its goroutine")
 
 // runOnHost runs or fails a host operation that has been woken.
 func (p *parked) runOnHost() {
-	s := p.lane.scheduler
+	s := p.queue.scheduler
 	_, err := p.ready()
 	for i := 0; err == nil && i < len(p.Accesses); i++ {
-		err = p.Accesses[i].Memory.Use(core.Anyone)
+		err = p.Accesses[i].Memory.Use(core.ManyQueues)
 	}
 	if err != nil {
 		p.fail(err)
@@ -37,7 +37,7 @@ func (p *parked) runOnHost() {
 		}
 		if profile != nil {
 			profile.add(nil, Event{Name: p.HostName, Group: p.Group, Kind: HostKind,
-				GPU: p.lane.config.GPU, Queue: int(p.lane.id), Start: start, End: time.Now()})
+				GPU: p.queue.config.GPU, Queue: int(p.queue.id), Start: start, End: time.Now()})
 		}
 		p.release()
 		if unwatch() {

@@ -16,21 +16,21 @@ import (
 type progress uint8
 
 const (
-	done    progress = iota // issued, or failed
-	waiting                 // on a point that Before added
-	full                    // the driver's queue has no room
+	finished progress = iota // issued, or failed
+	waiting                  // on a point that Before added
+	full                     // the driver's queue has no room
 )
 
 // resolve reports whether op's waits let it be issued now, and notes in op
-// which other lanes it must follow.
-func (l *Lane) resolve(op *Op) (ready bool, failure error) {
-	ready, op.follows = true, op.follows[:0]
+// which other queues it must follow.
+func (q *HardwareQueue) resolve(op *Op) (ready bool, failure error) {
+	ready, op.deviceWaits = true, op.deviceWaits[:0]
 	for _, wait := range op.Waits {
 		reached, err := wait.Reached()
 		if !reached && err == nil && ready {
-			if promise, ok := wait.Promise(); ok && l.canFollow(op, promise) {
-				if producer, _ := promise.Producer.(*Lane); producer != l {
-					op.follows = append(op.follows, follow{producer, promise.Epoch})
+			if promise, ok := wait.Promise(); ok && q.canWaitOnDevice(op, promise) {
+				if producer, _ := promise.Producer.(*HardwareQueue); producer != q {
+					op.deviceWaits = append(op.deviceWaits, deviceWait{producer, promise.Epoch})
 				}
 				continue
 			}
@@ -43,21 +43,21 @@ func (l *Lane) resolve(op *Op) (ready bool, failure error) {
 	return ready, nil
 }
 
-// canFollow reports whether the device can hold op back until a promise is kept.
-func (l *Lane) canFollow(op *Op, promise timeline.Promise) bool {
-	producer, ok := promise.Producer.(*Lane)
-	if !ok || op.Host != nil || producer.scheduler != l.scheduler || l.Isolating() || producer.Isolating() {
+// canWaitOnDevice reports whether the device can hold op back until a promise is kept.
+func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
+	producer, ok := promise.Producer.(*HardwareQueue)
+	if !ok || op.Host != nil || producer.scheduler != q.scheduler || q.Isolating() || producer.Isolating() {
 		return false
 	}
-	return producer == l || l.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
+	return producer == q || q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
 }
 
 // issue gives the driver as much of a resolved operation as it takes.
-func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
+func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 	if op.Before != nil {
 		point, err := op.Before.Prepare(ctx)
 		if err != nil {
-			return done, err
+			return finished, err
 		}
 		if point.Timeline != nil {
 			op.Waits = append(op.Waits, point)
@@ -65,91 +65,91 @@ func (l *Lane) issue(ctx context.Context, op *Op) (progress, error) {
 		}
 		op.Before = nil
 	}
-	if log := &l.scheduler.device.Log; log.On(debuglog.Sync) {
-		log.Print(debuglog.Sync, "issue", slog.String("op", op.Name()), slog.Int("queue", int(l.id)), slog.Int("device_waits", len(op.follows)))
+	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "issue", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("device_waits", len(op.deviceWaits)))
 	}
-	l.mu.Lock()
-	err := l.scheduler.Err()
+	q.mu.Lock()
+	err := q.scheduler.Err()
 	for last := false; err == nil && !last; {
-		last, err = l.push(op)
+		last, err = q.push(op)
 	}
-	relieves := err == nil && l.relieveTimer()
-	l.mu.Unlock()
+	relieves := err == nil && q.postponeTimer()
+	q.mu.Unlock()
 	if relieves {
-		l.Poll()
+		q.Poll()
 	}
 	switch {
 	case err == nil:
-		return done, nil
+		return finished, nil
 	case errors.Is(err, hal.ErrQueueFull):
 		return full, nil
 	case errors.Is(err, hal.ErrDeviceLost):
-		l.Poll() // Work that ended before the fault keeps its success.
-		l.scheduler.lose(err)
-		return done, l.scheduler.Err()
+		q.Poll() // Work that ended before the fault keeps its success.
+		q.scheduler.markLost(err)
+		return finished, q.scheduler.Err()
 	}
-	return done, err
+	return finished, err
 }
 
 // push makes one submission of op, and reports whether it was the last. mu is held.
-func (l *Lane) push(op *Op) (last bool, err error) {
-	batch, s := l.open, &l.submission
-	l.startTicking()
-	batch.weight++
-	if err := l.retain(op); err != nil {
+func (q *HardwareQueue) push(op *Op) (last bool, err error) {
+	batch, s := q.open, &q.submission
+	q.startTimer()
+	batch.size++
+	if err := q.retain(op); err != nil {
 		return false, err
 	}
-	labels, last := l.selectWork(op)
+	labels, last := q.selectWork(op)
 	work := s.Command != nil || s.CommandBuffer != nil
-	batch.weight += len(labels)
-	l.selectWaits(op)
+	batch.size += len(labels)
+	q.selectWaits(op)
 
 	var profile *Profile
-	if work && l.timed != nil {
-		profile = l.scheduler.profile.Load()
+	if work && q.timed != nil {
+		profile = q.scheduler.profile.Load()
 	}
 	s.Timed = profile != nil
-	s.Signal = last && len(op.Signals) > 0 || s.Timed || l.Isolating() || batch.weight >= batchWeight
+	s.Signal = last && len(op.Signals) > 0 || s.Timed || q.Isolating() || batch.size >= maxBatchSize
 	if work || s.Signal || len(s.Waits) > 0 {
-		if err := l.queue.Submit(s); err != nil {
+		if err := q.driver.Submit(s); err != nil {
 			return false, err
 		}
 	}
 
-	for _, f := range op.follows {
-		l.followed[f.lane.id] = max(l.followed[f.lane.id], f.epoch)
+	for _, f := range op.deviceWaits {
+		q.waitedFor[f.queue.id] = max(q.waitedFor[f.queue.id], f.epoch)
 	}
 	if s.Timed {
 		batch.timing = newTiming(profile, op, labels)
 	}
-	if !last && op.outcome == nil {
-		op.outcome = new(error)
+	if !last && op.listErr == nil {
+		op.listErr = new(error)
 	}
 	op.segment++
 	if last && op.After != nil {
-		op.After(op.Accesses[0].Memory, l.id)
+		op.After(op.Accesses[0].Memory, q.id)
 	}
 	if s.Signal {
-		batch.outcome = op.outcome
+		batch.listErr = op.listErr
 		if last {
 			batch.signals = append(batch.signals, op.Signals...)
 		}
-		l.seal()
+		q.endBatch()
 	}
 	return last, nil
 }
 
 // retain keeps what op uses alive until the open batch retires, and lays out
 // the table of its slots.
-func (l *Lane) retain(op *Op) error {
-	batch := l.open
+func (q *HardwareQueue) retain(op *Op) error {
+	batch := q.open
 	if held := op.held(); held != nil {
 		if err := batch.retain(held); err != nil {
 			return err
 		}
 	}
-	needsTable := op.Late || op.Recording != nil
-	l.table = l.table[:0]
+	needsTable := op.HasUnresolvedAddress || op.Recording != nil
+	q.table = q.table[:0]
 	for i := range op.Accesses {
 		access := &op.Accesses[i]
 		if err := batch.retain(&access.Memory.Resource); err != nil {
@@ -158,13 +158,13 @@ func (l *Lane) retain(op *Op) error {
 		if !needsTable {
 			continue
 		}
-		if err := access.Memory.Use(l.id); err != nil {
+		if err := access.Memory.Use(q.id); err != nil {
 			return err
 		}
 		if op.Recording != nil {
-			l.table = append(l.table, access.Range())
+			q.table = append(q.table, access.Range())
 		} else {
-			l.table = append(l.table, access.Memory.Base)
+			q.table = append(q.table, access.Memory.Base)
 		}
 	}
 	return nil
@@ -172,66 +172,66 @@ func (l *Lane) retain(op *Op) error {
 
 // selectWork puts op's command or next segment into the submission. It returns
 // a segment's labels, and whether op ends with it.
-func (l *Lane) selectWork(op *Op) (labels []encode.Label, last bool) {
-	s := &l.submission
+func (q *HardwareQueue) selectWork(op *Op) (labels []encode.Label, last bool) {
+	s := &q.submission
 	s.Command, s.CommandBuffer, s.Table = nil, nil, nil
 	switch r := op.Recording; {
 	case r != nil && len(r.Segments) > 0:
 		segment := &r.Segments[op.segment]
-		s.CommandBuffer, s.Table = segment.ByGPU[l.config.GPU], l.table
-		l.open.note(&r.Kernels)
+		s.CommandBuffer, s.Table = segment.ByGPU[q.config.GPU], q.table
+		q.open.addKernels(&r.Kernels)
 		return segment.Labels, op.segment == len(r.Segments)-1
 	case op.Command.Op != 0:
-		if op.Late {
-			op.EachRange(func(r *hal.Range) { *r = r.In(l.table) })
+		if op.HasUnresolvedAddress {
+			op.EachRange(func(r *hal.Range) { *r = r.In(q.table) })
 		}
 		if op.Function != nil {
-			l.open.note(&op.Function.Kernels)
+			q.open.addKernels(&op.Function.Kernels)
 		}
 		s.Command = &op.Command
 	}
 	return nil, true
 }
 
-// selectWaits puts into the submission the latest wait for each lane, unless an
+// selectWaits puts into the submission the latest wait for each queue, unless an
 // earlier wait implies it.
-func (l *Lane) selectWaits(op *Op) {
-	s := &l.submission
+func (q *HardwareQueue) selectWaits(op *Op) {
+	s := &q.submission
 	s.Waits = s.Waits[:0]
-follows:
-	for _, f := range op.follows {
-		for core.User(len(l.followed)) <= f.lane.id {
-			l.followed = append(l.followed, 0)
+deviceWaits:
+	for _, f := range op.deviceWaits {
+		for core.QueueID(len(q.waitedFor)) <= f.queue.id {
+			q.waitedFor = append(q.waitedFor, 0)
 		}
-		if f.epoch <= l.followed[f.lane.id] {
+		if f.epoch <= q.waitedFor[f.queue.id] {
 			continue
 		}
 		for i := range s.Waits {
-			if wait := &s.Waits[i]; wait.Semaphore == f.lane.semaphore {
+			if wait := &s.Waits[i]; wait.Semaphore == f.queue.semaphore {
 				wait.Value = max(wait.Value, f.epoch)
-				continue follows
+				continue deviceWaits
 			}
 		}
-		s.Waits = append(s.Waits, hal.Wait{Semaphore: f.lane.semaphore, Value: f.epoch})
+		s.Waits = append(s.Waits, hal.Wait{Semaphore: f.queue.semaphore, Value: f.epoch})
 	}
 }
 
 // flush ends the open batch, if it holds anything, and reports whether none is
 // left open. mu is held.
-func (l *Lane) flush() (flushed bool, err error) {
-	if l.open.weight == 0 {
+func (q *HardwareQueue) flush() (flushed bool, err error) {
+	if q.open.size == 0 {
 		return true, nil
 	}
-	if err := l.scheduler.Err(); err != nil {
+	if err := q.scheduler.Err(); err != nil {
 		return false, err
 	}
-	l.submission = hal.Submission{Waits: l.submission.Waits[:0], Signal: true}
-	switch err := l.queue.Submit(&l.submission); {
+	q.submission = hal.Submission{Waits: q.submission.Waits[:0], Signal: true}
+	switch err := q.driver.Submit(&q.submission); {
 	case errors.Is(err, hal.ErrQueueFull):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
-	l.seal()
+	q.endBatch()
 	return true, nil
 }

@@ -32,15 +32,15 @@ type Op struct {
 	Hold *core.Resource
 	// Before is prepared, with no lock held, once the waits allow the issue.
 	Before Preparer
-	// After is given the accessed memory and the lane as the operation takes
+	// After is given the accessed memory and the queue as the operation takes
 	// its place there, before anything can follow it. It must be quick.
-	After func(*core.Memory, core.User)
+	After func(*core.Memory, core.QueueID)
 
-	// follows holds the waits that other lanes have promised.
-	follows []follow
+	// follows holds the waits that other queues have promised.
+	deviceWaits []deviceWait
 	// segment is the recording's next, and outcome what its segments share.
 	segment int
-	outcome *error
+	listErr *error
 }
 
 // Preparer is the part of an operation that may be slow.
@@ -49,8 +49,8 @@ type Preparer interface {
 	Prepare(context.Context) (timeline.Point, error)
 }
 
-type follow struct {
-	lane  *Lane
+type deviceWait struct {
+	queue *HardwareQueue
 	epoch uint64
 }
 
@@ -59,14 +59,14 @@ func (op *Op) Reset() {
 	op.Builder.Reset()
 	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
 	op.Recording, op.Host, op.Hold, op.Before, op.After = nil, nil, nil, nil, nil
-	op.Group, op.segment, op.outcome = "", 0, nil
+	op.Group, op.segment, op.listErr = "", 0, nil
 }
 
 func (op *Op) clone() Op {
 	clone := *op
 	clone.Builder = op.Clone()
 	points, signals := slices.Concat(op.Signals, op.Waits), len(op.Signals)
-	clone.Signals, clone.Waits, clone.follows = points[:signals:signals], points[signals:], nil
+	clone.Signals, clone.Waits, clone.deviceWaits = points[:signals:signals], points[signals:], nil
 	return clone
 }
 
@@ -121,22 +121,22 @@ func (op *Op) Name() string {
 	return "barrier"
 }
 
-// check refuses what is wrong with op on this lane, whenever it might run.
-func (l *Lane) check(op *Op) error {
-	gpu := uint64(1) << l.config.GPU
+// check refuses what is wrong with op on this queue, whenever it might run.
+func (q *HardwareQueue) check(op *Op) error {
+	gpu := uint64(1) << q.config.GPU
 	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
-	for i := 0; (op.Late || op.Reach&gpu == 0) && i < len(op.Accesses); i++ {
+	for i := 0; (op.HasUnresolvedAddress || op.AccessibleBy&gpu == 0) && i < len(op.Accesses); i++ {
 		m := op.Accesses[i].Memory
 		if m.Placement == core.Slot {
-			return m.Placed()
+			return m.CheckAllocated()
 		}
-		if onDevice && m.Reach&gpu == 0 {
+		if onDevice && m.AccessibleBy&gpu == 0 {
 			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
-				op.Name(), hal.ErrMemoryType, m, m.GPU, l.config.GPU)
+				op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
 		}
 	}
-	if op.Recording != nil && op.Recording.Reach&gpu == 0 {
-		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, l.config.GPU)
+	if op.Recording != nil && op.Recording.AccessibleBy&gpu == 0 {
+		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, q.config.GPU)
 	}
 	for _, signal := range op.Signals {
 		if value, err := signal.Timeline.Load(); err == nil && signal.Value <= value {

@@ -14,21 +14,21 @@ import (
 // parked is an operation that waits on the host.
 type parked struct {
 	Op
-	lane   *Lane
+	queue  *HardwareQueue
 	waiter timeline.Waiter
 }
 
 // Park keeps a copy of an operation that TryIssue did not issue, and what it
 // uses, until its waits are met.
-func (l *Lane) Park(op *Op) error {
+func (q *HardwareQueue) Park(op *Op) error {
 	if err := op.retain(); err != nil {
 		return err
 	}
-	p := &parked{Op: op.clone(), lane: l}
-	if log := &l.scheduler.device.Log; log.On(debuglog.Sync) {
-		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(l.id)), slog.Int("waits", len(op.Waits)))
+	p := &parked{Op: op.clone(), queue: q}
+	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
+		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("waits", len(op.Waits)))
 	}
-	l.scheduler.parked.Add(1)
+	q.scheduler.parked.Add(1)
 	p.arm()
 	return nil
 }
@@ -40,11 +40,11 @@ func (p *parked) arm() {
 		p.wake()
 		return
 	}
-	l := p.lane
+	q := p.queue
 	p.waiter.Grow(len(p.Waits) + 1)
 	for _, wait := range p.Waits {
 		stage := timeline.Promised
-		if promise, ok := wait.Promise(); p.Host != nil || l.Isolating() || ok && !l.canFollow(&p.Op, promise) {
+		if promise, ok := wait.Promise(); p.Host != nil || q.Isolating() || ok && !q.canWaitOnDevice(&p.Op, promise) {
 			stage = timeline.Reached
 		}
 		p.waiter.Add(wait, stage)
@@ -54,7 +54,7 @@ func (p *parked) arm() {
 
 // await arms the waiter, which the scheduler's end wakes too.
 func (p *parked) await(points int, wake func()) {
-	p.waiter.Add(timeline.Point{Timeline: &p.lane.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
+	p.waiter.Add(timeline.Point{Timeline: &p.queue.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
 	p.waiter.Arm(points, wake)
 }
 
@@ -64,35 +64,35 @@ func (p *parked) wake() {
 	if p.Host != nil {
 		go p.runOnHost()
 	} else {
-		p.lane.backlog.add(p)
+		p.queue.backlog.add(p)
 	}
 }
 
 // ready disarms p, and reports whether it can go on or must fail.
 func (p *parked) ready() (bool, error) {
 	p.waiter.Disarm()
-	if err := p.lane.scheduler.Err(); err != nil {
+	if err := p.queue.scheduler.Err(); err != nil {
 		return false, err
 	}
-	return p.lane.resolve(&p.Op)
+	return p.queue.resolve(&p.Op)
 }
 
-// issue issues p, fails it, or parks it again. It blocks while the lane is full.
+// issue issues p, fails it, or parks it again. It blocks while the queue is full.
 func (p *parked) issue() {
-	l, s := p.lane, p.lane.scheduler
+	q, s := p.queue, p.queue.scheduler
 	for {
 		result := waiting
 		ready, err := p.ready()
 		if ready {
-			result, err = l.issue(s.ctx, &p.Op)
+			result, err = q.issue(s.ctx, &p.Op)
 		}
 		if result == full {
-			_, err = l.advance(s.ctx, false)
+			_, err = q.advance(s.ctx, false)
 		}
 		switch {
 		case err != nil:
 			p.fail(err)
-		case result == done:
+		case result == finished:
 			p.release()
 			s.settled.Add(1)
 		case result == waiting:
@@ -106,7 +106,7 @@ func (p *parked) issue() {
 
 // fail ends p without running it.
 func (p *parked) fail(cause error) {
-	s := p.lane.scheduler
+	s := p.queue.scheduler
 	if stopped := s.Err(); stopped != nil {
 		cause = stopped // A step that it interrupted says only "context canceled".
 	} else if p.awaitsPredecessor() {
@@ -135,7 +135,7 @@ func (p *parked) awaitsPredecessor() bool {
 	return !reached && err == nil
 }
 
-// backlog holds the parked operations of a lane that have been woken. One
+// backlog holds the parked operations of a queue that have been woken. One
 // goroutine works through them, and ends when there are none.
 type backlog struct {
 	busy atomic.Bool

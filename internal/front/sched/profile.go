@@ -80,9 +80,9 @@ func newTiming(profile *Profile, op *Op, labels []encode.Label) *timing {
 	return &timing{profile: profile, group: op.Group, labels: labels}
 }
 
-// collect reads the times from the driver. The lane's mu is held.
-func (t *timing) collect(l *Lane, epoch uint64) {
-	times, err := l.timed.Times(epoch)
+// collect reads the times from the driver. The queue's mu is held.
+func (t *timing) collect(q *HardwareQueue, epoch uint64) {
+	times, err := q.timed.Times(epoch)
 	events := make([]Event, min(len(times), len(t.labels)))
 	for i := range events {
 		label := t.labels[i]
@@ -91,7 +91,7 @@ func (t *timing) collect(l *Lane, epoch uint64) {
 			group = t.group + "/" + label.Group
 		}
 		events[i] = Event{Name: label.Name, Group: group, Kind: label.Op.String(),
-			GPU: l.config.GPU, Queue: int(l.id), Start: times[i].Start, End: times[i].End}
+			GPU: q.config.GPU, Queue: int(q.id), Start: times[i].Start, End: times[i].End}
 	}
 	t.profile.add(err, events...)
 }

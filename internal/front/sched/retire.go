@@ -12,190 +12,190 @@ import (
 // promptly. And while there is unfinished work that nobody asks about, a timer
 // sees to it: waking a goroutine for every signal would cost each submission
 // more than the rest of it together.
-const tickPeriod = 2 * time.Millisecond
+const flushPeriod = 2 * time.Millisecond
 
 // Poll implements [timeline.Producer].
-func (l *Lane) Poll() {
-	retired, stopped := l.retired.Load()
+func (q *HardwareQueue) Poll() {
+	retired, stopped := q.retired.Load()
 	if stopped != nil {
 		return
 	}
-	reached, err := l.reached()
+	reached, err := q.reached()
 	if reached > retired {
-		l.retire(reached)
+		q.retire(reached)
 	}
 	if err != nil {
-		l.scheduler.lose(err)
+		q.scheduler.markLost(err)
 	}
 }
 
-func (l *Lane) reached() (uint64, error) {
-	l.life.RLock()
-	defer l.life.RUnlock()
-	if l.closed {
+func (q *HardwareQueue) reached() (uint64, error) {
+	q.lifecycle.RLock()
+	defer q.lifecycle.RUnlock()
+	if q.closed {
 		return 0, nil
 	}
-	return l.semaphore.Value()
+	return q.semaphore.Value()
 }
 
 // retire ends the batches up to epoch. Each releases its resources before it
 // signals, so that whoever sees the signal finds the memory free.
-func (l *Lane) retire(epoch uint64) {
-	l.retiring.Lock()
-	defer l.retiring.Unlock()
-	retired, stopped := l.retired.Load()
+func (q *HardwareQueue) retire(epoch uint64) {
+	q.retireMu.Lock()
+	defer q.retireMu.Unlock()
+	retired, stopped := q.retired.Load()
 	if stopped != nil || epoch <= retired {
 		return
 	}
-	l.mu.Lock()
-	l.spare = append(l.spare, l.spent...)
-	count := min(int(epoch-retired), len(l.flight))
-	l.spent = append(l.spent[:0], l.flight[:count]...)
-	l.flight = l.flight[:copy(l.flight, l.flight[count:])]
-	for i, b := range l.spent {
+	q.mu.Lock()
+	q.freeBatches = append(q.freeBatches, q.justRetired...)
+	count := min(int(epoch-retired), len(q.inFlight))
+	q.justRetired = append(q.justRetired[:0], q.inFlight[:count]...)
+	q.inFlight = q.inFlight[:copy(q.inFlight, q.inFlight[count:])]
+	for i, b := range q.justRetired {
 		if b.timing != nil {
-			b.timing.collect(l, retired+uint64(i)+1)
+			b.timing.collect(q, retired+uint64(i)+1)
 		}
 	}
-	l.mu.Unlock()
+	q.mu.Unlock()
 
-	for _, b := range l.spent {
+	for _, b := range q.justRetired {
 		retired++
 		b.release()
-		timeline.Settle(b.signals, l.result(b, retired))
+		timeline.Settle(b.signals, q.result(b, retired))
 	}
-	l.retired.Raise(retired)
+	q.retired.Raise(retired)
 }
 
 // result returns the failure of a finished batch, if it can have one of its own.
-func (l *Lane) result(b *batch, epoch uint64) error {
-	if l.isolating == nil {
+func (q *HardwareQueue) result(b *batch, epoch uint64) error {
+	if q.isolating == nil {
 		return nil
 	}
-	err := l.isolating.Result(epoch)
-	if b.outcome == nil {
+	err := q.isolating.Result(epoch)
+	if b.listErr == nil {
 		return err
 	}
-	if *b.outcome == nil {
-		*b.outcome = err
+	if *b.listErr == nil {
+		*b.listErr = err
 	}
-	return *b.outcome
+	return *b.listErr
 }
 
 // Watch implements [timeline.Producer].
-func (l *Lane) Watch(epoch uint64) {
-	for wanted := l.wanted.Load(); wanted < epoch && !l.wanted.CompareAndSwap(wanted, epoch); {
-		wanted = l.wanted.Load()
+func (q *HardwareQueue) Watch(epoch uint64) {
+	for watchUpTo := q.watchUpTo.Load(); watchUpTo < epoch && !q.watchUpTo.CompareAndSwap(watchUpTo, epoch); {
+		watchUpTo = q.watchUpTo.Load()
 	}
-	if l.watching.CompareAndSwap(false, true) {
-		go l.watch()
+	if q.watching.CompareAndSwap(false, true) {
+		go q.watch()
 	}
 }
 
-func (l *Lane) watch() {
+func (q *HardwareQueue) watch() {
 	for {
-		for next, ok := l.nextWanted(); ok; next, ok = l.nextWanted() {
-			err := l.block(next)
-			l.Poll()
+		for next, ok := q.nextWatched(); ok; next, ok = q.nextWatched() {
+			err := q.block(next)
+			q.Poll()
 			if err != nil {
-				l.scheduler.lose(err)
+				q.scheduler.markLost(err)
 				return
 			}
 		}
-		l.watching.Store(false)
+		q.watching.Store(false)
 		// A call of Watch may have found this goroutine still running.
-		if _, ok := l.nextWanted(); !ok || !l.watching.CompareAndSwap(false, true) {
+		if _, ok := q.nextWatched(); !ok || !q.watching.CompareAndSwap(false, true) {
 			return
 		}
 	}
 }
 
-func (l *Lane) nextWanted() (epoch uint64, ok bool) {
-	retired, stopped := l.retired.Load()
-	return retired + 1, stopped == nil && retired < l.wanted.Load()
+func (q *HardwareQueue) nextWatched() (epoch uint64, ok bool) {
+	retired, stopped := q.retired.Load()
+	return retired + 1, stopped == nil && retired < q.watchUpTo.Load()
 }
 
-func (l *Lane) block(epoch uint64) error {
-	l.life.RLock()
-	defer l.life.RUnlock()
-	if l.closed {
-		return l.scheduler.Err()
+func (q *HardwareQueue) block(epoch uint64) error {
+	q.lifecycle.RLock()
+	defer q.lifecycle.RUnlock()
+	if q.closed {
+		return q.scheduler.Err()
 	}
-	return l.semaphore.Wait(l.scheduler.ctx, epoch)
+	return q.semaphore.Wait(q.scheduler.ctx, epoch)
 }
 
-// startTicking makes sure that the timer runs. mu is held.
-func (l *Lane) startTicking() {
+// startTimer makes sure that the timer runs. mu is held.
+func (q *HardwareQueue) startTimer() {
 	switch {
-	case l.ticking:
-	case l.timer == nil:
-		l.timer = time.AfterFunc(tickPeriod, l.tick)
+	case q.timerRunning:
+	case q.timer == nil:
+		q.timer = time.AfterFunc(flushPeriod, q.onTimer)
 	default:
-		l.timer.Reset(tickPeriod)
+		q.timer.Reset(flushPeriod)
 	}
-	l.ticking = true
+	q.timerRunning = true
 }
 
-// relieveTimer puts off the next tick if the submission just made has filled a
+// postponeTimer puts off the next tick if the submission just made has filled a
 // batch, and reports whether it did. The caller then polls in the tick's place:
 // it is submitting fast, and each tick would fight it for mu. mu is held.
-func (l *Lane) relieveTimer() bool {
-	filled := l.open.weight == 0 && len(l.flight) > 0 && l.flight[len(l.flight)-1].weight >= batchWeight
+func (q *HardwareQueue) postponeTimer() bool {
+	filled := q.open.size == 0 && len(q.inFlight) > 0 && q.inFlight[len(q.inFlight)-1].size >= maxBatchSize
 	if filled {
-		l.timer.Reset(tickPeriod)
+		q.timer.Reset(flushPeriod)
 	}
 	return filled
 }
 
-// tick signals and retires work that nobody is asking about. It goes on while
+// onTimer signals and retires work that nobody is asking about. It goes on while
 // submissions do, and then leaves what is unfinished to a watcher.
-func (l *Lane) tick() {
-	l.Poll()
-	l.mu.Lock()
-	flushed, err := l.flush()
-	epoch, active := l.epoch, l.epoch != l.tickedAt
-	l.ticking, l.tickedAt = false, epoch
-	if active && err == nil && l.scheduler.Err() == nil {
-		l.startTicking()
+func (q *HardwareQueue) onTimer() {
+	q.Poll()
+	q.mu.Lock()
+	flushed, err := q.flush()
+	epoch, active := q.epoch, q.epoch != q.epochAtTimer
+	q.timerRunning, q.epochAtTimer = false, epoch
+	if active && err == nil && q.scheduler.Err() == nil {
+		q.startTimer()
 	}
-	l.mu.Unlock()
+	q.mu.Unlock()
 	switch {
 	case err != nil:
-		l.scheduler.lose(err)
+		q.scheduler.markLost(err)
 	case !flushed:
-		_ = l.drain(l.scheduler.ctx) // It fails only if the scheduler has stopped.
+		_ = q.drain(q.scheduler.ctx) // It fails only if the scheduler has stopped.
 	case !active:
-		l.Watch(epoch)
+		q.Watch(epoch)
 	}
 }
 
-// advance signals what is open if there is room, and waits until the lane has
+// advance signals what is open if there is room, and waits until the queue has
 // retired everything, or else just one more batch. It reports whether anything
 // was left open.
-func (l *Lane) advance(ctx context.Context, everything bool) (leftOpen bool, err error) {
-	l.mu.Lock()
-	flushed, err := l.flush()
-	epoch := l.epoch
-	l.mu.Unlock()
+func (q *HardwareQueue) advance(ctx context.Context, everything bool) (leftOpen bool, err error) {
+	q.mu.Lock()
+	flushed, err := q.flush()
+	epoch := q.epoch
+	q.mu.Unlock()
 	if err != nil {
-		l.scheduler.lose(err)
-		return true, l.scheduler.Err()
+		q.scheduler.markLost(err)
+		return true, q.scheduler.Err()
 	}
-	if retired, _ := l.retired.Load(); !everything {
+	if retired, _ := q.retired.Load(); !everything {
 		epoch = min(epoch, retired+1)
 	}
-	l.Poll()
-	point := timeline.Point{Timeline: &l.retired, Value: epoch}
+	q.Poll()
+	point := timeline.Point{Timeline: &q.retired, Value: epoch}
 	if reached, _ := point.Reached(); !reached {
-		l.Watch(epoch)
+		q.Watch(epoch)
 	}
 	return !flushed, point.Wait(ctx)
 }
 
 // drain waits until all that was issued has retired.
-func (l *Lane) drain(ctx context.Context) (err error) {
-	for leftOpen := l.opened.Load(); leftOpen && err == nil; {
-		leftOpen, err = l.advance(ctx, true)
+func (q *HardwareQueue) drain(ctx context.Context) (err error) {
+	for leftOpen := q.opened.Load(); leftOpen && err == nil; {
+		leftOpen, err = q.advance(ctx, true)
 	}
 	return err
 }

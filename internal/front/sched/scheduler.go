@@ -22,14 +22,14 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// MaxLanes bounds the driver queues of one GPU, of all priorities and masks.
-const MaxLanes = 32
+// MaxQueues bounds the driver queues of one GPU, of all priorities and masks.
+const MaxQueues = 32
 
 // Scheduler runs the work of one device.
 type Scheduler struct {
 	device *core.Device
-	// lanesPerKind bounds the lanes that have one configuration.
-	lanesPerKind int
+	// lanesPerKind bounds the queues that have one configuration.
+	queuesPerConfig int
 	// nearest describes the buffer nearest to an address.
 	nearest func(address uint64) string
 
@@ -45,17 +45,17 @@ type Scheduler struct {
 
 	profile atomic.Pointer[Profile]
 
-	mu    sync.Mutex
-	lanes []*Lane
+	mu     sync.Mutex
+	queues []*HardwareQueue
 }
 
-// New returns a scheduler with one ordinary lane for each GPU, so that lanes with
+// New returns a scheduler with one ordinary queue for each GPU, so that queues with
 // masks can never take up all the room.
-func New(device *core.Device, lanesPerKind int, nearest func(address uint64) string) *Scheduler {
-	s := &Scheduler{device: device, lanesPerKind: lanesPerKind, nearest: nearest}
+func New(device *core.Device, queuesPerConfig int, nearest func(address uint64) string) *Scheduler {
+	s := &Scheduler{device: device, queuesPerConfig: queuesPerConfig, nearest: nearest}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	for gpu := range device.Info.GPUs {
-		s.addLane(hal.QueueConfig{GPU: gpu})
+		s.addQueue(hal.QueueConfig{GPU: gpu})
 	}
 	return s
 }
@@ -66,83 +66,83 @@ func (s *Scheduler) Err() error {
 	return err
 }
 
-// Join returns the least used lane with that configuration. It adds one only if
+// Acquire returns the least used queue with that configuration. It adds one only if
 // all of them are in use.
-func (s *Scheduler) Join(config hal.QueueConfig) (*Lane, error) {
+func (s *Scheduler) Acquire(config hal.QueueConfig) (*HardwareQueue, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lane, err := s.pick(config, s.lanesPerKind)
+	queue, err := s.pick(config, s.queuesPerConfig)
 	if err == nil {
-		lane.users++
+		queue.users++
 	}
-	return lane, err
+	return queue, err
 }
 
-// Leave undoes Join.
-func (l *Lane) Leave() {
-	l.scheduler.mu.Lock()
-	defer l.scheduler.mu.Unlock()
-	l.users--
+// Release undoes Acquire.
+func (q *HardwareQueue) Release() {
+	q.scheduler.mu.Lock()
+	defer q.scheduler.mu.Unlock()
+	q.users--
 }
 
-// Borrow returns the least used ordinary lane of a GPU, for a transfer that has none.
-func (s *Scheduler) Borrow(gpu int) *Lane {
+// LeastUsed returns the least used ordinary queue of a GPU, for a transfer that has none.
+func (s *Scheduler) LeastUsed(gpu int) *HardwareQueue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lane, _ := s.pick(hal.QueueConfig{GPU: gpu}, 1) // There always is one.
-	return lane
+	queue, _ := s.pick(hal.QueueConfig{GPU: gpu}, 1) // There always is one.
+	return queue
 }
 
-func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*Lane, error) {
-	var best *Lane
+func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*HardwareQueue, error) {
+	var best *HardwareQueue
 	alike, onGPU := 0, 0
-	for _, l := range s.lanes {
-		if l.config.GPU != config.GPU {
+	for _, q := range s.queues {
+		if q.config.GPU != config.GPU {
 			continue
 		}
 		onGPU++
-		if l.config.Priority == config.Priority && slices.Equal(l.config.ComputeUnits, config.ComputeUnits) {
+		if q.config.Priority == config.Priority && slices.Equal(q.config.ComputeUnits, config.ComputeUnits) {
 			alike++
-			if best == nil || l.users < best.users {
-				best = l
+			if best == nil || q.users < best.users {
+				best = q
 			}
 		}
 	}
 	switch {
-	case best != nil && (best.users == 0 || alike >= limit || onGPU >= MaxLanes):
+	case best != nil && (best.users == 0 || alike >= limit || onGPU >= MaxQueues):
 		return best, nil
-	case onGPU >= MaxLanes:
+	case onGPU >= MaxQueues:
 		return nil, fmt.Errorf("%w: GPU %d has %d queues, none with this priority and mask, and allows no more",
 			hal.ErrOutOfRange, config.GPU, onGPU)
 	}
-	return s.addLane(config), nil
+	return s.addQueue(config), nil
 }
 
-func (s *Scheduler) addLane(config hal.QueueConfig) *Lane {
-	lane := &Lane{scheduler: s, config: config, id: core.User(len(s.lanes) + 1)}
-	s.lanes = append(s.lanes, lane)
-	return lane
+func (s *Scheduler) addQueue(config hal.QueueConfig) *HardwareQueue {
+	queue := &HardwareQueue{scheduler: s, config: config, id: core.QueueID(len(s.queues) + 1)}
+	s.queues = append(s.queues, queue)
+	return queue
 }
 
-func (s *Scheduler) allLanes() []*Lane {
+func (s *Scheduler) allQueues() []*HardwareQueue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clip(s.lanes)
+	return slices.Clip(s.queues)
 }
 
 // Drain waits until all work that has been issued has retired.
 func (s *Scheduler) Drain(ctx context.Context) error {
-	for _, l := range s.allLanes() {
-		if err := l.drain(ctx); err != nil {
+	for _, q := range s.allQueues() {
+		if err := q.drain(ctx); err != nil {
 			return err
 		}
 	}
 	return s.Err()
 }
 
-// lose stops the device after a driver's error, which it completes with what
+// markLost stops the device after a driver's error, which it completes with what
 // only the front knows.
-func (s *Scheduler) lose(err error) {
+func (s *Scheduler) markLost(err error) {
 	if s.Err() != nil {
 		return
 	}
@@ -154,8 +154,8 @@ func (s *Scheduler) lose(err error) {
 		fault.Buffer = s.nearest(fault.Address)
 	}
 	fault.Kernels = slices.Clone(fault.Kernels)
-	for _, l := range s.allLanes() {
-		fault.Kernels = l.appendKernels(fault.Kernels)
+	for _, q := range s.allQueues() {
+		fault.Kernels = q.appendKernels(fault.Kernels)
 	}
 	slices.Sort(fault.Kernels)
 	fault.Kernels = slices.Compact(fault.Kernels)
@@ -167,8 +167,8 @@ func (s *Scheduler) stop(cause error) {
 	s.stopped.Fail(cause)
 	cause = s.Err()
 	s.cancel(cause)
-	for _, l := range s.allLanes() {
-		l.abort(cause)
+	for _, q := range s.allQueues() {
+		q.abort(cause)
 	}
 }
 
@@ -182,13 +182,13 @@ func (s *Scheduler) Close(grace time.Duration) error {
 
 	unparked := timeline.Point{Timeline: &s.settled, Value: s.parked.Load()}
 	errs := []error{unparked.Wait(context.Background())}
-	lanes := s.allLanes()
-	for _, l := range lanes {
-		errs = append(errs, l.closeQueue())
+	queues := s.allQueues()
+	for _, q := range queues {
+		errs = append(errs, q.closeQueue())
 	}
 	// Only now can no queue touch the memory any more.
-	for _, l := range lanes {
-		l.releaseAll()
+	for _, q := range queues {
+		q.releaseAll()
 	}
 	return errors.Join(errs...)
 }

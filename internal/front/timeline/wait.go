@@ -32,14 +32,14 @@ func WaitAny(ctx context.Context, points []Point) (int, error) {
 }
 
 func wait(ctx context.Context, points []Point, needed int) (int, error) {
-	if index, done, err := tally(points, needed, Point.Reached); done {
+	if index, done, err := pollPoints(points, needed, Point.Reached); done {
 		return index, err
 	}
 	spin(points, needed)
-	index, done, err := tally(points, needed, Point.Reached)
+	index, done, err := pollPoints(points, needed, Point.Reached)
 	if !done {
 		block(ctx, points, needed)
-		index, done, err = tally(points, needed, Point.Poll)
+		index, done, err = pollPoints(points, needed, Point.Poll)
 	}
 	if !done {
 		return -1, ctx.Err()
@@ -47,9 +47,9 @@ func wait(ctx context.Context, points []Point, needed int) (int, error) {
 	return index, err
 }
 
-// tally reports whether needed points are reached or one has failed, and the
+// pollPoints reports whether needed points are reached or one has failed, and the
 // index of the failed one, or else of the first that is reached.
-func tally(points []Point, needed int, reached func(Point) (bool, error)) (first int, done bool, err error) {
+func pollPoints(points []Point, needed int, reached func(Point) (bool, error)) (first int, done bool, err error) {
 	first = -1
 	for i, p := range points {
 		ok, err := reached(p)
@@ -73,16 +73,16 @@ func spin(points []Point, needed int) {
 		return
 	}
 	var producers [most]Producer
-	count, hopeless := 0, 0
+	count, unpromised := 0, 0
 	for _, p := range points {
 		if promise, ok := p.Promise(); ok {
 			producers[count] = promise.Producer
 			count++
 		} else if reached, _ := p.Reached(); !reached {
-			hopeless++
+			unpromised++
 		}
 	}
-	if len(points)-hopeless < needed {
+	if len(points)-unpromised < needed {
 		return
 	}
 	for start := (time.Time{}); start.IsZero() || time.Since(start) < spinTime; runtime.Gosched() {
@@ -90,7 +90,7 @@ func spin(points []Point, needed int) {
 			for _, producer := range producers[:count] {
 				producer.Poll()
 			}
-			if _, done, _ := tally(points, needed, Point.Reached); done {
+			if _, done, _ := pollPoints(points, needed, Point.Reached); done {
 				return
 			}
 		}

@@ -56,7 +56,7 @@ func (w *Waiter) Arm(needed int, wake func()) {
 	w.gate.Store(2)
 	for i := range w.nodes {
 		n := &w.nodes[i]
-		if !n.enlist() || n.stage != Reached {
+		if !n.register() || n.stage != Reached {
 			continue
 		}
 		if promise, ok := n.Promise(); ok {
@@ -79,8 +79,8 @@ func (w *Waiter) Disarm() {
 	w.nodes = w.nodes[:0]
 }
 
-// enlist puts n on its timeline and reports true, unless it is settled already.
-func (n *node) enlist() bool {
+// register puts n on its timeline and reports true, unless it is settled already.
+func (n *node) register() bool {
 	t := n.Timeline
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -50,9 +50,9 @@ func New(device *core.Device, allocator *alloc.Allocator, scheduler *sched.Sched
 	return m
 }
 
-// Route turns op, a copy for lane, into a host operation if a DMA engine should
-// do it, or if lane's GPU cannot reach both sides.
-func (m *Mover) Route(op *sched.Op, lane *sched.Lane) {
+// Route turns op, a copy for queue, into a host operation if a DMA engine should
+// do it, or if queue's GPU cannot reach both sides.
+func (m *Mover) Route(op *sched.Op, queue *sched.HardwareQueue) {
 	if op.Command.Op != hal.OpCopy {
 		return
 	}
@@ -62,9 +62,9 @@ func (m *Mover) Route(op *sched.Op, lane *sched.Lane) {
 	case ok:
 		route, op.HostName = "dma", "copy (DMA)"
 		op.Host = func(ctx context.Context) error { return m.dma.CopyDMA(ctx, gpu, to.Range(), from.Range()) }
-	case to.Memory.Reach&from.Memory.Reach&(1<<lane.GPU()) == 0:
+	case to.Memory.AccessibleBy&from.Memory.AccessibleBy&(1<<queue.GPU()) == 0:
 		route, op.HostName = "staged", "copy (staged)"
-		op.Host = func(ctx context.Context) error { return m.relay(ctx, lane, to, from) }
+		op.Host = func(ctx context.Context) error { return m.copyThroughHost(ctx, queue, to, from) }
 	}
 	m.log("copy", route, to.Length)
 }
@@ -87,8 +87,8 @@ func (m *Mover) log(message, route string, length int64) {
 	}
 }
 
-// Upload fills target from r at offset, by way of lane if that can reach it.
-func (m *Mover) Upload(ctx context.Context, lane *sched.Lane, target core.Span, r io.ReaderAt, offset int64) error {
+// Upload fills target from r at offset, by way of queue if that can reach it.
+func (m *Mover) Upload(ctx context.Context, queue *sched.HardwareQueue, target core.Span, r io.ReaderAt, offset int64) error {
 	read := func(into core.Span, at int64) error {
 		n, err := r.ReadAt(into.Bytes(), offset+at)
 		switch {
@@ -109,12 +109,12 @@ func (m *Mover) Upload(ctx context.Context, lane *sched.Lane, target core.Span, 
 		if err := read(s.span, s.at); err != nil {
 			return err
 		}
-		return m.copy(ctx, lane, s, target.Part(s.at, s.span.Length), s.span)
+		return m.copy(ctx, queue, s, target.Part(s.at, s.span.Length), s.span)
 	}, nil)
 }
 
-// Download writes source to w at offset, by way of lane if that can reach it.
-func (m *Mover) Download(ctx context.Context, lane *sched.Lane, w io.WriterAt, offset int64, source core.Span) error {
+// Download writes source to w at offset, by way of queue if that can reach it.
+func (m *Mover) Download(ctx context.Context, queue *sched.HardwareQueue, w io.WriterAt, offset int64, source core.Span) error {
 	write := func(from core.Span, at int64) error {
 		n, err := w.WriteAt(from.Bytes(), offset+at)
 		if err == nil && int64(n) < from.Length {
@@ -129,7 +129,7 @@ func (m *Mover) Download(ctx context.Context, lane *sched.Lane, w io.WriterAt, o
 	// Host-visible memory is staged too: reading across the bus is very slow.
 	m.log("download", "staged", source.Length)
 	return m.pipeline(ctx, core.Span{}, source,
-		func(s *slot) error { return m.copy(ctx, lane, s, s.span, source.Part(s.at, s.span.Length)) },
+		func(s *slot) error { return m.copy(ctx, queue, s, s.span, source.Part(s.at, s.span.Length)) },
 		func(s *slot) error { return write(s.span, s.at) })
 }
 
@@ -146,40 +146,40 @@ func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core
 	return nil
 }
 
-// relay copies through host memory.
-func (m *Mover) relay(ctx context.Context, lane *sched.Lane, to, from core.Span) error {
+// copyThroughHost copies through host memory.
+func (m *Mover) copyThroughHost(ctx context.Context, queue *sched.HardwareQueue, to, from core.Span) error {
 	return m.pipeline(ctx, to, from, func(s *slot) error {
-		if err := m.copy(ctx, lane, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
+		if err := m.copy(ctx, queue, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
 			return err
 		}
-		return m.copy(ctx, lane, s, to.Part(s.at, s.span.Length), s.span)
+		return m.copy(ctx, queue, s, to.Part(s.at, s.span.Length), s.span)
 	}, nil)
 }
 
-// copy submits a copy to or from s, after the slot's previous one. Lane may be nil.
-func (m *Mover) copy(ctx context.Context, lane *sched.Lane, s *slot, to, from core.Span) error {
-	far := to.Memory
-	if far == s.span.Memory {
-		far = from.Memory
+// copy submits a copy to or from s, after the slot's previous one. HardwareQueue may be nil.
+func (m *Mover) copy(ctx context.Context, queue *sched.HardwareQueue, s *slot, to, from core.Span) error {
+	deviceSide := to.Memory
+	if deviceSide == s.span.Memory {
+		deviceSide = from.Memory
 	}
-	if lane == nil || far.Reach&(1<<lane.GPU()) == 0 {
-		lane = m.scheduler.Borrow(far.GPU)
+	if queue == nil || deviceSide.AccessibleBy&(1<<queue.GPU()) == 0 {
+		queue = m.scheduler.LeastUsed(deviceSide.GPU)
 	}
-	if err := lane.Admit(ctx); err != nil {
+	if err := queue.Admit(ctx); err != nil {
 		return err
 	}
 	done := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
 	op := &s.op
 	op.Reset()
 	op.Device, op.Signals = m.device, append(op.Signals, done)
-	if s.busy.Timeline != nil {
-		op.Waits = append(op.Waits, s.busy)
+	if s.copied.Timeline != nil {
+		op.Waits = append(op.Waits, s.copied)
 	}
 	op.CopySpans(to, from)
-	m.Route(op, lane)
-	if err := lane.Submit(ctx, op); err != nil {
+	m.Route(op, queue)
+	if err := queue.Submit(ctx, op); err != nil {
 		return err
 	}
-	s.busy = done
+	s.copied = done
 	return nil
 }

@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// window is how many slots one transfer holds: one for the host to work
+	// slotsPerTransfer is how many slots one transfer holds: one for the host to work
 	// on while the device copies the other.
-	window = 2
-	// leastSlotBytes is where a slot starts. It grows as transfers need it to.
-	leastSlotBytes = 64 << 10
+	slotsPerTransfer = 2
+	// minSlotBytes is where a slot starts. It grows as transfers need it to.
+	minSlotBytes = 64 << 10
 )
 
 // slot is a piece of pinned staging memory.
@@ -25,8 +25,8 @@ type slot struct {
 	span core.Span
 	at   int64
 	// busy is reached when the latest copy has ended. It is zero if there is none.
-	busy timeline.Point
-	op   sched.Op
+	copied timeline.Point
+	op     sched.Op
 }
 
 // pipeline moves data a slot at a time. Of to and from, a side that is on the host
@@ -37,13 +37,13 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 	if err != nil {
 		return err
 	}
-	length, held := max(to.Length, from.Length), make([]*slot, 0, window)
-	defer func() { err = m.end(ctx, held, release, err) }()
+	length, held := max(to.Length, from.Length), make([]*slot, 0, slotsPerTransfer)
+	defer func() { err = m.releaseSlots(ctx, held, release, err) }()
 	for at := int64(0); err == nil && (at < length || len(held) > 0); {
 		var s *slot
-		if at < length && len(held) < window {
+		if at < length && len(held) < slotsPerTransfer {
 			// Waiting for a second slot could deadlock with another transfer.
-			if s, err = m.get(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
+			if s, err = m.acquireSlot(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
 				return err
 			}
 		}
@@ -53,7 +53,7 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 			err = start(s)
 			continue
 		}
-		if err = held[0].busy.Wait(ctx); err != nil {
+		if err = held[0].copied.Wait(ctx); err != nil {
 			return err
 		}
 		if finish != nil {
@@ -99,7 +99,7 @@ func (e *AbandonedError) Unwrap() error { return e.cause }
 
 // end gives back the slots that a transfer which failed with err still holds, and
 // calls release, as soon as their copies have ended. It waits for that while ctx lasts.
-func (m *Mover) end(ctx context.Context, held []*slot, release func(), err error) error {
+func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), err error) error {
 	if len(held) == 0 {
 		release()
 		return err
@@ -110,8 +110,8 @@ func (m *Mover) end(ctx context.Context, held []*slot, release func(), err error
 	ended := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
 	go func() {
 		for _, s := range held {
-			if s.busy.Timeline != nil {
-				_ = s.busy.Wait(context.Background()) // The transfer has already failed.
+			if s.copied.Timeline != nil {
+				_ = s.copied.Wait(context.Background()) // The transfer has already failed.
 			}
 			m.slots <- s
 		}
@@ -126,7 +126,7 @@ func (m *Mover) end(ctx context.Context, held []*slot, release func(), err error
 
 // get returns a slot with a span of size bytes. Unless it may wait, it returns
 // nil if none is free.
-func (m *Mover) get(ctx context.Context, size int64, wait bool) (s *slot, err error) {
+func (m *Mover) acquireSlot(ctx context.Context, size int64, wait bool) (s *slot, err error) {
 	select {
 	case s = <-m.slots:
 	default:
@@ -146,7 +146,7 @@ func (m *Mover) get(ctx context.Context, size int64, wait bool) (s *slot, err er
 		m.slots <- s
 		return nil, err
 	}
-	s.span, s.busy = s.memory.Whole.Part(0, size), timeline.Point{}
+	s.span, s.copied = s.memory.Whole.Part(0, size), timeline.Point{}
 	return s, nil
 }
 
@@ -155,9 +155,9 @@ func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
 		if s.memory.Whole.Length >= size {
 			return nil
 		}
-		m.device.Defer(s.memory.Close())
+		m.device.DeferError(s.memory.Close())
 	}
-	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), leastSlotBytes), m.config.SlotBytes)
+	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), minSlotBytes), m.config.SlotBytes)
 	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
 	return err
 }
@@ -168,7 +168,7 @@ func (m *Mover) Trim() {
 		select {
 		case s := <-m.slots:
 			if s.memory != nil {
-				m.device.Defer(s.memory.Close())
+				m.device.DeferError(s.memory.Close())
 				s.memory = nil
 			}
 			m.slots <- s

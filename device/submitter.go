@@ -19,17 +19,17 @@ import (
 	"github.com/gohal/gohal/internal/front/seal"
 )
 
-// port is what queues and streams have in common: a share of a lane, and the
+// submitter is what queues and streams have in common: a share of a hardware, and the
 // building of operations for it. They differ in how operations are ordered.
-type port struct {
+type submitter struct {
 	resource core.Resource
 	kind     string
 	device   *Device
-	lane     *sched.Lane
+	hardware *sched.HardwareQueue
 	budget   *alloc.Budget
 }
 
-func (p *port) open(d *Device, kind string, options []QueueOption) error {
+func (s *submitter) open(d *Device, kind string, options []QueueOption) error {
 	config, err := d.queueConfig(options)
 	if err == nil {
 		err = d.Err()
@@ -37,69 +37,69 @@ func (p *port) open(d *Device, kind string, options []QueueOption) error {
 	if err != nil {
 		return failed("new "+kind, err)
 	}
-	p.kind, p.device, p.budget = kind, d, config.budget
-	if err := d.core.Adopt(&p.resource, p, core.Owned); err != nil {
+	s.kind, s.device, s.budget = kind, d, config.budget
+	if err := d.core.Register(&s.resource, s, core.Owned); err != nil {
 		return err
 	}
-	if p.lane, err = d.scheduler.Join(config.QueueConfig); err != nil {
-		return p.resource.Abandon(failed("new "+kind, err))
+	if s.hardware, err = d.scheduler.Acquire(config.QueueConfig); err != nil {
+		return s.resource.Abandon(failed("new "+kind, err))
 	}
-	p.resource.Release()
+	s.resource.Release()
 	return nil
 }
 
 // String implements [core.Object].
-func (p *port) String() string { return "the " + p.kind }
+func (s *submitter) String() string { return "the " + s.kind }
 
 // Destroy implements [core.Object].
-func (p *port) Destroy() error {
-	if p.lane != nil {
-		p.lane.Leave()
+func (s *submitter) Destroy() error {
+	if s.hardware != nil {
+		s.hardware.Release()
 	}
 	return nil
 }
 
 // admit comes before each operation, with no lock held.
-func (p *port) admit(ctx context.Context) error {
-	if p.resource.Closed() {
-		return p.resource.ClosedError()
+func (s *submitter) admit(ctx context.Context) error {
+	if s.resource.Closed() {
+		return s.resource.ClosedError()
 	}
-	return p.lane.Admit(ctx)
+	return s.hardware.Admit(ctx)
 }
 
-func (p *port) logs() bool { return p.device.core.Log.On(debuglog.API) }
+func (s *submitter) logs() bool { return s.device.core.Log.On(debuglog.API) }
 
-func (p *port) log(op *sched.Op) {
-	if p.logs() {
-		p.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", p.kind), slog.Int("queue", int(p.lane.ID())),
+func (s *submitter) log(op *sched.Op) {
+	if s.logs() {
+		s.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", s.kind), slog.Int("queue", int(s.hardware.ID())),
 			slog.Int("waits", len(op.Waits)), slog.Int("signals", len(op.Signals)))
 	}
 }
 
-func (p *port) update(op *sched.Op, target *buffer.Buffer, data []byte) error {
+func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) error {
 	span, err := op.Prefix(seal.Open(target), len(data), encode.Write)
 	switch {
 	case err != nil:
 		return failed("update", err)
-	case len(data) <= hal.MaxUpdateBytes && span.Memory.Reach&(1<<p.lane.GPU()) != 0:
+	case len(data) <= hal.MaxUpdateBytes && span.Memory.AccessibleBy&(1<<s.hardware.GPU()) != 0:
 		op.Update(span, data)
 	default:
-		p.upload(op, "update", span, bytes.NewReader(bytes.Clone(data)), 0)
+		s.upload(op, "update", span, bytes.NewReader(bytes.Clone(data)), 0)
 	}
 	return nil
 }
 
-func (p *port) upload(op *sched.Op, name string, target core.Span, r io.ReaderAt, offset int64) {
+func (s *submitter) upload(op *sched.Op, name string, target core.Span, r io.ReaderAt, offset int64) {
 	op.Use(target, encode.Write)
 	op.HostName, op.Host = name, func(ctx context.Context) error {
-		return failed(name, p.device.mover.Upload(ctx, p.lane, target, r, offset))
+		return failed(name, s.device.mover.Upload(ctx, s.hardware, target, r, offset))
 	}
 }
 
-func (p *port) copy(op *sched.Op, target, source *buffer.Buffer) error {
+func (s *submitter) copy(op *sched.Op, target, source *buffer.Buffer) error {
 	err := op.Copy(seal.Open(target), seal.Open(source))
 	if err == nil {
-		p.device.mover.Route(op, p.lane)
+		s.device.mover.Route(op, s.hardware)
 	}
 	return err
 }
@@ -116,15 +116,15 @@ func fileSpan(op *sched.Op, b *buffer.Buffer, mode encode.Mode, hasFile bool, of
 	return span, err
 }
 
-func (p *port) readFile(op *sched.Op, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
+func (s *submitter) readFile(op *sched.Op, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
 	span, err := fileSpan(op, target, encode.Write, file != nil, offset)
 	if err == nil {
-		p.upload(op, "read file", span, file, offset)
+		s.upload(op, "read file", span, file, offset)
 	}
 	return failed("read file", err)
 }
 
-func (p *port) writeFile(op *sched.Op, file io.WriterAt, offset int64, source *buffer.Buffer) error {
+func (s *submitter) writeFile(op *sched.Op, file io.WriterAt, offset int64, source *buffer.Buffer) error {
 	const name = "write file"
 	span, err := fileSpan(op, source, 0, file != nil, offset)
 	if err != nil {
@@ -132,7 +132,7 @@ func (p *port) writeFile(op *sched.Op, file io.WriterAt, offset int64, source *b
 	}
 	op.Use(span, 0)
 	op.HostName, op.Host = name, func(ctx context.Context) error {
-		return failed(name, p.device.mover.Download(ctx, p.lane, file, offset, span))
+		return failed(name, s.device.mover.Download(ctx, s.hardware, file, offset, span))
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func call(op *sched.Op, f func(context.Context) error) error {
 }
 
 // execute builds an execution, and hands the outcome to submit.
-func (p *port) execute(op *sched.Op, list *command.List, bindings []*buffer.Buffer, submit func(error) error) error {
+func (s *submitter) execute(op *sched.Op, list *command.List, bindings []*buffer.Buffer, submit func(error) error) error {
 	recording := seal.Open(list)
 	if recording == nil {
 		return submit(fmt.Errorf("execute: %w: the list is nil", hal.ErrInvalidArgument))
@@ -154,7 +154,7 @@ func (p *port) execute(op *sched.Op, list *command.List, bindings []*buffer.Buff
 	if recording.OneShot && recording.Submitted.Swap(true) {
 		return submit(fmt.Errorf("execute: %w: the one-shot list has been executed, and is %w", hal.ErrState, hal.ErrClosed))
 	}
-	err := p.device.core.Owns(&recording.Resource)
+	err := s.device.core.Owns(&recording.Resource)
 	if err == nil {
 		op.Recording = recording
 		err = op.Bind(recording, len(bindings), func(i int) *core.Buffer { return seal.Open(bindings[i]) })
@@ -164,14 +164,14 @@ func (p *port) execute(op *sched.Op, list *command.List, bindings []*buffer.Buff
 	case err != nil:
 		recording.Submitted.Store(false)
 	default:
-		p.device.core.Defer(list.Close())
+		s.device.core.DeferError(list.Close())
 	}
 	return err
 }
 
 // alloca builds an alloca, and hands the outcome to submit.
-func (p *port) alloca(op *sched.Op, size int64, params buffer.Params, submit func(error) error) (*buffer.Buffer, error) {
-	t, err := p.device.allocator.Alloca(request(size, params), params.Name, p.lane.ID(), p.budget)
+func (s *submitter) alloca(op *sched.Op, size int64, params buffer.Params, submit func(error) error) (*buffer.Buffer, error) {
+	t, err := s.device.allocator.Alloca(request(size, params), params.Name, s.hardware.ID(), s.budget)
 	if err != nil {
 		return nil, submit(failed("alloca", err))
 	}
@@ -183,7 +183,7 @@ func (p *port) alloca(op *sched.Op, size int64, params buffer.Params, submit fun
 	return owner(&t.Memory), nil
 }
 
-func (p *port) dealloca(op *sched.Op, b *buffer.Buffer) error {
+func (s *submitter) dealloca(op *sched.Op, b *buffer.Buffer) error {
 	span, err := op.Span(seal.Open(b), 0)
 	if err != nil {
 		return failed("dealloca", err)

@@ -14,22 +14,22 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// Lane is one queue of the driver, which is created on first use. Any number of
+// HardwareQueue is one queue of the driver, which is created on first use. Any number of
 // the application's queues and streams share it.
 //
 // Its locks are taken in the order retiring, life, mu, a timeline's, backlog.mu.
-type Lane struct {
+type HardwareQueue struct {
 	scheduler *Scheduler
 	config    hal.QueueConfig
-	id        core.User
+	id        core.QueueID
 	users     int // guarded by scheduler.mu
 
 	// life is held for writing to create or destroy the queue, and for reading
 	// to use its semaphore. The fields below it are set once, before opened.
-	life      sync.RWMutex
+	lifecycle sync.RWMutex
 	opened    atomic.Bool
 	closed    bool
-	queue     hal.Queue
+	driver    hal.Queue
 	semaphore hal.Semaphore
 	isolating hal.IsolatingQueue
 	timed     hal.TimedQueue
@@ -40,109 +40,109 @@ type Lane struct {
 	epoch uint64
 	// open gathers the work since the last signal. Flight holds the batches
 	// that wait for theirs, oldest first, and spare those to use again.
-	open          *batch
-	flight, spare []*batch
-	// followed holds, by lane, the latest epoch that this lane has waited for.
-	followed []uint64
+	open                  *batch
+	inFlight, freeBatches []*batch
+	// followed holds, by queue, the latest epoch that this queue has waited for.
+	waitedFor []uint64
 	// submission is scratch memory, and so is appended, which only ever has a Command.
 	submission, appended hal.Submission
 	table                []hal.Range
 	timer                *time.Timer
-	ticking              bool
-	tickedAt             uint64
+	timerRunning         bool
+	epochAtTimer         uint64
 
 	// retiring keeps retirement in order, and guards spent.
-	retiring sync.Mutex
-	spent    []*batch
+	retireMu    sync.Mutex
+	justRetired []*batch
 	// retired is at the latest epoch whose batch has retired.
 	retired timeline.Timeline
 	// wanted is the epoch up to which a goroutine is watching.
-	wanted   atomic.Uint64
-	watching atomic.Bool
+	watchUpTo atomic.Uint64
+	watching  atomic.Bool
 
 	backlog backlog
 }
 
-// ID returns the lane's number within its device, from 1.
-func (l *Lane) ID() core.User { return l.id }
+// ID returns the queue's number within its device, from 1.
+func (q *HardwareQueue) ID() core.QueueID { return q.id }
 
-// GPU returns the index of the lane's GPU.
-func (l *Lane) GPU() int { return l.config.GPU }
+// GPU returns the index of the queue's GPU.
+func (q *HardwareQueue) GPU() int { return q.config.GPU }
 
-// Isolating reports whether work can fail without stopping the lane. Then the
+// Isolating reports whether work can fail without stopping the queue. Then the
 // order of issue implies nothing, and every dependency needs a wait. It is
 // valid after Admit.
-func (l *Lane) Isolating() bool { return l.isolating != nil }
+func (q *HardwareQueue) Isolating() bool { return q.isolating != nil }
 
 // Admit comes before each submission. It blocks while runnable work is waiting
 // for room in the driver's queue, which is the back-pressure on callers.
-func (l *Lane) Admit(ctx context.Context) error {
-	if err := l.scheduler.Err(); err != nil {
+func (q *HardwareQueue) Admit(ctx context.Context) error {
+	if err := q.scheduler.Err(); err != nil {
 		return err
 	}
-	if !l.opened.Load() {
-		if err := l.openQueue(); err != nil {
+	if !q.opened.Load() {
+		if err := q.openQueue(); err != nil {
 			return err
 		}
 	}
-	return l.backlog.wait(ctx)
+	return q.backlog.wait(ctx)
 }
 
-func (l *Lane) openQueue() error {
-	l.life.Lock()
-	defer l.life.Unlock()
-	if err := l.scheduler.Err(); err != nil || l.opened.Load() {
+func (q *HardwareQueue) openQueue() error {
+	q.lifecycle.Lock()
+	defer q.lifecycle.Unlock()
+	if err := q.scheduler.Err(); err != nil || q.opened.Load() {
 		return err
 	}
-	device := l.scheduler.device
-	queue, err := device.HAL.NewQueue(l.config)
+	device := q.scheduler.device
+	queue, err := device.HAL.NewQueue(q.config)
 	if err != nil {
-		return fmt.Errorf("creating a queue on GPU %d: %w", l.config.GPU, err)
+		return fmt.Errorf("creating a queue on GPU %d: %w", q.config.GPU, err)
 	}
 	if device.Log.On(debuglog.Sync) {
-		device.Log.Print(debuglog.Sync, "queue created", slog.Int("queue", int(l.id)), slog.Int("gpu", l.config.GPU))
+		device.Log.Print(debuglog.Sync, "queue created", slog.Int("queue", int(q.id)), slog.Int("gpu", q.config.GPU))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.queue, l.semaphore, l.open = queue, queue.Semaphore(), l.newBatch()
-	l.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
-	l.timed, _ = hal.Extension[hal.TimedQueue](queue)
-	l.opened.Store(true)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.driver, q.semaphore, q.open = queue, queue.Semaphore(), q.newBatch()
+	q.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
+	q.timed, _ = hal.Extension[hal.TimedQueue](queue)
+	q.opened.Store(true)
 	return nil
 }
 
 // closeQueue destroys the driver's queue. The scheduler has stopped.
-func (l *Lane) closeQueue() error {
-	l.retiring.Lock()
-	defer l.retiring.Unlock()
-	l.life.Lock()
-	defer l.life.Unlock()
-	l.closed = true
-	if !l.opened.Load() {
+func (q *HardwareQueue) closeQueue() error {
+	q.retireMu.Lock()
+	defer q.retireMu.Unlock()
+	q.lifecycle.Lock()
+	defer q.lifecycle.Unlock()
+	q.closed = true
+	if !q.opened.Load() {
 		return nil
 	}
-	return l.queue.Close()
+	return q.driver.Close()
 }
 
 // Submit issues op if it can, and parks a copy otherwise. If it returns an
 // error, it has done neither and op's signals are untouched.
-func (l *Lane) Submit(ctx context.Context, op *Op) error {
-	issued, err := l.TryIssue(ctx, op)
+func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
+	issued, err := q.TryIssue(ctx, op)
 	if issued || err != nil {
 		return err
 	}
-	return l.Park(op)
+	return q.Park(op)
 }
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
-func (l *Lane) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
-	if err := l.check(op); err != nil || op.Host != nil {
+func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
+	if err := q.check(op); err != nil || op.Host != nil {
 		return false, err
 	}
 	// A failed wait is no fault of the call. It reaches the signals by way of parking.
-	if ready, failure := l.resolve(op); !ready || failure != nil {
+	if ready, failure := q.resolve(op); !ready || failure != nil {
 		return false, nil
 	}
-	result, err := l.issue(ctx, op)
-	return result == done && err == nil, err
+	result, err := q.issue(ctx, op)
+	return result == finished && err == nil, err
 }
