@@ -91,10 +91,10 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	if err := checkDriver(d.core.HAL, &d.core.Info); err != nil {
 		return nil, errors.Join(err, d.core.HAL.Close())
 	}
-	d.allocator = alloc.New(&d.core, func(ctx context.Context) error { return d.scheduler.Drain(ctx) })
-	d.scheduler = sched.New(&d.core, d.config.queues, d.allocator.Nearest)
+	d.allocator = alloc.New(&d.core)
+	d.scheduler = sched.New(&d.core, d.allocator, d.config.queues)
 	d.mover = transfer.New(&d.core, d.allocator, d.scheduler, d.config.transfer)
-	d.core.Trim = d.trim
+	d.core.Trim, d.core.Drain = d.trim, d.scheduler.Drain
 	d.logCall("open", d.String())
 	return d, nil
 }

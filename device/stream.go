@@ -328,7 +328,7 @@ func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (
 		if !s.mayCutShort(err) || s.submitter.budget != nil {
 			return s.end(ctx, err)
 		}
-		_, err = op.Before.Prepare(ctx) // The hardware has nothing to do.
+		_, err = op.Alloca.Prepare(ctx) // The hardware has nothing to do.
 		return s.endShort(err)
 	})
 }

@@ -175,7 +175,7 @@ func (s *submitter) alloca(op *sched.Op, size int64, params buffer.Params, submi
 	if err != nil {
 		return nil, submit(failed("alloca", err))
 	}
-	op.Hold, op.Before = &t.Resource, t
+	op.Alloca = t
 	if err := submit(nil); err != nil {
 		return nil, t.Abandon(err)
 	}
@@ -193,6 +193,6 @@ func (s *submitter) dealloca(op *sched.Op, b *buffer.Buffer) error {
 		return fmt.Errorf("dealloca: %w: this is a view of %v, not the buffer itself", hal.ErrInvalidArgument, m)
 	}
 	op.Use(span, 0)
-	op.After = alloc.Dealloca
+	op.Dealloca = true
 	return nil
 }

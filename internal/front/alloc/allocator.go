@@ -23,8 +23,6 @@ const MaxSize = 1 << 47
 // Allocator is the memory of one device. It is safe for concurrent use.
 type Allocator struct {
 	device *core.Device
-	// drain waits for issued work, which frees closed buffers.
-	drain func(context.Context) error
 	// heaps holds kindsPerGPU heaps for each GPU.
 	heaps []heap
 	// accounts holds one for each GPU, and then the host's.
@@ -59,9 +57,9 @@ type heap struct {
 }
 
 // New returns an allocator that holds no memory yet.
-func New(device *core.Device, drain func(context.Context) error) *Allocator {
+func New(device *core.Device) *Allocator {
 	gpus := len(device.Info.GPUs)
-	a := &Allocator{device: device, drain: drain, heaps: make([]heap, gpus*kindsPerGPU), accounts: make([]account, gpus+1)}
+	a := &Allocator{device: device, heaps: make([]heap, gpus*kindsPerGPU), accounts: make([]account, gpus+1)}
 	a.pinsChanged.L = &a.mu
 	for i := range a.heaps {
 		kind := hal.Allocation{GPU: i / kindsPerGPU, Type: hal.MemoryType(i % kindsPerGPU)}
@@ -154,7 +152,7 @@ func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error
 			return a.outOfMemory(request)
 		}
 		if round == 1 && a.device.HasPendingFrees() {
-			if err := a.drain(ctx); err != nil {
+			if err := a.device.Drain(ctx); err != nil {
 				return fmt.Errorf("%w; while waiting for more: %w", a.outOfMemory(request), err)
 			}
 		}

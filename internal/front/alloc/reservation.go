@@ -139,7 +139,7 @@ func (r *Reservation) change(ctx context.Context, offset, length int64, mapped b
 	}
 	if mapped {
 		// Issued work may be using the pages. A lost device's is not.
-		if err := r.allocator.drain(ctx); err != nil && !errors.Is(err, hal.ErrDeviceLost) {
+		if err := r.Device().Drain(ctx); err != nil && !errors.Is(err, hal.ErrDeviceLost) {
 			return err
 		}
 	}

@@ -49,8 +49,12 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.Queue
 	return t, nil
 }
 
-// Prepare gives t its memory, or returns the point at which its budget will have room.
+// Prepare gives t its memory, or returns the point at which its budget will have
+// room. Once t has memory it does nothing, since an issue may be tried again.
 func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
+	if t.Base.Buffer != nil {
+		return timeline.Point{}, nil
+	}
 	if t.charge != nil {
 		grant := t.charge.request()
 		if reached, _ := grant.Reached(); !reached {

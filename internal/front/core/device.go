@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -19,8 +20,11 @@ type Device struct {
 	Log  debuglog.Log
 	// TrackOrigins makes resources remember where they were made.
 	TrackOrigins bool
-	// Trim gives cached memory back to the driver.
-	Trim func() error
+	// Trim gives cached memory back to the driver, and Drain waits for all issued
+	// work. They are the only calls up the layers: freeing memory needs both the
+	// staging slots and the scheduler, which themselves import the allocator.
+	Trim  func() error
+	Drain func(context.Context) error
 
 	mu       sync.Mutex
 	first    *Resource

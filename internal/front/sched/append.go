@@ -1,6 +1,9 @@
 package sched
 
-import "github.com/gohal/gohal/internal/front/debuglog"
+import (
+	"github.com/gohal/gohal/internal/front/alloc"
+	"github.com/gohal/gohal/internal/front/debuglog"
+)
 
 // These are short ways for most of a stream's work, which has no waits or signals.
 // If one reports false it has submitted nothing, and Submit will do the work or
@@ -48,7 +51,7 @@ func (q *HardwareQueue) TryAfter(op *Op) bool {
 	if ok {
 		q.startTimer()
 		q.open.size++
-		op.After(m, q.id)
+		alloc.Dealloca(m, q.id)
 	}
 	q.mu.Unlock()
 	return ok

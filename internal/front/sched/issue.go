@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/alloc"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/debuglog"
 	"github.com/gohal/gohal/internal/front/encode"
@@ -17,7 +18,7 @@ type progress uint8
 
 const (
 	finished progress = iota // issued, or failed
-	waiting                  // on a point that Before added
+	waiting                  // for room in an alloca's budget
 	full                     // the driver's queue has no room
 )
 
@@ -54,8 +55,8 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 
 // issue gives the driver as much of a resolved operation as it takes.
 func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
-	if op.Before != nil {
-		point, err := op.Before.Prepare(ctx)
+	if op.Alloca != nil {
+		point, err := op.Alloca.Prepare(ctx)
 		if err != nil {
 			return finished, err
 		}
@@ -63,7 +64,6 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 			op.Waits = append(op.Waits, point)
 			return waiting, nil
 		}
-		op.Before = nil
 	}
 	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "issue", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("device_waits", len(op.deviceWaits)))
@@ -126,8 +126,8 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 		op.listErr = new(error)
 	}
 	op.segment++
-	if last && op.After != nil {
-		op.After(op.Accesses[0].Memory, q.id)
+	if op.Dealloca {
+		alloc.Dealloca(op.Accesses[0].Memory, q.id)
 	}
 	if s.Signal {
 		batch.listErr = op.listErr

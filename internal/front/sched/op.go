@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/alloc"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/timeline"
@@ -28,25 +29,16 @@ type Op struct {
 	// HostName names Host in profiles, and Group the operation's debug groups.
 	HostName, Group string
 
-	// Hold is kept alive along with the accessed memory. It may be nil.
-	Hold *core.Resource
-	// Before is prepared, with no lock held, once the waits allow the issue.
-	Before Preparer
-	// After is given the accessed memory and the queue as the operation takes
-	// its place there, before anything can follow it. It must be quick.
-	After func(*core.Memory, core.QueueID)
+	// Alloca, if set, gets its memory once the waits allow the issue.
+	Alloca *alloc.Transient
+	// Dealloca frees the memory of the one access, at the operation's place in the queue.
+	Dealloca bool
 
 	// follows holds the waits that other queues have promised.
 	deviceWaits []deviceWait
 	// segment is the recording's next, and outcome what its segments share.
 	segment int
 	listErr *error
-}
-
-// Preparer is the part of an operation that may be slow.
-type Preparer interface {
-	// Prepare may return one more point to wait for, and is then called again.
-	Prepare(context.Context) (timeline.Point, error)
 }
 
 type deviceWait struct {
@@ -58,7 +50,7 @@ type deviceWait struct {
 func (op *Op) Reset() {
 	op.Builder.Reset()
 	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
-	op.Recording, op.Host, op.Hold, op.Before, op.After = nil, nil, nil, nil, nil
+	op.Recording, op.Host, op.Alloca, op.Dealloca = nil, nil, nil, false
 	op.Group, op.segment, op.listErr = "", 0, nil
 }
 
@@ -77,8 +69,10 @@ func (op *Op) held() *core.Resource {
 		return &op.Function.Executable.Resource
 	case op.Recording != nil:
 		return &op.Recording.Resource
+	case op.Alloca != nil:
+		return &op.Alloca.Resource
 	}
-	return op.Hold
+	return nil
 }
 
 // retain keeps all that op uses alive until release. If it fails it keeps nothing.

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/alloc"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
@@ -27,11 +28,10 @@ const MaxQueues = 32
 
 // Scheduler runs the work of one device.
 type Scheduler struct {
-	device *core.Device
+	device    *core.Device
+	allocator *alloc.Allocator
 	// lanesPerKind bounds the queues that have one configuration.
 	queuesPerConfig int
-	// nearest describes the buffer nearest to an address.
-	nearest func(address uint64) string
 
 	// stopped fails, and ctx is cancelled, when the device is lost or closed.
 	stopped timeline.Timeline
@@ -51,8 +51,8 @@ type Scheduler struct {
 
 // New returns a scheduler with one ordinary queue for each GPU, so that queues with
 // masks can never take up all the room.
-func New(device *core.Device, queuesPerConfig int, nearest func(address uint64) string) *Scheduler {
-	s := &Scheduler{device: device, queuesPerConfig: queuesPerConfig, nearest: nearest}
+func New(device *core.Device, allocator *alloc.Allocator, queuesPerConfig int) *Scheduler {
+	s := &Scheduler{device: device, allocator: allocator, queuesPerConfig: queuesPerConfig}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	for gpu := range device.Info.GPUs {
 		s.addQueue(hal.QueueConfig{GPU: gpu})
@@ -151,7 +151,7 @@ func (s *Scheduler) markLost(err error) {
 		fault = *reported
 	}
 	if fault.Address != 0 {
-		fault.Buffer = s.nearest(fault.Address)
+		fault.Buffer = s.allocator.Nearest(fault.Address)
 	}
 	fault.Kernels = slices.Clone(fault.Kernels)
 	for _, q := range s.allQueues() {
