@@ -47,12 +47,8 @@ func (d *Device) NewRecorder(options command.Options) (*command.Recorder, error)
 	if err := d.Err(); err != nil {
 		return nil, err
 	}
-	recording := encode.NewRecording(options.OneShot)
-	if err := d.core.Register(&recording.Resource, recording, core.Owned); err != nil {
-		return nil, err
-	}
-	recording.Release()
-	return seal.As[command.Recorder](encode.NewRecorder(recording, options.InOrder)), nil
+	recorder, err := encode.NewRecorder(&d.core, options.InOrder, options.OneShot)
+	return seal.As[command.Recorder](recorder), err
 }
 
 // Record returns the list of the commands that record issues.

@@ -86,10 +86,10 @@ func byStart(a, b Access) int {
 	return cmp.Compare(aStart, bStart)
 }
 
-// CheckConcurrent refuses accesses that conflict, among commands with no
+// checkConcurrent refuses accesses that conflict, among commands with no
 // barrier between them. Two kernels are given the benefit of the doubt, since
 // they may well use different parts of one binding. It reorders accesses.
-func CheckConcurrent(accesses []Access) error {
+func checkConcurrent(accesses []Access) error {
 	if !slices.ContainsFunc(accesses, func(a Access) bool { return a.Mode&Exact != 0 }) {
 		return nil
 	}

@@ -43,7 +43,7 @@ func TestCheckConcurrentFindsExactlyTheConflicts(t *testing.T) {
 				users[p] = append(users[p], mode)
 			}
 		}
-		require.Equal(t, conflict, errors.Is(CheckConcurrent(accesses), hal.ErrHazard))
+		require.Equal(t, conflict, errors.Is(checkConcurrent(accesses), hal.ErrHazard))
 	})
 }
 

@@ -1,41 +1,176 @@
 package encode
 
 import (
+	"fmt"
+
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
 )
 
-// Recorder is a recording in the making.
+// Recorder turns commands into a [Recording]. One goroutine at a time uses it.
 type Recorder struct {
-	Builder
-	// Recording is nil once the recorder is finished or closed.
-	Recording *Recording
-	InOrder   bool
-	// Failure is what made the recording useless, if anything.
-	Failure error
-	Groups  Groups
+	builder Builder
+	// recording is nil once the recorder is finished or closed.
+	recording *Recording
+	inOrder   bool
+	// failure is the error that made the recording useless, if any.
+	failure error
+	groups  Groups
 
-	// Slots numbers the placeholders that this recorder made.
-	Slots map[*core.Memory]int
-	// Kernels holds the functions that Recording.Kernels names.
-	Kernels map[*core.Function]struct{}
-	// Pending is the unfinished segment, which has PendingBytes of data.
-	Pending      []hal.Command
-	Labels       []Label
-	PendingBytes int
-	// DataStore and BindingStore have room for the slices of further commands.
-	DataStore    []byte
-	BindingStore []hal.Binding
-	// Count is the number of commands, and Ordered how many lie before the
-	// latest barrier. Run holds the accesses of the others.
-	Count, Ordered int32
-	Run            []Access
+	// slots numbers the placeholders that this recorder made.
+	slots map[*core.Memory]int
+	// functions holds those whose names are in recording.Kernels.
+	functions map[*core.Function]struct{}
+
+	// pending and labels are the unfinished segment, whose commands have pendingBytes of data.
+	pending      []hal.Command
+	labels       []Label
+	pendingBytes int
+	// dataArena and bindingArena have room for the slices of further commands.
+	dataArena    []byte
+	bindingArena []hal.Binding
+
+	// count is the number of commands, and barrierAt what it was at the latest barrier.
+	count, barrierAt int32
+	// sinceBarrier holds the accesses of the commands after that barrier, which may overlap.
+	sinceBarrier []Access
 }
 
-// NewRecorder returns a recorder that adds to r, which a device has adopted.
-func NewRecorder(r *Recording, inOrder bool) *Recorder {
-	return &Recorder{
-		Builder: Builder{Device: r.Device()}, Recording: r, InOrder: inOrder,
-		Slots: make(map[*core.Memory]int), Kernels: make(map[*core.Function]struct{}),
+// NewRecorder starts a recording on d. With inOrder, every command follows a barrier.
+func NewRecorder(d *core.Device, inOrder, oneShot bool) (*Recorder, error) {
+	recording := &Recording{
+		OneShot: oneShot, AccessibleBy: ^uint64(0),
+		held: make(map[*core.Resource]struct{}), entryOf: make(map[*core.Memory]int),
 	}
+	if err := d.Register(&recording.Resource, recording, core.Owned); err != nil {
+		return nil, err
+	}
+	recording.Release()
+	return &Recorder{
+		builder: Builder{Device: d}, recording: recording, inOrder: inOrder,
+		slots: make(map[*core.Memory]int), functions: make(map[*core.Function]struct{}),
+	}, nil
+}
+
+// Slot returns a placeholder for size bytes of a buffer that each execution binds.
+func (r *Recorder) Slot(size int64) (slot *core.Buffer, err error) {
+	err = r.change(func() error {
+		if size <= 0 {
+			return fmt.Errorf("%w: a slot of %d bytes", hal.ErrInvalidArgument, size)
+		}
+		m := &core.Memory{Placement: core.Slot, Name: fmt.Sprintf("slot %d", len(r.slots))}
+		m.Describe(r.builder.Device, hal.Allocation{Size: size})
+		r.slots[m] = len(r.slots)
+		slot = &m.Whole
+		return nil
+	})
+	return slot, err
+}
+
+// Record adds the one command that build makes.
+func (r *Recorder) Record(build func(*Builder) error) error {
+	return r.change(func() error {
+		r.builder.Reset()
+		if err := build(&r.builder); err != nil {
+			return err
+		}
+		return r.appendCommand()
+	})
+}
+
+// Update adds as many updates as it takes to write data to the start of target.
+func (r *Recorder) Update(target *core.Buffer, data []byte) error {
+	return r.change(func() error {
+		span, err := r.builder.Prefix(target, len(data), Write)
+		if err != nil {
+			return failed("update", err)
+		}
+		for done := 0; done < len(data) && err == nil; done += hal.MaxUpdateBytes {
+			piece := data[done:min(done+hal.MaxUpdateBytes, len(data))]
+			r.builder.Reset()
+			r.builder.Update(span.Part(int64(done), int64(len(piece))), piece)
+			err = r.appendCommand()
+		}
+		return err
+	})
+}
+
+// Barrier makes later commands start after earlier ones have ended.
+func (r *Recorder) Barrier() error { return r.change(r.barrier) }
+
+// Event is a place in a recording.
+type Event struct {
+	recorder *Recorder
+	commands int32
+}
+
+// Event returns the present place.
+func (r *Recorder) Event() Event { return Event{recorder: r, commands: r.count} }
+
+// WaitEvent adds a barrier, unless there has been one since the event.
+func (r *Recorder) WaitEvent(e Event) error {
+	return r.change(func() error {
+		if e.recorder != r {
+			return fmt.Errorf("%w: the event is not this recorder's; order lists with semaphores", hal.ErrInvalidArgument)
+		}
+		if e.commands <= r.barrierAt {
+			return nil
+		}
+		return r.barrier()
+	})
+}
+
+// PushGroup opens a debug group.
+func (r *Recorder) PushGroup(name string) error {
+	return r.change(func() error { return r.groups.Push(name) })
+}
+
+// PopGroup closes the innermost debug group.
+func (r *Recorder) PopGroup() error { return r.change(r.groups.Pop) }
+
+// Finish ends the recording and hands it to the caller.
+func (r *Recorder) Finish() (finished *Recording, err error) {
+	err = r.change(func() error {
+		if open := r.groups.Path(); open != "" {
+			return fmt.Errorf("%w: the debug group %q is still open", hal.ErrState, open)
+		}
+		if err := r.barrier(); err != nil {
+			return err
+		}
+		if err := r.endSegment(); err != nil {
+			return err
+		}
+		finished = r.recording
+		finished.Slots = len(r.slots)
+		*r = Recorder{}
+		return nil
+	})
+	return finished, err
+}
+
+// Close discards an unfinished recording.
+func (r *Recorder) Close() error {
+	if r == nil || r.recording == nil {
+		return nil
+	}
+	recording := r.recording
+	*r = Recorder{}
+	return recording.Close()
+}
+
+// change calls f with a reference to the recording, so that closing the device
+// cannot destroy it meanwhile.
+func (r *Recorder) change(f func() error) error {
+	recording := r.recording
+	if recording == nil {
+		return fmt.Errorf("%w: the recorder is finished or %w", hal.ErrState, hal.ErrClosed)
+	}
+	if r.failure != nil {
+		return r.failure
+	}
+	if err := recording.Acquire(); err != nil {
+		return err
+	}
+	defer recording.Release()
+	return f()
 }

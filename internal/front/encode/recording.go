@@ -19,22 +19,22 @@ type Recording struct {
 
 	Segments []Segment
 	Kernels  core.Kernels
-	// Held is the fixed memory and the executables that the commands use.
-	Held map[*core.Resource]struct{}
+	// held is the fixed memory and the executables that the commands use.
+	held map[*core.Resource]struct{}
 	// AccessibleBy has a bit for each GPU that can access all of the fixed memory.
 	AccessibleBy uint64
-	// HoldsImport is set if some of the fixed memory is imported.
-	HoldsImport bool
+	// holdsImport is set if some of the fixed memory is imported.
+	holdsImport bool
 
 	// Slots counts the buffers that a submission binds.
 	Slots int
-	// Entries lays out the table that drivers see: the slots that are used,
-	// and transient memory. EntryOf indexes it.
-	Entries []Entry
-	EntryOf map[*core.Memory]int
-	// Rechecks holds the accesses of each run of commands between barriers
+	// entries lays out the table that drivers see: the slots that are used,
+	// and transient memory. entryOf indexes it.
+	entries []tableEntry
+	entryOf map[*core.Memory]int
+	// rechecks holds the accesses of each run of commands between barriers
 	// whose hazards depend on what is bound, in the commands' order.
-	Rechecks [][]Access
+	rechecks [][]Access
 }
 
 // Segment is as much of a recording as a driver takes at once.
@@ -50,8 +50,8 @@ type Label struct {
 	Op          hal.Op
 }
 
-// Entry is what a recording needs of one entry of its table.
-type Entry struct {
+// tableEntry is what a recording needs of one entry of its table.
+type tableEntry struct {
 	// Memory is transient, or the placeholder of Slot.
 	Memory *core.Memory
 	Slot   int
@@ -61,9 +61,16 @@ type Entry struct {
 	Target bool
 }
 
-// NewRecording returns a recording of no commands.
-func NewRecording(oneShot bool) *Recording {
-	return &Recording{OneShot: oneShot, AccessibleBy: ^uint64(0), Held: make(map[*core.Resource]struct{}), EntryOf: make(map[*core.Memory]int)}
+// hold keeps a resource alive for as long as the recording.
+func (r *Recording) hold(resource *core.Resource) error {
+	if _, held := r.held[resource]; held {
+		return nil
+	}
+	err := resource.Retain()
+	if err == nil {
+		r.held[resource] = struct{}{}
+	}
+	return err
 }
 
 // String implements [core.Object].
@@ -77,7 +84,7 @@ func (r *Recording) Destroy() error {
 			errs = append(errs, buffer.Close())
 		}
 	}
-	for held := range r.Held {
+	for held := range r.held {
 		held.Release()
 	}
 	return errors.Join(errs...)
@@ -89,8 +96,8 @@ func (b *Builder) Bind(r *Recording, slots int, slot func(int) *core.Buffer) err
 	if slots != r.Slots {
 		return fmt.Errorf("%w: %d buffers were bound, and the list has %d slots", hal.ErrOutOfRange, slots, r.Slots)
 	}
-	for i := range r.Entries {
-		entry := &r.Entries[i]
+	for i := range r.entries {
+		entry := &r.entries[i]
 		if entry.Memory.Placement == core.Transient {
 			if err := entry.Memory.Whole.Check(); err != nil {
 				return err
@@ -100,13 +107,13 @@ func (b *Builder) Bind(r *Recording, slots int, slot func(int) *core.Buffer) err
 			return fmt.Errorf("slot %d: %w", entry.Slot, err)
 		}
 	}
-	if len(r.Rechecks) > 0 && b.aliased(r) {
+	if len(r.rechecks) > 0 && b.aliased(r) {
 		return failed("with these bindings", b.recheck(r))
 	}
 	return nil
 }
 
-func (b *Builder) bindSlot(entry *Entry, buf *core.Buffer) error {
+func (b *Builder) bindSlot(entry *tableEntry, buf *core.Buffer) error {
 	mode := entry.Mode & Exact
 	if entry.Target {
 		mode |= Write
@@ -138,7 +145,7 @@ func (b *Builder) aliased(r *Recording) bool {
 	slices.SortFunc(sorted, byStart)
 	for i := range sorted {
 		m := sorted[i].Memory
-		if _, held := r.Held[&m.Resource]; held || m.Imported || r.HoldsImport || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
+		if _, held := r.held[&m.Resource]; held || m.Imported || r.holdsImport || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
 			return true
 		}
 	}
@@ -147,12 +154,12 @@ func (b *Builder) aliased(r *Recording) bool {
 
 func (b *Builder) recheck(r *Recording) error {
 	entries := len(b.Accesses)
-	for _, run := range r.Rechecks {
+	for _, run := range r.rechecks {
 		b.Accesses = append(b.Accesses[:entries], run...)
 		bound := b.Accesses[entries:]
 		for i := range bound {
 			if a := &bound[i]; a.Memory.Placement == core.Slot {
-				entry := &b.Accesses[r.EntryOf[a.Memory]]
+				entry := &b.Accesses[r.entryOf[a.Memory]]
 				a.Span = entry.Part(a.Offset, a.Length)
 				a.Mode &^= Write &^ entry.Mode
 			}
@@ -165,7 +172,7 @@ func (b *Builder) recheck(r *Recording) error {
 				return fmt.Errorf("command %d: %w", bound[start].Command, err)
 			}
 		}
-		if err := CheckConcurrent(bound); err != nil {
+		if err := checkConcurrent(bound); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,157 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// appendCommand adds the command that the builder holds.
+func (r *Recorder) appendCommand() error {
+	if r.builder.Command.Op == 0 {
+		return nil
+	}
+	if r.count == math.MaxInt32 {
+		return fmt.Errorf("%w: a list holds %d commands at most", hal.ErrOutOfRange, r.count)
+	}
+	if err := r.holdResources(); err != nil {
+		return fmt.Errorf("%s: %w", r.builder.Label(), err)
+	}
+	if r.inOrder {
+		if err := r.barrier(); err != nil {
+			return err
+		}
+	}
+	if len(r.pending) == hal.MaxCommands || r.pendingBytes+len(r.builder.Command.Data) > hal.MaxCommandBytes {
+		full := len(r.pending)
+		if err := r.endSegment(); err != nil {
+			return err
+		}
+		// The list is a long one, and growing these step by step would make much garbage.
+		r.pending, r.labels = make([]hal.Command, 0, full), make([]Label, 0, full)
+	}
+	if cap(r.sinceBarrier)-len(r.sinceBarrier) < len(r.builder.Accesses) {
+		r.sinceBarrier = slices.Grow(r.sinceBarrier, len(r.sinceBarrier)) // Append would copy a long run five times over.
+	}
+	for _, access := range r.builder.Accesses {
+		access.Command = r.count
+		r.sinceBarrier = append(r.sinceBarrier, access)
+	}
+	r.builder.EachRange(func(operand *hal.Range) {
+		if operand.Buffer == nil {
+			operand.Slot = r.entryFor(&r.builder.Accesses[operand.Slot])
+		}
+	})
+	r.pending = append(r.pending, r.builder.Command)
+	command := &r.pending[len(r.pending)-1]
+	command.Barrier = r.count == r.barrierAt
+	command.Data, command.Bindings = copyInto(&r.dataArena, command.Data), copyInto(&r.bindingArena, command.Bindings)
+	r.labels = append(r.labels, Label{Name: r.builder.Label(), Group: r.groups.Path(), Op: command.Op})
+	r.pendingBytes += len(command.Data)
+	r.count++
+	return nil
+}
+
+// copyInto returns a lasting copy of items. Copies share the array of arena, so that
+// a long list is not millions of objects for the collector.
+func copyInto[T byte | hal.Binding](arena *[]T, items []T) []T {
+	const maxArena = 4096
+	if cap(*arena)-len(*arena) < len(items) {
+		*arena = make([]T, 0, max(len(items), min(2*cap(*arena), maxArena)))
+	}
+	start := len(*arena)
+	*arena = append(*arena, items...)
+	return slices.Clip((*arena)[start:])
+}
+
+// holdResources keeps what the command uses alive for as long as the recording.
+func (r *Recorder) holdResources() error {
+	recording := r.recording
+	reach := recording.AccessibleBy
+	for i := range r.builder.Accesses {
+		m := r.builder.Accesses[i].Memory
+		if _, own := r.slots[m]; m.Placement == core.Slot && !own {
+			return m.CheckAllocated()
+		}
+		if m.Placement == core.Fixed {
+			if err := recording.hold(&m.Resource); err != nil {
+				return err
+			}
+			reach &= m.AccessibleBy
+			recording.holdsImport = recording.holdsImport || m.Imported
+		}
+	}
+	if reach == 0 {
+		return fmt.Errorf("%w: no one GPU can access all of the list's buffers; copy between GPUs on a queue or a stream", hal.ErrMemoryType)
+	}
+	if f := r.builder.Function; f != nil {
+		if err := recording.hold(&f.Executable.Resource); err != nil {
+			return err
+		}
+		if _, named := r.functions[f]; !named {
+			r.functions[f] = struct{}{}
+			recording.Kernels.Names = append(recording.Kernels.Names, f.Info.Name)
+		}
+	}
+	recording.AccessibleBy = reach
+	return nil
+}
+
+// entryFor returns the place in the driver's table of memory that has no
+// fixed address, and notes what the access needs of it.
+func (r *Recorder) entryFor(access *Access) int {
+	recording := r.recording
+	index, ok := recording.entryOf[access.Memory]
+	if !ok {
+		index = len(recording.entries)
+		recording.entryOf[access.Memory] = index
+		recording.entries = append(recording.entries, tableEntry{Memory: access.Memory, Slot: r.slots[access.Memory]})
+	}
+	entry := &recording.entries[index]
+	entry.Mode |= access.Mode
+	entry.Align = max(entry.Align, access.Align)
+	if r.builder.Command.Op != hal.OpDispatch {
+		// Even a copy of rows needs all of its pages.
+		entry.Mode |= Exact
+		entry.Target = entry.Target || access.Mode&Write != 0
+	}
+	return index
+}
+
+// barrier records a barrier, and checks the commands since the one before.
+func (r *Recorder) barrier() error {
+	var hasSlot, canConflict bool
+	for _, access := range r.sinceBarrier {
+		hasSlot = hasSlot || access.Memory.Placement == core.Slot
+		canConflict = canConflict || access.Mode&(Exact|NoAlias) != 0
+	}
+	if hasSlot && canConflict && len(r.sinceBarrier) > 1 {
+		r.recording.rechecks = append(r.recording.rechecks, slices.Clone(r.sinceBarrier))
+	}
+	r.failure = checkConcurrent(r.sinceBarrier)
+	r.sinceBarrier, r.barrierAt = r.sinceBarrier[:0], r.count
+	return r.failure
+}
+
+// endSegment hands the pending commands to the driver.
+func (r *Recorder) endSegment() error {
+	if len(r.pending) == 0 {
+		return nil
+	}
+	recording := r.recording
+	recording.Segments = append(recording.Segments, Segment{Labels: r.labels})
+	segment := &recording.Segments[len(recording.Segments)-1]
+	for gpu := range r.builder.Device.Info.GPUs {
+		compiled, err := r.builder.Device.HAL.NewCommandBuffer(gpu, r.pending)
+		if err != nil {
+			r.failure = fmt.Errorf("preparing the command list: %w", err)
+			return r.failure
+		}
+		segment.ByGPU = append(segment.ByGPU, compiled)
+	}
+	r.pending, r.labels, r.pendingBytes = nil, nil, 0
+	return nil
+}
