@@ -89,17 +89,6 @@ func (s *Stream) end(ctx context.Context, err error) error {
 	return err
 }
 
-// mayCutShort reports whether an operation, whose building gave err, has nothing
-// to wait for or to log, and so can do without end.
-func (s *Stream) mayCutShort(err error) bool { return err == nil && s.allIssued && !s.submitter.logs() }
-
-// endShort stands in for end after such an operation, and returns err.
-func (s *Stream) endShort(err error) error {
-	s.hasUnsignalled = true
-	s.mu.Unlock()
-	return err
-}
-
 func (s *Stream) tail() timeline.Point {
 	return timeline.Point{Timeline: &s.timeline, Value: s.signalled}
 }
@@ -275,11 +264,8 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 	if err != nil {
 		return err
 	}
-	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
-	if s.dispatches++; s.dispatches != s.expectedDispatches && s.mayCutShort(err) && s.submitter.hardware.TryDispatch(op) {
-		return s.endShort(nil)
-	}
-	return s.end(ctx, err)
+	s.dispatches++
+	return s.end(ctx, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
 }
 
 // Execute is [Queue.Execute], in order. It allocates nothing.
@@ -324,13 +310,7 @@ func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (
 	if err != nil {
 		return nil, err
 	}
-	return s.submitter.alloca(op, size, params, func(err error) error {
-		if !s.mayCutShort(err) || s.submitter.budget != nil {
-			return s.end(ctx, err)
-		}
-		_, err = op.Alloca.Prepare(ctx) // The hardware has nothing to do.
-		return s.endShort(err)
-	})
+	return s.submitter.alloca(op, size, params, func(err error) error { return s.end(ctx, err) })
 }
 
 // Dealloca is [Queue.Dealloca], in order.
@@ -339,9 +319,5 @@ func (s *Stream) Dealloca(ctx context.Context, b *buffer.Buffer) error {
 	if err != nil {
 		return err
 	}
-	err = s.submitter.dealloca(op, b)
-	if s.mayCutShort(err) && s.submitter.hardware.TryAfter(op) {
-		return s.endShort(nil)
-	}
-	return s.end(ctx, err)
+	return s.end(ctx, s.submitter.dealloca(op, b))
 }

@@ -67,13 +67,16 @@ func (s *submitter) admit(ctx context.Context) error {
 	return s.hardware.Admit(ctx)
 }
 
-func (s *submitter) logs() bool { return s.device.core.Log.On(debuglog.API) }
-
 func (s *submitter) log(op *sched.Op) {
-	if s.logs() {
-		s.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", s.kind), slog.Int("queue", int(s.hardware.ID())),
-			slog.Int("waits", len(op.Waits)), slog.Int("signals", len(op.Signals)))
+	if s.device.core.Log.On(debuglog.API) {
+		s.print(op)
 	}
+}
+
+// print is apart from log so that log is inlined.
+func (s *submitter) print(op *sched.Op) {
+	s.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", s.kind), slog.Int("queue", int(s.hardware.ID())),
+		slog.Int("waits", len(op.Waits)), slog.Int("signals", len(op.Signals)))
 }
 
 func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) error {

@@ -6,27 +6,23 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/base/fastpath"
 )
 
-// Submit implements [hal.Queue]. All that can fail comes before the first packet,
-// because a slot that is claimed and never filled stalls the queue for good.
-func (q *queue) Submit(s *hal.Submission) error {
+var _ fastpath.Queue = (*queue)(nil)
+
+// SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
+// without making a program first.
+func (q *queue) SubmitDispatch(c *hal.Command) error {
 	if err := q.device.err(); err != nil {
 		return err
 	}
 	q.device.flushHostWrites()
-	if c := s.Command; c != nil && c.Op == hal.OpDispatch && c.Launch.Indirect.Length == 0 && len(s.Waits) == 0 && !s.Timed {
-		if k, ok := c.Function.(*kernel); ok && k.queueOffset == absent {
-			return q.submitDispatch(k, c, s.Signal)
-		}
+	k, err := own[*kernel](c.Function)
+	if err != nil {
+		return err
 	}
-	return q.submitProgram(s)
-}
-
-// submitDispatch is submitProgram for the commonest submission, one plain
-// dispatch. It writes straight to the rings, without making a program first.
-func (q *queue) submitDispatch(k *kernel, c *hal.Command, signal bool) error {
-	if !q.hasRoom(1, signal) {
+	if !q.hasRoom(1, false) {
 		return hal.ErrQueueFull
 	}
 	args, kernargs, ok := q.kernargs.take(uint64(k.argumentBytes), max(cacheLine, uint64(k.argumentAlign)), q.epoch.counter)
@@ -41,21 +37,27 @@ func (q *queue) submitDispatch(k *kernel, c *hal.Command, signal bool) error {
 	if len(k.hidden) > 0 {
 		k.putHidden(args, &c.Launch)
 	}
-	header, completion := commandHeader(true, false)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), uint64(0)
-	if signal {
-		header, completion = q.signalling(header)
+	if k.queueOffset != absent {
+		binary.LittleEndian.PutUint64(args[k.queueOffset:], q.descriptor.Address())
 	}
+	header := commandHeader(true, false) | aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions))
 	q.descriptor.SetWriteIndex(q.written + 1)
 	slot := q.nextSlot()
-	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
+	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
 	slot.Dispatch().KernargAddress = kernargs
 	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
 	slot.Publish(header)
-	q.announce(signal)
+	q.announce(false)
 	return nil
 }
 
-func (q *queue) submitProgram(s *hal.Submission) error {
+// Submit implements [hal.Queue]. All that can fail comes before the first packet,
+// because a slot that is claimed and never filled stalls the queue for good.
+func (q *queue) Submit(s *hal.Submission) error {
+	if err := q.device.err(); err != nil {
+		return err
+	}
+	q.device.flushHostWrites()
 	p, err := q.programOf(s)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/fastpath"
 	"github.com/gohal/gohal/internal/base/ffi"
 )
 
@@ -19,6 +20,8 @@ type queue struct {
 	frame  frame
 	launch launch
 }
+
+var _ fastpath.Queue = (*queue)(nil)
 
 // NewQueue implements [hal.Device].
 func (p *primary) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
@@ -58,9 +61,6 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if err := p.err(); err != nil {
 		return err
 	}
-	if q.tryLaunch(s) {
-		return nil
-	}
 	var g *graph
 	if s.CommandBuffer != nil {
 		var err error
@@ -82,25 +82,26 @@ func (q *queue) Submit(s *hal.Submission) error {
 	return p.leave(&q.frame, err)
 }
 
-// tryLaunch is the short way for a dispatch with no waits or signal. If it reports
-// false it has done nothing. It sets no context, since CUDA takes the stream's.
-// Should some version not, that refuses the launch and the long way makes it.
-func (q *queue) tryLaunch(s *hal.Submission) bool {
-	c := s.Command
-	if c == nil || c.Op != hal.OpDispatch || len(s.Waits) > 0 || s.Signal {
-		return false
+// SubmitDispatch implements [fastpath.Queue]. It sets no context, since CUDA takes
+// the stream's. Should some version not, the launch fails and Submit makes it.
+func (q *queue) SubmitDispatch(c *hal.Command) error {
+	if err := q.primary.err(); err != nil {
+		return err
 	}
-	f, ours := c.Function.(*function)
+	f, err := own[*function](c.Function)
+	if err != nil {
+		return err
+	}
 	weight := launchWeight(len(c.Data))
-	if !ours || !q.backlog.fits(weight) {
-		return false
+	if !q.backlog.admits(weight, q.semaphore.counter) {
+		return hal.ErrQueueFull
 	}
 	q.launch.dispatch(f, c, nil)
-	if q.launch.submit(q.primary.api, &q.frame, q.stream) != nil {
-		return false
+	if err := q.launch.submit(q.primary.api, &q.frame, q.stream); err != nil {
+		return q.Submit(&hal.Submission{Command: c})
 	}
 	q.backlog.add(weight, false)
-	return true
+	return nil
 }
 
 // append leaves the waits in the stream if CUDA refuses the work. They are for

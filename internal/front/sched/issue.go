@@ -99,6 +99,11 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	if err := q.retain(op); err != nil {
 		return false, err
 	}
+	if op.HasUnresolvedAddress || op.Recording != nil {
+		if err := q.resolveAddresses(op); err != nil {
+			return false, err
+		}
+	}
 	labels, last := q.selectWork(op)
 	work := s.Command != nil || s.CommandBuffer != nil
 	batch.size += len(labels)
@@ -139,34 +144,37 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	return last, nil
 }
 
-// retain keeps what op uses alive until the open batch retires, and lays out
-// the table of its slots.
+// retain keeps what op uses alive until the open batch retires.
 func (q *HardwareQueue) retain(op *Op) error {
-	batch := q.open
 	if held := op.held(); held != nil {
-		if err := batch.retain(held); err != nil {
+		if err := q.open.retain(held); err != nil {
 			return err
 		}
 	}
-	needsTable := op.HasUnresolvedAddress || op.Recording != nil
+	for i := range op.Accesses {
+		if err := q.open.retain(&op.Accesses[i].Memory.Resource); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolveAddresses looks up the memory that had no address when op was built. A
+// list gets it as its binding table, and a single command has its ranges completed.
+func (q *HardwareQueue) resolveAddresses(op *Op) error {
 	q.table = q.table[:0]
 	for i := range op.Accesses {
 		access := &op.Accesses[i]
-		if err := batch.retain(&access.Memory.Resource); err != nil {
-			return err
-		}
-		if !needsTable {
-			continue
-		}
 		if err := access.Memory.Use(q.id); err != nil {
 			return err
 		}
 		if op.Recording != nil {
 			q.table = append(q.table, access.Range())
-		} else {
+		} else if op.Command.Op != 0 {
 			q.table = append(q.table, access.Memory.Base)
 		}
 	}
+	op.EachRange(func(r *hal.Range) { *r = r.In(q.table) })
 	return nil
 }
 
@@ -182,9 +190,6 @@ func (q *HardwareQueue) selectWork(op *Op) (labels []encode.Label, last bool) {
 		q.open.addKernels(&r.Kernels)
 		return segment.Labels, op.segment == len(r.Segments)-1
 	case op.Command.Op != 0:
-		if op.HasUnresolvedAddress {
-			op.EachRange(func(r *hal.Range) { *r = r.In(q.table) })
-		}
 		if op.Function != nil {
 			q.open.addKernels(&op.Function.Kernels)
 		}

@@ -51,7 +51,7 @@ func (op *Op) Reset() {
 	op.Builder.Reset()
 	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
 	op.Recording, op.Host, op.Alloca, op.Dealloca = nil, nil, nil, false
-	op.Group, op.segment, op.listErr = "", 0, nil
+	op.Group, op.deviceWaits, op.segment, op.listErr = "", op.deviceWaits[:0], 0, nil
 }
 
 func (op *Op) clone() Op {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/fastpath"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/debuglog"
 	"github.com/gohal/gohal/internal/front/timeline"
@@ -33,6 +34,8 @@ type HardwareQueue struct {
 	semaphore hal.Semaphore
 	isolating hal.IsolatingQueue
 	timed     hal.TimedQueue
+	// fastPath is nil if every operation must take the general path.
+	fastPath fastpath.Queue
 
 	// mu guards submission.
 	mu sync.Mutex
@@ -44,12 +47,12 @@ type HardwareQueue struct {
 	inFlight, freeBatches []*batch
 	// followed holds, by queue, the latest epoch that this queue has waited for.
 	waitedFor []uint64
-	// submission is scratch memory, and so is appended, which only ever has a Command.
-	submission, appended hal.Submission
-	table                []hal.Range
-	timer                *time.Timer
-	timerRunning         bool
-	epochAtTimer         uint64
+	// submission and table are scratch memory.
+	submission   hal.Submission
+	table        []hal.Range
+	timer        *time.Timer
+	timerRunning bool
+	epochAtTimer uint64
 
 	// retiring keeps retirement in order, and guards spent.
 	retireMu    sync.Mutex
@@ -107,6 +110,10 @@ func (q *HardwareQueue) openQueue() error {
 	q.driver, q.semaphore, q.open = queue, queue.Semaphore(), q.newBatch()
 	q.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
 	q.timed, _ = hal.Extension[hal.TimedQueue](queue)
+	// The fast path neither logs nor signals, and an isolating queue needs a signal every time.
+	if !device.Log.On(debuglog.Sync) && q.isolating == nil {
+		q.fastPath, _ = queue.(fastpath.Queue)
+	}
 	q.opened.Store(true)
 	return nil
 }
@@ -136,6 +143,11 @@ func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
 func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
+	if q.canUseFastPath(op) {
+		if issued, err = q.issueFast(ctx, op); issued || err != nil {
+			return issued, err
+		}
+	}
 	if err := q.check(op); err != nil || op.Host != nil {
 		return false, err
 	}
