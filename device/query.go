@@ -49,7 +49,7 @@ func (d *Device) Query(name string) (int64, error) {
 // Accepts reports whether the device loads a format, such as [hal.FormatGo], or
 // code for a target, such as "gfx942".
 func (d *Device) Accepts(format string) bool {
-	if d.core.Acquire() != nil {
+	if err := d.core.Acquire(); err != nil {
 		return false
 	}
 	defer d.core.Release()

@@ -44,7 +44,8 @@ func NewBudget(bytes int64) *Budget { return &Budget{alloc.Budget{Capacity: byte
 // before it.
 func WithBudget(budget *Budget) QueueOption {
 	return func(o *queueOptions) {
-		if o.budget = nil; budget != nil {
+		o.budget = nil
+		if budget != nil {
 			o.budget = &budget.state
 		}
 	}

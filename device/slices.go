@@ -99,7 +99,7 @@ func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode e
 	}
 	err := d.move(ctx, s.submitter.hardware, b, data, mode)
 	if abandoned, ok := errors.AsType[*transfer.AbandonedError](err); ok {
-		s.follow(ctx, abandoned.End)
+		s.waitWithoutBlocking(ctx, abandoned.End)
 	}
 	return err
 }
@@ -110,7 +110,7 @@ func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Sp
 }
 
 // move copies data to the start of b if mode says to write, and from there
-// otherwise. It uses hardware, unless that is nil or on the wrong GPU.
+// otherwise. Its copies run on hardware, unless that is nil or on the wrong GPU.
 func (d *Device) move(ctx context.Context, hardware *sched.HardwareQueue, b *buffer.Buffer, data []byte, mode encode.Mode) error {
 	span, err := d.prefix(b, len(data), mode)
 	if err != nil {

@@ -33,12 +33,12 @@ type Stream struct {
 	// hasUnsignalled is set if one that signals nothing has been issued since.
 	signalled      uint64
 	hasUnsignalled bool
-	// allIssued is set if the hardware queue has all of the stream's work, so
-	// that whatever follows it there is in order.
+	// allIssued is set if none of the stream's work is parked or on the host. The next
+	// operation then needs no wait, since the hardware queue runs in order.
 	allIssued bool
 	// dispatches counts those since the last Mark, and expectedDispatches those between
-	// the two Marks before. Loops repeat that number, and a dispatch that
-	// signals spares the next Mark a packet of its own.
+	// the two Marks before. A loop repeats that number, so the dispatch that reaches it
+	// signals, and the next Mark needs no packet of its own.
 	dispatches, expectedDispatches int
 	op, marker                     sched.Op
 	groups                         encode.Groups
@@ -89,6 +89,7 @@ func (s *Stream) end(ctx context.Context, err error) error {
 	return err
 }
 
+// tail returns the latest point that the stream's work will signal.
 func (s *Stream) tail() timeline.Point {
 	return timeline.Point{Timeline: &s.timeline, Value: s.signalled}
 }
@@ -96,7 +97,7 @@ func (s *Stream) tail() timeline.Point {
 func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 	hardware := s.submitter.hardware
 	if op.Host != nil {
-		// It runs outside the hardware queue, so it needs a point to wait for.
+		// A host operation runs outside the hardware queue, so it needs a point to wait for.
 		if err := s.mark(ctx); err != nil {
 			return err
 		}
@@ -104,16 +105,21 @@ func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
 	if !s.allIssued || op.Host != nil {
 		op.Waits = append(op.Waits, s.tail())
 	}
-	expectedDispatches := op.Function != nil && s.dispatches == s.expectedDispatches
-	if op.Host == nil && len(op.Signals) == 0 && !expectedDispatches && !hardware.Isolating() {
-		if issued, err := hardware.TryIssue(ctx, op); issued || err != nil {
-			s.hasUnsignalled, s.allIssued = s.hasUnsignalled || issued, s.allIssued || issued
+	markExpected := op.Function != nil && s.dispatches == s.expectedDispatches
+	if op.Host == nil && len(op.Signals) == 0 && !markExpected && !hardware.Isolating() {
+		issued, err := hardware.TryIssue(ctx, op)
+		if err != nil {
 			return err
+		}
+		if issued {
+			s.hasUnsignalled, s.allIssued = true, true
+			return nil
 		}
 	}
 	return s.submitSignalling(ctx, op)
 }
 
+// submitSignalling issues or parks op, with a signal that becomes the tail.
 func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
 	hardware := s.submitter.hardware
 	op.Predecessor = s.tail()
@@ -128,7 +134,7 @@ func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
 	return err
 }
 
-// mark makes the tail stand for all that has been submitted.
+// mark submits a signal, if need be, so that the tail comes after all work so far.
 func (s *Stream) mark(ctx context.Context) error {
 	if !s.hasUnsignalled {
 		return nil
@@ -173,8 +179,8 @@ func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
 	return s.end(ctx, setOrder(op, Order{Wait: points}))
 }
 
-// follow is Wait for a call that must return at once, however full the hardware queue is.
-func (s *Stream) follow(ctx context.Context, point timeline.Point) {
+// waitWithoutBlocking is Wait with no back-pressure, for a call whose context has ended.
+func (s *Stream) waitWithoutBlocking(ctx context.Context, point timeline.Point) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.op.Reset()
@@ -190,9 +196,10 @@ func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
 		err = s.end(ctx, setOrder(op, Order{Signal: points}))
 	}
 	if err != nil {
-		// Work that signals nothing can be lost without the timeline hearing of it.
+		// A fault fails the timeline only if a signal was pending, so check the device's error too.
 		_, failure := s.timeline.Load()
-		if failure = cmp.Or(failure, s.submitter.device.Err()); failure != nil {
+		failure = cmp.Or(failure, s.submitter.device.Err())
+		if failure != nil {
 			semaphore.Fence(points).Fail(failure)
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/gohal/gohal/internal/front/seal"
 )
 
-// submitter is what queues and streams have in common: a share of a hardware, and the
-// building of operations for it. They differ in how operations are ordered.
+// submitter is what queues and streams have in common: a share of a hardware queue,
+// and the building of operations for it. They differ in how operations are ordered.
 type submitter struct {
 	resource core.Resource
 	kind     string
@@ -154,15 +154,18 @@ func (s *submitter) execute(op *sched.Op, list *command.List, bindings []*buffer
 	if recording == nil {
 		return submit(fmt.Errorf("execute: %w: the list is nil", hal.ErrInvalidArgument))
 	}
-	if recording.OneShot && recording.Submitted.Swap(true) {
-		return submit(fmt.Errorf("execute: %w: the one-shot list has been executed, and is %w", hal.ErrState, hal.ErrClosed))
+	if recording.OneShot {
+		if again := recording.Submitted.Swap(true); again {
+			return submit(fmt.Errorf("execute: %w: the one-shot list has been executed, and is %w", hal.ErrState, hal.ErrClosed))
+		}
 	}
 	err := s.device.core.Owns(&recording.Resource)
 	if err == nil {
 		op.Recording = recording
 		err = op.Bind(recording, len(bindings), func(i int) *core.Buffer { return seal.Open(bindings[i]) })
 	}
-	switch err = submit(failed("execute", err)); {
+	err = submit(failed("execute", err))
+	switch {
 	case !recording.OneShot:
 	case err != nil:
 		recording.Submitted.Store(false)

@@ -65,7 +65,10 @@ func (m *Managed) Pointer() unsafe.Pointer {
 // a tensor that [Managed.Tensor] refuses.
 func (m *Managed) Delete() {
 	pointer := m.Pointer()
-	if pointer == nil || m.deleted.Swap(true) {
+	if pointer == nil {
+		return
+	}
+	if again := m.deleted.Swap(true); again {
 		return
 	}
 	if m.release != nil {

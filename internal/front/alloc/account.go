@@ -16,8 +16,8 @@ func (a *account) add(size int64) {
 
 func (a *account) use(size int64) {
 	inUse := a.inUse.Add(size)
-	for peak := a.peak.Load(); inUse > peak && !a.peak.CompareAndSwap(peak, inUse); {
-		peak = a.peak.Load()
+	for peak := a.peak.Load(); peak < inUse; peak = a.peak.Load() {
+		a.peak.CompareAndSwap(peak, inUse)
 	}
 }
 

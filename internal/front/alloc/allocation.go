@@ -36,7 +36,7 @@ func (a *Allocator) Allocate(ctx context.Context, request hal.Allocation, name s
 	return &m.Memory, nil
 }
 
-// describe checks a request, and fills in m but for its memory.
+// describe checks a request, and fills in all of m except where it lies.
 func (a *Allocator) describe(m *allocation, request hal.Allocation, name string) error {
 	if err := a.Check(request); err != nil {
 		return err
@@ -53,11 +53,11 @@ func (m *allocation) request() hal.Allocation {
 	return hal.Allocation{Size: m.Whole.Length, Type: m.Type, Flags: m.Flags, GPU: m.GPU}
 }
 
-// pooled reports whether m may share a slab. What another process could still
-// have mapped must never be used again, nor lie beside anything else.
+// pooled reports whether m may be cut from a slab. Shareable memory may not: another
+// process would see its neighbours, and could keep it mapped after it is reused.
 func (m *allocation) pooled() bool { return m.Flags&hal.Shareable == 0 && !m.Device().Info.Unpooled }
 
-// allocate gives m memory.
+// allocate gives m memory, and frees some first if there is too little.
 func (m *allocation) allocate(ctx context.Context) error {
 	if err := m.tryAllocate(); err != nil {
 		return m.heap.allocator.retry(ctx, m.request(), err, m.tryAllocate)
@@ -92,7 +92,7 @@ func (m *allocation) take(block *pool.Block[core.Memory]) {
 	block.SetOwner(&m.Memory)
 }
 
-// count counts the application's buffers. The device's own are a cache.
+// count adds m to the statistics, unless it is the front's own, such as staging memory.
 func (h *heap) count(m *core.Memory) {
 	if m.Lifetime() != core.Internal {
 		h.account.add(m.Whole.Length)

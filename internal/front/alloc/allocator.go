@@ -28,12 +28,12 @@ type Allocator struct {
 	// accounts holds one for each GPU, and then the host's.
 	accounts []account
 
-	// mu guards byAddress, the index of memory that no pool holds, and pins, the
-	// claimed ranges of host memory. A range's memory is nil while it is being pinned.
+	// mu guards byAddress, which indexes the memory outside of pools, and pins, the
+	// ranges of host memory that imports have claimed. A range maps to nil until it is pinned.
 	mu        sync.RWMutex
 	byAddress addrmap.Multi[*core.Memory]
 	pins      addrmap.Map[*core.Memory]
-	// settled tells of a change in pins.
+	// pinsChanged is broadcast after each change to pins.
 	pinsChanged sync.Cond
 
 	shared sharedImports
@@ -51,7 +51,7 @@ type heap struct {
 	account   *account
 	pool      *pool.Pool[core.Memory]
 
-	// mu guards spares, and the sharers of blocks.
+	// mu guards reusable, and the ExtraRefs of blocks.
 	mu       sync.Mutex
 	reusable []*Transient
 }
@@ -144,8 +144,8 @@ func (a *Allocator) fits(request hal.Allocation) error {
 	return nil
 }
 
-// retry goes on after an attempt that failed with err. If memory ran out, it
-// tries again with the caches emptied, and again after pending frees.
+// retry takes the error of a first try. If that is out of memory, it empties the
+// caches and tries again, and then waits for pending frees and tries once more.
 func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error, try func() error) error {
 	for round := 0; errors.Is(err, hal.ErrOutOfMemory); round++ {
 		if round == 2 {
@@ -166,11 +166,15 @@ func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error
 
 func (a *Allocator) outOfMemory(request hal.Allocation) error {
 	err := &hal.OutOfMemoryError{Type: request.Type, GPU: request.GPU, Requested: request.Size, InUse: a.heapOf(request).account.inUse.Load()}
-	if request.Type != hal.HostPinned && a.device.Acquire() == nil {
-		defer a.device.Release()
-		err.Total = a.device.Info.GPUs[request.GPU].Memory
-		err.Free, _ = a.Free(request.GPU) // If the driver cannot say, zero is the best guess.
+	if request.Type == hal.HostPinned {
+		return err
 	}
+	if closed := a.device.Acquire(); closed != nil {
+		return err
+	}
+	defer a.device.Release()
+	err.Total = a.device.Info.GPUs[request.GPU].Memory
+	err.Free, _ = a.Free(request.GPU) // If the driver cannot say, zero is the best guess.
 	return err
 }
 

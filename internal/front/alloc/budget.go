@@ -12,7 +12,7 @@ import (
 type Budget struct {
 	Capacity int64
 
-	// mu guards the rest, and the place of each charge.
+	// mu guards the rest, and the state of every charge.
 	mu      sync.Mutex
 	granted int64
 	waiting list.List // of *charge
@@ -23,12 +23,13 @@ type charge struct {
 	budget    *Budget
 	bytes     int64
 	requested bool
-	// place is set while the charge waits in line, and turn rises to 1 when it is granted.
+	// element is set while the charge is in budget.waiting, and grant rises to 1 when it is granted.
 	element *list.Element
 	grant   timeline.Timeline
 }
 
-// make joins the line, once, and returns the point at which the charge is granted.
+// request asks for the bytes, the first time only, and returns the point at which
+// they are granted.
 func (c *charge) request() timeline.Point {
 	b := c.budget
 	b.mu.Lock()
@@ -40,7 +41,7 @@ func (c *charge) request() timeline.Point {
 	return timeline.Point{Timeline: &c.grant, Value: 1}
 }
 
-// end repays a granted charge, or takes a waiting one out of the line.
+// end gives back the bytes of a granted charge, or cancels a waiting one.
 func (c *charge) end() {
 	b := c.budget
 	b.mu.Lock()
@@ -55,7 +56,7 @@ func (c *charge) end() {
 	b.grantWaiting()
 }
 
-// grant serves the line for as long as its first charge fits. mu is held.
+// grantWaiting grants charges in order, until one does not fit. mu is held.
 func (b *Budget) grantWaiting() {
 	for b.waiting.Len() > 0 {
 		c, _ := b.waiting.Front().Value.(*charge)

@@ -9,8 +9,8 @@ import (
 	"github.com/gohal/gohal/internal/front/core"
 )
 
-// Import is memory that came from elsewhere. One of its methods gives it that
-// memory, between Allocator.StartImport and Finish.
+// Import is memory that came from elsewhere. To make one, call Allocator.StartImport,
+// then one of Pin, Adopt, MapDMABuf and OpenIPC, then Finish.
 type Import struct {
 	core.Memory
 	allocator *Allocator
@@ -26,8 +26,8 @@ func (a *Allocator) StartImport(name string) (*Import, error) {
 	return m, a.device.Register(&m.Resource, m, core.Owned)
 }
 
-// Finish ends the making of m, which failed if err is set. If it did not,
-// released is called on a goroutine of its own once m's memory is given back.
+// Finish completes m, or abandons it if err is set. A completed import calls released,
+// on a goroutine of its own, once its memory is given back.
 func (m *Import) Finish(err error, released func()) error {
 	if err != nil {
 		return m.Abandon(err)
@@ -51,7 +51,7 @@ func (m *Import) Destroy() error {
 	return err
 }
 
-// attach makes m length bytes at offset of what a driver imported.
+// attach points m at length bytes at offset of what a driver imported.
 func (m *Import) attach(from hal.Imported, offset, length int64, undo func() error) error {
 	m.undo = undo
 	if size := from.Buffer.Size(); offset < 0 || offset > size || length > size-offset {
@@ -67,9 +67,17 @@ func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64
 	return a.find(address, func(m *core.Memory, offset int64) bool { return length <= m.Whole.Length-offset })
 }
 
-// alias makes m a part of own, the device's memory or nil, if that holds the whole range.
+// alias makes m a view of memory that the device already has, and reports whether it
+// did. It does not if own is nil or too short.
 func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
-	if own == nil || length > own.Whole.Length-offset || own.Use(core.ManyQueues) != nil || own.Retain() != nil {
+	if own == nil || length > own.Whole.Length-offset {
+		return false, nil
+	}
+	// Memory that was freed since it was found is no longer the device's.
+	if freed := own.Use(core.ManyQueues); freed != nil {
+		return false, nil
+	}
+	if freed := own.Retain(); freed != nil {
 		return false, nil
 	}
 	if own.Pages != nil {
@@ -124,7 +132,8 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		defer unclaim()
 		return pinned.Close()
 	})
-	if m.Flags = flags; err == nil {
+	m.Flags = flags
+	if err == nil {
 		a.endClaim(address, length, &m.Memory)
 	}
 	return err
@@ -140,9 +149,9 @@ func (m *Import) aliasHost(own *core.Memory, offset, length int64, flags hal.Mem
 	return ok, err
 }
 
-// claim takes a range of host memory until endClaim, unless some of it is taken. If
-// an import holds its start, claim returns that with one more use. It waits for
-// one that is being made or undone.
+// claim reserves a range of host memory for pinning, until endClaim. It fails if the
+// range overlaps another. If an import contains its start, claim returns that import
+// with a new reference, after waiting if it is still being pinned or unpinned.
 func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, claimed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -151,8 +160,10 @@ func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, cl
 		if !taken {
 			return nil, a.pins.Insert(address, length, nil)
 		}
-		if holder != nil && holder.Retain() == nil {
-			return holder, false
+		if holder != nil {
+			if freed := holder.Retain(); freed == nil {
+				return holder, false
+			}
 		}
 		a.pinsChanged.Wait()
 	}
@@ -178,7 +189,8 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if ok, err := m.alias(own, offset, length); ok {
 		return err
 	}
-	// An earlier import may be a mere part of its allocation, so its end is no bound.
+	// A range that runs past one of our allocations is an error. Past an import it is
+	// not: that may cover only a part of its allocation.
 	own, offset = m.allocator.find(address, func(m *core.Memory, _ int64) bool { return !m.Imported })
 	if own != nil && length > own.Whole.Length-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of %v", hal.ErrOutOfRange, length, offset, own)
@@ -243,7 +255,8 @@ func (m *Import) OpenIPC(token []byte, offset, length int64) error {
 	return m.attach(open.Imported, offset, length, func() error {
 		shared.mu.Lock()
 		defer shared.mu.Unlock()
-		if open.opens--; open.opens > 0 {
+		open.opens--
+		if open.opens > 0 {
 			return nil
 		}
 		delete(shared.byToken, key)

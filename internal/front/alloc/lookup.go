@@ -42,12 +42,12 @@ func (a *Allocator) Lookup(address uint64) (*core.Memory, int64) {
 	return a.find(address, func(m *core.Memory, _ int64) bool { return !m.Closed() && m.Lifetime() != core.Internal })
 }
 
-// find is Lookup for any live memory that suits. Memory comes before the imports
-// that are parts of it.
+// find is Lookup for any live memory that suits accepts. It prefers an allocation to
+// an import of a part of it.
 func (a *Allocator) find(address uint64, suits func(m *core.Memory, offset int64) bool) (*core.Memory, int64) {
 	for i := range a.heaps {
 		if m := a.heaps[i].pool.Find(address); m != nil {
-			// A block's rounding belongs to no buffer.
+			// A block is rounded up, and the bytes past its buffer's end belong to nobody.
 			if offset := int64(address - m.Base.Address); offset < m.Base.Length && suits(m, offset) {
 				return m, offset
 			}

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// rangeLock is a readers-writer lock on ranges, which a context can give up on.
-// A waiter holds up nobody, so readers may take several ranges in any order.
+// rangeLock is a readers-writer lock on ranges, whose waits end with a context. A
+// waiting writer blocks no reader, so readers may take several ranges in any order.
 type rangeLock struct {
 	mu   sync.Mutex
 	held []*lockedRange

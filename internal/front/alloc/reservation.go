@@ -20,9 +20,9 @@ type Reservation struct {
 	PageSize  int64
 	allocator *Allocator
 
-	// ranges is shared by transfers, and held alone for a whole change.
+	// ranges is locked for reading by a transfer, and for writing by Map, Protect and Unmap.
 	ranges rangeLock
-	// calling keeps the driver's calls apart.
+	// driverMu keeps calls of the driver from overlapping.
 	driverMu sync.Mutex
 	driver   hal.Reservation
 	// mu guards mapped, which holds each backed page's access by offset.
@@ -111,8 +111,8 @@ func (p pagesFrom) Hold(ctx context.Context, offset, length int64, write bool) (
 	return p.pages.Hold(ctx, p.start+offset, length, write)
 }
 
-// change calls f with the range locked, if it is whole pages that are all
-// mapped, or all not.
+// change calls f with the range locked. The range must be whole pages, all of them
+// mapped if mapped is set, and all unmapped otherwise.
 func (r *Reservation) change(ctx context.Context, offset, length int64, mapped bool, f func() error) error {
 	if err := r.Acquire(); err != nil {
 		return err
@@ -138,7 +138,7 @@ func (r *Reservation) change(ctx context.Context, offset, length int64, mapped b
 		return err
 	}
 	if mapped {
-		// Issued work may be using the pages. A lost device's is not.
+		// Wait for issued work, which may be using the pages. On a lost device none runs.
 		if err := r.Device().Drain(ctx); err != nil && !errors.Is(err, hal.ErrDeviceLost) {
 			return err
 		}

@@ -12,22 +12,22 @@ import (
 
 // Transient is memory that is allocated and freed in queue order.
 //
-// If only one queue has used it, its block is a spare from its dealloca on:
-// that queue runs in order, so its next alloca can have the block while the
-// work that used it is still in flight. The two then share the block: it counts
-// as the later one's, and is free when both have ended.
+// If only one queue has used it, its block is reusable from its dealloca on. That
+// queue runs in order, so its next alloca can take the block while the earlier work
+// is still in flight. Both then refer to the block: it is counted as the later
+// one's, and freed when both have been destroyed.
 type Transient struct {
 	allocation
-	// queue is the alloca's, and then the one that may take the block.
+	// queue is that of the alloca. After the dealloca, it is the one that may reuse the block.
 	queue core.QueueID
-	// spare is one more than the place in the heap's spares, or zero.
+	// reusableAt is the index in heap.reusable plus one, or zero if t is not there.
 	reusableAt int32
 	// charge is nil without a budget.
 	charge *charge
 }
 
-// Alloca returns memory with no address yet, for a queue to Place. The caller
-// ends its creator's use, as after [core.Device.Register]. The budget may be nil.
+// Alloca returns memory that has no address until Prepare. The caller drops the
+// creator's reference, as after [core.Device.Register]. The budget may be nil.
 func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.QueueID, budget *Budget) (*Transient, error) {
 	switch {
 	case request.Size == 0:
@@ -61,7 +61,7 @@ func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
 			return grant, nil
 		}
 	}
-	if !t.reuseBlock() {
+	if reused := t.reuseBlock(); !reused {
 		if err := t.allocate(ctx); err != nil {
 			t.refund()
 			return timeline.Point{}, fmt.Errorf("alloca: %w", err)
@@ -71,7 +71,8 @@ func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
 	return timeline.Point{}, nil
 }
 
-// reuseBlock takes the block of a recent spare of about the right size, if there is one.
+// reuseBlock takes a block that this queue has lately deallocated, if one is large
+// enough and wastes at most an eighth.
 func (t *Transient) reuseBlock() bool {
 	if !t.pooled() {
 		return false
@@ -104,17 +105,18 @@ func (t *Transient) reuseBlock() bool {
 	return true
 }
 
-// Dealloca closes m at the present place in a queue, whose open batch holds it.
+// Dealloca closes m in the order of a queue, whose open batch has a reference to it.
 func Dealloca(m *core.Memory, queue core.QueueID) {
 	if t, ok := m.Object().(*Transient); ok {
-		t.evict(queue)
+		t.deallocate(queue)
 	}
 	m.Device().DeferError(m.Close())
 }
 
-func (t *Transient) evict(queue core.QueueID) {
-	// A budget is a promise about bytes in use, so its blocks are not handed on.
-	if t.MarkDeallocated() != queue || t.block == nil || t.charge != nil {
+func (t *Transient) deallocate(queue core.QueueID) {
+	user := t.MarkDeallocated()
+	// Reuse a block before its work ends only if this queue alone used it and no budget counts it.
+	if user != queue || t.block == nil || t.charge != nil {
 		return
 	}
 	h := t.heap
@@ -124,7 +126,7 @@ func (t *Transient) evict(queue core.QueueID) {
 	t.queue, t.reusableAt = queue, int32(len(h.reusable))
 }
 
-// removeReusable takes t off the spares. The heap's mu is held.
+// removeReusable takes t out of heap.reusable. The heap's mu is held.
 func (t *Transient) removeReusable() {
 	reusable := t.heap.reusable
 	last := reusable[len(reusable)-1]
@@ -133,15 +135,16 @@ func (t *Transient) removeReusable() {
 	t.heap.reusable = reusable[:len(reusable)-1]
 }
 
-// dropBlock makes sure that nobody takes t's block from it any more, and reports
-// whether others still share that block.
+// dropBlock ends t's claim to its block, and reports whether another alloca still
+// has one.
 func (t *Transient) dropBlock() (shared bool) {
 	t.heap.mu.Lock()
 	defer t.heap.mu.Unlock()
 	if t.reusableAt != 0 {
 		t.removeReusable()
 	}
-	if shared = t.block != nil && t.block.ExtraRefs > 0; shared {
+	shared = t.block != nil && t.block.ExtraRefs > 0
+	if shared {
 		t.block.ExtraRefs--
 	}
 	return shared
@@ -149,7 +152,7 @@ func (t *Transient) dropBlock() (shared bool) {
 
 // Destroy implements [core.Object].
 func (t *Transient) Destroy() (err error) {
-	if !t.dropBlock() {
+	if shared := t.dropBlock(); !shared {
 		err = t.allocation.Destroy()
 	}
 	t.refund()

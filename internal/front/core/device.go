@@ -33,9 +33,9 @@ type Device struct {
 	deferred error
 }
 
-// Register opens r, the resource of object. It starts with a second use, the
-// creator's, so that closing the device cannot destroy it half made. The
-// creator ends that use with Release, or with Abandon if it fails.
+// Register opens r, the resource of object. The creator gets a reference of its own,
+// so that closing the device cannot destroy the object half made. It drops that with
+// Release, or with Abandon if it fails.
 func (d *Device) Register(r *Resource, object Object, lifetime Lifetime) error {
 	r.device, r.object, r.lifetime = d, object, lifetime
 	if d.TrackOrigins && lifetime != Internal {
@@ -47,7 +47,8 @@ func (d *Device) Register(r *Resource, object Object, lifetime Lifetime) error {
 		return ErrDeviceClosed
 	}
 	r.refs.Store(2)
-	if r.next = d.first; r.next != nil {
+	r.next = d.first
+	if r.next != nil {
 		r.next.prev = r
 	}
 	d.first = r
@@ -76,8 +77,8 @@ func (d *Device) Acquire() error {
 // Release undoes Acquire.
 func (d *Device) Release() { d.DeferError(d.unregister(nil)) }
 
-// unregister drops a hold, which is r's unless r is nil. The last hold on a closed
-// device releases the driver's.
+// unregister takes r, unless it is nil, off the list, and drops one reference to the
+// device. The last one of a closed device closes the driver's device.
 func (d *Device) unregister(r *Resource) error {
 	d.mu.Lock()
 	if r != nil {
@@ -100,7 +101,7 @@ func (d *Device) unregister(r *Resource) error {
 	return nil
 }
 
-// DeferError keeps the first error that had no caller to go to, for Close.
+// DeferError keeps an error that has no caller to go to. Close returns the first.
 func (d *Device) DeferError(err error) {
 	if err == nil {
 		return
@@ -112,8 +113,8 @@ func (d *Device) DeferError(err error) {
 	}
 }
 
-// Close refuses new resources, calls stop to end all work, and closes every
-// resource that does not last. Only the first call does anything.
+// Close refuses new resources, calls stop to end all work, and closes every resource
+// but those that outlive the device. Only the first call does anything.
 func (d *Device) Close(stop func() error) error {
 	d.mu.Lock()
 	if d.closed {

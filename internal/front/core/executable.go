@@ -9,9 +9,9 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-// Source is a way to get at an executable.
+// Source is where an executable comes from.
 type Source struct {
-	// Open returns the source, and what to close when it is no longer read, if anything.
+	// Open returns the source, and a file to close after its last read, or nil.
 	Open func() (hal.Source, io.Closer, error)
 }
 

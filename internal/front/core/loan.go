@@ -12,7 +12,7 @@ type Loan struct {
 	Resource
 	Span
 	kind string
-	// Return undoes whatever else the borrower set up. It may be nil.
+	// Return, if set, is called when the loan ends, before the memory is released.
 	Return func() error
 }
 

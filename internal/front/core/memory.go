@@ -17,7 +17,7 @@ const (
 	Fixed Placement = iota
 	// Transient memory gets and loses its address in queue order.
 	Transient
-	// Slot is no memory, but stands for an entry of a binding table.
+	// Slot is a placeholder for an entry of a list's binding table.
 	Slot
 )
 
@@ -35,11 +35,11 @@ type Memory struct {
 	Placement    Placement
 	// Imported is set if other memory may lie at the same addresses.
 	Imported bool
-	// user is the state of transient memory: see Use.
+	// user is the only queue that has used transient memory, or a special [QueueID].
 	user atomic.Int32
 
-	// Base is where the memory lies. It is set once: for transient memory by
-	// MarkAllocated, and readable after Use.
+	// Base is where the memory lies. It is set once. For transient memory, read it
+	// only after Use or CheckAllocated has succeeded.
 	Base hal.Range
 	// Pages is set for memory of which only parts are backed.
 	Pages Pages
@@ -79,13 +79,14 @@ func (m *Memory) String() string {
 	return fmt.Sprintf("the %v buffer of %d bytes", m.Type, m.Whole.Length)
 }
 
-// QueueID identifies who uses transient memory. Queues have positive numbers.
+// QueueID identifies a hardware queue, from 1. Transient memory tracks which queue
+// uses it, since it can be reused early only if there is just one.
 type QueueID int32
 
-// The users that are not one queue.
+// The values that stand for no one queue.
 const (
 	notAllocated QueueID = 0
-	// ManyQueues is the host, or more than one queue.
+	// ManyQueues is more than one queue, or the host.
 	ManyQueues  QueueID = -1
 	deallocated QueueID = -2
 )
@@ -103,8 +104,11 @@ func (m *Memory) Use(user QueueID) error {
 	}
 	for {
 		last, err := m.lastUser()
-		if err != nil || last == user || last == ManyQueues || m.user.CompareAndSwap(int32(last), int32(ManyQueues)) {
+		if err != nil || last == user || last == ManyQueues {
 			return err
+		}
+		if m.user.CompareAndSwap(int32(last), int32(ManyQueues)) {
+			return nil
 		}
 	}
 }
@@ -131,7 +135,8 @@ func (m *Memory) lastUser() (QueueID, error) {
 	}
 }
 
-// MarkDeallocated ends the use of transient memory, and returns its only user or ManyQueues.
+// MarkDeallocated makes transient memory unusable. It returns the only queue that
+// used it, or ManyQueues.
 func (m *Memory) MarkDeallocated() QueueID {
 	return max(QueueID(m.user.Swap(int32(deallocated))), ManyQueues)
 }
@@ -181,7 +186,7 @@ type Buffer struct {
 
 var errNoBuffer = fmt.Errorf("%w: the buffer is nil", hal.ErrInvalidArgument)
 
-// IsOpenOn is a quick way to see that b is an open buffer of d.
+// IsOpenOn reports whether b is an open buffer of d. Unlike Check it is inlined.
 func (b *Buffer) IsOpenOn(d *Device) bool {
 	return b != nil && b.Memory != nil && b.Memory.device == d && !b.Memory.closed.Load() && !b.closed.Load()
 }

@@ -1,6 +1,5 @@
-// Package core holds the state that the front's packages share: devices,
-// memory, executables and recordings, and the counting that keeps each alive
-// until its last use ends.
+// Package core holds the state that the front's packages share: devices, memory and
+// executables, and the reference counts that keep each alive while it is in use.
 package core
 
 import (
@@ -13,12 +12,12 @@ import (
 // Object is something that has a [Resource].
 type Object interface {
 	fmt.Stringer
-	// Destroy frees what the object holds, which may be only a part of what
-	// it was to hold. It is called once, after the last use.
+	// Destroy frees what the object holds. It is called once, when the last reference
+	// goes, and must cope with an object whose creation failed halfway.
 	Destroy() error
 }
 
-// Lifetime says who ends a resource.
+// Lifetime says who closes a resource.
 type Lifetime uint8
 
 // The lifetimes.
@@ -27,11 +26,11 @@ const (
 	Owned Lifetime = iota
 	// Internal resources are closed by the front, so they are never leaks.
 	Internal
-	// OutlivesDevice resources are closed by the application alone, and outlive their device.
+	// OutlivesDevice resources are closed only by the application, never by their device.
 	OutlivesDevice
 )
 
-// Resource counts the uses of an object. Being open is one of them.
+// Resource counts the references to an object. An open object holds one to itself.
 type Resource struct {
 	refs     atomic.Int32
 	closed   atomic.Bool
@@ -45,13 +44,13 @@ type Resource struct {
 	origin     *origin
 }
 
-// Device returns the resource's device, or nil if it was never adopted.
+// Device returns the resource's device, or nil if it was never registered.
 func (r *Resource) Device() *Device { return r.device }
 
-// Object returns what the resource counts the uses of.
+// Object returns what the resource belongs to.
 func (r *Resource) Object() Object { return r.object }
 
-// Lifetime says who ends the resource.
+// Lifetime says who closes the resource.
 func (r *Resource) Lifetime() Lifetime { return r.lifetime }
 
 // Closed reports whether Close was called.
@@ -60,7 +59,7 @@ func (r *Resource) Closed() bool { return r.closed.Load() }
 // ClosedError returns the error for a use after Close.
 func (r *Resource) ClosedError() error { return fmt.Errorf("%v is %w", r.object, hal.ErrClosed) }
 
-// Retain adds a use. It fails if the object has been destroyed.
+// Retain adds a reference. It fails if the object has been destroyed.
 func (r *Resource) Retain() error {
 	for {
 		refs := r.refs.Load()
@@ -81,17 +80,21 @@ func (r *Resource) Acquire() error {
 	return r.Retain()
 }
 
-// Release ends a use, and destroys the object if that was the last. An error
+// Release drops a reference, and destroys the object if that was the last. An error
 // is kept for the device's Close, since the last user is seldom the owner.
 func (r *Resource) Release() {
-	if r.refs.Add(-1) == 0 {
+	if left := r.refs.Add(-1); left == 0 {
 		r.device.DeferError(r.destroy())
 	}
 }
 
-// Close ends the use that being open is. Only the first call does anything.
+// Close drops the reference that an open resource holds, and destroys it if that was
+// the last. Only the first call does anything.
 func (r *Resource) Close() error {
-	if r.closed.Swap(true) || r.refs.Add(-1) != 0 {
+	if wasClosed := r.closed.Swap(true); wasClosed {
+		return nil
+	}
+	if left := r.refs.Add(-1); left > 0 {
 		return nil
 	}
 	return r.destroy()

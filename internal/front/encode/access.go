@@ -17,11 +17,11 @@ type Mode uint8
 const (
 	// Write is set unless the span is known to be only read.
 	Write Mode = 1 << iota
-	// Exact is set if every byte is accessed, as by a transfer. A kernel's
-	// binding only bounds what it accesses.
+	// Exact is set if every byte of the span is accessed, as by a transfer. A kernel
+	// may access any part of its binding.
 	Exact
-	// NoAlias forbids overlap with the same command's other accesses, unless
-	// neither writes.
+	// NoAlias forbids overlap with the same command's other accesses, unless neither
+	// writes. Copies and restrict parameters have it.
 	NoAlias
 )
 
@@ -35,8 +35,8 @@ type Access struct {
 	Command int32
 }
 
-// start returns where the access begins: an address, or else an offset into
-// memory that has no fixed address, which is returned too.
+// start returns where the access begins. For fixed memory, space is nil and start
+// is an address. Otherwise space is the memory, and start an offset into it.
 func (a *Access) start() (space *core.Memory, start uint64) {
 	if a.Memory.Placement != core.Fixed {
 		return a.Memory, uint64(a.Offset)
@@ -51,8 +51,8 @@ func (a *Access) overlaps(b *Access) bool {
 		aStart < bStart+uint64(b.Length) && bStart < aStart+uint64(a.Length)
 }
 
-// checkAlignment sees to a fixed address, or to an offset into memory whose
-// own address is checked when it has one.
+// checkAlignment checks the address. For a slot or an alloca it checks only the
+// offset; the base is checked later.
 func (a *Access) checkAlignment() error {
 	if _, start := a.start(); a.Align > 1 && start%uint64(a.Align) != 0 {
 		return fmt.Errorf("%w: offset %d of %v is not aligned to %d bytes", hal.ErrInvalidArgument, a.Offset, a.Memory, a.Align)
@@ -86,9 +86,9 @@ func byStart(a, b Access) int {
 	return cmp.Compare(aStart, bStart)
 }
 
-// checkConcurrent refuses accesses that conflict, among commands with no
-// barrier between them. Two kernels are given the benefit of the doubt, since
-// they may well use different parts of one binding. It reorders accesses.
+// checkConcurrent refuses accesses that conflict, among commands with no barrier
+// between them. Two kernels never conflict here, since they may use different parts
+// of one binding. It reorders accesses.
 func checkConcurrent(accesses []Access) error {
 	if !slices.ContainsFunc(accesses, func(a Access) bool { return a.Mode&Exact != 0 }) {
 		return nil

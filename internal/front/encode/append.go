@@ -30,11 +30,12 @@ func (r *Recorder) appendCommand() error {
 		if err := r.endSegment(); err != nil {
 			return err
 		}
-		// The list is a long one, and growing these step by step would make much garbage.
+		// This is a long list. Start the next segment at full size, to make less garbage.
 		r.pending, r.labels = make([]hal.Command, 0, full), make([]Label, 0, full)
 	}
 	if cap(r.sinceBarrier)-len(r.sinceBarrier) < len(r.builder.Accesses) {
-		r.sinceBarrier = slices.Grow(r.sinceBarrier, len(r.sinceBarrier)) // Append would copy a long run five times over.
+		// Double it: append grows a long slice by only a quarter, and so copies it more often.
+		r.sinceBarrier = slices.Grow(r.sinceBarrier, len(r.sinceBarrier))
 	}
 	for _, access := range r.builder.Accesses {
 		access.Command = r.count
@@ -70,7 +71,7 @@ func copyInto[T byte | hal.Binding](arena *[]T, items []T) []T {
 // holdResources keeps what the command uses alive for as long as the recording.
 func (r *Recorder) holdResources() error {
 	recording := r.recording
-	reach := recording.AccessibleBy
+	accessibleBy := recording.AccessibleBy
 	for i := range r.builder.Accesses {
 		m := r.builder.Accesses[i].Memory
 		if _, own := r.slots[m]; m.Placement == core.Slot && !own {
@@ -80,11 +81,11 @@ func (r *Recorder) holdResources() error {
 			if err := recording.hold(&m.Resource); err != nil {
 				return err
 			}
-			reach &= m.AccessibleBy
+			accessibleBy &= m.AccessibleBy
 			recording.holdsImport = recording.holdsImport || m.Imported
 		}
 	}
-	if reach == 0 {
+	if accessibleBy == 0 {
 		return fmt.Errorf("%w: no one GPU can access all of the list's buffers; copy between GPUs on a queue or a stream", hal.ErrMemoryType)
 	}
 	if f := r.builder.Function; f != nil {
@@ -96,7 +97,7 @@ func (r *Recorder) holdResources() error {
 			recording.Kernels.Names = append(recording.Kernels.Names, f.Info.Name)
 		}
 	}
-	recording.AccessibleBy = reach
+	recording.AccessibleBy = accessibleBy
 	return nil
 }
 
@@ -114,7 +115,7 @@ func (r *Recorder) entryFor(access *Access) int {
 	entry.Mode |= access.Mode
 	entry.Align = max(entry.Align, access.Align)
 	if r.builder.Command.Op != hal.OpDispatch {
-		// Even a copy of rows needs all of its pages.
+		// A transfer needs every page of its span mapped, even a copy of rows with gaps.
 		entry.Mode |= Exact
 		entry.Target = entry.Target || access.Mode&Write != 0
 	}

@@ -14,14 +14,13 @@ import (
 // nothing.
 type Builder struct {
 	Device *core.Device
-	// Command has no Op if there is nothing to do. A range of memory without a
-	// fixed address is a slot, numbered by its place in Accesses, whose entry
-	// is that whole memory.
+	// Command has no Op if there is nothing to do. A range of memory with no fixed
+	// address has no Buffer, and its Slot is the index of its access.
 	Command  hal.Command
 	Accesses []Access
 	// Function is set for a dispatch.
 	Function *core.Function
-	// HasUnresolvedAddress is set if the command has slots.
+	// HasUnresolvedAddress is set if some of the memory is an alloca's or a slot.
 	HasUnresolvedAddress bool
 	// AccessibleBy has a bit for each GPU that can access all of the memory.
 	AccessibleBy uint64
@@ -95,7 +94,7 @@ func (b *Builder) Use(s core.Span, mode Mode) {
 	b.HasUnresolvedAddress = b.HasUnresolvedAddress || s.Memory.Placement != core.Fixed
 }
 
-// useAs records an access, and makes r its range.
+// useAs records an access, and points the command's range r at it.
 func (b *Builder) useAs(r *hal.Range, s core.Span, mode Mode) {
 	r.Buffer, r.Offset, r.Length, r.Slot = nil, s.Offset, s.Length, len(b.Accesses)
 	if m := s.Memory; m.Placement == core.Fixed {
@@ -104,7 +103,7 @@ func (b *Builder) useAs(r *hal.Range, s core.Span, mode Mode) {
 	b.Use(s, mode)
 }
 
-// align requires an alignment of the latest access.
+// align checks that the latest access is aligned, and records that it must be.
 func (b *Builder) align(to uint8) error {
 	last := &b.Accesses[len(b.Accesses)-1]
 	last.Align = to

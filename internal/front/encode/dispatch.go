@@ -74,10 +74,10 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 	return shared, checkNoAlias(b.Accesses)
 }
 
-// packCommon packs, from number i on, the kinds of argument that nearly all are:
-// values of 32 or 64 bits, and buffers with a fixed address or parts of them. It
-// returns the number of the first that is neither, or is wrong. It calls nothing,
-// which makes it twice as fast as packArg.
+// packCommon is a faster packArg for the commonest arguments: values of 32 or 64
+// bits, and buffers with a fixed address. It packs from argument i on, and returns
+// the index of the first that it leaves to packArg, which also reports all errors.
+// It makes no calls, and so is twice as fast.
 func (b *Builder) packCommon(params []hal.Param, args []Arg, i int) int {
 	for c := &b.Command; i < len(args); i++ {
 		arg, param := &args[i], &params[i]
@@ -132,7 +132,7 @@ func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) 
 		if err == nil && arg.kind() == ArgRange {
 			span, err = span.Sub(int64(arg.low), int64(arg.high))
 		}
-		// An empty buffer has no address, so the kernel gets the block's null.
+		// An empty buffer has no address. Its field stays zero, a null pointer.
 		if err == nil && span.Memory.Whole.Length > 0 {
 			c := &b.Command
 			c.Bindings = append(c.Bindings, hal.Binding{Param: index})
@@ -175,7 +175,7 @@ func takesAddress(p *hal.Param) bool {
 }
 
 func packBlock(block, data []byte) error {
-	// C pads a struct to its alignment, and that tail is no argument.
+	// C pads a struct to its alignment, so the data may be a little longer than the arguments.
 	const mostPadding = 15
 	if len(data) < len(block) || len(data) > len(block)+mostPadding {
 		return fmt.Errorf("%w: the raw block has %d bytes, and the kernel's own arguments take %d", hal.ErrInvalidArgument, len(data), len(block))

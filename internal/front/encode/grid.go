@@ -22,15 +22,15 @@ type Grid struct {
 	Extras *GridExtras
 }
 
-// GridExtras is what few grids have.
+// GridExtras holds the parts that few grids have, to keep [Grid] small.
 type GridExtras struct {
 	Offset     [3]uint32
 	IsIndirect bool
 	Indirect   *core.Buffer
 }
 
-// gridForm has a bit for each axis that was given, and flags. Mistakes are kept
-// here until the dispatch can report them.
+// gridForm has a bit for each axis that was given, and flags. A grid's methods
+// return no error, so two flags record mistakes for the dispatch to report.
 type gridForm uint16
 
 const (
@@ -40,7 +40,7 @@ const (
 	oversized
 )
 
-// axes returns values, one for each axis, and fill for the rest.
+// axes spreads one to three values over the axes. An axis with no value gets fill.
 func axes(values []int, fill int) (x, y, z uint32, form gridForm) {
 	wideX, wideY, wideZ := fill, fill, fill
 	switch len(values) {
@@ -96,7 +96,8 @@ func (g Grid) WithOffset(first []int) Grid {
 
 // WithShared returns g with more shared memory.
 func (g Grid) WithShared(bytes int) Grid {
-	if g.Counts.SharedBytes = uint32(bytes); uint64(bytes) > math.MaxUint32 {
+	g.Counts.SharedBytes = uint32(bytes)
+	if uint64(bytes) > math.MaxUint32 {
 		g.Size.Form |= malformed
 	}
 	return g
@@ -136,7 +137,8 @@ func axisFits(l *hal.Launch, limits *hal.Limits, axis int) bool {
 }
 
 func (b *Builder) launchExtras(g *GridExtras) error {
-	if b.Command.Launch.Offset = g.Offset; g.Offset != [3]uint32{} {
+	b.Command.Launch.Offset = g.Offset
+	if g.Offset != [3]uint32{} {
 		if err := b.Device.Info.Require(hal.CapGridOffset); err != nil {
 			return err
 		}

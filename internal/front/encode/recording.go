@@ -32,8 +32,8 @@ type Recording struct {
 	// and transient memory. entryOf indexes it.
 	entries []tableEntry
 	entryOf map[*core.Memory]int
-	// rechecks holds the accesses of each run of commands between barriers
-	// whose hazards depend on what is bound, in the commands' order.
+	// rechecks holds the accesses of each run of commands between two barriers that
+	// uses a slot. Their hazards are checked again once the slots are bound.
 	rechecks [][]Access
 }
 
@@ -135,8 +135,8 @@ func (b *Builder) bindSlot(entry *tableEntry, buf *core.Buffer) error {
 	return b.align(entry.Align)
 }
 
-// aliased reports whether an entry may share memory with another, or with what
-// was recorded directly. If none does, the checks made while recording stand.
+// aliased reports whether a bound buffer may overlap another, or one that was
+// recorded directly. If none does, the checks made while recording are enough.
 func (b *Builder) aliased(r *Recording) bool {
 	entries := len(b.Accesses)
 	b.Accesses = append(b.Accesses, b.Accesses...)

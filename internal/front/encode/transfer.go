@@ -40,7 +40,7 @@ func (b *Builder) setOp(op hal.Op, length int64) {
 	}
 }
 
-// Prefix checks a transfer between length bytes of the host and the start of buf.
+// Prefix returns the first length bytes of buf, checked for a transfer from or to the host.
 func (b *Builder) Prefix(buf *core.Buffer, length int, mode Mode) (core.Span, error) {
 	span, err := b.Span(buf, mode&^Exact)
 	if err != nil {
@@ -138,7 +138,8 @@ func rows(s core.Span, r hal.Rect, pitch int64, write bool) (core.Span, error) {
 	return s, nil
 }
 
-// interleaved reports whether the two sides are different columns of one matrix.
+// interleaved reports whether the two sides are different columns of one matrix. Their
+// spans then overlap, but their rows do not.
 func interleaved(to, from core.Span, r hal.Rect) bool {
 	if to.Memory != from.Memory || r.TargetPitch != r.SourcePitch {
 		return false

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// maxSpares bounds the records that an arena keeps for reuse.
-const maxSpares = 1024
+// maxFreeRecords bounds the records that an arena keeps for reuse.
+const maxFreeRecords = 1024
 
 // arena is a set of slabs that are cut at multiples of one granule. No two free
 // blocks are adjacent. The pool's lock guards it.
@@ -17,9 +17,9 @@ type arena[T any] struct {
 	// peakUsed is the most that used has been.
 	peakUsed, allocations int64
 	slabs                 []*slab[T]
-	spares                []*Block[T]
-	// lastFreed was the last block to be freed. Its merge is put off until the
-	// next call, which often asks for the same size again.
+	freeRecords           []*Block[T]
+	// lastFreed is not yet merged with its free neighbours, because the next request
+	// is often for the same size.
 	lastFreed *Block[T]
 	free      bins[T]
 }
@@ -65,7 +65,7 @@ func (a *arena[T]) take(size int64, owner *T) *Block[T] {
 	return a.takeFrom(a.fit(size), size, owner)
 }
 
-// takeAny is take for when the arena cannot grow.
+// takeAny is take without protection of slabs, for when the arena cannot grow.
 func (a *arena[T]) takeAny(size int64, owner *T) *Block[T] {
 	a.mergeLastFreed()
 	return a.takeFrom(a.free.find(a.round(size)), size, owner)
@@ -98,8 +98,8 @@ func (a *arena[T]) carve(free *Block[T], size int64) *Block[T] {
 	return b
 }
 
-// split cuts a block from the top of a free one, which keeps its record and
-// most often its bin.
+// split cuts a block from the top of a free one. The free one then keeps its record,
+// and usually stays in its bin.
 func (a *arena[T]) split(free *Block[T], span int64) *Block[T] {
 	a.free.resize(free, free.span-span)
 	b := a.newRecord()
@@ -144,13 +144,13 @@ func (a *arena[T]) merge(b *Block[T]) {
 }
 
 func (a *arena[T]) newRecord() *Block[T] {
-	last := len(a.spares) - 1
+	last := len(a.freeRecords) - 1
 	if last < 0 {
 		return new(Block[T])
 	}
-	b := a.spares[last]
-	a.spares[last] = nil
-	a.spares = a.spares[:last]
+	b := a.freeRecords[last]
+	a.freeRecords[last] = nil
+	a.freeRecords = a.freeRecords[:last]
 	return b
 }
 
@@ -160,8 +160,8 @@ func (a *arena[T]) dropRecord(b *Block[T]) {
 	if b.above != nil {
 		b.above.below = b.below
 	}
-	if len(a.spares) < maxSpares {
+	if len(a.freeRecords) < maxFreeRecords {
 		*b = Block[T]{}
-		a.spares = append(a.spares, b)
+		a.freeRecords = append(a.freeRecords, b)
 	}
 }

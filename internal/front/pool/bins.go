@@ -77,9 +77,9 @@ func (f *bins[T]) find(span int64) *Block[T] {
 	return tightest(looser, span, maxProbes)
 }
 
-// tightest returns the best fit among the first blocks of a bin. Bins are
-// narrow, yet it matters: it prefers the rest of a slab to an idle twin, which
-// so stays whole for the next block of its full size.
+// tightest returns the best fit among the first blocks of a bin. This prefers the rest
+// of a partly used slab to an idle slab of the same size, which then stays whole for
+// the next block that needs all of it.
 func tightest[T any](b *Block[T], span int64, probes int) (best *Block[T]) {
 	for ; b != nil && probes > 0; b, probes = b.next, probes-1 {
 		if b.span == span {

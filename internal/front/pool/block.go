@@ -8,13 +8,13 @@ import (
 
 // Block is a part of a slab.
 type Block[T any] struct {
-	// ExtraRefs is for the caller to count with. It must be zero again at Free.
+	// ExtraRefs is for a caller that shares the block. It must be zero again at Free.
 	ExtraRefs int
 
 	slab   *slab[T]
 	offset int64
-	// span is how much of the slab the block covers. It exceeds size only in a
-	// free block, whose size is zero, and in a small one in a large slab.
+	// span is how much of the slab the block covers. It equals size, except in a free
+	// block, whose size is zero, and in a small block that was cut from a large slab.
 	span, size int64
 	owner      atomic.Pointer[T]
 

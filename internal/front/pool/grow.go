@@ -14,7 +14,7 @@ const (
 	minSlab      = 2 << 20
 	maxSlab      = 1 << 30
 	slabFraction = 48
-	// A block has outgrown a slab that is too small by less than this fraction.
+	// A request has outgrown a slab if it is larger by less than this fraction.
 	stepFraction = 64
 )
 
@@ -24,22 +24,22 @@ func (a *arena[T]) slabSize(size int64, outgrown bool) int64 {
 	if size <= maxSmall {
 		return target - target%minSlab
 	}
-	if kept := a.free.find(size); kept != nil {
-		// A tensor that grows at every step would need a slab each time, without
-		// room like the kept slab's in which to merge.
+	if protected := a.free.find(size); protected != nil {
+		// A tensor that grows at every step would need a new slab each time. Give it
+		// one large enough for its freed blocks to merge into the next size.
 		if outgrown {
-			target = max(target, kept.slab.size/2)
+			target = max(target, protected.slab.size/2)
 		}
 		target = min(target, a.headroom())
 	}
-	// Tensors come in runs of one size, which then leave no remainder.
+	// Many tensors have the same size, so make the slab a multiple of it.
 	return max(size, target-target%size)
 }
 
 // growAndAllocate serves a request for which home had no room.
 //
-// Idle slabs that have just proved too small go back first. As slabs
-// are only ever traded for a larger one, a repeating workload still settles.
+// It first gives back the idle slabs that are too small for the request. Slabs are
+// only ever traded for a larger one, so a repeating workload still settles.
 func (p *Pool[T]) growAndAllocate(home *arena[T], size int64, owner *T) (*Block[T], error) {
 	p.mu.Lock()
 	idle := p.removeIdle(home, size-1)

@@ -14,8 +14,8 @@ type slab[T any] struct {
 	size    int64
 	first   *Block[T] // never replaced, since a merge keeps the lower record
 	live    index[T]
-	// reservedUntil is the count of allocations up to which it is kept for large blocks.
-	reservedUntil int64
+	// protectedUntil is the arena's count of allocations at which protection ends.
+	protectedUntil int64
 }
 
 func newSlab[T any](a *arena[T], buffer hal.Buffer, size int64) *slab[T] {
@@ -42,9 +42,9 @@ type index[T any] struct {
 	blocks []*[64]*Block[T]
 }
 
-func newIndex[T any](grains int64) index[T] {
+func newIndex[T any](granules int64) index[T] {
 	var x index[T]
-	for n := grains; n > 1 || x.levels == nil; {
+	for n := granules; n > 1 || x.levels == nil; {
 		n = (n + 63) / 64
 		x.levels = append(x.levels, make([]uint64, n))
 	}

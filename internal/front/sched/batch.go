@@ -5,11 +5,12 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// maxBatchSize is how many commands may go by without a signal. A signal costs
-// the device a cache flush and an interrupt; without one, nothing is freed.
+// maxBatchSize is the most commands between two signals. A signal costs the device
+// a cache flush and an interrupt, but memory is freed only when one arrives.
 const maxBatchSize = 256
 
-// batch is the work of one epoch of a queue.
+// batch is the work between two signals of a queue. Its epoch is the number of the
+// signal that ends it.
 type batch struct {
 	// id is unique within the device.
 	id       uint64
@@ -18,10 +19,12 @@ type batch struct {
 	kernels  []*core.Kernels
 	signals  []timeline.Point
 	timing   *timing
-	// outcome carries a failure on to an operation's later segments.
+	// listErr is shared by the batches of one list's segments, and holds the first
+	// of their failures. Only the last segment signals, so it must report them all.
 	listErr *error
 }
 
+// retain takes a reference to r, unless the batch has one already.
 func (b *batch) retain(r *core.Resource) error {
 	if r.LastBatch.Is(b.id) {
 		return nil
@@ -29,6 +32,7 @@ func (b *batch) retain(r *core.Resource) error {
 	return b.add(r)
 }
 
+// add is apart from retain so that retain is inlined.
 func (b *batch) add(r *core.Resource) error {
 	if err := r.Retain(); err != nil {
 		return err
@@ -38,6 +42,7 @@ func (b *batch) add(r *core.Resource) error {
 	return nil
 }
 
+// addKernels records which kernels the batch runs, for the report after a fault.
 func (b *batch) addKernels(k *core.Kernels) {
 	if !k.LastBatch.Is(b.id) {
 		k.LastBatch.Set(b.id)
@@ -45,7 +50,7 @@ func (b *batch) addKernels(k *core.Kernels) {
 	}
 }
 
-// release lets go of what the batch used.
+// release drops the batch's references.
 func (b *batch) release() {
 	for _, r := range b.retained {
 		r.Release()
@@ -75,7 +80,8 @@ func (q *HardwareQueue) endBatch() {
 	q.inFlight = append(q.inFlight, ended)
 	q.open = q.newBatch()
 	for _, signal := range ended.signals {
-		if signal.Timeline.Promise(timeline.Promise{Value: signal.Value, Producer: q, Epoch: q.epoch}) {
+		awaited := signal.Timeline.Promise(timeline.Promise{Value: signal.Value, Producer: q, Epoch: q.epoch})
+		if awaited {
 			q.Watch(q.epoch)
 		}
 	}
@@ -117,7 +123,7 @@ func (q *HardwareQueue) abort(cause error) {
 	}
 }
 
-// releaseAll lets go of what unfinished work used. The queue is closed.
+// releaseAll drops the references of unfinished work. The driver's queue is closed.
 func (q *HardwareQueue) releaseAll() {
 	q.mu.Lock()
 	batches := q.unfinished()

@@ -27,7 +27,7 @@ func (p *parked) runOnHost() {
 	}
 	s.settled.Add(1)
 
-	// The function cannot be stopped, but its waiters need not wait for it.
+	// If the device stops, fail the signals at once: the function cannot be interrupted.
 	unwatch := context.AfterFunc(s.ctx, func() { timeline.Settle(p.Signals, s.Err()) })
 	profile, start := s.profile.Load(), time.Now()
 	err = errGoexit
@@ -40,8 +40,8 @@ func (p *parked) runOnHost() {
 				GPU: p.queue.config.GPU, Queue: int(p.queue.id), Start: start, End: time.Now()})
 		}
 		p.release()
-		if unwatch() {
-			// The function may have seen its context end before the watch did.
+		if unsettled := unwatch(); unsettled {
+			// If the device has stopped, report that, not the function's "context canceled".
 			timeline.Settle(p.Signals, cmp.Or(s.Err(), err))
 		}
 	}()

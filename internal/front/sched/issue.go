@@ -22,8 +22,8 @@ const (
 	full                     // the driver's queue has no room
 )
 
-// resolve reports whether op's waits let it be issued now, and notes in op
-// which other queues it must follow.
+// resolve reports whether op's waits let it be issued now. It lists in
+// op.deviceWaits those that the device must wait for.
 func (q *HardwareQueue) resolve(op *Op) (ready bool, failure error) {
 	ready, op.deviceWaits = true, op.deviceWaits[:0]
 	for _, wait := range op.Waits {
@@ -44,7 +44,8 @@ func (q *HardwareQueue) resolve(op *Op) (ready bool, failure error) {
 	return ready, nil
 }
 
-// canWaitOnDevice reports whether the device can hold op back until a promise is kept.
+// canWaitOnDevice reports whether op may be issued before a promised signal has
+// come: because the same queue runs in order, or because the device can wait.
 func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 	producer, ok := promise.Producer.(*HardwareQueue)
 	if !ok || op.Host != nil || producer.scheduler != q.scheduler || q.Isolating() || producer.Isolating() {
@@ -53,7 +54,7 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 	return producer == q || q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
 }
 
-// issue gives the driver as much of a resolved operation as it takes.
+// issue submits a resolved operation, or as many of a list's segments as fit.
 func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 	if op.Alloca != nil {
 		point, err := op.Alloca.Prepare(ctx)
@@ -73,9 +74,14 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 	for last := false; err == nil && !last; {
 		last, err = q.push(op)
 	}
-	relieves := err == nil && q.postponeTimer()
+	// A caller that fills whole batches is submitting fast, and the timer would only
+	// contend with it for mu. So it puts the timer off, and retires work itself.
+	filled := err == nil && q.justFilledBatch()
+	if filled {
+		q.timer.Reset(flushPeriod)
+	}
 	q.mu.Unlock()
-	if relieves {
+	if filled {
 		q.Poll()
 	}
 	switch {
@@ -105,24 +111,24 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 		}
 	}
 	labels, last := q.selectWork(op)
-	work := s.Command != nil || s.CommandBuffer != nil
+	hasWork := s.Command != nil || s.CommandBuffer != nil
 	batch.size += len(labels)
 	q.selectWaits(op)
 
 	var profile *Profile
-	if work && q.timed != nil {
+	if hasWork && q.timed != nil {
 		profile = q.scheduler.profile.Load()
 	}
 	s.Timed = profile != nil
 	s.Signal = last && len(op.Signals) > 0 || s.Timed || q.Isolating() || batch.size >= maxBatchSize
-	if work || s.Signal || len(s.Waits) > 0 {
+	if hasWork || s.Signal || len(s.Waits) > 0 {
 		if err := q.driver.Submit(s); err != nil {
 			return false, err
 		}
 	}
 
-	for _, f := range op.deviceWaits {
-		q.waitedFor[f.queue.id] = max(q.waitedFor[f.queue.id], f.epoch)
+	for _, needed := range op.deviceWaits {
+		q.waitedFor[needed.queue.id] = max(q.waitedFor[needed.queue.id], needed.epoch)
 	}
 	if s.Timed {
 		batch.timing = newTiming(profile, op, labels)
@@ -198,26 +204,26 @@ func (q *HardwareQueue) selectWork(op *Op) (labels []encode.Label, last bool) {
 	return nil, true
 }
 
-// selectWaits puts into the submission the latest wait for each queue, unless an
-// earlier wait implies it.
+// selectWaits puts one wait for each other queue into the submission: for the latest
+// epoch that op needs, unless this queue has already waited for it.
 func (q *HardwareQueue) selectWaits(op *Op) {
 	s := &q.submission
 	s.Waits = s.Waits[:0]
-deviceWaits:
-	for _, f := range op.deviceWaits {
-		for core.QueueID(len(q.waitedFor)) <= f.queue.id {
+nextWait:
+	for _, needed := range op.deviceWaits {
+		for core.QueueID(len(q.waitedFor)) <= needed.queue.id {
 			q.waitedFor = append(q.waitedFor, 0)
 		}
-		if f.epoch <= q.waitedFor[f.queue.id] {
+		if needed.epoch <= q.waitedFor[needed.queue.id] {
 			continue
 		}
 		for i := range s.Waits {
-			if wait := &s.Waits[i]; wait.Semaphore == f.queue.semaphore {
-				wait.Value = max(wait.Value, f.epoch)
-				continue deviceWaits
+			if wait := &s.Waits[i]; wait.Semaphore == needed.queue.semaphore {
+				wait.Value = max(wait.Value, needed.epoch)
+				continue nextWait
 			}
 		}
-		s.Waits = append(s.Waits, hal.Wait{Semaphore: f.queue.semaphore, Value: f.epoch})
+		s.Waits = append(s.Waits, hal.Wait{Semaphore: needed.queue.semaphore, Value: needed.epoch})
 	}
 }
 

@@ -18,13 +18,14 @@ type Op struct {
 	encode.Builder
 	Waits, Signals []timeline.Point
 
-	// Predecessor, if set, must have ended before the operation may fail, so that
-	// a failure cannot overtake earlier work that shares a timeline with it.
+	// Predecessor, if set, delays a failure of the operation until that point has
+	// ended. A stream needs this: failing its timeline any sooner would also fail the
+	// earlier operations that wait on it.
 	Predecessor timeline.Point
 
-	// Recording is executed with one of the builder's accesses for each entry.
+	// Recording is a list to execute. The builder's accesses are its binding table.
 	Recording *encode.Recording
-	// Host runs on a goroutine of its own, with the accessed memory in place.
+	// Host runs on a goroutine of its own. The accessed memory is allocated by then.
 	Host func(context.Context) error
 	// HostName names Host in profiles, and Group the operation's debug groups.
 	HostName, Group string
@@ -34,13 +35,14 @@ type Op struct {
 	// Dealloca frees the memory of the one access, at the operation's place in the queue.
 	Dealloca bool
 
-	// follows holds the waits that other queues have promised.
+	// deviceWaits holds the waits that are left to the device.
 	deviceWaits []deviceWait
-	// segment is the recording's next, and outcome what its segments share.
+	// segment is the next one of Recording to submit. See [batch] for listErr.
 	segment int
 	listErr *error
 }
 
+// deviceWait is a wait for another hardware queue to finish an epoch.
 type deviceWait struct {
 	queue *HardwareQueue
 	epoch uint64
@@ -62,7 +64,7 @@ func (op *Op) clone() Op {
 	return clone
 }
 
-// held returns the one resource that op needs besides memory, or nil.
+// held returns the one resource that op keeps alive besides its accesses, or nil.
 func (op *Op) held() *core.Resource {
 	switch {
 	case op.Function != nil:
@@ -115,7 +117,7 @@ func (op *Op) Name() string {
 	return "barrier"
 }
 
-// check refuses what is wrong with op on this queue, whenever it might run.
+// check returns the errors in op that do not depend on when it runs.
 func (q *HardwareQueue) check(op *Op) error {
 	gpu := uint64(1) << q.config.GPU
 	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)

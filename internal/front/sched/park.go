@@ -33,8 +33,8 @@ func (q *HardwareQueue) Park(op *Op) error {
 	return nil
 }
 
-// arm arranges for wake when the waits may have come far enough, when one
-// fails, or when the scheduler stops.
+// arm asks for a call of wake once every wait is reached or can be left to the
+// device, or one fails, or the scheduler stops.
 func (p *parked) arm() {
 	if len(p.Waits) == 0 {
 		p.wake()
@@ -52,7 +52,7 @@ func (p *parked) arm() {
 	p.await(len(p.Waits), p.wake)
 }
 
-// await arms the waiter, which the scheduler's end wakes too.
+// await arms the waiter. It is also woken if the scheduler stops.
 func (p *parked) await(points int, wake func()) {
 	p.waiter.Add(timeline.Point{Timeline: &p.queue.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
 	p.waiter.Arm(points, wake)
@@ -68,7 +68,7 @@ func (p *parked) wake() {
 	}
 }
 
-// ready disarms p, and reports whether it can go on or must fail.
+// ready ends p's wait. It reports whether p can be issued, or why it must fail.
 func (p *parked) ready() (bool, error) {
 	p.waiter.Disarm()
 	if err := p.queue.scheduler.Err(); err != nil {
@@ -108,7 +108,7 @@ func (p *parked) issue() {
 func (p *parked) fail(cause error) {
 	s := p.queue.scheduler
 	if stopped := s.Err(); stopped != nil {
-		cause = stopped // A step that it interrupted says only "context canceled".
+		cause = stopped // A call that the stop interrupted would say only "context canceled".
 	} else if p.awaitsPredecessor() {
 		p.waiter.Add(p.Predecessor, timeline.Reached)
 		p.await(1, func() {
@@ -149,7 +149,8 @@ func (b *backlog) add(p *parked) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.woken = append(b.woken, p)
-	if !b.busy.Swap(true) {
+	if !b.busy.Load() {
+		b.busy.Store(true)
 		b.idle = make(chan struct{})
 		go b.work()
 	}
@@ -168,7 +169,8 @@ func (b *backlog) take() []*parked {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	taken := b.woken
-	if b.woken = nil; taken == nil {
+	b.woken = nil
+	if taken == nil {
 		b.busy.Store(false)
 		close(b.idle)
 	}

@@ -15,18 +15,18 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// HardwareQueue is one queue of the driver, which is created on first use. Any number of
-// the application's queues and streams share it.
+// HardwareQueue is one queue of the driver, which is created on first use. Any
+// number of the application's queues and streams share it.
 //
-// Its locks are taken in the order retiring, life, mu, a timeline's, backlog.mu.
+// Its locks are taken in the order retireMu, lifecycle, mu, a timeline's, backlog.mu.
 type HardwareQueue struct {
 	scheduler *Scheduler
 	config    hal.QueueConfig
 	id        core.QueueID
 	users     int // guarded by scheduler.mu
 
-	// life is held for writing to create or destroy the queue, and for reading
-	// to use its semaphore. The fields below it are set once, before opened.
+	// lifecycle is held for writing to create or destroy the driver's queue, and for
+	// reading to use its semaphore. The fields from driver on are set before opened.
 	lifecycle sync.RWMutex
 	opened    atomic.Bool
 	closed    bool
@@ -37,29 +37,30 @@ type HardwareQueue struct {
 	// fastPath is nil if every operation must take the general path.
 	fastPath fastpath.Queue
 
-	// mu guards submission.
+	// mu guards this group, and calls of the driver's Submit.
 	mu sync.Mutex
 	// epoch counts the signals that the driver was asked for.
 	epoch uint64
-	// open gathers the work since the last signal. Flight holds the batches
-	// that wait for theirs, oldest first, and spare those to use again.
+	// open gathers the work since the last signal. inFlight holds the batches whose
+	// signals have not come yet, oldest first, and freeBatches empty ones to reuse.
 	open                  *batch
 	inFlight, freeBatches []*batch
-	// followed holds, by queue, the latest epoch that this queue has waited for.
+	// waitedFor holds, by queue id, the latest epoch that this queue has waited for.
 	waitedFor []uint64
 	// submission and table are scratch memory.
-	submission   hal.Submission
-	table        []hal.Range
+	submission hal.Submission
+	table      []hal.Range
+	// timer calls onTimer, which last ran at epochAtTimer.
 	timer        *time.Timer
 	timerRunning bool
 	epochAtTimer uint64
 
-	// retiring keeps retirement in order, and guards spent.
+	// retireMu keeps batches retiring in order, and guards justRetired.
 	retireMu    sync.Mutex
 	justRetired []*batch
 	// retired is at the latest epoch whose batch has retired.
 	retired timeline.Timeline
-	// wanted is the epoch up to which a goroutine is watching.
+	// While watching is set, a goroutine waits in the driver for each epoch up to watchUpTo.
 	watchUpTo atomic.Uint64
 	watching  atomic.Bool
 
@@ -72,9 +73,9 @@ func (q *HardwareQueue) ID() core.QueueID { return q.id }
 // GPU returns the index of the queue's GPU.
 func (q *HardwareQueue) GPU() int { return q.config.GPU }
 
-// Isolating reports whether work can fail without stopping the queue. Then the
-// order of issue implies nothing, and every dependency needs a wait. It is
-// valid after Admit.
+// Isolating reports whether one operation can fail while later ones still run. Then
+// being later in the queue does not stop an operation whose input has failed, so
+// every dependency needs an explicit wait. It is valid after Admit.
 func (q *HardwareQueue) Isolating() bool { return q.isolating != nil }
 
 // Admit comes before each submission. It blocks while runnable work is waiting
@@ -151,7 +152,7 @@ func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err 
 	if err := q.check(op); err != nil || op.Host != nil {
 		return false, err
 	}
-	// A failed wait is no fault of the call. It reaches the signals by way of parking.
+	// A failed wait is not the caller's error. Once parked, op passes it on to its signals.
 	if ready, failure := q.resolve(op); !ready || failure != nil {
 		return false, nil
 	}

@@ -7,11 +7,12 @@ import (
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// Three things retire work. A caller that wants a result polls. A goroutine
-// watches, blocked in the driver, while a waiter or parked work needs a signal
-// promptly. And while there is unfinished work that nobody asks about, a timer
-// sees to it: waking a goroutine for every signal would cost each submission
-// more than the rest of it together.
+// Work retires in three ways:
+//   - A caller that wants a result polls.
+//   - While a waiter or a parked operation needs a signal, a goroutine waits for it
+//     in the driver.
+//   - Otherwise a timer polls every flushPeriod. Waking a goroutine for every signal
+//     would more than double the cost of a submission.
 const flushPeriod = 2 * time.Millisecond
 
 // Poll implements [timeline.Producer].
@@ -67,7 +68,8 @@ func (q *HardwareQueue) retire(epoch uint64) {
 	q.retired.Raise(retired)
 }
 
-// result returns the failure of a finished batch, if it can have one of its own.
+// result returns the failure of a finished batch. Only those of an isolating queue
+// can fail without the whole device being lost.
 func (q *HardwareQueue) result(b *batch, epoch uint64) error {
 	if q.isolating == nil {
 		return nil
@@ -84,8 +86,8 @@ func (q *HardwareQueue) result(b *batch, epoch uint64) error {
 
 // Watch implements [timeline.Producer].
 func (q *HardwareQueue) Watch(epoch uint64) {
-	for watchUpTo := q.watchUpTo.Load(); watchUpTo < epoch && !q.watchUpTo.CompareAndSwap(watchUpTo, epoch); {
-		watchUpTo = q.watchUpTo.Load()
+	for old := q.watchUpTo.Load(); old < epoch; old = q.watchUpTo.Load() {
+		q.watchUpTo.CompareAndSwap(old, epoch)
 	}
 	if q.watching.CompareAndSwap(false, true) {
 		go q.watch()
@@ -103,8 +105,11 @@ func (q *HardwareQueue) watch() {
 			}
 		}
 		q.watching.Store(false)
-		// A call of Watch may have found this goroutine still running.
-		if _, ok := q.nextWatched(); !ok || !q.watching.CompareAndSwap(false, true) {
+		// A call of Watch may have come just before that, and started no goroutine.
+		if _, ok := q.nextWatched(); !ok {
+			return
+		}
+		if !q.watching.CompareAndSwap(false, true) {
 			return
 		}
 	}
@@ -136,19 +141,14 @@ func (q *HardwareQueue) startTimer() {
 	q.timerRunning = true
 }
 
-// postponeTimer puts off the next tick if the submission just made has filled a
-// batch, and reports whether it did. The caller then polls in the tick's place:
-// it is submitting fast, and each tick would fight it for mu. mu is held.
-func (q *HardwareQueue) postponeTimer() bool {
-	filled := q.open.size == 0 && len(q.inFlight) > 0 && q.inFlight[len(q.inFlight)-1].size >= maxBatchSize
-	if filled {
-		q.timer.Reset(flushPeriod)
-	}
-	return filled
+// justFilledBatch reports whether the latest submission ended a batch of the
+// largest size. mu is held.
+func (q *HardwareQueue) justFilledBatch() bool {
+	return q.open.size == 0 && len(q.inFlight) > 0 && q.inFlight[len(q.inFlight)-1].size >= maxBatchSize
 }
 
-// onTimer signals and retires work that nobody is asking about. It goes on while
-// submissions do, and then leaves what is unfinished to a watcher.
+// onTimer ends the open batch and retires finished ones, for work that nobody waits
+// for. The timer restarts while work keeps coming; then a watcher takes over.
 func (q *HardwareQueue) onTimer() {
 	q.Poll()
 	q.mu.Lock()
@@ -169,9 +169,8 @@ func (q *HardwareQueue) onTimer() {
 	}
 }
 
-// advance signals what is open if there is room, and waits until the queue has
-// retired everything, or else just one more batch. It reports whether anything
-// was left open.
+// advance ends the open batch, and waits until every batch has retired, or else just
+// one more. It reports whether the batch stayed open because the driver was full.
 func (q *HardwareQueue) advance(ctx context.Context, everything bool) (leftOpen bool, err error) {
 	q.mu.Lock()
 	flushed, err := q.flush()

@@ -1,11 +1,11 @@
 // Package sched turns operations that semaphores order into submissions to a
 // driver's in-order queues.
 //
-// An operation is issued as soon as each of its waits is reached, or is promised
-// by work that its queue can follow. Until then it is parked on the host, where
-// it holds up nothing. Issued work is gathered into batches that end in a signal
-// of the driver's; when that is reached the batch retires, which releases what
-// it used and signals its semaphores.
+// An operation is issued as soon as each of its waits is reached, or is promised by
+// issued work that the device can wait for. Until then it is parked on the host,
+// where it blocks no other work. Issued work is gathered into batches, each ending
+// in a signal of the driver's. When that signal arrives the batch retires: it
+// releases what it used and signals its semaphores.
 package sched
 
 import (
@@ -30,7 +30,7 @@ const MaxQueues = 32
 type Scheduler struct {
 	device    *core.Device
 	allocator *alloc.Allocator
-	// lanesPerKind bounds the queues that have one configuration.
+	// queuesPerConfig bounds the queues that have one priority and mask.
 	queuesPerConfig int
 
 	// stopped fails, and ctx is cancelled, when the device is lost or closed.
@@ -49,8 +49,8 @@ type Scheduler struct {
 	queues []*HardwareQueue
 }
 
-// New returns a scheduler with one ordinary queue for each GPU, so that queues with
-// masks can never take up all the room.
+// New returns a scheduler. It sets up one ordinary queue for each GPU at once, so
+// that queues with priorities or masks cannot use up [MaxQueues].
 func New(device *core.Device, allocator *alloc.Allocator, queuesPerConfig int) *Scheduler {
 	s := &Scheduler{device: device, allocator: allocator, queuesPerConfig: queuesPerConfig}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -140,8 +140,8 @@ func (s *Scheduler) Drain(ctx context.Context) error {
 	return s.Err()
 }
 
-// markLost stops the device after a driver's error, which it completes with what
-// only the front knows.
+// markLost stops the device after a driver's error. It adds what the driver does not
+// know: the buffer nearest to the fault, and the kernels that may have been running.
 func (s *Scheduler) markLost(err error) {
 	if s.Err() != nil {
 		return
@@ -186,7 +186,7 @@ func (s *Scheduler) Close(grace time.Duration) error {
 	for _, q := range queues {
 		errs = append(errs, q.closeQueue())
 	}
-	// Only now can no queue touch the memory any more.
+	// The device may touch this memory until its queues are closed.
 	for _, q := range queues {
 		q.releaseAll()
 	}

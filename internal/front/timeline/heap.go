@@ -34,7 +34,7 @@ func (h *nodeHeap) fail() {
 
 func (h *nodeHeap) push(n *node) {
 	if len(*h) == cap(*h) {
-		*h = slices.Grow(*h, len(*h)) // Append would copy a large heap five times over.
+		*h = slices.Grow(*h, len(*h)) // Double it: append grows a long slice by only a quarter.
 	}
 	*h = append(*h, heapEntry{})
 	h.put(h.rise(len(*h)-1, n.Value), heapEntry{n.Value, n})

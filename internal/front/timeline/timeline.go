@@ -1,9 +1,9 @@
 // Package timeline implements rising 64-bit counters that can fail, and
 // waiting for them without holding a thread.
 //
-// Besides its value, a timeline knows the signals that queues have already
-// taken on: its promises. Work that waits for a promised value can follow it
-// into a queue at once, and a host that waits knows which queue to watch.
+// Besides its value, a timeline records promises: signals that are part of work
+// already in a hardware queue. Work that waits for a promised value can be issued at
+// once, and a host that waits for it knows which queue to poll.
 package timeline
 
 import (
@@ -19,10 +19,10 @@ type Timeline struct {
 
 	// mu guards the rest and every change. A producer's lock may be held
 	// while taking it, never the reverse.
-	mu       sync.Mutex
-	promises []Promise // from promises[kept] on: rising, and all above value
-	kept     int
-	waiting  [stages]nodeHeap
+	mu        sync.Mutex
+	promises  []Promise // from promises[fulfilled] on: rising, and all above value
+	fulfilled int
+	waiting   [stages]nodeHeap
 }
 
 // Point is a value of a timeline.
@@ -31,8 +31,8 @@ type Point struct {
 	Value    uint64
 }
 
-// Producer is a queue that finishes work in numbered epochs, and notices that
-// it has only when it is asked to.
+// Producer is a queue that finishes work in numbered epochs. It signals timelines
+// only when it is polled or watched.
 type Producer interface {
 	// Poll signals whatever has finished. It is cheap when nothing has.
 	Poll()
@@ -89,12 +89,12 @@ func (t *Timeline) raise(value uint64) bool {
 		return false
 	}
 	t.value.Store(value)
-	for t.kept < len(t.promises) && t.promises[t.kept].Value <= value {
-		t.kept++
+	for t.fulfilled < len(t.promises) && t.promises[t.fulfilled].Value <= value {
+		t.fulfilled++
 	}
-	if t.kept > len(t.promises)/2 {
-		t.promises = t.promises[:copy(t.promises, t.promises[t.kept:])]
-		t.kept = 0
+	if t.fulfilled > len(t.promises)/2 {
+		t.promises = t.promises[:copy(t.promises, t.promises[t.fulfilled:])]
+		t.fulfilled = 0
 	}
 	t.waiting[Reached].release(value)
 	t.waiting[Promised].release(value)
@@ -108,14 +108,13 @@ func (t *Timeline) Fail(cause error) {
 	if !t.failure.CompareAndSwap(nil, &cause) {
 		return
 	}
-	t.promises, t.kept = nil, 0
+	t.promises, t.fulfilled = nil, 0
 	for stage := range t.waiting {
 		t.waiting[stage].fail()
 	}
 }
 
-// Promise records p, and reports whether someone is already waiting for it to
-// come true.
+// Promise records p, and reports whether someone already waits for its value.
 func (t *Timeline) Promise(p Promise) (awaited bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -128,7 +127,7 @@ func (t *Timeline) Promise(p Promise) (awaited bool) {
 
 // promised returns the highest value that is reached or promised. mu is held.
 func (t *Timeline) promised() uint64 {
-	if t.kept < len(t.promises) {
+	if t.fulfilled < len(t.promises) {
 		return t.promises[len(t.promises)-1].Value
 	}
 	return t.value.Load()
@@ -137,7 +136,7 @@ func (t *Timeline) promised() uint64 {
 func (t *Timeline) promiseFor(value uint64) (Promise, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	open := t.promises[t.kept:]
+	open := t.promises[t.fulfilled:]
 	if len(open) == 0 || value > open[len(open)-1].Value || value <= t.value.Load() {
 		return Promise{}, false
 	}

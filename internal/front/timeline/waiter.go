@@ -14,21 +14,21 @@ const (
 	Reached Stage = iota
 	// Promised needs the value or a promise of it.
 	Promised
-	// Failed is never satisfied and never needed: it only passes on a failure.
+	// Failed wakes the waiter only if the timeline fails. It does not count towards needed.
 	Failed
 	stages
 )
 
-// Waiter calls a function, once, when enough of its points are satisfied or
-// any of them fails. It goes round in the order Add, Arm, Disarm.
+// Waiter calls a function, once, when enough of its points are satisfied or any of
+// them fails. Call Add for each point, then Arm, then Disarm; it can then be reused.
 type Waiter struct {
 	nodes []node
 	wake  func()
 	// needed counts down the points that must still be satisfied.
 	needed    atomic.Int64
 	triggered atomic.Bool
-	// gate counts down the trigger and the end of Arm, so that the waiter is
-	// never woken, and disarmed, while it is still being armed.
+	// gate starts at 2, and drops when the waiter is triggered and when Arm ends. The
+	// wake comes at zero, so that nobody calls Disarm while Arm is still running.
 	gate atomic.Int32
 }
 
@@ -56,7 +56,8 @@ func (w *Waiter) Arm(needed int, wake func()) {
 	w.gate.Store(2)
 	for i := range w.nodes {
 		n := &w.nodes[i]
-		if !n.register() || n.stage != Reached {
+		registered := n.register()
+		if !registered || n.stage != Reached {
 			continue
 		}
 		if promise, ok := n.Promise(); ok {
@@ -79,7 +80,8 @@ func (w *Waiter) Disarm() {
 	w.nodes = w.nodes[:0]
 }
 
-// register puts n on its timeline and reports true, unless it is settled already.
+// register adds n to its timeline's waiters, and reports whether it did. A point that
+// is already satisfied or failed is counted at once instead.
 func (n *node) register() bool {
 	t := n.Timeline
 	t.mu.Lock()

@@ -28,7 +28,7 @@ type Config struct {
 }
 
 // Mover does the transfers of one device. It is safe for concurrent use. The
-// caller of each method keeps its spans alive and in place.
+// caller of each method keeps its spans alive and allocated.
 type Mover struct {
 	device    *core.Device
 	allocator *alloc.Allocator
@@ -87,7 +87,7 @@ func (m *Mover) log(message, route string, length int64) {
 	}
 }
 
-// Upload fills target from r at offset, by way of queue if that can reach it.
+// Upload fills target from r at offset. Its copies run on queue, if that can access target.
 func (m *Mover) Upload(ctx context.Context, queue *sched.HardwareQueue, target core.Span, r io.ReaderAt, offset int64) error {
 	read := func(into core.Span, at int64) error {
 		n, err := r.ReadAt(into.Bytes(), offset+at)
@@ -113,7 +113,7 @@ func (m *Mover) Upload(ctx context.Context, queue *sched.HardwareQueue, target c
 	}, nil)
 }
 
-// Download writes source to w at offset, by way of queue if that can reach it.
+// Download writes source to w at offset. Its copies run on queue, if that can access source.
 func (m *Mover) Download(ctx context.Context, queue *sched.HardwareQueue, w io.WriterAt, offset int64, source core.Span) error {
 	write := func(from core.Span, at int64) error {
 		n, err := w.WriteAt(from.Bytes(), offset+at)
@@ -146,7 +146,7 @@ func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core
 	return nil
 }
 
-// copyThroughHost copies through host memory.
+// copyThroughHost copies between two GPUs by way of staging memory.
 func (m *Mover) copyThroughHost(ctx context.Context, queue *sched.HardwareQueue, to, from core.Span) error {
 	return m.pipeline(ctx, to, from, func(s *slot) error {
 		if err := m.copy(ctx, queue, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
@@ -156,7 +156,8 @@ func (m *Mover) copyThroughHost(ctx context.Context, queue *sched.HardwareQueue,
 	}, nil)
 }
 
-// copy submits a copy to or from s, after the slot's previous one. HardwareQueue may be nil.
+// copy submits a copy to or from s, after the slot's previous one. It picks another
+// queue if this one is nil, or cannot access the device's side.
 func (m *Mover) copy(ctx context.Context, queue *sched.HardwareQueue, s *slot, to, from core.Span) error {
 	deviceSide := to.Memory
 	if deviceSide == s.span.Memory {

@@ -14,24 +14,24 @@ const (
 	// slotsPerTransfer is how many slots one transfer holds: one for the host to work
 	// on while the device copies the other.
 	slotsPerTransfer = 2
-	// minSlotBytes is where a slot starts. It grows as transfers need it to.
+	// minSlotBytes is a slot's first size. It grows as transfers need it to.
 	minSlotBytes = 64 << 10
 )
 
 // slot is a piece of pinned staging memory.
 type slot struct {
 	memory *core.Memory
-	// span is the part of memory that is in use, for offset at of a transfer.
+	// span is the part of memory that is in use. It holds the transfer's bytes from offset at.
 	span core.Span
 	at   int64
-	// busy is reached when the latest copy has ended. It is zero if there is none.
+	// copied is reached when the slot's latest copy has ended. It is zero if there is none.
 	copied timeline.Point
 	op     sched.Op
 }
 
-// pipeline moves data a slot at a time. Of to and from, a side that is on the host
-// is the zero span. It calls start for each slot, and finish, if there is one,
-// when the slot's copy has ended.
+// pipeline moves data a slot at a time. For an upload or download, the host's side
+// is the zero span. It calls start for each slot, and finish, unless that is nil,
+// once the slot's copy has ended.
 func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) (err error) {
 	release, err := holdPages(ctx, to, from)
 	if err != nil {
@@ -42,7 +42,7 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 	for at := int64(0); err == nil && (at < length || len(held) > 0); {
 		var s *slot
 		if at < length && len(held) < slotsPerTransfer {
-			// Waiting for a second slot could deadlock with another transfer.
+			// Wait only for the first slot: two transfers that each wait for a second would deadlock.
 			if s, err = m.acquireSlot(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
 				return err
 			}
@@ -66,8 +66,8 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 	return err
 }
 
-// holdPages keeps reserved memory mapped under a transfer. Between its copies the
-// device is idle, so waiting for the device would not do.
+// holdPages keeps a reservation's pages mapped until the transfer ends. Unmap waits
+// for the device, but that is not enough: it is idle between a transfer's copies.
 func holdPages(ctx context.Context, to, from core.Span) (release func(), err error) {
 	hold := func(s core.Span, write bool) (func(), error) {
 		if s.Memory == nil || s.Memory.Pages == nil {
@@ -90,15 +90,16 @@ func holdPages(ctx context.Context, to, from core.Span) (release func(), err err
 // AbandonedError is the failure of a transfer whose context ended before its copies did.
 type AbandonedError struct {
 	cause error
-	// End is reached when they have ended too.
+	// End is reached when those copies have ended.
 	End timeline.Point
 }
 
 func (e *AbandonedError) Error() string { return e.cause.Error() }
 func (e *AbandonedError) Unwrap() error { return e.cause }
 
-// end gives back the slots that a transfer which failed with err still holds, and
-// calls release, as soon as their copies have ended. It waits for that while ctx lasts.
+// releaseSlots ends a transfer with its error, if any. The slots that it still holds,
+// and the pages, are released once their copies have ended. If ctx ends first, that
+// happens in the background and the error is an [AbandonedError].
 func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), err error) error {
 	if len(held) == 0 {
 		release()
@@ -124,8 +125,8 @@ func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), 
 	return err
 }
 
-// get returns a slot with a span of size bytes. Unless it may wait, it returns
-// nil if none is free.
+// acquireSlot returns a slot with a span of size bytes. If none is free it waits, or
+// returns nil if wait is false.
 func (m *Mover) acquireSlot(ctx context.Context, size int64, wait bool) (s *slot, err error) {
 	select {
 	case s = <-m.slots:
