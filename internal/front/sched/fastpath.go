@@ -1,8 +1,6 @@
 package sched
 
 import (
-	"context"
-
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/fastpath"
 	"github.com/gohal/gohal/internal/front/alloc"
@@ -17,8 +15,8 @@ var fastFields = fastpath.Allow[Op](
 	"Builder.Command.Launch.Dimensions", "Builder.Command.Launch.SharedBytes",
 	// What it uses.
 	"Builder.Device", "Builder.Function", "Builder.Accesses", "Builder.AccessibleBy", "Builder.HasUnresolvedAddress",
-	// Memory in queue order.
-	"Alloca", "Dealloca",
+	// Or the freeing of a buffer, in place of the dispatch.
+	"Dealloca",
 	// These matter only to a parked or profiled operation.
 	"Predecessor", "HostName", "Group",
 	// A direct dispatch ignores these, so they may be left over from an earlier command.
@@ -35,18 +33,13 @@ func (q *HardwareQueue) canUseFastPath(op *Op) bool {
 		op.AccessibleBy&(1<<q.config.GPU) != 0 && q.scheduler.profile.Load() == nil
 }
 
-// issueFast is TryIssue for an operation that can use the fast path. If it neither
-// issues nor fails, the general path does the work or says what is wrong.
-func (q *HardwareQueue) issueFast(ctx context.Context, op *Op) (issued bool, err error) {
-	if op.Alloca != nil {
-		// The device has nothing to do for it.
-		budget, err := op.Alloca.Prepare(ctx)
-		return budget.Timeline == nil && err == nil, err
-	}
+// tryFastPath issues an operation that can use the fast path. If it reports false it
+// has submitted nothing, and the general path does the work or says what is wrong.
+func (q *HardwareQueue) tryFastPath(op *Op) (issued bool) {
 	q.mu.Lock()
 	issued = q.joinOpenBatch(op)
 	q.mu.Unlock()
-	return issued, nil
+	return issued
 }
 
 // joinOpenBatch issues op, unless that would end the open batch or fails. mu is held.

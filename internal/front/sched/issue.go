@@ -69,6 +69,9 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "issue", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("device_waits", len(op.deviceWaits)))
 	}
+	if op.Alloca != nil && len(op.Signals) == 0 && len(op.deviceWaits) == 0 {
+		return finished, nil // The device has nothing to do for it.
+	}
 	q.mu.Lock()
 	err := q.scheduler.Err()
 	for last := false; err == nil && !last; {

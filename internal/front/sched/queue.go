@@ -145,8 +145,8 @@ func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
 func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
 	if q.canUseFastPath(op) {
-		if issued, err = q.issueFast(ctx, op); issued || err != nil {
-			return issued, err
+		if issued := q.tryFastPath(op); issued {
+			return true, nil
 		}
 	}
 	if err := q.check(op); err != nil || op.Host != nil {
