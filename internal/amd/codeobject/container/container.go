@@ -98,11 +98,11 @@ func sniff(head []byte) Format {
 		return Bundle
 	case hasAt(head, 0, compressedMagic):
 		return CompressedBundle
-	case hasAt(head, 0, amd1Magic), hasAt(head, identifierOffset, amd1Magic):
+	case IsAMD1(head):
 		return IREEAMD1
-	case hasAt(head, 0, hip1Magic), hasAt(head, identifierOffset, hip1Magic):
+	case IsHIP1(head):
 		return IREEHIP1
-	case hasAt(head, 0, zipMagic):
+	case IsArchive(head):
 		return IREEModule
 	default:
 		return ""
@@ -126,6 +126,7 @@ func unknownFormat(head []byte) error {
 
 // nearMiss names the formats that GPU compilers write and that cannot be loaded.
 func nearMiss(head []byte) error {
+	const identifierOffset = 4 // of a flatbuffer's magic
 	switch {
 	case hasAt(head, 0, "BC\xc0\xde"):
 		return input.Unsupported("found LLVM bitcode, not machine code; compile it without -emit-llvm and -fgpu-rdc, or link it")

@@ -3,7 +3,6 @@ package container
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"path"
@@ -15,30 +14,7 @@ import (
 	"github.com/gohal/gohal/internal/iree/ireefb"
 )
 
-const (
-	amd1Magic = "AMD1"
-	hip1Magic = "HIP1"
-	// identifierOffset is where a flatbuffer has its magic, after the offset of its root.
-	identifierOffset = 4
-
-	maxExportArgs = 1<<16 - 1 // bindings, and constants
-)
-
-// The shapes of the schemas in package ireefb.
-var (
-	sizeSlot    = slot{size: 12}
-	modulesSlot = tablesSlot(shape{stringSlot})
-	amd1Shape   = shape{stringSlot, tablesSlot(shape{stringSlot, sizeSlot, uint32Slot, uint64sSlot}), modulesSlot}
-	hip1Shape   = shape{tablesSlot(shape{uint32Slot, stringSlot, sizeSlot, uint32Slot, uint32Slot, uint64sSlot}), modulesSlot}
-)
-
-// executableHeader precedes the flatbuffer in recent releases of IREE.
-type executableHeader struct {
-	Magic       [4]byte
-	Version     uint32
-	ContentSize uint64
-	_           [48]byte
-}
+const maxExportArgs = 1<<16 - 1 // bindings, and constants
 
 // rootTable and exportTable are what the accessors of the two formats have in common.
 type (
@@ -64,7 +40,7 @@ type rawExport struct {
 
 // readExecutable adds each module of the IREE executable in r as a group of its own.
 func (f *File) readExecutable(r *io.SectionReader, format Format, name string) error {
-	r, err := skipExecutableHeader(r)
+	r, err := SkipHeader(r)
 	if err != nil {
 		return err
 	}
@@ -105,34 +81,11 @@ func (f *File) readExecutable(r *io.SectionReader, format Format, name string) e
 	return nil
 }
 
-// skipExecutableHeader returns the flatbuffer in r, which may or may not have a header.
-func skipExecutableHeader(r *io.SectionReader) (*io.SectionReader, error) {
-	head, err := input.Head(r, sniffSize)
-	if err != nil || !hasAt(head, 0, amd1Magic) && !hasAt(head, 0, hip1Magic) {
-		return r, err
-	}
-	header, err := input.Record[executableHeader](r, 0, "the IREE executable's header")
-	if err != nil {
-		return nil, err
-	}
-	if header.Version != 0 {
-		return nil, input.Unsupported("the %s executable has header version %d, and only 0 is supported", header.Magic, header.Version)
-	}
-	return input.Slice(r, uint64(binary.Size(header)), header.ContentSize, "the IREE executable")
-}
-
-func verifyExecutable(data []byte, magic string, root shape) error {
-	if !hasAt(data, identifierOffset, magic) {
-		return input.Damaged("the %s header is not followed by a flatbuffer of that kind", magic)
-	}
-	return verifyFlatbuffer(data, root)
-}
-
 func openAMD1(data []byte) (rootTable, func(int) rawExport, error) {
-	if err := verifyExecutable(data, amd1Magic, amd1Shape); err != nil {
+	root, err := VerifyAMD1(data)
+	if err != nil {
 		return nil, nil, err
 	}
-	root := ireefb.GetRootAsAMDExecutable(data, 0)
 	if n := root.ModulesLength(); n != 1 {
 		return nil, nil, input.Unsupported("the AMD1 executable has %d modules, and the format allows one", n)
 	}
@@ -144,10 +97,10 @@ func openAMD1(data []byte) (rootTable, func(int) rawExport, error) {
 }
 
 func openHIP1(data []byte) (rootTable, func(int) rawExport, error) {
-	if err := verifyExecutable(data, hip1Magic, hip1Shape); err != nil {
+	root, err := VerifyHIP1(data)
+	if err != nil {
 		return nil, nil, err
 	}
-	root := ireefb.GetRootAsHIPExecutable(data, 0)
 	return root, func(i int) rawExport {
 		x := new(ireefb.HIPExport)
 		root.Exports(x, i)

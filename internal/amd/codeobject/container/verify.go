@@ -16,7 +16,11 @@ type slot struct {
 	tables        shape
 }
 
-const offsetSize = 4
+const (
+	offsetSize = 4
+	// maxTables bounds the work of verifying, since many offsets may point to one table.
+	maxTables = 1 << 18
+)
 
 var (
 	uint32Slot  = slot{size: 4}
@@ -65,7 +69,7 @@ func (v *verifier) follow(at uint64, what string) (to, word uint64, err error) {
 func (v *verifier) table(ref uint64, slots shape) error {
 	const vtableHeaderSize = 4
 	v.tables++
-	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxItems); err != nil {
+	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxTables); err != nil {
 		return err
 	}
 	table, distance, err := v.follow(ref, "table")

@@ -2,6 +2,7 @@ package container
 
 import (
 	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -16,74 +17,85 @@ const (
 	programName = "module.fb"
 )
 
-// readModule adds the executables of a .vmfb: a ZIP archive of stored members, whose names vary.
-func (f *File) readModule(r *io.SectionReader) error {
+// IsArchive reports whether the file that starts with head is a ZIP archive, as a .vmfb is.
+func IsArchive(head []byte) bool { return bytes.HasPrefix(head, []byte(zipMagic)) }
+
+// Archive is a .vmfb: a ZIP archive of stored members, whose names vary.
+type Archive struct {
+	r     *io.SectionReader
+	files []*zip.File
+}
+
+// OpenArchive reads the directory of the .vmfb in r.
+func OpenArchive(r *io.SectionReader) (*Archive, error) {
 	archive, err := zip.NewReader(r, r.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is extracted
-		return input.Damaged("reading the .vmfb: %w", err)
+		return nil, input.Damaged("reading the .vmfb: %w", err)
 	}
-	if err := f.budget.addItems(len(archive.File)); err != nil {
-		return err
-	}
-	unclaimed := input.Size(r)
-	for _, member := range archive.File {
-		if member.CompressedSize64 > unclaimed {
-			return input.Damaged("member %.200q of the .vmfb overlaps another or ends beyond the file", member.Name)
+	return &Archive{r: r, files: archive.File}, nil
+}
+
+// Len returns the number of members, including the VM program.
+func (a *Archive) Len() int { return len(a.files) }
+
+// Walk calls visit for each member but the VM program, in the file's order. It stops at
+// the first error, and adds the member's name to it. The members together are no larger
+// than the file, so reading them all takes bounded time.
+func (a *Archive) Walk(visit func(Member) error) error {
+	unclaimed := input.Size(a.r)
+	for _, file := range a.files {
+		if file.CompressedSize64 > unclaimed {
+			return input.Damaged("member %.200q of the .vmfb overlaps another or ends beyond the file", file.Name)
 		}
-		unclaimed -= member.CompressedSize64
-		if member.Name == programName {
+		unclaimed -= file.CompressedSize64
+		if file.Name == programName {
 			continue
 		}
-		if err := f.readMember(r, member); err != nil {
-			return fmt.Errorf("member %.200q: %w", member.Name, err)
+		member, err := a.member(file)
+		if err == nil {
+			err = visit(member)
+		}
+		if err != nil {
+			return fmt.Errorf("member %.200q: %w", file.Name, err)
 		}
 	}
 	return nil
 }
 
-func (f *File) readMember(archive *io.SectionReader, member *zip.File) error {
-	if member.Method != zip.Store {
-		return input.Unsupported("it is compressed, so this ZIP archive is not a .vmfb as IREE writes it")
+func (a *Archive) member(file *zip.File) (Member, error) {
+	if file.Method != zip.Store {
+		return Member{}, input.Unsupported("it is compressed, so this ZIP archive is not a .vmfb as IREE writes it")
 	}
-	offset, err := member.DataOffset()
+	offset, err := file.DataOffset()
 	if err != nil {
-		return input.Damaged("%w", err)
+		return Member{}, input.Damaged("%w", err)
 	}
-	r, err := input.Slice(archive, uint64(offset), member.CompressedSize64, "it")
-	if err != nil {
-		return err
-	}
-	head, err := input.Head(r, sniffSize)
-	if err != nil {
-		return err
-	}
-	format := sniff(head)
-	if format != IREEAMD1 && format != IREEHIP1 && format != CodeObject {
-		if nearMiss(head) != nil || format != "" {
-			f.addForeign(member.Name)
-		}
-		return nil
-	}
-	if err := checkCRC(r, member.CRC32); err != nil {
-		return err
-	}
-	if format == CodeObject {
-		return f.addCodeObject(r, Entry{Format: IREEModule, Name: member.Name, Group: f.newGroup()})
-	}
-	return f.readExecutable(r, format, member.Name)
+	data, err := input.Slice(a.r, uint64(offset), file.CompressedSize64, "it")
+	return Member{Name: file.Name, Data: data, crc: file.CRC32}, err
 }
 
-// checkCRC takes zero to mean that there is no sum, as archive/zip does.
-func checkCRC(r *io.SectionReader, want uint32) error {
-	if want == 0 {
+// Member is a file in an [Archive], such as an executable or a block of constants.
+type Member struct {
+	// Name is the member's path in the archive.
+	Name string
+	// Data reads the member in place.
+	Data *io.SectionReader
+
+	crc uint32
+}
+
+// CheckCRC reads the whole member and compares it with the archive's sum. Walk leaves
+// that to the caller, since constants can be large. Zero means no sum, as in archive/zip.
+func (m Member) CheckCRC() error {
+	if m.crc == 0 {
 		return nil
 	}
 	sum := crc32.NewIEEE()
-	if _, err := io.Copy(sum, io.NewSectionReader(r, 0, r.Size())); err != nil {
+	if _, err := io.Copy(sum, io.NewSectionReader(m.Data, 0, m.Data.Size())); err != nil {
 		return fmt.Errorf("reading it: %w", err)
 	}
-	if sum.Sum32() != want {
-		return input.Damaged("its CRC is %#x, and the archive says %#x", sum.Sum32(), want)
+	if sum.Sum32() != m.crc {
+		return input.Damaged("its CRC is %#x, and the archive says %#x", sum.Sum32(), m.crc)
 	}
 	return nil
 }
