@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/base/input"
+	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
 // sniffSize is enough of a file to tell its format.
@@ -98,11 +99,11 @@ func sniff(head []byte) Format {
 		return Bundle
 	case hasAt(head, 0, compressedMagic):
 		return CompressedBundle
-	case IsAMD1(head):
+	case vmfb.IsAMD1(head):
 		return IREEAMD1
-	case IsHIP1(head):
+	case vmfb.IsHIP1(head):
 		return IREEHIP1
-	case IsArchive(head):
+	case vmfb.IsArchive(head):
 		return IREEModule
 	default:
 		return ""

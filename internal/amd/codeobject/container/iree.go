@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/ireefb"
+	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
 const maxExportArgs = 1<<16 - 1 // bindings, and constants
@@ -40,7 +41,7 @@ type rawExport struct {
 
 // readExecutable adds each module of the IREE executable in r as a group of its own.
 func (f *File) readExecutable(r *io.SectionReader, format Format, name string) error {
-	r, err := SkipHeader(r)
+	r, err := vmfb.SkipHeader(r)
 	if err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func (f *File) readExecutable(r *io.SectionReader, format Format, name string) e
 }
 
 func openAMD1(data []byte) (rootTable, func(int) rawExport, error) {
-	root, err := VerifyAMD1(data)
+	root, err := vmfb.VerifyAMD1(data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -97,7 +98,7 @@ func openAMD1(data []byte) (rootTable, func(int) rawExport, error) {
 }
 
 func openHIP1(data []byte) (rootTable, func(int) rawExport, error) {
-	root, err := VerifyHIP1(data)
+	root, err := vmfb.VerifyHIP1(data)
 	if err != nil {
 		return nil, nil, err
 	}

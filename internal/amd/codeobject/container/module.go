@@ -4,11 +4,12 @@ import (
 	"io"
 
 	"github.com/gohal/gohal/internal/base/input"
+	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
 // readModule adds the executables of a .vmfb.
 func (f *File) readModule(r *io.SectionReader) error {
-	archive, err := OpenArchive(r)
+	archive, err := vmfb.OpenArchive(r)
 	if err != nil {
 		return err
 	}
@@ -18,7 +19,7 @@ func (f *File) readModule(r *io.SectionReader) error {
 	return archive.Walk(f.readMember)
 }
 
-func (f *File) readMember(member Member) error {
+func (f *File) readMember(member vmfb.Member) error {
 	head, err := input.Head(member.Data, sniffSize)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package container
+package vmfb
 
 import (
 	"encoding/binary"

@@ -1,4 +1,6 @@
-package container
+// Package vmfb reads the containers that IREE's compiler writes: the .vmfb archive, and the
+// flatbuffer of each executable. It checks their structure, and knows nothing of the code inside.
+package vmfb
 
 import (
 	"archive/zip"
