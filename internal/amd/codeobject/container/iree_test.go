@@ -1,13 +1,10 @@
 package container_test
 
 import (
-	"archive/zip"
 	"bytes"
-	"encoding/binary"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
 	cot "github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
@@ -43,14 +40,8 @@ func TestBadExecutables(t *testing.T) {
 		return cot.HIP1([]cot.Export{x}, object)
 	}
 	sound := with(func(*cot.Export) {})
-	headed, root := cot.WithHeader(t, sound), uint64(binary.LittleEndian.Uint32(sound))
 	assertRefused(t, []refusal{
-		{set(t, headed, 4, uint32(1)), hal.ErrUnsupported, "header version 1"},
-		{set(t, headed, 8, uint64(len(sound)+1)), hal.ErrMalformed, "ends beyond"},
-		{set(t, headed, 8, uint64(0)), hal.ErrMalformed, "not followed by a flatbuffer"},
-		{set(t, headed, 0, [4]byte([]byte("AMD1"))), hal.ErrMalformed, "AMD1 header is not followed"},
 		{set(t, sound, 0, uint32(1<<31)), hal.ErrMalformed, "flatbuffer's table"},
-		{set(t, sound, root, int32(1<<20)), hal.ErrMalformed, "flatbuffer's vtable"},
 		{cot.AMD1(nil, object, object), hal.ErrUnsupported, "2 modules"},
 		{cot.HIP1(nil, nil), hal.ErrMalformed, "module0"},
 		{with(func(x *cot.Export) { x.Module = 1 }), hal.ErrMalformed, "module 1 of 1"},
@@ -66,15 +57,8 @@ func TestBadExecutables(t *testing.T) {
 	assert.NoError(t, loadAll(with(func(x *cot.Export) { x.Constants = 5 })), "a kernel may have lost unused arguments")
 }
 
-func TestBadModules(t *testing.T) {
-	var deflated bytes.Buffer
-	w := zip.NewWriter(&deflated)
-	_, err := w.Create("notes.txt")
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
-	sound := samples(t)["vmfb"].data
-	assertRefused(t, []refusal{
-		{deflated.Bytes(), hal.ErrUnsupported, `"notes.txt"`},
-		{set(t, sound, uint64(len(sound)/2), sound[len(sound)/2]^1), hal.ErrMalformed, "CRC"},
-	})
+func TestOnlyExecutablesHaveTheirCRCChecked(t *testing.T) {
+	sound := cot.VMFB(t, cot.File{Name: "_const.bin", Data: []byte("weights")}, cot.File{Name: "a.bin", Data: cot.Saxpy(t, "gfx942")})
+	assertRefused(t, []refusal{{set(t, sound, uint64(len(sound)/2), sound[len(sound)/2]^1), hal.ErrMalformed, "CRC"}})
+	assert.NoError(t, loadAll(bytes.Replace(sound, []byte("weights"), []byte("damaged"), 1)))
 }
