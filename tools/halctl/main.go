@@ -4,7 +4,7 @@
 //
 //	halctl [-d URI] [--json] COMMAND
 //
-// The commands are devices, query, doctor, inspect, run, cts and bench.
+// The commands are devices, query, doctor, inspect, run, cts, bench and completion.
 // docs/halctl.md is the reference.
 package main
 

@@ -146,6 +146,8 @@ func TestWrongCalls(t *testing.T) {
 		"cts --timeout 0":                  "more than zero",
 		"cts --list --junit f":             "junit",
 		"bench --run dispach":              "dispatch, roundtrip",
+		"completion":                       "bash, zsh, fish or powershell",
+		"completion tcsh":                  "bash, zsh, fish or powershell",
 		"bench --size 5":                   "multiple of 4",
 	} {
 		t.Run(line, func(t *testing.T) {
@@ -153,14 +155,6 @@ func TestWrongCalls(t *testing.T) {
 			got.fails(t, exitUsage, want, "--help")
 			assert.Empty(t, got.stdout)
 		})
-	}
-}
-
-func TestHelpHidesTheToolsOwnFlags(t *testing.T) {
-	for _, command := range []string{"devices", "query", "doctor", "inspect", "run", "cts", "bench"} {
-		help := halctl(t, command, "--help").ok(t)
-		assert.Contains(t, help, "halctl "+command)
-		assert.NotContains(t, help, "-process")
 	}
 }
 

@@ -68,7 +68,6 @@ func (t *tool) rootCommand() *cobra.Command {
 	}
 	root.SetOut(t.stdout)
 	root.SetErr(t.stderr)
-	root.CompletionOptions.HiddenDefaultCmd = true
 	flags := root.PersistentFlags()
 	flags.StringVarP(&t.device, "device", "d", "",
 		"the device's `URI`, such as amdgpu://1, vgpu://gfx942 or local (default $"+deviceVariable+", or "+defaultDevice+")")
@@ -83,6 +82,12 @@ func (t *tool) rootCommand() *cobra.Command {
 		return errors.New("a command is needed")
 	}
 	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.ctsCommand(), t.benchCommand())
+	addCobrasCommands(root)
+	return root
+}
+
+// addCobrasCommands adds help and completion, and makes a wrong call of either an error.
+func addCobrasCommands(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	// Cobra's own help succeeds for a command that does not exist.
 	if help, _, err := root.Find([]string{"help"}); err == nil {
@@ -91,7 +96,15 @@ func (t *tool) rootCommand() *cobra.Command {
 			return err
 		}
 	}
-	return root
+	root.InitDefaultCompletionCmd()
+	// Without a known shell, cobra would print its help where a script is expected.
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Short = "Print a script that completes commands and flags in a shell"
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(*cobra.Command, []string) error {
+			return errors.New("name a shell: bash, zsh, fish or powershell")
+		}
+	}
 }
 
 // action adapts a command's work to cobra. Every error before it is one of usage.
