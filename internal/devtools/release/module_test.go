@@ -2,7 +2,9 @@ package release
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,11 +23,34 @@ func TestAnApplicationLinksOnlyWhatItNeeds(t *testing.T) {
 	assert.Contains(t, dependencies("./driver/vgpu"), "/internal/sim")
 }
 
+var installBlock = regexp.MustCompile("(?s)```sh\n(go mod init .*?)```")
+
+// installSteps returns the README's commands for a new module.
+func installSteps(t *testing.T) string {
+	t.Helper()
+	block := installBlock.FindStringSubmatch(pages(t)[filepath.Join(root, "README.md")])
+	require.NotNil(t, block, "the README has no sh block that starts with go mod init")
+	return block[1]
+}
+
+// moduleCache returns an empty module cache. Go makes its files read-only, so go must remove them.
+func moduleCache(t *testing.T) string {
+	t.Helper()
+	cache := t.TempDir()
+	t.Cleanup(func() {
+		clean := exec.Command("go", "clean", "-modcache")
+		clean.Env = append(os.Environ(), "GOMODCACHE="+cache)
+		assert.NoError(t, clean.Run())
+	})
+	return cache
+}
+
 // Nothing here uses the network: git is pointed at a copy of this tree, and the
 // dependencies come from the module cache.
 func TestInstallingFromGitAndFromAModuleZip(t *testing.T) {
 	testenv.RequireFull(t)
 	const version = "v0.1.0"
+	steps := installSteps(t)
 	git, repository := testenv.Program(t, "git"), t.TempDir()
 	tree, err := filepath.Abs(root)
 	require.NoError(t, err)
@@ -38,29 +63,28 @@ func TestInstallingFromGitAndFromAModuleZip(t *testing.T) {
 	proxy := func(cache string) string { return "file://" + filepath.Join(cache, "cache", "download") }
 	dependencies := proxy(strings.TrimSpace(run(t, root, nil, "go", "env", "GOMODCACHE")))
 
+	// install follows the README in an empty folder. Its environment chooses only where
+	// modules come from, where files go, and a device that every machine has.
 	install := func(t *testing.T, cache string, env ...string) {
-		dir := t.TempDir()
-		env = append(env, "CGO_ENABLED=0", "GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath", "GOMODCACHE="+cache, "GOBIN="+dir, "GOHAL_DEVICE=vgpu://gfx942")
-		for _, name := range []string{"main.go", "saxpy.hipfb"} {
-			text, err := os.ReadFile(filepath.Join(root, "examples", "saxpy", name))
-			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
-		}
-		run(t, dir, env, "go", "mod", "init", "example.com/user")
-		run(t, dir, env, "go", "get", module+"@"+version)
-		assert.Contains(t, run(t, dir, env, "go", "run", "-mod=mod", "."), "All 4096 results are right.")
+		dir, bin := t.TempDir(), t.TempDir()
+		env = append(env, "CGO_ENABLED=0", "GOSUMDB=off", "GOENV=off", "GOFLAGS=", "GOMODCACHE="+cache, "GOBIN="+bin, "GOHAL_DEVICE=vgpu://gfx942")
+		assert.Contains(t, run(t, dir, env, "sh", "-euc", steps), "All 4096 results are right.")
 
-		run(t, dir, env, "go", "install", module+"/tools/halctl@"+version)
-		assert.Contains(t, run(t, dir, env, filepath.Join(dir, "halctl"), "--version"), version)
-		assert.Contains(t, run(t, dir, env, filepath.Join(dir, "halctl"), "cts"), " 0 failed")
+		program, err := os.Stat(filepath.Join(dir, "main.go"))
+		require.NoError(t, err)
+		assert.NotZero(t, program.Mode()&0o200, "the user can edit the copy, though the module cache is read-only")
+
+		halctl := filepath.Join(bin, "halctl")
+		assert.Contains(t, run(t, dir, env, halctl, "--version"), version)
+		assert.Contains(t, run(t, dir, env, halctl, "cts"), " 0 failed")
 	}
-	gitCache := t.TempDir()
+	gitCache := moduleCache(t)
 	t.Run("git", func(t *testing.T) {
 		install(t, gitCache, "GOPROXY="+dependencies, "GOPRIVATE="+module, "GIT_ALLOW_PROTOCOL=file",
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	})
 	t.Run("zip", func(t *testing.T) {
 		// The go command left the module's zip in that cache, as a proxy would serve it.
-		install(t, t.TempDir(), "GOPROXY="+proxy(gitCache)+","+dependencies, "GOPRIVATE=", "GONOPROXY=")
+		install(t, moduleCache(t), "GOPROXY="+proxy(gitCache)+","+dependencies, "GOPRIVATE=", "GONOPROXY=")
 	})
 }
