@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -103,14 +104,31 @@ func typeErrors(files *token.FileSet, imports types.Importer, header, code strin
 	return problems
 }
 
-var localLink = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+var (
+	localLink   = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
+// anchors returns the fragments that GitHub gives to a page's headings.
+func anchors(text string) (fragments []string) {
+	for _, match := range heading.FindAllStringSubmatch(text, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(match[1]), "")
+		fragments = append(fragments, "#"+strings.ReplaceAll(words, " ", "-"))
+	}
+	return fragments
+}
 
 func TestLinksLeadSomewhereAndTheREADMEListsEveryPage(t *testing.T) {
 	texts := pages(t)
 	for path, text := range texts {
 		for _, link := range localLink.FindAllStringSubmatch(goBlock.ReplaceAllString(text, ""), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(path), link[1]))
+			target := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path)))
+			_, err := os.Stat(target)
 			assert.NoError(t, err, path)
+			if page, ok := texts[target]; ok && link[2] != "" {
+				assert.Contains(t, anchors(page), link[2], "%s links to %s", path, target)
+			}
 		}
 		if filepath.Base(filepath.Dir(path)) == "docs" {
 			assert.Contains(t, texts[filepath.Join(root, "README.md")], "(docs/"+filepath.Base(path)+")")
