@@ -59,7 +59,10 @@ func TestInstallingFromGitAndFromAModuleZip(t *testing.T) {
 		settings := []string{"--git-dir", repository, "--work-tree", tree, "-c", "user.name=test", "-c", "user.email=test@example.com"}
 		run(t, tree, nil, git, append(settings, args...)...)
 	}
-	run(t, root, nil, "go", "mod", "download", "all")
+	// Downloading adds lines to go.sum, so it is done in a copy.
+	scratch := t.TempDir()
+	run(t, root, nil, "cp", "go.mod", "go.sum", scratch)
+	run(t, scratch, nil, "go", "mod", "download", "all")
 	proxy := func(cache string) string { return "file://" + filepath.Join(cache, "cache", "download") }
 	dependencies := proxy(strings.TrimSpace(run(t, root, nil, "go", "env", "GOMODCACHE")))
 
