@@ -54,7 +54,7 @@ func TestALoopsDispatchesTakeTheFastPathAndItsLastOneSignals(t *testing.T) {
 			signals = append(signals, submission.Signal)
 		}
 		assert.Equal(t, []bool{false, false, false, true, false, false, true}, signals)
-		assert.Equal(t, 4, fake.Queues()[0].FastCalls(), "all but the stream's first, and the one that signals")
+		assert.Equal(t, 6, fake.Queues()[0].FastCalls())
 	})
 }
 

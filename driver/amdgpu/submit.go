@@ -13,16 +13,16 @@ var _ fastpath.Queue = (*queue)(nil)
 
 // SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
 // without making a program first.
-func (q *queue) SubmitDispatch(c *hal.Command) error {
+func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 	if err := q.device.err(); err != nil {
 		return err
 	}
 	q.device.flushHostWrites()
-	k, err := own[*kernel](c.Function)
-	if err != nil {
-		return err
+	k, ok := c.Function.(*kernel)
+	if !ok {
+		return q.Submit(&hal.Submission{Command: c, Signal: signal}) // It looks under wrappers.
 	}
-	if !q.hasRoom(1, false) {
+	if !q.hasRoom(1, signal) {
 		return hal.ErrQueueFull
 	}
 	args, kernargs, ok := q.kernargs.take(uint64(k.argumentBytes), max(cacheLine, uint64(k.argumentAlign)), q.epoch.counter)
@@ -40,14 +40,17 @@ func (q *queue) SubmitDispatch(c *hal.Command) error {
 	if k.queueOffset != absent {
 		binary.LittleEndian.PutUint64(args[k.queueOffset:], q.descriptor.Address())
 	}
-	header := commandHeader(true, false) | aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions))
+	header, completion := commandHeader(true, false)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), uint64(0)
+	if signal {
+		header, completion = q.signalling(header)
+	}
 	q.descriptor.SetWriteIndex(q.written + 1)
 	slot := q.nextSlot()
-	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
+	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
 	slot.Dispatch().KernargAddress = kernargs
 	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
 	slot.Publish(header)
-	q.announce(false)
+	q.announce(signal)
 	return nil
 }
 

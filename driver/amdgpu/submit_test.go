@@ -65,12 +65,12 @@ var anyDispatch = rapid.Custom(func(t *rapid.T) *hal.Command {
 
 // written is all that the device can see of one submission.
 type written struct {
-	err               error
-	packet            aql.Packet
-	arguments         []byte
-	writeIndex        uint64
-	doorbell          doorbell
-	kernargBytesInUse uint64
+	err        error
+	packet     aql.Packet
+	arguments  []byte
+	writeIndex uint64
+	doorbell   doorbell
+	kernargs   []kernargMark
 }
 
 func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
@@ -81,7 +81,8 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 		// The rings are empty, about to wrap, or nearly full.
 		packets := rapid.SampledFrom([][2]uint64{{0, 0}, {ringPackets - 2, ringPackets - 2}, {0, ringPackets - 4}}).Draw(t, "packets")
 		kernargs := rapid.SampledFrom([][2]uint64{{0, 0}, {kernargBytes - 400, kernargBytes - 300}, {0, kernargBytes - 600}}).Draw(t, "kernargs")
-		play := func(submit func(*queue, *hal.Command) error) (all []written) {
+		signals, cell := rapid.SliceOfN(rapid.Bool(), len(commands), len(commands)).Draw(t, "signals"), new(aql.Signal)
+		play := func(submit func(*queue, *hal.Command, bool) error) (all []written) {
 			copy(memory, garbage)
 			descriptor.ReadIndex.Store(packets[0])
 			descriptor.SetWriteIndex(packets[1])
@@ -89,13 +90,13 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 			q := &queue{
 				device: d, hardware: bell, ring: ring, descriptor: descriptor, read: packets[0], written: packets[1],
 				kernargs: kernargRing{bytes: memory, tail: kernargs[0], head: kernargs[1]},
-				epoch:    &epoch{counter: &counter{cell: new(aql.Signal)}}, single: program{device: d, gpu: gpu},
+				epoch:    &epoch{counter: &counter{cell: cell}}, single: program{device: d, gpu: gpu},
 			}
-			for _, c := range commands {
+			for i, c := range commands {
 				slot := &ring[q.written%ringPackets]
 				*slot = aql.Packet{Body: [len(slot.Body)]uint32{0: 1, len(slot.Body) - 1: 1}, Completion: 1}
-				w := written{err: submit(q, c)}
-				w.packet, w.writeIndex, w.doorbell, w.kernargBytesInUse = *slot, descriptor.WriteIndex, *bell, q.kernargs.head-q.kernargs.tail
+				w := written{err: submit(q, c, signals[i])}
+				w.packet, w.writeIndex, w.doorbell, w.kernargs = *slot, descriptor.WriteIndex, *bell, slices.Clone(q.kernargs.marks)
 				if w.err == nil {
 					w.arguments = slices.Clone(memory[slot.Dispatch().KernargAddress:][:c.Function.(*kernel).usedBytes])
 				}
@@ -103,7 +104,9 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 			}
 			return all
 		}
-		general := play(func(q *queue, c *hal.Command) error { return q.Submit(&hal.Submission{Command: c}) })
+		general := play(func(q *queue, c *hal.Command, signal bool) error {
+			return q.Submit(&hal.Submission{Command: c, Signal: signal})
+		})
 		require.Equal(t, general, play((*queue).SubmitDispatch))
 	})
 }

@@ -82,26 +82,31 @@ func (q *queue) Submit(s *hal.Submission) error {
 	return p.leave(&q.frame, err)
 }
 
-// SubmitDispatch implements [fastpath.Queue]. It sets no context, since CUDA takes
-// the stream's. Should some version not, the launch fails and Submit makes it.
-func (q *queue) SubmitDispatch(c *hal.Command) error {
-	if err := q.primary.err(); err != nil {
-		return err
+// SubmitDispatch implements [fastpath.Queue]. A launch needs no context to be set,
+// since CUDA takes the stream's, but a signal does.
+func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
+	if !signal {
+		if launched := q.tryLaunch(c); launched {
+			return nil
+		}
 	}
-	f, err := own[*function](c.Function)
-	if err != nil {
-		return err
-	}
+	return q.Submit(&hal.Submission{Command: c, Signal: signal})
+}
+
+// tryLaunch launches c without setting the context. It does nothing and reports false
+// if that fails, as it would on a version of CUDA that needs one.
+func (q *queue) tryLaunch(c *hal.Command) bool {
+	f, ours := c.Function.(*function)
 	weight := launchWeight(len(c.Data))
-	if !q.backlog.admits(weight, q.semaphore.counter) {
-		return hal.ErrQueueFull
+	if !ours || q.primary.err() != nil || !q.backlog.fits(weight) {
+		return false
 	}
 	q.launch.dispatch(f, c, nil)
 	if err := q.launch.submit(q.primary.api, &q.frame, q.stream); err != nil {
-		return q.Submit(&hal.Submission{Command: c})
+		return false
 	}
 	q.backlog.add(weight, false)
-	return nil
+	return true
 }
 
 // append leaves the waits in the stream if CUDA refuses the work. They are for

@@ -74,7 +74,7 @@ func TestBothPathsMakeTheSameLaunches(t *testing.T) {
 			return calls, q.backlog
 		}
 		general, generalBacklog := play(func(q *queue, c *hal.Command) error { return q.Submit(&hal.Submission{Command: c}) })
-		fast, fastBacklog := play((*queue).SubmitDispatch)
+		fast, fastBacklog := play(func(q *queue, c *hal.Command) error { return q.SubmitDispatch(c, false) })
 		require.Len(t, general, len(commands))
 		require.Equal(t, general, fast)
 		require.Equal(t, generalBacklog, fastBacklog)

@@ -11,21 +11,15 @@ const wordBytes = unsafe.Sizeof(uintptr(0))
 // Allowlist names the fields of the struct T that a fast path handles. All other
 // fields must be unset, so one that is added to T later cannot be overlooked.
 type Allowlist[T any] struct {
-	// unlisted covers the bits of the other fields. Reflection finds them once,
-	// since it is far too slow for every dispatch.
-	unlisted []wordMask
+	// words and bytes hold the offsets of all that must be zero. Reflection finds
+	// them once, since it is far too slow for every dispatch.
+	words, bytes []uintptr
 }
 
-// wordMask selects bits of the word at an offset in a struct.
-type wordMask struct{ offset, bits uintptr }
-
 // Allow returns the list of the named fields. A nested field is named by its path,
-// as in "Command.Op". It panics if T has no such field, or is not aligned to a word.
+// as in "Command.Op". It panics if T has no such field.
 func Allow[T any](paths ...string) Allowlist[T] {
 	t := reflect.TypeFor[T]()
-	if uintptr(t.Align()) < wordBytes {
-		panic("fastpath: " + t.String() + " is not aligned to a word")
-	}
 	var list Allowlist[T]
 	unseen := slices.Clone(paths)
 	var visit func(parent reflect.Type, prefix string, base uintptr)
@@ -38,9 +32,10 @@ func Allow[T any](paths ...string) Allowlist[T] {
 			case kind == reflect.Struct:
 				visit(field.Type, path+".", offset)
 			case kind == reflect.Slice || kind == reflect.String:
-				list.cover(offset+wordBytes, wordBytes) // only the length: scratch slices keep their arrays
+				// Only the length counts, since scratch slices keep their arrays.
+				list.words = append(list.words, offset+wordBytes)
 			default:
-				list.cover(offset, field.Type.Size())
+				list.cover(offset, field.Type)
 			}
 		}
 	}
@@ -51,24 +46,25 @@ func Allow[T any](paths ...string) Allowlist[T] {
 	return list
 }
 
-// cover adds the size bytes at offset to those that must be zero.
-func (l *Allowlist[T]) cover(offset, size uintptr) {
-	for at := offset; at < offset+size; at++ {
-		word := at - at%wordBytes
-		if len(l.unlisted) == 0 || l.unlisted[len(l.unlisted)-1].offset != word {
-			l.unlisted = append(l.unlisted, wordMask{offset: word})
-		}
-		bits := &l.unlisted[len(l.unlisted)-1].bits
-		(*[wordBytes]byte)(unsafe.Pointer(bits))[at%wordBytes] = 0xff
+// cover adds a field of type t to what must be zero.
+func (l *Allowlist[T]) cover(offset uintptr, t reflect.Type) {
+	offsets, step := &l.bytes, uintptr(1)
+	if uintptr(t.Align()) >= wordBytes {
+		offsets, step = &l.words, wordBytes
+	}
+	for at := offset; at < offset+t.Size(); at += step {
+		*offsets = append(*offsets, at)
 	}
 }
 
 // Admits reports whether every field of v that is not listed is zero or empty.
 func (l *Allowlist[T]) Admits(v *T) bool {
-	for _, mask := range l.unlisted {
-		if *(*uintptr)(unsafe.Add(unsafe.Pointer(v), mask.offset))&mask.bits != 0 {
-			return false
-		}
+	var set uintptr
+	for _, offset := range l.words {
+		set |= *(*uintptr)(unsafe.Add(unsafe.Pointer(v), offset))
 	}
-	return true
+	for _, offset := range l.bytes {
+		set |= uintptr(*(*byte)(unsafe.Add(unsafe.Pointer(v), offset)))
+	}
+	return set == 0
 }

@@ -45,7 +45,6 @@ func TestAnAllowlistAdmitsOnlyItsOwnFields(t *testing.T) {
 	}
 }
 
-func TestAllowRefusesWhatItCannotCheck(t *testing.T) {
+func TestAllowRefusesAnUnknownField(t *testing.T) {
 	assert.PanicsWithValue(t, "fastpath: fastpath_test.sample has no field inner.gone", func() { fastpath.Allow[sample]("inner.gone") })
-	assert.Panics(t, func() { fastpath.Allow[struct{ flag bool }]() })
 }

@@ -10,6 +10,6 @@ import "github.com/gohal/gohal/hal"
 // that a wrapper sees all work through Submit.
 type Queue interface {
 	// SubmitDispatch is Submit for a submission that has nothing but the
-	// command c, a dispatch that is not indirect.
-	SubmitDispatch(c *hal.Command) error
+	// command c, a dispatch that is not indirect, and perhaps a signal.
+	SubmitDispatch(c *hal.Command, signal bool) error
 }

@@ -120,14 +120,14 @@ func (q *Queue) copy(s *hal.Submission) Submission {
 }
 
 // SubmitDispatch implements the scheduler's fast path.
-func (q fastQueue) SubmitDispatch(c *hal.Command) error {
+func (q fastQueue) SubmitDispatch(c *hal.Command, signal bool) error {
 	if c.Op != hal.OpDispatch || c.Launch.Indirect.Length != 0 {
 		q.device.t.Errorf("the fast path was given %+v", c)
 	}
 	q.device.mu.Lock()
 	q.fastCalls++
 	q.device.mu.Unlock()
-	return q.Submit(&hal.Submission{Command: c})
+	return q.Submit(&hal.Submission{Command: c, Signal: signal})
 }
 
 // Result implements [hal.IsolatingQueue].

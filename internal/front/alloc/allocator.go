@@ -98,6 +98,9 @@ func (a *Allocator) fromDriver(request hal.Allocation) (hal.Buffer, error) {
 
 // Check returns an error unless the device has such memory.
 func (a *Allocator) Check(request hal.Allocation) error {
+	if request == (hal.Allocation{Size: request.Size}) && request.Size >= 0 {
+		return nil // Every device has the default kind.
+	}
 	var needs hal.Capability
 	var allowed hal.MemoryFlags
 	switch request.Type {

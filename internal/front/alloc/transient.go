@@ -3,10 +3,10 @@ package alloc
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/debuglog"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
@@ -71,27 +71,16 @@ func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
 	return timeline.Point{}, nil
 }
 
-// reuseBlock takes a block that this queue has lately deallocated, if one is large
-// enough and wastes at most an eighth.
+// reuseBlock takes a block that t's queue has lately deallocated, if one fits.
 func (t *Transient) reuseBlock() bool {
 	if !t.pooled() {
 		return false
 	}
-	const recent, wasteShift = 32, 3
 	h, size := t.heap, t.Whole.Length
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	var best *Transient
-	for _, s := range slices.Backward(h.reusable[max(0, len(h.reusable)-recent):]) {
-		fits := s.queue == t.queue && s.block.Size() >= size && s.Whole.Length-size <= size>>wasteShift
-		if fits && (best == nil || s.block.Size() < best.block.Size()) {
-			best = s
-		}
-		if fits && s.Whole.Length == size {
-			break
-		}
-	}
+	best := h.bestReusable(t.queue, size)
 	if best == nil {
+		h.mu.Unlock()
 		return false
 	}
 	best.removeReusable()
@@ -100,9 +89,31 @@ func (t *Transient) reuseBlock() bool {
 	if change := size - best.Whole.Length; change != 0 {
 		h.account.use(change)
 	}
-	logMemory("free", &best.Memory)
-	logMemory("allocate", &t.Memory)
+	h.mu.Unlock()
+	if t.Device().Log.On(debuglog.Memory) {
+		logMemory("free", &best.Memory)
+		logMemory("allocate", &t.Memory)
+	}
 	return true
+}
+
+// bestReusable returns the alloca with the tightest block for size bytes, among the
+// latest that queue has deallocated, or nil. It wastes an eighth at most. mu is held.
+func (h *heap) bestReusable(queue core.QueueID, size int64) (best *Transient) {
+	const recent, wasteShift = 32, 3
+	for i := len(h.reusable) - 1; i >= max(0, len(h.reusable)-recent); i-- {
+		t := h.reusable[i]
+		if t.queue != queue || t.block.Size() < size || t.Whole.Length-size > size>>wasteShift {
+			continue
+		}
+		if best == nil || t.block.Size() < best.block.Size() {
+			best = t
+		}
+		if t.Whole.Length == size {
+			break
+		}
+	}
+	return best
 }
 
 // Dealloca closes m in the order of a queue, whose open batch has a reference to it.
@@ -121,9 +132,9 @@ func (t *Transient) deallocate(queue core.QueueID) {
 	}
 	h := t.heap
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	h.reusable = append(h.reusable, t)
 	t.queue, t.reusableAt = queue, int32(len(h.reusable))
+	h.mu.Unlock()
 }
 
 // removeReusable takes t out of heap.reusable. The heap's mu is held.
@@ -139,7 +150,6 @@ func (t *Transient) removeReusable() {
 // has one.
 func (t *Transient) dropBlock() (shared bool) {
 	t.heap.mu.Lock()
-	defer t.heap.mu.Unlock()
 	if t.reusableAt != 0 {
 		t.removeReusable()
 	}
@@ -147,6 +157,7 @@ func (t *Transient) dropBlock() (shared bool) {
 	if shared {
 		t.block.ExtraRefs--
 	}
+	t.heap.mu.Unlock()
 	return shared
 }
 

@@ -103,9 +103,12 @@ func (d *Device) unregister(r *Resource) error {
 
 // DeferError keeps an error that has no caller to go to. Close returns the first.
 func (d *Device) DeferError(err error) {
-	if err == nil {
-		return
+	if err != nil {
+		d.keepError(err)
 	}
+}
+
+func (d *Device) keepError(err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.deferred == nil {

@@ -24,12 +24,14 @@ type Builder struct {
 	HasUnresolvedAddress bool
 	// AccessibleBy has a bit for each GPU that can access all of the memory.
 	AccessibleBy uint64
+	// modes combines those of all accesses.
+	modes Mode
 }
 
 // Reset empties the builder.
 func (b *Builder) Reset() {
 	b.Command.Op, b.Function, b.HasUnresolvedAddress, b.AccessibleBy = 0, nil, false, ^uint64(0)
-	b.Accesses = b.Accesses[:0]
+	b.Accesses, b.modes = b.Accesses[:0], 0
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
 }
 
@@ -91,6 +93,7 @@ func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
 func (b *Builder) Use(s core.Span, mode Mode) {
 	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
 	b.AccessibleBy &= s.Memory.AccessibleBy
+	b.modes |= mode
 	b.HasUnresolvedAddress = b.HasUnresolvedAddress || s.Memory.Placement != core.Fixed
 }
 

@@ -71,6 +71,9 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 			return 0, fmt.Errorf("argument %d%s: %w", i, describe(&f.Params[i]), err)
 		}
 	}
+	if b.modes&NoAlias == 0 {
+		return shared, nil
+	}
 	return shared, checkNoAlias(b.Accesses)
 }
 
@@ -109,9 +112,11 @@ func (b *Builder) packCommon(params []hal.Param, args []Arg, i int) int {
 		if m.Placement != core.Fixed || length == 0 {
 			return i
 		}
+		mode := bindingMode(param, buf)
 		b.AccessibleBy &= m.AccessibleBy
+		b.modes |= mode
 		b.Accesses = b.Accesses[:len(b.Accesses)+1]
-		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: bindingMode(param, buf)}
+		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: mode}
 		c.Bindings = c.Bindings[:len(c.Bindings)+1]
 		binding := &c.Bindings[len(c.Bindings)-1]
 		binding.Param, binding.Range.Length = i, length

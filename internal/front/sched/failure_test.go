@@ -94,11 +94,11 @@ func TestAHostCallThatDoesNotReturnFailsItsSignals(t *testing.T) {
 }
 
 func TestAFaultFailsOnlyUnfinishedWorkAndNamesWhatRan(t *testing.T) {
-	withRig(t, fakedriver.Config{}, func(t *testing.T, r *rig) {
+	withRig(t, fakedriver.Config{Capabilities: hal.CapDeviceWaits}, func(t *testing.T, r *rig) {
 		b := r.buffer()
 		finished := r.signal(0, r.dispatch(1, b))
 		r.kernel = r.load("general")
-		running := r.signal(0, r.dispatch(2, b))
+		running := r.signal(0, r.dispatch(2, b), r.signal(1, r.barrier()))
 		r.kernel = r.load("fast")
 		r.submit(1, r.dispatch(3, b))
 		parked := r.signal(1, r.barrier(), newPoint())

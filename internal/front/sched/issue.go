@@ -179,7 +179,7 @@ func (q *HardwareQueue) resolveAddresses(op *Op) error {
 		}
 		if op.Recording != nil {
 			q.table = append(q.table, access.Range())
-		} else if op.Command.Op != 0 {
+		} else {
 			q.table = append(q.table, access.Memory.Base)
 		}
 	}

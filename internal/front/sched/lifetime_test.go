@@ -21,7 +21,8 @@ func TestWorkKeepsWhatItUsesUntilItEnds(t *testing.T) {
 			return func() {}
 		},
 		"general path": func(r *rig, b *core.Buffer) func() {
-			r.signal(0, r.dispatch(1, b))
+			r.submit(0, r.dispatch(1, b), r.signal(1, r.barrier()))
+			require.Zero(r.t, r.driver[0].FastCalls())
 			return func() {}
 		},
 		"list": func(r *rig, b *core.Buffer) func() {
@@ -37,7 +38,7 @@ func TestWorkKeepsWhatItUsesUntilItEnds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, fakedriver.Config{}, func(t *testing.T, r *rig) {
+			withRig(t, fakedriver.Config{Capabilities: hal.CapDeviceWaits}, func(t *testing.T, r *rig) {
 				b := r.buffer()
 				start := submit(r, b)
 				require.NoError(t, b.Close())

@@ -117,18 +117,23 @@ func (op *Op) Name() string {
 	return "barrier"
 }
 
+func (op *Op) runsOnDevice() bool {
+	return op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
+}
+
 // check returns the errors in op that do not depend on when it runs.
 func (q *HardwareQueue) check(op *Op) error {
 	gpu := uint64(1) << q.config.GPU
-	onDevice := op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
-	for i := 0; (op.HasUnresolvedAddress || op.AccessibleBy&gpu == 0) && i < len(op.Accesses); i++ {
-		m := op.Accesses[i].Memory
-		if m.Placement == core.Slot {
-			return m.CheckAllocated()
-		}
-		if onDevice && m.AccessibleBy&gpu == 0 {
-			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
-				op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
+	if op.HasUnresolvedAddress || op.AccessibleBy&gpu == 0 {
+		for i := range op.Accesses {
+			m := op.Accesses[i].Memory
+			if m.Placement == core.Slot {
+				return m.CheckAllocated()
+			}
+			if m.AccessibleBy&gpu == 0 && op.runsOnDevice() {
+				return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
+					op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
+			}
 		}
 	}
 	if op.Recording != nil && op.Recording.AccessibleBy&gpu == 0 {

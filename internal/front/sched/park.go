@@ -177,16 +177,13 @@ func (b *backlog) take() []*parked {
 	return taken
 }
 
-// wait blocks until the backlog has been empty, or ctx is done.
-func (b *backlog) wait(ctx context.Context) error {
-	if b.busy.Load() {
-		b.mu.Lock()
-		idle := b.idle
-		b.mu.Unlock()
-		select {
-		case <-idle:
-		case <-ctx.Done():
-		}
+// wait blocks until a backlog that was busy has been empty, or ctx is done.
+func (b *backlog) wait(ctx context.Context) {
+	b.mu.Lock()
+	idle := b.idle
+	b.mu.Unlock()
+	select {
+	case <-idle:
+	case <-ctx.Done():
 	}
-	return ctx.Err()
 }

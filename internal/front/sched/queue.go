@@ -89,7 +89,10 @@ func (q *HardwareQueue) Admit(ctx context.Context) error {
 			return err
 		}
 	}
-	return q.backlog.wait(ctx)
+	if q.backlog.busy.Load() {
+		q.backlog.wait(ctx)
+	}
+	return ctx.Err()
 }
 
 func (q *HardwareQueue) openQueue() error {
@@ -111,7 +114,7 @@ func (q *HardwareQueue) openQueue() error {
 	q.driver, q.semaphore, q.open = queue, queue.Semaphore(), q.newBatch()
 	q.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
 	q.timed, _ = hal.Extension[hal.TimedQueue](queue)
-	// The fast path neither logs nor signals, and an isolating queue needs a signal every time.
+	// The fast path does not log, nor signal every submission as an isolating queue needs.
 	if !device.Log.On(debuglog.Sync) && q.isolating == nil {
 		q.fastPath, _ = queue.(fastpath.Queue)
 	}
@@ -144,17 +147,22 @@ func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
 func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
-	if q.canUseFastPath(op) {
-		if issued := q.tryFastPath(op); issued {
-			return true, nil
-		}
-	}
 	if err := q.check(op); err != nil || op.Host != nil {
 		return false, err
 	}
-	// A failed wait is not the caller's error. Once parked, op passes it on to its signals.
-	if ready, failure := q.resolve(op); !ready || failure != nil {
-		return false, nil
+	if len(op.Waits) > 0 {
+		// A failed wait is not the caller's error. Once parked, op passes it on to its signals.
+		if ready, failure := q.resolve(op); !ready || failure != nil {
+			return false, nil
+		}
+	}
+	if q.canUseFastPath(op) {
+		q.mu.Lock()
+		issued = q.pushFast(op)
+		q.mu.Unlock()
+		if issued {
+			return true, nil
+		}
 	}
 	result, err := q.issue(ctx, op)
 	return result == finished && err == nil, err
