@@ -39,14 +39,17 @@ func Extension[T, V any](v V) (T, bool) {
 		if extension, ok := any(v).(T); ok {
 			return extension, true
 		}
-		wrapper, ok := any(v).(interface{ Unwrap() V })
+		outer, ok := any(v).(wrapper[V])
 		if !ok {
 			var none T
 			return none, false
 		}
-		v = wrapper.Unwrap()
+		v = outer.Unwrap()
 	}
 }
+
+// wrapper is what [Extension] looks through.
+type wrapper[V any] interface{ Unwrap() V }
 
 // DeviceInfo describes an open device.
 type DeviceInfo struct {

@@ -31,13 +31,16 @@ func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.Slic
 // ErrUnmapped is the error of [Guard].
 var ErrUnmapped = errors.New("the process unmapped memory that it had lent to a GPU")
 
+// memoryFault is the value of the panic that [debug.SetPanicOnFault] asks for.
+type memoryFault interface{ Addr() uintptr }
+
 // Guard calls f, and turns a segmentation fault in it into [ErrUnmapped].
 func Guard(f func()) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case interface{ Addr() uintptr }:
+		case memoryFault:
 			err = fmt.Errorf("%w: host address %#x", ErrUnmapped, r.Addr())
 		default:
 			panic(r)
