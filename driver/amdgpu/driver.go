@@ -46,9 +46,9 @@ type amdgpu struct {
 	wrap   func(hsa.Runtime) hsa.Runtime
 }
 
-// On returns the driver for the machine behind system, with each HSA runtime
-// that it starts passed through wrap, unless that is nil. It is no part of the
-// API: this module's other drivers find it by a type assertion.
+var _ hsa.Driver = (*amdgpu)(nil)
+
+// On implements [hsa.Driver].
 func (*amdgpu) On(system kfd.System, wrap func(hsa.Runtime) hsa.Runtime) hal.Driver {
 	return &amdgpu{system: system, wrap: wrap}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	mostHiddenBytes                       = 512
 )
 
-// kernel is a kernel's launch ABI. It implements [hal.Function].
+// kernel is a kernel's launch ABI.
 type kernel struct {
 	info hal.FunctionInfo
 	// objects holds the descriptor's address on each GPU.
@@ -39,6 +40,8 @@ type kernel struct {
 	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
 	ownDynamicLDS uint32
 }
+
+var _ hsa.Function = (*kernel)(nil)
 
 // hiddenArg is a field that takes one of the values that putHidden lists.
 type hiddenArg struct {
@@ -114,8 +117,7 @@ func (k *kernel) putEachHidden(args []byte, l *hal.Launch) {
 // Info implements [hal.Function].
 func (k *kernel) Info() hal.FunctionInfo { return k.info }
 
-// Descriptors returns the address of the kernel's descriptor on each GPU, for
-// wrappers that watch the device from below.
+// Descriptors implements [hsa.Function].
 func (k *kernel) Descriptors() []uint64 { return slices.Clone(k.objects) }
 
 // newKernel works out how to launch a kernel. Export is set if it is IREE's.

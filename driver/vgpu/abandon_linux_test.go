@@ -12,7 +12,6 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/semaphore"
@@ -23,7 +22,7 @@ func stallable(t *testing.T, p platform) (*rig, *observer) {
 	t.Helper()
 	o := new(observer)
 	machine, uri := machineFor(t, p, gpusOf(p.target))
-	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
+	driver := driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
 	dev := must(device.OpenDriver(t.Context(), driver, uri, device.WithHardwareQueues(1), device.WithStaging(2, hal.MaxUpdateBytes)))(t)
 	return newRig(t, closing(t, dev)), o
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/spec"
 )
@@ -46,15 +47,16 @@ type executable struct {
 
 func (e *executable) Function(name string) (hal.Function, error) {
 	f, err := e.Executable.Function(name)
-	if kernel, ok := f.(interface{ Descriptors() []uint64 }); ok {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		for _, address := range kernel.Descriptors() {
-			e.machine.AddUserKernel(address, name, f.Info().ArgumentBytes)
-			e.descriptors = append(e.descriptors, address)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return f, err
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, address := range f.(hsa.Function).Descriptors() {
+		e.machine.AddUserKernel(address, name, f.Info().ArgumentBytes)
+		e.descriptors = append(e.descriptors, address)
+	}
+	return f, nil
 }
 
 func (e *executable) Close() error {

@@ -13,7 +13,6 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -247,7 +246,7 @@ func TestACopyThatOutlastsATrapKeepsItsMemory(t *testing.T) {
 		}
 		machine, uri := machineFor(t, p, gpusOf(p.target))
 		late := &lateDMA{copies: make(chan func() error), closed: make(chan struct{})}
-		driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime {
+		driver := driverOn(machine, func(r hsa.Runtime) hsa.Runtime {
 			late.Runtime = r
 			return late
 		})
@@ -265,7 +264,7 @@ func TestACopyThatOutlastsATrapKeepsItsMemory(t *testing.T) {
 		}
 		r.ok(runCopy())
 		<-late.closed
-		newRig(t, closing(t, must(device.OpenDriver(t.Context(), vgpu.AMDGPUOn(machine, nil), uri))(t))).works()
+		newRig(t, closing(t, must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri))(t))).works()
 	})
 }
 

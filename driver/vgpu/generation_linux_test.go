@@ -8,7 +8,6 @@ import (
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
@@ -35,7 +34,7 @@ func openAs(t *testing.T, chip string) (*device.Device, error) {
 		assert.NoError(t, native.Release(machine))
 		assert.NoError(t, machine.Close())
 	})
-	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return disguised{r, chip} })
+	driver := driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return disguised{r, chip} })
 	return device.OpenDriver(t.Context(), driver, hal.URI{Driver: "amdgpu", Options: map[string]string{"runtime": "native"}})
 }
 

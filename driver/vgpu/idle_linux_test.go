@@ -19,7 +19,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/kfd"
@@ -204,7 +203,7 @@ func testIdleness(t *testing.T, p platform) {
 	o, config := new(observer), gpusOf(p.target)
 	config.Intercept = o.intercept
 	machine, uri := machineFor(t, p, config)
-	driver := vgpu.AMDGPUOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
+	driver := driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
 	r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), observedDriver{driver, o}, uri))(t)))
 	r.ctx = t.Context()
 	s, x := r.stream(), r.vector(0)
@@ -259,7 +258,7 @@ func TestTheDoctorWarnsOfROCrWithoutInterrupts(t *testing.T) {
 func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.target))
-		dev := closing(t, must(device.OpenDriver(t.Context(), vgpu.AMDGPUOn(machine, nil), uri, device.WithHardwareQueues(2)))(t))
+		dev := closing(t, must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri, device.WithHardwareQueues(2)))(t))
 		assert.Zero(t, machine.Stats().ComputeQueues, "opening makes none")
 		r := newRig(t, dev)
 		x, _ := r.pinned()
@@ -282,7 +281,7 @@ func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
 func TestOneStreamUsesOneHardwareQueue(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.target))
-		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), vgpu.AMDGPUOn(machine, nil), uri))(t)))
+		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri))(t)))
 		loaded, x := machine.Stats().Live.Queues, r.vector(0)
 		for i := range uint32(3) {
 			s := r.stream()

@@ -16,7 +16,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/driver/amdgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -49,6 +49,11 @@ func machineFor(t *testing.T, p platform, config sim.Config) (*sim.Machine, hal.
 		return newMachine(t, config), nativeURI
 	}
 	return must(shim.Attach(must(rocr.Load())(t), config))(t), rocrURI
+}
+
+// driverOn returns the driver for a machine. Its runtimes pass through wrap, unless that is nil.
+func driverOn(machine *sim.Machine, wrap func(hsa.Runtime) hsa.Runtime) hal.Driver {
+	return amdgpu.New().(hsa.Driver).On(machine, wrap)
 }
 
 var errWrongResult = errors.New("a wrong result")
@@ -151,7 +156,7 @@ func TestFailingAnyIoctlOfTheNativeRuntime(t *testing.T) {
 					s, config := &saboteur{n: n, cause: errno}, gpusOf("gfx90a")
 					config.Intercept = s.intercept
 					machine := newMachine(t, config)
-					err := errors.Join(session(t.Context(), vgpu.AMDGPUOn(machine, nil), nativeURI), native.Release(machine))
+					err := errors.Join(session(t.Context(), driverOn(machine, nil), nativeURI), native.Release(machine))
 					if more = s.judge(t, err); more && err == nil {
 						overcome++
 					}
@@ -170,12 +175,12 @@ func TestFailingAnyCallOfTheDriver(t *testing.T) {
 			t.Skip("a long check: set GOHAL_FULL=1 to run it")
 		}
 		machine, uri := machineFor(t, p, gpusOf(p.target))
-		require.NoError(t, session(t.Context(), vgpu.AMDGPUOn(machine, nil), uri)) // Runtimes keep what their first use opened.
+		require.NoError(t, session(t.Context(), driverOn(machine, nil), uri)) // Runtimes keep what their first use opened.
 		before, n := holdingsOf(t), int64(0)
 		for more := true; more; {
 			n++
 			r := &faultyRuntime{saboteur: &saboteur{n: n, cause: syscall.EIO}}
-			more = r.judge(t, session(t.Context(), vgpu.AMDGPUOn(machine, r.wrap), uri))
+			more = r.judge(t, session(t.Context(), driverOn(machine, r.wrap), uri))
 			// A copy that was under way holds the device until its engine has stopped.
 			require.Eventually(t, func() bool { return r.open.Load() == 0 }, patience, patience/10_000, "objects left after call %d failed", n)
 		}

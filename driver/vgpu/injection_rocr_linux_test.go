@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -28,7 +27,7 @@ func TestFailingAnyIoctlOfROCr(t *testing.T) {
 		s, config := &saboteur{n: n, cause: syscall.ENOMEM}, gpusOf("gfx90a")
 		config.Intercept = s.intercept
 		machine, uri := machineFor(t, platform{runtime: "rocr"}, config)
-		if !s.judge(t, session(t.Context(), vgpu.AMDGPUOn(machine, nil), uri)) {
+		if !s.judge(t, session(t.Context(), driverOn(machine, nil), uri)) {
 			fmt.Println(noneLeft)
 		}
 		return

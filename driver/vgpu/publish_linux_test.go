@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -57,7 +56,7 @@ func TestOrderOfAPacketsBodyAndHeader(t *testing.T) {
 	}{"a direct dispatch": {false, 0}, "a first recorded one": {true, 0}, "a later one": {true, 1}, "a signal": {true, 2}} {
 		t.Run(name, func(t *testing.T) {
 			trap := &trapRuntime{t: t, slot: c.slot}
-			driver := vgpu.AMDGPUOn(newMachine(t, gpusOf("gfx942")), func(r hsa.Runtime) hsa.Runtime {
+			driver := driverOn(newMachine(t, gpusOf("gfx942")), func(r hsa.Runtime) hsa.Runtime {
 				trap.Runtime = r
 				return trap
 			})

@@ -37,7 +37,6 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
-	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
@@ -49,11 +48,6 @@ func init() { driver.Register(spec.Driver, New()) }
 func New() hal.Driver { return vgpu{} }
 
 type vgpu struct{}
-
-// amdgpuOn returns the amdgpu driver for another machine than the host.
-var amdgpuOn = amdgpu.New().(interface {
-	On(kfd.System, func(hsa.Runtime) hsa.Runtime) hal.Driver
-}).On
 
 // targets are those that execute kernels.
 var targets = []string{"gfx90a", "gfx942", "gfx1100"}
@@ -94,7 +88,8 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m.driver = amdgpuOn(m.Machine, func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} })
+	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} }
+	m.driver = amdgpu.New().(hsa.Driver).On(m.Machine, explainFaults)
 	return m, nil
 }
 

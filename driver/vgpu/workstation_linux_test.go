@@ -13,7 +13,6 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver"
-	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
@@ -76,7 +75,7 @@ func newWorkstation(t *testing.T, runtime string, config sim.Config, environ []s
 		require.NoError(t, err)
 	}
 	w := workstation{T: t, driver: fmt.Sprint("workstation", workstations.Add(1)), runtime: runtime}
-	driver.Register(w.driver, vgpu.AMDGPUOn(machine, nil))
+	driver.Register(w.driver, driverOn(machine, nil))
 	return w, true
 }
 

@@ -5,10 +5,16 @@ import (
 	"io/fs"
 )
 
-// Root returns the files that surround the driver of sys, such as "sys/bus/pci/devices". A System
-// that has any offers them by a method Root; the others get an empty tree.
+// Rooted is a [System] that also shows the files around the driver.
+type Rooted interface {
+	System
+	// Root returns the whole file system, with names such as "sys/bus/pci/devices".
+	Root() fs.FS
+}
+
+// Root returns the file system of sys, or an empty one if sys is not [Rooted].
 func Root(sys System) fs.FS {
-	if rooted, ok := sys.(interface{ Root() fs.FS }); ok {
+	if rooted, ok := sys.(Rooted); ok {
 		return rooted.Root()
 	}
 	return embed.FS{}

@@ -5,4 +5,6 @@ import (
 	"os"
 )
 
+var _ Rooted = host{}
+
 func (host) Root() fs.FS { return os.DirFS("/") }

@@ -43,6 +43,8 @@ func newHost(t *testing.T, config sim.Config, files map[string]string) *host {
 	return h
 }
 
+var _ kfd.Rooted = (*host)(nil)
+
 func (h *host) Root() fs.FS { return h.files }
 
 func (h *host) Topology() fs.FS { return cgroupFS{h.Machine.Topology(), h.withheld} }

@@ -15,6 +15,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/hsa/hsatest"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 )
@@ -101,6 +102,8 @@ func TestCallsThatROCrDoesNotLockTakeTurns(t *testing.T) {
 
 // underWSL is a machine with the device node of Windows' driver.
 type underWSL struct{ *sim.Machine }
+
+var _ kfd.Rooted = underWSL{}
 
 func (underWSL) Root() fs.FS { return fstest.MapFS{"dev/dxg": {}} }
 

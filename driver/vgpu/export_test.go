@@ -1,4 +1,0 @@
-package vgpu
-
-// AMDGPUOn lets tests put the amdgpu driver on a machine of their own making.
-var AMDGPUOn = amdgpuOn

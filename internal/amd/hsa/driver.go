@@ -1,0 +1,22 @@
+package hsa
+
+import (
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/kfd"
+)
+
+// Driver is the amdgpu driver, with what it offers this module beyond the public API.
+type Driver interface {
+	hal.Driver
+	// On returns the driver for the machine behind system. Each runtime that it
+	// starts is passed through wrap, unless that is nil.
+	On(system kfd.System, wrap func(Runtime) Runtime) hal.Driver
+}
+
+// Function is a kernel that a [Driver] has loaded.
+type Function interface {
+	hal.Function
+	// Descriptors returns the address of the kernel's descriptor on each GPU.
+	// Dispatch packets name the kernel by that address.
+	Descriptors() []uint64
+}
