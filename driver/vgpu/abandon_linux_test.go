@@ -13,19 +13,11 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/semaphore"
 )
 
-// stallable returns a rig whose observer can hold back all copies.
-func stallable(t *testing.T, p platform) (*rig, *observer) {
-	t.Helper()
-	o := new(observer)
-	machine, uri := machineFor(t, p, gpusOf(p.target))
-	driver := driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} })
-	dev := must(device.OpenDriver(t.Context(), driver, uri, device.WithHardwareQueues(1), device.WithStaging(2, hal.MaxUpdateBytes)))(t)
-	return newRig(t, closing(t, dev)), o
-}
+// stallable leaves a device one queue, so that an observer can hold back all its copies.
+var stallable = []device.Option{device.WithHardwareQueues(1), device.WithStaging(2, hal.MaxUpdateBytes)}
 
 func briefly(t *testing.T) context.Context {
 	t.Helper()
@@ -34,20 +26,10 @@ func briefly(t *testing.T) context.Context {
 	return ctx
 }
 
-// cancelOnDoorbell returns a context that ends once a copy has been submitted and held back.
-func (o *observer) cancelOnDoorbell(t *testing.T) context.Context {
-	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.stalled, o.onStall = true, cancel
-	return ctx
-}
-
 // Other queues follow a mark, so a copy that it left out would race with their work.
 func TestAStreamsMarkCoversTheCopiesOfAnAbandonedTransfer(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
-		r, o := stallable(t, p)
+		r, o := observe(t, p, stallable...)
 		data := make([]byte, hal.MaxUpdateBytes+4)
 		s, b := r.stream(), must(device.Upload(r.ctx, r.dev, data))(t)
 		for _, transfer := range []func(context.Context, *device.Stream, *buffer.Buffer, []byte) error{device.Read[byte], device.Write[byte]} {
@@ -63,7 +45,7 @@ func TestAStreamsMarkCoversTheCopiesOfAnAbandonedTransfer(t *testing.T) {
 
 func TestAFileThatEndsTooSoonFailsOnlyOnceItsCopiesHaveEnded(t *testing.T) {
 	onPlatforms(t, func(t *testing.T, p platform) {
-		r, o := stallable(t, p)
+		r, o := observe(t, p, stallable...)
 		b, end := must(device.Upload(r.ctx, r.dev, make([]byte, 2*hal.MaxUpdateBytes)))(t), newPoint()
 		begun, short := o.cancelOnDoorbell(t), bytes.NewReader(make([]byte, hal.MaxUpdateBytes+1))
 		r.ok(r.queue().ReadFile(r.ctx, device.Order{Signal: semaphore.Fence{end}}, b, short, 0))

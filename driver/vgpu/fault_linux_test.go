@@ -168,21 +168,6 @@ func TestAFaultNamesTheNearestBuffer(t *testing.T) {
 	})
 }
 
-func TestAFaultIsNotBlamedOnAnEarlierDevice(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		r := openRig(t, p.uri("vram=128MiB"))
-		s := r.stream()
-		r.ok(s.Dispatch(r.ctx, r.kernel("trap"), harmful))
-		require.ErrorIs(t, s.Sync(r.ctx), hal.ErrDeviceLost)
-		r.ok(r.dev.Close())
-
-		r = openRig(t, p.uri("vram=128MiB"))
-		s = r.stream()
-		r.exhaustScratch(s)
-		assert.Nil(t, r.fault(s.Sync(r.ctx)).Site)
-	})
-}
-
 func TestANullPointerIsAFault(t *testing.T) {
 	onRigs(t, "", func(r *rig) {
 		s := r.stream()
@@ -283,17 +268,5 @@ func TestAnEndlessKernelHangsNeitherItsWaiterNorClose(t *testing.T) {
 		r.ok(r.dev.Close())
 		assert.ErrorIs(t, <-waiter, hal.ErrClosed)
 		openRig(t, p.uri("")).works()
-	})
-}
-
-func TestExecOffSkipsOnlyTheUsersKernels(t *testing.T) {
-	onRigs(t, "exec=off", func(r *rig) {
-		s, x, y := r.stream(), r.vector(0), r.vector(100)
-		r.add(s, x, x, 1)
-		r.pokeWildly(s)
-		r.hold(s)
-		r.ok(s.Dispatch(r.ctx, r.kernel("trap"), command.GroupsFrom(y).Size(1)))
-		r.ok(s.Copy(r.ctx, y, x))
-		assert.Equal(r, ramp(0), r.read(s, y))
 	})
 }

@@ -83,9 +83,3 @@ func TestOrderOfAPacketsBodyAndHeader(t *testing.T) {
 		})
 	}
 }
-
-func closing[T interface{ Close() error }](t *testing.T, object T) T {
-	t.Helper()
-	t.Cleanup(func() { assert.NoError(t, object.Close()) })
-	return object
-}

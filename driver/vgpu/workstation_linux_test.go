@@ -79,14 +79,6 @@ func newWorkstation(t *testing.T, runtime string, config sim.Config, environ []s
 	return w, true
 }
 
-func gpusOf(targets ...string) sim.Config {
-	var config sim.Config
-	for _, target := range targets {
-		config.GPUs = append(config.GPUs, sim.GPU{Target: target})
-	}
-	return config
-}
-
 func (w workstation) uri(path string) string {
 	if w.runtime == "native" {
 		return w.driver + "://" + path + "?runtime=native"
