@@ -86,7 +86,8 @@ linters:
 
     # The layers of docs/architecture.md, from the top. Each rule denies one package to
     # all but the folders after "!". A layer's first rule says who outside may import
-    # it, and the others order its own packages. Tests may import anything.
+    # it, and the others order its own packages. Tests may import anything, and
+    # internal/devtools/rig opens devices for them.
     depguard:
       rules:
         # The public packages.
@@ -100,30 +101,30 @@ linters:
           files: ["!$test", "!${base-path}/{tools,examples,cts}/**"]
           deny: [{pkg: github.com/gohal/gohal/cts, desc: it does not stand below this package}]
         device:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/device, desc: it does not stand below this package}]
         export:
           files: ["!$test", "!${base-path}/{tools,examples,cts,device,export}/**"]
           deny: [{pkg: github.com/gohal/gohal/export, desc: it does not stand below this package}]
         command:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/command, desc: it does not stand below this package}]
         executable:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/executable, desc: it does not stand below this package}]
         buffer:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/buffer, desc: it does not stand below this package}]
         semaphore:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,semaphore}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,semaphore,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/semaphore, desc: it does not stand below this package}]
 
         # The drivers.
         driver:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,semaphore,driver}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,semaphore,driver,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/driver, desc: it does not stand below this package}]
         driver/vgpu:
-          files: ["!$test", "!${base-path}/{tools,examples,driver/vgpu}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,driver/vgpu,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/driver/vgpu, desc: only a program chooses to link the simulator}]
         driver/amdgpu:
           files: ["!$test", "${base-path}/driver/**", "!${base-path}/driver/{vgpu,amdgpu}/**"]

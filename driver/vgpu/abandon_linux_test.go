@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/semaphore"
 )
 
@@ -28,31 +29,31 @@ func briefly(t *testing.T) context.Context {
 
 // Other queues follow a mark, so a copy that it left out would race with their work.
 func TestAStreamsMarkCoversTheCopiesOfAnAbandonedTransfer(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
 		r, o := observe(t, p, stallable...)
 		data := make([]byte, hal.MaxUpdateBytes+4)
-		s, b := r.stream(), must(device.Upload(r.ctx, r.dev, data))(t)
+		s, b := r.Stream(), rig.Must(device.Upload(r.Ctx, r.Dev, data))(t)
 		for _, transfer := range []func(context.Context, *device.Stream, *buffer.Buffer, []byte) error{device.Read[byte], device.Write[byte]} {
 			require.ErrorIs(t, transfer(o.cancelOnDoorbell(t), s, b, data), context.Canceled)
-			mark := must(s.Mark(r.ctx))(t)
+			mark := rig.Must(s.Mark(r.Ctx))(t)
 			assert.ErrorIs(t, mark.Wait(briefly(t)), context.DeadlineExceeded)
 			o.stall(false)
-			r.ok(mark.Wait(r.ctx))
+			r.OK(mark.Wait(r.Ctx))
 		}
-		r.ok(b.Close())
+		r.OK(b.Close())
 	})
 }
 
 func TestAFileThatEndsTooSoonFailsOnlyOnceItsCopiesHaveEnded(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
 		r, o := observe(t, p, stallable...)
-		b, end := must(device.Upload(r.ctx, r.dev, make([]byte, 2*hal.MaxUpdateBytes)))(t), newPoint()
+		b, end := rig.Must(device.Upload(r.Ctx, r.Dev, make([]byte, 2*hal.MaxUpdateBytes)))(t), newPoint()
 		begun, short := o.cancelOnDoorbell(t), bytes.NewReader(make([]byte, hal.MaxUpdateBytes+1))
-		r.ok(r.queue().ReadFile(r.ctx, device.Order{Signal: semaphore.Fence{end}}, b, short, 0))
+		r.OK(r.Queue().ReadFile(r.Ctx, device.Order{Signal: semaphore.Fence{end}}, b, short, 0))
 		<-begun.Done()
 		assert.ErrorIs(t, end.Wait(briefly(t)), context.DeadlineExceeded)
 		o.stall(false)
-		assert.ErrorIs(t, end.Wait(r.ctx), io.ErrUnexpectedEOF)
-		r.ok(b.Close())
+		assert.ErrorIs(t, end.Wait(r.Ctx), io.ErrUnexpectedEOF)
+		r.OK(b.Close())
 	})
 }

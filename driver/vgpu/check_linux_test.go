@@ -11,64 +11,69 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 // checking runs each of the cases on a device of its own with check=on. A finding is no page fault,
 // so one process of ROCr serves them all.
-func checking(t *testing.T, cases map[string]func(*rig)) {
+func checking(t *testing.T, cases map[string]func(*rig.Rig)) {
 	t.Helper()
-	onPlatforms(t, func(t *testing.T, p platform) {
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
 		for name, test := range cases {
-			t.Run(name, func(t *testing.T) { test(openRig(t, p.uri("check=on"))) })
+			t.Run(name, func(t *testing.T) { test(rig.Open(t, p.URI("check=on"))) })
 		}
 	})
 }
 
 // finding returns the finding that must end s.
-func (r *rig) finding(s *device.Stream, detail string) hal.FaultError {
+func finding(r *rig.Rig, s *device.Stream, detail string) hal.FaultError {
 	r.Helper()
-	fault := r.fault(s.Sync(r.ctx))
+	fault := r.Fault(s.Sync(r.Ctx))
 	assert.Equal(r, hal.FaultCheck, fault.Kind, "%v", fault)
 	assert.Contains(r, fault.Detail, detail)
 	return *fault
 }
 
 // touch has a probe, peek or poke, access one byte of b.
-func (r *rig) touch(e command.Encoder, probe string, b command.Arg, at int64) {
+func touch(r *rig.Rig, e command.Encoder, probe string, b command.Arg, at int64) {
 	r.Helper()
 	args := []command.Arg{b, command.Value(at)}
 	if probe == "peek" {
-		args = append(args, command.Buffer(r.allocate(1, buffer.Params{})))
+		args = append(args, command.Buffer(r.Allocate(1, buffer.Params{})))
 	}
-	r.ok(e.Dispatch(r.ctx, r.kernel(probe), harmful, args...))
+	r.OK(e.Dispatch(r.Ctx, r.Kernel(probe), rig.Harmful, args...))
 }
 
 // touchSlot is touch through a list's binding table.
-func (r *rig) touchSlot(s *device.Stream, probe string, b *buffer.Buffer, at int64) {
+func touchSlot(r *rig.Rig, s *device.Stream, probe string, b *buffer.Buffer, at int64) {
 	r.Helper()
-	list := r.record(func(list *command.Recorder) { r.touch(list, probe, command.Buffer(must(list.Slot(b.Len()))(r)), at) })
-	r.ok(s.Execute(r.ctx, list, b))
+	list := r.Record(func(list *command.Recorder) {
+		touch(r, list, probe, command.Buffer(rig.Must(list.Slot(b.Len()))(r)), at)
+	})
+	r.OK(s.Execute(r.Ctx, list, b))
 }
 
 func TestCheckFindsOneByteOutOfBounds(t *testing.T) {
 	const size = 101
-	whole := func(r *rig) *buffer.Buffer { return r.allocate(size, buffer.Params{}) }
-	part := func(r *rig) *buffer.Buffer { return must(r.allocate(1000, buffer.Params{}).Subspan(203, size))(r) }
-	cases := make(map[string]func(*rig))
-	add := func(kind string, bound func(*rig) *buffer.Buffer, probe string, at int64, slot bool) {
-		cases[fmt.Sprintf("%s %s[%d] slot=%t", probe, kind, at, slot)] = func(r *rig) {
-			s, b := r.stream(), bound(r)
+	whole := func(r *rig.Rig) *buffer.Buffer { return r.Allocate(size, buffer.Params{}) }
+	part := func(r *rig.Rig) *buffer.Buffer {
+		return rig.Must(r.Allocate(1000, buffer.Params{}).Subspan(203, size))(r)
+	}
+	cases := make(map[string]func(*rig.Rig))
+	add := func(kind string, bound func(*rig.Rig) *buffer.Buffer, probe string, at int64, slot bool) {
+		cases[fmt.Sprintf("%s %s[%d] slot=%t", probe, kind, at, slot)] = func(r *rig.Rig) {
+			s, b := r.Stream(), bound(r)
 			for _, at := range []int64{0, size - 1, at} {
-				r.ok(s.Sync(r.ctx))
+				r.OK(s.Sync(r.Ctx))
 				if slot {
-					r.touchSlot(s, probe, b, at)
+					touchSlot(r, s, probe, b, at)
 				} else {
-					r.touch(s, probe, command.Buffer(b), at)
+					touch(r, s, probe, command.Buffer(b), at)
 				}
 			}
-			fault := r.finding(s, map[int64]string{-1: "starts before", size: "runs past"}[at])
-			assert.Equal(r, must(b.Address())(r)+uint64(at), fault.Address)
-			r.assertSite(&fault, probe, map[string]string{"peek": "global_load_u", "poke": "global_store_b"}[probe])
+			fault := finding(r, s, map[int64]string{-1: "starts before", size: "runs past"}[at])
+			assert.Equal(r, rig.Must(b.Address())(r)+uint64(at), fault.Address)
+			r.AssertSite(&fault, probe, map[string]string{"peek": "global_load_u", "poke": "global_store_b"}[probe])
 		}
 	}
 	for _, probe := range []string{"peek", "poke"} {
@@ -79,93 +84,93 @@ func TestCheckFindsOneByteOutOfBounds(t *testing.T) {
 	}
 	add("whole", whole, "poke", -1, false)
 	add("part", part, "peek", -1, true)
-	add("pinned", func(r *rig) *buffer.Buffer { return r.allocate(size, buffer.Params{Type: hal.HostPinned}) }, "poke", size, false)
+	add("pinned", func(r *rig.Rig) *buffer.Buffer { return r.Allocate(size, buffer.Params{Type: hal.HostPinned}) }, "poke", size, false)
 	checking(t, cases)
 }
 
 func TestCheckHoldsEachDispatchToItsOwnBindings(t *testing.T) {
-	checking(t, map[string]func(*rig){
-		"a prefix beside the whole": func(r *rig) {
-			s, b := r.stream(), r.allocate(100, buffer.Params{})
-			r.ok(s.Execute(r.ctx, r.record(func(list *command.Recorder) {
-				r.touch(list, "poke", command.Buffer(b), 99)
-				r.touch(list, "poke", command.BufferRange(b, 0, 10), 10)
+	checking(t, map[string]func(*rig.Rig){
+		"a prefix beside the whole": func(r *rig.Rig) {
+			s, b := r.Stream(), r.Allocate(100, buffer.Params{})
+			r.OK(s.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
+				touch(r, list, "poke", command.Buffer(b), 99)
+				touch(r, list, "poke", command.BufferRange(b, 0, 10), 10)
 			})))
-			r.finding(s, "runs past bytes [0, 10)")
+			finding(r, s, "runs past bytes [0, 10)")
 		},
-		"a prefix after the whole, on another queue": func(r *rig) {
-			first, second, b := r.stream(), r.stream(), r.allocate(100, buffer.Params{})
-			r.touch(first, "poke", command.Buffer(b), 10)
-			r.ok(first.Sync(r.ctx))
-			r.touch(second, "poke", command.BufferRange(b, 0, 10), 10)
-			r.finding(second, "runs past bytes [0, 10)")
+		"a prefix after the whole, on another queue": func(r *rig.Rig) {
+			first, second, b := r.Stream(), r.Stream(), r.Allocate(100, buffer.Params{})
+			touch(r, first, "poke", command.Buffer(b), 10)
+			r.OK(first.Sync(r.Ctx))
+			touch(r, second, "poke", command.BufferRange(b, 0, 10), 10)
+			finding(r, second, "runs past bytes [0, 10)")
 		},
-		"a raw pointer beside a prefix": func(r *rig) {
-			s, b := r.stream(), r.allocate(100, buffer.Params{})
-			r.ok(s.Execute(r.ctx, r.record(func(list *command.Recorder) {
-				r.touch(list, "poke", command.BufferRange(b, 0, 10), 9)
-				r.touch(list, "poke", command.Pointer(must(b.Address())(r)), 99)
+		"a raw pointer beside a prefix": func(r *rig.Rig) {
+			s, b := r.Stream(), r.Allocate(100, buffer.Params{})
+			r.OK(s.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
+				touch(r, list, "poke", command.BufferRange(b, 0, 10), 9)
+				touch(r, list, "poke", command.Pointer(rig.Must(b.Address())(r)), 99)
 			})))
-			r.ok(s.Sync(r.ctx))
+			r.OK(s.Sync(r.Ctx))
 		},
 	})
 }
 
 func TestCheckFindsAUseAfterFree(t *testing.T) {
-	freed := func(r *rig) uint64 {
-		b := r.allocate(100, buffer.Params{})
-		address := must(b.Address())(r)
-		r.ok(b.Close())
-		r.allocate(100, buffer.Params{}) // A pool would put it at the same address.
+	freed := func(r *rig.Rig) uint64 {
+		b := r.Allocate(100, buffer.Params{})
+		address := rig.Must(b.Address())(r)
+		r.OK(b.Close())
+		r.Allocate(100, buffer.Params{}) // A pool would put it at the same address.
 		return address
 	}
-	checking(t, map[string]func(*rig){
-		"as an argument": func(r *rig) {
-			s, address := r.stream(), freed(r)
-			r.touch(s, "peek", command.Pointer(address), 7)
-			assert.Equal(r, address+7, r.finding(s, "use after free, at offset 7").Address)
+	checking(t, map[string]func(*rig.Rig){
+		"as an argument": func(r *rig.Rig) {
+			s, address := r.Stream(), freed(r)
+			touch(r, s, "peek", command.Pointer(address), 7)
+			assert.Equal(r, address+7, finding(r, s, "use after free, at offset 7").Address)
 		},
-		"from memory": func(r *rig) {
-			s, pointer := r.stream(), must(device.Upload(r.ctx, r.dev, []uint64{freed(r)}))(r)
-			r.ok(s.Dispatch(r.ctx, r.kernel("follow"), oneItem, command.Buffer(pointer)))
-			r.finding(s, "use after free")
+		"from memory": func(r *rig.Rig) {
+			s, pointer := r.Stream(), rig.Must(device.Upload(r.Ctx, r.Dev, []uint64{freed(r)}))(r)
+			r.OK(s.Dispatch(r.Ctx, r.Kernel("follow"), rig.OneItem, command.Buffer(pointer)))
+			finding(r, s, "use after free")
 		},
-		"after a dealloca": func(r *rig) {
-			s := r.stream()
-			b := must(s.Alloca(r.ctx, 100, buffer.Params{}))(r)
-			r.ok(s.Sync(r.ctx))
-			address := must(b.Address())(r)
-			r.ok(s.Dealloca(r.ctx, b))
-			r.ok(s.Sync(r.ctx))
-			r.touch(s, "poke", command.Pointer(address), 0)
-			r.finding(s, "use after free")
+		"after a dealloca": func(r *rig.Rig) {
+			s := r.Stream()
+			b := rig.Must(s.Alloca(r.Ctx, 100, buffer.Params{}))(r)
+			r.OK(s.Sync(r.Ctx))
+			address := rig.Must(b.Address())(r)
+			r.OK(s.Dealloca(r.Ctx, b))
+			r.OK(s.Sync(r.Ctx))
+			touch(r, s, "poke", command.Pointer(address), 0)
+			finding(r, s, "use after free")
 		},
 	})
 }
 
 func TestCheckFindsKernelsThatConflict(t *testing.T) {
-	cases := make(map[string]func(*rig))
+	cases := make(map[string]func(*rig.Rig))
 	for _, pair := range [][2]string{{"poke", "poke"}, {"poke", "peek"}, {"peek", "poke"}} {
-		cases[fmt.Sprint(pair, " in a list")] = func(r *rig) {
-			s, b := r.stream(), command.Buffer(r.vector(0))
-			r.ok(s.Execute(r.ctx, r.record(func(list *command.Recorder) {
-				r.touch(list, pair[0], b, 5)
-				r.touch(list, pair[1], b, 5)
+		cases[fmt.Sprint(pair, " in a list")] = func(r *rig.Rig) {
+			s, b := r.Stream(), command.Buffer(r.Vector(0))
+			r.OK(s.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
+				touch(r, list, pair[0], b, 5)
+				touch(r, list, pair[1], b, 5)
 			})))
-			r.finding(s, pair[0])
+			finding(r, s, pair[0])
 		}
-		cases[fmt.Sprint(pair, " across queues")] = func(r *rig) {
-			first, second, b := r.stream(), r.stream(), command.Buffer(r.vector(0))
+		cases[fmt.Sprint(pair, " across queues")] = func(r *rig.Rig) {
+			first, second, b := r.Stream(), r.Stream(), command.Buffer(r.Vector(0))
 			// The gate keeps the first kernel's signal from coming before the second starts.
-			var gate gate
-			r.ok(first.Execute(r.ctx, r.record(func(list *command.Recorder) {
-				r.touch(list, pair[0], b, 5)
-				r.ok(list.Barrier(r.ctx))
-				gate = r.hold(list)
+			var gate rig.Gate
+			r.OK(first.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
+				touch(r, list, pair[0], b, 5)
+				r.OK(list.Barrier(r.Ctx))
+				gate = r.Hold(list)
 			})))
-			gate.await()
-			r.touch(second, pair[1], b, 5)
-			fault := r.finding(second, pair[0])
+			gate.Await()
+			touch(r, second, pair[1], b, 5)
+			fault := finding(r, second, pair[0])
 			assert.Contains(r, fault.Detail, pair[1], "the report names both kernels")
 			assert.Contains(r, fault.Buffer, "offset 5 of")
 		}
@@ -174,56 +179,56 @@ func TestCheckFindsKernelsThatConflict(t *testing.T) {
 }
 
 func TestCheckPassesCorrectPrograms(t *testing.T) {
-	checking(t, map[string]func(*rig){
-		"neighbouring bytes, shared reads and atomics, with no barrier": func(r *rig) {
-			s, x, counter := r.stream(), r.vector(0), r.vector(0)
-			r.ok(s.Execute(r.ctx, r.record(func(list *command.Recorder) {
+	checking(t, map[string]func(*rig.Rig){
+		"neighbouring bytes, shared reads and atomics, with no barrier": func(r *rig.Rig) {
+			s, x, counter := r.Stream(), r.Vector(0), r.Vector(0)
+			r.OK(s.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
 				for at := range int64(4) {
-					r.touch(list, "poke", command.Buffer(x), at)
-					r.touch(list, "peek", command.Buffer(x), 4)
-					r.ok(list.Dispatch(r.ctx, r.kernel("count"), allItems, command.Buffer(counter)))
+					touch(r, list, "poke", command.Buffer(x), at)
+					touch(r, list, "peek", command.Buffer(x), 4)
+					r.OK(list.Dispatch(r.Ctx, r.Kernel("count"), rig.AllItems, command.Buffer(counter)))
 				}
 			})))
-			assert.Equal(r, uint32(0x01010101), r.read(s, x)[0])
-			assert.Equal(r, uint32(4*items), r.read(s, counter)[0])
+			assert.Equal(r, uint32(0x01010101), r.Read(s, x)[0])
+			assert.Equal(r, uint32(4*rig.Items), r.Read(s, counter)[0])
 		},
-		"a pointer in memory to an export whose buffer is closed": func(r *rig) {
-			s, x := r.stream(), r.vector(0)
-			handle := must(export.Buffer(x, export.DevicePointer, 0))(r)
-			r.ok(x.Close())
-			pointer := must(device.Upload(r.ctx, r.dev, []uint64{handle.Address}))(r)
-			r.ok(s.Dispatch(r.ctx, r.kernel("follow"), oneItem, command.Buffer(pointer)))
-			r.ok(s.Sync(r.ctx))
-			r.ok(handle.Release())
+		"a pointer in memory to an export whose buffer is closed": func(r *rig.Rig) {
+			s, x := r.Stream(), r.Vector(0)
+			handle := rig.Must(export.Buffer(x, export.DevicePointer, 0))(r)
+			r.OK(x.Close())
+			pointer := rig.Must(device.Upload(r.Ctx, r.Dev, []uint64{handle.Address}))(r)
+			r.OK(s.Dispatch(r.Ctx, r.Kernel("follow"), rig.OneItem, command.Buffer(pointer)))
+			r.OK(s.Sync(r.Ctx))
+			r.OK(handle.Release())
 		},
-		"buffers that are closed and deallocated in flight": func(r *rig) {
-			s, sum := r.stream(), r.vector(0)
-			gate := r.hold(s)
+		"buffers that are closed and deallocated in flight": func(r *rig.Rig) {
+			s, sum := r.Stream(), r.Vector(0)
+			gate := r.Hold(s)
 			for range 10 {
-				fixed, transient := r.allocate(4*items, buffer.Params{}), must(s.Alloca(r.ctx, 4*items, buffer.Params{}))(r)
-				r.add(s, fixed, sum, 1)
-				r.add(s, transient, fixed, 1)
-				r.add(s, sum, transient, 1)
-				r.ok(fixed.Close())
-				r.ok(s.Dealloca(r.ctx, transient))
+				fixed, transient := r.Allocate(4*rig.Items, buffer.Params{}), rig.Must(s.Alloca(r.Ctx, 4*rig.Items, buffer.Params{}))(r)
+				r.Add(s, fixed, sum, 1)
+				r.Add(s, transient, fixed, 1)
+				r.Add(s, sum, transient, 1)
+				r.OK(fixed.Close())
+				r.OK(s.Dealloca(r.Ctx, transient))
 			}
-			gate.open()
-			assert.Equal(r, ramp(30), r.read(s, sum))
+			gate.Open()
+			assert.Equal(r, rig.Ramp(30), r.Read(s, sum))
 		},
-		"queues that take turns": func(r *rig) {
-			last, next, x := r.stream(), r.stream(), r.vector(0)
+		"queues that take turns": func(r *rig.Rig) {
+			last, next, x := r.Stream(), r.Stream(), r.Vector(0)
 			for range 10 {
-				r.ok(next.Wait(r.ctx, must(last.Mark(r.ctx))(r)))
-				r.add(next, x, x, 1)
+				r.OK(next.Wait(r.Ctx, rig.Must(last.Mark(r.Ctx))(r)))
+				r.Add(next, x, x, 1)
 				last, next = next, last
 			}
-			assert.Equal(r, ramp(10), r.read(last, x))
+			assert.Equal(r, rig.Ramp(10), r.Read(last, x))
 		},
-		"scratch and indirect counts": func(r *rig) {
-			s, x := r.stream(), r.vector(0)
-			counts := must(device.Upload(r.ctx, r.dev, []uint32{1, 1, 1}))(r)
-			r.ok(s.Dispatch(r.ctx, r.kernel("deep"), command.GroupsFrom(counts).Size(1), command.Buffer(x), command.Value(uint32(9))))
-			assert.Equal(r, uint32(9), r.read(s, x)[0])
+		"scratch and indirect counts": func(r *rig.Rig) {
+			s, x := r.Stream(), r.Vector(0)
+			counts := rig.Must(device.Upload(r.Ctx, r.Dev, []uint32{1, 1, 1}))(r)
+			r.OK(s.Dispatch(r.Ctx, r.Kernel("deep"), command.GroupsFrom(counts).Size(1), command.Buffer(x), command.Value(uint32(9))))
+			assert.Equal(r, uint32(9), r.Read(s, x)[0])
 		},
 	})
 }

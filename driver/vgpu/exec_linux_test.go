@@ -6,16 +6,17 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 func TestExecOffSkipsOnlyTheUsersKernels(t *testing.T) {
-	onRigs(t, "exec=off", func(r *rig) {
-		s, x, y := r.stream(), r.vector(0), r.vector(100)
-		r.add(s, x, x, 1)
-		r.pokeWildly(s)
-		r.hold(s)
-		r.ok(s.Dispatch(r.ctx, r.kernel("trap"), command.GroupsFrom(y).Size(1)))
-		r.ok(s.Copy(r.ctx, y, x))
-		assert.Equal(r, ramp(0), r.read(s, y))
+	rig.Run(t, "exec=off", func(r *rig.Rig) {
+		s, x, y := r.Stream(), r.Vector(0), r.Vector(100)
+		r.Add(s, x, x, 1)
+		r.PokeWildly(s)
+		r.Hold(s)
+		r.OK(s.Dispatch(r.Ctx, r.Kernel("trap"), command.GroupsFrom(y).Size(1)))
+		r.OK(s.Copy(r.Ctx, y, x))
+		assert.Equal(r, rig.Ramp(0), r.Read(s, y))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/sim"
 )
 
@@ -29,7 +30,7 @@ func (d disguised) GPUs() []hsa.GPU {
 // openAs opens a gfx1100 that the driver takes for a chip which the simulator does not have.
 func openAs(t *testing.T, chip string) (*device.Device, error) {
 	t.Helper()
-	machine := must(sim.New(sim.Config{GPUs: []sim.GPU{{Target: "gfx1100"}}}))(t)
+	machine := rig.Must(sim.New(sim.Config{GPUs: []sim.GPU{{Target: "gfx1100"}}}))(t)
 	t.Cleanup(func() {
 		assert.NoError(t, native.Release(machine))
 		assert.NoError(t, machine.Close())
@@ -59,15 +60,15 @@ func TestIndirectCountsAreHeldToTheChipsLimits(t *testing.T) {
 		{"gfx1100", []uint32{1, 1, 65536}, false},
 	} {
 		t.Run(fmt.Sprint(c.chip, c.counts), func(t *testing.T) {
-			dev := must(openAs(t, c.chip))(t)
+			dev := rig.Must(openAs(t, c.chip))(t)
 			t.Cleanup(func() { assert.NoError(t, dev.Close()) })
-			r := newRig(t, dev)
-			s, counts, counter := r.stream(), must(device.Upload(r.ctx, dev, c.counts))(t), r.vector(0)
-			r.ok(s.Dispatch(r.ctx, r.kernel("count"), command.GroupsFrom(counts).Size(1), command.Buffer(counter)))
+			r := rig.New(t, dev)
+			s, counts, counter := r.Stream(), rig.Must(device.Upload(r.Ctx, dev, c.counts))(t), r.Vector(0)
+			r.OK(s.Dispatch(r.Ctx, r.Kernel("count"), command.GroupsFrom(counts).Size(1), command.Buffer(counter)))
 			if c.traps {
-				assert.Equal(t, hal.FaultTrap, r.fault(device.Read(r.ctx, s, counter, make([]uint32, items))).Kind)
+				assert.Equal(t, hal.FaultTrap, r.Fault(device.Read(r.Ctx, s, counter, make([]uint32, rig.Items))).Kind)
 			} else {
-				assert.Equal(t, c.counts[0]*c.counts[1]*c.counts[2], r.read(s, counter)[0])
+				assert.Equal(t, c.counts[0]*c.counts[1]*c.counts[2], r.Read(s, counter)[0])
 			}
 		})
 	}

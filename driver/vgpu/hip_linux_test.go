@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/export/dlpack"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // hip is AMD's HIP, on the same ROCr and the same virtual machine as a rig.
 type hip struct {
-	*rig
+	*rig.Rig
 	library ffi.Library
 }
 
@@ -45,8 +46,8 @@ func withHIP(t *testing.T, options string, cases map[string]func(hip)) {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
 			// Some of HIP relies on hardware being kinder than the HSA memory model.
-			r := openRig(t, "vgpu://gfx942?runtime=rocr&gpus=2&strict=off"+options)
-			cases[name](hip{r, must(ffi.Open(library))(t)})
+			r := rig.Open(t, "vgpu://gfx942?runtime=rocr&gpus=2&strict=off"+options)
+			cases[name](hip{r, rig.Must(ffi.Open(library))(t)})
 		})
 	}
 }
@@ -64,9 +65,9 @@ func TestMemoryIsSharedWithHIP(t *testing.T) {
 // Between the host and device memory that it did not allocate, HIP copies with the CPU.
 func TestHIPCopiesOurMemoryToTheHostThroughALargeBAR(t *testing.T) {
 	withHIP(t, "&bar=large", map[string]func(hip){"a subspan": func(h hip) {
-		x := h.vector(0)
+		x := h.Vector(0)
 		h.addInPlace(x, 100, 0)
-		assert.Equal(h, []uint32{105, 106, 107}, h.download(h.export(must(x.Subspan(4*5, 4*3))(h))))
+		assert.Equal(h, []uint32{105, 106, 107}, h.download(h.export(rig.Must(x.Subspan(4*5, 4*3))(h))))
 	}})
 }
 
@@ -89,7 +90,7 @@ func (h hip) upload(to uint64, values []uint32) {
 }
 
 func (h hip) export(b *buffer.Buffer) export.Descriptor {
-	handle := must(export.Buffer(b, export.DevicePointer, 0))(h)
+	handle := rig.Must(export.Buffer(b, export.DevicePointer, 0))(h)
 	h.Cleanup(func() { assert.NoError(h, handle.Release()) })
 	return handle.Descriptor
 }
@@ -111,60 +112,60 @@ func (h hip) copyOnDevice(to, from export.Descriptor) {
 // addInPlace runs a kernel on b, and waits for it.
 func (h hip) addInPlace(b *buffer.Buffer, operand uint32, gpu int) {
 	h.Helper()
-	s := h.stream(device.OnGPU(gpu))
-	h.add(s, b, b, operand)
-	h.ok(s.Sync(h.ctx))
+	s := h.Stream(device.OnGPU(gpu))
+	h.Add(s, b, b, operand)
+	h.OK(s.Sync(h.Ctx))
 }
 
 // borrow has one GPU add 3 to HIP's memory and the other 4, and returns when it is HIP's alone again.
 func (h hip) borrow(from export.Descriptor) {
 	h.Helper()
 	released := make(chan struct{})
-	b := must(h.dev.Import(h.ctx, from, device.ImportParams{Released: func() { close(released) }}))(h)
+	b := rig.Must(h.Dev.Import(h.Ctx, from, device.ImportParams{Released: func() { close(released) }}))(h)
 	h.addInPlace(b, 3, 0)
 	h.addInPlace(b, 4, 1)
-	h.ok(b.Close())
+	h.OK(b.Close())
 	select {
 	case <-released:
-	case <-h.ctx.Done():
+	case <-h.Ctx.Done():
 		h.Fatal("the import was not released")
 	}
 }
 
 func (h hip) copiesFromOurs() {
-	x := h.vector(0)
+	x := h.Vector(0)
 	h.addInPlace(x, 100, 0)
-	whole, part := h.export(x), h.export(must(x.Subspan(4*5, 4*3))(h))
-	h.ok(x.Close())
+	whole, part := h.export(x), h.export(rig.Must(x.Subspan(4*5, 4*3))(h))
+	h.OK(x.Close())
 	read := func(ours export.Descriptor) []uint32 {
 		theirs := h.malloc(ours.Length)
 		h.copyOnDevice(theirs, ours)
 		return h.download(theirs)
 	}
-	assert.Equal(h, ramp(100), read(whole))
+	assert.Equal(h, rig.Ramp(100), read(whole))
 	assert.Equal(h, []uint32{105, 106, 107}, read(part))
 }
 
 func (h hip) copiesIntoOurs() {
-	x, theirs, want := h.vector(0), h.malloc(4*2), ramp(1)
+	x, theirs, want := h.Vector(0), h.malloc(4*2), rig.Ramp(1)
 	h.upload(theirs.Address, []uint32{70, 80})
-	h.copyOnDevice(h.export(must(x.Subspan(4*5, 4*2))(h)), theirs)
+	h.copyOnDevice(h.export(rig.Must(x.Subspan(4*5, 4*2))(h)), theirs)
 	h.addInPlace(x, 1, 0)
 	want[5], want[6] = 71, 81
-	assert.Equal(h, want, h.read(h.stream(), x))
+	assert.Equal(h, want, h.Read(h.Stream(), x))
 }
 
 // ROCr cuts the small allocation from a block that it shares with others.
 func (h hip) lendsDeviceMemory() {
 	for size, offset := range map[int64]uint64{4096: 0, 4 << 20: 260} {
 		theirs := h.malloc(size)
-		theirs.Address, theirs.Length = theirs.Address+offset, 4*items
-		h.upload(theirs.Address, ramp(10))
+		theirs.Address, theirs.Length = theirs.Address+offset, 4*rig.Items
+		h.upload(theirs.Address, rig.Ramp(10))
 		h.borrow(theirs)
-		assert.Equal(h, ramp(17), h.download(theirs))
+		assert.Equal(h, rig.Ramp(17), h.download(theirs))
 
 		theirs.Length = 1 << 30
-		_, err := h.dev.Import(h.ctx, theirs, device.ImportParams{})
+		_, err := h.Dev.Import(h.Ctx, theirs, device.ImportParams{})
 		assert.ErrorIs(h, err, hal.ErrOutOfRange)
 	}
 }
@@ -173,25 +174,25 @@ func (h hip) lendsPinnedMemory() {
 	var base uintptr
 	h.call("hipHostMalloc", ffi.Ref(&base), ffi.Int(4096), ffi.Int(0))
 	defer h.call("hipHostFree", ffi.Int(base))
-	values := ffi.Array[uint32](base+260, items)
-	copy(values, ramp(10))
-	theirs := export.Descriptor{Type: export.HostPointer, Host: ffi.Array[byte](base+260, 4*items)}
+	values := ffi.Array[uint32](base+260, rig.Items)
+	copy(values, rig.Ramp(10))
+	theirs := export.Descriptor{Type: export.HostPointer, Host: ffi.Array[byte](base+260, 4*rig.Items)}
 	h.borrow(theirs)
-	assert.Equal(h, ramp(17), values)
+	assert.Equal(h, rig.Ramp(17), values)
 
 	// The end of our import leaves the memory mapped for HIP.
-	onDevice := h.malloc(4 * items)
+	onDevice := h.malloc(4 * rig.Items)
 	h.upload(onDevice.Address, values)
-	assert.Equal(h, ramp(17), h.download(onDevice))
+	assert.Equal(h, rig.Ramp(17), h.download(onDevice))
 
-	_, err := h.dev.Import(h.ctx, theirs, device.ImportParams{Flags: hal.Uncached})
+	_, err := h.Dev.Import(h.Ctx, theirs, device.ImportParams{Flags: hal.Uncached})
 	assert.ErrorIs(h, err, hal.ErrMemoryType)
 }
 
 func (h hip) agreesOnTheDeviceID() {
-	for gpu, info := range h.dev.Info().GPUs {
-		managed := must(dlpack.Export(h.allocate(4, buffer.Params{GPU: gpu}), dlpack.Layout{Type: dlpack.Uint32}, dlpack.Params{}))(h)
-		tensor := must(managed.Tensor())(h)
+	for gpu, info := range h.Dev.Info().GPUs {
+		managed := rig.Must(dlpack.Export(h.Allocate(4, buffer.Params{GPU: gpu}), dlpack.Layout{Type: dlpack.Uint32}, dlpack.Params{}))(h)
+		tensor := rig.Must(managed.Tensor())(h)
 		managed.Delete()
 		var id int32
 		h.call("hipDeviceGetByPCIBusId", ffi.Ref(&id), ffi.String(info.PCI))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
@@ -25,11 +26,11 @@ import (
 func threadTimes(t *testing.T) map[string]time.Duration {
 	t.Helper()
 	times := make(map[string]time.Duration)
-	for _, thread := range must(os.ReadDir("/proc/self/task"))(t) {
+	for _, thread := range rig.Must(os.ReadDir("/proc/self/task"))(t) {
 		// This is the clock that pthread_getcpuclockid gives.
 		const perThread, scheduler = 4, 2
 		var now unix.Timespec
-		if unix.ClockGettime(^int32(must(strconv.Atoi(thread.Name()))(t))<<3|perThread|scheduler, &now) == nil {
+		if unix.ClockGettime(^int32(rig.Must(strconv.Atoi(thread.Name()))(t))<<3|perThread|scheduler, &now) == nil {
 			times[thread.Name()] = time.Duration(now.Nano())
 		}
 	}
@@ -83,7 +84,7 @@ func (o *observer) assertQuiet(t *testing.T, state string) {
 }
 
 // crowd has 10,000 goroutines wait for p. The result waits for them.
-func (r *rig) crowd(p semaphore.Point) (disperse func()) {
+func crowd(r *rig.Rig, p semaphore.Point) (disperse func()) {
 	var started, waiting sync.WaitGroup
 	for range 10_000 {
 		started.Add(1)
@@ -96,43 +97,43 @@ func (r *rig) crowd(p semaphore.Point) (disperse func()) {
 	return waiting.Wait
 }
 
-func testIdleness(t *testing.T, p platform) {
+func testIdleness(t *testing.T, p rig.Platform) {
 	r, o := observe(t, p)
-	r.ctx = t.Context()
-	s, x := r.stream(), r.vector(0)
-	r.add(s, x, x, 1) // Nobody asks for its result.
+	r.Ctx = t.Context()
+	s, x := r.Stream(), r.Vector(0)
+	r.Add(s, x, x, 1) // Nobody asks for its result.
 
 	unsignalled, parked := newPoint(), newPoint()
-	r.ok(r.queue().Barrier(r.ctx, between(unsignalled, parked)))
-	disperse := r.crowd(parked)
+	r.OK(r.Queue().Barrier(r.Ctx, between(unsignalled, parked)))
+	disperse := crowd(r, parked)
 	o.assertQuiet(t, "waiting for an unsignalled semaphore")
-	r.ok(unsignalled.Semaphore.Signal(1))
+	r.OK(unsignalled.Semaphore.Signal(1))
 	disperse()
 
 	o.stall(true)
-	r.add(s, x, x, 1)
-	disperse = r.crowd(must(s.Mark(r.ctx))(r))
+	r.Add(s, x, x, 1)
+	disperse = crowd(r, rig.Must(s.Mark(r.Ctx))(r))
 	o.assertQuiet(t, "waiting for a kernel")
 	assert.Positive(t, o.waits.Load())
 	o.stall(false)
 	disperse()
-	assert.Equal(t, ramp(2), r.read(s, x))
+	assert.Equal(t, rig.Ramp(2), r.Read(s, x))
 }
 
 func TestAnIdleDeviceCostsNothing(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector multiplies the time and memory of each goroutine")
 	}
-	for _, p := range platforms[1:] {
+	for _, p := range rig.Platforms[1:] {
 		for _, interrupts := range []string{"1", "0"} {
-			if !p.rocr() && interrupts == "0" {
+			if !p.ROCr() && interrupts == "0" {
 				continue
 			}
 			t.Run(p.String()+",interrupts="+interrupts, func(t *testing.T) {
 				t.Parallel()
 				environ := []string{"HSA_ENABLE_INTERRUPT=" + interrupts}
-				if p.rocr() {
-					environ = append(environ, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.runtime).Library)
+				if p.ROCr() {
+					environ = append(environ, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.Runtime).Library)
 				}
 				if testenv.InSubprocess(t, environ...) {
 					testIdleness(t, p)
@@ -149,38 +150,38 @@ func TestTheDoctorWarnsOfROCrWithoutInterrupts(t *testing.T) {
 }
 
 func TestHardwareQueuesAreMadeOnUseAndCapped(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		machine, uri := machineFor(t, p, gpusOf(p.target))
-		dev := closing(t, must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri, device.WithHardwareQueues(2)))(t))
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		machine, uri := machineFor(t, p, gpusOf(p.Target))
+		dev := closing(t, rig.Must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri, device.WithHardwareQueues(2)))(t))
 		assert.Zero(t, machine.Stats().ComputeQueues, "opening makes none")
-		r := newRig(t, dev)
-		x, _ := r.pinned()
+		r := rig.New(t, dev)
+		x, _ := r.Pinned()
 		// A runtime may keep a queue of its own, for loading code.
 		loaded := machine.Stats().Live.Queues
 		t.Logf("the runtime keeps %d after loading", loaded)
 		var streams []*device.Stream
 		for range 10 {
-			streams = append(streams, r.stream())
+			streams = append(streams, r.Stream())
 		}
 		assert.Equal(t, loaded, machine.Stats().Live.Queues, "a stream that is not used needs none")
 		for i, s := range streams {
-			r.add(s, x, x, 1)
-			r.ok(s.Sync(r.ctx))
+			r.Add(s, x, x, 1)
+			r.OK(s.Sync(r.Ctx))
 			assert.Equal(t, loaded+min(i+1, 2), machine.Stats().Live.Queues)
 		}
 	})
 }
 
 func TestOneStreamUsesOneHardwareQueue(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		machine, uri := machineFor(t, p, gpusOf(p.target))
-		r := newRig(t, closing(t, must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri))(t)))
-		loaded, x := machine.Stats().Live.Queues, r.vector(0)
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		machine, uri := machineFor(t, p, gpusOf(p.Target))
+		r := rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri))(t)))
+		loaded, x := machine.Stats().Live.Queues, r.Vector(0)
 		for i := range uint32(3) {
-			s := r.stream()
-			r.add(s, x, x, 1)
-			assert.Equal(t, ramp(i+1), r.read(s, x))
-			r.ok(s.Close())
+			s := r.Stream()
+			r.Add(s, x, x, 1)
+			assert.Equal(t, rig.Ramp(i+1), r.Read(s, x))
+			r.OK(s.Close())
 		}
 		assert.Equal(t, loaded+1, machine.Stats().Live.Queues)
 	})

@@ -21,6 +21,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -29,9 +30,9 @@ var errWrongResult = errors.New("a wrong result")
 // session opens a device, loads, runs, checks and closes. It uses two queues, both kinds of
 // memory, a list, scratch and, where there is one, a DMA engine.
 func session(ctx context.Context, driver hal.Driver, uri hal.URI) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	dev, err := device.OpenDriver(ctx, driver, uri, device.WithDMAThreshold(4*items))
+	dev, err := device.OpenDriver(ctx, driver, uri, device.WithDMAThreshold(4*rig.Items))
 	if err != nil {
 		return err
 	}
@@ -43,21 +44,21 @@ func session(ctx context.Context, driver hal.Driver, uri hal.URI) (err error) {
 		first, second *device.Stream
 		list          *command.List
 	)
-	got := make([]uint32, items)
+	got := make([]uint32, rig.Items)
 	steps := []func(){
-		func() { program, err = dev.Load(ctx, executable.Bytes(probes)) },
+		func() { program, err = dev.Load(ctx, executable.Bytes(rig.Probes)) },
 		func() { add, err = program.Function("add") },
 		func() { shallow, err = program.Function("shallow") },
 		func() { first, err = dev.NewStream() },
 		func() { second, err = dev.NewStream(device.WithPriority(hal.PriorityHigh)) },
-		func() { x, err = device.Upload(ctx, dev, ramp(0)) },
-		func() { y, err = first.Alloca(ctx, 4*items, buffer.Params{Type: hal.HostPinned}) },
+		func() { x, err = device.Upload(ctx, dev, rig.Ramp(0)) },
+		func() { y, err = first.Alloca(ctx, 4*rig.Items, buffer.Params{Type: hal.HostPinned}) },
 		func() {
-			list, err = dev.Record(command.Options{}, func(r *command.Recorder) error { return r.Dispatch(ctx, add, allItems, addArgs(y, x, 1)...) })
+			list, err = dev.Record(command.Options{}, func(r *command.Recorder) error { return r.Dispatch(ctx, add, rig.AllItems, rig.AddArgs(y, x, 1)...) })
 		},
 		func() { err = first.Execute(ctx, list) },
 		func() { err = first.Sync(ctx) },
-		func() { err = second.Dispatch(ctx, shallow, allItems, addArgs(x, y, 1)...) },
+		func() { err = second.Dispatch(ctx, shallow, rig.AllItems, rig.AddArgs(x, y, 1)...) },
 		func() { err = device.Read(ctx, second, x, got) },
 	}
 	for _, step := range steps {
@@ -65,7 +66,7 @@ func session(ctx context.Context, driver hal.Driver, uri hal.URI) (err error) {
 			return err
 		}
 	}
-	if !slices.Equal(got, ramp(2)) {
+	if !slices.Equal(got, rig.Ramp(2)) {
 		return fmt.Errorf("%w: %v", errWrongResult, got)
 	}
 	return nil
@@ -138,11 +139,11 @@ func TestFailingAnyIoctlOfTheNativeRuntime(t *testing.T) {
 }
 
 func TestFailingAnyCallOfTheDriver(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		if !testenv.Full() && p.target != "gfx942" {
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		if !testenv.Full() && p.Target != "gfx942" {
 			t.Skip("a long check: set GOHAL_FULL=1 to run it")
 		}
-		machine, uri := machineFor(t, p, gpusOf(p.target))
+		machine, uri := machineFor(t, p, gpusOf(p.Target))
 		require.NoError(t, session(t.Context(), driverOn(machine, nil), uri)) // Runtimes keep what their first use opened.
 		before, n := holdingsOf(t), int64(0)
 		for more := true; more; {
@@ -150,7 +151,7 @@ func TestFailingAnyCallOfTheDriver(t *testing.T) {
 			r := &faultyRuntime{saboteur: &saboteur{n: n, cause: syscall.EIO}}
 			more = r.judge(t, session(t.Context(), driverOn(machine, r.wrap), uri))
 			// A copy that was under way holds the device until its engine has stopped.
-			require.Eventually(t, func() bool { return r.open.Load() == 0 }, patience, patience/10_000, "objects left after call %d failed", n)
+			require.Eventually(t, func() bool { return r.open.Load() == 0 }, rig.Patience, rig.Patience/10_000, "objects left after call %d failed", n)
 		}
 		t.Logf("%d calls", n-1)
 		assert.Greater(t, n, int64(30))

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -26,7 +27,7 @@ func TestFailingAnyIoctlOfROCr(t *testing.T) {
 	if n, err := strconv.ParseInt(os.Getenv(failVar), 10, 64); err == nil {
 		s, config := &saboteur{n: n, cause: syscall.ENOMEM}, gpusOf("gfx90a")
 		config.Intercept = s.intercept
-		machine, uri := machineFor(t, platform{runtime: "rocr"}, config)
+		machine, uri := machineFor(t, rig.Platform{Runtime: "rocr"}, config)
 		if !s.judge(t, session(t.Context(), driverOn(machine, nil), uri)) {
 			fmt.Println(noneLeft)
 		}
@@ -38,8 +39,8 @@ func TestFailingAnyIoctlOfROCr(t *testing.T) {
 			library := testenv.ROCr(t, version).Library
 			var survived, crashed, hung int
 			for n := 1; ; n++ {
-				ctx, cancel := context.WithTimeout(t.Context(), patience*5/4)
-				cmd := exec.CommandContext(ctx, must(os.Executable())(t), pattern)
+				ctx, cancel := context.WithTimeout(t.Context(), rig.Patience*5/4)
+				cmd := exec.CommandContext(ctx, rig.Must(os.Executable())(t), pattern)
 				cmd.Env = append(os.Environ(), "GOHAL_HSA_LIBRARY="+library, fmt.Sprint(failVar, "=", n))
 				out, err := cmd.CombinedOutput()
 				timedOut := ctx.Err() != nil

@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/shim"
 )
@@ -28,7 +29,7 @@ func gpusOf(targets ...string) sim.Config {
 // newMachine returns a machine for the native runtime, which must be left with nothing.
 func newMachine(t *testing.T, config sim.Config) *sim.Machine {
 	t.Helper()
-	machine := must(sim.New(config))(t)
+	machine := rig.Must(sim.New(config))(t)
 	t.Cleanup(func() {
 		assert.NoError(t, native.Release(machine))
 		assert.Zero(t, machine.Stats().Live)
@@ -38,12 +39,12 @@ func newMachine(t *testing.T, config sim.Config) *sim.Machine {
 }
 
 // machineFor returns a machine under p's runtime, and the URI of its GPUs.
-func machineFor(t *testing.T, p platform, config sim.Config) (*sim.Machine, hal.URI) {
+func machineFor(t *testing.T, p rig.Platform, config sim.Config) (*sim.Machine, hal.URI) {
 	t.Helper()
-	if !p.rocr() {
+	if !p.ROCr() {
 		return newMachine(t, config), nativeURI
 	}
-	return must(shim.Attach(must(rocr.Load())(t), config))(t), rocrURI
+	return rig.Must(shim.Attach(rig.Must(rocr.Load())(t), config))(t), rocrURI
 }
 
 // driverOn returns the driver for a machine. Its runtimes pass through wrap, unless that is nil.

@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 // observer counts what the front asks of a driver's semaphores, and the driver of its runtime and
@@ -27,13 +28,13 @@ type observer struct {
 }
 
 // observe returns a rig on an observed driver.
-func observe(t *testing.T, p platform, options ...device.Option) (*rig, *observer) {
+func observe(t *testing.T, p rig.Platform, options ...device.Option) (*rig.Rig, *observer) {
 	t.Helper()
-	o, config := new(observer), gpusOf(p.target)
+	o, config := new(observer), gpusOf(p.Target)
 	config.Intercept = o.intercept
 	machine, uri := machineFor(t, p, config)
 	driver := observedDriver{driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} }), o}
-	return newRig(t, closing(t, must(device.OpenDriver(t.Context(), driver, uri, options...))(t))), o
+	return rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), driver, uri, options...))(t))), o
 }
 
 func (o *observer) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 // trapRuntime gives the driver a ring that the machine does not read, in which a
@@ -36,7 +37,7 @@ func (q trapQueue) Ring() []aql.Packet { return q.ring }
 func (r *trapRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	const packetBytes, headerBytes = int(unsafe.Sizeof(aql.Packet{})), int(unsafe.Sizeof(aql.Header(0)))
 	page := os.Getpagesize()
-	memory := must(unix.Mmap(-1, 0, page+config.Packets*packetBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS))(r.t)
+	memory := rig.Must(unix.Mmap(-1, 0, page+config.Packets*packetBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS))(r.t)
 	r.t.Cleanup(func() { assert.NoError(r.t, unix.Munmap(memory)) })
 	r.ring = unsafe.Slice((*aql.Packet)(unsafe.Pointer(&memory[page-headerBytes-r.slot*packetBytes])), config.Packets)
 	for i := range r.ring {
@@ -60,17 +61,17 @@ func TestOrderOfAPacketsBodyAndHeader(t *testing.T) {
 				trap.Runtime = r
 				return trap
 			})
-			dev := closing(t, must(driver.Open(t.Context(), nativeURI))(t))
-			program := closing(t, must(dev.Load(t.Context(), hal.Source{Data: bytes.NewReader(probes), Size: int64(len(probes))}))(t))
+			dev := closing(t, rig.Must(driver.Open(t.Context(), nativeURI))(t))
+			program := closing(t, rig.Must(dev.Load(t.Context(), hal.Source{Data: bytes.NewReader(rig.Probes), Size: int64(len(rig.Probes))}))(t))
 			one := [3]uint32{1, 1, 1}
 			dispatch := hal.Command{
-				Op: hal.OpDispatch, Function: must(program.Function("trap"))(t), Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1},
+				Op: hal.OpDispatch, Function: rig.Must(program.Function("trap"))(t), Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1},
 			}
 			submission := hal.Submission{Command: &dispatch, Signal: true}
 			if c.recorded {
-				submission.Command, submission.CommandBuffer = nil, closing(t, must(dev.NewCommandBuffer(0, []hal.Command{dispatch, dispatch}))(t))
+				submission.Command, submission.CommandBuffer = nil, closing(t, rig.Must(dev.NewCommandBuffer(0, []hal.Command{dispatch, dispatch}))(t))
 			}
-			q := closing(t, must(dev.NewQueue(hal.QueueConfig{}))(t))
+			q := closing(t, rig.Must(dev.NewQueue(hal.QueueConfig{}))(t))
 
 			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 			defer func() {

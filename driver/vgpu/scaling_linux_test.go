@@ -11,6 +11,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/semaphore"
 )
 
@@ -18,70 +19,70 @@ import (
 var loads = []struct {
 	name  string
 	usual int
-	run   func(r *rig, n int)
+	run   func(r *rig.Rig, n int)
 }{
-	{"buffers", 10_000, (*rig).holdBuffers},
-	{"parked on one semaphore", 10_000, func(r *rig, n int) { r.parkAll(n, semaphore.New(0).At) }},
-	{"parked on a semaphore each", 10_000, func(r *rig, n int) { r.parkAll(n, func(uint64) semaphore.Point { return newPoint() }) }},
-	{"parked in a chain", 10_000, (*rig).parkChain},
-	{"recorded in order", 100_000, func(r *rig, n int) { r.recordAll(n, command.Options{InOrder: true}) }},
-	{"recorded to overlap", 100_000, func(r *rig, n int) { r.recordAll(n, command.Options{}) }},
+	{"buffers", 10_000, holdBuffers},
+	{"parked on one semaphore", 10_000, func(r *rig.Rig, n int) { parkAll(r, n, semaphore.New(0).At) }},
+	{"parked on a semaphore each", 10_000, func(r *rig.Rig, n int) { parkAll(r, n, func(uint64) semaphore.Point { return newPoint() }) }},
+	{"parked in a chain", 10_000, parkChain},
+	{"recorded in order", 100_000, func(r *rig.Rig, n int) { recordAll(r, n, command.Options{InOrder: true}) }},
+	{"recorded to overlap", 100_000, func(r *rig.Rig, n int) { recordAll(r, n, command.Options{}) }},
 }
 
 // holdBuffers allocates buffers of many sizes, and looks up and closes them in another order.
-func (r *rig) holdBuffers(n int) {
+func holdBuffers(r *rig.Rig, n int) {
 	random, buffers := rand.New(rand.NewPCG(1, 1)), make([]*buffer.Buffer, n)
 	for i := range buffers {
-		b, err := r.dev.Allocate(r.ctx, 1+random.Int64N(16<<10), buffer.Params{})
-		r.ok(err)
+		b, err := r.Dev.Allocate(r.Ctx, 1+random.Int64N(16<<10), buffer.Params{})
+		r.OK(err)
 		buffers[i] = b
 	}
 	for _, i := range random.Perm(n) {
 		address, err := buffers[i].Address()
-		r.ok(err)
-		_, _, err = r.dev.Lookup(address)
-		r.ok(err)
-		r.ok(buffers[i].Close())
+		r.OK(err)
+		_, _, err = r.Dev.Lookup(address)
+		r.OK(err)
+		r.OK(buffers[i].Close())
 	}
 }
 
 // parkAll parks dispatches in a random order, each for a point, and lets them go one by one.
-func (r *rig) parkAll(n int, point func(uint64) semaphore.Point) {
-	q, x, add := r.queue(), r.vector(0), r.kernel("add")
+func parkAll(r *rig.Rig, n int, point func(uint64) semaphore.Point) {
+	q, x, add := r.Queue(), r.Vector(0), r.Kernel("add")
 	starts, ends := make(semaphore.Fence, n), make(semaphore.Fence, n)
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(n) {
 		starts[i], ends[i] = point(uint64(i+1)), newPoint()
-		r.ok(q.Dispatch(r.ctx, between(starts[i], ends[i]), add, allItems, addArgs(x, x, 1)...))
+		r.OK(q.Dispatch(r.Ctx, between(starts[i], ends[i]), add, rig.AllItems, rig.AddArgs(x, x, 1)...))
 	}
-	r.ok(starts.Signal())
-	r.ok(ends.Wait(r.ctx))
+	r.OK(starts.Signal())
+	r.OK(ends.Wait(r.Ctx))
 }
 
 // parkChain parks dispatches of which each waits for the next to be submitted.
-func (r *rig) parkChain(n int) {
-	q, x, add, s := r.queue(), r.vector(0), r.kernel("add"), semaphore.New(0)
+func parkChain(r *rig.Rig, n int) {
+	q, x, add, s := r.Queue(), r.Vector(0), r.Kernel("add"), semaphore.New(0)
 	for i := uint64(n); i > 0; i-- {
-		r.ok(q.Dispatch(r.ctx, between(s.At(i), s.At(i+1)), add, allItems, addArgs(x, x, 1)...))
+		r.OK(q.Dispatch(r.Ctx, between(s.At(i), s.At(i+1)), add, rig.AllItems, rig.AddArgs(x, x, 1)...))
 	}
-	r.ok(s.Signal(1))
-	r.ok(s.Wait(r.ctx, uint64(n+1)))
+	r.OK(s.Signal(1))
+	r.OK(s.Wait(r.Ctx, uint64(n+1)))
 }
 
 // recordAll records and runs dispatches on parts of one buffer. A fill among them makes the
 // recorder look for hazards.
-func (r *rig) recordAll(n int, options command.Options) {
-	const size = 4 * items
-	s, x, add := r.stream(), r.allocate(int64(n)*size, buffer.Params{}), r.kernel("add")
-	list := must(r.dev.Record(options, func(list *command.Recorder) error {
-		err := list.Fill(r.ctx, r.vector(0), command.Pattern{})
+func recordAll(r *rig.Rig, n int, options command.Options) {
+	const size = 4 * rig.Items
+	s, x, add := r.Stream(), r.Allocate(int64(n)*size, buffer.Params{}), r.Kernel("add")
+	list := rig.Must(r.Dev.Record(options, func(list *command.Recorder) error {
+		err := list.Fill(r.Ctx, r.Vector(0), command.Pattern{})
 		for i := int64(0); i < int64(n) && err == nil; i++ {
 			part := command.BufferRange(x, i*size, size)
-			err = list.Dispatch(r.ctx, add, allItems, part, part, command.Value(uint32(1)))
+			err = list.Dispatch(r.Ctx, add, rig.AllItems, part, part, command.Value(uint32(1)))
 		}
 		return err
 	}))(r)
-	r.ok(s.Execute(r.ctx, list))
-	r.ok(s.Sync(r.ctx))
+	r.OK(s.Execute(r.Ctx, list))
+	r.OK(s.Sync(r.Ctx))
 }
 
 // BenchmarkTenfoldLoad reports what ten times the usual load costs, as a multiple of what the
@@ -95,14 +96,14 @@ func BenchmarkTenfoldLoad(b *testing.B) {
 				cost := func(n int) cpuTime {
 					scope := &scope{TB: b}
 					defer scope.end()
-					r := openRig(scope, device[1])
-					r.ctx = b.Context()
+					r := rig.Open(scope, device[1])
+					r.Ctx = b.Context()
 					// The first queue and kernels are no part of the load.
-					r.ok(r.vector(0).Close())
+					r.OK(r.Vector(0).Close())
 					debug.FreeOSMemory() // Or else the small load would live on the large one's pages.
 					start := readCPUTime(b)
 					load.run(r, n)
-					r.ok(r.dev.Close())
+					r.OK(r.Dev.Close())
 					end := readCPUTime(b)
 					return cpuTime{all: end.all - start.all, user: end.user - start.user}
 				}

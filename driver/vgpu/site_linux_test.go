@@ -7,19 +7,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 func TestAFaultIsNotBlamedOnAnEarlierDevice(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		r := openRig(t, p.uri("vram=128MiB"))
-		s := r.stream()
-		r.ok(s.Dispatch(r.ctx, r.kernel("trap"), harmful))
-		require.ErrorIs(t, s.Sync(r.ctx), hal.ErrDeviceLost)
-		r.ok(r.dev.Close())
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		r := rig.Open(t, p.URI("vram=128MiB"))
+		s := r.Stream()
+		r.OK(s.Dispatch(r.Ctx, r.Kernel("trap"), rig.Harmful))
+		require.ErrorIs(t, s.Sync(r.Ctx), hal.ErrDeviceLost)
+		r.OK(r.Dev.Close())
 
-		r = openRig(t, p.uri("vram=128MiB"))
-		s = r.stream()
-		r.exhaustScratch(s)
-		assert.Nil(t, r.fault(s.Sync(r.ctx)).Site)
+		r = rig.Open(t, p.URI("vram=128MiB"))
+		s = r.Stream()
+		r.ExhaustScratch(s)
+		assert.Nil(t, r.Fault(s.Sync(r.Ctx)).Site)
 	})
 }

@@ -20,20 +20,12 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/local"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 )
-
-// goAdd is the probe add, for the local driver.
-var goAdd = local.Kernel("add", func(wg *hal.Workgroup) {
-	target, source := local.Slice[uint32](wg, 0), local.Slice[uint32](wg, 1)
-	for i := range wg.Size[0] {
-		target[i] = source[i] + local.Value[uint32](wg, 2)
-	}
-}, local.BufferParam[uint32]("target"), local.ReadOnlyParam[uint32]("source"), local.ValueParam[uint32]("operand"))
 
 const workers = 64
 
@@ -56,21 +48,21 @@ type worker struct {
 	operations int
 }
 
-func newWorkers(r *rig) []*worker {
+func newWorkers(r *rig.Rig) []*worker {
 	contested := new(atomic.Pointer[buffer.Buffer])
-	contested.Store(r.vector(0))
-	twice := r.record(func(list *command.Recorder) {
-		slot := must(list.Slot(4 * items))(r)
-		r.add(list, slot, slot, 1)
-		r.ok(list.Barrier(r.ctx))
-		r.add(list, slot, slot, 1)
+	contested.Store(r.Vector(0))
+	twice := r.Record(func(list *command.Recorder) {
+		slot := rig.Must(list.Slot(4 * rig.Items))(r)
+		r.Add(list, slot, slot, 1)
+		r.OK(list.Barrier(r.Ctx))
+		r.Add(list, slot, slot, 1)
 	})
 	all := make([]*worker, workers)
 	for i := range all {
-		gpu := device.OnGPU(i % len(r.dev.Info().GPUs))
+		gpu := device.OnGPU(i % len(r.Dev.Info().GPUs))
 		all[i] = &worker{
-			ctx: r.Context(), dev: r.dev, add: r.kernel("add"), random: rand.New(rand.NewPCG(1, uint64(i))),
-			stream: r.stream(gpu), queue: r.queue(), twice: twice, contested: contested, vector: r.vector(0),
+			ctx: r.Context(), dev: r.Dev, add: r.Kernel("add"), random: rand.New(rand.NewPCG(1, uint64(i))),
+			stream: r.Stream(gpu), queue: r.Queue(), twice: twice, contested: contested, vector: r.Vector(0),
 		}
 	}
 	return all
@@ -104,7 +96,7 @@ func (w *worker) did(results ...error) error {
 // increase sets target to source plus one.
 func (w *worker) increase(e command.Encoder, target, source *buffer.Buffer) error {
 	w.first++
-	return e.Dispatch(w.ctx, w.add, allItems, addArgs(target, source, 1)...)
+	return e.Dispatch(w.ctx, w.add, rig.AllItems, rig.AddArgs(target, source, 1)...)
 }
 
 func (w *worker) dispatch() error { return w.did(w.increase(w.stream, w.vector, w.vector)) }
@@ -115,7 +107,7 @@ func (w *worker) replay() error {
 }
 
 func (w *worker) detour() error {
-	transient, err := w.stream.Alloca(w.ctx, 4*items<<w.random.IntN(12), buffer.Params{})
+	transient, err := w.stream.Alloca(w.ctx, 4*rig.Items<<w.random.IntN(12), buffer.Params{})
 	if err != nil {
 		return err
 	}
@@ -139,7 +131,7 @@ func (w *worker) overwrite() error {
 		return err
 	}
 	w.first = w.random.Uint32()
-	return w.did(w.stream.Fill(w.ctx, w.vector, command.Repeat(byte(0xff))), device.Write(w.ctx, w.stream, w.vector, ramp(w.first)))
+	return w.did(w.stream.Fill(w.ctx, w.vector, command.Repeat(byte(0xff))), device.Write(w.ctx, w.stream, w.vector, rig.Ramp(w.first)))
 }
 
 // park hands the vector to the queue and back, with each wait submitted before its signal.
@@ -148,7 +140,7 @@ func (w *worker) park() error {
 	w.first++
 	return w.did(
 		w.queue.Call(w.ctx, between(s.At(2), s.At(3)), func(context.Context) error { return nil }),
-		w.queue.Dispatch(w.ctx, between(s.At(1), s.At(2)), w.add, allItems, addArgs(w.vector, w.vector, 1)...),
+		w.queue.Dispatch(w.ctx, between(s.At(1), s.At(2)), w.add, rig.AllItems, rig.AddArgs(w.vector, w.vector, 1)...),
 		w.stream.Signal(w.ctx, s.At(1)),
 		w.stream.Wait(w.ctx, s.At(3)))
 }
@@ -172,7 +164,7 @@ func (w *worker) failAWait() error {
 func (w *worker) cancel() error {
 	ctx, cancel := context.WithTimeout(w.ctx, time.Duration(w.random.IntN(1<<w.random.IntN(22))))
 	defer cancel()
-	err := w.did(w.stream.Dispatch(ctx, w.add, allItems, addArgs(w.vector, w.vector, 1)...))
+	err := w.did(w.stream.Dispatch(ctx, w.add, rig.AllItems, rig.AddArgs(w.vector, w.vector, 1)...))
 	if err == nil {
 		w.first++
 		err = w.expect(ctx, w.vector, w.first)
@@ -186,7 +178,7 @@ func (w *worker) cancel() error {
 // contest reads a buffer that others close, which either works or is refused.
 func (w *worker) contest() (err error) {
 	if w.random.IntN(2) == 0 {
-		fresh, err := device.Upload(w.ctx, w.dev, ramp(0))
+		fresh, err := device.Upload(w.ctx, w.dev, rig.Ramp(0))
 		if err != nil {
 			return err
 		}
@@ -194,7 +186,7 @@ func (w *worker) contest() (err error) {
 	}
 	source := w.contested.Load()
 	runtime.Gosched()
-	err = w.did(w.stream.Dispatch(w.ctx, w.add, allItems, addArgs(w.vector, source, w.first)...))
+	err = w.did(w.stream.Dispatch(w.ctx, w.add, rig.AllItems, rig.AddArgs(w.vector, source, w.first)...))
 	if errors.Is(err, hal.ErrClosed) {
 		return w.dev.Err()
 	}
@@ -226,12 +218,12 @@ func (w *worker) recordOnce() error {
 func (w *worker) verify() error { return w.expect(w.ctx, w.vector, w.first) }
 
 func (w *worker) expect(ctx context.Context, b *buffer.Buffer, first uint32) error {
-	got := make([]uint32, items)
+	got := make([]uint32, rig.Items)
 	if err := w.did(device.Read(ctx, w.stream, b, got)); err != nil {
 		return err
 	}
-	if !slices.Equal(got, ramp(first)) {
-		return fmt.Errorf("read %v, and not %v", got, ramp(first))
+	if !slices.Equal(got, rig.Ramp(first)) {
+		return fmt.Errorf("read %v, and not %v", got, rig.Ramp(first))
 	}
 	return nil
 }
@@ -239,14 +231,14 @@ func (w *worker) expect(ctx context.Context, b *buffer.Buffer, first uint32) err
 // footprint is what must stay flat.
 type footprint struct{ heap, resident, reserved, buffers int64 }
 
-func (r *rig) footprint() footprint {
+func footprintOf(r *rig.Rig) footprint {
 	runtime.GC()
 	debug.FreeOSMemory() // Its second collection empties the sync.Pools.
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	f, stats := footprint{heap: int64(memory.HeapAlloc)}, r.dev.MemoryStats()
-	_, err := fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))(r)), new(int64), &f.resident)
-	r.ok(err)
+	f, stats := footprint{heap: int64(memory.HeapAlloc)}, r.Dev.MemoryStats()
+	_, err := fmt.Sscan(string(rig.Must(os.ReadFile("/proc/self/statm"))(r)), new(int64), &f.resident)
+	r.OK(err)
 	f.resident *= int64(os.Getpagesize())
 	for _, usage := range append(stats.GPUs, stats.Host) {
 		f.reserved, f.buffers = f.reserved+usage.Reserved, f.buffers+usage.Buffers
@@ -254,7 +246,7 @@ func (r *rig) footprint() footprint {
 	return f
 }
 
-func soak(r *rig) {
+func soak(r *rig.Rig) {
 	const rounds = 10
 	operations := 5_000
 	if testenv.Full() {
@@ -268,7 +260,7 @@ func soak(r *rig) {
 		}
 		running.Wait()
 		require.False(r, r.Failed())
-		footprints[round] = r.footprint()
+		footprints[round] = footprintOf(r)
 	}
 	// The first rounds fill caches. At the full length, the margin is three bytes for each operation.
 	early, last := footprints[2], footprints[rounds-1]
@@ -286,11 +278,11 @@ func soak(r *rig) {
 func onEachDriver(t *testing.T, test func(*testing.T, string)) {
 	t.Helper()
 	t.Run("local", func(t *testing.T) { test(t, "local") })
-	onPlatforms(t, func(t *testing.T, p platform) { test(t, p.uri("gpus=2")) })
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) { test(t, p.URI("gpus=2")) })
 }
 
 func TestSoak(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, uri string) { soak(openRig(t, uri)) })
+	onEachDriver(t, func(t *testing.T, uri string) { soak(rig.Open(t, uri)) })
 }
 
 func TestClosingADeviceUnderLoadEndsEveryCallAndLeaksNothing(t *testing.T) {
@@ -299,10 +291,10 @@ func TestClosingADeviceUnderLoadEndsEveryCallAndLeaksNothing(t *testing.T) {
 		rounds = 100
 	}
 	onEachDriver(t, func(t *testing.T, uri string) {
-		require.NoError(t, openRig(t, uri).dev.Close()) // ROCr keeps what its first use opened.
+		require.NoError(t, rig.Open(t, uri).Dev.Close()) // ROCr keeps what its first use opened.
 		before := holdingsOf(t)
 		for round := range rounds {
-			r := openRig(t, uri)
+			r := rig.Open(t, uri)
 			var warm, running sync.WaitGroup
 			for _, w := range newWorkers(r) {
 				warm.Add(1)
@@ -316,7 +308,7 @@ func TestClosingADeviceUnderLoadEndsEveryCallAndLeaksNothing(t *testing.T) {
 			}
 			warm.Wait()
 			for range 2 {
-				running.Go(func() { assert.NoError(t, r.dev.Close()) })
+				running.Go(func() { assert.NoError(t, r.Dev.Close()) })
 			}
 			running.Wait()
 		}

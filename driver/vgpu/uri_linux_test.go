@@ -9,18 +9,19 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
 )
 
 func TestEachListedURIOpensItsOwnGPU(t *testing.T) {
-	onPlatforms(t, func(t *testing.T, p platform) {
-		listings := must(device.List(t.Context(), p.uri("gpus=2")))(t)
+	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		listings := rig.Must(device.List(t.Context(), p.URI("gpus=2")))(t)
 		require.Len(t, listings, 2)
 		for i, address := range []string{"0000:01:00.0", "0000:02:00.0"} {
-			gpus := openRig(t, listings[i].URI).dev.Info().GPUs
+			gpus := rig.Open(t, listings[i].URI).Dev.Info().GPUs
 			require.Len(t, gpus, 1)
 			assert.Equal(t, address, gpus[0].PCI)
 		}
-		_, err := device.Open(t.Context(), p.uri("gpus=2&select=2"))
+		_, err := device.Open(t.Context(), p.URI("gpus=2&select=2"))
 		assert.ErrorIs(t, err, hal.ErrNotFound)
 	})
 }
@@ -32,14 +33,14 @@ func TestListingRefusesAnUnknownRuntime(t *testing.T) {
 
 func TestAnOverrideOfAVirtualTargetIsRefused(t *testing.T) {
 	t.Setenv("HSA_OVERRIDE_GFX_VERSION", "11.0.0")
-	openRig(t, "vgpu://gfx1100")
+	rig.Open(t, "vgpu://gfx1100")
 	_, err := device.Open(t.Context(), "vgpu://gfx942")
 	assert.ErrorIs(t, err, hal.ErrInvalidArgument)
 	assert.ErrorContains(t, err, "HSA_OVERRIDE_GFX_VERSION makes the virtual gfx942:sramecc+:xnack- pass for gfx1100")
 }
 
 func TestATargetThatRunsNoCodeSaysSo(t *testing.T) {
-	dev := must(device.Open(t.Context(), "vgpu://gfx1201"))(t)
+	dev := rig.Must(device.Open(t.Context(), "vgpu://gfx1201"))(t)
 	defer func() { assert.NoError(t, dev.Close()) }()
 	_, err := dev.Load(t.Context(), executable.File("../../examples/saxpy/saxpy.hipfb"))
 	assert.ErrorContains(t, err, "cannot execute gfx1201 code")
