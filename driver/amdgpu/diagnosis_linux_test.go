@@ -1,4 +1,4 @@
-package vgpu_test
+package amdgpu_test
 
 import (
 	"syscall"
