@@ -157,14 +157,6 @@ func TestTheDiscreteGPUIsTheDefault(t *testing.T) {
 	}
 }
 
-func TestAnNPUTakesNoOrdinal(t *testing.T) {
-	onWorkstation(t, sim.Config{GPUs: []sim.GPU{{Target: "gfx1151", APU: true}}, NPU: true}, nil, func(w workstation) {
-		assert.Equal(w, []string{"gfx1151"}, w.targets())
-		assert.Len(w, w.open("*").Info().GPUs, 1)
-		assert.ErrorIs(w, w.refusal("1"), hal.ErrNotFound)
-	})
-}
-
 func TestAnAPUIsNotHeldToItsCarveOut(t *testing.T) {
 	const carveOut, shared = 512 << 20, 108 << 30
 	config := sim.Config{HostMemory: 128 << 30, GPUs: []sim.GPU{{Target: "gfx1151", APU: true, VRAM: carveOut, GTT: shared}}}

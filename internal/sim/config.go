@@ -22,7 +22,8 @@ type Config struct {
 	// GPUs are in the order of their topology nodes. Node 0 is the CPU. Render nodes count up from
 	// /dev/dri/renderD128, one for each partition.
 	GPUs []GPU
-	// NPU adds a last node with neither CPU cores nor SIMDs, and /dev/accel/accel0.
+	// NPU adds a last node with neither CPU cores nor SIMDs, and /dev/accel/accel0, for which
+	// ROCr 6.3 makes an agent. It runs nothing.
 	NPU bool
 	// HostMemory is the size of RAM that the topology reports. It limits GTT and pinned memory.
 	HostMemory uint64

@@ -117,7 +117,9 @@ func (m *Machine) ioctl(fd int, req kfd.Request, arg unsafe.Pointer) error {
 	switch {
 	case node == nil:
 		return errNotOurs(fd)
-	case node.path == npuPath, req.OfRenderNode() != (node.gpu != nil):
+	case node.path == npuPath:
+		return npuIoctl(req)
+	case req.OfRenderNode() != (node.gpu != nil):
 		return refuse(syscall.ENOTTY, "%s has no ioctl %s", node.path, req)
 	case !known:
 		return refuse(syscall.EINVAL, "the virtual GPU has no ioctl %s", req)

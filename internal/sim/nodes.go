@@ -9,8 +9,6 @@ import (
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
-const npuPath = "/dev/accel/accel0"
-
 var defaultNode = Node{DeviceNode: kfd.DeviceNode{Mode: 0o660, GID: 110, Group: "render"}}
 
 // deviceNode is a device file. Each open of it is a dup of one placeholder, so it is known by its

@@ -49,7 +49,7 @@ func (c *libc) hooks() map[string]uintptr {
 
 func (c *libc) open(a args, next ffi.Func) (uintptr, error) {
 	name := a.text(0)
-	if name != kfd.DevicePath && !strings.HasPrefix(name, kfd.RenderPathPrefix) {
+	if name != kfd.DevicePath && !strings.HasPrefix(name, kfd.RenderPathPrefix) && !strings.HasPrefix(name, sim.AccelPathPrefix) {
 		return a.forward(next)
 	}
 	fd, err := c.machine.Open(name)

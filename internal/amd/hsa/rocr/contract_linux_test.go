@@ -158,6 +158,16 @@ func TestGPUsAreThoseOfTheSurvey(t *testing.T) {
 	t.Run("none", func(t *testing.T) { onEach(t, gpus(0), check(0)) })
 }
 
+func TestAnNPUWithAUUIDIsNoGPU(t *testing.T) {
+	on(t, testenv.ROCr6, sim.Config{NPU: true, GPUs: []sim.GPU{{Target: "gfx1151", APU: true}}}, func(t *testing.T, r rig) {
+		rt := r.open(t)
+		rocr.NameNPUs(rt)
+		gpus, err := rocr.ListAgentsAndPools(rt)
+		require.NoError(t, err)
+		assert.Equal(t, 1, gpus)
+	})
+}
+
 func TestInfoSaysWhatAVersionLacks(t *testing.T) {
 	t.Run(testenv.ROCr5, func(t *testing.T) {
 		on(t, testenv.ROCr5, gpus(1), func(t *testing.T, r rig) {

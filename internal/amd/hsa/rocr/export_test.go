@@ -30,6 +30,21 @@ func WaitAsFrom64(rt hsa.Runtime) {
 	s.api, s.napping = &api, true
 }
 
+// NameNPUs makes rt's ROCr give an NPU the UUID of later releases, where 6.3 refuses to give one.
+func NameNPUs(rt hsa.Runtime) {
+	const deviceAIE = 3
+	s := rt.(*client).session
+	api, inner := *s.api, s.api.agentInfo
+	api.agentInfo.Func = ffi.Func(purego.NewCallback(func(a agent, what attribute, answer uintptr) uintptr {
+		if kind, _ := get[uint32](inner, ffi.Int(a), ffi.Int(agentDevice)); kind == deviceAIE && what == agentUUID {
+			copy(ffi.At[[7]byte](answer)[:], "AIE-XX\x00")
+			return uintptr(statusSuccess)
+		}
+		return inner.Call(ffi.Int(a), ffi.Int(what), ffi.Int(answer))
+	}))
+	s.api = &api
+}
+
 // RingsDirectly reports whether q's doorbell is a store from Go.
 func RingsDirectly(q hsa.Queue) bool { return q.(*queue).doorbell != nil }
 
