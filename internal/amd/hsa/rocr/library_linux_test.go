@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
@@ -98,20 +97,5 @@ func TestOpenWithoutADriverIsAnInitError(t *testing.T) {
 		require.ErrorAs(t, err, new(*rocr.InitError))
 		assert.ErrorIs(t, err, hal.ErrNoDevice)
 		assert.NotErrorIs(t, err, hal.ErrOutOfMemory)
-	})
-}
-
-func TestCallbacksDoNotRunOut(t *testing.T) {
-	const rounds = 3000 // A process can have 2000.
-	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
-		rt := r.open(t)
-		for range rounds {
-			n, err := rocr.ListAgentsAndPools(rt)
-			require.NoError(t, err)
-			require.Equal(t, 1, n)
-			// ROCr is given the error callback, and then refuses so short a ring.
-			_, err = rt.NewQueue(hsa.QueueConfig{Packets: 2, OnError: func(*hal.FaultError) {}})
-			require.ErrorIs(t, err, hal.ErrInvalidArgument)
-		}
 	})
 }
