@@ -3,7 +3,6 @@ package cts
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
@@ -35,24 +34,20 @@ func shareIPCSubspans(c *env) {
 	}
 }
 
-// The peer reads and writes both ends of each buffer.
+// Runtimes place allocations differently on either side of 2 MiB. The peer reads and writes all of each.
 func shareIPCSizes(c *env) {
-	var ends buffers
+	var all buffers
 	var contents [][]byte
 	var lent []export.Descriptor
 	for _, size := range []int64{1, 65, 2097152, 2097275, 2267136} {
-		b := c.allocate(size, shareable)
-		whole := c.export(b, export.IPC, 0).Descriptor
-		for _, s := range slices.Compact([]span{{0, min(size, 100)}, {max(0, size-100), min(size, 100)}}) {
-			data, from := c.noise(s.length), whole
-			c.write(s.of(b), data)
-			from.Offset, from.Length = whole.Offset+s.offset, s.length
-			ends, contents, lent = append(ends, s.of(b)), append(contents, data), append(lent, from)
-		}
+		b, data := c.noisy(size, shareable)
+		all, contents, lent = append(all, b), append(contents, data), append(lent, c.export(b, export.IPC, 0).Descriptor)
 	}
 	for i, seen := range c.showPeer(lent...) {
-		same(seen, contents[i])
-		c.holds(ends[i], inverted(contents[i]))
+		during(all[i].Len(), func() {
+			same(seen, contents[i])
+			c.holds(all[i], inverted(contents[i]))
+		})
 	}
 }
 
