@@ -37,11 +37,8 @@ var forms = []form{
 		c.wait(c.execute(c.queue, c.record(command.Options{OneShot: true}, func(r *command.Recorder) { s(r, b) }), nil))
 	}},
 	{"slots", func(c *env, b buffers, s script) {
-		var sizes []int64
-		for _, bound := range b {
-			sizes = append(sizes, bound.Len())
-		}
-		c.wait(c.execute(c.queue, c.recordSlots(s, sizes...), b))
+		list, bindings := boundBySlots(c, b, s)
+		c.wait(c.execute(c.queue, list, bindings))
 	}},
 }
 
@@ -83,6 +80,21 @@ func (c *env) recordSlots(s script, sizes ...int64) *command.List {
 		}
 		s(r, slots)
 	})
+}
+
+// recording records a script, and returns the list with the bindings to execute it with.
+type recording func(c *env, b buffers, s script) (*command.List, buffers)
+
+func boundDirectly(c *env, b buffers, s script) (*command.List, buffers) {
+	return c.record(command.Options{}, func(r *command.Recorder) { s(r, b) }), nil
+}
+
+func boundBySlots(c *env, b buffers, s script) (*command.List, buffers) {
+	var sizes []int64
+	for _, bound := range b {
+		sizes = append(sizes, bound.Len())
+	}
+	return c.recordSlots(s, sizes...), b
 }
 
 // queueEncoder makes each command a queue operation, ordered as in a list: after

@@ -14,9 +14,7 @@ import (
 	"github.com/gohal/gohal/semaphore"
 )
 
-var lifetimeCases = topic("lifetime", []testCase{
-	{name: "close-while-parked", run: func(c *env) { lifetimeCloseEarly(c, true) }},
-	{name: "close-while-running", run: func(c *env) { lifetimeCloseEarly(c, false) }},
+var lifetimeCases = topic("lifetime", closeEarlyCases(), []testCase{
 	{name: "list-keeps-its-resources", run: lifetimeList},
 	{name: "unsignalled-work-ends", run: lifetimeUnsignalled},
 	{name: "use-after-close", run: lifetimeUseAfterClose},
@@ -30,31 +28,6 @@ func closeTwice(objects ...io.Closer) {
 	for _, object := range objects {
 		ok(errors.Join(object.Close(), object.Close()))
 	}
-}
-
-// The caller closes all that its work uses: buffers, code, list and queue.
-func lifetimeCloseEarly(c *env, parked bool) {
-	each([]buffer.Params{onDevice, shareable, pinned}, func(params buffer.Params) {
-		q, exe, gate := c.newQueue(), c.load(), point()
-		in, scratch, result := c.holding(bytesOf[uint32](6), params), c.allocate(4, params), c.words(0)
-		stir := func(out, in *buffer.Buffer) launch {
-			l := c.slow(out, in)
-			l.function = must(exe.Function("stir"))
-			return l
-		}
-		list := c.recordSlots(func(e command.Encoder, b buffers) { ok(c.encode(e, stir(b[0], b[1]))) }, 4, 4)
-		if !parked {
-			signal(gate)
-		}
-		done := c.execute(q, list, buffers{result, scratch}, c.dispatch(q, stir(scratch, in), gate))
-		closeTwice(in, scratch, list, exe, q)
-		c.churn(4, params)
-		if parked {
-			signal(gate)
-		}
-		c.wait(done)
-		c.holdsWords(result, slowly(slowly(6)))
-	})
 }
 
 func lifetimeList(c *env) {
