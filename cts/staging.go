@@ -23,7 +23,7 @@ var stagingCases = topic("staging", []testCase{
 	{name: "file-write", run: stagingFileWrite},
 	{name: "file-round-trip", run: stagingFileRoundTrip},
 	{name: "file-errors", run: stagingFileErrors},
-	{name: "mapped-file", run: stagingMappedFile},
+	{name: "mapped-file", run: stagingMappedFile, options: []device.Option{device.WithStaging(stagingSlots, slabRingBytes/stagingSlots)}},
 	{name: "stuck-transfer", run: stagingStuck},
 	{name: "dma", run: stagingDMA, needs: hal.CapDMA, options: withDMA},
 	{name: "dma-threshold", run: stagingThreshold, needs: hal.CapDMA | hal.CapTimestamps, options: withDMA},
@@ -160,15 +160,19 @@ func stagingFileErrors(c *env) {
 	c.holdsWords(c.words(1, 2), 1, 2)
 }
 
-// Weights come from a read-only mapping, at an odd offset, through a ring that
-// is far smaller than they are.
+// slabRingBytes is the least that a device pins at a time. With a ring of that size, the ring
+// itself is the bound on pinned memory.
+const slabRingBytes = 2 << 20
+
+// Weights come from a read-only mapping, at an odd offset, through a ring a quarter their size.
 func stagingMappedFile(c *env) {
-	const offset, size = 4097, 3 << 20
+	const offset, size = 4097, 4 * slabRingBytes
 	data := c.noise(offset + size)
 	mapping := c.mapReadOnly(c.diskFile(data), len(data))
-	c.holds(own(c, must(device.Upload(c.ctx, c.dev, mapping[offset:]))), data[offset:])
+	b := own(c, must(device.Upload(c.ctx, c.dev, mapping[offset:])))
 	reserved := c.dev.MemoryStats().Host.Reserved
-	expect(reserved > 0 && reserved < size, "%d bytes were pinned to move %d, with %d for staging", reserved, size, stagingBytes)
+	expect(reserved > 0 && reserved <= slabRingBytes, "%d bytes were pinned to move %d, through a ring of %d", reserved, size, slabRingBytes)
+	c.holds(b, data[offset:])
 }
 
 // A transfer behind work that does not end gives up at its deadline.

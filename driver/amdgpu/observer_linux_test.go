@@ -7,6 +7,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -15,22 +17,27 @@ import (
 )
 
 // observer counts what the front asks of a driver's semaphores, and the driver of its runtime and
-// of Linux. It can also keep doorbells from the machine: to the driver that is a kernel that takes
-// long, and unlike a simulated one it takes none of the process's time.
+// of Linux. It can also keep doorbells and DMA copies from the machine: to the driver that is work
+// that takes long, and unlike simulated work it takes none of the process's time.
 type observer struct {
-	calls, waits atomic.Int64
+	t *testing.T
+	// calls counts those that an idle device must not make, and waits those in progress.
+	calls, waits      atomic.Int64
+	doorbells, copies atomic.Int64
+	// pinned is all the host memory that was ever allocated or pinned for data, in bytes.
+	pinned atomic.Int64
 
 	mu       sync.Mutex
 	stalled  bool
-	withheld func()
-	// onStall, if set, hears of each doorbell that is withheld.
+	withheld []func()
+	// onStall, if set, hears of all that is withheld.
 	onStall func()
 }
 
 // observe returns a rig on an observed driver.
 func observe(t *testing.T, p rig.Platform, options ...device.Option) (*rig.Rig, *observer) {
 	t.Helper()
-	o, config := new(observer), gpusOf(p.Target)
+	o, config := &observer{t: t}, gpusOf(p.Target)
 	config.Intercept = o.intercept
 	machine, uri := machineFor(t, p, config)
 	driver := observedDriver{driverOn(machine, func(r hsa.Runtime) hsa.Runtime { return observedRuntime{r, o} }), o}
@@ -42,11 +49,29 @@ func (o *observer) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error)
 	return next()
 }
 
+// stall starts or ends the withholding of work. At its end the machine gets what was withheld.
 func (o *observer) stall(stalled bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.stalled = stalled; !stalled {
-		o.withheld()
+		for _, start := range o.withheld {
+			start()
+		}
+		o.withheld = nil
+	}
+}
+
+// pass calls start now, or when the stall ends.
+func (o *observer) pass(start func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.stalled {
+		start()
+		return
+	}
+	o.withheld = append(o.withheld, start)
+	if o.onStall != nil {
+		o.onStall()
 	}
 }
 
@@ -117,17 +142,30 @@ func (r observedRuntime) Wait(conditions []hsa.Below) error {
 	return r.Runtime.Wait(conditions)
 }
 
+func (r observedRuntime) Allocate(request hsa.Request) (hsa.Memory, error) {
+	if request.Pool == hsa.FineHost {
+		r.pinned.Add(request.Size)
+	}
+	return r.Runtime.Allocate(request)
+}
+
+func (r observedRuntime) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
+	r.pinned.Add(int64(len(host)))
+	return r.Runtime.Pin(host, flags, gpus)
+}
+
+func (r observedRuntime) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
+	r.copies.Add(1)
+	r.pass(func() { assert.NoError(r.t, r.Runtime.CopyDMA(gpu, target, source, size, done)) })
+	return nil
+}
+
 func (r observedRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	inner, err := r.Runtime.NewQueue(config)
 	return observedRing{inner, r.observer}, err
 }
 
 func (q observedRing) Doorbell(index uint64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.withheld = func() { q.Queue.Doorbell(index) }; !q.stalled {
-		q.withheld()
-	} else if q.onStall != nil {
-		q.onStall()
-	}
+	q.doorbells.Add(1)
+	q.pass(func() { q.Queue.Doorbell(index) })
 }
