@@ -205,7 +205,7 @@ linters:
 
         # AMD's stack.
         amd:
-          files: ["!$test", "!${base-path}/{tools,executable,driver/vgpu,driver/amdgpu,internal/sim,internal/amd}/**"]
+          files: ["!$test", "!${base-path}/{tools,executable,driver/vgpu,driver/amdgpu,internal/sim,internal/amd,internal/devtools/clang}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/amd, desc: only the AMD drivers and what reads their files know AMD's stack}]
         amd/hsa:
           files: ["!$test", "${base-path}/internal/amd/**", "!${base-path}/internal/amd/hsa/**"]
@@ -222,6 +222,9 @@ linters:
         amd/aql:
           files: ["!$test", "${base-path}/internal/amd/**", "!${base-path}/internal/amd/{hsa,codeobject,aql}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/amd/aql, desc: it does not stand below this package}]
+        amd/chip:
+          files: ["!$test", "${base-path}/internal/amd/chip/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal, desc: the table of chips stands below all of AMD's stack}]
 
         # IREE's formats.
         iree:
