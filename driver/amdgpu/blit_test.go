@@ -33,14 +33,3 @@ func TestOwnKernelsSuitEveryTarget(t *testing.T) {
 		}
 	}
 }
-
-// The chips are those for which IREE and HIP send the packet.
-func TestOnlyDataCentreChipsWaitOnTheDevice(t *testing.T) {
-	var have []string
-	for _, name := range clang.AllTargets() {
-		if hasBarrierValue(target.Processor(name).Version()) {
-			have = append(have, name)
-		}
-	}
-	assert.Equal(t, []string{"gfx90a", "gfx942", "gfx950"}, have)
-}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/target"
 )
@@ -17,13 +18,14 @@ type device struct {
 	runtime hsa.Runtime
 	options options
 	target  target.ID
-	info    hal.DeviceInfo
-	gpus    []gpu
+	// chip is the hardware itself, even if it is told to pass for another target.
+	chip chip.Chip
+	info hal.DeviceInfo
+	gpus []gpu
 	// all holds the runtime's index of each GPU.
 	all []int
 	// hostVisible counts the allocations of device memory that the host can write.
 	hostVisible atomic.Int64
-	canFlushHDP bool
 
 	// fault is set, once, when the device is lost.
 	fault atomic.Pointer[hal.FaultError]
@@ -67,10 +69,14 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	if d.target, err = target.Parse(d.gpus[0].Target); err != nil {
 		return nil, fmt.Errorf("the GPU's target: %w", err)
 	}
-	if d.chip().Major < 9 { // Old releases of ROCr offer such GPUs.
+	d.chip = d.target.Processor.Chip()
+	if id, err := target.Parse(d.gpus[0].RealTarget); err == nil {
+		d.chip = id.Processor.Chip()
+	}
+	if d.chip.TooOld { // Old releases of ROCr offer such GPUs.
 		return nil, &hal.UnsupportedError{Feature: fmt.Sprintf("the %s at %s", cmp.Or(d.gpus[0].RealTarget, d.gpus[0].Target), d.gpus[0].PCI), Need: "gfx900 or later"}
 	}
-	d.info, d.canFlushHDP = d.describe(), hasHDPFlush(d.chip())
+	d.info = d.describe()
 	d.dma.init()
 	runtime.OnFault(func(index int, fault *hal.FaultError) {
 		if _, ours := d.gpuOf(index); ours || index < 0 {

@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/aql"
-	"github.com/gohal/gohal/internal/amd/target"
 	"github.com/gohal/gohal/internal/base/ffi"
 )
 
@@ -17,16 +16,10 @@ func (d *device) flushHostWrites() {
 	}
 }
 
-// hasHDPFlush reports whether the register is safe to use. HIP and IREE leave it
-// alone before gfx908, and on gfx10.0 and gfx10.1.
-func hasHDPFlush(v target.Version) bool {
-	return v.Major == 9 && (v.Minor > 0 || v.Stepping >= 8) || v.Major == 10 && v.Minor > 1 || v.Major > 10
-}
-
 func (d *device) flushHDP() {
 	d.hostVisible.Add(0) // A locked instruction drains the CPU's buffers.
 	for i := range d.gpus {
-		if address := d.gpus[i].HDPMemFlush; address != 0 && d.canFlushHDP {
+		if address := d.gpus[i].HDPMemFlush; address != 0 && d.chip.HDPFlush {
 			register := ffi.At[uint32](uintptr(address))
 			aql.Store32(register, 1)
 			atomic.LoadUint32(register) // The read returns once the write has arrived.

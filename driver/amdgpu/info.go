@@ -27,16 +27,12 @@ func (d *device) describe() hal.DeviceInfo {
 			GroupItems: maxGroupItems,
 			GroupSize:  [3]uint32{maxGroupItems, maxGroupItems, maxGroupItems},
 			// A packet counts work-items in 32 bits.
-			Groups:      [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32},
+			Groups:      [3]uint32{math.MaxUint32, d.chip.MaxGroupsYZ, d.chip.MaxGroupsYZ},
 			GridItems:   [3]uint64{math.MaxUint32, math.MaxUint32, math.MaxUint32},
 			SharedBytes: d.gpus[0].LDSBytes,
 		},
 		Capabilities: always | hal.CapHostVisible | hal.CapDeviceWaits,
 		Needs:        make(map[hal.Capability]string),
-	}
-	if d.chip().Major >= 12 {
-		// A workgroup's y and z share one register.
-		info.Limits.Groups[1], info.Limits.Groups[2] = math.MaxUint16, math.MaxUint16
 	}
 	lack := func(c hal.Capability, need string) { info.Capabilities, info.Needs[c] = info.Capabilities&^c, need }
 	for c, need := range runtime.Missing {
@@ -48,31 +44,17 @@ func (d *device) describe() hal.DeviceInfo {
 			lack(hal.CapHostVisible, "a GPU with a large BAR, which the firmware calls Resizable BAR or Above 4G Decoding")
 		}
 	}
-	if !hasBarrierValue(d.chip()) {
+	if !d.chip.BarrierValue {
 		lack(hal.CapDeviceWaits, "a gfx90a, gfx94x or gfx950")
 	}
 	info.Properties = d.properties(info.Capabilities)
 	return info
 }
 
-// chip returns the version of the hardware itself, whatever it is told to pass for.
-func (d *device) chip() target.Version {
-	if id, err := target.Parse(d.gpus[0].RealTarget); err == nil {
-		return id.Processor.Version()
-	}
-	return d.target.Processor.Version()
-}
-
-// hasBarrierValue reports whether the packet processor can wait for a signal to
-// pass a value. Barrier-AND waits only for zero.
-func hasBarrierValue(v target.Version) bool {
-	return v.Major == 9 && (v.Minor == 0 && v.Stepping == 10 || v.Minor >= 4 && v.Stepping <= 2)
-}
-
 // properties returns the queries of IREE's amdgpu driver, with its encodings.
 func (d *device) properties(capabilities hal.Capability) map[string]int64 {
-	first, runtime, processor := &d.gpus[0], d.runtime.Info(), d.target.Processor
-	version := processor.Version()
+	first, runtime, processor := &d.gpus[0], d.runtime.Info(), d.target.Processor.Chip()
+	version := processor.Version
 	own := map[string]int64{
 		"physical_device.count":           int64(len(d.gpus)),
 		"dmabuf.supported":                flag(capabilities.Has(hal.CapDMABuf)),
@@ -84,7 +66,7 @@ func (d *device) properties(capabilities hal.Capability) map[string]int64 {
 		"pci.device":                      int64(first.PCILocation >> 3 & 0x1f),
 		"pci.function":                    int64(first.PCILocation & 7),
 		"pci.bdfid":                       int64(first.PCILocation),
-		"target.kind":                     flag(processor.IsGeneric()),
+		"target.kind":                     flag(processor.Generic),
 		"target.generic_version":          0, // A chip's own target is never generic.
 		"target.sramecc":                  featureState(d.target.SRAMECC),
 		"target.xnack":                    featureState(d.target.XNACK),
@@ -138,5 +120,5 @@ func (d *device) Accepts(format string) bool {
 		return true
 	}
 	id, err := target.Parse(format)
-	return err == nil && id.RunsOn(d.target) && (d.runtime.Info().GenericTargets || !id.Processor.IsGeneric())
+	return err == nil && id.RunsOn(d.target) && (d.runtime.Info().GenericTargets || !id.Processor.Chip().Generic)
 }

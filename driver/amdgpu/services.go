@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
-	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // service is something that HIP or OpenCL provides to kernels, and we do not.
@@ -28,20 +28,16 @@ var services = []service{
 }
 
 // usedBy reports whether a function itself uses the service.
-func (s service) usedBy(f *codeobject.Function, chip target.Version) bool {
-	return strings.HasPrefix(f.Name, s.symbol) || s.arg == codeobject.HiddenMultigridSyncArg && hasGridBarrier(f.Code, chip)
+func (s service) usedBy(f *codeobject.Function, c *chip.Chip) bool {
+	return strings.HasPrefix(f.Name, s.symbol) || s.arg == codeobject.HiddenMultigridSyncArg && hasGridBarrier(f.Code, c)
 }
 
 // hasGridBarrier looks for ds_gws_barrier, with which older chips synchronise a
 // grid. It needs no hidden argument, but a queue that owns the hardware's barrier.
-func hasGridBarrier(code []byte, chip target.Version) bool {
+func hasGridBarrier(code []byte, c *chip.Chip) bool {
 	const register = 0xff << 32
-	barrier := uint64(0xd8760000) // On gfx9 this is ds_read_i16.
-	if chip.Major == 9 {
-		barrier = 0xd93b0000
-	}
 	for ; len(code) >= 8; code = code[4:] {
-		if binary.LittleEndian.Uint64(code)&^register == barrier {
+		if binary.LittleEndian.Uint64(code)&^register == uint64(c.GWSBarrier) {
 			return true
 		}
 	}
@@ -51,6 +47,7 @@ func hasGridBarrier(code []byte, chip target.Version) bool {
 // needs is what a code object's machine code tells of the services that it uses.
 type needs struct {
 	info *codeobject.Info
+	chip chip.Chip // that the code is for
 	// users holds, for each service, the functions from which calls lead to it.
 	users map[service]users
 }
@@ -72,12 +69,12 @@ func findNeeds(object *codeobject.Object) (*needs, error) {
 			callers[callee] = append(callers[callee], caller)
 		}
 	}
-	n := &needs{info: object.Info, users: make(map[service]users)}
+	n := &needs{info: object.Info, chip: object.Target.Processor.Chip(), users: make(map[service]users)}
 	for _, s := range services {
 		var found []int
 		seen := make([]bool, len(functions))
 		for i := range functions {
-			if s.usedBy(&functions[i], object.Target.Processor.Version()) {
+			if s.usedBy(&functions[i], &n.chip) {
 				found = append(found, i)
 			}
 		}
@@ -122,9 +119,8 @@ func (n *needs) declarationIsExact(k *codeobject.Kernel, s service) bool {
 	case codeobject.HiddenDefaultQueue:
 		return !old && !declaresAll(k)
 	case codeobject.HiddenMultigridSyncArg:
-		// Before LLVM 15 every kernel had it, but no such compiler knew these chips.
-		chip := n.info.Target.Processor.Version()
-		return (!old || chip.Major >= 11 || chip.Major == 9 && chip.Minor >= 4) && !declaresAll(k)
+		// Before LLVM 15 every kernel had it.
+		return (!old || n.chip.NeedsLLVM15) && !declaresAll(k)
 	default:
 		return !declaresAll(k)
 	}

@@ -1,5 +1,7 @@
 package kfd
 
+import "github.com/gohal/gohal/internal/amd/chip"
+
 // EOPBufferSize is the size of a compute queue's end-of-pipe buffer, from gfx9 on.
 const EOPBufferSize = 4096
 
@@ -33,27 +35,25 @@ func (g Geometry) SaveArea() SaveArea {
 		endMarkerSize     = 8
 		scalarBytesPerCU  = 0x4000 + 0x1000 // SGPRs and hardware registers
 		debugBytesPerWave = 32
-		gfx10StackLimit   = 0x7000
 	)
 	xccs := max(g.XCCs, 1)
 	cus := g.SIMDs / max(g.SIMDsPerCU, 1) / xccs
-	waves, stackBytesPerWave := cus*32, uint32(12)
-	if g.TargetVersion < 100100 {
+	c := chip.ByVersion(chip.FromKFD(g.TargetVersion))
+	waves := cus * c.SaveArea.WavesPerCU
+	if c.SaveArea.WavesPerEngine != 0 {
 		// sysfs counts the arrays of all XCCs, the kernel's own formula those of one.
 		engines := g.Arrays / xccs / max(g.ArraysPerEngine, 1)
-		waves, stackBytesPerWave = min(cus*40, engines*512), 8
+		waves = min(waves, engines*c.SaveArea.WavesPerEngine)
 	}
-	stack := alignUp(headerSize+waves*stackBytesPerWave+endMarkerSize, PageSize)
-	if g.TargetVersion/10000 == 10 {
-		stack = min(stack, gfx10StackLimit)
-	}
-	lds := uint32(64 << 10)
-	if g.TargetVersion == 90500 {
+	stack := min(alignUp(headerSize+waves*c.SaveArea.StackBytesPerWave+endMarkerSize, PageSize), c.SaveArea.MaxStackBytes)
+	// The kernel goes by the node's own figure only for a chip with more LDS than the others.
+	lds := c.LDSBytes
+	if lds > chip.CommonLDSBytes {
 		lds = g.LDSKiB << 10
 	}
 	a := SaveArea{
 		ControlStackSize: stack,
-		Size:             stack + alignUp(cus*(g.vectorBytesPerCU()+scalarBytesPerCU+lds), PageSize),
+		Size:             stack + alignUp(cus*(c.VGPRBytes+scalarBytesPerCU+lds), PageSize),
 		DebugSize:        alignUp(waves*debugBytesPerWave, 64),
 	}
 	// The formula has changed, as for gfx1151, and what a kernel states is what it checks.
@@ -62,16 +62,6 @@ func (g Geometry) SaveArea() SaveArea {
 	}
 	a.Total = alignUp(uint64(a.Size+a.DebugSize)*uint64(xccs), PageSize)
 	return a
-}
-
-func (g Geometry) vectorBytesPerCU() uint32 {
-	switch g.TargetVersion {
-	case 90008, 90010, 90400, 90401, 90402, 90500:
-		return 512 << 10
-	case 110000, 110001, 120000, 120001:
-		return 384 << 10
-	}
-	return 256 << 10
 }
 
 func alignUp[T uint32 | uint64](n, unit T) T { return (n + unit - 1) &^ (unit - 1) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // The fields of e_flags in code objects v4 to v6.
@@ -16,21 +17,16 @@ const (
 
 // FromELFFlags returns the target in the e_flags of a code object v4 to v6.
 func FromELFFlags(flags uint32) (ID, error) {
-	settings := [4]Feature{Any, Any, Off, On} // the first stands for "unsupported"
-	id := ID{SRAMECC: settings[flags>>srameccShift&3], XNACK: settings[flags>>xnackShift&3]}
-	for p, t := range processors {
-		if uint32(t.mach) == flags&machMask {
-			id.Processor = p
-			break
-		}
-	}
-	if id.Processor == "" {
+	c, ok := chip.ByMach(uint8(flags & machMask))
+	if !ok {
 		return ID{}, fmt.Errorf("%w: the ELF flags name processor %#x, which this version of gohal does not know", hal.ErrUnsupported, flags&machMask)
 	}
-	if err := id.checkFeatures(); err != nil {
+	settings := [4]Feature{Any, Any, Off, On} // the first stands for "unsupported"
+	id := ID{Processor: Processor(c.Name), SRAMECC: settings[flags>>srameccShift&3], XNACK: settings[flags>>xnackShift&3]}
+	if err := id.checkFeatures(c); err != nil {
 		return ID{}, fmt.Errorf("%w: ELF flags %#x: %w", hal.ErrMalformed, flags, err)
 	}
-	if id.Processor.IsGeneric() && flags>>genericVersionShift == 0 {
+	if c.Generic && flags>>genericVersionShift == 0 {
 		return ID{}, fmt.Errorf("%w: ELF flags %#x: %s code has no generic version", hal.ErrMalformed, flags, id.Processor)
 	}
 	return id, nil

@@ -1,5 +1,5 @@
-// Package target names AMD GPU processors and their features as LLVM does, and
-// decides which code runs on which device.
+// Package target reads and writes LLVM's target ids, which name a processor and the
+// settings of its features, and decides which code runs on which device.
 package target
 
 import (
@@ -7,10 +7,18 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // Triple is what precedes a target id in its full form, the ISA name of HSA.
 const Triple = "amdgcn-amd-amdhsa--"
+
+// Processor is LLVM's name for a chip, such as "gfx90a", or for a generic family
+// of chips, such as "gfx11-generic". It may be one that the table of chips lacks.
+type Processor string
+
+// Chip looks the processor up.
+func (p Processor) Chip() chip.Chip { return chip.ByName(string(p)) }
 
 // Feature is the setting of a target feature.
 type Feature uint8
@@ -34,7 +42,8 @@ type ID struct {
 
 // Device returns the id of a device. It ignores the setting of a feature that p lacks.
 func Device(p Processor, srameccOn, xnackOn bool) ID {
-	return ID{Processor: p, SRAMECC: setting(p.hasSRAMECC(), srameccOn), XNACK: setting(p.hasXNACK(), xnackOn)}
+	c := p.Chip()
+	return ID{Processor: p, SRAMECC: setting(c.SRAMECC, srameccOn), XNACK: setting(c.XNACK, xnackOn)}
 }
 
 func setting(present, on bool) Feature {
@@ -68,7 +77,8 @@ func parse(s string) (ID, error) {
 	}
 	parts := strings.SplitN(s, ":", 4)
 	id := ID{Processor: Processor(parts[0])}
-	if id.Processor.Version() == (Version{}) {
+	c := id.Processor.Chip()
+	if c.Version == (chip.Version{}) {
 		return ID{}, fmt.Errorf("%.100q is not a processor such as gfx942 or gfx11-generic", parts[0])
 	}
 	for _, part := range parts[1:] {
@@ -86,17 +96,17 @@ func parse(s string) (ID, error) {
 		}
 		*feature = setting(true, strings.HasSuffix(part, "+"))
 	}
-	return id, id.checkFeatures()
+	return id, id.checkFeatures(c)
 }
 
-func (id ID) checkFeatures() error {
-	switch p := id.Processor; {
-	case !p.Known():
+func (id ID) checkFeatures(c chip.Chip) error {
+	switch {
+	case !c.Listed():
 		return nil
-	case id.SRAMECC != Any && !p.hasSRAMECC():
-		return fmt.Errorf("%s has no sramecc feature", p)
-	case id.XNACK != Any && !p.hasXNACK():
-		return fmt.Errorf("%s has no xnack feature", p)
+	case id.SRAMECC != Any && !c.SRAMECC:
+		return fmt.Errorf("%s has no sramecc feature", c.Name)
+	case id.XNACK != Any && !c.XNACK:
+		return fmt.Errorf("%s has no xnack feature", c.Name)
 	default:
 		return nil
 	}
@@ -133,7 +143,7 @@ func (id ID) Rank(device ID) int {
 		return 0
 	case device.Processor:
 		rank = exactRank
-	case device.Processor.Family():
+	case Processor(device.Processor.Chip().Family):
 		rank = genericRank
 	default:
 		return 0

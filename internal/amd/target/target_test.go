@@ -54,23 +54,6 @@ func TestParseNamesTheFault(t *testing.T) {
 	}
 }
 
-func TestSteppingIsOneHexDigit(t *testing.T) {
-	for version, want := range map[uint32]target.Processor{
-		90010: "gfx90a", 90012: "gfx90c", 90402: "gfx942", 110501: "gfx1151", 100300: "gfx1030", 120001: "gfx1201",
-	} {
-		p, err := target.FromKFD(version)
-		require.NoError(t, err)
-		assert.Equal(t, want, p)
-		assert.Equal(t, version, p.Version().KFD())
-	}
-	assert.Equal(t, target.Version{Major: 9, Stepping: 10}, target.Processor("gfx90a").Version())
-	assert.Equal(t, target.Version{Major: 10, Minor: 3}, target.Processor("gfx10-3-generic").Version())
-	for _, version := range []uint32{0, 90016, 91600, 1000000} { // a CPU node has 0
-		_, err := target.FromKFD(version)
-		assert.ErrorIs(t, err, hal.ErrInvalidArgument, version)
-	}
-}
-
 func TestDeviceSetsOnlyTheFeaturesThatExist(t *testing.T) {
 	assert.Equal(t, "gfx942:sramecc+:xnack-", target.Device("gfx942", true, false).String())
 	assert.Equal(t, "gfx90c:xnack+", target.Device("gfx90c", true, true).String())

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,8 +35,8 @@ func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
 		}
 		args = append(args, "--input="+path)
 		ids = append(ids, "hipv4-amdgcn-amd-amdhsa--"+object.Target)
-		if slices.Contains(newerTargets, object.Target) {
-			suffix, ids[0] = newerSuffix, "host-x86_64-unknown-linux-gnu"
+		if newer := suffixFor(object.Target); newer != Suffix {
+			suffix, ids[0] = newer, "host-x86_64-unknown-linux-gnu"
 		}
 	}
 	args = append(args, "--targets="+strings.Join(ids, ","))

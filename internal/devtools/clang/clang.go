@@ -14,7 +14,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // Suffix ends the names of the LLVM programs that the project uses.
@@ -23,18 +26,27 @@ const Suffix = "-19"
 // Compiler is the name of the compiler on PATH.
 const Compiler = "clang" + Suffix
 
-// newerSuffix ends the names of the programs for newerTargets, which the usual
-// ones do not know.
-const newerSuffix = "-22"
+// suffixFor returns the ending of the programs that compile for a target. A few
+// chips are too new for the usual ones.
+func suffixFor(target string) string {
+	if release := chip.ByName(target).LLVM; release != 0 {
+		return "-" + strconv.Itoa(release)
+	}
+	return Suffix
+}
 
-var newerTargets = []string{"gfx950", "gfx1153", "gfx1250"}
-
-// AllTargets returns every chip, from gfx900 on, that we embed kernels for. Each
-// needs its own code, since ROCr before 6.4 refuses generic targets.
+// AllTargets returns every chip that we embed kernels for, by the release that
+// compiles them. Each needs its own code, since ROCr before 6.4 refuses generic targets.
 func AllTargets() []string {
-	return append(strings.Fields(`gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942
-		gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036
-		gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1200 gfx1201`), newerTargets...)
+	chips := chip.All()
+	slices.SortStableFunc(chips, func(a, b chip.Chip) int { return cmp.Compare(a.LLVM, b.LLVM) })
+	var names []string
+	for _, c := range chips {
+		if c.LLVM != 0 {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // builtins precedes OpenCL source that is compiled without device libraries.
@@ -90,19 +102,12 @@ func (j Job) Compile(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	// The source comes from standard input, so that no path reaches the output.
-	cmd := exec.CommandContext(ctx, j.compiler(), j.args(dir)...)
+	cmd := exec.CommandContext(ctx, "clang"+suffixFor(j.Target), j.args(dir)...)
 	cmd.Stdin = strings.NewReader(j.Source)
 	if err := run(cmd); err != nil {
 		return nil, fmt.Errorf("compile for %s: %w", j.Target, err)
 	}
 	return os.ReadFile(filepath.Join(dir, "out"))
-}
-
-func (j Job) compiler() string {
-	if slices.Contains(newerTargets, j.Target) {
-		return "clang" + newerSuffix
-	}
-	return Compiler
 }
 
 func (j Job) isPTX() bool { return strings.HasPrefix(j.Target, "sm_") }

@@ -19,7 +19,7 @@ type Device struct {
 }
 
 func (d Device) rank(e *Entry) int {
-	if d.NoGeneric && e.Target.Processor.IsGeneric() {
+	if d.NoGeneric && e.Target.Processor.Chip().Generic {
 		return 0
 	}
 	return e.Target.Rank(d.Target)

@@ -11,6 +11,7 @@ import (
 	"os"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/amd/target"
@@ -53,9 +54,9 @@ type GPU struct {
 	hsa.GPU
 	// Err says why the GPU is unusable.
 	Err error
-	// ID is the parsed Target, and Chip the version of the processor whatever overrides it.
+	// ID is the parsed Target, and Chip is the hardware itself, whatever overrides Target.
 	ID   target.ID
-	Chip target.Version
+	Chip chip.Chip
 	// RenderMinor is the number of its render node.
 	RenderMinor uint32
 	Geometry    kfd.Geometry

@@ -139,7 +139,7 @@ func (r *report) overrides() {
 				continue
 			}
 			changed = append(changed, fmt.Sprintf("GPU %d (node %d, really %s)", g.Ordinal, g.Node, g.RealTarget))
-			if p.Version().Major != g.Chip.Major {
+			if p.Chip().Generation != g.Chip.Generation {
 				remedy = fmt.Sprintf("code for another generation does not run: unset it, or set %s to the GPU's own version", nodeOverride(g.Node))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/amd/target"
 )
@@ -50,10 +51,10 @@ func (m *Machine) describe(n *node, nodes []*node) GPU {
 	g.Memory = n.memory(kfd.HeapVRAMPublic) + n.memory(kfd.HeapVRAMPrivate)
 	g.HostVisible = n.memory(kfd.HeapVRAMPublic) > 0
 	g.CoarseHostAccess = g.HostVisible
+	g.Chip = chip.ByVersion(chip.FromKFD(g.Geometry.TargetVersion))
 	// Before Linux 5.15 there is no version, and only ROCr can name the chip.
-	if chip, err := target.FromKFD(g.Geometry.TargetVersion); err == nil {
-		g.Chip = chip.Version()
-		m.setTarget(&g, chip)
+	if g.Chip.Name != "" {
+		m.setTarget(&g, target.Processor(g.Chip.Name))
 	}
 	g.Name = m.productName(&g)
 	return g
@@ -74,7 +75,7 @@ func (m *Machine) applyOverride(g *GPU) {
 }
 
 func checkGeneration(g *GPU) error {
-	if g.Chip.Major == 0 || g.Chip.Major >= 9 {
+	if !g.Chip.TooOld {
 		return nil
 	}
 	return &problem{kind: hal.ErrUnsupported, subject: g.label(), detail: "is older than gfx900",

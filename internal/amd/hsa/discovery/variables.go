@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
@@ -183,9 +184,9 @@ func parseOverride(value string) (target.Processor, error) {
 		n, _ := strconv.ParseUint(parts[i+1], 10, 32) // too large a number saturates
 		numbers[i] = uint32(n)
 	}
-	p, err := target.FromVersion(target.Version{Major: numbers[0], Minor: numbers[1], Stepping: numbers[2]})
-	if err != nil {
+	name := chip.ByVersion(chip.Version{Major: numbers[0], Minor: numbers[1], Stepping: numbers[2]}).Name
+	if name == "" {
 		return "", errors.New("no processor has that version")
 	}
-	return p, nil
+	return target.Processor(name), nil
 }

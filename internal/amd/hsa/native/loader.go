@@ -11,6 +11,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
@@ -58,7 +59,7 @@ func (l *loader) upload(s *session, gpu int, target uint64, staging *block, size
 	header := at[uploadHeader](staging.span, 0)
 	header.target, header.source = target, staging.address()+uploadHeaderSize
 	header.count = uint32(alignUp(size, copyUnit) / copyUnit)
-	words := copy(header.commands[:], invalidateCaches(d.Chip.Major))
+	words := copy(header.commands[:], invalidateCaches(&d.Chip))
 
 	var packets [2]aql.Packet
 	*packets[0].Dispatch() = aql.Dispatch{
@@ -141,14 +142,14 @@ func commandPacket(address uint64, words int) aql.Packet {
 
 // invalidateCaches returns the ACQUIRE_MEM command for all addresses and every cache that holds
 // instructions or constants.
-func invalidateCaches(generation uint32) []uint32 {
+func invalidateCaches(c *chip.Chip) []uint32 {
 	const (
 		acquireMem          = 0x58
 		sizeLow, sizeHigh   = 0xffffffff, 0xff
 		gfx9Caches          = 1<<29 | 1<<27 | 1<<23 | 1<<18  // instruction, scalar, L2 and its write-back
 		generalCacheControl = 1 | 1<<7 | 1<<8 | 1<<9 | 1<<14 // instruction, scalar, vector, L1 and L2
 	)
-	if generation < 10 {
+	if !c.GeneralCacheControl {
 		return command(acquireMem, gfx9Caches, sizeLow, sizeHigh, 0, 0, 0)
 	}
 	return command(acquireMem, 0, sizeLow, sizeHigh, 0, 0, 0, generalCacheControl)

@@ -93,7 +93,7 @@ func checkQueue(config hsa.QueueConfig, d *device) error {
 		if last := 32*i + bits.Len32(word); word != 0 && last > d.ComputeUnits {
 			return fmt.Errorf("%w: compute unit %d of %d", hal.ErrOutOfRange, last-1, d.ComputeUnits)
 		}
-		if d.Chip.Major >= 10 && word&firstOfPairs != word>>1&firstOfPairs {
+		if d.Chip.PairedCUs && word&firstOfPairs != word>>1&firstOfPairs {
 			return fmt.Errorf("%w: this GPU's compute units come in pairs, 2n and 2n+1, and the mask splits one", hal.ErrInvalidArgument)
 		}
 		chosen += bits.OnesCount32(word)
@@ -168,8 +168,7 @@ func (q *queue) allocate(packets uint64, layout kfd.SaveArea) (err error) {
 	if q.saveArea, err = s.allocateFor(layout.Total, hostMemory, d); err != nil {
 		return err
 	}
-	// The firmware of gfx94x needs none for an AQL queue.
-	if d.Chip.Major != 9 || d.Chip.Minor != 4 {
+	if d.Chip.NeedsEOPBuffer {
 		q.endOfPipe, err = s.allocateFor(kfd.EOPBufferSize, deviceMemory, d)
 	}
 	return err

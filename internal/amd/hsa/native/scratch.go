@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 const (
@@ -24,12 +25,7 @@ func (d *device) engines() uint64 {
 }
 
 // scratchUnit is the unit of a wave's scratch.
-func (d *device) scratchUnit() uint64 {
-	if d.Chip.Major >= 11 {
-		return 256
-	}
-	return 1024
-}
+func (d *device) scratchUnit() uint64 { return uint64(d.Chip.Scratch.UnitBytes) }
 
 // growScratch provides for the dispatch at which the queue has stopped.
 func (q *queue) growScratch(lanes uint64) error {
@@ -76,7 +72,7 @@ func (d *device) occupancy(dispatch *aql.Dispatch, lanes uint64) (groupsPerEngin
 		items *= size
 	}
 	groupsPerEngine = alignUp(groups, d.engines()) / d.engines()
-	if d.Chip.Major >= 10 {
+	if d.Chip.Scratch.BatchesGroups {
 		// An engine is dealt 256 work-items at a time, or 16 workgroups if they are fewer.
 		groupsPerEngine = max(groupsPerEngine, min(alignUp(256, items)/items, 16))
 	}
@@ -114,14 +110,14 @@ func (q *queue) describeScratch(waves, waveBytes uint64) {
 	if q.scratch != nil {
 		base = q.scratch.address()
 	}
-	// Each XCC is told of its own share. From gfx11 on, waves are counted for each engine.
+	// Each XCC is told of its own share.
 	xccs := uint64(d.Geometry.XCCs)
 	share, counted := waves*waveBytes/xccs, min(waves/xccs, uint64(d.ComputeUnits)*uint64(d.ScratchSlotsPerCU))
-	if d.Chip.Major >= 11 {
+	if d.Chip.Scratch.CountsPerEngine {
 		counted = waves / d.engines()
 	}
 	q.descriptor.ComputeTmpringSize = uint32(min(counted, maxWaves) | waveBytes/d.scratchUnit()<<waveSizeShift)
-	q.descriptor.ScratchResourceDescriptor = scratchResource(d.Chip.Major, base, uint32(share))
+	q.descriptor.ScratchResourceDescriptor = scratchResource(d.Chip.BufferLayout, base, uint32(share))
 	q.descriptor.ScratchBackingMemoryLocation = base
 	q.descriptor.ScratchBackingMemoryByteSize = share
 	q.descriptor.ScratchWave64LaneByteSize = uint32(waveBytes / 64)
@@ -129,7 +125,7 @@ func (q *queue) describeScratch(waves, waveBytes uint64) {
 
 // scratchResource returns the buffer resource through which waves address scratch: 32-bit words,
 // with those of a wave's lanes side by side.
-func scratchResource(generation uint32, base uint64, size uint32) [4]uint32 {
+func scratchResource(layout chip.Generation, base uint64, size uint32) [4]uint32 {
 	const (
 		selectXYZW = 4 | 5<<3 | 6<<6 | 7<<9
 		addLaneID  = 1 << 23
@@ -142,10 +138,10 @@ func scratchResource(generation uint32, base uint64, size uint32) [4]uint32 {
 		unbounded     = 2 << 28
 	)
 	swizzle, format := uint32(1<<30), uint32(gfx10Format|unbounded)
-	switch generation {
-	case 9:
+	switch layout {
+	case chip.GFX9:
 		swizzle, format = 1<<31, gfx9Format|gfx9Swizzle
-	case 10:
+	case chip.GFX10:
 		swizzle, format = 1<<31, format|resourceLevel
 	}
 	return [4]uint32{uint32(base), uint32(base>>32) | swizzle, size, selectXYZW | addLaneID | format}

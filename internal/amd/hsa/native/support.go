@@ -5,11 +5,12 @@ package native
 import (
 	"embed"
 	"errors"
+	"fmt"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/kfd"
-	"github.com/gohal/gohal/internal/amd/target"
 )
 
 //go:generate go run ../../../devtools/kernelgen -targets gfx9-generic,gfx908,gfx90a,gfx942,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -o support/{target}.hsaco support/support.cl -mcode-object-version=6 -w
@@ -27,21 +28,14 @@ type support struct {
 
 // readSupport returns the code for a chip. It uses so few instructions that the code for one chip
 // of a line suits the others.
-func readSupport(chip target.Version) (*codeobject.Object, error) {
-	p, err := target.FromVersion(chip)
-	if err != nil {
-		return nil, err
+func readSupport(c *chip.Chip) (*codeobject.Object, error) {
+	if c.Name == "" {
+		v := c.Version
+		return nil, fmt.Errorf("%w: %d.%d.%d is not the version of an AMD GPU", hal.ErrInvalidArgument, v.Major, v.Minor, v.Stepping)
 	}
-	line := p
-	switch {
-	case p.Family() != "" && (chip.Major != 9 || chip.Minor == 0):
-		line = p.Family()
-	case chip.Major == 9 && chip.Minor >= 4:
-		line = "gfx942"
-	}
-	image, err := supportCode.ReadFile("support/" + string(line) + ".hsaco")
+	image, err := supportCode.ReadFile("support/" + c.Baseline() + ".hsaco")
 	if err != nil {
-		return nil, &hal.UnsupportedError{Feature: "running kernels on " + string(p), Need: needROCr}
+		return nil, &hal.UnsupportedError{Feature: "running kernels on " + c.Name, Need: needROCr}
 	}
 	return codeobject.Parse(image)
 }
@@ -53,7 +47,7 @@ func (p *process) supportOf(d *device) (*support, error) {
 	if d.support != nil {
 		return d.support, nil
 	}
-	object, err := readSupport(d.Chip)
+	object, err := readSupport(&d.Chip)
 	if err != nil {
 		return nil, err
 	}
