@@ -38,6 +38,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
 )
@@ -48,9 +49,6 @@ func init() { driver.Register(spec.Driver, New()) }
 func New() hal.Driver { return vgpu{} }
 
 type vgpu struct{}
-
-// targets are those that execute kernels.
-var targets = []string{"gfx90a", "gfx942", "gfx1100"}
 
 // machine is a virtual machine with the amdgpu driver on it.
 type machine struct {
@@ -135,7 +133,7 @@ func open(ctx context.Context, config sim.Config, uri hal.URI) (hal.Device, erro
 // Devices implements [hal.Driver]. It lists one GPU of each target, or the GPUs
 // of the one machine that the URI's path names.
 func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
-	paths := targets
+	paths := cp.Targets()
 	if uri.Path != "" {
 		paths = []string{uri.Path}
 	}

@@ -2,72 +2,35 @@ package sim
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/target"
+	"github.com/gohal/gohal/internal/sim/cp"
 )
 
-// chip is the fixed design of a GPU.
-type chip struct {
-	version         uint32 // as gfx_target_version
-	deviceID        uint32
-	family          uint32 // AMDGPU_FAMILY_*
-	cus             uint32
-	simdsPerCU      uint32
-	wavesPerSIMD    uint32
-	waveSize        uint32
-	arrays          uint32
-	arraysPerEngine uint32
-	xccs            uint32
-	sramECC         bool
-}
+// drmFamilies has an AMDGPU_FAMILY_* for each generation that the virtual GPU can pose as.
+var drmFamilies = map[chip.Generation]uint32{chip.GFX9: 141, chip.GFX10: 143, chip.GFX11: 145, chip.GFX12: 152}
 
-// The geometry of an MI210, an MI300X and a Radeon RX 7900 XTX.
-var chips = map[string]chip{
-	"gfx90a": {
-		deviceID: 0x740f, family: 141, cus: 104, simdsPerCU: 4, wavesPerSIMD: 8, waveSize: 64,
-		arrays: 8, arraysPerEngine: 1, xccs: 1, sramECC: true,
-	},
-	"gfx942": {
-		deviceID: 0x74a1, family: 141, cus: 304, simdsPerCU: 4, wavesPerSIMD: 8, waveSize: 64,
-		arrays: 32, arraysPerEngine: 1, xccs: 8, sramECC: true,
-	},
-	"gfx1100": {
-		deviceID: 0x744c, family: 145, cus: 96, simdsPerCU: 2, wavesPerSIMD: 16, waveSize: 32,
-		arrays: 12, arraysPerEngine: 2, xccs: 1,
-	},
-}
-
-var (
-	targetPattern = regexp.MustCompile(`^gfx(9|1[0-2])([0-9])([0-9a-f])$`)
-	families      = map[uint64]uint32{9: 141, 10: 143, 11: 145, 12: 152}
-)
-
-// lookupChip returns the chip with LLVM's name. One that is not in the table gets a small geometry.
-func lookupChip(name string) (chip, error) {
-	parts := targetPattern.FindStringSubmatch(name)
-	if parts == nil {
-		return chip{}, fmt.Errorf("%w: unknown target %q; gfx90a, gfx942 and gfx1100 run kernels", ErrConfig, name)
+// lookupChip returns the chip with LLVM's name. If the table has no board for it, it gets a small one.
+func lookupChip(name string) (chip.Chip, error) {
+	c := chip.ByName(name)
+	family, ok := drmFamilies[c.Generation]
+	if !ok || c.Generic {
+		return chip.Chip{}, fmt.Errorf("%w: unknown target %q; %s run kernels", ErrConfig, name, cp.ListTargets())
 	}
-	// The pattern admits only digits.
-	major, _ := strconv.ParseUint(parts[1], 10, 8)
-	minor, _ := strconv.ParseUint(parts[2], 16, 8)
-	stepping, _ := strconv.ParseUint(parts[3], 16, 8)
-
-	c, known := chips[name]
-	if !known {
-		// No real device has this id, so runtimes go by the version.
-		c = chip{
-			deviceID: 0x7fff, family: families[major], cus: 16, simdsPerCU: 2, wavesPerSIMD: 16, waveSize: 32,
-			arrays: 2, arraysPerEngine: 2, xccs: 1,
-		}
-		if major == 9 {
-			c.simdsPerCU, c.wavesPerSIMD, c.waveSize, c.arraysPerEngine = 4, 8, 64, 1
-		}
+	if c.Board != nil {
+		return c, nil
 	}
-	c.version = uint32(major*10000 + minor*100 + stepping)
+	c.LDSBytes = chip.CommonLDSBytes
+	// No real device has this id, so runtimes go by the version.
+	c.Board = &chip.Board{
+		DeviceID: 0x7fff, DRMFamily: family, ComputeUnits: 16, SIMDsPerCU: 4, WavesPerSIMD: 8,
+		Arrays: 2, ArraysPerEngine: 1, XCCs: 1,
+	}
+	if c.PairedCUs {
+		c.Board.SIMDsPerCU, c.Board.WavesPerSIMD, c.Board.ArraysPerEngine = 2, 16, 2
+	}
 	return c, nil
 }
 
@@ -79,15 +42,15 @@ func TargetFor(id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	has := target.Device(target.Processor(name), c.sramECC, false)
+	has := target.Device(target.Processor(name), c.Board.ECCEnabled, false)
 	if asked, err := target.Parse(id); err != nil || !asked.RunsOn(has) {
 		return "", fmt.Errorf("%w: %q was asked for, and the only %s is %v", ErrConfig, id, name, has)
 	}
 	return name, nil
 }
 
-// partition returns one of n equal parts of the chip.
-func (c chip) partition(n uint32) chip {
-	c.cus, c.arrays, c.xccs = c.cus/n, c.arrays/n, c.xccs/n
-	return c
+// partOf returns one of n equal parts of a board.
+func partOf(b chip.Board, n uint32) chip.Board {
+	b.ComputeUnits, b.Arrays, b.XCCs = b.ComputeUnits/n, b.Arrays/n, b.XCCs/n
+	return b
 }

@@ -52,7 +52,7 @@ type Config struct {
 
 // GPU describes one PCI device.
 type GPU struct {
-	// Target is LLVM's name for the processor. gfx90a, gfx942 and gfx1100 execute kernels. Any other
+	// Target is LLVM's name for the processor. Those of [cp.Targets] execute kernels. Any other
 	// from gfx900 on can be discovered and given memory and queues, and fails each dispatch by name.
 	Target string
 	// VRAM is the size of its memory, which partitions share equally. On an APU it is the carve-out.
@@ -117,15 +117,15 @@ func (c Config) withDefaults() (Config, error) {
 }
 
 func (g GPU) check() error {
-	chip, err := lookupChip(g.Target)
+	c, err := lookupChip(g.Target)
 	if err != nil {
 		return err
 	}
 	if g.VRAM < MinVRAM || g.VRAM > MaxVRAM {
 		return fmt.Errorf("%w: %d bytes of VRAM asked for; give from 16 MiB to 1 TiB", ErrConfig, g.VRAM)
 	}
-	if g.Partitions < 1 || int(chip.xccs)%g.Partitions != 0 {
-		return fmt.Errorf("%w: %s has %d XCCs, which do not make %d partitions", ErrConfig, g.Target, chip.xccs, g.Partitions)
+	if g.Partitions < 1 || int(c.Board.XCCs)%g.Partitions != 0 {
+		return fmt.Errorf("%w: %s has %d XCCs, which do not make %d partitions", ErrConfig, g.Target, c.Board.XCCs, g.Partitions)
 	}
 	return nil
 }

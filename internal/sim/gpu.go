@@ -3,6 +3,7 @@ package sim
 import (
 	"syscall"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/gpumem"
@@ -17,8 +18,9 @@ const (
 type gpu struct {
 	*cp.GPU
 	config    GPU
-	chip      chip
-	device    int // its place in Config.GPUs
+	chip      chip.Chip
+	board     chip.Board // this node's part of the chip's
+	device    int        // its place in Config.GPUs
 	partition int
 	node      uint32
 	id        uint32
@@ -49,7 +51,8 @@ func newGPUs(config Config) ([]*gpu, error) {
 		for partition := range c.Partitions {
 			n := uint32(len(gpus))
 			gpus = append(gpus, &gpu{
-				config: c, chip: whole.partition(uint32(c.Partitions)), device: device, partition: partition,
+				config: c, chip: whole, board: partOf(*whole.Board, uint32(c.Partitions)),
+				device: device, partition: partition,
 				node: 1 + n, id: firstGPUID + n, minor: firstRenderMinor + n,
 				vram:       vram / uint64(c.Partitions) &^ (kfd.PageSize - 1),
 				gemHandles: map[uint32]*gemObject{},
@@ -85,10 +88,10 @@ func (g *gpu) reaches(peer *gpu, config Config) bool {
 }
 
 func (g *gpu) geometry() kfd.Geometry {
-	c := g.chip
+	b := g.board
 	return kfd.Geometry{
-		TargetVersion: c.version, SIMDs: c.cus * c.simdsPerCU, SIMDsPerCU: c.simdsPerCU,
-		Arrays: c.arrays, ArraysPerEngine: c.arraysPerEngine, XCCs: c.xccs, LDSKiB: cp.MaxGroupSegment >> 10,
+		TargetVersion: g.chip.Version.KFD(), SIMDs: b.ComputeUnits * b.SIMDsPerCU, SIMDsPerCU: b.SIMDsPerCU,
+		Arrays: b.Arrays, ArraysPerEngine: b.ArraysPerEngine, XCCs: b.XCCs, LDSKiB: g.chip.LDSBytes >> 10,
 	}
 }
 

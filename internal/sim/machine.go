@@ -84,7 +84,7 @@ func New(config Config) (*Machine, error) {
 		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checker: m.checker,
 	})
 	for _, g := range m.gpus {
-		g.GPU = m.processors.NewGPU(g.id, g.config.Target, g.chip.version)
+		g.GPU = m.processors.NewGPU(g.id, g.chip)
 	}
 	return m, nil
 }

@@ -29,7 +29,7 @@ func (g *gpu) gemObject(handle uint32) (*gemObject, error) {
 func (*Machine) gpuInfo(g *gpu, args *kfd.GPUInfoArgs) error {
 	switch args.Query {
 	case kfd.InfoDevice:
-		info := kfd.DeviceInfo{DeviceID: g.chip.deviceID, Family: g.chip.family, CounterKHz: cp.ClockHz / 1000}
+		info := kfd.DeviceInfo{DeviceID: g.board.DeviceID, Family: g.board.DRMFamily, CounterKHz: cp.ClockHz / 1000}
 		if g.config.APU {
 			info.Flags = kfd.DeviceFlagAPU
 		}

@@ -10,7 +10,6 @@ import (
 	"testing/fstest"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
-	"github.com/gohal/gohal/internal/sim/cp"
 )
 
 const (
@@ -103,9 +102,9 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 }
 
 func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
-	c, pci := g.chip, g.config.PCI
+	c, b, pci := &g.chip, g.board, g.config.PCI
 	capability := uint32(kfd.CapDoorbellType2 | kfd.CapDebugFirmware)
-	if c.sramECC {
+	if b.ECCEnabled {
 		capability |= kfd.CapSRAMECC
 	}
 	heap := kfd.HeapVRAMPrivate
@@ -118,20 +117,20 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 		gpuID: g.id,
 		name:  g.name(),
 		properties: []property{
-			prop("cpu_cores_count", 0), prop("simd_count", c.cus*c.simdsPerCU), prop("simd_id_base", firstSIMD),
-			prop("max_waves_per_simd", c.wavesPerSIMD), prop("lds_size_in_kb", cp.MaxGroupSegment>>10),
-			prop("gds_size_in_kb", 0), prop("num_gws", 0), prop("wave_front_size", c.waveSize),
-			prop("array_count", c.arrays), prop("simd_arrays_per_engine", c.arraysPerEngine),
-			prop("cu_per_simd_array", (c.cus+c.arrays-1)/c.arrays), prop("simd_per_cu", c.simdsPerCU),
-			prop("max_slots_scratch_cu", 32), prop("gfx_target_version", c.version),
-			prop("vendor_id", amdVendorID), prop("device_id", c.deviceID),
+			prop("cpu_cores_count", 0), prop("simd_count", b.ComputeUnits*b.SIMDsPerCU), prop("simd_id_base", firstSIMD),
+			prop("max_waves_per_simd", b.WavesPerSIMD), prop("lds_size_in_kb", c.LDSBytes>>10),
+			prop("gds_size_in_kb", 0), prop("num_gws", 0), prop("wave_front_size", c.WaveSize),
+			prop("array_count", b.Arrays), prop("simd_arrays_per_engine", b.ArraysPerEngine),
+			prop("cu_per_simd_array", (b.ComputeUnits+b.Arrays-1)/b.Arrays), prop("simd_per_cu", b.SIMDsPerCU),
+			prop("max_slots_scratch_cu", 32), prop("gfx_target_version", c.Version.KFD()),
+			prop("vendor_id", amdVendorID), prop("device_id", b.DeviceID),
 			prop("location_id", location), prop("domain", uint32(pci.Domain)),
 			prop("drm_render_minor", g.minor), prop("hive_id", 0),
 			prop("num_sdma_engines", dmaEngines), prop("num_sdma_xgmi_engines", 0),
 			prop("num_sdma_queues_per_engine", queuesPerDMAEngine), prop("num_cp_queues", 24),
 			prop("max_engine_clk_fcompute", 1700), prop("local_mem_size", 0),
 			prop("fw_version", 150), prop("capability", capability), prop("sdma_fw_version", 20),
-			prop("unique_id", g.config.UniqueID), prop("num_xcc", c.xccs),
+			prop("unique_id", g.config.UniqueID), prop("num_xcc", b.XCCs),
 		},
 		banks:  [][]property{bank(heap, g.vram, 4096)},
 		caches: [][]property{cache(firstSIMD, 1, 16), cache(firstSIMD, 2, 8192)},

@@ -55,8 +55,8 @@ func (e *aqlEngine) barrier() (bool, error) {
 func (e *aqlEngine) barrierValue() (bool, error) {
 	p := e.packet.BarrierValue()
 	switch {
-	case !e.gpu.hasBarrierValue():
-		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "%s has no barrier-value packet", e.gpu.target)
+	case !e.gpu.chip.BarrierValue:
+		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "%s has no barrier-value packet", e.gpu.chip.Name)
 	case p.Condition > aql.GreaterOrEqual:
 		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "unknown condition %d in a barrier-value packet", p.Condition)
 	case p.Signal == 0:
@@ -112,15 +112,15 @@ func (e *aqlEngine) indirectBuffer() error {
 // acquireMem invalidates and writes back whole caches, whatever range the command names. What it
 // does to the L2 cache is added to the packet's own fences.
 func (e *aqlEngine) acquireMem(words []uint32) error {
-	// COHER_CNTL on gfx9, and GCR_CNTL after it.
+	// The caches are named in COHER_CNTL, or in GCR_CNTL where the chip has that.
 	length, control := 7, 1
 	var instructions, invalidateL2, writeBackL2 uint32 = 1 << 29, 1 << 23, 1 << 18
-	if e.gpu.major() >= 10 {
+	if e.gpu.chip.GeneralCacheControl {
 		length, control = 8, 7
 		instructions, invalidateL2, writeBackL2 = 3, 1<<14, 1<<15
 	}
 	if len(words) != length {
-		return refuse(kfd.ExceptionPacketVendorUnsupported, "ACQUIRE_MEM has %d words on %s, not %d", length, e.gpu.target, len(words))
+		return refuse(kfd.ExceptionPacketVendorUnsupported, "ACQUIRE_MEM has %d words on %s, not %d", length, e.gpu.chip.Name, len(words))
 	}
 	if words[control]&instructions != 0 {
 		e.gpu.invalidateCode()

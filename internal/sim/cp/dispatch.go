@@ -49,15 +49,15 @@ type dispatch struct {
 	holdsSlot bool
 }
 
-func checkDispatch(p *aql.Dispatch) error {
+func (g *GPU) checkDispatch(p *aql.Dispatch) error {
 	size := uint64(p.WorkgroupSize[0]) * uint64(p.WorkgroupSize[1]) * uint64(p.WorkgroupSize[2])
 	switch {
 	case p.Header.Setup()&3 == 0:
 		return refuse(kfd.ExceptionPacketDimensions, "a dispatch has 1 to 3 dimensions, not 0")
 	case size == 0 || size > maxWorkgroupSize:
 		return refuse(kfd.ExceptionPacketWorkgroupSize, "workgroup %v must have 1 to %d work-items", p.WorkgroupSize, maxWorkgroupSize)
-	case p.GroupSegmentSize > MaxGroupSegment:
-		return refuse(kfd.ExceptionPacketGroupSegment, "%d bytes of LDS asked for, of %d", p.GroupSegmentSize, MaxGroupSegment)
+	case p.GroupSegmentSize > g.chip.LDSBytes:
+		return refuse(kfd.ExceptionPacketGroupSegment, "%d bytes of LDS asked for, of %d", p.GroupSegmentSize, g.chip.LDSBytes)
 	case p.KernelObject == 0 || p.KernelObject%descriptorSize != 0:
 		return refuse(kfd.ExceptionPacketCode, "%#x is not the address of a kernel descriptor", p.KernelObject)
 	}
@@ -68,7 +68,7 @@ func checkDispatch(p *aql.Dispatch) error {
 func (e *aqlEngine) launch(patient bool) (outcome, error) {
 	p, system, index := e.packet.Dispatch(), e.gpu.system, e.next
 	user := system.UserKernels.lookup(p.KernelObject, &e.lastKernel)
-	result, err := advanced, checkDispatch(p)
+	result, err := advanced, e.gpu.checkDispatch(p)
 	switch {
 	case err != nil:
 	case user != nil && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):

@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
@@ -17,28 +18,24 @@ const (
 	ApertureSize    = 1 << 32
 )
 
-// MaxGroupSegment is the most LDS that a workgroup can have.
-const MaxGroupSegment = 64 << 10
-
 // GPU is one GPU's page table and compute units.
 type GPU struct {
 	Space gpumem.Space
 
 	system    *System
 	id        uint32
-	target    string
-	version   uint32
-	processor *isa.Processor // nil if the target cannot be executed
+	chip      chip.Chip
+	processor *isa.Processor // nil if the chip's code cannot be executed
 	cache     *coherence.Cache
 	dmaCache  *coherence.Cache
 	evicted   atomic.Bool
 }
 
-// NewGPU adds a GPU with the kernel's id, LLVM's name and the topology's gfx_target_version.
-func (s *System) NewGPU(id uint32, target string, version uint32) *GPU {
-	g := &GPU{system: s, id: id, target: target, version: version, cache: s.model.NewCache(), dmaCache: s.model.NewCache()}
-	if t, ok := isa.ParseTarget(target); ok {
-		g.processor = isa.NewProcessor(t)
+// NewGPU adds a GPU with the kernel's id for it.
+func (s *System) NewGPU(id uint32, c chip.Chip) *GPU {
+	g := &GPU{system: s, id: id, chip: c, cache: s.model.NewCache(), dmaCache: s.model.NewCache()}
+	if c.ISA != nil {
+		g.processor = isa.NewProcessor(c)
 	}
 	return g
 }
@@ -52,13 +49,6 @@ func (g *GPU) Unmap(m *gpumem.Mapping) {
 	}
 }
 
-func (g *GPU) major() uint32 { return g.version / 10000 }
-
-func (g *GPU) hasBarrierValue() bool {
-	minor, stepping := g.version/100%100, g.version%100
-	return g.version == 90010 || g.major() == 9 && minor >= 4 && stepping <= 2
-}
-
 func (g *GPU) invalidateCode() {
 	if g.processor != nil {
 		g.processor.InvalidateCode(0, math.MaxInt64)
@@ -66,7 +56,7 @@ func (g *GPU) invalidateCode() {
 }
 
 func (g *GPU) cannotExecute() error {
-	return fmt.Errorf("the virtual GPU cannot execute %s code, only gfx90a, gfx942 and gfx1100", g.target)
+	return fmt.Errorf("the virtual GPU cannot execute %s code, only %s", g.chip.Name, ListTargets())
 }
 
 // evict stops all of the GPU's queues, present and future, as Linux does after a page fault.

@@ -67,15 +67,11 @@ func (e *aqlEngine) awaitScratch() (outcome, error) {
 // scratchMemory decodes the queue's scratch fields.
 func (e *aqlEngine) scratchMemory() isa.Scratch {
 	const wavesBits = 12
-	tmpring := e.Descriptor.ComputeTmpringSize
-	waveSize := (tmpring >> wavesBits & (1<<13 - 1)) * 1024
-	if e.gpu.major() >= 11 {
-		waveSize = (tmpring >> wavesBits & (1<<15 - 1)) * 256
-	}
+	tmpring, format := e.Descriptor.ComputeTmpringSize, e.gpu.chip.Scratch
 	return isa.Scratch{
 		Descriptor: e.Descriptor.ScratchResourceDescriptor,
 		Base:       e.Descriptor.ScratchBackingMemoryLocation,
-		WaveSize:   waveSize,
+		WaveSize:   (tmpring >> wavesBits & (1<<format.SizeBits - 1)) * format.UnitBytes,
 		Waves:      tmpring & (1<<wavesBits - 1),
 	}
 }

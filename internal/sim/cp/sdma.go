@@ -21,7 +21,7 @@ const (
 	sdmaAtomic    = 0x00a
 	sdmaFill      = 0x00b
 	sdmaTimestamp = 0x20d
-	sdmaCache     = 0x111 // from gfx10 on
+	sdmaCache     = 0x111
 )
 
 // sdmaWords is the length of each command. A no-op's header adds to it.
@@ -67,8 +67,8 @@ func (e *sdmaEngine) step(patient bool) (outcome, error) {
 		words += uint64(c[0] >> 16 & 0x3fff)
 	}
 	switch {
-	case !known || opcode == sdmaCache && e.gpu.major() < 10:
-		return waiting, fmt.Errorf("the virtual %s has no SDMA command %#08x", e.gpu.target, c[0])
+	case !known || opcode == sdmaCache && !e.gpu.chip.GeneralCacheControl:
+		return waiting, fmt.Errorf("the virtual %s has no SDMA command %#08x", e.gpu.chip.Name, c[0])
 	case e.next+4*words > e.limit:
 		return waiting, fmt.Errorf("the write pointer is inside SDMA command %#08x", c[0])
 	case !patient && (opcode == sdmaCopy || opcode == sdmaCopyRect || opcode == sdmaFill):

@@ -97,7 +97,7 @@ func packedAdd(f fp.Format) atomicOp {
 	}
 }
 
-// flushingAdd is gfx90a's float32 addition in global memory.
+// flushingAdd is a float32 addition that treats subnormal inputs and results as zero.
 func flushingAdd(old, x, _ uint64) uint64 {
 	sum := flushed(math.Float32frombits(uint32(old))) + flushed(math.Float32frombits(uint32(x)))
 	return uint64(math.Float32bits(flushed(sum)))

@@ -27,7 +27,7 @@ func BenchmarkTiledProduct(b *testing.B) {
 	x, y := generate(n*n, func(int) float32 { return random.Float32() }), generate(n*n, func(int) float32 { return random.Float32() })
 	for _, g := range build(b, "optimised") {
 		for _, footprint := range []*Footprint{nil, {}} {
-			b.Run(g.target.String()+choose(footprint == nil, "", "/footprint"), func(b *testing.B) {
+			b.Run(g.chip.Name+choose(footprint == nil, "", "/footprint"), func(b *testing.B) {
 				want := make([]float32, n*n)
 				got := upload(g, want)
 				l := g.launch("matmul", tiles(n), upload(g, x), upload(g, y), got, uint32(n))
@@ -50,7 +50,7 @@ func BenchmarkTiledProduct(b *testing.B) {
 
 func BenchmarkSmallDispatch(b *testing.B) {
 	for _, g := range build(b, "optimised") {
-		b.Run(g.target.String(), func(b *testing.B) {
+		b.Run(g.chip.Name, func(b *testing.B) {
 			data := upload(g, make([]uint32, 64))
 			l := g.launch("copy", line(64, 64), data, data, uint32(1))
 			b.ReportAllocs()
@@ -65,7 +65,7 @@ func BenchmarkSmallDispatch(b *testing.B) {
 func BenchmarkChainOfWorkgroups(b *testing.B) {
 	const groups = 256
 	for _, g := range build(b, "optimised") {
-		b.Run(g.target.String(), func(b *testing.B) {
+		b.Run(g.chip.Name, func(b *testing.B) {
 			finished, out := upload(g, []uint32{0}), upload(g, make([]uint32, groups))
 			l := g.launch("await_turn", line(groups, 1), finished, out)
 			for b.Loop() {

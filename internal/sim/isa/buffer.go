@@ -3,6 +3,7 @@ package isa
 import (
 	"fmt"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -13,15 +14,16 @@ type resource struct {
 	records     uint64
 	indexStride uint64 // 0 unless swizzled
 	addLane     bool   // the lane's number is added to the index
-	outOfBounds uint32 // gfx11's choice of range check
+	layout      chip.Generation
+	outOfBounds uint32 // which range check applies; the gfx9 layout has no choice
 }
 
 func (w *wave) resource(o decode.Operand) resource {
 	r := resource{
 		base: w.pair(o) & lowLanes(48), stride: uint64(field(w.s[o+1], 16, 14)), records: uint64(w.s[o+2]),
-		addLane: field(w.s[o+3], 23, 1) != 0, outOfBounds: field(w.s[o+3], 28, 2),
+		addLane: field(w.s[o+3], 23, 1) != 0, outOfBounds: field(w.s[o+3], 28, 2), layout: w.processor.chip.BufferLayout,
 	}
-	swizzle := choose(w.processor.target == GFX1100, w.s[o+1]>>30, w.s[o+1]>>31)
+	swizzle := choose(r.layout == chip.GFX11, w.s[o+1]>>30, w.s[o+1]>>31)
 	if swizzle > 1 {
 		w.failIllegal(fmt.Errorf("swizzling by more than a dword: %w", errUnsupported))
 	}
@@ -30,8 +32,8 @@ func (w *wave) resource(o decode.Operand) resource {
 }
 
 // holds is the range check. The scalar offset takes no part in it.
-func (r *resource) holds(target Target, indexed bool, index, end uint64) bool {
-	if target != GFX1100 {
+func (r *resource) holds(indexed bool, index, end uint64) bool {
+	if r.layout == chip.GFX9 {
 		if indexed && r.stride != 0 {
 			return index < r.records
 		}
@@ -76,7 +78,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 }
 
 func (c *compiler) cacheControl(in *decode.Inst) step {
-	scope := choose(c.target == GFX942, c.scope(Read, in), ScopeSystem)
+	scope := choose(c.isa.ScopeBits, c.scope(Read, in), ScopeSystem)
 	switch in.Name {
 	case "buffer_wbl2":
 		return func(w *wave) { w.release(scope) }
@@ -99,12 +101,12 @@ func (o *bufferOp) execute(w *wave) {
 	for i := range lanesOf(w.exec()) {
 		index, offset := o.position(w, &r, i)
 		w.addresses[i] = base + r.locate(index, offset)
-		if r.holds(w.processor.target, o.Indexed, index, offset+t.size) {
+		if r.holds(o.Indexed, index, offset+t.size) {
 			inside |= 1 << i
 			continue
 		}
 		for end := uint64(4); end < t.size && t.kind != Atomic; end += 4 {
-			dwords[i] += uint8(bit(r.holds(w.processor.target, o.Indexed, index, offset+end)))
+			dwords[i] += uint8(bit(r.holds(o.Indexed, index, offset+end)))
 		}
 	}
 	access := (*transfer).global

@@ -24,9 +24,7 @@ func build(tb testing.TB, name string) (gpus []*gpu) {
 	for _, entry := range file.Entries {
 		object, err := entry.Load()
 		require.NoError(tb, err)
-		target, ok := ParseTarget(entry.Target.String())
-		require.True(tb, ok, entry.Target)
-		g := newGPU(target)
+		g := newGPU(entry.Target.String())
 		require.NoError(tb, g.load(object.ELF))
 		gpus = append(gpus, g)
 	}
@@ -37,7 +35,7 @@ func onBuilds(t *testing.T, test func(*testing.T, *gpu), names ...string) {
 	t.Helper()
 	for _, name := range names {
 		for _, g := range build(t, name) {
-			t.Run(g.target.String()+"/"+name, func(t *testing.T) { test(t, g) })
+			t.Run(g.chip.Name+"/"+name, func(t *testing.T) { test(t, g) })
 		}
 	}
 }

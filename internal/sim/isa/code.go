@@ -102,7 +102,7 @@ func (c *codeCache) find(w *wave) *block {
 // becomes a step that faults, as the steps before it must run first.
 func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
-	c := compiler{target: w.processor.target, lanes: w.lanes}
+	c := compiler{isa: w.processor.chip.ISA, lanes: w.lanes}
 	for !c.endsBlock && len(b.steps) < maxBlockSteps {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -15,7 +16,7 @@ var (
 
 // compiler turns the instructions of one block into steps.
 type compiler struct {
-	target    Target
+	isa       *chip.ISA
 	lanes     int
 	pc        uint64 // of the current instruction
 	endsBlock bool

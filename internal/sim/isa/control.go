@@ -55,9 +55,9 @@ func (c *compiler) trap(id uint8) step {
 func (c *compiler) message(in *decode.Inst) step {
 	const releaseRegisters, realTime = 3, 0x83
 	switch {
-	case c.target == GFX1100 && in.Imm == releaseRegisters:
+	case c.isa.DeallocMessage && in.Imm == releaseRegisters:
 		return nothing
-	case c.target == GFX1100 && in.Imm == realTime && in.Dst != decode.None:
+	case in.Imm == realTime && in.Dst != decode.None: // only s_sendmsg_rtn has a destination
 		return readClock(in.Dst, realTimeTick, strings.HasSuffix(in.Name, "b64"))
 	}
 	c.refuse(fmt.Errorf("message %d: %w", in.Imm, errUnsupported))
@@ -121,17 +121,12 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 	}
 }
 
-// Numbers of hardware registers.
+// The hardware registers that have the same number on every chip.
 const (
-	hwMode         = 1
-	hwTrapStatus   = 3
-	hwID           = 4
-	hwMemoryBases  = 15
-	hwXCC          = 20 // on gfx942
-	hwScratchLow   = 20 // on gfx11
-	hwScratchHigh  = 21
-	hwID1          = 23
-	hwShaderCycles = 29
+	hwNone        = 0
+	hwMode        = 1
+	hwTrapStatus  = 3
+	hwMemoryBases = 15
 )
 
 func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
@@ -159,21 +154,24 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 }
 
 func (c *compiler) hardwareReader(id uint32) func(*wave) uint32 {
-	gfx11 := c.target == GFX1100
+	numbers := c.isa.HardwareRegisters
 	switch {
+	case id == hwNone: // also the number of each register that the chip lacks
 	case id == hwMode:
 		return func(w *wave) uint32 { return uint32(w.mode) }
 	case id == hwMemoryBases:
 		return func(w *wave) uint32 {
 			return pack16(uint32(w.launch.ScratchAperture>>48), uint32(w.launch.LDSAperture>>48))
 		}
-	case id == hwID && !gfx11, id == hwID1 && gfx11: // the wave's place, on compute unit 0
+	case id == numbers.WaveID: // the wave's place, on compute unit 0
 		return func(w *wave) uint32 { return w.firstItem / uint32(w.lanes) }
-	case id == hwTrapStatus, id == hwXCC && c.target == GFX942: // no exception is recorded; chiplet 0
+	case id == hwTrapStatus, id == numbers.XCCID: // no exception is recorded; chiplet 0
 		return func(*wave) uint32 { return 0 }
-	case gfx11 && (id == hwScratchLow || id == hwScratchHigh):
-		return func(w *wave) uint32 { return uint32(w.slot >> (32 * (id - hwScratchLow))) }
-	case gfx11 && id == hwShaderCycles:
+	case id == numbers.FlatScratch:
+		return func(w *wave) uint32 { return uint32(w.slot) }
+	case id == numbers.FlatScratch+1 && numbers.FlatScratch != hwNone:
+		return func(w *wave) uint32 { return uint32(w.slot >> 32) }
+	case id == numbers.ShaderCycles:
 		return func(*wave) uint32 { return field(uint32(ticks(shaderTick)), 0, 20) }
 	}
 	c.refuse(fmt.Errorf("hardware register %d: %w", id, errUnsupported))

@@ -92,10 +92,10 @@ func (c *compiler) dppSource(control uint32, lane int) int {
 		return lane ^ 7
 	case group == 0x150: // row_newbcast, row_share
 		return row | n
-	case group == 0x160 && c.target == GFX1100: // row_xmask
+	case group == 0x160 && !c.isa.DPPAcrossRows: // row_xmask
 		return lane ^ n
 	}
-	if from, ok := crossRowSource(control, lane); ok && c.target != GFX1100 {
+	if from, ok := crossRowSource(control, lane); ok && c.isa.DPPAcrossRows {
 		return from
 	}
 	c.refuse(fmt.Errorf("DPP control %#x: %w", control, errOperand))
@@ -191,9 +191,9 @@ func (c *compiler) swizzle(in *decode.Inst) step {
 }
 
 // permute compiles ds_bpermute, which pulls from the addressed lane, and
-// ds_permute, which pushes to it. gfx11 keeps both within 32 lanes.
+// ds_permute, which pushes to it.
 func (c *compiler) permute(in *decode.Inst, pull bool) step {
-	reach := choose(c.target == GFX1100, 31, 63)
+	reach := c.isa.PermuteLanes - 1
 	dst, src, address, offset := in.Dst, in.Src[0], in.VAddr, uint32(in.Imm)
 	return func(w *wave) {
 		m, addresses := newLaneMap(func(int) int { return noLane }), w.reg(address)

@@ -3,12 +3,13 @@ package isa
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
-// Limits that all targets share.
+// Limits that all chips share.
 const (
 	maxWorkgroupSize = 1024
-	maxLDS           = 64 << 10
 	maxUserRegisters = 32
 )
 
@@ -47,7 +48,7 @@ type program struct {
 
 const descriptorSize = 64
 
-func parseDescriptor(target Target, addr uint64, raw *[descriptorSize]byte) program {
+func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) program {
 	// Firmware that preloads arguments skips the prologue that would load them.
 	const preloadPrologue = 256
 	word := func(offset int) uint32 { return binary.LittleEndian.Uint32(raw[offset:]) }
@@ -58,15 +59,18 @@ func parseDescriptor(target Target, addr uint64, raw *[descriptorSize]byte) prog
 		mode: mode(field(rsrc1, 12, 8)) | mode(field(rsrc1, 21, 1))*modeClampNaN |
 			mode(field(rsrc1, 23, 1))*modeIEEE | mode(field(rsrc1, 26, 1))*modeSaturateHalf,
 	}
-	granules := int(field(rsrc1, 0, 6)) + 1
-	if target == GFX1100 {
-		p.lanes = choose(has(p.properties, wantsWave32), 32, maxLanes)
-		p.vectorRegs = min(granules*256/p.lanes, 256)
-		return p
+	if c.WaveSize == 32 && has(p.properties, wantsWave32) {
+		p.lanes = 32
 	}
-	p.vectorRegs = min(4*int(field(rsrc3, 0, 6)+1), 8*granules)
-	p.accumRegs = min(8*granules-p.vectorRegs, 256)
-	p.preloadSize, p.preloadOffset = field(tail, 16, 7), field(tail, 23, 9)
+	registers := (int(field(rsrc1, 0, 6)) + 1) * c.ISA.VGPRGranule * maxLanes / p.lanes
+	p.vectorRegs = min(registers, 256)
+	if c.ISA.AccVGPRs {
+		p.vectorRegs = min(4*int(field(rsrc3, 0, 6)+1), registers)
+		p.accumRegs = min(registers-p.vectorRegs, 256)
+	}
+	if c.ISA.KernargPreload {
+		p.preloadSize, p.preloadOffset = field(tail, 16, 7), field(tail, 23, 9)
+	}
 	if p.preloadSize != 0 {
 		p.entry += preloadPrologue
 	}
@@ -85,7 +89,7 @@ func (p *program) wavesPerGroup(l *Launch) uint32 {
 }
 
 // validate refuses what hardware would refuse, or would run with corrupt results.
-func (p *program) validate(l *Launch) error {
+func (p *program) validate(l *Launch, maxLDS uint32) error {
 	size := uint64(l.Workgroup[0]) * uint64(l.Workgroup[1]) * uint64(l.Workgroup[2])
 	scratch := uint64(p.scratchNeeded(l)) * uint64(p.lanes)
 	switch {

@@ -46,7 +46,7 @@ func (c *compiler) destination(in *decode.Inst, t valueType) destination {
 // keepsOtherHalf tells 16-bit results that leave the rest of their register alone
 // from those that gfx9 inherited, which clear it.
 func (c *compiler) keepsOtherHalf(in *decode.Inst) bool {
-	if c.target == GFX1100 {
+	if c.isa.True16 {
 		return true
 	}
 	if in.Short {

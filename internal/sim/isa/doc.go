@@ -1,4 +1,5 @@
-// Package isa executes AMDGPU machine code for gfx90a, gfx942 and gfx1100.
+// Package isa executes AMDGPU machine code for the chips whose instruction set
+// package chip describes.
 //
 // A [Processor] stands for the compute units of one GPU. It takes a [Launch],
 // sets up each wavefront's registers from the kernel descriptor as hardware

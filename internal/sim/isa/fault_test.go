@@ -96,7 +96,7 @@ func TestIllegalInstructions(t *testing.T) {
 		"reserved operand": {[]uint32{0x7e0002e0}, "v_mov_b32", errOperand},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := newGPU(GFX942)
+			g := newGPU("gfx942")
 			fault := faultOf(t, g, g.bare(maxLanes, encode(append([]uint32{nop}, c.code...))))
 			assert.Equal(t, FaultIllegal, fault.Kind)
 			assert.ErrorIs(t, fault, c.cause)
@@ -115,7 +115,7 @@ func TestInvalidLaunches(t *testing.T) {
 	}{
 		"1 to 1024 fit":        {"trap", func(l *Launch) { l.Workgroup = [3]uint16{32, 32, 2} }},
 		"[0 1 1] work-items":   {"trap", func(l *Launch) { l.Workgroup[0] = 0 }},
-		"65536 fit":            {"trap", func(l *Launch) { l.GroupSegmentSize = maxLDS + 1 }},
+		"65536 fit":            {"trap", func(l *Launch) { l.GroupSegmentSize = 65537 }},
 		"kernel that needs 4":  {"fresh", func(l *Launch) { l.GroupSegmentSize = 0 }},
 		"scratch per":          {"recurse", func(l *Launch) { l.Scratch.WaveSize = 1024 }},
 		"for 0 wavefronts":     {"recurse", func(l *Launch) { l.Scratch.Waves = 0 }},
@@ -126,5 +126,5 @@ func TestInvalidLaunches(t *testing.T) {
 		c.spoil(l)
 		assert.ErrorContains(t, faultOf(t, g, l), message)
 	}
-	assert.ErrorContains(t, NewProcessor(0).Run(t.Context(), &Launch{}), "Target(0)")
+	assert.ErrorContains(t, newGPU("gfx803").Run(t.Context(), &Launch{}), "gfx803")
 }

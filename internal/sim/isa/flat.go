@@ -71,9 +71,9 @@ func (w *wave) addressLanes(base uint64) uint64 {
 	return w.exec()
 }
 
-// scratchBase is FLAT_SCRATCH, which on gfx90a the kernel has to set itself.
+// scratchBase is FLAT_SCRATCH, which on older chips the kernel has to set itself.
 func (w *wave) scratchBase() uint64 {
-	if w.processor.target == GFX90A {
+	if !w.processor.chip.ISA.ArchitectedFlatScratch {
 		return w.pair(decode.FlatScratch)
 	}
 	return w.slot

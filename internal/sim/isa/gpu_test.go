@@ -8,10 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 )
-
-var targets = []Target{GFX90A, GFX942, GFX1100}
 
 // gpu is a processor with as much of a driver as the tests need.
 type gpu struct {
@@ -22,7 +21,9 @@ type gpu struct {
 	image   uint64
 }
 
-func newGPU(target Target) *gpu { return &gpu{Processor: NewProcessor(target), next: 0x7f12_ffff_0000} }
+func newGPU(target string) *gpu {
+	return &gpu{Processor: NewProcessor(chip.ByName(target)), next: 0x7f12_ffff_0000}
+}
 
 func (g *gpu) Window(addr uint64) (Window, bool) {
 	for _, w := range g.windows {

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
@@ -31,11 +32,11 @@ const encodingsFile = "testdata/instructions.hex"
 // variant is a target with a wavefront size.
 type variant struct {
 	name   string
-	target Target
+	target string
 	lanes  int
 }
 
-var variants = []variant{{"gfx90a", GFX90A, 64}, {"gfx942", GFX942, 64}, {"gfx1100", GFX1100, 32}, {"gfx1100w64", GFX1100, 64}}
+var variants = []variant{{"gfx90a", "gfx90a", 64}, {"gfx942", "gfx942", 64}, {"gfx1100", "gfx1100", 32}, {"gfx1100w64", "gfx1100", 64}}
 
 // snippet is a line of testdata/instructions.txt, for one variant.
 type snippet struct {
@@ -82,10 +83,10 @@ func assemble(t *testing.T, v variant, programs []string) []string {
 	t.Helper()
 	const separator = "s_nop 0x7777"
 	source := strings.ReplaceAll(strings.Join(programs, "; s_endpgm;"+separator+";")+"; s_endpgm", ";", "\n")
-	if v.target == GFX942 {
+	if v.target == "gfx942" {
 		source = strings.ReplaceAll(source, " glc", " sc0")
 	}
-	cmd := exec.CommandContext(t.Context(), testenv.LLVM(t, "llvm-mc"), "-arch=amdgcn", "-mcpu="+v.target.String(),
+	cmd := exec.CommandContext(t.Context(), testenv.LLVM(t, "llvm-mc"), "-arch=amdgcn", "-mcpu="+v.target,
 		fmt.Sprintf("-mattr=+wavefrontsize%d", v.lanes), "-show-encoding")
 	var complaints bytes.Buffer
 	cmd.Stdin, cmd.Stderr = strings.NewReader(source), &complaints
@@ -239,19 +240,22 @@ var outOfScope = regexp.MustCompile(strings.Join([]string{
 }, "|"))
 
 func TestEveryOpcodeIsImplementedOrOutOfScope(t *testing.T) {
-	for _, target := range targets {
-		table, err := os.ReadFile("decode/opcodes/" + target.String() + ".txt")
+	for _, target := range chip.All() {
+		if target.ISA == nil {
+			continue
+		}
+		table, err := os.ReadFile("decode/opcodes/" + target.ISA.Opcodes + ".txt")
 		require.NoError(t, err)
 		for _, m := range regexp.MustCompile(`(?m)^(\w+) \d+ (\w+)$`).FindAllStringSubmatch(string(table), -1) {
 			in := decode.Inst{Name: m[2], Src: [3]decode.Operand{decode.V0, decode.V0, decode.V0}, Dst: decode.V0}
 			for in.Format.String() != m[1] {
 				in.Format++
 			}
-			c := compiler{target: target, lanes: 32}
+			c := compiler{isa: target.ISA, lanes: 32}
 			_, err := c.compile(&in)
 			// A message or hardware register of number 0 gives a wrapped error.
 			missing := err != nil && err.Error() == errUnsupported.Error()
-			assert.Equal(t, outOfScope.MatchString(in.Name), missing, "%s on %v", in.Name, target)
+			assert.Equal(t, outOfScope.MatchString(in.Name), missing, "%s on %v", in.Name, target.Name)
 		}
 	}
 }

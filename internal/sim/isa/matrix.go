@@ -127,12 +127,12 @@ func (c *compiler) matrix(name string, in *decode.Inst) step {
 	case "f64":
 		op.dot = dotDouble
 	case "f16", "bf16":
-		if c.target == GFX90A {
+		if c.isa.MFMAFlushesHalves {
 			op.a.element = op.a.flushing(choose(input == "f16", fp.Half, fp.BFloat))
 			op.b.element = op.a.element
 		}
 	}
-	if c.target == GFX1100 {
+	if strings.HasPrefix(name, "v_wmma") {
 		c.wmma(op, in, result == "i32")
 	} else {
 		c.mfma(op, in)
@@ -146,7 +146,7 @@ func (c *compiler) mfma(op *matrixOp, in *decode.Inst) {
 	// The name does not always count the blocks; the width of A's registers does.
 	op.blocks = maxLanes * inputsPerLane(in.Name, op) / (op.m * op.k)
 	if op.a.width == 64 {
-		if c.target == GFX942 {
+		if c.isa.MFMANegatesDoubles {
 			op.negate(controls.BLGP)
 		}
 		controls = decode.Matrix{}

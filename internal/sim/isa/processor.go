@@ -8,20 +8,22 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
 // Processor executes kernels for one GPU address space. It is safe for
 // concurrent use, and holds no goroutine between calls.
 type Processor struct {
-	target Target
-	code   atomic.Pointer[codeCache]
-	slots  slotTable
+	chip    chip.Chip
+	decoder func() (*decode.Decoder, error)
+	code    atomic.Pointer[codeCache]
+	slots   slotTable
 }
 
-// NewProcessor returns a processor for the target.
-func NewProcessor(target Target) *Processor {
-	p := &Processor{target: target}
+// NewProcessor returns a processor for the chip. It can run kernels only if the chip has an ISA.
+func NewProcessor(c chip.Chip) *Processor {
+	p := &Processor{chip: c, decoder: lazyDecoder(c)}
 	p.code.Store(newCodeCache())
 	return p
 }
@@ -92,7 +94,7 @@ type dispatch struct {
 
 func (d *dispatch) prepare(k *worker) *Fault {
 	var err error
-	if d.decoder, err = d.processor.target.decoder(); err != nil {
+	if d.decoder, err = d.processor.decoder(); err != nil {
 		return &Fault{Kind: FaultLaunch, Err: err}
 	}
 	l := &d.launch
@@ -101,8 +103,8 @@ func (d *dispatch) prepare(k *worker) *Fault {
 		fault.Err = errDescriptor
 		return fault
 	}
-	d.program = parseDescriptor(d.processor.target, l.Descriptor, &raw)
-	if err := d.program.validate(l); err != nil {
+	d.program = parseDescriptor(&d.processor.chip, l.Descriptor, &raw)
+	if err := d.program.validate(l, d.processor.chip.LDSBytes); err != nil {
 		return &Fault{Kind: FaultLaunch, Err: err}
 	}
 	d.groupCount = 1

@@ -208,7 +208,7 @@ func TestFreshStateIsGarbageEveryTime(t *testing.T) {
 
 func TestChangedCodeRunsOnlyAfterInvalidation(t *testing.T) {
 	const endProgram, trap = 0xbf810000, 0xbf920002
-	g := newGPU(GFX942)
+	g := newGPU("gfx942")
 	l := g.bare(maxLanes, encode(uint32(endProgram)))
 	require.NoError(t, g.Run(t.Context(), l))
 	code := g.windows[0]

@@ -2,6 +2,7 @@ package isa
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
@@ -58,9 +59,10 @@ func (k *worker) startGroup(index uint64) {
 		k.groupSize[axis] = min(size, k.launch.Grid[axis]-k.groupID[axis]*size)
 		items *= k.groupSize[axis]
 	}
-	lds := k.ldsWords[:(k.launch.GroupSegmentSize+ldsGranule-1)&^(ldsGranule-1)/8]
-	fill(lds, garbage<<32|garbage)
-	k.lds, k.acquired = bytesOf(lds), ScopeCached
+	ldsWords := int((k.launch.GroupSegmentSize + ldsGranule - 1) &^ (ldsGranule - 1) / 8)
+	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords)[:ldsWords]
+	fill(k.ldsWords, garbage<<32|garbage)
+	k.lds, k.acquired = bytesOf(k.ldsWords), ScopeCached
 
 	lanes := uint32(k.program.lanes)
 	count := int((items + lanes - 1) / lanes)
@@ -101,7 +103,7 @@ func (w *wave) start(index, items uint32) {
 }
 
 func (w *wave) startScalars(index uint32) {
-	p := &w.program
+	p, isa := &w.program, w.processor.chip.ISA
 	copy(w.s[:], garbageRegister[:])
 	copy(w.s[maxLanes:], garbageRegister[:])
 	next := append(w.s[:0], w.userRegisters[:p.userRegisters()]...)
@@ -113,12 +115,12 @@ func (w *wave) startScalars(index uint32) {
 	if has(uint64(p.resources), wantsGroupInfo) {
 		const firstWave, waveIndexShift = 1 << 31, 20
 		info := choose[uint32](index == 0, firstWave, 0) | uint32(len(w.waves))
-		next = append(next, info|choose(w.processor.target == GFX1100, index<<waveIndexShift, 0))
+		next = append(next, info|choose(isa.WaveIndexInGroupInfo, index<<waveIndexShift, 0))
 	}
 	switch {
-	case w.processor.target == GFX942:
+	case isa.ArchitectedFlatScratch && isa.FlatScratchInSGPRs:
 		w.setPair(decode.FlatScratch, w.slot)
-	case w.processor.target == GFX90A && has(uint64(p.resources), usesScratch):
+	case !isa.ArchitectedFlatScratch && has(uint64(p.resources), usesScratch):
 		w.s[len(next)] = uint32(w.slot - w.launch.Scratch.Base)
 	}
 }

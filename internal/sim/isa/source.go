@@ -31,7 +31,7 @@ const highHalf = 0x80
 
 func (c *compiler) addressesHalves(in *decode.Inst, o decode.Operand) bool {
 	short := in.Format == decode.VOP1 || in.Format == decode.VOP2 || in.Format == decode.VOPC
-	return c.target == GFX1100 && short && o.IsVector() && o&highHalf != 0
+	return c.isa.True16 && short && o.IsVector() && o&highHalf != 0
 }
 
 func (c *compiler) source(in *decode.Inst, i int, t valueType) source {

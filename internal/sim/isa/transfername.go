@@ -69,7 +69,7 @@ func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 
 func (c *compiler) scope(kind AccessKind, in *decode.Inst) Scope {
 	switch {
-	case c.target != GFX942:
+	case !c.isa.ScopeBits:
 		return choose(in.GLC || in.SC1 || kind == Atomic, ScopeSystem, ScopeCached)
 	case kind == Atomic:
 		return choose(in.SC1, ScopeSystem, ScopeAgent)
@@ -86,7 +86,7 @@ func (c *compiler) vectorTransfer(name memoryName, in *decode.Inst) *transfer {
 	if t.kind == Atomic && !in.GLC {
 		t.dst = decode.None
 	}
-	if c.target == GFX90A && strings.HasSuffix(in.Name, "add_f32") {
+	if c.isa.AtomicAddFlushes && strings.HasSuffix(in.Name, "add_f32") {
 		t.update = flushingAdd
 	}
 	if in.ToLDS {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -41,6 +42,8 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	switch {
 	case name == "v_nop", name == "v_pipeflush", name == "v_clrexcp":
 		return nothing
+	case usesFP8(name) && c.isa.FP8 != chip.FNUZ: // the only family that is implemented
+		return nil
 	case strings.Contains(name, "mfma"), strings.HasPrefix(name, "v_wmma"):
 		return c.matrix(name, in)
 	case strings.HasPrefix(name, "v_pk_"):
@@ -62,6 +65,8 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	}
 }
 
+func usesFP8(name string) bool { return strings.Contains(name, "fp8") || strings.Contains(name, "bf8") }
+
 // together runs two operations that both read before either writes.
 func together(first, second *vectorOp) step {
 	return func(w *wave) {
@@ -76,7 +81,7 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	op := &vectorOp{maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
 	if rest, ok := strings.CutPrefix(name, "v_cmpx_"); ok {
 		name, op.writesExec = "v_cmp_"+rest, true
-		if c.target == GFX1100 {
+		if c.isa.CmpxWritesOnlyExec {
 			op.maskOut = decode.None
 		}
 	}

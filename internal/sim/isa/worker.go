@@ -44,7 +44,7 @@ type worker struct {
 
 	bounce   [2]uint64 // one lane's value, on its way to or from memory
 	lds      []byte
-	ldsWords [maxLDS / 8]uint64
+	ldsWords []uint64 // the memory of lds
 }
 
 // pool reuses values, as a worker and its waves are far too large to make for each dispatch.

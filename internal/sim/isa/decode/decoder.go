@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 //go:generate go test -run TestOpcodeTablesMatchLLVM -update
@@ -32,25 +34,24 @@ type encoding struct {
 	operands    func(*reader)
 }
 
-// Decoder decodes the instructions of one processor.
+// Decoder decodes the instructions of one chip.
 type Decoder struct {
-	encodings []encoding // the first that matches wins
-	names     [formatCount][]string
-	gfx11     bool
-	gfx942    bool
+	generation
+	isa   *chip.ISA
+	names [formatCount][]string
 }
 
-// New returns the decoder for gfx90a, gfx942 or gfx1100.
-func New(processor string) (*Decoder, error) {
-	table, err := opcodeFiles.ReadFile("opcodes/" + processor + ".txt")
+// New returns the decoder for a chip that has an ISA.
+func New(c chip.Chip) (*Decoder, error) {
+	g, ok := generationOf(c.Generation)
+	if !ok || c.ISA == nil {
+		return nil, fmt.Errorf("cannot decode the instructions of %s", c.Name)
+	}
+	table, err := opcodeFiles.ReadFile("opcodes/" + c.ISA.Opcodes + ".txt")
 	if err != nil {
-		return nil, fmt.Errorf("no opcode table for %q: %w", processor, err)
+		return nil, fmt.Errorf("no opcode table for %s: %w", c.Name, err)
 	}
-	d := &Decoder{gfx11: strings.HasPrefix(processor, "gfx11"), gfx942: processor == "gfx942"}
-	d.encodings = gfx9Encodings()
-	if d.gfx11 {
-		d.encodings = gfx11Encodings()
-	}
+	d := &Decoder{generation: g, isa: c.ISA}
 	for _, e := range d.encodings {
 		d.names[e.format] = make([]string, 1<<e.opcode.width)
 	}
@@ -61,7 +62,7 @@ func New(processor string) (*Decoder, error) {
 		columns := strings.Fields(line)
 		opcode, err := strconv.Atoi(columns[1])
 		if err != nil {
-			return nil, fmt.Errorf("opcode table for %s: %w", processor, err)
+			return nil, fmt.Errorf("opcode table for %s: %w", c.Name, err)
 		}
 		d.names[slices.Index(formatNames[:], columns[0])][opcode] = columns[2]
 	}
@@ -88,7 +89,7 @@ func (d *Decoder) Decode(code []uint32) (Inst, error) {
 		return Inst{}, ErrUnknown
 	}
 	if r.usesLiteral() {
-		if r.Words == MaxWords || r.Format == VOP3 && !d.gfx11 || r.Format == VOP3P && !d.gfx11 {
+		if r.Words == MaxWords || (r.Format == VOP3 || r.Format == VOP3P) && !d.isa.VOP3Literal {
 			return Inst{}, ErrUnknown
 		}
 		r.Literal = r.nextWord()
@@ -135,10 +136,10 @@ func (r *reader) signed(low, width uint8) int32 {
 	return int32(r.bits(low, width)<<(32-width)) >> (32 - width)
 }
 
-// operand reads a scalar or general operand. gfx11 swapped the numbers of M0 and Null.
+// operand reads a scalar or general operand.
 func (r *reader) operand(low, width uint8) Operand {
 	o := Operand(r.bits(low, width))
-	if r.gfx11 && (o == M0 || o == Null) {
+	if r.swapsM0AndNull && (o == M0 || o == Null) {
 		o ^= M0 ^ Null
 	}
 	return o

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // samples are llvm-mc's encodings of one instruction for each way of finding the length.
@@ -27,7 +29,7 @@ var samples = []struct {
 
 func TestLengths(t *testing.T) {
 	for _, s := range samples {
-		d, err := New(s.processor)
+		d, err := New(chip.ByName(s.processor))
 		require.NoError(t, err)
 		in, err := d.Decode(s.words)
 		require.NoError(t, err, s.name)
@@ -39,7 +41,7 @@ func TestLengths(t *testing.T) {
 }
 
 func TestUnknownProcessor(t *testing.T) {
-	_, err := New("gfx803")
+	_, err := New(chip.ByName("gfx803"))
 	assert.ErrorContains(t, err, "gfx803")
 }
 
@@ -52,7 +54,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	var decoders []*Decoder
 	for _, processor := range processors {
-		d, err := New(processor)
+		d, err := New(chip.ByName(processor))
 		require.NoError(f, err)
 		decoders = append(decoders, d)
 	}

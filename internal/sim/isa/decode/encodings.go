@@ -1,5 +1,26 @@
 package decode
 
+import "github.com/gohal/gohal/internal/amd/chip"
+
+// generation says how the chips of one generation encode instructions.
+type generation struct {
+	encodings []encoding // the first that matches wins
+	// firstLongOnly is the first VOP3 opcode that has no VOP1, VOP2 or VOPC encoding too.
+	firstLongOnly uint32
+	// swapsM0AndNull is set if those two operands have each other's numbers.
+	swapsM0AndNull bool
+}
+
+func generationOf(g chip.Generation) (generation, bool) {
+	switch g {
+	case chip.GFX9:
+		return generation{encodings: gfx9Encodings(), firstLongOnly: 0x1c0}, true
+	case chip.GFX11:
+		return generation{encodings: gfx11Encodings(), firstLongOnly: 0x200, swapsM0AndNull: true}, true
+	}
+	return generation{}, false
+}
+
 func commonEncodings() []encoding {
 	return []encoding{
 		{SOP1, 0xff800000, 0xbe800000, field{8, 8}, 1, (*reader).sop1},

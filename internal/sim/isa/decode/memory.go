@@ -61,7 +61,7 @@ func (r *reader) flat9() {
 	r.flat()
 	r.GLC, r.SC1 = r.flag(16), r.flag(25)
 	r.accumulationData(r.flag(55))
-	if r.gfx942 {
+	if r.isa.ScratchVGPRBit { // It took the place of the LDS bit, so such loads have opcodes of their own.
 		r.ToLDS = strings.Contains(r.Name, "_lds_")
 		if r.Format == SCRATCH && !r.flag(13) {
 			r.VAddr = None

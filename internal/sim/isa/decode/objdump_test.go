@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 	"github.com/gohal/gohal/internal/devtools/piglit"
 	"github.com/gohal/gohal/internal/devtools/testenv"
@@ -59,7 +60,7 @@ func compareWithObjdump(t *testing.T, d *Decoder, object []byte) (count int) {
 func TestPiglitAgreesWithObjdump(t *testing.T) {
 	for _, processor := range processors {
 		t.Run(processor, func(t *testing.T) {
-			d, err := New(processor)
+			d, err := New(chip.ByName(processor))
 			require.NoError(t, err)
 			options, count := piglit.Options{Target: processor, Every: 80}, 0
 			if testenv.Full() {
@@ -80,7 +81,7 @@ func TestRocRANDAgreesWithObjdump(t *testing.T) {
 	require.NoError(t, err)
 	file, err := container.OpenBytes(library)
 	require.NoError(t, err)
-	d, err := New("gfx90a")
+	d, err := New(chip.ByName("gfx90a"))
 	require.NoError(t, err)
 	count := 0
 	for _, entry := range file.Entries {

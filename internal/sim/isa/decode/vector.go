@@ -37,7 +37,7 @@ func (r *reader) vopc() {
 
 func (r *reader) short() {
 	r.Short = true
-	if r.Src[0] == withSDWA && !r.gfx11 {
+	if r.Src[0] == withSDWA && r.isa.SDWA {
 		r.sdwa()
 		return
 	}
@@ -101,9 +101,9 @@ func (r *reader) dpp() {
 		word = r.nextWord()
 		r.DPP = &DPP{
 			Control: extract(word, 8, 9), BankMask: uint8(extract(word, 24, 4)), RowMask: uint8(extract(word, 28, 4)),
-			FetchInactive: r.gfx11 && extract(word, 18, 1) != 0, ZeroInvalid: extract(word, 19, 1) != 0,
+			FetchInactive: r.isa.DPP8 && extract(word, 18, 1) != 0, ZeroInvalid: extract(word, 19, 1) != 0,
 		}
-	case r.gfx11 && (kind == withDPP8 || kind == withDPP8Inactive):
+	case r.isa.DPP8 && (kind == withDPP8 || kind == withDPP8Inactive):
 		word = r.nextWord()
 		r.DPP = &DPP{
 			Control: word >> 8, Eight: true, BankMask: 0xf, RowMask: 0xf,
@@ -120,15 +120,15 @@ func (r *reader) long() {
 	r.Dst = r.vgpr(0)
 	r.Src = [3]Operand{r.operand(32, 9), r.operand(41, 9), r.operand(50, 9)}
 	r.Clamp, r.Neg = r.flag(15), r.small(61, 3)
-	if r.gfx11 {
+	if r.isa.VOP3DPP {
 		r.dpp()
 	}
 }
 
 func (r *reader) vop3() {
-	const firstVOP2, firstLong9, firstLong11 = 0x100, 0x1c0, 0x200
+	const firstVOP2 = 0x100
 	r.long()
-	r.Short = r.opcode < firstLong9 || r.gfx11 && r.opcode < firstLong11
+	r.Short = r.opcode < r.firstLongOnly
 	r.OutputScale = r.small(59, 2)
 	if writesCarry(r.Name) {
 		r.MaskDst = r.operand(8, 7)
