@@ -5,9 +5,9 @@ import (
 	"syscall"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 const (
@@ -116,7 +116,7 @@ func (b *buffer) release() {
 }
 
 // mapBuffer enters size bytes of b, from offset on, in g's page table.
-func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm isa.Perm) (*gpumem.Mapping, error) {
+func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm access.Perm) (*gpumem.Mapping, error) {
 	switch total := b.memory.Size(); {
 	case size == 0, (addr|offset|size)%kfd.PageSize != 0:
 		return nil, refuse(syscall.EINVAL, "address %#x, offset %#x and size %#x must be whole pages", addr, offset, size)

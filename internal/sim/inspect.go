@@ -2,9 +2,9 @@ package sim
 
 import (
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // Fault is why a queue stopped, in more detail than the kernel's interface can carry.
@@ -89,9 +89,9 @@ func (h interruptHandler) PageFault(f *Fault) {
 	switch {
 	case page == nil:
 		data.Imprecise = 1
-	case page.Lacking&isa.PermExecute != 0:
+	case page.Lacking&access.PermExecute != 0:
 		data.NoExecute = 1
-	case page.Lacking == isa.PermWrite:
+	case page.Lacking == access.PermWrite:
 		data.ReadOnly = 1
 	default:
 		data.NotPresent = 1

@@ -4,25 +4,25 @@ import (
 	"syscall"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/gpumem"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // allocation is what a handle of /dev/kfd names: a buffer at one address, on any number of GPUs.
 type allocation struct {
 	buffer   *buffer
 	addr     uint64
-	perm     isa.Perm
+	perm     access.Perm
 	mappings map[*gpu]*gpumem.Mapping
 }
 
 func (m *Machine) addAllocation(g *gpu, b *buffer, addr uint64, flags kfd.MemFlags) (handle uint64) {
-	a := &allocation{buffer: b, addr: addr, perm: isa.PermRead, mappings: map[*gpu]*gpumem.Mapping{}}
+	a := &allocation{buffer: b, addr: addr, perm: access.PermRead, mappings: map[*gpu]*gpumem.Mapping{}}
 	if flags&kfd.MemWritable != 0 {
-		a.perm |= isa.PermWrite
+		a.perm |= access.PermWrite
 	}
 	if flags&kfd.MemExecutable != 0 {
-		a.perm |= isa.PermExecute
+		a.perm |= access.PermExecute
 	}
 	b.refs++
 	m.lastHandle++

@@ -7,10 +7,10 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // maxQueues is how many queues a process can have: one for each doorbell.
@@ -136,7 +136,7 @@ func (q *queue) findRing(args *kfd.CreateQueueArgs) (doorbell uint64, err error)
 		return 0, err
 	case args.RingBase%ringAlignment != 0 || size > m.End()-args.RingBase:
 		return 0, refuse(syscall.EINVAL, "the ring at %#x must be aligned to %d bytes and fit its mapping", args.RingBase, ringAlignment)
-	case !q.dma && m.Perm != isa.PermRead|isa.PermWrite|isa.PermExecute:
+	case !q.dma && m.Perm != access.PermRead|access.PermWrite|access.PermExecute:
 		return 0, refuse(syscall.EINVAL, "the ring at %#x must be writable and executable", args.RingBase)
 	}
 	q.ring.Data = m.Touch(args.RingBase, size)

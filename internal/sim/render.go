@@ -5,9 +5,9 @@ import (
 	"unsafe"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/gpumem"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // smallBAR is how much VRAM the CPU sees without a large BAR. Linux keeps it for graphics.
@@ -103,9 +103,9 @@ func (m *Machine) gemVA(g *gpu, args *kfd.GEMVAArgs) error {
 	case args.Operation != kfd.VAMap:
 		return refuse(syscall.EINVAL, "the virtual GPU has no address operation %d", args.Operation)
 	}
-	var perm isa.Perm
-	for flag, p := range map[kfd.VAFlags]isa.Perm{
-		kfd.VAReadable: isa.PermRead, kfd.VAWritable: isa.PermWrite, kfd.VAExecutable: isa.PermExecute,
+	var perm access.Perm
+	for flag, p := range map[kfd.VAFlags]access.Perm{
+		kfd.VAReadable: access.PermRead, kfd.VAWritable: access.PermWrite, kfd.VAExecutable: access.PermExecute,
 	} {
 		if args.Flags&flag != 0 {
 			perm |= p

@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
-	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // maxFreed is how many freed buffers are remembered, to name them in a report.
@@ -154,9 +154,9 @@ func (b *Buffer) String() string {
 
 // Dispatch returns the check for a kernel with the given argument bytes. The kernel may also use
 // own, which is its arguments, packet, queue and code object. The check's error is a [*Violation].
-func (c *Checker) Dispatch(args []byte, own ...Range) func(isa.Access) error {
+func (c *Checker) Dispatch(args []byte, own ...Range) func(access.Access) error {
 	given := c.reachable(args)
-	return func(a isa.Access) error {
+	return func(a access.Access) error {
 		// A runtime may put a buffer and a code object in one mapping, but never in one page.
 		besideBuffer := false
 		for i := range given {
@@ -226,7 +226,7 @@ type Violation struct {
 
 func (v *Violation) Error() string { return v.detail }
 
-func (c *Checker) violation(a isa.Access, nearest *binding) error {
+func (c *Checker) violation(a access.Access, nearest *binding) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if nearest == nil || nearest.buffer.bytes.distance(a.Addr) > 0 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // allowed returns which of some addresses a kernel with these arguments may read a byte of.
@@ -14,7 +14,7 @@ func allowed(c *Checker, args []uint64, own []Range, addrs ...uint64) (ok []uint
 	raw, _ := binary.Append(nil, binary.LittleEndian, args)
 	check := c.Dispatch(raw, own...)
 	for _, addr := range addrs {
-		if check(isa.Access{Addr: addr, Size: 1}) == nil {
+		if check(access.Access{Addr: addr, Size: 1}) == nil {
 			ok = append(ok, addr)
 		}
 	}

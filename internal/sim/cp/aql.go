@@ -8,10 +8,10 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 const packetSize = uint64(unsafe.Sizeof(aql.Packet{}))
@@ -41,7 +41,7 @@ type aqlEngine struct {
 	scratch    scratchState
 	lastKernel kernelLookup
 
-	accesses  isa.Footprint // for reuse
+	accesses  access.Footprint // for reuse
 	footprint coherence.Footprint
 }
 
@@ -188,7 +188,7 @@ func (e *aqlEngine) report(f *Fault, route Route) {
 func (e *aqlEngine) reportInSaveArea(exception kfd.Exception) error {
 	var header kfd.SaveAreaHeader
 	space := &e.gpu.Space
-	err := space.Use(e.SaveArea, uint64(unsafe.Sizeof(header)), isa.PermRead, func(b []byte) {
+	err := space.Use(e.SaveArea, uint64(unsafe.Sizeof(header)), access.PermRead, func(b []byte) {
 		header = *hostos.As[kfd.SaveAreaHeader](b)
 	})
 	if err != nil {

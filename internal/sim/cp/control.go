@@ -5,8 +5,8 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // control handles the next packet, which is no dispatch, and reports whether that is over.
@@ -91,7 +91,7 @@ func (e *aqlEngine) indirectBuffer() error {
 	}
 	addr, count := uint64(jump[1]&^3)|uint64(jump[2]&0xffff)<<32, int(jump[3]&sizeMask)
 	var words []uint32
-	err := e.gpu.Space.Use(addr, 4*uint64(count), isa.PermRead, func(b []byte) {
+	err := e.gpu.Space.Use(addr, 4*uint64(count), access.PermRead, func(b []byte) {
 		words = slices.Clone(hostos.Slice[uint32](hostos.Address(b), count))
 	})
 	for err == nil && len(words) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
@@ -91,7 +92,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 	}
 	p := e.packet.Dispatch()
 	var kernel kernelDescriptor
-	err := e.gpu.Space.Use(p.KernelObject, descriptorSize, isa.PermRead, func(b []byte) {
+	err := e.gpu.Space.Use(p.KernelObject, descriptorSize, access.PermRead, func(b []byte) {
 		kernel = *hostos.As[kernelDescriptor](b)
 	})
 	if err != nil {
@@ -120,7 +121,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 		d.launch.Scratch = e.scratchMemory()
 	}
 	if size := min(kernel.kernargSize, maxKernargs); size > 0 {
-		err := e.gpu.Space.Use(p.KernargAddress, uint64(size), isa.PermRead, func(b []byte) { d.args = bytes.Clone(b) })
+		err := e.gpu.Space.Use(p.KernargAddress, uint64(size), access.PermRead, func(b []byte) { d.args = bytes.Clone(b) })
 		if err != nil {
 			return waiting, err
 		}
@@ -213,7 +214,7 @@ func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {
 	if len(d.args) == 0 {
 		return false
 	}
-	err := e.gpu.Space.Use(d.launch.Kernarg, uint64(len(d.args)), isa.PermRead, func(b []byte) {
+	err := e.gpu.Space.Use(d.launch.Kernarg, uint64(len(d.args)), access.PermRead, func(b []byte) {
 		changed = !bytes.Equal(b, d.args)
 	})
 	return changed || err != nil
@@ -227,13 +228,13 @@ func (e *aqlEngine) translateFootprint(d *dispatch, view *gpumem.View) {
 	for _, a := range e.accesses.Accesses {
 		var list *[]coherence.Span
 		switch {
-		case a.Kind == isa.Atomic:
+		case a.Kind == access.Atomic:
 			list = &f.Atomics
-		case a.Kind == isa.Write && a.Scope == isa.ScopeCached:
+		case a.Kind == access.Write && a.Scope == access.ScopeCached:
 			list = &f.Writes
-		case a.Kind == isa.Write:
+		case a.Kind == access.Write:
 			list = &f.WritesThrough
-		case a.Scope == isa.ScopeCached:
+		case a.Scope == access.ScopeCached:
 			list = &f.Reads
 		default:
 			continue

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
@@ -43,8 +44,8 @@ func (f *Fault) Page() *gpumem.PageFault {
 	}
 	page := &gpumem.PageFault{Addr: wave.Access.Addr}
 	if wave.Kind == isa.FaultPermission {
-		page.Lacking = map[isa.AccessKind]isa.Perm{
-			isa.Read: isa.PermRead, isa.Write: isa.PermWrite, isa.Atomic: isa.PermWrite, isa.Fetch: isa.PermExecute,
+		page.Lacking = map[access.Kind]access.Perm{
+			access.Read: access.PermRead, access.Write: access.PermWrite, access.Atomic: access.PermWrite, access.Fetch: access.PermExecute,
 		}[wave.Access.Kind]
 	}
 	return page

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // The SDMA commands, as the opcode and sub-opcode in the low half of their first word.
@@ -91,7 +91,7 @@ func (e *sdmaEngine) execute(c *sdmaCommand) (done bool, err error) {
 	case sdmaPoll:
 		return e.poll(c)
 	case sdmaFence:
-		err = e.gpu.Space.Use(c.pair(1)&^3, 4, isa.PermWrite, func(b []byte) { hostos.As[atomic.Uint32](b).Store(c[3]) })
+		err = e.gpu.Space.Use(c.pair(1)&^3, 4, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint32](b).Store(c[3]) })
 	case sdmaAtomic:
 		err = e.atomic(c)
 	case sdmaTimestamp:
@@ -111,7 +111,7 @@ func (e *sdmaEngine) poll(c *sdmaCommand) (done bool, err error) {
 	if function := c[0] >> 28 & 7; function != equal {
 		return false, fmt.Errorf("the virtual GPU has no SDMA poll with function %d", function)
 	}
-	err = e.gpu.Space.Use(c.pair(1)&^3, 4, isa.PermRead, func(b []byte) {
+	err = e.gpu.Space.Use(c.pair(1)&^3, 4, access.PermRead, func(b []byte) {
 		done = hostos.As[atomic.Uint32](b).Load()&c[4] == c[3]
 	})
 	return done, err
@@ -122,7 +122,7 @@ func (e *sdmaEngine) atomic(c *sdmaCommand) error {
 	if operation := c[0] >> 25; operation != add64 {
 		return fmt.Errorf("the virtual GPU has no SDMA atomic operation %d", operation)
 	}
-	return e.gpu.Space.Use(c.pair(1)&^7, 8, isa.PermRead|isa.PermWrite, func(b []byte) {
+	return e.gpu.Space.Use(c.pair(1)&^7, 8, access.PermRead|access.PermWrite, func(b []byte) {
 		hostos.As[atomic.Uint64](b).Add(c.pair(3))
 	})
 }

@@ -6,14 +6,14 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/hostos"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 const signalSize = uint64(unsafe.Sizeof(aql.Signal{}))
 
 // useSignal calls f with the signal behind a handle.
-func (g *GPU) useSignal(handle uint64, need isa.Perm, f func(*aql.Signal)) error {
+func (g *GPU) useSignal(handle uint64, need access.Perm, f func(*aql.Signal)) error {
 	if handle%signalSize != 0 {
 		return refuse(kfd.ExceptionPacketUnsupported, "signal %#x is not aligned to %d bytes", handle, signalSize)
 	}
@@ -21,7 +21,7 @@ func (g *GPU) useSignal(handle uint64, need isa.Perm, f func(*aql.Signal)) error
 }
 
 func (g *GPU) loadSignal(handle uint64) (value int64, err error) {
-	err = g.useSignal(handle, isa.PermRead, func(s *aql.Signal) { value = s.Load() })
+	err = g.useSignal(handle, access.PermRead, func(s *aql.Signal) { value = s.Load() })
 	return value, err
 }
 
@@ -30,7 +30,7 @@ func (g *GPU) loadSignal(handle uint64) (value int64, err error) {
 func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
 	var mailbox uint64
 	var event uint32
-	err := g.useSignal(handle, isa.PermRead|isa.PermWrite, func(s *aql.Signal) {
+	err := g.useSignal(handle, access.PermRead|access.PermWrite, func(s *aql.Signal) {
 		if start != 0 {
 			s.Start, s.End = start, max(Clock(), start+1)
 		}
@@ -49,5 +49,5 @@ func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
 
 // store64 stores a word atomically. Like hardware, it ignores the low bits of the address.
 func (g *GPU) store64(addr, value uint64) error {
-	return g.Space.Use(addr&^7, 8, isa.PermWrite, func(b []byte) { hostos.As[atomic.Uint64](b).Store(value) })
+	return g.Space.Use(addr&^7, 8, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint64](b).Store(value) })
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
-	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // pieceSize is how much a transfer moves before it looks whether it should stop.
@@ -67,7 +67,7 @@ func (t transfer) write(dst, size uint64, produce func(piece []byte) (int, error
 		if t.ctx.Err() != nil {
 			return context.Cause(t.ctx)
 		}
-		piece, err := t.view.Prefix(dst, min(size, pieceSize), isa.PermWrite)
+		piece, err := t.view.Prefix(dst, min(size, pieceSize), access.PermWrite)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (t transfer) write(dst, size uint64, produce func(piece []byte) (int, error
 func (t transfer) copy(dst, src, size uint64) error {
 	t.footprint.Reads = t.gpu.spans(t.footprint.Reads, t.view, src, size)
 	return t.write(dst, size, func(piece []byte) (int, error) {
-		from, err := t.view.Prefix(src, uint64(len(piece)), isa.PermRead)
+		from, err := t.view.Prefix(src, uint64(len(piece)), access.PermRead)
 		src += uint64(len(from))
 		return copy(piece, from), err
 	})

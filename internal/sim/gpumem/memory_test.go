@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
-	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // A window must show no byte that lacks its garbage, and garbage must never come over a write.
@@ -23,7 +23,7 @@ func TestWindowsOfFreshMemory(t *testing.T) {
 		memory.Soil(1)
 		offset := 4096 * rapid.Uint64Range(0, 20).Draw(t, "offset")
 		var space Space
-		mapping := &Mapping{Addr: addr, Size: size - offset, Memory: memory, Offset: offset, Perm: isa.PermWrite}
+		mapping := &Mapping{Addr: addr, Size: size - offset, Memory: memory, Offset: offset, Perm: access.PermWrite}
 		require.NoError(t, space.Map(mapping))
 		_, view := space.Open(t.Context())
 		defer view.Close()

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // Caching is how a GPU caches a mapping.
@@ -26,7 +26,7 @@ type Mapping struct {
 	Addr, Size uint64
 	Memory     *Memory
 	Offset     uint64 // of Addr in Memory
-	Perm       isa.Perm
+	Perm       access.Perm
 	Caching    Caching
 
 	// Queues counts the queues that are built on the mapping. It cannot be removed before they are.
@@ -50,24 +50,24 @@ func (m *Mapping) Touch(addr, size uint64) []byte {
 	return m.Bytes(addr, size)
 }
 
-func (m *Mapping) window(addr uint64) isa.Window {
+func (m *Mapping) window(addr uint64) access.Window {
 	start, end := m.Memory.touch(addr - m.Addr + m.Offset)
 	start, end = max(start, m.Offset), min(end, m.Offset+m.Size)
-	return isa.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.data[start:end:end], Perm: m.Perm}
+	return access.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.data[start:end:end], Perm: m.Perm}
 }
 
 // PageFault is an access that the page table does not allow.
 type PageFault struct {
 	Addr    uint64
-	Lacking isa.Perm // 0 if nothing is mapped there
+	Lacking access.Perm // 0 if nothing is mapped there
 }
 
 func (f *PageFault) Error() string {
 	problem := "is not mapped on this GPU"
 	switch {
-	case f.Lacking&isa.PermExecute != 0:
+	case f.Lacking&access.PermExecute != 0:
 		problem = "is not executable"
-	case f.Lacking&isa.PermWrite != 0:
+	case f.Lacking&access.PermWrite != 0:
 		problem = "is not writable"
 	case f.Lacking != 0:
 		problem = "is not readable"
@@ -141,7 +141,7 @@ func (s *Space) Unmap(m *Mapping) {
 
 // Use calls f, which must be brief, with the size bytes at addr. They must lie in one mapping.
 // The error is a [*PageFault].
-func (s *Space) Use(addr, size uint64, need isa.Perm, f func([]byte)) error {
+func (s *Space) Use(addr, size uint64, need access.Perm, f func([]byte)) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	m := s.find(addr)

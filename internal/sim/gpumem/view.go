@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gohal/gohal/internal/sim/isa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // View is the use of a [Space] by one kernel or copy. What it hands out stays valid until it is
-// closed. It implements [isa.Memory].
+// closed. It implements [access.Memory].
 type View struct {
 	space  *Space
 	cancel context.CancelCauseFunc
@@ -54,17 +54,17 @@ func (v *View) Find(addr uint64) *Mapping {
 	return m
 }
 
-// Window implements [isa.Memory].
-func (v *View) Window(addr uint64) (isa.Window, bool) {
+// Window implements [access.Memory].
+func (v *View) Window(addr uint64) (access.Window, bool) {
 	m := v.Find(addr)
 	if m == nil {
-		return isa.Window{}, false
+		return access.Window{}, false
 	}
 	return m.window(addr), true
 }
 
 // Prefix returns from 1 to size of the bytes at addr. The error is a [*PageFault].
-func (v *View) Prefix(addr, size uint64, need isa.Perm) ([]byte, error) {
+func (v *View) Prefix(addr, size uint64, need access.Perm) ([]byte, error) {
 	w, ok := v.Window(addr)
 	if !ok {
 		return nil, &PageFault{Addr: addr}

@@ -1,20 +1,22 @@
 package isa
 
+import "github.com/gohal/gohal/internal/sim/access"
+
 // addressSpace is one worker's view of memory.
 type addressSpace struct {
-	memory  Memory
-	windows [8]Window // those used most recently
+	memory  access.Memory
+	windows [8]access.Window // those used most recently
 	oldest  int
 }
 
-func (k AccessKind) needs() Perm {
-	return [...]Perm{Read: PermRead, Write: PermWrite, Atomic: PermRead | PermWrite, Fetch: PermExecute}[k]
+func permissionFor(k access.Kind) access.Perm {
+	return [...]access.Perm{access.Read: access.PermRead, access.Write: access.PermWrite, access.Atomic: access.PermRead | access.PermWrite, access.Fetch: access.PermExecute}[k]
 }
 
 // from returns the bytes from addr to the end of its window, or why there are none.
-func (a *addressSpace) from(addr uint64, kind AccessKind) ([]byte, FaultKind) {
+func (a *addressSpace) from(addr uint64, kind access.Kind) ([]byte, FaultKind) {
 	window := a.find(addr)
-	switch needs := kind.needs(); {
+	switch needs := permissionFor(kind); {
 	case window == nil:
 		return nil, FaultUnmapped
 	case window.Perm&needs != needs:
@@ -23,14 +25,14 @@ func (a *addressSpace) from(addr uint64, kind AccessKind) ([]byte, FaultKind) {
 	return window.Data[addr-window.Addr:], 0
 }
 
-func (a *addressSpace) find(addr uint64) *Window {
+func (a *addressSpace) find(addr uint64) *access.Window {
 	for i := range a.windows {
-		if window := &a.windows[i]; window.contains(addr) {
+		if window := &a.windows[i]; contains(window, addr) {
 			return window
 		}
 	}
 	found, ok := a.memory.Window(addr)
-	if !ok || !found.contains(addr) {
+	if !ok || !contains(&found, addr) {
 		return nil
 	}
 	window := &a.windows[a.oldest]
@@ -38,17 +40,17 @@ func (a *addressSpace) find(addr uint64) *Window {
 	return window
 }
 
-func (w *Window) contains(addr uint64) bool { return addr-w.Addr < uint64(len(w.Data)) }
+func contains(w *access.Window, addr uint64) bool { return addr-w.Addr < uint64(len(w.Data)) }
 
 // copyMemory moves b to addr if kind is Write, and otherwise from it, across windows.
-func (a *addressSpace) copyMemory(b []byte, addr uint64, kind AccessKind) *Fault {
+func (a *addressSpace) copyMemory(b []byte, addr uint64, kind access.Kind) *Fault {
 	for len(b) > 0 {
 		data, refusal := a.from(addr, kind)
 		if refusal != 0 {
-			return &Fault{Kind: refusal, Access: Access{Addr: addr, Size: uint64(len(b)), Kind: kind}}
+			return &Fault{Kind: refusal, Access: access.Access{Addr: addr, Size: uint64(len(b)), Kind: kind}}
 		}
 		var n int
-		if kind == Write {
+		if kind == access.Write {
 			n = copy(data, b)
 		} else {
 			n = copy(b, data)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 func tripleLoop(n int, a, b, c []float32) {
@@ -26,7 +28,7 @@ func BenchmarkTiledProduct(b *testing.B) {
 	random := rand.New(rand.NewPCG(5, 6))
 	x, y := generate(n*n, func(int) float32 { return random.Float32() }), generate(n*n, func(int) float32 { return random.Float32() })
 	for _, g := range build(b, "optimised") {
-		for _, footprint := range []*Footprint{nil, {}} {
+		for _, footprint := range []*access.Footprint{nil, {}} {
 			b.Run(g.chip.Name+choose(footprint == nil, "", "/footprint"), func(b *testing.B) {
 				want := make([]float32, n*n)
 				got := upload(g, want)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -78,15 +79,15 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 }
 
 func (c *compiler) cacheControl(in *decode.Inst) step {
-	scope := choose(c.isa.ScopeBits, c.scope(Read, in), ScopeSystem)
+	scope := choose(c.isa.ScopeBits, c.scope(access.Read, in), access.ScopeSystem)
 	switch in.Name {
 	case "buffer_wbl2":
 		return func(w *wave) { w.release(scope) }
 	case "buffer_inv", "buffer_invl2", "buffer_gl1_inv":
 	case "buffer_wbinvl1", "buffer_wbinvl1_vol":
-		scope = ScopeAgent
+		scope = access.ScopeAgent
 	case "buffer_gl0_inv":
-		scope = ScopeCached
+		scope = access.ScopeCached
 	default:
 		return nil
 	}
@@ -105,22 +106,22 @@ func (o *bufferOp) execute(w *wave) {
 			inside |= 1 << i
 			continue
 		}
-		for end := uint64(4); end < t.size && t.kind != Atomic; end += 4 {
+		for end := uint64(4); end < t.size && t.kind != access.Atomic; end += 4 {
 			dwords[i] += uint8(bit(r.holds(o.Indexed, index, offset+end)))
 		}
 	}
-	access := (*transfer).global
+	perform := (*transfer).global
 	if r.addLane && r.indexStride != 0 && r.base-w.slot < w.slotSize {
-		access = (*transfer).withinSlot
+		perform = (*transfer).withinSlot
 	}
-	access(t, w, inside, stride)
+	perform(t, w, inside, stride)
 	for i := range lanesOf(w.exec() &^ inside) {
 		addr := w.addresses[i]
 		t.outOfRange(w, 1<<i)
 		if dwords[i] != 0 {
 			partial := *t
 			partial.size, w.addresses[i] = 4*uint64(dwords[i]), addr
-			access(&partial, w, 1<<i, stride)
+			perform(&partial, w, 1<<i, stride)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -134,7 +135,7 @@ func (w *wave) fetch(pc uint64) ([]uint32, *Fault) {
 	words := make([]uint32, 0, decode.MaxWords)
 	for ; len(words) < cap(words); pc += 4 {
 		var word [4]byte
-		if fault := w.copyMemory(word[:], pc, Fetch); fault != nil {
+		if fault := w.copyMemory(word[:], pc, access.Fetch); fault != nil {
 			return words, fault
 		}
 		words = append(words, binary.LittleEndian.Uint32(word[:]))

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -16,7 +17,7 @@ func (c *compiler) control(name string, in *decode.Inst) step {
 		"s_wakeup", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm":
 		return nothing // waits and hints: every instruction here is complete before the next starts
 	case "s_waitcnt_vscnt":
-		return func(w *wave) { w.release(ScopeSystem) }
+		return func(w *wave) { w.release(access.ScopeSystem) }
 	case "s_icache_inv":
 		return func(w *wave) { w.processor.InvalidateCode(0, ^uint64(0)) }
 	case "s_endpgm":

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -26,7 +27,7 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 	name := parseMemoryName(in.Name)
 	returns, byLane, twice, far := name.take("rtn"), name.take("addtid"), name.take("2addr"), name.take("stride64")
 	t := c.transfer(name, in)
-	if t.kind == Atomic {
+	if t.kind == access.Atomic {
 		t.dst, t.compared = choose(returns, t.dst, decode.None), in.Src[1]
 		if strings.HasPrefix(in.Name, "ds_cmpst_") { // gfx9 has the compared value first
 			t.data, t.compared = t.compared, t.data
@@ -56,7 +57,7 @@ func twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
 // countLanes adds the number of active lanes to a counter, or takes it away.
 func countLanes(in *decode.Inst) step {
 	update, size := findAtomic(choose(in.Name == "ds_append", "add", "sub"), "u32")
-	t := &transfer{kind: Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
+	t := &transfer{kind: access.Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
 	dst, offset := in.Dst, uint32(in.Imm)
 	return func(w *wave) {
 		exec, lane := w.addressOffsets(decode.None, 0, field(w.s[decode.M0], 0, 16)+offset), w.firstLane()

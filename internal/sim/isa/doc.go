@@ -3,7 +3,7 @@
 //
 // A [Processor] stands for the compute units of one GPU. It takes a [Launch],
 // sets up each wavefront's registers from the kernel descriptor as hardware
-// does, and interprets the code against the caller's [Memory]. Whatever stops a
+// does, and interprets the code against the caller's [access.Memory]. Whatever stops a
 // kernel is a [*Fault].
 //
 // Package decode gives every generation's instructions one shape. Each is compiled

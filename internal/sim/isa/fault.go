@@ -3,6 +3,8 @@ package isa
 import (
 	"fmt"
 	"strings"
+
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // FaultKind says what stopped a kernel.
@@ -30,7 +32,7 @@ func (k FaultKind) String() string {
 // Fault is the first thing that went wrong in a dispatch.
 type Fault struct {
 	Kind   FaultKind
-	Access Access // for the memory faults
+	Access access.Access // for the memory faults
 	TrapID uint8
 	Err    error // the cause in more detail, or nil
 

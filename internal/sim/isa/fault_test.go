@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -21,7 +22,7 @@ func TestBadAddressNamesInstructionAndWorkItem(t *testing.T) {
 		from, to := upload(g, make([]uint32, 128)), upload(g, make([]uint32, 100))
 		fault := faultOf(t, g, g.launch("copy", line(128, 64), from, to, uint32(1)))
 		assert.Equal(t, FaultUnmapped, fault.Kind)
-		assert.Equal(t, Access{Addr: to.Addr + 400, Size: 4, Kind: Write}, fault.Access)
+		assert.Equal(t, access.Access{Addr: to.Addr + 400, Size: 4, Kind: access.Write}, fault.Access)
 		assert.Equal(t, [3]uint32{1, 0, 0}, fault.Workgroup)
 		assert.Equal(t, [3]uint32{36, 0, 0}, fault.WorkItem)
 		offset := g.object.Kernel("copy").EntryOffset + uint64(fault.Offset)
@@ -33,20 +34,20 @@ func TestBadAddressNamesInstructionAndWorkItem(t *testing.T) {
 
 func TestPermissions(t *testing.T) {
 	onEveryTarget(t, func(t *testing.T, g *gpu) {
-		readOnly := g.allocate(4, PermRead)
-		for kind, l := range map[AccessKind]*Launch{
-			Read:   g.launch("copy", line(1, 1), g.allocate(4, 0), readOnly, uint32(1)),
-			Write:  g.launch("copy", line(1, 1), readOnly, readOnly, uint32(1)),
-			Atomic: g.launch("count", line(1, 1), readOnly),
+		readOnly := g.allocate(4, access.PermRead)
+		for kind, l := range map[access.Kind]*Launch{
+			access.Read:   g.launch("copy", line(1, 1), g.allocate(4, 0), readOnly, uint32(1)),
+			access.Write:  g.launch("copy", line(1, 1), readOnly, readOnly, uint32(1)),
+			access.Atomic: g.launch("count", line(1, 1), readOnly),
 		} {
 			fault := faultOf(t, g, l)
 			assert.Equal(t, FaultPermission, fault.Kind)
 			assert.Equal(t, kind, fault.Access.Kind)
 		}
-		g.windows[0].Perm &^= PermExecute
+		g.windows[0].Perm &^= access.PermExecute
 		fault := faultOf(t, g, g.launch("trap", line(1, 1), uint32(1)))
 		assert.Equal(t, FaultPermission, fault.Kind)
-		assert.Equal(t, Fetch, fault.Access.Kind)
+		assert.Equal(t, access.Fetch, fault.Access.Kind)
 	})
 }
 
@@ -55,7 +56,7 @@ func TestValueMayStraddleWindows(t *testing.T) {
 		whole := upload(g, []byte("..abcdefgh........"))
 		g.windows = g.windows[:len(g.windows)-1]
 		for i := 0; i < len(whole.Data); i += 4 {
-			g.windows = append(g.windows, Window{whole.Addr + uint64(i), whole.Data[i:min(i+4, len(whole.Data))], whole.Perm})
+			g.windows = append(g.windows, access.Window{Addr: whole.Addr + uint64(i), Data: whole.Data[i:min(i+4, len(whole.Data))], Perm: whole.Perm})
 		}
 		g.run(t, "copy", line(2, 2), whole.Addr+2, whole.Addr+10, uint32(1))
 		assert.Equal(t, "..abcdefghabcdefgh", string(whole.Data))

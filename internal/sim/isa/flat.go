@@ -3,6 +3,7 @@ package isa
 import (
 	"math/bits"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -33,7 +34,7 @@ func thenToLDS(load step, in *decode.Inst) step {
 	if !in.ToLDS {
 		return load
 	}
-	store, offset := &transfer{kind: Write, size: 4, data: vectorSpare}, uint32(in.Imm)
+	store, offset := &transfer{kind: access.Write, size: 4, data: vectorSpare}, uint32(in.Imm)
 	return func(w *wave) {
 		load(w)
 		store.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset)))

@@ -3,26 +3,28 @@ package isa
 import (
 	"cmp"
 	"slices"
+
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // recorder collects one worker's accesses.
 type recorder struct {
-	lists [Atomic + 1][ScopeSystem + 1]accessList
+	lists [access.Atomic + 1][access.ScopeSystem + 1]accessList
 }
 
 // accessList holds ranges of one kind and scope. It is merged whenever it has
 // doubled, so that its size follows the footprint and not the running time.
 type accessList struct {
-	ranges []Access
+	ranges []access.Access
 	merged int
 }
 
-func (r *recorder) add(a Access) { r.lists[a.Kind][a.Scope].add(a) }
+func (r *recorder) add(a access.Access) { r.lists[a.Kind][a.Scope].add(a) }
 
-func (l *accessList) add(a Access) {
+func (l *accessList) add(a access.Access) {
 	const recent, slack = 4, 1024
 	for i := len(l.ranges) - 1; i >= max(len(l.ranges)-recent, 0); i-- {
-		if l.ranges[i].absorb(a) {
+		if absorb(&l.ranges[i], a) {
 			return
 		}
 	}
@@ -34,7 +36,7 @@ func (l *accessList) add(a Access) {
 }
 
 // absorb extends a over b, if b starts in it or right after it.
-func (a *Access) absorb(b Access) bool {
+func absorb(a *access.Access, b access.Access) bool {
 	if b.Addr-a.Addr > a.Size {
 		return false
 	}
@@ -43,8 +45,8 @@ func (a *Access) absorb(b Access) bool {
 }
 
 // widenWrites notes that everything written so far has reached the scope.
-func (r *recorder) widenWrites(scope Scope) {
-	for _, kind := range [...]AccessKind{Write, Atomic} {
+func (r *recorder) widenWrites(scope access.Scope) {
+	for _, kind := range [...]access.Kind{access.Write, access.Atomic} {
 		for narrower := range scope {
 			list := &r.lists[kind][narrower]
 			for _, a := range list.ranges {
@@ -57,7 +59,7 @@ func (r *recorder) widenWrites(scope Scope) {
 }
 
 // drain appends all accesses to the slice, and forgets them.
-func (r *recorder) drain(to []Access) []Access {
+func (r *recorder) drain(to []access.Access) []access.Access {
 	for kind := range r.lists {
 		for scope, list := range r.lists[kind] {
 			to = append(to, list.ranges...)
@@ -68,8 +70,8 @@ func (r *recorder) drain(to []Access) []Access {
 }
 
 // coalesce sorts and merges accesses in place.
-func coalesce(all []Access) []Access {
-	slices.SortFunc(all, func(a, b Access) int {
+func coalesce(all []access.Access) []access.Access {
+	slices.SortFunc(all, func(a, b access.Access) int {
 		if a.Kind != b.Kind || a.Scope != b.Scope {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Scope, b.Scope))
 		}
@@ -77,7 +79,7 @@ func coalesce(all []Access) []Access {
 	})
 	kept := all[:0]
 	for _, a := range all {
-		if n := len(kept) - 1; n < 0 || kept[n].Kind != a.Kind || kept[n].Scope != a.Scope || !kept[n].absorb(a) {
+		if n := len(kept) - 1; n < 0 || kept[n].Kind != a.Kind || kept[n].Scope != a.Scope || !absorb(&kept[n], a) {
 			kept = append(kept, a)
 		}
 	}
@@ -88,11 +90,11 @@ func coalesce(all []Access) []Access {
 func (k *worker) observed() bool { return k.launch.Check != nil || k.launch.Footprint != nil }
 
 // observeLanes checks and records the lanes' accesses, joining neighbours.
-func (w *wave) observeLanes(lanes uint64, each Access) {
+func (w *wave) observeLanes(lanes uint64, each access.Access) {
 	run, members := each, uint64(0)
 	for i := range lanesOf(lanes) {
 		each.Addr = w.addresses[i]
-		if members == 0 || !run.absorb(each) {
+		if members == 0 || !absorb(&run, each) {
 			w.observeRun(run, members, each.Size)
 			run, members = each, 0
 		}
@@ -101,7 +103,7 @@ func (w *wave) observeLanes(lanes uint64, each Access) {
 	w.observeRun(run, members, each.Size)
 }
 
-func (w *wave) observeRun(run Access, members, laneSize uint64) {
+func (w *wave) observeRun(run access.Access, members, laneSize uint64) {
 	switch {
 	case members == 0:
 	case w.launch.Check == nil || w.launch.Check(run) == nil:
@@ -114,7 +116,7 @@ func (w *wave) observeRun(run Access, members, laneSize uint64) {
 	}
 }
 
-func (w *wave) observe(lane int, a Access) {
+func (w *wave) observe(lane int, a access.Access) {
 	if w.launch.Check != nil {
 		if err := w.launch.Check(a); err != nil {
 			w.fail(lane, &Fault{Kind: FaultCheck, Access: a, Err: err})
@@ -123,24 +125,24 @@ func (w *wave) observe(lane int, a Access) {
 	w.record(a)
 }
 
-func (k *worker) record(a Access) {
+func (k *worker) record(a access.Access) {
 	if k.launch.Footprint == nil {
 		return
 	}
-	if a.Kind != Write {
+	if a.Kind != access.Write {
 		a.Scope = max(a.Scope, k.acquired)
 	}
 	k.recorder.add(a)
 }
 
 // acquire notes a cache invalidation, which serves the rest of the workgroup.
-func (k *worker) acquire(scope Scope) {
+func (k *worker) acquire(scope access.Scope) {
 	k.fence.Add(1)
 	k.acquired = max(k.acquired, scope)
 }
 
 // release notes a write-back of the caches.
-func (k *worker) release(scope Scope) {
+func (k *worker) release(scope access.Scope) {
 	k.fence.Add(1)
 	if k.launch.Footprint != nil {
 		k.recorder.widenWrites(scope)

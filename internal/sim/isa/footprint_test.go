@@ -10,15 +10,16 @@ import (
 	"pgregory.net/rapid"
 
 	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // footprintIn runs a dispatch and returns its accesses to the buffers.
-func footprintIn(t *testing.T, g *gpu, l *Launch, buffers ...Window) []Access {
+func footprintIn(t *testing.T, g *gpu, l *Launch, buffers ...access.Window) []access.Access {
 	t.Helper()
-	l.Footprint = &Footprint{Accesses: []Access{{Addr: buffers[0].Addr, Size: 1, Kind: Atomic}}}
+	l.Footprint = &access.Footprint{Accesses: []access.Access{{Addr: buffers[0].Addr, Size: 1, Kind: access.Atomic}}}
 	require.NoError(t, g.Run(t.Context(), l))
-	return slices.DeleteFunc(l.Footprint.Accesses, func(a Access) bool {
-		return !slices.ContainsFunc(buffers, func(w Window) bool { return w.contains(a.Addr) })
+	return slices.DeleteFunc(l.Footprint.Accesses, func(a access.Access) bool {
+		return !slices.ContainsFunc(buffers, func(w access.Window) bool { return contains(&w, a.Addr) })
 	})
 }
 
@@ -26,9 +27,9 @@ func TestFootprintIsExact(t *testing.T) {
 	const items = 5000
 	onEveryBuild(t, func(t *testing.T, g *gpu) {
 		from, to := upload(g, make([]uint32, 2*items)), upload(g, make([]uint32, 2*items))
-		want := []Access{{Addr: from.Addr, Size: 4 * items, Kind: Read}}
+		want := []access.Access{{Addr: from.Addr, Size: 4 * items, Kind: access.Read}}
 		for i := range uint64(items) {
-			want = append(want, Access{Addr: to.Addr + 8*i, Size: 4, Kind: Write})
+			want = append(want, access.Access{Addr: to.Addr + 8*i, Size: 4, Kind: access.Write})
 		}
 		assert.Equal(t, want, footprintIn(t, g, g.launch("copy", line(items, 128), from, to, uint32(2)), from, to))
 	})
@@ -47,8 +48,10 @@ func TestFootprintHasArgumentsButNoScratch(t *testing.T) {
 func TestReleaseWidensOnlyEarlierWrites(t *testing.T) {
 	onEveryTarget(t, func(t *testing.T, g *gpu) {
 		data, flag := upload(g, make([]uint32, 2)), upload(g, []uint32{0})
-		assert.Equal(t, []Access{{data.Addr + 4, 4, Write, ScopeCached}, {data.Addr, 4, Write, ScopeSystem}},
-			footprintIn(t, g, g.launch("publish", line(1, 1), data, flag), data))
+		assert.Equal(t, []access.Access{
+			{Addr: data.Addr + 4, Size: 4, Kind: access.Write, Scope: access.ScopeCached},
+			{Addr: data.Addr, Size: 4, Kind: access.Write, Scope: access.ScopeSystem},
+		}, footprintIn(t, g, g.launch("publish", line(1, 1), data, flag), data))
 	})
 }
 
@@ -57,12 +60,12 @@ func TestCheckBlamesTheLaneOneBytePast(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, g *gpu) {
 		from, to := upload(g, generate(64, func(int) uint32 { return 1 })), upload(g, make([]uint32, 64))
 		l := g.launch("copy", line(64, 64), from, to, uint32(1))
-		l.Check = func(a Access) error {
-			return choose(to.contains(a.Addr) && a.Addr+a.Size > to.Addr+4*20+3, errPast, nil)
+		l.Check = func(a access.Access) error {
+			return choose(contains(&to, a.Addr) && a.Addr+a.Size > to.Addr+4*20+3, errPast, nil)
 		}
 		fault := faultOf(t, g, l)
 		assert.ErrorIs(t, fault, errPast)
-		assert.Equal(t, Access{Addr: to.Addr + 4*20, Size: 4, Kind: Write}, fault.Access)
+		assert.Equal(t, access.Access{Addr: to.Addr + 4*20, Size: 4, Kind: access.Write}, fault.Access)
 		assert.Equal(t, [3]uint32{20, 0, 0}, fault.WorkItem)
 		assert.Zero(t, to.Data[4*20])
 	})
@@ -73,7 +76,7 @@ func TestRecorderCoversExactlyWhatWasAdded(t *testing.T) {
 		var r recorder
 		var want, got [80]bool
 		for range rapid.IntRange(0, 20).Draw(t, "count") {
-			a := Access{Addr: rapid.Uint64Range(1, 64).Draw(t, "addr"), Size: rapid.Uint64Range(1, 8).Draw(t, "size")}
+			a := access.Access{Addr: rapid.Uint64Range(1, 64).Draw(t, "addr"), Size: rapid.Uint64Range(1, 8).Draw(t, "size")}
 			r.add(a)
 			for i := range a.Size {
 				want[a.Addr+i] = true

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // requireReturns checks that Run ends with success, a fault or the deadline, whatever the code.
@@ -18,11 +19,11 @@ func requireReturns(t *testing.T, v variant, code []byte) {
 	t.Helper()
 	g := newGPU(v.target)
 	l := g.bare(v.lanes, code)
-	l.Footprint = new(Footprint)
+	l.Footprint = new(access.Footprint)
 	// Fresh registers point into this memory.
 	const pointer, offset = garbage<<32 | garbage, garbage
 	for _, addr := range []uint64{0, pointer, pointer + offset, pointer%(1<<48) + offset} {
-		g.windows = append(g.windows, Window{addr &^ 0xfff, bytesOf(make([]uint64, 1024)), PermRead | PermWrite})
+		g.windows = append(g.windows, access.Window{Addr: addr &^ 0xfff, Data: bytesOf(make([]uint64, 1024)), Perm: access.PermRead | access.PermWrite})
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 	defer cancel()

@@ -10,12 +10,13 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // gpu is a processor with as much of a driver as the tests need.
 type gpu struct {
 	*Processor
-	windows []Window
+	windows []access.Window
 	next    uint64
 	object  *codeobject.Object
 	image   uint64
@@ -25,19 +26,19 @@ func newGPU(target string) *gpu {
 	return &gpu{Processor: NewProcessor(chip.ByName(target)), next: 0x7f12_ffff_0000}
 }
 
-func (g *gpu) Window(addr uint64) (Window, bool) {
+func (g *gpu) Window(addr uint64) (access.Window, bool) {
 	for _, w := range g.windows {
-		if w.contains(addr) {
+		if contains(&w, addr) {
 			return w, true
 		}
 	}
-	return Window{}, false
+	return access.Window{}, false
 }
 
 // allocate maps size bytes, with a hole behind them.
-func (g *gpu) allocate(size int, perm Perm) Window {
+func (g *gpu) allocate(size int, perm access.Perm) access.Window {
 	const page = 4096
-	w := Window{Addr: g.next, Data: bytesOf(make([]uint64, size/8+1))[:size], Perm: perm}
+	w := access.Window{Addr: g.next, Data: bytesOf(make([]uint64, size/8+1))[:size], Perm: perm}
 	g.windows = append(g.windows, w)
 	g.next += uint64(size/page+2) * page
 	return w
@@ -47,7 +48,7 @@ func (g *gpu) load(elf []byte) (err error) {
 	if g.object, err = codeobject.Parse(elf); err != nil {
 		return err
 	}
-	image := g.allocate(int(g.object.ImageSize), PermRead|PermWrite|PermExecute)
+	image := g.allocate(int(g.object.ImageSize), access.PermRead|access.PermWrite|access.PermExecute)
 	g.image = image.Addr
 	return g.object.Layout(image.Data, image.Addr)
 }
@@ -60,14 +61,14 @@ func encode(value any) []byte {
 	return raw
 }
 
-func upload[T any](g *gpu, values []T) Window {
+func upload[T any](g *gpu, values []T) access.Window {
 	raw := encode(values)
-	w := g.allocate(len(raw), PermRead|PermWrite)
+	w := g.allocate(len(raw), access.PermRead|access.PermWrite)
 	copy(w.Data, raw)
 	return w
 }
 
-func download[T any](tb testing.TB, w Window) []T {
+func download[T any](tb testing.TB, w access.Window) []T {
 	tb.Helper()
 	values := make([]T, len(w.Data)/binary.Size(*new(T)))
 	_, err := binary.Decode(w.Data, binary.LittleEndian, values)
@@ -104,20 +105,20 @@ func (g *gpu) launch(name string, s shape, args ...any) *Launch {
 		hidden[name("block_count")], hidden[name("group_size")] = s.grid[i]/uint32(s.group[i]), s.group[i]
 		hidden[name("remainder")] = uint16(s.grid[i] % uint32(s.group[i]))
 	}
-	kernarg := g.allocate(int(k.KernargSize)+64, PermRead)
+	kernarg := g.allocate(int(k.KernargSize)+64, access.PermRead)
 	for i, a := range k.Args {
 		value, ok := hidden[a.Kind]
 		if !a.Kind.Hidden() {
 			value, ok = args[i], true
 		}
-		if w, isBuffer := value.(Window); isBuffer {
+		if w, isBuffer := value.(access.Window); isBuffer {
 			value = w.Addr
 		}
 		if ok {
 			copy(kernarg.Data[a.Offset:][:a.Size], encode(value))
 		}
 	}
-	packet := g.allocate(64, PermRead)
+	packet := g.allocate(64, access.PermRead)
 	copy(packet.Data[4:], encode(s.group))
 	copy(packet.Data[12:], encode(s.grid))
 	l.Kernarg, l.Packet = kernarg.Addr, packet.Addr
@@ -131,7 +132,7 @@ func (g *gpu) launch(name string, s shape, args ...any) *Launch {
 func (g *gpu) scratch(waveSize, waves uint32) Scratch {
 	const swizzled, addsLane, strideOf64 = 1 << 31, 1 << 23, 3 << 21
 	waveSize = (waveSize + 1023) &^ 1023
-	base := g.allocate(int(waveSize*waves), PermRead|PermWrite).Addr
+	base := g.allocate(int(waveSize*waves), access.PermRead|access.PermWrite).Addr
 	return Scratch{
 		Descriptor: [4]uint32{uint32(base), uint32(base>>32) | swizzled, waveSize * waves, addsLane | strideOf64},
 		Base:       base, WaveSize: waveSize, Waves: waves,

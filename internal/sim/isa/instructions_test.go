@@ -19,6 +19,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -135,7 +136,7 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 func (g *gpu) bare(lanes int, code []byte) *Launch {
 	const entry, lds, private = 256, 1024, 64
 	const sixteenRegisters, keepSubnormals, clampNaN, ieee = 1, 0xf << 16, 1 << 21, 1 << 23
-	image := g.allocate(entry+len(code), PermRead|PermExecute)
+	image := g.allocate(entry+len(code), access.PermRead|access.PermExecute)
 	copy(image.Data[16:], encode(uint64(entry)))
 	copy(image.Data[44:], encode([]uint32{
 		3, sixteenRegisters | keepSubnormals | clampNaN | ieee, 1 << usesScratch, uint32(bit(lanes == 32)) << wantsWave32,
@@ -158,7 +159,7 @@ func startWave(tb testing.TB, v variant, code []byte) *wave {
 	require.Nil(tb, d.prepare(k))
 	require.True(tb, d.awaitScratch(k))
 	k.startGroup(0)
-	w, memory := k.waves[0], g.allocate(4096, PermRead|PermWrite)
+	w, memory := k.waves[0], g.allocate(4096, access.PermRead|access.PermWrite)
 	for i := range memory.Data {
 		memory.Data[i] = byte(i)
 	}

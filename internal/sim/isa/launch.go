@@ -1,8 +1,10 @@
 package isa
 
+import "github.com/gohal/gohal/internal/sim/access"
+
 // Launch is one kernel dispatch, as the packet processor hands it over.
 type Launch struct {
-	Memory Memory
+	Memory access.Memory
 
 	Descriptor uint64 // address of the kernel descriptor: the packet's kernel_object
 	Packet     uint64 // address of the AQL packet
@@ -22,12 +24,12 @@ type Launch struct {
 
 	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
 	// if it then failed.
-	Footprint *Footprint
+	Footprint *access.Footprint
 
 	// Check, if not nil, is asked before each access, from several goroutines.
 	// Neighbouring lanes may be asked about as one range; if that is refused, they
 	// are asked about singly. An error stops the dispatch with FaultCheck.
-	Check func(Access) error
+	Check func(access.Access) error
 }
 
 // Scratch is a queue's private memory. Dispatches that run at once may share it:

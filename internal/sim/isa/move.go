@@ -3,15 +3,16 @@ package isa
 import (
 	"encoding/binary"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
 // move does the transfer in data, which starts at address base and covers all lanes.
 func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
 	switch {
-	case t.kind == Atomic:
+	case t.kind == access.Atomic:
 		t.atomically(w, lanes, data, base)
-	case t.kind == Read && t.scope != ScopeCached && (t.size == 4 || t.size == 8) && stride == packedDwords:
+	case t.kind == access.Read && t.scope != access.ScopeCached && (t.size == 4 || t.size == 8) && stride == packedDwords:
 		t.loadCoherent(w, lanes, data, base)
 	default:
 		t.copyLanes(w, lanes, data, base, stride)
@@ -39,7 +40,7 @@ func (t *transfer) deliver(w *wave, lane int, x uint64) {
 // copyLanes stores if the transfer is a write, and loads otherwise.
 func (t *transfer) copyLanes(w *wave, lanes uint64, data []byte, base, stride uint64) {
 	first, one, two, small := t.dst, gather32, gather64, (*transfer).loadSmall
-	if t.kind == Write {
+	if t.kind == access.Write {
 		first, one, two, small = t.data, scatter32, scatter64, (*transfer).storeSmall
 	}
 	if t.size < 4 {

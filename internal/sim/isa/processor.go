@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -99,7 +100,7 @@ func (d *dispatch) prepare(k *worker) *Fault {
 	}
 	l := &d.launch
 	var raw [descriptorSize]byte
-	if fault := k.copyMemory(raw[:], l.Descriptor, Read); fault != nil {
+	if fault := k.copyMemory(raw[:], l.Descriptor, access.Read); fault != nil {
 		fault.Err = errDescriptor
 		return fault
 	}

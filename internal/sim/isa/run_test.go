@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
@@ -113,7 +114,9 @@ func TestConcurrentDispatchesShareScratch(t *testing.T) {
 	const items = 300
 	fibonacci := []uint32{0, 1, 1, 2, 3, 5, 8, 13, 21}
 	onEveryBuild(t, func(t *testing.T, g *gpu) {
-		outs := generate(4, func(int) Window { return upload(g, generate(items, func(i int) uint32 { return uint32(i % 9) })) })
+		outs := generate(4, func(int) access.Window {
+			return upload(g, generate(items, func(i int) uint32 { return uint32(i % 9) }))
+		})
 		launches := generate(len(outs), func(i int) *Launch { return g.launch("recurse", line(items, 100), outs[i]) })
 		shared := launches[0].Scratch
 		var all sync.WaitGroup
@@ -151,7 +154,7 @@ func TestAtomicsAreAtomicWithTheHost(t *testing.T) {
 }
 
 // startWaiting runs a kernel that waits for the flag to be cleared.
-func startWaiting(ctx context.Context, g *gpu) (flag Window, result <-chan error) {
+func startWaiting(ctx context.Context, g *gpu) (flag access.Window, result <-chan error) {
 	flag, done := upload(g, []uint32{0}), make(chan error, 1)
 	l := g.launch("await", line(1, 1), flag)
 	go func() { done <- g.Run(ctx, l) }()
@@ -226,7 +229,7 @@ func TestSmallDispatchDoesNotAllocate(t *testing.T) {
 	onEveryTarget(t, func(t *testing.T, g *gpu) {
 		data := upload(g, make([]uint32, 64))
 		l := g.launch("copy", line(64, 64), data, data, uint32(1))
-		l.Footprint = new(Footprint)
+		l.Footprint = new(access.Footprint)
 		assert.Zero(t, testing.AllocsPerRun(100, func() { require.NoError(t, g.Run(context.Background(), l)) }))
 	})
 }

@@ -3,6 +3,7 @@ package isa
 import (
 	"encoding/binary"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -14,17 +15,17 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 	case "s_memrealtime":
 		return readClock(in.Dst, realTimeTick, true)
 	case "s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol", "s_gl1_inv":
-		return func(w *wave) { w.acquire(ScopeCached) }
+		return func(w *wave) { w.acquire(access.ScopeCached) }
 	}
 	name := parseMemoryName(in.Name)
 	buffered := name.take("buffer")
 	t := c.transfer(name, in)
-	if t.kind != Read {
+	if t.kind != access.Read {
 		return nil
 	}
 	dst, count := scalarDestination(in.Dst), decode.Operand(t.size/4)
 	base, soffset, immediate := in.SBase, c.scalarSource(in.SOffset, typeInt32, 0), uint64(in.Imm)
-	scope := choose(in.GLC, ScopeAgent, ScopeCached)
+	scope := choose(in.GLC, access.ScopeAgent, access.ScopeCached)
 	if !buffered {
 		return func(w *wave) {
 			w.loadScalars(w.s[dst:dst+count], w.pair(base)+uint64(uint32(soffset.read(w)))+immediate, scope)
@@ -40,14 +41,14 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 	}
 }
 
-func (w *wave) loadScalars(to []uint32, addr uint64, scope Scope) {
+func (w *wave) loadScalars(to []uint32, addr uint64, scope access.Scope) {
 	var value [64]byte
 	addr &^= 3
-	w.polled = w.polled || scope != ScopeCached
+	w.polled = w.polled || scope != access.ScopeCached
 	if w.observed() {
-		w.observe(w.firstLane(), Access{addr, 4 * uint64(len(to)), Read, scope})
+		w.observe(w.firstLane(), access.Access{Addr: addr, Size: 4 * uint64(len(to)), Kind: access.Read, Scope: scope})
 	}
-	if fault := w.copyMemory(value[:4*len(to)], addr, Read); fault != nil {
+	if fault := w.copyMemory(value[:4*len(to)], addr, access.Read); fault != nil {
 		w.fail(w.firstLane(), fault)
 	}
 	for i := range to {

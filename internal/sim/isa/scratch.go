@@ -3,13 +3,15 @@ package isa
 import (
 	"slices"
 	"sync"
+
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // slotTable hands out scratch memory to workgroups, across dispatches.
 type slotTable struct {
 	mu       sync.Mutex
-	taken    []Access      // sorted by address
-	released chan struct{} // closed by the next release, if anybody waits
+	taken    []access.Access // sorted by address
+	released chan struct{}   // closed by the next release, if anybody waits
 }
 
 // take reserves size bytes in the queue's scratch. If there is no room, it returns
@@ -22,7 +24,7 @@ func (t *slotTable) take(s *Scratch, size uint64) (uint64, <-chan struct{}) {
 		addr = max(addr, t.taken[i].Addr+t.taken[i].Size)
 	}
 	if addr-s.Base+size <= uint64(s.Waves)*uint64(s.WaveSize) {
-		t.taken = slices.Insert(t.taken, i, Access{Addr: addr, Size: size})
+		t.taken = slices.Insert(t.taken, i, access.Access{Addr: addr, Size: size})
 		return addr, nil
 	}
 	if t.released == nil {
@@ -34,7 +36,7 @@ func (t *slotTable) take(s *Scratch, size uint64) (uint64, <-chan struct{}) {
 func (t *slotTable) release(addr uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.taken = slices.DeleteFunc(t.taken, func(a Access) bool { return a.Addr == addr })
+	t.taken = slices.DeleteFunc(t.taken, func(a access.Access) bool { return a.Addr == addr })
 	if t.released != nil {
 		close(t.released)
 		t.released = nil

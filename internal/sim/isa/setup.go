@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -38,9 +39,9 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 		return nil
 	}
 	var raw [4 * maxUserRegisters]byte
-	access := Access{Addr: l.Kernarg + 4*uint64(p.preloadOffset), Size: 4 * uint64(p.preloadSize), Kind: Read}
-	k.record(access)
-	if fault := k.copyMemory(raw[:access.Size], access.Addr, Read); fault != nil {
+	preloaded := access.Access{Addr: l.Kernarg + 4*uint64(p.preloadOffset), Size: 4 * uint64(p.preloadSize), Kind: access.Read}
+	k.record(preloaded)
+	if fault := k.copyMemory(raw[:preloaded.Size], preloaded.Addr, access.Read); fault != nil {
 		return fault
 	}
 	for i := range p.preloadSize {
@@ -62,7 +63,7 @@ func (k *worker) startGroup(index uint64) {
 	ldsWords := int((k.launch.GroupSegmentSize + ldsGranule - 1) &^ (ldsGranule - 1) / 8)
 	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords)[:ldsWords]
 	fill(k.ldsWords, garbage<<32|garbage)
-	k.lds, k.acquired = bytesOf(k.ldsWords), ScopeCached
+	k.lds, k.acquired = bytesOf(k.ldsWords), access.ScopeCached
 
 	lanes := uint32(k.program.lanes)
 	count := int((items + lanes - 1) / lanes)

@@ -6,17 +6,18 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
 // transfer is what a vector memory instruction moves, in any address space. Each
 // lane's address is in the workspace.
 type transfer struct {
-	kind   AccessKind
+	kind   access.Kind
 	size   uint64
 	signed bool
 	part   decode.Select // the half of the register that a d16 instruction uses
-	scope  Scope
+	scope  access.Scope
 
 	update   atomicOp
 	dst      decode.Operand // decode.None if an atomic returns nothing
@@ -43,13 +44,15 @@ func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
 
 // global accesses memory that other workgroups can see.
 func (t *transfer) global(w *wave, lanes, stride uint64) {
-	w.polled = w.polled || t.kind != Write && t.scope != ScopeCached
-	w.changed = w.changed || t.kind == Write && lanes != 0
+	w.polled = w.polled || t.kind != access.Write && t.scope != access.ScopeCached
+	w.changed = w.changed || t.kind == access.Write && lanes != 0
 	if w.observed() && stride == packedDwords {
-		w.observeLanes(lanes, Access{Size: t.size, Kind: t.kind, Scope: t.scope})
+		w.observeLanes(lanes, access.Access{Size: t.size, Kind: t.kind, Scope: t.scope})
 	} else if w.observed() {
 		for i := range lanesOf(lanes) {
-			t.pieces(w.addresses[i], stride, func(addr, _, size uint64) { w.observe(i, Access{addr, size, t.kind, t.scope}) })
+			t.pieces(w.addresses[i], stride, func(addr, _, size uint64) {
+				w.observe(i, access.Access{Addr: addr, Size: size, Kind: t.kind, Scope: t.scope})
+			})
 		}
 	}
 	t.mapped(w, lanes, stride)
@@ -90,7 +93,7 @@ func (t *transfer) pieces(addr, stride uint64, visit func(addr, offset, size uin
 // piecewise serves one lane whose value is split, or faults.
 func (t *transfer) piecewise(w *wave, lane, addr, stride uint64) {
 	value := bytesOf(w.bounce[:])
-	if t.kind == Write {
+	if t.kind == access.Write {
 		t.move(w, lane, value, addr, packedDwords)
 	}
 	t.pieces(addr, stride, func(addr, offset, size uint64) {
@@ -98,16 +101,16 @@ func (t *transfer) piecewise(w *wave, lane, addr, stride uint64) {
 			w.fail(firstOf(lane), fault)
 		}
 	})
-	if t.kind == Atomic { // an aligned one cannot be split
+	if t.kind == access.Atomic { // an aligned one cannot be split
 		t.failMisaligned(w, firstOf(lane))
 	}
-	if t.kind == Read {
+	if t.kind == access.Read {
 		t.move(w, lane, value, addr, packedDwords)
 	}
 }
 
 func (t *transfer) failMisaligned(w *wave, lane int) {
-	w.fail(lane, &Fault{Kind: FaultMisaligned, Access: Access{w.addresses[lane], t.size, t.kind, t.scope}})
+	w.fail(lane, &Fault{Kind: FaultMisaligned, Access: access.Access{Addr: w.addresses[lane], Size: t.size, Kind: t.kind, Scope: t.scope}})
 }
 
 var errPastLDS = errors.New("past the end of the workgroup's LDS")
@@ -122,10 +125,10 @@ func (t *transfer) local(w *wave, lanes uint64) {
 			outside |= 1 << i & lanes
 		}
 	}
-	if outside != 0 && t.kind != Read && w.launch.Check != nil {
+	if outside != 0 && t.kind != access.Read && w.launch.Check != nil {
 		lane := firstOf(outside)
-		access := Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
-		w.fail(lane, &Fault{Kind: FaultCheck, Access: access, Err: errPastLDS})
+		refused := access.Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
+		w.fail(lane, &Fault{Kind: FaultCheck, Access: refused, Err: errPastLDS})
 	}
 	t.move(w, lanes&^outside, w.lds, 0, packedDwords)
 	t.outOfRange(w, outside)
@@ -147,7 +150,7 @@ func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 	for i := range lanesOf(lanes) {
 		if offset := w.addresses[i] - w.slot; offset >= w.slotSize || offset+t.extent(stride) > w.slotSize {
 			w.fail(i, &Fault{
-				Kind: FaultUnmapped, Access: Access{Addr: w.addresses[i], Size: t.size, Kind: t.kind},
+				Kind: FaultUnmapped, Access: access.Access{Addr: w.addresses[i], Size: t.size, Kind: t.kind},
 				Err: fmt.Errorf("outside the work-item's %d bytes of scratch", w.slotSize/uint64(w.lanes)),
 			})
 		}
@@ -157,7 +160,7 @@ func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 
 // outOfRange gives the lanes zeros.
 func (t *transfer) outOfRange(w *wave, lanes uint64) {
-	if lanes == 0 || t.kind == Write || t.dst == decode.None {
+	if lanes == 0 || t.kind == access.Write || t.dst == decode.None {
 		return
 	}
 	w.bounce = [2]uint64{}

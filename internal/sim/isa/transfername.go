@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -55,9 +56,9 @@ func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 		if err != nil {
 			c.refuse(errUnsupported)
 		}
-		t.kind, t.size, t.signed = choose(operation == "load", Read, Write), uint64(width/8), suffix[0] == 'i'
+		t.kind, t.size, t.signed = choose(operation == "load", access.Read, access.Write), uint64(width/8), suffix[0] == 'i'
 	} else {
-		t.kind = Atomic
+		t.kind = access.Atomic
 		if t.update, t.size = findAtomic(strings.Replace(operation, "+", "_", 1), suffix); t.update == nil {
 			c.refuse(errUnsupported)
 		}
@@ -67,23 +68,23 @@ func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 	return t
 }
 
-func (c *compiler) scope(kind AccessKind, in *decode.Inst) Scope {
+func (c *compiler) scope(kind access.Kind, in *decode.Inst) access.Scope {
 	switch {
 	case !c.isa.ScopeBits:
-		return choose(in.GLC || in.SC1 || kind == Atomic, ScopeSystem, ScopeCached)
-	case kind == Atomic:
-		return choose(in.SC1, ScopeSystem, ScopeAgent)
+		return choose(in.GLC || in.SC1 || kind == access.Atomic, access.ScopeSystem, access.ScopeCached)
+	case kind == access.Atomic:
+		return choose(in.SC1, access.ScopeSystem, access.ScopeAgent)
 	case in.SC1:
-		return choose(in.GLC, ScopeSystem, ScopeAgent)
+		return choose(in.GLC, access.ScopeSystem, access.ScopeAgent)
 	}
-	return ScopeCached
+	return access.ScopeCached
 }
 
 // vectorTransfer is transfer for the flat, global, scratch and buffer formats.
 func (c *compiler) vectorTransfer(name memoryName, in *decode.Inst) *transfer {
 	name.take("lds")
 	t := c.transfer(name, in)
-	if t.kind == Atomic && !in.GLC {
+	if t.kind == access.Atomic && !in.GLC {
 		t.dst = decode.None
 	}
 	if c.isa.AtomicAddFlushes && strings.HasSuffix(in.Name, "add_f32") {
@@ -92,7 +93,7 @@ func (c *compiler) vectorTransfer(name memoryName, in *decode.Inst) *transfer {
 	if in.ToLDS {
 		t.dst = vectorSpare
 	}
-	if in.TFE || in.ToLDS && (t.kind != Read || t.size > 4) {
+	if in.TFE || in.ToLDS && (t.kind != access.Read || t.size > 4) {
 		c.refuse(errModifier)
 	}
 	return t

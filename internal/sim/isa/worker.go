@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // Scheduling, in instructions.
@@ -38,7 +40,7 @@ type worker struct {
 	executed int  // instructions, up to worthSharing
 	polled   bool // in this round of turns, a read bypassed the caches
 	changed  bool // and shared memory was changed
-	acquired Scope
+	acquired access.Scope
 	fence    atomic.Uint32 // changed only to order the host's own accesses
 	recorder recorder
 
@@ -66,7 +68,7 @@ var (
 
 func (d *dispatch) newWorker() *worker {
 	k := workers.Get()
-	k.dispatch, k.memory, k.executed, k.acquired = d, d.launch.Memory, 0, ScopeCached
+	k.dispatch, k.memory, k.executed, k.acquired = d, d.launch.Memory, 0, access.ScopeCached
 	d.workers.Add(1)
 	return k
 }

@@ -1,4 +1,6 @@
-package isa
+// Package access describes a GPU's use of memory. The instruction set, the page
+// table and the checkers share these types, and so need not import each other.
+package access
 
 // Memory is a GPU's address space. Window is called from several goroutines.
 type Memory interface {
@@ -30,23 +32,23 @@ const (
 type Access struct {
 	Addr  uint64
 	Size  uint64
-	Kind  AccessKind
+	Kind  Kind
 	Scope Scope
 }
 
-// AccessKind says what an access does.
-type AccessKind uint8
+// Kind says what an access does.
+type Kind uint8
 
-// The kinds of access. Fetch appears only in a [Fault].
+// The kinds of access. Fetch appears only in a fault.
 const (
-	Read AccessKind = iota
+	Read Kind = iota
 	Write
 	Atomic
 	Fetch
 )
 
 // String returns the kind in lower case.
-func (k AccessKind) String() string {
+func (k Kind) String() string {
 	return [...]string{"read", "write", "atomic", "fetch"}[k]
 }
 
