@@ -2,7 +2,7 @@ package isa
 
 import "github.com/gohal/gohal/internal/sim/access"
 
-// addressSpace is one worker's view of memory.
+// addressSpace is one worker's View of memory.
 type addressSpace struct {
 	memory  access.Memory
 	windows [8]access.Window // those used most recently

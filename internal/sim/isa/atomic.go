@@ -52,7 +52,7 @@ func findAtomic(operation, suffix string) (op atomicOp, size uint64) {
 	return nil, 0
 }
 
-func integerAtomic[T word](operation string) atomicOp {
+func integerAtomic[T uint32 | int32 | uint64 | int64](operation string) atomicOp {
 	f := map[string]func(old, x, y T) T{
 		"swap":    func(_, x, _ T) T { return x },
 		"cmpswap": func(old, x, y T) T { return choose(old == y, x, old) },
@@ -91,14 +91,16 @@ func floatAtomic[T fp.Float, B uint32 | uint64](operation string, value func(B) 
 
 func packedAdd(f fp.Format) atomicOp {
 	return func(old, x, _ uint64) uint64 {
-		a0, a1 := halves(old).split(f)
-		b0, b1 := halves(x).split(f)
-		return uint64(pack16(f.Encode(fp.AddOdd(a0, b0), fp.NearestEven), f.Encode(fp.AddOdd(a1, b1), fp.NearestEven)))
+		add := func(shift int) uint64 {
+			sum := fp.AddOdd(f.Decode(uint32(old>>shift)), f.Decode(uint32(x>>shift)))
+			return uint64(f.Encode(sum, fp.NearestEven)) << shift
+		}
+		return add(0) | add(16)
 	}
 }
 
 // flushingAdd is a float32 addition that treats subnormal inputs and results as zero.
 func flushingAdd(old, x, _ uint64) uint64 {
-	sum := flushed(math.Float32frombits(uint32(old))) + flushed(math.Float32frombits(uint32(x)))
-	return uint64(math.Float32bits(flushed(sum)))
+	sum := fp.Flush32(math.Float32frombits(uint32(old))) + fp.Flush32(math.Float32frombits(uint32(x)))
+	return uint64(math.Float32bits(fp.Flush32(sum)))
 }

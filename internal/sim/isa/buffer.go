@@ -73,7 +73,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 	}
 	op := &bufferOp{
 		Address: in.Address, transfer: c.vectorTransfer(parseMemoryName(in.Name), in),
-		soffset: c.scalarSource(in.SOffset, typeInt32, 0), offset: uint32(in.Imm),
+		soffset: c.scalarSource(in.SOffset, Int32, 0), offset: uint32(in.Imm),
 	}
 	return thenToLDS(op.execute, in)
 }

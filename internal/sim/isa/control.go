@@ -108,9 +108,9 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 	case "s_getpc_b64":
 		return func(w *wave) { w.setPair(link, next) }
 	case "s_setpc_b64":
-		target, link = c.scalarSource(in.Src[0], typeU64, in.Literal), scalarSink
+		target, link = c.scalarSource(in.Src[0], U64, in.Literal), scalarSink
 	case "s_swappc_b64":
-		target = c.scalarSource(in.Src[0], typeU64, in.Literal)
+		target = c.scalarSource(in.Src[0], U64, in.Literal)
 	case "s_call_b64":
 	default:
 		return nil
@@ -142,7 +142,7 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 		if id != hwMode {
 			c.refuse(fmt.Errorf("hardware register %d: %w", id, errUnsupported))
 		}
-		source = c.scalarSource(in.Src[0], typeInt32, in.Literal)
+		source = c.scalarSource(in.Src[0], Int32, in.Literal)
 	case "s_round_mode":
 		low, width = 0, 4
 	case "s_denorm_mode":
@@ -150,8 +150,8 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 	default:
 		return nil
 	}
-	changed := mode(lowLanes(int(width)) << low)
-	return func(w *wave) { w.mode = w.mode&^changed | mode(source.read(w)<<low)&changed }
+	changed := Mode(lowLanes(int(width)) << low)
+	return func(w *wave) { w.mode = w.mode&^changed | Mode(source.read(w)<<low)&changed }
 }
 
 func (c *compiler) hardwareReader(id uint32) func(*wave) uint32 {
@@ -162,7 +162,7 @@ func (c *compiler) hardwareReader(id uint32) func(*wave) uint32 {
 		return func(w *wave) uint32 { return uint32(w.mode) }
 	case id == hwMemoryBases:
 		return func(w *wave) uint32 {
-			return pack16(uint32(w.launch.ScratchAperture>>48), uint32(w.launch.LDSAperture>>48))
+			return uint32(w.launch.ScratchAperture>>48 | w.launch.LDSAperture>>48<<16)
 		}
 	case id == numbers.WaveID: // the wave's place, on compute unit 0
 		return func(w *wave) uint32 { return w.firstItem / uint32(w.lanes) }

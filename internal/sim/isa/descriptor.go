@@ -39,7 +39,7 @@ type program struct {
 	privateFixed uint32
 	properties   uint64
 	resources    uint32 // COMPUTE_PGM_RSRC2
-	mode         mode
+	mode         Mode
 
 	lanes                      int
 	vectorRegs, accumRegs      int
@@ -56,8 +56,8 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 	p := program{
 		entry: addr + binary.LittleEndian.Uint64(raw[16:]), groupFixed: word(0), privateFixed: word(4),
 		properties: uint64(field(tail, 0, 16)), resources: word(52), lanes: maxLanes,
-		mode: mode(field(rsrc1, 12, 8)) | mode(field(rsrc1, 21, 1))*modeClampNaN |
-			mode(field(rsrc1, 23, 1))*modeIEEE | mode(field(rsrc1, 26, 1))*modeSaturateHalf,
+		mode: Mode(field(rsrc1, 12, 8)) | Mode(field(rsrc1, 21, 1))*ModeClampNaN |
+			Mode(field(rsrc1, 23, 1))*ModeIEEE | Mode(field(rsrc1, 26, 1))*ModeSaturateHalf,
 	}
 	if c.WaveSize == 32 && has(p.properties, wantsWave32) {
 		p.lanes = 32

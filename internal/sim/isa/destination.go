@@ -12,7 +12,7 @@ import (
 // destination is where a vector instruction's result goes, with its modifiers.
 type destination struct {
 	operand decode.Operand
-	valueType
+	Type
 
 	part   decode.Select
 	unused decode.Unused
@@ -21,25 +21,25 @@ type destination struct {
 	plain  bool // the kernel's result is the register's content
 }
 
-func (c *compiler) destination(in *decode.Inst, t valueType) destination {
-	d := destination{operand: in.Dst, valueType: t, part: decode.Dword}
-	if t == typeNone {
+func (c *compiler) destination(in *decode.Inst, t Type) destination {
+	d := destination{operand: in.Dst, Type: t, part: decode.Dword}
+	if t == None {
 		return d
 	}
 	c.register(d.operand)
-	if t.isFloat() {
+	if t.IsFloat() {
 		d.scale, d.clamp = in.OutputScale, in.Clamp
 	}
 	switch {
 	case in.SDWA != nil:
 		d.part, d.unused = in.SDWA.Dst, in.SDWA.Unused
-	case !t.is16():
+	case !t.Is16():
 	case c.addressesHalves(in, d.operand):
 		d.operand, d.part, d.unused = d.operand&^highHalf, decode.Word1, decode.Preserve
 	case c.keepsOtherHalf(in):
 		d.part, d.unused = decode.Word0+decode.Select(in.OpSel>>3), decode.Preserve
 	}
-	d.plain = !t.is16() && !t.is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
+	d.plain = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
 	return d
 }
 
@@ -57,40 +57,40 @@ func (c *compiler) keepsOtherHalf(in *decode.Inst) bool {
 
 func (d *destination) store(w *wave, out *outcome) {
 	n, result := bits.Len64(out.enabled), out.values.vector()
-	if d.is64() {
+	if d.Is64() {
 		d.store64(w, out, n)
 		return
 	}
-	words := view[uint32](result, n)
-	switch d.valueType {
-	case typeF32:
-		modifyOutput(d, view[float32](result, n), out.mode)
-	case typeF16:
-		values := view[float64](result, n)
+	words := View[uint32](result, n)
+	switch d.Type {
+	case F32:
+		modifyOutput(d, View[float32](result, n), out.mode)
+	case F16:
+		values := View[float64](result, n)
 		modifyOutput(d, values, out.mode)
 		words = w.sources[0].low[:n]
 		for i, x := range values {
 			words[i] = roundHalf(x, out.mode)
 		}
-	case typeInt16:
+	case Int16:
 		words = w.sources[0].low[:n]
-		for i, x := range view[uint16](result, n) {
+		for i, x := range View[uint16](result, n) {
 			words[i] = uint32(x)
 		}
 	default:
 	}
-	if out.mode.flushesOutput(d.valueType) {
-		flush(words, d.format())
+	if out.mode.FlushesOutput(d.Type) {
+		fp.Flush(words, d.Format())
 	}
 	d.merge(w.reg(d.operand), words, out.enabled)
 }
 
-func roundHalf(x float64, m mode) uint32 {
+func roundHalf(x float64, m Mode) uint32 {
 	const largest = 65504
-	if m&modeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
+	if m&ModeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
 		x = math.Copysign(largest, x)
 	}
-	return fp.Half.Encode(x, m.rounding(typeF16))
+	return fp.Half.Encode(x, m.Rounding(F16))
 }
 
 func (d *destination) merge(r *register, words []uint32, enabled uint64) {
@@ -118,10 +118,10 @@ func (d *destination) merge(r *register, words []uint32, enabled uint64) {
 }
 
 func (d *destination) store64(w *wave, out *outcome, n int) {
-	if d.valueType == typeF64 {
-		modifyOutput(d, view[float64](out.values.vector(), n), out.mode)
-		if out.mode.flushesOutput(typeF64) {
-			flush(out.values[:n], fp.Double)
+	if d.Type == F64 {
+		modifyOutput(d, View[float64](out.values.vector(), n), out.mode)
+		if out.mode.FlushesOutput(F64) {
+			fp.Flush(out.values[:n], fp.Double)
 		}
 	}
 	low, high := w.reg(d.operand), w.reg(d.operand+1)
@@ -132,9 +132,9 @@ func (d *destination) store64(w *wave, out *outcome, n int) {
 	}
 }
 
-func modifyOutput[T fp.Float](d *destination, values []T, m mode) {
+func modifyOutput[T fp.Float](d *destination, values []T, m Mode) {
 	// Hardware ignores the scale in IEEE mode, and where subnormals are kept.
-	if d.scale != 0 && m&modeIEEE == 0 && m.flushesOutput(d.valueType) {
+	if d.scale != 0 && m&ModeIEEE == 0 && m.FlushesOutput(d.Type) {
 		factor := [...]T{1, 2, 4, 0.5}[d.scale]
 		for i, x := range values {
 			values[i] = choose(x == 0, 0, x*factor)
@@ -144,7 +144,7 @@ func modifyOutput[T fp.Float](d *destination, values []T, m mode) {
 		for i, x := range values {
 			if !fp.IsNaN(x) {
 				values[i] = min(max(x, 0), 1)
-			} else if m&modeClampNaN != 0 {
+			} else if m&ModeClampNaN != 0 {
 				values[i] = 0
 			}
 		}

@@ -13,8 +13,8 @@ const indexedOperandsShift = 12
 // indexing compiles the scalar instructions that choose registers by M0.
 func (c *compiler) indexing(name string, in *decode.Inst) step {
 	const index, operands = 0xff, 0xf << indexedOperandsShift
-	update := func(changed, which uint32, enable mode) step {
-		source := c.scalarSource(in.Src[0], typeInt32, in.Literal)
+	update := func(changed, which uint32, enable Mode) step {
+		source := c.scalarSource(in.Src[0], Int32, in.Literal)
 		return func(w *wave) {
 			next := uint32(source.read(w))&index | which<<indexedOperandsShift
 			w.s[decode.M0] = w.s[decode.M0]&^changed | next&changed
@@ -23,13 +23,13 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 	}
 	switch name {
 	case "s_set_gpr_idx_on":
-		return update(index|operands, uint32(in.Src[1]), modeIndexRegister)
+		return update(index|operands, uint32(in.Src[1]), ModeIndexRegisters)
 	case "s_set_gpr_idx_idx":
 		return update(index, 0, 0)
 	case "s_set_gpr_idx_mode":
 		return update(operands, uint32(in.Imm), 0)
 	case "s_set_gpr_idx_off":
-		return func(w *wave) { w.mode &^= modeIndexRegister }
+		return func(w *wave) { w.mode &^= ModeIndexRegisters }
 	case "s_movrels_b32", "s_movrels_b64", "s_movreld_b32", "s_movreld_b64":
 		return c.scalarRelativeMove(name, in)
 	}
@@ -38,7 +38,7 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 
 func (c *compiler) scalarRelativeMove(name string, in *decode.Inst) step {
 	wide, indexesSource := strings.HasSuffix(name, "b64"), strings.HasPrefix(name, "s_movrels")
-	source, dst := c.scalarSource(in.Src[0], choose(wide, typeU64, typeInt32), in.Literal), in.Dst
+	source, dst := c.scalarSource(in.Src[0], choose(wide, U64, Int32), in.Literal), in.Dst
 	return func(w *wave) {
 		from, to, index := source, dst, uint64(w.s[decode.M0])
 		switch {

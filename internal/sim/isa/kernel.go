@@ -7,57 +7,88 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
-// kernel is what a vector ALU instruction computes, for a run of lanes at once.
-// It also computes inactive lanes, on arbitrary values.
-type kernel struct {
-	dst valueType
-	src [3]valueType
-	run func(*frame)
+// Op is what a vector ALU instruction computes, for all lanes at once. It also
+// computes inactive lanes, on arbitrary values.
+type Op struct {
+	// Dst and Src are the types of the operands.
+	Dst Type
+	Src [3]Type
+	// ReadsMask is set if it takes a lane mask. The instruction has that as its third
+	// source, or in VCC if the third source is an ordinary value.
+	ReadsMask bool
+	Run       func(*Frame)
 
-	readsMask bool // from the third source, or from VCC if that is a value
-	// Bits of the mode that are taken as set and as clear, whatever the register says.
-	forced, denied mode
+	// Bits of the mode that it treats as set, and as clear, whatever the register says.
+	alwaysSet, alwaysClear Mode
 
-	saturating *kernel    // replaces an integer kernel under the clamp modifier
-	directed   [4]*kernel // replaces it, by rounding direction
+	saturating *Op    // the variant of an integer operation for the clamp modifier
+	directed   [4]*Op // the variants for rounding directions other than the nearest
 }
 
-// frame holds a kernel's operands. The result may be one of the sources.
-type frame struct {
-	dst   vector
-	src   [3]vector
-	lanes int
-	mask  uint64 // a lane mask: going in, and coming out
+// Frame holds the operands of an [Op]. Dst may be one of the sources.
+type Frame struct {
+	Dst   Vector
+	Src   [3]Vector
+	Lanes int
+	// Mask has a bit for each lane, such as a carry. An operation may read it, and overwrites it.
+	Mask uint64
 }
 
-type kernels map[string]kernel
+// Lookup returns the operation of a vector instruction, by its name on gfx9.
+func Lookup(name string) (Op, bool) {
+	op, ok := vectorOps()[name]
+	return op, ok
+}
 
-// masked makes a kernel that may take and give a lane mask.
-func masked[D, A, B, C value](f func(d []D, a []A, b []B, c []C, mask uint64) uint64) kernel {
-	return kernel{dst: typeOf[D](), src: [3]valueType{typeOf[A](), typeOf[B](), typeOf[C]()}, run: func(x *frame) {
-		n := x.lanes
-		x.mask = f(view[D](x.dst, n), view[A](x.src[0], n), view[B](x.src[1], n), view[C](x.src[2], n), x.mask)
+// Saturating returns the variant of an integer operation that the clamp modifier selects, if it has one.
+func (op *Op) Saturating() (Op, bool) {
+	if op.saturating == nil {
+		return Op{}, false
+	}
+	return *op.saturating, true
+}
+
+// EffectiveMode returns the mode that applies to the operation. A few ignore parts of the register.
+func (op *Op) EffectiveMode(register Mode) Mode { return register&^op.alwaysClear | op.alwaysSet }
+
+// ForRounding returns the variant that rounds as the mode says.
+func (op *Op) ForRounding(m Mode) *Op {
+	if m&modeRounding != 0 {
+		if variant := op.directed[m.Rounding(op.Dst)]; variant != nil {
+			return variant
+		}
+	}
+	return op
+}
+
+type table map[string]Op
+
+// masked makes an operation that may take and give a lane mask.
+func masked[D, A, B, C value](f func(d []D, a []A, b []B, c []C, mask uint64) uint64) Op {
+	return Op{Dst: typeOf[D](), Src: [3]Type{typeOf[A](), typeOf[B](), typeOf[C]()}, Run: func(x *Frame) {
+		n := x.Lanes
+		x.Mask = f(View[D](x.Dst, n), View[A](x.Src[0], n), View[B](x.Src[1], n), View[C](x.Src[2], n), x.Mask)
 	}}
 }
 
-// loop1, loop2 and loop3 make a kernel from a loop over lanes. The common
+// loop1, loop2 and loop3 make an operation from a loop over lanes. The common
 // instructions are written so, as Go would not inline a function of one lane.
 
-func loop1[D, A value](f func(d []D, a []A)) kernel {
+func loop1[D, A value](f func(d []D, a []A)) Op {
 	return masked(func(d []D, a []A, _, _ []none, _ uint64) uint64 { f(d, a); return 0 })
 }
 
-func loop2[D, A, B value](f func(d []D, a []A, b []B)) kernel {
+func loop2[D, A, B value](f func(d []D, a []A, b []B)) Op {
 	return masked(func(d []D, a []A, b []B, _ []none, _ uint64) uint64 { f(d, a, b); return 0 })
 }
 
-func loop3[D, A, B, C value](f func(d []D, a []A, b []B, c []C)) kernel {
+func loop3[D, A, B, C value](f func(d []D, a []A, b []B, c []C)) Op {
 	return masked(func(d []D, a []A, b []B, c []C, _ uint64) uint64 { f(d, a, b, c); return 0 })
 }
 
-// each1, each2 and each3 make a kernel from a function of one lane.
+// each1, each2 and each3 make an operation from a function of one lane.
 
-func each1[D, A value](f func(A) D) kernel {
+func each1[D, A value](f func(A) D) Op {
 	return loop1(func(d []D, a []A) {
 		for i := range d {
 			d[i] = f(a[i])
@@ -65,7 +96,7 @@ func each1[D, A value](f func(A) D) kernel {
 	})
 }
 
-func each2[D, A, B value](f func(A, B) D) kernel {
+func each2[D, A, B value](f func(A, B) D) Op {
 	return loop2(func(d []D, a []A, b []B) {
 		for i := range d {
 			d[i] = f(a[i], b[i])
@@ -73,7 +104,7 @@ func each2[D, A, B value](f func(A, B) D) kernel {
 	})
 }
 
-func each3[D, A, B, C value](f func(A, B, C) D) kernel {
+func each3[D, A, B, C value](f func(A, B, C) D) Op {
 	return loop3(func(d []D, a []A, b []B, c []C) {
 		for i := range d {
 			d[i] = f(a[i], b[i], c[i])
@@ -81,45 +112,45 @@ func each3[D, A, B, C value](f func(A, B, C) D) kernel {
 	})
 }
 
-func (k kernel) readingMask() kernel {
-	k.readsMask = true
-	return k
+func (op Op) readingMask() Op {
+	op.ReadsMask = true
+	return op
 }
 
 // flushing marks an instruction that has no 32-bit subnormals in any mode.
-func (k kernel) flushing() kernel {
-	k.denied = modeKeep32
-	return k
+func (op Op) flushing() Op {
+	op.alwaysClear = modeKeep32
+	return op
 }
 
 // reversed swaps the first two sources, which must be of one type.
-func (k kernel) reversed() kernel {
-	run := k.run
-	k.run = func(x *frame) {
-		x.src[0], x.src[1] = x.src[1], x.src[0]
+func (op Op) reversed() Op {
+	run := op.Run
+	op.Run = func(x *Frame) {
+		x.Src[0], x.Src[1] = x.Src[1], x.Src[0]
 		run(x)
 	}
-	return k
+	return op
 }
 
-var vectorKernels = sync.OnceValue(func() kernels {
-	all := kernels{}
-	for _, group := range []kernels{
-		commonBitKernels(), commonArithmeticKernels(), carryKernels(), bitKernels(), integerKernels(), byteKernels(),
-		floatKernels(), conversionKernels(), packingKernels(), dotKernels(), comparisonKernels(),
+var vectorOps = sync.OnceValue(func() table {
+	all := table{}
+	for _, group := range []table{
+		commonBitOps(), commonArithmeticOps(), carryOps(), bitOps(), integerOps(), byteOps(),
+		floatOps(), conversionOps(), packingOps(), dotOps(), comparisonOps(),
 	} {
 		maps.Copy(all, group)
 	}
-	for name, variant := range saturatingKernels() {
-		k := all[name]
-		k.saturating = &variant
-		all[name] = k
+	for name, variant := range saturatingOps() {
+		op := all[name]
+		op.saturating = &variant
+		all[name] = op
 	}
 	for r := fp.Up; r <= fp.TowardZero; r++ {
-		for name, variant := range directedKernels(r) {
-			k := all[name]
-			k.directed[r] = &variant
-			all[name] = k
+		for name, variant := range directedOps(r) {
+			op := all[name]
+			op.directed[r] = &variant
+			all[name] = op
 		}
 	}
 	return all

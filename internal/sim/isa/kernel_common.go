@@ -6,8 +6,8 @@ import "math/bits"
 
 const low24 = 1<<24 - 1
 
-func commonBitKernels() kernels {
-	return kernels{
+func commonBitOps() table {
+	return table{
 		"v_mov_b32":     loop1(func(d, a []uint32) { copy(d, a) }),
 		"v_mov_b64":     loop1(func(d, a []uint64) { copy(d, a) }),
 		"v_cndmask_b32": masked(selectByMask[uint32]).readingMask(),
@@ -78,8 +78,8 @@ func selectByMask[T uint16 | uint32](d, a, b []T, _ []none, mask uint64) uint64 
 	return 0
 }
 
-func commonArithmeticKernels() kernels {
-	return kernels{
+func commonArithmeticOps() table {
+	return table{
 		"v_sub_u32":    loop2(subtract[uint32]),
 		"v_subrev_u32": loop2(subtract[uint32]).reversed(),
 		"v_add_u32":    loop2(add[uint32]),
@@ -146,17 +146,17 @@ func convert[D, A number](d []D, a []A) {
 	}
 }
 
-func carryKernels() kernels {
-	withoutCarryIn := func(k kernel) kernel {
-		run := k.run
-		k.run = func(x *frame) {
-			x.mask = 0
+func carryOps() table {
+	withoutCarryIn := func(op Op) Op {
+		run := op.Run
+		op.Run = func(x *Frame) {
+			x.Mask = 0
 			run(x)
 		}
-		return k
+		return op
 	}
 	add, subtract := masked(addWithCarry), masked(subtractWithBorrow)
-	return kernels{
+	return table{
 		"v_add_co_u32":     withoutCarryIn(add),
 		"v_sub_co_u32":     withoutCarryIn(subtract),
 		"v_subrev_co_u32":  withoutCarryIn(subtract).reversed(),

@@ -20,30 +20,30 @@ var conditions = map[string]relation{
 	"t": unordered | ordered, "tru": unordered | ordered,
 }
 
-func comparisonKernels() kernels {
-	k := kernels{}
-	addComparisons[uint16](k, "u16")
-	addComparisons[int16](k, "i16")
-	addComparisons[uint32](k, "u32")
-	addComparisons[int32](k, "i32")
-	addComparisons[uint64](k, "u64")
-	addComparisons[int64](k, "i64")
-	addComparisons[half](k, "f16")
-	addComparisons[float32](k, "f32")
-	addComparisons[float64](k, "f64")
-	k["v_cmp_class_f16"] = classify[uint16, uint16]()
-	k["v_cmp_class_f32"] = classify[uint32, uint32]()
-	k["v_cmp_class_f64"] = classify[uint64, uint32]()
-	return k
+func comparisonOps() table {
+	ops := table{}
+	addComparisons[uint16](ops, "u16")
+	addComparisons[int16](ops, "i16")
+	addComparisons[uint32](ops, "u32")
+	addComparisons[int32](ops, "i32")
+	addComparisons[uint64](ops, "u64")
+	addComparisons[int64](ops, "i64")
+	addComparisons[half](ops, "f16")
+	addComparisons[float32](ops, "f32")
+	addComparisons[float64](ops, "f64")
+	ops["v_cmp_class_f16"] = classify[uint16, uint16]()
+	ops["v_cmp_class_f32"] = classify[uint32, uint32]()
+	ops["v_cmp_class_f64"] = classify[uint64, uint32]()
+	return ops
 }
 
-func addComparisons[T number](k kernels, suffix string) {
+func addComparisons[T number](ops table, suffix string) {
 	for name, accepted := range conditions {
 		var invert uint64
 		if accepted&unordered != 0 {
 			accepted, invert = ^accepted&ordered, ^invert
 		}
-		k["v_cmp_"+name+"_"+suffix] = masked(func(_ []none, a, b []T, _ []none, _ uint64) (mask uint64) {
+		ops["v_cmp_"+name+"_"+suffix] = masked(func(_ []none, a, b []T, _ []none, _ uint64) (mask uint64) {
 			if accepted&less != 0 {
 				mask = lessLanes(a, b)
 			}
@@ -72,8 +72,8 @@ func equalLanes[T number](a, b []T) (mask uint64) {
 	return mask
 }
 
-func classify[T, M integer]() kernel {
-	format := typeOf[T]().format()
+func classify[T, M integer]() Op {
+	format := typeOf[T]().Format()
 	return masked(func(_ []none, a []T, classes []M, _ []none, _ uint64) (mask uint64) {
 		for i := range a {
 			mask |= bit(format.Class(uint64(a[i]))&uint32(classes[i]) != 0) << i

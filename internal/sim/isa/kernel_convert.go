@@ -17,8 +17,8 @@ func toSignedNorm[T float](x T) int16 {
 
 func toUnsignedNorm[T float](x T) uint16 { return toU16(math.RoundToEven(float64(x) * math.MaxUint16)) }
 
-func conversionKernels() kernels {
-	k := kernels{
+func conversionOps() table {
+	ops := table{
 		"v_cvt_f16_f32": loop1(convert[half, float32]),
 		"v_cvt_f16_i16": loop1(convert[half, int16]),
 		"v_cvt_f16_u16": loop1(convert[half, uint16]),
@@ -45,22 +45,22 @@ func conversionKernels() kernels {
 		"v_cvt_off_f32_i4":   each1(func(a uint32) float32 { return float32(signExtend(a, 4)) / 16 }),
 	}
 	for i, digit := range "0123" {
-		k["v_cvt_f32_ubyte"+string(digit)] = each1(func(a uint32) float32 { return float32(uint8(a >> (8 * i))) })
+		ops["v_cvt_f32_ubyte"+string(digit)] = each1(func(a uint32) float32 { return float32(uint8(a >> (8 * i))) })
 	}
-	addEightBit(k, "fp8", fp.FP8, 20)
-	addEightBit(k, "bf8", fp.BF8, 21)
-	return k
+	addEightBit(ops, "fp8", fp.FP8, 20)
+	addEightBit(ops, "bf8", fp.BF8, 21)
+	return ops
 }
 
 // addEightBit adds the conversions of a format with cut fewer fraction bits than a float32.
-func addEightBit(k kernels, name string, f fp.Format, cut uint) {
+func addEightBit(ops table, name string, f fp.Format, cut uint) {
 	decode := func(x uint32) uint64 { return uint64(math.Float32bits(float32(f.Decode(x)))) }
 	encode := func(x float32) uint16 { return uint16(f.Encode(float64(x), fp.NearestEven)) }
-	k["v_cvt_f32_"+name] = each1(func(a uint32) float32 { return float32(f.Decode(a)) })
-	k["v_cvt_pk_f32_"+name] = each1(func(a uint32) uint64 { return decode(a) | decode(a>>8)<<32 })
-	k["v_cvt_pk_"+name+"_f32"] = each2(func(a, b float32) uint16 { return encode(a) | encode(b)<<8 })
+	ops["v_cvt_f32_"+name] = each1(func(a uint32) float32 { return float32(f.Decode(a)) })
+	ops["v_cvt_pk_f32_"+name] = each1(func(a uint32) uint64 { return decode(a) | decode(a>>8)<<32 })
+	ops["v_cvt_pk_"+name+"_f32"] = each2(func(a, b float32) uint16 { return encode(a) | encode(b)<<8 })
 	// Stochastic rounding adds random bits below the last place, and truncates.
-	k["v_cvt_sr_"+name+"_f32"] = each2(func(a float32, random uint32) uint32 {
+	ops["v_cvt_sr_"+name+"_f32"] = each2(func(a float32, random uint32) uint32 {
 		x := float64(a)
 		if !(math.Abs(x) <= f.Largest()) {
 			return uint32(encode(a))
@@ -72,12 +72,12 @@ func addEightBit(k kernels, name string, f fp.Format, cut uint) {
 	})
 }
 
-func packPair[A value, H uint16 | int16](f func(A) H) kernel {
+func packPair[A value, H uint16 | int16](f func(A) H) Op {
 	return each2(func(a, b A) uint32 { return pack16(uint32(f(a)), uint32(f(b))) })
 }
 
-func packingKernels() kernels {
-	return kernels{
+func packingOps() table {
+	return table{
 		"v_pack_b32_f16":       packPair(func(a half) uint16 { return uint16(fp.Half.Encode(float64(a), fp.NearestEven)) }),
 		"v_cvt_pkrtz_f16_f32":  packPair(func(a float32) uint16 { return uint16(fp.Half.Encode(float64(a), fp.TowardZero)) }),
 		"v_cvt_pk_u16_u32":     packPair(func(a uint32) uint16 { return saturateU16(int64(a)) }),

@@ -2,8 +2,8 @@ package isa
 
 import "github.com/gohal/gohal/internal/sim/isa/fp"
 
-func dotKernels() kernels {
-	k := kernels{
+func dotOps() table {
+	ops := table{
 		"v_dot2_f32_f16":  each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.Half, a, b, float64(c))) }),
 		"v_dot2_f32_bf16": each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.BFloat, a, b, float64(c))) }),
 		"v_dot2_f16_f16":  each3(func(a, b halves, c half) half { return half(dot2(fp.Half, a, b, float64(c))) }),
@@ -11,8 +11,8 @@ func dotKernels() kernels {
 			return uint16(fp.BFloat.Encode(dot2(fp.BFloat, a, b, fp.BFloat.Decode(uint32(c))), fp.NearestEven))
 		}),
 	}
-	addIntegerDots(k, false)
-	return k
+	addIntegerDots(ops, false)
+	return ops
 }
 
 // dot2 leaves the one rounding to its caller. The ISA does not say where hardware rounds.
@@ -22,13 +22,19 @@ func dot2(f fp.Format, a, b halves, c float64) float64 {
 	return fp.AddOdd(fp.AddOdd(a0*b0, a1*b1), c)
 }
 
-func addIntegerDots(k kernels, saturate bool) {
-	k["v_dot2_i32_i16"], k["v_dot2_u32_u16"] = integerDot[int32](2, true, true, saturate), integerDot[uint32](2, false, false, saturate)
-	k["v_dot4_i32_i8"], k["v_dot4_u32_u8"] = integerDot[int32](4, true, true, saturate), integerDot[uint32](4, false, false, saturate)
-	k["v_dot8_i32_i4"], k["v_dot8_u32_u4"] = integerDot[int32](8, true, true, saturate), integerDot[uint32](8, false, false, saturate)
+func addIntegerDots(ops table, saturate bool) {
+	ops["v_dot2_i32_i16"], ops["v_dot2_u32_u16"] = integerDot[int32](2, true, true, saturate), integerDot[uint32](2, false, false, saturate)
+	ops["v_dot4_i32_i8"], ops["v_dot4_u32_u8"] = integerDot[int32](4, true, true, saturate), integerDot[uint32](4, false, false, saturate)
+	ops["v_dot8_i32_i4"], ops["v_dot8_u32_u4"] = integerDot[int32](8, true, true, saturate), integerDot[uint32](8, false, false, saturate)
 }
 
-func integerDot[T int32 | uint32](count uint32, signedA, signedB, saturate bool) kernel {
+// SignedDot returns the dot product, with a signed sum, of count integers that are
+// packed into each of two sources. Each source may be signed or not.
+func SignedDot(count uint32, signedA, signedB, saturate bool) Op {
+	return integerDot[int32](count, signedA, signedB, saturate)
+}
+
+func integerDot[T int32 | uint32](count uint32, signedA, signedB, saturate bool) Op {
 	width := uint(32 / count)
 	return each3(func(a, b uint32, c T) T {
 		sum := int64(c)

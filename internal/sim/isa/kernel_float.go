@@ -8,8 +8,8 @@ import (
 
 // A product is converted explicitly before it is added to, or Go might fuse the two.
 
-func floatKernels() kernels {
-	k := kernels{
+func floatOps() table {
+	ops := table{
 		"v_fma_f16": each3(func(a, b, c half) half { return half(fp.AddOdd(float64(a*b), float64(c))) }),
 		"v_fma_f32": loop3(fp.FMA32s),
 		"v_fma_f64": loop3(func(d, a, b, c []float64) {
@@ -21,10 +21,10 @@ func floatKernels() kernels {
 		"v_fma_mixlo_f16": each3(mixToHalf),
 		"v_fma_mixhi_f16": each3(mixToHalf),
 		"v_mad_f16":       each3(unfusedHalf),
-		"v_mad_f32":       each3(func(a, b, c float32) float32 { return flushed(a*b) + c }).flushing(),
+		"v_mad_f32":       each3(func(a, b, c float32) float32 { return fp.Flush32(a*b) + c }).flushing(),
 
 		"v_mul_legacy_f32": each2(legacyProduct),
-		"v_mad_legacy_f32": each3(func(a, b, c float32) float32 { return flushed(legacyProduct(a, b)) + c }).flushing(),
+		"v_mad_legacy_f32": each3(func(a, b, c float32) float32 { return fp.Flush32(legacyProduct(a, b)) + c }).flushing(),
 		"v_fma_legacy_f32": each3(func(a, b, c float32) float32 { return choose(a == 0 || b == 0, c+0, fp.FMA32(a, b, c)) }),
 
 		"v_ldexp_f16": each2(func(a half, n int16) half { return half(math.Ldexp(float64(a), int(min(max(n, -99), 99)))) }),
@@ -36,27 +36,21 @@ func floatKernels() kernels {
 		"v_frexp_exp_i32_f64": each1(exponentOf[int32, float64]),
 		"v_trig_preop_f64":    each2(fp.TrigPreop),
 	}
-	addFloat[half](k, "f16")
-	addFloat[float32](k, "f32")
-	addFloat[float64](k, "f64")
-	addDivision(k, "f32", fp.FMA32)
-	addDivision(k, "f64", math.FMA)
-	addCube(k)
-	return k
+	addFloat[half](ops, "f16")
+	addFloat[float32](ops, "f32")
+	addFloat[float64](ops, "f64")
+	addDivision(ops, "f32", fp.FMA32)
+	addDivision(ops, "f64", math.FMA)
+	addCube(ops)
+	return ops
 }
 
 func mixToHalf(a, b, c float32) half { return half(fp.FMA32(a, b, c)) }
 
 func unfusedHalf(a, b, c half) half {
 	product := []uint32{fp.Half.Encode(float64(a*b), fp.NearestEven)}
-	flush(product, fp.Half)
+	fp.Flush(product, fp.Half)
 	return half(fp.Half.Decode(product[0])) + c
-}
-
-func flushed(x float32) float32 {
-	bits := []uint32{math.Float32bits(x)}
-	flush(bits, fp.Single)
-	return math.Float32frombits(bits[0])
 }
 
 // legacyProduct follows Direct3D 9, where zero times anything is zero.
@@ -67,7 +61,7 @@ func exponentOf[D integer, T float](a T) D {
 	return D(exponent)
 }
 
-func inDouble[T float](f func(float64) float64) kernel {
+func inDouble[T float](f func(float64) float64) Op {
 	return each1(func(a T) T { return T(f(float64(a))) })
 }
 
@@ -80,9 +74,9 @@ var approximations = map[string]func(float64) float64{
 	"v_log_":  math.Log2,
 }
 
-func addFloat[T float](k kernels, suffix string) {
-	format := typeOf[T]().format()
-	for name, op := range (kernels{
+func addFloat[T float](ops table, suffix string) {
+	format := typeOf[T]().Format()
+	for name, op := range (table{
 		"v_add_":    loop2(add[T]),
 		"v_sub_":    loop2(subtract[T]),
 		"v_subrev_": loop2(subtract[T]).reversed(),
@@ -103,17 +97,17 @@ func addFloat[T float](k kernels, suffix string) {
 			return T(format.DivFixup(float64(q), float64(denominator), float64(numerator)))
 		}),
 	}) {
-		k[name+suffix] = op
+		ops[name+suffix] = op
 	}
 	for name, f := range approximations {
-		k[name+suffix] = inDouble[T](f).flushing()
+		ops[name+suffix] = inDouble[T](f).flushing()
 	}
-	addOrder(k, suffix, fp.Min[T], fp.Max[T])
+	addOrder(ops, suffix, fp.Min[T], fp.Max[T])
 }
 
-func addDivision[T float](k kernels, suffix string, fma func(a, b, c T) T) {
-	format := typeOf[T]().format()
-	k["v_div_scale_"+suffix] = masked(func(d, a, denominator, numerator []T, _ uint64) (mask uint64) {
+func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
+	format := typeOf[T]().Format()
+	ops["v_div_scale_"+suffix] = masked(func(d, a, denominator, numerator []T, _ uint64) (mask uint64) {
 		for i := range d {
 			x, scaled := format.DivScale(float64(a[i]), float64(denominator[i]), float64(numerator[i]))
 			d[i], mask = T(x), mask|bit(scaled)<<i
@@ -122,7 +116,7 @@ func addDivision[T float](k kernels, suffix string, fma func(a, b, c T) T) {
 	})
 	fmas := masked(func(d, a, b, c []T, scaled uint64) uint64 {
 		for i := range d {
-			if has(scaled, i) {
+			if scaled>>i&1 != 0 {
 				d[i] = T(format.DivFMAScaled(float64(a[i]), float64(b[i]), float64(c[i])))
 			} else {
 				d[i] = fma(a[i], b[i], c[i])
@@ -130,14 +124,14 @@ func addDivision[T float](k kernels, suffix string, fma func(a, b, c T) T) {
 		}
 		return 0
 	}).readingMask()
-	fmas.forced = modeKeepInput32 | modeKeepInput64
-	k["v_div_fmas_"+suffix] = fmas
+	fmas.alwaysSet = modeKeepInput32 | modeKeepInput64
+	ops["v_div_fmas_"+suffix] = fmas
 }
 
 // addCube adds the instructions that find the face of a cube that a vector points to.
-func addCube(k kernels) {
+func addCube(ops table) {
 	for i, name := range []string{"v_cubeid_f32", "v_cubesc_f32", "v_cubetc_f32", "v_cubema_f32"} {
-		k[name] = each3(func(x, y, z float32) float32 {
+		ops[name] = each3(func(x, y, z float32) float32 {
 			switch ax, ay, az := max(x, -x), max(y, -y), max(z, -z); {
 			case az >= ax && az >= ay:
 				return [...]float32{4 + float32(bit(z < 0)), choose(z < 0, -x, x), -y, 2 * z}[i]
@@ -149,33 +143,33 @@ func addCube(k kernels) {
 	}
 }
 
-// directedKernels are the instructions that round, in a direction other than the nearest.
-func directedKernels(r fp.Rounding) kernels {
-	k := kernels{
+// directedOps are the instructions that round, in a direction other than the nearest.
+func directedOps(r fp.Rounding) table {
+	ops := table{
 		"v_cvt_f32_f64": each1(roundToSingle[float64](r)),
 		"v_cvt_f32_i32": each1(roundToSingle[int32](r)),
 		"v_cvt_f32_u32": each1(roundToSingle[uint32](r)),
 	}
-	addDirected[half, int16](k, "f16", r)
-	addDirected[float32, int32](k, "f32", r)
-	addDirected[float64, int32](k, "f64", r)
-	k["v_fma_mix_f32"] = k["v_fma_f32"]
-	return k
+	addDirected[half, int16](ops, "f16", r)
+	addDirected[float32, int32](ops, "f32", r)
+	addDirected[float64, int32](ops, "f64", r)
+	ops["v_fma_mix_f32"] = ops["v_fma_f32"]
+	return ops
 }
 
 func roundToSingle[A number](r fp.Rounding) func(A) float32 {
 	return func(a A) float32 { return math.Float32frombits(fp.Single.Encode(float64(a), r)) }
 }
 
-func addDirected[T float, E integer](k kernels, suffix string, r fp.Rounding) {
-	format := typeOf[T]().format()
+func addDirected[T float, E integer](ops table, suffix string, r fp.Rounding) {
+	format := typeOf[T]().Format()
 	fma := func(a, b, c T) T { return T(format.Fused(float64(a), float64(b), float64(c), 0, r)) }
 	// A zero of the product's own sign changes no product.
 	scaled := func(a, b float64, scale int) T { return T(format.Fused(a, b, math.Copysign(0, a*b), scale, r)) }
-	k["v_fma_"+suffix] = each3(fma)
-	k["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })
-	k["v_sub_"+suffix] = each2(func(a, b T) T { return fma(b, -1, a) })
-	k["v_subrev_"+suffix] = k["v_sub_"+suffix].reversed()
-	k["v_mul_"+suffix] = each2(func(a, b T) T { return scaled(float64(a), float64(b), 0) })
-	k["v_ldexp_"+suffix] = each2(func(a T, n E) T { return scaled(float64(a), 1, min(max(int(n), -4096), 4096)) })
+	ops["v_fma_"+suffix] = each3(fma)
+	ops["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })
+	ops["v_sub_"+suffix] = each2(func(a, b T) T { return fma(b, -1, a) })
+	ops["v_subrev_"+suffix] = ops["v_sub_"+suffix].reversed()
+	ops["v_mul_"+suffix] = each2(func(a, b T) T { return scaled(float64(a), float64(b), 0) })
+	ops["v_ldexp_"+suffix] = each2(func(a T, n E) T { return scaled(float64(a), 1, min(max(int(n), -4096), 4096)) })
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-func bitKernels() kernels {
-	return kernels{
+func bitOps() table {
+	return table{
 		"v_not_b32":          each1(func(a uint32) uint32 { return ^a }),
 		"v_xnor_b32":         each2(func(a, b uint32) uint32 { return ^(a ^ b) }),
 		"v_or3_b32":          each3(func(a, b, c uint32) uint32 { return a | b | c }),
@@ -37,18 +37,18 @@ func bitKernels() kernels {
 	}
 }
 
-func countLanesBelow(firstLane int) kernel {
+func countLanesBelow(firstLane int) Op {
 	return loop2(func(d, mask, b []uint32) {
 		for i := range d {
-			d[i] = uint32(bits.OnesCount64(uint64(mask[i])<<firstLane&lowLanes(i))) + b[i]
+			d[i] = uint32(bits.OnesCount64(uint64(mask[i])<<firstLane&(1<<uint(i)-1))) + b[i]
 		}
 	})
 }
 
 func signed24(a uint32) int32 { return signExtend(a, 24) }
 
-func integerKernels() kernels {
-	k := kernels{
+func integerOps() table {
+	ops := table{
 		"v_add_i32":        loop2(add[uint32]),
 		"v_sub_i32":        loop2(subtract[uint32]),
 		"v_mul_hi_i32":     each2(mulHigh[int32]),
@@ -62,27 +62,27 @@ func integerKernels() kernels {
 		"v_mul_lo_u16":     loop2(multiply[uint16]),
 	}
 	for _, suffix := range []string{"u16", "i16"} {
-		k["v_add_"+suffix], k["v_sub_"+suffix] = loop2(add[uint16]), loop2(subtract[uint16])
-		k["v_mad_"+suffix] = each3(func(a, b, c uint16) uint16 { return a*b + c })
+		ops["v_add_"+suffix], ops["v_sub_"+suffix] = loop2(add[uint16]), loop2(subtract[uint16])
+		ops["v_mad_"+suffix] = each3(func(a, b, c uint16) uint16 { return a*b + c })
 	}
-	addIntegerOrder[uint16](k, "u16")
-	addIntegerOrder[int16](k, "i16")
-	addIntegerOrder[uint32](k, "u32")
-	addIntegerOrder[int32](k, "i32")
-	return k
+	addIntegerOrder[uint16](ops, "u16")
+	addIntegerOrder[int16](ops, "i16")
+	addIntegerOrder[uint32](ops, "u32")
+	addIntegerOrder[int32](ops, "i32")
+	return ops
 }
 
-func addIntegerOrder[T integer](k kernels, suffix string) {
-	addOrder(k, suffix, func(a, b T) T { return min(a, b) }, func(a, b T) T { return max(a, b) })
-	k["v_med3_"+suffix] = each3(func(a, b, c T) T { return max(min(a, b), min(max(a, b), c)) })
+func addIntegerOrder[T integer](ops table, suffix string) {
+	addOrder(ops, suffix, func(a, b T) T { return min(a, b) }, func(a, b T) T { return max(a, b) })
+	ops["v_med3_"+suffix] = each3(func(a, b, c T) T { return max(min(a, b), min(max(a, b), c)) })
 }
 
-func addOrder[T number](k kernels, suffix string, lesser, greater func(a, b T) T) {
-	k["v_min_"+suffix], k["v_max_"+suffix] = each2(lesser), each2(greater)
-	k["v_min3_"+suffix] = each3(func(a, b, c T) T { return lesser(lesser(a, b), c) })
-	k["v_max3_"+suffix] = each3(func(a, b, c T) T { return greater(greater(a, b), c) })
-	k["v_minmax_"+suffix] = each3(func(a, b, c T) T { return greater(lesser(a, b), c) })
-	k["v_maxmin_"+suffix] = each3(func(a, b, c T) T { return lesser(greater(a, b), c) })
+func addOrder[T number](ops table, suffix string, lesser, greater func(a, b T) T) {
+	ops["v_min_"+suffix], ops["v_max_"+suffix] = each2(lesser), each2(greater)
+	ops["v_min3_"+suffix] = each3(func(a, b, c T) T { return lesser(lesser(a, b), c) })
+	ops["v_max3_"+suffix] = each3(func(a, b, c T) T { return greater(greater(a, b), c) })
+	ops["v_minmax_"+suffix] = each3(func(a, b, c T) T { return greater(lesser(a, b), c) })
+	ops["v_maxmin_"+suffix] = each3(func(a, b, c T) T { return lesser(greater(a, b), c) })
 }
 
 func saturateU16(x int64) uint16 { return clampTo[uint16](x, 0, math.MaxUint16) }
@@ -90,9 +90,9 @@ func saturateI16(x int64) int16  { return clampTo[int16](x, math.MinInt16, math.
 func saturateU32(x int64) uint32 { return clampTo[uint32](x, 0, math.MaxUint32) }
 func saturateI32(x int64) int32  { return clampTo[int32](x, math.MinInt32, math.MaxInt32) }
 
-// saturatingKernels are integer instructions under the clamp modifier.
-func saturatingKernels() kernels {
-	k := kernels{
+// saturatingOps are integer instructions under the clamp modifier.
+func saturatingOps() table {
+	ops := table{
 		"v_mul_u32_u24": each2(func(a, b uint32) uint32 { return saturateU32(int64(a&low24) * int64(b&low24)) }),
 		"v_mul_i32_i24": each2(func(a, b uint32) int32 { return saturateI32(int64(signed24(a)) * int64(signed24(b))) }),
 		"v_mad_u32_u24": each3(func(a, b, c uint32) uint32 { return saturateU32(int64(a&low24)*int64(b&low24) + int64(c)) }),
@@ -104,43 +104,44 @@ func saturatingKernels() kernels {
 		"v_mad_u32_u16": saturatingMad[uint16](saturateU32),
 		"v_mad_i32_i16": saturatingMad[int16](saturateI32),
 	}
-	addSaturating(k, "u16", saturateU16)
-	addSaturating(k, "i16", saturateI16)
-	addSaturating(k, "u32", saturateU32)
-	addSaturating(k, "i32", saturateI32)
-	k["v_subrev_u16"], k["v_subrev_u32"] = k["v_sub_u16"].reversed(), k["v_sub_u32"].reversed()
-	for name, plain := range carryKernels() {
-		if plain.dst == typeInt32 {
-			k[name] = saturateOnCarry(plain, choose[uint32](strings.HasPrefix(name, "v_add"), math.MaxUint32, 0))
+	addSaturating(ops, "u16", saturateU16)
+	addSaturating(ops, "i16", saturateI16)
+	addSaturating(ops, "u32", saturateU32)
+	addSaturating(ops, "i32", saturateI32)
+	ops["v_subrev_u16"], ops["v_subrev_u32"] = ops["v_sub_u16"].reversed(), ops["v_sub_u32"].reversed()
+	for name, plain := range carryOps() {
+		if plain.Dst == Int32 {
+			ops[name] = saturateOnCarry(plain, choose[uint32](strings.HasPrefix(name, "v_add"), math.MaxUint32, 0))
 		}
 	}
-	addIntegerDots(k, true)
-	addAbsoluteDifferences(k, saturateU32)
-	return k
+	addIntegerDots(ops, true)
+	addAbsoluteDifferences(ops, saturateU32)
+	return ops
 }
 
-func addSaturating[T integer](k kernels, suffix string, saturate func(int64) T) {
-	k["v_add_"+suffix] = each2(func(a, b T) T { return saturate(int64(a) + int64(b)) })
-	k["v_sub_"+suffix] = each2(func(a, b T) T { return saturate(int64(a) - int64(b)) })
+func addSaturating[T integer](ops table, suffix string, saturate func(int64) T) {
+	ops["v_add_"+suffix] = each2(func(a, b T) T { return saturate(int64(a) + int64(b)) })
+	ops["v_sub_"+suffix] = each2(func(a, b T) T { return saturate(int64(a) - int64(b)) })
 }
 
-func saturatingMad[A, D integer](saturate func(int64) D) kernel {
+func saturatingMad[A, D integer](saturate func(int64) D) Op {
 	return each3(func(a, b A, c D) D { return saturate(int64(a)*int64(b) + int64(c)) })
 }
 
-func saturateOnCarry(k kernel, limit uint32) kernel {
-	run := k.run
-	k.run = func(x *frame) {
+func saturateOnCarry(op Op, limit uint32) Op {
+	run := op.Run
+	op.Run = func(x *Frame) {
 		run(x)
-		for i := range lanesOf(x.mask) {
-			view[uint32](x.dst, x.lanes)[i] = limit
+		d := View[uint32](x.Dst, x.Lanes)
+		for i := range d {
+			d[i] = choose(x.Mask>>i&1 != 0, limit, d[i])
 		}
 	}
-	return k
+	return op
 }
 
-func byteKernels() kernels {
-	k := kernels{
+func byteOps() table {
+	ops := table{
 		"v_alignbyte_b32": each3(func(a, b, n uint32) uint32 { return uint32((uint64(a)<<32 | uint64(b)) >> (n & 3 * 8)) }),
 		"v_perm_b32": each3(func(a, b, selectors uint32) (d uint32) {
 			for low := uint(0); low < 32; low += 8 {
@@ -157,8 +158,8 @@ func byteKernels() kernels {
 		"v_qsad_pk_u16_u8":  slidingDifferences(false),
 		"v_mqsad_pk_u16_u8": slidingDifferences(true),
 	}
-	addAbsoluteDifferences(k, func(x int64) uint32 { return uint32(x) })
-	return k
+	addAbsoluteDifferences(ops, func(x int64) uint32 { return uint32(x) })
+	return ops
 }
 
 func selectByte(bytes uint64, selector uint32) uint8 {
@@ -184,15 +185,15 @@ func sumDifferences(a, b uint32, width uint, skipZeros bool) (sum int64) {
 	return sum
 }
 
-func addAbsoluteDifferences(k kernels, narrow func(int64) uint32) {
-	sad := func(width, shift uint, skipZeros bool) kernel {
+func addAbsoluteDifferences(ops table, narrow func(int64) uint32) {
+	sad := func(width, shift uint, skipZeros bool) Op {
 		return each3(func(a, b, c uint32) uint32 { return narrow(sumDifferences(a, b, width, skipZeros)<<shift + int64(c)) })
 	}
-	k["v_sad_u8"], k["v_sad_hi_u8"], k["v_msad_u8"] = sad(8, 0, false), sad(8, 16, false), sad(8, 0, true)
-	k["v_sad_u16"], k["v_sad_u32"] = sad(16, 0, false), sad(32, 0, false)
+	ops["v_sad_u8"], ops["v_sad_hi_u8"], ops["v_msad_u8"] = sad(8, 0, false), sad(8, 16, false), sad(8, 0, true)
+	ops["v_sad_u16"], ops["v_sad_u32"] = sad(16, 0, false), sad(32, 0, false)
 }
 
-func slidingDifferences(skipZeros bool) kernel {
+func slidingDifferences(skipZeros bool) Op {
 	return each3(func(a uint64, b uint32, c uint64) (d uint64) {
 		for i := range 4 {
 			sum := uint16(sumDifferences(uint32(a>>(8*i)), b, 8, skipZeros)) + uint16(c>>(16*i))

@@ -30,7 +30,12 @@ func floatElement(f fp.Format, width uint) element {
 func integerElement(width uint, signed bool) element {
 	return element{
 		width,
-		func(bits uint64) float64 { return float64(integerPart(uint32(bits), width, signed)) },
+		func(bits uint64) float64 {
+			if signed {
+				return float64(signExtend(uint32(bits), width))
+			}
+			return float64(field(uint32(bits), 0, width))
+		},
 		func(x float64) uint64 { return uint64(int64(x)) },
 	}
 }
@@ -118,7 +123,7 @@ func (c *compiler) matrix(name string, in *decode.Inst) step {
 	op.a.element, op.b.element = elements[input], elements[cmp.Or(parts[6], input)]
 	op.c.operand, op.c.element, op.d.element = in.Src[2], elements[result], elements[result]
 	if !op.c.operand.IsVector() {
-		op.c.scalarSource = c.scalarSource(in.Src[2], choose(result == "f64", typeF64, choose(result == "f16", typeF16, typeF32)), in.Literal)
+		op.c.scalarSource = c.scalarSource(in.Src[2], choose(result == "f64", F64, choose(result == "f16", F16, F32)), in.Literal)
 		op.c.constant >>= 16 * bit(result == "bf16")
 	}
 	switch input {
@@ -196,7 +201,7 @@ func (c *compiler) wmma(op *matrixOp, in *decode.Inst, integers bool) {
 	if integers {
 		op.a.element, op.b.element = integerElement(op.a.width, in.Neg&1 != 0), integerElement(op.b.width, in.Neg&2 != 0)
 		if in.Clamp {
-			op.d.encode = func(x float64) uint64 { return uint64(toI32(x)) }
+			op.d.encode = func(x float64) uint64 { return uint64(fp.Saturate(x, math.MinInt32, math.MaxInt32)) }
 		}
 		return
 	}

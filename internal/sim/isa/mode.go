@@ -2,62 +2,60 @@ package isa
 
 import "github.com/gohal/gohal/internal/sim/isa/fp"
 
-// mode is the MODE register. Halves share the settings of doubles.
-type mode uint32
+// Mode is a wave's MODE register. 16-bit floats share the settings of 64-bit ones.
+type Mode uint32
 
+// The fields that only this package reads. A Keep bit keeps subnormals, which are otherwise flushed to zero.
 const (
-	modeRounding      mode = 0x0f
-	modeKeepInput32   mode = 1 << 4 // subnormals are not flushed
-	modeKeepOutput32  mode = 1 << 5
-	modeKeepInput64   mode = 1 << 6
-	modeKeepOutput64  mode = 1 << 7
-	modeKeep32             = modeKeepInput32 | modeKeepOutput32
-	modeKeep               = modeKeep32 | modeKeepInput64 | modeKeepOutput64
-	modeClampNaN      mode = 1 << 8
-	modeIEEE          mode = 1 << 9
-	modeSaturateHalf  mode = 1 << 23
-	modeIndexRegister mode = 1 << 27
+	modeRounding     Mode = 0x0f // two bits for 32-bit floats, then two for the others
+	modeKeepInput32  Mode = 1 << 4
+	modeKeepOutput32 Mode = 1 << 5
+	modeKeepInput64  Mode = 1 << 6
+	modeKeep32            = modeKeepInput32 | modeKeepOutput32
 )
 
-func (m mode) rounding(t valueType) fp.Rounding {
-	if t != typeF32 {
+// The other fields.
+const (
+	ModeClampNaN       Mode = 1 << 8  // DX10_CLAMP: the clamp modifier turns a NaN into 0
+	ModeIEEE           Mode = 1 << 9  // a signalling NaN is told from a quiet one
+	ModeSaturateHalf   Mode = 1 << 23 // FP16_OVFL: a 16-bit overflow gives the largest finite value
+	ModeIndexRegisters Mode = 1 << 27 // GPR_IDX_EN: M0 is added to the numbers of vector registers
+)
+
+// Rounding returns the direction in which results of type t are rounded.
+func (m Mode) Rounding(t Type) fp.Rounding {
+	if t != F32 {
 		m >>= 2
 	}
 	return fp.Rounding(m & 3)
 }
 
-func (m mode) flushesInput(t valueType) bool {
-	return t == typeF32 && m&modeKeepInput32 == 0 || (t == typeF16 || t == typeF64) && m&modeKeepInput64 == 0
+func (m Mode) flushesInput(t Type) bool {
+	return t == F32 && m&modeKeepInput32 == 0 || (t == F16 || t == F64) && m&modeKeepInput64 == 0
 }
 
-func (m mode) flushesOutput(t valueType) bool { return (m >> 1).flushesInput(t) }
-
-// altersInput reports whether a source of type t needs adjustInput.
-func (m mode) altersInput(t valueType) bool {
-	const faithful = modeKeepInput32 | modeKeepInput64 | modeIEEE
-	return m&faithful != faithful && t.isFloat()
+// FlushesOutput reports whether subnormal results of type t become zero.
+func (m Mode) FlushesOutput(t Type) bool {
+	return (m >> 1).flushesInput(t) // each output bit follows its input bit
 }
 
-// adjustInput flushes subnormals, and outside IEEE mode makes every NaN quiet.
-func adjustInput[T uint32 | uint64](values []T, t valueType, m mode) {
+// AltersInput reports whether a source of type t needs [AdjustInput].
+func (m Mode) AltersInput(t Type) bool {
+	const unaltered = modeKeepInput32 | modeKeepInput64 | ModeIEEE
+	return m&unaltered != unaltered && t.IsFloat()
+}
+
+// AdjustInput flushes subnormals, and outside IEEE mode makes every NaN quiet.
+func AdjustInput[T uint32 | uint64](values []T, t Type, m Mode) {
 	if m.flushesInput(t) {
-		flush(values, t.format())
+		fp.Flush(values, t.Format())
 	}
-	if m&modeIEEE == 0 {
-		f := t.format()
+	if m&ModeIEEE == 0 {
+		f := t.Format()
 		for i, x := range values {
 			if uint64(x)&(f.Sign()-1) > f.Exponent() {
 				values[i] |= T(f.Quiet())
 			}
-		}
-	}
-}
-
-func flush[T uint32 | uint64](values []T, f fp.Format) {
-	exponent, sign := T(f.Exponent()), T(f.Sign())
-	for i, x := range values {
-		if x&exponent == 0 {
-			values[i] = x & sign
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (c *compiler) specialise(op *vectorOp, name string, in *decode.Inst) {
 		mixed.Abs = in.NegHi
 		for i := range op.src {
 			lanes := op.src[i].lanes
-			op.src[i] = c.source(&mixed, i, choose(has(uint64(in.OpSelHi), i), typeF16, typeF32))
+			op.src[i] = c.source(&mixed, i, choose(has(uint64(in.OpSelHi), i), F16, F32))
 			op.src[i].widen, op.src[i].lanes = true, lanes
 		}
 		if name == "v_fma_mixhi_f16" {

@@ -2,68 +2,58 @@ package isa
 
 import (
 	"math"
-	"math/bits"
 	"strings"
-	"sync"
 
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// scalarOp is what a scalar ALU instruction computes.
-type scalarOp struct {
-	dst, a, b valueType
-	run       func(w *wave, a, b uint64) uint64
-}
-
-func stateful[D, A, B integer](f func(*wave, A, B) D) scalarOp {
-	return scalarOp{typeOf[D](), typeOf[A](), typeOf[B](), func(w *wave, a, b uint64) uint64 {
-		return uint64(f(w, A(a), B(b)))
-	}}
-}
-
-func keepsSCC[D, A, B integer](f func(A, B) D) scalarOp {
-	return stateful(func(_ *wave, a A, b B) D { return f(a, b) })
-}
-
-func setsSCC[D, A, B integer](f func(A, B) (D, bool)) scalarOp {
-	return stateful(func(w *wave, a A, b B) (d D) {
-		d, w.scc = f(a, b)
-		return d
-	})
-}
-
-// testsResult sets SCC if the result is not zero.
-func testsResult[D, A, B integer](f func(A, B) D) scalarOp {
-	return stateful(func(w *wave, a A, b B) D {
-		d := f(a, b)
-		w.scc = d != 0
-		return d
-	})
-}
-
-func unary[D, A integer](f func(A) D) func(A, none) D { return func(a A, _ none) D { return f(a) } }
-
 func (c *compiler) scalar(name string, in *decode.Inst) step {
 	name, first, second := spellOutScalar(name, in)
-	op, ok := scalarOps()[name]
+	name, savesExec := cutPart(name, "_saveexec")
+	name, writesExec := cutPart(name, "_wrexec")
+	op, ok := LookupScalar(name)
 	if !ok {
 		return nil
 	}
-	a, b := c.scalarSource(first, op.a, in.Literal), c.scalarSource(second, op.b, in.Literal)
+	a, b := c.scalarSource(first, op.A, in.Literal), c.scalarSource(second, op.B, in.Literal)
 	if in.Format == decode.SOPK {
 		b = constant(uint64(in.Imm))
 		if strings.HasSuffix(name, "_u32") {
 			b.constant &= math.MaxUint16
 		}
 	}
-	dst, run := scalarDestination(in.Dst), op.run
+	dst, run := scalarDestination(in.Dst), op.Run
 	switch {
-	case op.dst == typeNone:
-		return func(w *wave) { run(w, a.read(w), b.read(w)) }
-	case op.dst.is64():
-		return func(w *wave) { w.setPair(dst, run(w, a.read(w), b.read(w))) }
+	case savesExec, writesExec:
+		return updateExec(op, a, dst, savesExec)
+	case op.Dst == None:
+		return func(w *wave) { run(&w.scc, a.read(w), b.read(w)) }
+	case op.Dst.Is64():
+		return func(w *wave) { w.setPair(dst, run(&w.scc, a.read(w), b.read(w))) }
 	}
-	return func(w *wave) { w.s[dst] = uint32(run(w, a.read(w), b.read(w))) }
+	return func(w *wave) { w.s[dst] = uint32(run(&w.scc, a.read(w), b.read(w))) }
+}
+
+// cutPart removes a part from a name, and reports whether it was there.
+func cutPart(name, part string) (rest string, found bool) {
+	before, after, found := strings.Cut(name, part)
+	return before + after, found
+}
+
+// updateExec sets EXEC to op(a, EXEC). It writes the old EXEC to dst if savesOld is set, and otherwise the new one.
+func updateExec(op ScalarOp, a scalarSource, dst decode.Operand, savesOld bool) step {
+	run, wide := op.Run, op.Dst.Is64()
+	return func(w *wave) {
+		old := w.pair(decode.Exec)
+		next := run(&w.scc, a.read(w), old)
+		result := choose(savesOld, old, next)
+		if wide {
+			w.setPair(decode.Exec, next)
+			w.setPair(dst, result)
+		} else {
+			w.s[decode.Exec], w.s[dst] = uint32(next), uint32(result)
+		}
+	}
 }
 
 // spellOutScalar gives an instruction that updates its destination the form of
@@ -76,144 +66,4 @@ func spellOutScalar(name string, in *decode.Inst) (base string, a, b decode.Oper
 		return name, in.Src[0], in.Dst
 	}
 	return name, in.Src[0], in.Src[1]
-}
-
-var scalarOps = sync.OnceValue(func() map[string]scalarOp {
-	ops := map[string]scalarOp{
-		"s_movk_i32":        keepsSCC(func(_ none, k uint32) uint32 { return k }),
-		"s_cmovk_i32":       stateful(func(w *wave, old, k uint32) uint32 { return choose(w.scc, k, old) }),
-		"s_sext_i32_i8":     keepsSCC(unary(func(a uint32) int32 { return int32(int8(a)) })),
-		"s_sext_i32_i16":    keepsSCC(unary(func(a uint32) int32 { return int32(int16(a)) })),
-		"s_ashr_i32":        testsResult(func(a int32, n uint32) int32 { return a >> (n & 31) }),
-		"s_ashr_i64":        testsResult(func(a int64, n uint32) int64 { return a >> (n & 63) }),
-		"s_bfe_u32":         testsResult(scalarExtract[uint32]),
-		"s_bfe_i32":         testsResult(scalarExtract[int32]),
-		"s_bfe_u64":         testsResult(scalarExtract[uint64]),
-		"s_bfe_i64":         testsResult(scalarExtract[int64]),
-		"s_flbit_i32":       keepsSCC(unary(leadingSigns[int32])),
-		"s_flbit_i32_i64":   keepsSCC(unary(leadingSigns[int64])),
-		"s_pack_ll_b32_b16": keepsSCC(pack16),
-		"s_pack_lh_b32_b16": keepsSCC(func(a, b uint32) uint32 { return pack16(a, b>>16) }),
-		"s_pack_hl_b32_b16": keepsSCC(func(a, b uint32) uint32 { return pack16(a>>16, b) }),
-		"s_pack_hh_b32_b16": keepsSCC(func(a, b uint32) uint32 { return pack16(a>>16, b>>16) }),
-		"s_bitreplicate_b64_b32": keepsSCC(unary(func(a uint32) (d uint64) {
-			for i := range lanesOf(uint64(a)) {
-				d |= 3 << (2 * i)
-			}
-			return d
-		})),
-	}
-	addScalarArithmetic(ops)
-	addScalarOrder[int32](ops, "i32")
-	addScalarOrder[uint32](ops, "u32")
-	addScalarOrder[uint64](ops, "u64")
-	addScalarBits[uint32](ops, "b32")
-	addScalarBits[uint64](ops, "b64")
-	addScalarLogic[uint32](ops, "b32")
-	addScalarLogic[uint64](ops, "b64")
-	return ops
-})
-
-func addScalarArithmetic(ops map[string]scalarOp) {
-	unsigned := func(x uint64) (uint32, bool) { return uint32(x), x > math.MaxUint32 }
-	signed := func(x int64) (int32, bool) { return int32(x), x != int64(int32(x)) }
-	ops["s_add_u32"] = setsSCC(func(a, b uint32) (uint32, bool) { return unsigned(uint64(a) + uint64(b)) })
-	ops["s_sub_u32"] = setsSCC(func(a, b uint32) (uint32, bool) { return a - b, b > a })
-	ops["s_add_i32"] = setsSCC(func(a, b int32) (int32, bool) { return signed(int64(a) + int64(b)) })
-	ops["s_sub_i32"] = setsSCC(func(a, b int32) (int32, bool) { return signed(int64(a) - int64(b)) })
-	ops["s_addc_u32"] = stateful(func(w *wave, a, b uint32) (d uint32) {
-		d, w.scc = unsigned(uint64(a) + uint64(b) + bit(w.scc))
-		return d
-	})
-	ops["s_subb_u32"] = stateful(func(w *wave, a, b uint32) (d uint32) {
-		d, w.scc = unsigned(uint64(a) - uint64(b) - bit(w.scc))
-		return d
-	})
-	for n, digit := range "1234" {
-		ops["s_lshl"+string(digit)+"_add_u32"] = setsSCC(func(a, b uint32) (uint32, bool) {
-			return unsigned(uint64(a)<<(n+1) + uint64(b))
-		})
-	}
-	ops["s_mul_i32"] = keepsSCC(func(a, b uint32) uint32 { return a * b })
-	ops["s_mul_hi_u32"] = keepsSCC(mulHigh[uint32])
-	ops["s_mul_hi_i32"] = keepsSCC(mulHigh[int32])
-	ops["s_abs_i32"] = testsResult(unary(func(a int32) int32 { return max(a, -a) }))
-	ops["s_absdiff_i32"] = testsResult(func(a, b int32) int32 { return max(a-b, b-a) })
-}
-
-func addScalarOrder[T integer](ops map[string]scalarOp, suffix string) {
-	ops["s_min_"+suffix] = setsSCC(func(a, b T) (T, bool) { return min(a, b), a < b })
-	ops["s_max_"+suffix] = setsSCC(func(a, b T) (T, bool) { return max(a, b), a > b })
-	for name, accepted := range conditions {
-		ops["s_cmp_"+name+"_"+suffix] = setsSCC(func(a, b T) (none, bool) {
-			return 0, accepted&choose(a < b, less, choose(a == b, equal, greater)) != 0
-		})
-	}
-}
-
-func addScalarBits[T uint32 | uint64](ops map[string]scalarOp, suffix string) {
-	last := widthOf[T]() - 1
-	for name, op := range map[string]scalarOp{
-		"s_mov_":       keepsSCC(unary(func(a T) T { return a })),
-		"s_cmov_":      stateful(func(w *wave, a, old T) T { return choose(w.scc, a, old) }),
-		"s_cselect_":   stateful(func(w *wave, a, b T) T { return choose(w.scc, a, b) }),
-		"s_not_":       testsResult(unary(func(a T) T { return ^a })),
-		"s_lshl_":      testsResult(func(a T, n uint32) T { return a << (n & last) }),
-		"s_lshr_":      testsResult(func(a T, n uint32) T { return a >> (n & last) }),
-		"s_bfm_":       keepsSCC(bitMask[T]),
-		"s_brev_":      keepsSCC(unary(func(a T) T { return T(bits.Reverse64(uint64(a)) >> (63 - last)) })),
-		"s_bcnt0_i32_": testsResult(unary(func(a T) uint32 { return uint32(bits.OnesCount64(uint64(^a))) })),
-		"s_bcnt1_i32_": testsResult(unary(func(a T) uint32 { return uint32(bits.OnesCount64(uint64(a))) })),
-		"s_ff0_i32_":   keepsSCC(unary(func(a T) int32 { return trailingZeros(^a) })),
-		"s_ff1_i32_":   keepsSCC(unary(trailingZeros[T])),
-		"s_flbit_i32_": keepsSCC(unary(leadingZeros[T])),
-		"s_bitset0_":   keepsSCC(func(n uint32, old T) T { return old &^ (1 << (n & last)) }),
-		"s_bitset1_":   keepsSCC(func(n uint32, old T) T { return old | 1<<(n&last) }),
-		"s_bitcmp0_":   setsSCC(func(a T, n uint32) (none, bool) { return 0, a>>(n&last)&1 == 0 }),
-		"s_bitcmp1_":   setsSCC(func(a T, n uint32) (none, bool) { return 0, a>>(n&last)&1 == 1 }),
-		"s_wqm_": testsResult(unary(func(a T) (d T) {
-			for i := range lanesOf(uint64(a)) {
-				d |= 0xf << (i &^ 3)
-			}
-			return d
-		})),
-		"s_quadmask_": testsResult(unary(func(a T) (d T) {
-			for i := range lanesOf(uint64(a)) {
-				d |= 1 << (i / 4)
-			}
-			return d
-		})),
-	} {
-		ops[name+suffix] = op
-	}
-}
-
-func addScalarLogic[T uint32 | uint64](ops map[string]scalarOp, suffix string) {
-	for name, f := range map[string]func(a, b T) T{
-		"s_and":   func(a, b T) T { return a & b },
-		"s_or":    func(a, b T) T { return a | b },
-		"s_xor":   func(a, b T) T { return a ^ b },
-		"s_nand":  func(a, b T) T { return ^(a & b) },
-		"s_nor":   func(a, b T) T { return ^(a | b) },
-		"s_xnor":  func(a, b T) T { return ^(a ^ b) },
-		"s_andn1": func(a, b T) T { return b &^ a },
-		"s_andn2": func(a, b T) T { return a &^ b },
-		"s_orn1":  func(a, b T) T { return ^a | b },
-		"s_orn2":  func(a, b T) T { return a | ^b },
-	} {
-		updateExec := func(w *wave, a T, _ none) T {
-			exec := w.pair(decode.Exec)
-			next := f(a, T(exec))
-			w.setPair(decode.Exec, exec&^uint64(^T(0))|uint64(next))
-			w.scc = next != 0
-			return T(exec)
-		}
-		ops[name+"_"+suffix] = testsResult(f)
-		ops[name+"_saveexec_"+suffix] = stateful(updateExec)
-		ops[name+"_wrexec_"+suffix] = stateful(func(w *wave, a T, _ none) T { return f(a, updateExec(w, a, 0)) })
-	}
-}
-
-func scalarExtract[T uint32 | int32 | uint64 | int64](a T, control uint32) T {
-	return extractBits(a, control&(widthOf[T]()-1), field(control, 16, 7))
 }

@@ -10,7 +10,7 @@ import (
 // source is an operand of a vector instruction, with its modifiers.
 type source struct {
 	scalarSource
-	valueType
+	Type
 
 	lanes       *laneMap
 	part        decode.Select
@@ -34,9 +34,9 @@ func (c *compiler) addressesHalves(in *decode.Inst, o decode.Operand) bool {
 	return c.isa.True16 && short && o.IsVector() && o&highHalf != 0
 }
 
-func (c *compiler) source(in *decode.Inst, i int, t valueType) source {
-	s := source{scalarSource: scalarSource{operand: in.Src[i]}, valueType: t, part: decode.Dword}
-	if t == typeNone {
+func (c *compiler) source(in *decode.Inst, i int, t Type) source {
+	s := source{scalarSource: scalarSource{operand: in.Src[i]}, Type: t, part: decode.Dword}
+	if t == None {
 		return s
 	}
 	if !s.operand.IsVector() {
@@ -45,27 +45,27 @@ func (c *compiler) source(in *decode.Inst, i int, t valueType) source {
 	switch {
 	case in.SDWA != nil && i < len(in.SDWA.Src):
 		s.part, s.signed = in.SDWA.Src[i], in.SDWA.Signed[i]
-	case t.is16() && c.addressesHalves(in, s.operand):
+	case t.Is16() && c.addressesHalves(in, s.operand):
 		s.operand, s.part = s.operand&^highHalf, decode.Word1
-	case t.is16() && has(uint64(in.OpSel), i):
+	case t.Is16() && has(uint64(in.OpSel), i):
 		s.part = decode.Word1
 	}
-	sign := t.format().Sign()
+	sign := t.Format().Sign()
 	s.clear, s.flip = sign*uint64(in.Abs>>i&1), sign*uint64(in.Neg>>i&1)
-	if t == typeHalves && in.Format == decode.VOP3P {
+	if t == Halves && in.Format == decode.VOP3P {
 		s.flip = uint64(in.Neg>>i&1)<<15 | uint64(in.NegHi>>i&1)<<31
-	} else if t == typeHalves {
+	} else if t == Halves {
 		s.clear, s.flip = s.clear|s.clear>>16, s.flip|s.flip>>16
 	}
 	return s
 }
 
 // load returns the values of the first n lanes, as the kernel's type.
-func (s *source) load(w *wave, stage *staging, n int, m mode) vector {
+func (s *source) load(w *wave, stage *staging, n int, m Mode) Vector {
 	switch {
-	case s.valueType == typeNone:
+	case s.Type == None:
 		return stage.values.vector()
-	case s.is64():
+	case s.Is64():
 		return s.load64(w, stage, n, m)
 	}
 	var words *register
@@ -74,13 +74,13 @@ func (s *source) load(w *wave, stage *staging, n int, m mode) vector {
 	} else {
 		words = &stage.low
 		x := uint64(uint32(s.read(w)))
-		fill(view[uint64](words.vector(), (n+1)/2), x<<32|x)
+		fill(View[uint64](words.vector(), (n+1)/2), x<<32|x)
 	}
-	if s.part != decode.Dword || s.clear|s.flip != 0 || m.altersInput(s.valueType) {
+	if s.part != decode.Dword || s.clear|s.flip != 0 || m.AltersInput(s.Type) {
 		s.modify(stage.low[:n], words[:n], m)
 		words = &stage.low
 	}
-	if s.is16() {
+	if s.Is16() {
 		return s.convert16(stage.values.vector(), words[:n])
 	}
 	return words.vector()
@@ -115,7 +115,7 @@ func span(part decode.Select) (low, width uint) {
 	return 8 * uint(part), 8
 }
 
-func (s *source) modify(to, from []uint32, m mode) {
+func (s *source) modify(to, from []uint32, m Mode) {
 	low, width := span(s.part)
 	keep, flip := ^uint32(s.clear), uint32(s.flip)
 	if !s.signed {
@@ -125,25 +125,25 @@ func (s *source) modify(to, from []uint32, m mode) {
 	for i, x := range from {
 		to[i] = uint32(int32(x<<left)>>right)&keep ^ flip
 	}
-	if m.altersInput(s.valueType) {
-		adjustInput(to, s.valueType, m)
+	if m.AltersInput(s.Type) {
+		AdjustInput(to, s.Type, m)
 	}
 }
 
-func (s *source) convert16(to vector, from []uint32) vector {
+func (s *source) convert16(to Vector, from []uint32) Vector {
 	switch {
-	case s.valueType == typeInt16:
-		values := view[uint16](to, len(from))
+	case s.Type == Int16:
+		values := View[uint16](to, len(from))
 		for i, x := range from {
 			values[i] = uint16(x)
 		}
 	case s.widen:
-		values := view[float32](to, len(from))
+		values := View[float32](to, len(from))
 		for i, x := range from {
 			values[i] = float32(fp.Half.Decode(x))
 		}
 	default:
-		values := view[float64](to, len(from))
+		values := View[float64](to, len(from))
 		for i, x := range from {
 			values[i] = fp.Half.Decode(x)
 		}
@@ -151,7 +151,7 @@ func (s *source) convert16(to vector, from []uint32) vector {
 	return to
 }
 
-func (s *source) load64(w *wave, stage *staging, n int, m mode) vector {
+func (s *source) load64(w *wave, stage *staging, n int, m Mode) Vector {
 	values := stage.values[:n]
 	if s.operand.IsVector() {
 		low, high := s.register(w, 0, &stage.low)[:n], s.register(w, 1, &stage.high)[:n]
@@ -162,8 +162,8 @@ func (s *source) load64(w *wave, stage *staging, n int, m mode) vector {
 	} else {
 		fill(values, s.read(w)&^s.clear^s.flip)
 	}
-	if m.altersInput(s.valueType) {
-		adjustInput(values, s.valueType, m)
+	if m.AltersInput(s.Type) {
+		AdjustInput(values, s.Type, m)
 	}
 	return stage.values.vector()
 }

@@ -5,15 +5,8 @@ import (
 	"unsafe"
 )
 
-// vector points to one value for each lane. The signature of the kernel that
-// receives it says of which type.
-type vector struct{ first unsafe.Pointer }
-
-func (r *register) vector() vector { return vector{unsafe.Pointer(r)} }
-func (b *buffer) vector() vector   { return vector{unsafe.Pointer(b)} }
-
-// view returns the first n values of v. Only a buffer has room for 8-byte types.
-func view[T any](v vector, n int) []T { return unsafe.Slice((*T)(v.first), n) }
+func (r *register) vector() Vector { return VectorAt(&r[0]) }
+func (b *buffer) vector() Vector   { return VectorAt(&b[0]) }
 
 // bytesOf returns the memory of words, which is aligned for atomic operations.
 func bytesOf(words []uint64) []byte {

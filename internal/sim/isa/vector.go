@@ -8,9 +8,9 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// vectorOp is a kernel with its operands.
+// vectorOp is an ALU operation with its operands.
 type vectorOp struct {
-	kernel     *kernel
+	operation  *Op
 	src        [3]source
 	dst        destination
 	maskIn     scalarSource
@@ -23,12 +23,12 @@ type outcome struct {
 	values  buffer
 	enabled uint64 // the lanes to write
 	mask    uint64
-	mode    mode
+	mode    Mode
 }
 
 // workspace is the temporary storage of one instruction.
 type workspace struct {
-	frame     frame
+	frame     Frame
 	sources   [3]staging
 	outcomes  [2]outcome
 	addresses buffer
@@ -56,7 +56,7 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	}
 	op := c.vectorOp(name, in)
 	return func(w *wave) {
-		if w.mode&modeIndexRegister == 0 {
+		if w.mode&ModeIndexRegisters == 0 {
 			op.execute(w)
 			return
 		}
@@ -85,42 +85,45 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 			op.maskOut = decode.None
 		}
 	}
-	k, in := c.kernelFor(name, in)
-	op.kernel = &k
-	for i, t := range k.src {
+	operation, in := c.operation(name, in)
+	op.operation = &operation
+	for i, t := range operation.Src {
 		op.src[i] = c.source(in, i, t)
 	}
 	if in.DPP != nil {
 		op.src[0].lanes = c.laneMap(in)
 	}
-	op.dst = c.destination(in, k.dst)
-	if k.readsMask {
-		op.maskIn = c.scalarSource(choose(k.src[2] == typeNone, in.Src[2], decode.VCC), typeU64, in.Literal)
+	op.dst = c.destination(in, operation.Dst)
+	if operation.ReadsMask {
+		op.maskIn = c.scalarSource(choose(operation.Src[2] == None, in.Src[2], decode.VCC), U64, in.Literal)
 	}
 	c.specialise(op, name, in)
 	return op
 }
 
-// kernelFor also returns the instruction without the modifiers that the kernel stands for.
-func (c *compiler) kernelFor(name string, in *decode.Inst) (kernel, *decode.Inst) {
+// operation finds what an instruction computes. It also returns the instruction
+// without the modifiers that only served to choose that operation.
+func (c *compiler) operation(name string, in *decode.Inst) (Op, *decode.Inst) {
 	plain := *in
 	switch name {
 	case "v_dot4_i32_iu8", "v_dot8_i32_iu4": // the negation bits say which sources are signed
 		plain.Neg, plain.NegHi = 0, 0
 		count := choose[uint32](name == "v_dot4_i32_iu8", 4, 8)
-		return integerDot[int32](count, in.Neg&1 != 0, in.Neg&2 != 0, in.Clamp), &plain
+		return SignedDot(count, in.Neg&1 != 0, in.Neg&2 != 0, in.Clamp), &plain
 	}
-	k, ok := vectorKernels()[name]
-	switch {
-	case !ok:
+	op, ok := Lookup(name)
+	if !ok {
 		c.refuse(errUnsupported)
-	case !in.Clamp || k.dst.isFloat() || k.dst == typeNone: // on a comparison it only asks for exceptions
-	case k.saturating == nil:
-		c.refuse(errModifier)
-	default:
-		k = *k.saturating
 	}
-	return k, &plain
+	// A float is clamped when it is stored. On a comparison the bit only asks for exceptions.
+	if !in.Clamp || op.Dst.IsFloat() || op.Dst == None {
+		return op, &plain
+	}
+	saturating, ok := op.Saturating()
+	if !ok {
+		c.refuse(errModifier)
+	}
+	return saturating, &plain
 }
 
 func (o *vectorOp) execute(w *wave) {
@@ -136,31 +139,28 @@ func (o *vectorOp) compute(w *wave, out *outcome, last bool) {
 	if exec == 0 {
 		return
 	}
-	k, f, n := o.kernel, &w.frame, bits.Len64(exec)
-	m := w.mode&^k.denied | k.forced
+	operation, f, n := o.operation, &w.frame, bits.Len64(exec)
+	m := operation.EffectiveMode(w.mode)
 	if lanes := o.src[0].lanes; lanes != nil {
 		out.enabled = lanes.enabled(exec)
 	}
-	f.lanes, out.mode = n, m
+	f.Lanes, out.mode = n, m
 	for i := range o.src {
-		f.src[i] = o.src[i].load(w, &w.sources[i], n, m)
+		f.Src[i] = o.src[i].load(w, &w.sources[i], n, m)
 	}
-	if k.readsMask {
-		f.mask = o.maskIn.read(w)
-	}
-	if m&modeRounding != 0 && k.directed[m.rounding(k.dst)] != nil {
-		k = k.directed[m.rounding(k.dst)]
+	if operation.ReadsMask {
+		f.Mask = o.maskIn.read(w)
 	}
 	enabled := out.enabled
-	if f.dst = out.values.vector(); last && o.dst.plain && enabled == lowLanes(n) && !m.flushesOutput(k.dst) {
-		f.dst, out.enabled = w.reg(o.dst.operand).vector(), 0
+	if f.Dst = out.values.vector(); last && o.dst.plain && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
+		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0
 	}
-	k.run(f)
-	out.mask = f.mask & enabled
+	operation.ForRounding(m).Run(f)
+	out.mask = f.Mask & enabled
 }
 
 func (o *vectorOp) commit(w *wave, out *outcome) {
-	if out.enabled != 0 && o.dst.valueType != typeNone {
+	if out.enabled != 0 && o.dst.Type != None {
 		o.dst.store(w, out)
 	}
 	if o.maskOut != decode.None {

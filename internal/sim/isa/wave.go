@@ -46,7 +46,7 @@ type wave struct {
 	firstItem uint32 // the index in the workgroup of lane 0
 	slot      uint64 // the address of its scratch memory
 
-	mode mode
+	mode Mode
 	scc  bool
 	s    [scalarCount]uint32
 	v    [vectorCount]register

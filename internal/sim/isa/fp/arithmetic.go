@@ -138,3 +138,20 @@ func Saturate(x float64, low, high int64) int64 {
 	}
 	return int64(min(max(x, float64(low)), float64(high)))
 }
+
+// Flush replaces each subnormal with a zero of its sign. The values are bit patterns in the format f.
+func Flush[T uint32 | uint64](values []T, f Format) {
+	exponent, sign := T(f.Exponent()), T(f.Sign())
+	for i, x := range values {
+		if x&exponent == 0 {
+			values[i] = x & sign
+		}
+	}
+}
+
+// Flush32 returns x, or a zero of its sign if x is subnormal.
+func Flush32(x float32) float32 {
+	bits := []uint32{math.Float32bits(x)}
+	Flush(bits, Single)
+	return math.Float32frombits(bits[0])
+}
