@@ -1,17 +1,9 @@
 package isa
 
-import "math/bits"
-
-type word interface {
-	uint32 | int32 | uint64 | int64
-}
-
-func widthOf[T word]() uint32 {
-	if one := T(1) << 16; one<<16 == 0 {
-		return 32
-	}
-	return 64
-}
+import (
+	"iter"
+	"math/bits"
+)
 
 func choose[T any](condition bool, yes, no T) T {
 	if condition {
@@ -20,34 +12,41 @@ func choose[T any](condition bool, yes, no T) T {
 	return no
 }
 
-func mulHigh[T uint32 | int32](a, b T) T { return T(int64(a) * int64(b) >> 32) }
+func firstOf(lanes uint64) int { return bits.TrailingZeros64(lanes) & (maxLanes - 1) }
 
-// extractBits extends the field with zeros or its sign, as T is unsigned or signed.
-func extractBits[T word](a T, offset, width uint32) T {
-	if width == 0 {
-		return 0
+// lanesOf yields the lanes that are set in mask.
+func lanesOf(mask uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for ; mask != 0 && yield(firstOf(mask)); mask &= mask - 1 {
+		}
 	}
-	unused := widthOf[T]() - min(width, widthOf[T]())
-	return a >> offset << unused >> unused
 }
 
-func bitMask[T uint32 | uint64](width, offset uint32) T {
-	last := widthOf[T]() - 1
-	return (T(1)<<(width&last) - 1) << (offset & last)
+// runsOf yields the first lane of each unbroken run in mask, and the lane after its last.
+func runsOf(mask uint64) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for mask != 0 {
+			carried := mask + mask&-mask
+			if !yield(firstOf(mask), bits.TrailingZeros64(carried)) {
+				return
+			}
+			mask &= carried
+		}
+	}
 }
 
-// The counts are -1 where there is no bit to stop at.
+func lowLanes(n int) uint64 { return 1<<uint(n) - 1 }
 
-func trailingZeros[T word](a T) int32 {
-	return choose(a == 0, -1, int32(bits.TrailingZeros64(uint64(a))))
+func has(mask uint64, bit int) bool { return mask>>(bit&63)&1 != 0 }
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
-func leadingZeros[T word](a T) int32 {
-	return choose(a == 0, -1, int32(widthOf[T]())-int32(bits.Len64(uint64(a))))
-}
+// field returns width bits of x, from bit low up.
+func field(x uint32, low, width uint) uint32 { return x >> low & (1<<width - 1) }
 
-func leadingSigns[T int32 | int64](a T) int32 { return leadingZeros(max(a, ^a)) }
-
-func clampTo[T uint16 | int16 | uint32 | int32](x, low, high int64) T {
-	return T(min(max(x, low), high))
-}
+func signExtend(x uint32, width uint) int32 { return int32(x<<(32-width)) >> (32 - width) }

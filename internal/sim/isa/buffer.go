@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -73,7 +74,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 	}
 	op := &bufferOp{
 		Address: in.Address, transfer: c.vectorTransfer(parseMemoryName(in.Name), in),
-		soffset: c.scalarSource(in.SOffset, Int32, 0), offset: uint32(in.Imm),
+		soffset: c.scalarSource(in.SOffset, alu.Int32, 0), offset: uint32(in.Imm),
 	}
 	return thenToLDS(op.execute, in)
 }

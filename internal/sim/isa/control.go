@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -108,9 +109,9 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 	case "s_getpc_b64":
 		return func(w *wave) { w.setPair(link, next) }
 	case "s_setpc_b64":
-		target, link = c.scalarSource(in.Src[0], U64, in.Literal), scalarSink
+		target, link = c.scalarSource(in.Src[0], alu.U64, in.Literal), scalarSink
 	case "s_swappc_b64":
-		target = c.scalarSource(in.Src[0], U64, in.Literal)
+		target = c.scalarSource(in.Src[0], alu.U64, in.Literal)
 	case "s_call_b64":
 	default:
 		return nil
@@ -142,7 +143,7 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 		if id != hwMode {
 			c.refuse(fmt.Errorf("hardware register %d: %w", id, errUnsupported))
 		}
-		source = c.scalarSource(in.Src[0], Int32, in.Literal)
+		source = c.scalarSource(in.Src[0], alu.Int32, in.Literal)
 	case "s_round_mode":
 		low, width = 0, 4
 	case "s_denorm_mode":
@@ -150,8 +151,8 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 	default:
 		return nil
 	}
-	changed := Mode(lowLanes(int(width)) << low)
-	return func(w *wave) { w.mode = w.mode&^changed | Mode(source.read(w)<<low)&changed }
+	changed := alu.Mode(lowLanes(int(width)) << low)
+	return func(w *wave) { w.mode = w.mode&^changed | alu.Mode(source.read(w)<<low)&changed }
 }
 
 func (c *compiler) hardwareReader(id uint32) func(*wave) uint32 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -133,10 +134,10 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		return func(w *wave) { w.s[dst] = w.reg(src)[w.firstLane()] }
 	case "v_readlane_b32":
 		dst, src = scalarDestination(dst), c.register(src)
-		lane := c.scalarSource(in.Src[1], Int32, in.Literal)
+		lane := c.scalarSource(in.Src[1], alu.Int32, in.Literal)
 		return func(w *wave) { w.s[dst] = w.reg(src)[lane.read(w)%uint64(w.lanes)] }
 	case "v_writelane_b32":
-		x, lane := c.scalarSource(src, Int32, in.Literal), c.scalarSource(in.Src[1], Int32, in.Literal)
+		x, lane := c.scalarSource(src, alu.Int32, in.Literal), c.scalarSource(in.Src[1], alu.Int32, in.Literal)
 		return func(w *wave) { w.reg(dst)[lane.read(w)%uint64(w.lanes)] = uint32(x.read(w)) }
 	case "v_swap_b16", "v_swap_b32":
 		back, move := *in, strings.Replace(name, "swap", "mov", 1)
@@ -161,7 +162,7 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 
 func (c *compiler) permuteRows(in *decode.Inst, otherRow int) step {
 	dst, src, opSel := in.Dst, c.register(in.Src[0]), in.OpSel
-	low, high := c.scalarSource(in.Src[1], Int32, in.Literal), c.scalarSource(in.Src[2], Int32, in.Literal)
+	low, high := c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)
 	return func(w *wave) {
 		columns := uint64(uint32(low.read(w))) | high.read(w)<<32
 		m := newLaneMap(func(lane int) int { return (lane&^15 ^ otherRow) | int(columns>>(4*(lane&15))&15) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 )
 
 // Limits that all chips share.
@@ -39,7 +40,7 @@ type program struct {
 	privateFixed uint32
 	properties   uint64
 	resources    uint32 // COMPUTE_PGM_RSRC2
-	mode         Mode
+	mode         alu.Mode
 
 	lanes                      int
 	vectorRegs, accumRegs      int
@@ -56,8 +57,8 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 	p := program{
 		entry: addr + binary.LittleEndian.Uint64(raw[16:]), groupFixed: word(0), privateFixed: word(4),
 		properties: uint64(field(tail, 0, 16)), resources: word(52), lanes: maxLanes,
-		mode: Mode(field(rsrc1, 12, 8)) | Mode(field(rsrc1, 21, 1))*ModeClampNaN |
-			Mode(field(rsrc1, 23, 1))*ModeIEEE | Mode(field(rsrc1, 26, 1))*ModeSaturateHalf,
+		mode: alu.Mode(field(rsrc1, 12, 8)) | alu.Mode(field(rsrc1, 21, 1))*alu.ModeClampNaN |
+			alu.Mode(field(rsrc1, 23, 1))*alu.ModeIEEE | alu.Mode(field(rsrc1, 26, 1))*alu.ModeSaturateHalf,
 	}
 	if c.WaveSize == 32 && has(p.properties, wantsWave32) {
 		p.lanes = 32

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -12,7 +13,7 @@ import (
 // destination is where a vector instruction's result goes, with its modifiers.
 type destination struct {
 	operand decode.Operand
-	Type
+	alu.Type
 
 	part   decode.Select
 	unused decode.Unused
@@ -21,9 +22,9 @@ type destination struct {
 	plain  bool // the kernel's result is the register's content
 }
 
-func (c *compiler) destination(in *decode.Inst, t Type) destination {
+func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
 	d := destination{operand: in.Dst, Type: t, part: decode.Dword}
-	if t == None {
+	if t == alu.None {
 		return d
 	}
 	c.register(d.operand)
@@ -61,20 +62,20 @@ func (d *destination) store(w *wave, out *outcome) {
 		d.store64(w, out, n)
 		return
 	}
-	words := View[uint32](result, n)
+	words := alu.View[uint32](result, n)
 	switch d.Type {
-	case F32:
-		modifyOutput(d, View[float32](result, n), out.mode)
-	case F16:
-		values := View[float64](result, n)
+	case alu.F32:
+		modifyOutput(d, alu.View[float32](result, n), out.mode)
+	case alu.F16:
+		values := alu.View[float64](result, n)
 		modifyOutput(d, values, out.mode)
 		words = w.sources[0].low[:n]
 		for i, x := range values {
 			words[i] = roundHalf(x, out.mode)
 		}
-	case Int16:
+	case alu.Int16:
 		words = w.sources[0].low[:n]
-		for i, x := range View[uint16](result, n) {
+		for i, x := range alu.View[uint16](result, n) {
 			words[i] = uint32(x)
 		}
 	default:
@@ -85,12 +86,12 @@ func (d *destination) store(w *wave, out *outcome) {
 	d.merge(w.reg(d.operand), words, out.enabled)
 }
 
-func roundHalf(x float64, m Mode) uint32 {
+func roundHalf(x float64, m alu.Mode) uint32 {
 	const largest = 65504
-	if m&ModeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
+	if m&alu.ModeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
 		x = math.Copysign(largest, x)
 	}
-	return fp.Half.Encode(x, m.Rounding(F16))
+	return fp.Half.Encode(x, m.Rounding(alu.F16))
 }
 
 func (d *destination) merge(r *register, words []uint32, enabled uint64) {
@@ -118,9 +119,9 @@ func (d *destination) merge(r *register, words []uint32, enabled uint64) {
 }
 
 func (d *destination) store64(w *wave, out *outcome, n int) {
-	if d.Type == F64 {
-		modifyOutput(d, View[float64](out.values.vector(), n), out.mode)
-		if out.mode.FlushesOutput(F64) {
+	if d.Type == alu.F64 {
+		modifyOutput(d, alu.View[float64](out.values.vector(), n), out.mode)
+		if out.mode.FlushesOutput(alu.F64) {
 			fp.Flush(out.values[:n], fp.Double)
 		}
 	}
@@ -132,9 +133,9 @@ func (d *destination) store64(w *wave, out *outcome, n int) {
 	}
 }
 
-func modifyOutput[T fp.Float](d *destination, values []T, m Mode) {
+func modifyOutput[T fp.Float](d *destination, values []T, m alu.Mode) {
 	// Hardware ignores the scale in IEEE mode, and where subnormals are kept.
-	if d.scale != 0 && m&ModeIEEE == 0 && m.FlushesOutput(d.Type) {
+	if d.scale != 0 && m&alu.ModeIEEE == 0 && m.FlushesOutput(d.Type) {
 		factor := [...]T{1, 2, 4, 0.5}[d.scale]
 		for i, x := range values {
 			values[i] = choose(x == 0, 0, x*factor)
@@ -144,7 +145,7 @@ func modifyOutput[T fp.Float](d *destination, values []T, m Mode) {
 		for i, x := range values {
 			if !fp.IsNaN(x) {
 				values[i] = min(max(x, 0), 1)
-			} else if m&ModeClampNaN != 0 {
+			} else if m&alu.ModeClampNaN != 0 {
 				values[i] = 0
 			}
 		}

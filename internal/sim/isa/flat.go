@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -12,7 +13,7 @@ func (c *compiler) flatMemory(in *decode.Inst) step {
 	name := parseMemoryName(in.Name)
 	byLane := name.take("addtid")
 	t := c.vectorTransfer(name, in)
-	base, vaddr, offset := c.scalarSource(in.SBase, U64, 0), in.VAddr, uint64(in.Imm)
+	base, vaddr, offset := c.scalarSource(in.SBase, alu.U64, 0), in.VAddr, uint64(in.Imm)
 	var run step
 	switch {
 	case in.Format == decode.FLAT:

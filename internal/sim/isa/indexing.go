@@ -3,6 +3,7 @@ package isa
 import (
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -13,8 +14,8 @@ const indexedOperandsShift = 12
 // indexing compiles the scalar instructions that choose registers by M0.
 func (c *compiler) indexing(name string, in *decode.Inst) step {
 	const index, operands = 0xff, 0xf << indexedOperandsShift
-	update := func(changed, which uint32, enable Mode) step {
-		source := c.scalarSource(in.Src[0], Int32, in.Literal)
+	update := func(changed, which uint32, enable alu.Mode) step {
+		source := c.scalarSource(in.Src[0], alu.Int32, in.Literal)
 		return func(w *wave) {
 			next := uint32(source.read(w))&index | which<<indexedOperandsShift
 			w.s[decode.M0] = w.s[decode.M0]&^changed | next&changed
@@ -23,13 +24,13 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 	}
 	switch name {
 	case "s_set_gpr_idx_on":
-		return update(index|operands, uint32(in.Src[1]), ModeIndexRegisters)
+		return update(index|operands, uint32(in.Src[1]), alu.ModeIndexRegisters)
 	case "s_set_gpr_idx_idx":
 		return update(index, 0, 0)
 	case "s_set_gpr_idx_mode":
 		return update(operands, uint32(in.Imm), 0)
 	case "s_set_gpr_idx_off":
-		return func(w *wave) { w.mode &^= ModeIndexRegisters }
+		return func(w *wave) { w.mode &^= alu.ModeIndexRegisters }
 	case "s_movrels_b32", "s_movrels_b64", "s_movreld_b32", "s_movreld_b64":
 		return c.scalarRelativeMove(name, in)
 	}
@@ -38,7 +39,7 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 
 func (c *compiler) scalarRelativeMove(name string, in *decode.Inst) step {
 	wide, indexesSource := strings.HasSuffix(name, "b64"), strings.HasPrefix(name, "s_movrels")
-	source, dst := c.scalarSource(in.Src[0], choose(wide, U64, Int32), in.Literal), in.Dst
+	source, dst := c.scalarSource(in.Src[0], choose(wide, alu.U64, alu.Int32), in.Literal), in.Dst
 	return func(w *wave) {
 		from, to, index := source, dst, uint64(w.s[decode.M0])
 		switch {

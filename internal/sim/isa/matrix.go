@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -123,7 +124,7 @@ func (c *compiler) matrix(name string, in *decode.Inst) step {
 	op.a.element, op.b.element = elements[input], elements[cmp.Or(parts[6], input)]
 	op.c.operand, op.c.element, op.d.element = in.Src[2], elements[result], elements[result]
 	if !op.c.operand.IsVector() {
-		op.c.scalarSource = c.scalarSource(in.Src[2], choose(result == "f64", F64, choose(result == "f16", F16, F32)), in.Literal)
+		op.c.scalarSource = c.scalarSource(in.Src[2], choose(result == "f64", alu.F64, choose(result == "f16", alu.F16, alu.F32)), in.Literal)
 		op.c.constant >>= 16 * bit(result == "bf16")
 	}
 	switch input {

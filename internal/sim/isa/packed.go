@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -58,7 +59,7 @@ func (c *compiler) specialise(op *vectorOp, name string, in *decode.Inst) {
 		mixed.Abs = in.NegHi
 		for i := range op.src {
 			lanes := op.src[i].lanes
-			op.src[i] = c.source(&mixed, i, choose(has(uint64(in.OpSelHi), i), F16, F32))
+			op.src[i] = c.source(&mixed, i, choose(has(uint64(in.OpSelHi), i), alu.F16, alu.F32))
 			op.src[i].widen, op.src[i].lanes = true, lanes
 		}
 		if name == "v_fma_mixhi_f16" {

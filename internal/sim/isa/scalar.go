@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -11,7 +12,7 @@ func (c *compiler) scalar(name string, in *decode.Inst) step {
 	name, first, second := spellOutScalar(name, in)
 	name, savesExec := cutPart(name, "_saveexec")
 	name, writesExec := cutPart(name, "_wrexec")
-	op, ok := LookupScalar(name)
+	op, ok := alu.LookupScalar(name)
 	if !ok {
 		return nil
 	}
@@ -26,7 +27,7 @@ func (c *compiler) scalar(name string, in *decode.Inst) step {
 	switch {
 	case savesExec, writesExec:
 		return updateExec(op, a, dst, savesExec)
-	case op.Dst == None:
+	case op.Dst == alu.None:
 		return func(w *wave) { run(&w.scc, a.read(w), b.read(w)) }
 	case op.Dst.Is64():
 		return func(w *wave) { w.setPair(dst, run(&w.scc, a.read(w), b.read(w))) }
@@ -41,7 +42,7 @@ func cutPart(name, part string) (rest string, found bool) {
 }
 
 // updateExec sets EXEC to op(a, EXEC). It writes the old EXEC to dst if savesOld is set, and otherwise the new one.
-func updateExec(op ScalarOp, a scalarSource, dst decode.Operand, savesOld bool) step {
+func updateExec(op alu.ScalarOp, a scalarSource, dst decode.Operand, savesOld bool) step {
 	run, wide := op.Run, op.Dst.Is64()
 	return func(w *wave) {
 		old := w.pair(decode.Exec)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -24,7 +25,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 		return nil
 	}
 	dst, count := scalarDestination(in.Dst), decode.Operand(t.size/4)
-	base, soffset, immediate := in.SBase, c.scalarSource(in.SOffset, Int32, 0), uint64(in.Imm)
+	base, soffset, immediate := in.SBase, c.scalarSource(in.SOffset, alu.Int32, 0), uint64(in.Imm)
 	scope := choose(in.GLC, access.ScopeAgent, access.ScopeCached)
 	if !buffered {
 		return func(w *wave) {

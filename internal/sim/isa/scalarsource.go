@@ -3,6 +3,7 @@ package isa
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -40,10 +41,10 @@ func (s *scalarSource) readOther(w *wave) uint64 {
 
 func constant(x uint64) scalarSource { return scalarSource{decode.Literal, x} }
 
-func (c *compiler) scalarSource(o decode.Operand, t Type, literal uint32) scalarSource {
+func (c *compiler) scalarSource(o decode.Operand, t alu.Type, literal uint32) scalarSource {
 	const lastPositive = decode.IntZero + 64
 	switch {
-	case t == None, o == decode.Null, o == decode.None:
+	case t == alu.None, o == decode.Null, o == decode.None:
 		return constant(0)
 	case o.IsScalar(), decode.SharedBase <= o && o <= decode.PrivateLimit, decode.VCCZ <= o && o <= decode.SCC:
 		return scalarSource{operand: o}
@@ -55,21 +56,21 @@ func (c *compiler) scalarSource(o decode.Operand, t Type, literal uint32) scalar
 		return constant(floatConstant(o, t))
 	case o != decode.Literal:
 		c.refuse(errOperand)
-	case t == F64:
+	case t == alu.F64:
 		return constant(uint64(literal) << 32)
-	case t == I64:
+	case t == alu.I64:
 		return constant(uint64(int32(literal)))
 	}
 	return constant(uint64(literal))
 }
 
-func floatConstant(o decode.Operand, t Type) uint64 {
+func floatConstant(o decode.Operand, t alu.Type) uint64 {
 	const inverseTurn = 0x1.45f306dc9c882p-3 // 1/2π, cut off rather than rounded
 	x := [...]float64{0.5, -0.5, 1, -1, 2, -2, 4, -4, inverseTurn}[o-decode.FloatFirst]
 	switch {
 	case t.Is64():
 		return math.Float64bits(x)
-	case t == F16, t == Halves:
+	case t == alu.F16, t == alu.Halves:
 		return uint64(fp.Half.Encode(x, fp.NearestEven))
 	}
 	return uint64(math.Float32bits(float32(x)))

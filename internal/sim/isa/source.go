@@ -3,6 +3,7 @@ package isa
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -10,7 +11,7 @@ import (
 // source is an operand of a vector instruction, with its modifiers.
 type source struct {
 	scalarSource
-	Type
+	alu.Type
 
 	lanes       *laneMap
 	part        decode.Select
@@ -34,9 +35,9 @@ func (c *compiler) addressesHalves(in *decode.Inst, o decode.Operand) bool {
 	return c.isa.True16 && short && o.IsVector() && o&highHalf != 0
 }
 
-func (c *compiler) source(in *decode.Inst, i int, t Type) source {
+func (c *compiler) source(in *decode.Inst, i int, t alu.Type) source {
 	s := source{scalarSource: scalarSource{operand: in.Src[i]}, Type: t, part: decode.Dword}
-	if t == None {
+	if t == alu.None {
 		return s
 	}
 	if !s.operand.IsVector() {
@@ -52,18 +53,18 @@ func (c *compiler) source(in *decode.Inst, i int, t Type) source {
 	}
 	sign := t.Format().Sign()
 	s.clear, s.flip = sign*uint64(in.Abs>>i&1), sign*uint64(in.Neg>>i&1)
-	if t == Halves && in.Format == decode.VOP3P {
+	if t == alu.Halves && in.Format == decode.VOP3P {
 		s.flip = uint64(in.Neg>>i&1)<<15 | uint64(in.NegHi>>i&1)<<31
-	} else if t == Halves {
+	} else if t == alu.Halves {
 		s.clear, s.flip = s.clear|s.clear>>16, s.flip|s.flip>>16
 	}
 	return s
 }
 
 // load returns the values of the first n lanes, as the kernel's type.
-func (s *source) load(w *wave, stage *staging, n int, m Mode) Vector {
+func (s *source) load(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 	switch {
-	case s.Type == None:
+	case s.Type == alu.None:
 		return stage.values.vector()
 	case s.Is64():
 		return s.load64(w, stage, n, m)
@@ -74,7 +75,7 @@ func (s *source) load(w *wave, stage *staging, n int, m Mode) Vector {
 	} else {
 		words = &stage.low
 		x := uint64(uint32(s.read(w)))
-		fill(View[uint64](words.vector(), (n+1)/2), x<<32|x)
+		fill(alu.View[uint64](words.vector(), (n+1)/2), x<<32|x)
 	}
 	if s.part != decode.Dword || s.clear|s.flip != 0 || m.AltersInput(s.Type) {
 		s.modify(stage.low[:n], words[:n], m)
@@ -115,7 +116,7 @@ func span(part decode.Select) (low, width uint) {
 	return 8 * uint(part), 8
 }
 
-func (s *source) modify(to, from []uint32, m Mode) {
+func (s *source) modify(to, from []uint32, m alu.Mode) {
 	low, width := span(s.part)
 	keep, flip := ^uint32(s.clear), uint32(s.flip)
 	if !s.signed {
@@ -126,24 +127,24 @@ func (s *source) modify(to, from []uint32, m Mode) {
 		to[i] = uint32(int32(x<<left)>>right)&keep ^ flip
 	}
 	if m.AltersInput(s.Type) {
-		AdjustInput(to, s.Type, m)
+		alu.AdjustInput(to, s.Type, m)
 	}
 }
 
-func (s *source) convert16(to Vector, from []uint32) Vector {
+func (s *source) convert16(to alu.Vector, from []uint32) alu.Vector {
 	switch {
-	case s.Type == Int16:
-		values := View[uint16](to, len(from))
+	case s.Type == alu.Int16:
+		values := alu.View[uint16](to, len(from))
 		for i, x := range from {
 			values[i] = uint16(x)
 		}
 	case s.widen:
-		values := View[float32](to, len(from))
+		values := alu.View[float32](to, len(from))
 		for i, x := range from {
 			values[i] = float32(fp.Half.Decode(x))
 		}
 	default:
-		values := View[float64](to, len(from))
+		values := alu.View[float64](to, len(from))
 		for i, x := range from {
 			values[i] = fp.Half.Decode(x)
 		}
@@ -151,7 +152,7 @@ func (s *source) convert16(to Vector, from []uint32) Vector {
 	return to
 }
 
-func (s *source) load64(w *wave, stage *staging, n int, m Mode) Vector {
+func (s *source) load64(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 	values := stage.values[:n]
 	if s.operand.IsVector() {
 		low, high := s.register(w, 0, &stage.low)[:n], s.register(w, 1, &stage.high)[:n]
@@ -163,7 +164,7 @@ func (s *source) load64(w *wave, stage *staging, n int, m Mode) Vector {
 		fill(values, s.read(w)&^s.clear^s.flip)
 	}
 	if m.AltersInput(s.Type) {
-		AdjustInput(values, s.Type, m)
+		alu.AdjustInput(values, s.Type, m)
 	}
 	return stage.values.vector()
 }

@@ -3,10 +3,12 @@ package isa
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 )
 
-func (r *register) vector() Vector { return VectorAt(&r[0]) }
-func (b *buffer) vector() Vector   { return VectorAt(&b[0]) }
+func (r *register) vector() alu.Vector { return alu.VectorAt(&r[0]) }
+func (b *buffer) vector() alu.Vector   { return alu.VectorAt(&b[0]) }
 
 // bytesOf returns the memory of words, which is aligned for atomic operations.
 func bytesOf(words []uint64) []byte {

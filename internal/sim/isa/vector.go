@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
 // vectorOp is an ALU operation with its operands.
 type vectorOp struct {
-	operation  *Op
+	operation  *alu.Op
 	src        [3]source
 	dst        destination
 	maskIn     scalarSource
@@ -23,12 +24,12 @@ type outcome struct {
 	values  buffer
 	enabled uint64 // the lanes to write
 	mask    uint64
-	mode    Mode
+	mode    alu.Mode
 }
 
 // workspace is the temporary storage of one instruction.
 type workspace struct {
-	frame     Frame
+	frame     alu.Frame
 	sources   [3]staging
 	outcomes  [2]outcome
 	addresses buffer
@@ -56,7 +57,7 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	}
 	op := c.vectorOp(name, in)
 	return func(w *wave) {
-		if w.mode&ModeIndexRegisters == 0 {
+		if w.mode&alu.ModeIndexRegisters == 0 {
 			op.execute(w)
 			return
 		}
@@ -95,7 +96,7 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	}
 	op.dst = c.destination(in, operation.Dst)
 	if operation.ReadsMask {
-		op.maskIn = c.scalarSource(choose(operation.Src[2] == None, in.Src[2], decode.VCC), U64, in.Literal)
+		op.maskIn = c.scalarSource(choose(operation.Src[2] == alu.None, in.Src[2], decode.VCC), alu.U64, in.Literal)
 	}
 	c.specialise(op, name, in)
 	return op
@@ -103,20 +104,20 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 
 // operation finds what an instruction computes. It also returns the instruction
 // without the modifiers that only served to choose that operation.
-func (c *compiler) operation(name string, in *decode.Inst) (Op, *decode.Inst) {
+func (c *compiler) operation(name string, in *decode.Inst) (alu.Op, *decode.Inst) {
 	plain := *in
 	switch name {
 	case "v_dot4_i32_iu8", "v_dot8_i32_iu4": // the negation bits say which sources are signed
 		plain.Neg, plain.NegHi = 0, 0
 		count := choose[uint32](name == "v_dot4_i32_iu8", 4, 8)
-		return SignedDot(count, in.Neg&1 != 0, in.Neg&2 != 0, in.Clamp), &plain
+		return alu.SignedDot(count, in.Neg&1 != 0, in.Neg&2 != 0, in.Clamp), &plain
 	}
-	op, ok := Lookup(name)
+	op, ok := alu.Lookup(name)
 	if !ok {
 		c.refuse(errUnsupported)
 	}
 	// A float is clamped when it is stored. On a comparison the bit only asks for exceptions.
-	if !in.Clamp || op.Dst.IsFloat() || op.Dst == None {
+	if !in.Clamp || op.Dst.IsFloat() || op.Dst == alu.None {
 		return op, &plain
 	}
 	saturating, ok := op.Saturating()
@@ -160,7 +161,7 @@ func (o *vectorOp) compute(w *wave, out *outcome, last bool) {
 }
 
 func (o *vectorOp) commit(w *wave, out *outcome) {
-	if out.enabled != 0 && o.dst.Type != None {
+	if out.enabled != 0 && o.dst.Type != alu.None {
 		o.dst.store(w, out)
 	}
 	if o.maskOut != decode.None {

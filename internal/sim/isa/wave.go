@@ -1,9 +1,7 @@
 package isa
 
 import (
-	"iter"
-	"math/bits"
-
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -46,7 +44,7 @@ type wave struct {
 	firstItem uint32 // the index in the workgroup of lane 0
 	slot      uint64 // the address of its scratch memory
 
-	mode Mode
+	mode alu.Mode
 	scc  bool
 	s    [scalarCount]uint32
 	v    [vectorCount]register
@@ -104,42 +102,3 @@ func (w *wave) failIllegal(err error) { w.fail(w.firstLane(), &Fault{Kind: Fault
 
 // firstLane is the first active lane, or 0 if there is none.
 func (w *wave) firstLane() int { return firstOf(w.exec()) }
-
-func firstOf(lanes uint64) int { return bits.TrailingZeros64(lanes) & (maxLanes - 1) }
-
-// lanesOf yields the lanes that are set in mask.
-func lanesOf(mask uint64) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for ; mask != 0 && yield(firstOf(mask)); mask &= mask - 1 {
-		}
-	}
-}
-
-// runsOf yields the first lane of each unbroken run in mask, and the lane after its last.
-func runsOf(mask uint64) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for mask != 0 {
-			carried := mask + mask&-mask
-			if !yield(firstOf(mask), bits.TrailingZeros64(carried)) {
-				return
-			}
-			mask &= carried
-		}
-	}
-}
-
-func lowLanes(n int) uint64 { return 1<<uint(n) - 1 }
-
-func has(mask uint64, bit int) bool { return mask>>(bit&63)&1 != 0 }
-
-func bit(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// field returns width bits of x, from bit low up.
-func field(x uint32, low, width uint) uint32 { return x >> low & (1<<width - 1) }
-
-func signExtend(x uint32, width uint) int32 { return int32(x<<(32-width)) >> (32 - width) }

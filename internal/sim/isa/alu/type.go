@@ -1,4 +1,4 @@
-package isa
+package alu
 
 import "github.com/gohal/gohal/internal/sim/isa/fp"
 

@@ -1,4 +1,4 @@
-package isa
+package alu
 
 // relation is a set of the ways in which two numbers can compare.
 type relation uint8

@@ -1,4 +1,4 @@
-package isa
+package alu
 
 import "math/bits"
 
