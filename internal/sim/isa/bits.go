@@ -17,7 +17,10 @@ func firstOf(lanes uint64) int { return bits.TrailingZeros64(lanes) & (maxLanes 
 // lanesOf yields the lanes that are set in mask.
 func lanesOf(mask uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; mask != 0 && yield(firstOf(mask)); mask &= mask - 1 {
+		for ; mask != 0; mask &= mask - 1 {
+			if !yield(firstOf(mask)) {
+				return
+			}
 		}
 	}
 }

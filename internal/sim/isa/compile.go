@@ -25,9 +25,11 @@ type compiler struct {
 
 func (c *compiler) compile(in *decode.Inst) (step, error) {
 	var run step
-	switch name := commonName(in.Name); in.Format {
+	name := commonName(in.Name)
+	switch in.Format {
 	case decode.SOP1, decode.SOP2, decode.SOPC, decode.SOPK, decode.SOPP:
-		if run = c.control(name, in); run == nil {
+		run = c.control(name, in)
+		if run == nil {
 			run = c.scalar(name, in)
 		}
 	case decode.VOP1, decode.VOP2, decode.VOPC, decode.VOP3, decode.VOP3P, decode.VOPD:

@@ -38,7 +38,8 @@ func (m *laneMap) enabled(exec uint64) uint64 {
 
 func (m *laneMap) gather(to, from *register, exec uint64) {
 	for i := range lanesOf(exec) {
-		if to[i] = 0; m.valid(i, exec) {
+		to[i] = 0
+		if m.valid(i, exec) {
 			to[i] = from[m.from[i]]
 		}
 	}
@@ -199,7 +200,8 @@ func (c *compiler) permute(in *decode.Inst, pull bool) step {
 	return func(w *wave) {
 		m, addresses := newLaneMap(func(int) int { return noLane }), w.reg(address)
 		for i := range lanesOf(w.exec()) {
-			if other := i&^reach | int((addresses[i]+offset)/4)&reach; pull {
+			other := i&^reach | int((addresses[i]+offset)/4)&reach
+			if pull {
 				m.from[i] = int8(other)
 			} else {
 				m.from[other] = int8(i)

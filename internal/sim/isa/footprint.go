@@ -24,7 +24,8 @@ func (r *recorder) add(a access.Access) { r.lists[a.Kind][a.Scope].add(a) }
 func (l *accessList) add(a access.Access) {
 	const recent, slack = 4, 1024
 	for i := len(l.ranges) - 1; i >= max(len(l.ranges)-recent, 0); i-- {
-		if absorb(&l.ranges[i], a) {
+		if reaches(l.ranges[i], a.Addr) {
+			extend(&l.ranges[i], a)
 			return
 		}
 	}
@@ -35,14 +36,11 @@ func (l *accessList) add(a access.Access) {
 	}
 }
 
-// absorb extends a over b, if b starts in it or right after it.
-func absorb(a *access.Access, b access.Access) bool {
-	if b.Addr-a.Addr > a.Size {
-		return false
-	}
-	a.Size = max(a.Size, b.Addr-a.Addr+b.Size)
-	return true
-}
+// reaches reports whether addr lies in a, or right after its end.
+func reaches(a access.Access, addr uint64) bool { return addr-a.Addr <= a.Size }
+
+// extend makes a cover b, whose start it reaches.
+func extend(a *access.Access, b access.Access) { a.Size = max(a.Size, b.Addr-a.Addr+b.Size) }
 
 // widenWrites notes that everything written so far has reached the scope.
 func (r *recorder) widenWrites(scope access.Scope) {
@@ -79,7 +77,9 @@ func coalesce(all []access.Access) []access.Access {
 	})
 	kept := all[:0]
 	for _, a := range all {
-		if n := len(kept) - 1; n < 0 || kept[n].Kind != a.Kind || kept[n].Scope != a.Scope || !absorb(&kept[n], a) {
+		if n := len(kept) - 1; n >= 0 && kept[n].Kind == a.Kind && kept[n].Scope == a.Scope && reaches(kept[n], a.Addr) {
+			extend(&kept[n], a)
+		} else {
 			kept = append(kept, a)
 		}
 	}
@@ -94,7 +94,9 @@ func (w *wave) observeLanes(lanes uint64, each access.Access) {
 	run, members := each, uint64(0)
 	for i := range lanesOf(lanes) {
 		each.Addr = w.addresses[i]
-		if members == 0 || !absorb(&run, each) {
+		if members != 0 && reaches(run, each.Addr) {
+			extend(&run, each)
+		} else {
 			w.observeRun(run, members, each.Size)
 			run, members = each, 0
 		}

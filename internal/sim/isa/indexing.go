@@ -53,7 +53,8 @@ func (c *compiler) scalarRelativeMove(name string, in *decode.Inst) step {
 			from.operand += decode.Operand(index)
 		}
 		x := from.read(w)
-		if w.s[to] = uint32(x); wide {
+		w.s[to] = uint32(x)
+		if wide {
 			w.setPair(to, x)
 		}
 	}

@@ -157,7 +157,7 @@ func startWave(tb testing.TB, v variant, code []byte) *wave {
 	k := d.newWorker()
 	tb.Cleanup(k.retire)
 	require.Nil(tb, d.prepare(k))
-	require.True(tb, d.awaitScratch(k))
+	d.awaitScratch(k)
 	k.startGroup(0)
 	w, memory := k.waves[0], g.allocate(4096, access.PermRead|access.PermWrite)
 	for i := range memory.Data {

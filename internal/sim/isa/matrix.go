@@ -78,10 +78,14 @@ func (o *matrixOperand) load(w *wave, values []float64) []float64 {
 	values = values[:0]
 	for _, p := range o.places {
 		var bits uint64
-		if r, low := o.locate(p); !o.operand.IsVector() {
+		r, low := o.locate(p)
+		switch {
+		case !o.operand.IsVector():
 			bits = o.read(w)
-		} else if bits = uint64(w.reg(r)[p.lane] >> low); o.width == 64 {
-			bits |= uint64(w.reg(r + 1)[p.lane]) << 32
+		case o.width == 64:
+			bits = uint64(w.reg(r)[p.lane]) | uint64(w.reg(r + 1)[p.lane])<<32
+		default:
+			bits = uint64(w.reg(r)[p.lane] >> low)
 		}
 		values = append(values, o.decode(bits&^o.clear^o.flip))
 	}
@@ -92,7 +96,8 @@ func (o *matrixOperand) store(w *wave, values []float64) {
 	for i, p := range o.places {
 		r, low := o.locate(p)
 		bits, cell, mask := o.encode(values[i]), &w.reg(r)[p.lane], uint32(lowLanes(int(o.width)))<<low
-		if *cell = *cell&^mask | uint32(bits)<<low&mask; o.width == 64 {
+		*cell = *cell&^mask | uint32(bits)<<low&mask
+		if o.width == 64 {
 			w.reg(r + 1)[p.lane] = uint32(bits >> 32)
 		}
 	}

@@ -32,7 +32,8 @@ func (t *transfer) loadCoherent(w *wave, lanes uint64, data []byte, base uint64)
 
 // deliver writes one lane's result of 4 or 8 bytes.
 func (t *transfer) deliver(w *wave, lane int, x uint64) {
-	if w.reg(t.dst)[lane] = uint32(x); t.size == 8 {
+	w.reg(t.dst)[lane] = uint32(x)
+	if t.size == 8 {
 		w.reg(t.dst + 1)[lane] = uint32(x >> 32)
 	}
 }
@@ -109,7 +110,8 @@ func (t *transfer) storeSmall(w *wave, lanes uint64, data []byte, base uint64) {
 	r := w.reg(t.data)
 	low, _ := span(t.part)
 	for i := range lanesOf(lanes) {
-		if at := data[w.addresses[i]-base:]; t.size == 1 {
+		at := data[w.addresses[i]-base:]
+		if t.size == 1 {
 			at[0] = uint8(r[i] >> low)
 		} else {
 			binary.LittleEndian.PutUint16(at, uint16(r[i]>>low))

@@ -51,7 +51,8 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	k := d.newWorker()
 	if fault := d.prepare(k); fault != nil {
 		d.stop(fault)
-	} else if d.awaitScratch(k) {
+	} else {
+		d.awaitScratch(k)
 		k.work()
 	}
 	k.retire()
@@ -112,7 +113,8 @@ func (d *dispatch) prepare(k *worker) *Fault {
 	for axis, size := range l.Workgroup {
 		var overflow uint64
 		d.groups[axis] = (uint64(l.Grid[axis]) + uint64(size) - 1) / uint64(size)
-		if overflow, d.groupCount = bits.Mul64(d.groupCount, d.groups[axis]); overflow != 0 {
+		overflow, d.groupCount = bits.Mul64(d.groupCount, d.groups[axis])
+		if overflow != 0 {
 			return &Fault{Kind: FaultLaunch, Err: fmt.Errorf("a grid of %v has over 2^64 workgroups", l.Grid)}
 		}
 	}
@@ -136,32 +138,33 @@ func (d *dispatch) takeScratch(k *worker) (busy <-chan struct{}) {
 	return busy
 }
 
-func (d *dispatch) awaitScratch(k *worker) bool {
+// awaitScratch returns when the worker has its slots, or when cancellation has stopped the dispatch.
+func (d *dispatch) awaitScratch(k *worker) {
 	for busy := d.takeScratch(k); busy != nil; busy = d.takeScratch(k) {
 		select {
 		case <-busy:
 		case <-d.cancelled:
 			d.stop(nil)
-			return false
+			return
 		}
 	}
-	return true
 }
 
 // stop ends the dispatch, with a fault or because it was cancelled. The first cause counts.
 func (d *dispatch) stop(fault *Fault) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.stopped.Swap(true) {
+	if !d.stopped.Load() {
 		d.fault = fault
+		d.stopped.Store(true)
 	}
 }
 
-func (d *dispatch) mustStop() bool {
+// noteCancellation stops the dispatch if its context is done.
+func (d *dispatch) noteCancellation() {
 	select {
 	case <-d.cancelled:
 		d.stop(nil)
 	default:
 	}
-	return d.stopped.Load()
 }

@@ -95,10 +95,12 @@ func (w *wave) start(index, items uint32) {
 	x, y, z := id[0], id[1], id[2]
 	for lane := range items {
 		w.v[0][lane] = (x | y<<10 | z<<20) & axes
-		if x++; x == w.groupSize[0] {
-			if x, y = 0, y+1; y == w.groupSize[1] {
-				y, z = 0, z+1
-			}
+		x++
+		if x == w.groupSize[0] {
+			x, y = 0, y+1
+		}
+		if y == w.groupSize[1] {
+			y, z = 0, z+1
 		}
 	}
 }

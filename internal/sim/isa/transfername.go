@@ -40,8 +40,9 @@ func (n *memoryName) take(part string) bool {
 // transfer reads an operation and a type from what is left of a name.
 func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 	t := &transfer{part: decode.Dword, dst: in.Dst, data: in.Src[0], compared: in.Src[0], size: 4}
-	if name.take("d16") {
-		t.part = choose(name.take("hi"), decode.Word1, decode.Word0)
+	half, high := name.take("d16"), name.take("hi")
+	if half {
+		t.part = choose(high, decode.Word1, decode.Word0)
 	}
 	name.take("atomic")
 	if len(name) == 1 {
@@ -59,7 +60,8 @@ func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 		t.kind, t.size, t.signed = choose(operation == "load", access.Read, access.Write), uint64(width/8), suffix[0] == 'i'
 	} else {
 		t.kind = access.Atomic
-		if t.update, t.size = findAtomic(strings.Replace(operation, "+", "_", 1), suffix); t.update == nil {
+		t.update, t.size = findAtomic(strings.Replace(operation, "+", "_", 1), suffix)
+		if t.update == nil {
 			c.refuse(errUnsupported)
 		}
 		t.compared += decode.Operand(t.size / 4)

@@ -153,7 +153,8 @@ func (o *vectorOp) compute(w *wave, out *outcome, last bool) {
 		f.Mask = o.maskIn.read(w)
 	}
 	enabled := out.enabled
-	if f.Dst = out.values.vector(); last && o.dst.plain && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
+	f.Dst = out.values.vector()
+	if last && o.dst.plain && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
 		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0
 	}
 	operation.ForRounding(m).Run(f)

@@ -98,7 +98,11 @@ func (k *worker) work() {
 			panic(failure)
 		}
 	}()
-	for !k.mustStop() {
+	for {
+		k.noteCancellation()
+		if k.stopped.Load() {
+			return
+		}
 		index := k.nextGroup.Add(1) - 1
 		if index >= k.groupCount {
 			return
@@ -119,7 +123,11 @@ func (k *worker) runGroup() {
 			count[w.state]++
 		}
 		k.account(executed)
-		if count[ended] == len(k.waves) || k.mustStop() {
+		if count[ended] == len(k.waves) {
+			return
+		}
+		k.noteCancellation()
+		if k.stopped.Load() {
 			return
 		}
 		arrived := count[atBarrier]+count[ended] == len(k.waves)
@@ -128,13 +136,15 @@ func (k *worker) runGroup() {
 				w.state = running
 			}
 		}
-		if turn = quantum; k.changed {
+		turn = quantum
+		if k.changed {
 			polling = 0
 		} else if k.polled || count[sleeping] != 0 {
 			polling, turn = polling+executed, glance
 			runtime.Gosched()
 		}
-		if k.polled, k.changed = false, false; polling >= stalled {
+		k.polled, k.changed = false, false
+		if polling >= stalled {
 			polling = 0
 			k.recruit(maxResident)
 		}
@@ -142,10 +152,12 @@ func (k *worker) runGroup() {
 }
 
 func (k *worker) account(executed int) {
-	if k.executed < worthSharing {
-		if k.executed += executed; k.executed >= worthSharing {
-			k.recruit(runtime.GOMAXPROCS(0))
-		}
+	if k.executed >= worthSharing {
+		return
+	}
+	k.executed += executed
+	if k.executed >= worthSharing {
+		k.recruit(runtime.GOMAXPROCS(0))
 	}
 }
 
@@ -155,7 +167,8 @@ func (d *dispatch) recruit(limit int) {
 		return
 	}
 	k := d.newWorker()
-	if d.takeScratch(k) != nil {
+	busy := d.takeScratch(k)
+	if busy != nil {
 		k.retire()
 		return
 	}
