@@ -5,8 +5,8 @@ package access
 // Memory is a GPU's address space. Window is called from several goroutines.
 type Memory interface {
 	// Window returns a mapping that contains addr, as large as is convenient, or
-	// false if there is none. Its bytes must stay valid host memory until the Run
-	// that asked returns; no window is kept from one Run to the next.
+	// false if there is none. Its bytes must stay valid host memory until the dispatch
+	// that asked has ended; no window is kept from one dispatch to the next.
 	Window(addr uint64) (Window, bool)
 }
 
@@ -52,13 +52,13 @@ func (k Kind) String() string {
 	return [...]string{"read", "write", "atomic", "fetch"}[k]
 }
 
-// Scope says how far an access is coherent with no cache maintenance by the
-// packet processor, judged by its cache bits and by the invalidations and
+// Scope says how widely an access is coherent without the fences of its packet.
+// That follows from the instruction's cache bits, and from the invalidations and
 // write-backs that the kernel itself issues.
 type Scope uint8
 
-// The scopes. gfx90a and gfx1100 encode agent and system scope alike, and leave
-// the difference to the page; such an access is reported as ScopeSystem.
+// The scopes. A chip without scope bits encodes agent and system scope alike, and
+// the page's caching decides between them. Such an access is reported as ScopeSystem.
 const (
 	ScopeCached Scope = iota // may hit or stay in a compute unit's cache
 	ScopeAgent
@@ -68,6 +68,6 @@ const (
 // Footprint is the global memory that one dispatch used, exact to the byte.
 type Footprint struct {
 	// Accesses is sorted by kind, scope and address. Ranges of the same kind and
-	// scope neither touch nor overlap. Run reuses its capacity.
+	// scope neither touch nor overlap. A dispatch reuses its capacity.
 	Accesses []Access
 }

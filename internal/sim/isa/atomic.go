@@ -7,9 +7,11 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
-// atomicOp returns what replaces old in memory.
+// atomicOp computes the new value in memory from the old one and the instruction's operands.
 type atomicOp func(old, data, compared uint64) uint64
 
+// atomically updates each lane's address in turn. Other workers may use the same
+// memory, so each update is a compare-and-swap on the host.
 func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 	operand := func(o decode.Operand, lane int) uint64 {
 		return uint64(w.reg(o)[lane]) | uint64(w.reg(o + 1)[lane])<<32
@@ -26,12 +28,13 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 		}
 		w.changed = w.changed || loadAtomic(cell) != old
 		if t.dst != decode.None {
-			t.deliver(w, i, old)
+			t.setResult(w, i, old)
 		}
 	}
 }
 
-// findAtomic returns an operation by gfx11's name for it and for its type.
+// findAtomic looks up an operation such as "add" with a type such as "u32", both as
+// gfx11 spells them. The result is nil if there is no such operation.
 func findAtomic(operation, suffix string) (op atomicOp, size uint64) {
 	switch suffix {
 	case "b32", "u32":

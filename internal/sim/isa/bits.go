@@ -12,6 +12,9 @@ func choose[T any](condition bool, yes, no T) T {
 	return no
 }
 
+// A mask has one bit for each lane.
+
+// firstOf returns the lowest lane in a mask, or 0 if it is empty.
 func firstOf(lanes uint64) int { return bits.TrailingZeros64(lanes) & (maxLanes - 1) }
 
 // lanesOf yields the lanes that are set in mask.
@@ -29,7 +32,7 @@ func lanesOf(mask uint64) iter.Seq[int] {
 func runsOf(mask uint64) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for mask != 0 {
-			carried := mask + mask&-mask
+			carried := mask + mask&-mask // clears the lowest run, and sets the bit after it
 			if !yield(firstOf(mask), bits.TrailingZeros64(carried)) {
 				return
 			}
@@ -38,6 +41,7 @@ func runsOf(mask uint64) iter.Seq2[int, int] {
 	}
 }
 
+// lowLanes returns a mask of the lowest n bits.
 func lowLanes(n int) uint64 { return 1<<uint(n) - 1 }
 
 func has(mask uint64, bit int) bool { return mask>>(bit&63)&1 != 0 }

@@ -9,7 +9,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// resource is a buffer descriptor.
+// resource is a decoded buffer descriptor, which AMD's manuals also call a V#.
 type resource struct {
 	base        uint64
 	stride      uint64
@@ -33,8 +33,9 @@ func (w *wave) resource(o decode.Operand) resource {
 	return r
 }
 
-// holds is the range check. The scalar offset takes no part in it.
-func (r *resource) holds(indexed bool, index, end uint64) bool {
+// inRange reports whether an access to a record, ending at the byte offset end,
+// passes the range check. The instruction's scalar offset is not part of end.
+func (r *resource) inRange(indexed bool, index, end uint64) bool {
 	if r.layout == chip.GFX9 {
 		if indexed && r.stride != 0 {
 			return index < r.records
@@ -53,7 +54,9 @@ func (r *resource) holds(indexed bool, index, end uint64) bool {
 	return end <= r.records
 }
 
-func (r *resource) locate(index, offset uint64) uint64 {
+// byteOffset returns the distance from the base to an offset in a record. A swizzled
+// buffer interleaves the dwords of indexStride records.
+func (r *resource) byteOffset(index, offset uint64) uint64 {
 	if r.indexStride == 0 {
 		return index*r.stride + offset
 	}
@@ -79,6 +82,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 	return thenToLDS(op.execute, in)
 }
 
+// cacheControl compiles the invalidations and write-backs. It returns nil for other instructions.
 func (c *compiler) cacheControl(in *decode.Inst) step {
 	scope := choose(c.isa.ScopeBits, c.scope(access.Read, in), access.ScopeSystem)
 	switch in.Name {
@@ -99,20 +103,20 @@ func (o *bufferOp) execute(w *wave) {
 	r, t := w.resource(o.SBase), o.transfer
 	base, stride := r.base+uint64(uint32(o.soffset.read(w))), max(4*r.indexStride, packedDwords)
 	var inside uint64
-	var dwords [maxLanes]uint8 // of the other lanes: how many are in range
+	var dwords [maxLanes]uint8 // for a lane that is not wholly inside, how many of its dwords are
 	for i := range lanesOf(w.exec()) {
 		index, offset := o.position(w, &r, i)
-		w.addresses[i] = base + r.locate(index, offset)
-		if r.holds(o.Indexed, index, offset+t.size) {
+		w.addresses[i] = base + r.byteOffset(index, offset)
+		if r.inRange(o.Indexed, index, offset+t.size) {
 			inside |= 1 << i
 			continue
 		}
 		for end := uint64(4); end < t.size && t.kind != access.Atomic; end += 4 {
-			dwords[i] += uint8(bit(r.holds(o.Indexed, index, offset+end)))
+			dwords[i] += uint8(bit(r.inRange(o.Indexed, index, offset+end)))
 		}
 	}
 	perform := (*transfer).global
-	if r.addLane && r.indexStride != 0 && r.base-w.slot < w.slotSize {
+	if r.addLane && r.indexStride != 0 && r.base-w.slot < w.slotSize { // the buffer is the wave's scratch
 		perform = (*transfer).withinSlot
 	}
 	perform(t, w, inside, stride)
@@ -127,6 +131,7 @@ func (o *bufferOp) execute(w *wave) {
 	}
 }
 
+// position returns the record that a lane addresses, and its offset in that record.
 func (o *bufferOp) position(w *wave, r *resource, lane int) (index, offset uint64) {
 	next, bytes := o.VAddr, o.offset
 	if o.Indexed {

@@ -14,15 +14,17 @@ import (
 // step is an instruction, ready to run.
 type step func(*wave)
 
-// block is straight-line code: only its last instruction may branch or wait.
+// block is a basic block: only its last instruction may branch or wait.
 type block struct {
 	start, end uint64
 	steps      []step
-	sources    []origin
-	successors [2]atomic.Pointer[block] // the block at end, and the last other one
+	origins    []origin // one for each step
+	// successors saves look-ups in the cache. It holds the block that follows in
+	// memory, and the target of the most recent jump.
+	successors [2]atomic.Pointer[block]
 }
 
-// origin describes a step for a fault's report.
+// origin is the instruction that a step was compiled from, for a fault's report.
 type origin struct {
 	pc    uint64
 	name  string
@@ -34,8 +36,8 @@ const (
 	codePageShift = 12
 )
 
-// codeCache holds decoded blocks. As they link to each other, it is only ever
-// dropped as a whole.
+// codeCache holds compiled blocks. They point to each other, so none is removed
+// alone: an invalidation replaces the whole cache.
 type codeCache struct {
 	mu     sync.RWMutex
 	blocks map[blockKey]*block
@@ -99,8 +101,8 @@ func (c *codeCache) find(w *wave) *block {
 	return b
 }
 
-// translate decodes the block at the program counter. An illegal instruction
-// becomes a step that faults, as the steps before it must run first.
+// translate compiles the block at the program counter. An illegal instruction does
+// not fault at once but becomes a step that faults, since those before it must run first.
 func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
 	c := compiler{isa: w.processor.chip.ISA, lanes: w.lanes}
@@ -124,13 +126,14 @@ func (w *wave) translate() *block {
 			run, c.endsBlock = func(w *wave) { w.failIllegal(err) }, true
 		}
 		b.steps = append(b.steps, run)
-		b.sources = append(b.sources, origin{b.end, in.Name, slices.Clip(words)})
+		b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words)})
 		b.end += 4 * uint64(len(words))
 	}
 	return b
 }
 
-// fetch returns the words of the longest instruction, or fewer and the reason.
+// fetch reads enough words at pc for the longest instruction. If it meets a fault,
+// it returns that with the words before it, which may be enough for a shorter one.
 func (w *wave) fetch(pc uint64) ([]uint32, *Fault) {
 	words := make([]uint32, 0, decode.MaxWords)
 	for ; len(words) < cap(words); pc += 4 {

@@ -14,7 +14,8 @@ var (
 	errOperand     = errors.New("invalid operand")
 )
 
-// compiler turns the instructions of one block into steps.
+// compiler turns the instructions of one block into steps. Its methods return nil
+// for an instruction that they do not know, and call refuse for one that is invalid.
 type compiler struct {
 	isa       *chip.ISA
 	lanes     int
@@ -25,7 +26,7 @@ type compiler struct {
 
 func (c *compiler) compile(in *decode.Inst) (step, error) {
 	var run step
-	name := commonName(in.Name)
+	name := canonicalName(in.Name)
 	switch in.Format {
 	case decode.SOP1, decode.SOP2, decode.SOPC, decode.SOPK, decode.SOPP:
 		run = c.control(name, in)
@@ -49,13 +50,14 @@ func (c *compiler) compile(in *decode.Inst) (step, error) {
 	return run, c.err
 }
 
+// refuse marks the current instruction as illegal. The first reason is kept.
 func (c *compiler) refuse(err error) {
 	if c.err == nil {
 		c.err = err
 	}
 }
 
-// register checks that o is a vector register.
+// register returns o, and refuses the instruction unless that is a vector register.
 func (c *compiler) register(o decode.Operand) decode.Operand {
 	if !o.IsVector() {
 		c.refuse(errOperand)
@@ -65,9 +67,10 @@ func (c *compiler) register(o decode.Operand) decode.Operand {
 
 func nothing(*wave) {}
 
-// respelling turns gfx11's names, and those of forms with implied operands, into
-// the gfx9 names under which the semantics are listed.
-var respelling = strings.NewReplacer(
+// aliases gives each operation one name, the gfx9 name under which it is implemented.
+// It undoes gfx11's renaming, and turns forms with an implied operand, such as v_fmac,
+// into the general form. The entry for smfmac keeps that name from matching fmac.
+var aliases = strings.NewReplacer(
 	"_dual_", "_", "_nc_", "_", "dx9_zero", "legacy", "pk_rtz", "pkrtz", "pk_norm", "pknorm",
 	"and_not1", "andn2", "or_not1", "orn2", "and_not0", "andn1", "or_not0", "orn1",
 	"add_co_ci", "addc_co", "sub_co_ci", "subb_co", "subrev_co_ci", "subbrev_co",
@@ -80,4 +83,4 @@ var respelling = strings.NewReplacer(
 	"accvgpr_read", "mov", "accvgpr_write", "mov", "accvgpr_mov", "mov",
 )
 
-func commonName(name string) string { return respelling.Replace(name) }
+func canonicalName(name string) string { return aliases.Replace(name) }

@@ -16,8 +16,9 @@ func (c *compiler) control(name string, in *decode.Inst) step {
 	case "s_nop", "s_waitcnt", "s_waitcnt_vmcnt", "s_waitcnt_expcnt", "s_waitcnt_lgkmcnt", "s_waitcnt_depctr",
 		"s_wait_idle", "s_clause", "s_delay_alu", "s_setprio", "s_set_inst_prefetch_distance", "s_version",
 		"s_wakeup", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm":
-		return nothing // waits and hints: every instruction here is complete before the next starts
+		return nothing // hints, and waits, which are needless when every instruction completes at once
 	case "s_waitcnt_vscnt":
+		// Waiting for its stores is how a gfx11 kernel releases them.
 		return func(w *wave) { w.release(access.ScopeSystem) }
 	case "s_icache_inv":
 		return func(w *wave) { w.processor.InvalidateCode(0, ^uint64(0)) }
@@ -165,9 +166,9 @@ func (c *compiler) hardwareReader(id uint32) func(*wave) uint32 {
 		return func(w *wave) uint32 {
 			return uint32(w.launch.ScratchAperture>>48 | w.launch.LDSAperture>>48<<16)
 		}
-	case id == numbers.WaveID: // the wave's place, on compute unit 0
+	case id == numbers.WaveID: // the wave's index in its workgroup, as if on compute unit 0
 		return func(w *wave) uint32 { return w.firstItem / uint32(w.lanes) }
-	case id == hwTrapStatus, id == numbers.XCCID: // no exception is recorded; chiplet 0
+	case id == hwTrapStatus, id == numbers.XCCID: // no exception is ever pending, and every wave runs on XCC 0
 		return func(*wave) uint32 { return 0 }
 	case id == numbers.FlatScratch:
 		return func(w *wave) uint32 { return uint32(w.slot) }

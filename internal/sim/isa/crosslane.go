@@ -16,9 +16,9 @@ const (
 // laneMap says from which lane each lane takes a value.
 type laneMap struct {
 	from          [maxLanes]int8 // or noLane
-	writable      uint64
-	zeroInvalid   bool // a lane with no valid source takes 0, and is not disabled
-	fetchInactive bool
+	writable      uint64         // the lanes that DPP's row and bank masks allow
+	zeroInvalid   bool           // a lane with no valid source gets 0; otherwise it is not written
+	fetchInactive bool           // an inactive lane is a valid source
 }
 
 func (m *laneMap) valid(lane int, exec uint64) bool {
@@ -26,6 +26,7 @@ func (m *laneMap) valid(lane int, exec uint64) bool {
 	return from != noLane && (m.fetchInactive || has(exec, from))
 }
 
+// enabled returns the lanes that are written.
 func (m *laneMap) enabled(exec uint64) uint64 {
 	enabled := exec & m.writable
 	if !m.zeroInvalid {
@@ -45,7 +46,7 @@ func (m *laneMap) gather(to, from *register, exec uint64) {
 	}
 }
 
-// move copies a register across lanes.
+// move sets each enabled lane of dst from its source lane in src.
 func (m *laneMap) move(w *wave, dst, src decode.Operand) {
 	exec, moved, to := w.exec(), &w.sources[0].low, w.reg(dst)
 	m.gather(moved, w.reg(src), exec)
@@ -126,7 +127,8 @@ func crossRowSource(control uint32, lane int) (int, bool) {
 	return noLane, false
 }
 
-// crossLane compiles the vector instructions that are not one function of each lane.
+// crossLane compiles the vector instructions that move data between lanes or
+// registers, instead of computing each lane from its own operands.
 func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	dst, src := in.Dst, in.Src[0]
 	switch name {
@@ -143,7 +145,7 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	case "v_swap_b16", "v_swap_b32":
 		back, move := *in, strings.Replace(name, "swap", "mov", 1)
 		back.Dst, back.Src[0] = src, dst
-		return together(c.vectorOp(move, in), c.vectorOp(move, &back))
+		return simultaneously(c.vectorOp(move, in), c.vectorOp(move, &back))
 	case "v_permlane16_b32", "v_permlanex16_b32":
 		return c.permuteRows(in, choose(name == "v_permlanex16_b32", rowLanes, 0))
 	case "v_permlane64_b32":
@@ -161,6 +163,8 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	return nil
 }
 
+// permuteRows compiles v_permlane16, in which each lane picks a lane of its own row,
+// and v_permlanex16, in which it picks one of the neighbouring row.
 func (c *compiler) permuteRows(in *decode.Inst, otherRow int) step {
 	dst, src, opSel := in.Dst, c.register(in.Src[0]), in.OpSel
 	low, high := c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)

@@ -9,7 +9,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// dataShare compiles the DS format.
+// dataShare compiles the DS format, whose instructions mostly access LDS.
 func (c *compiler) dataShare(in *decode.Inst) step {
 	if in.GDS {
 		c.refuse(fmt.Errorf("the global data share: %w", errUnsupported))
@@ -25,7 +25,7 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 		return countLanes(in)
 	}
 	name := parseMemoryName(in.Name)
-	returns, byLane, twice, far := name.take("rtn"), name.take("addtid"), name.take("2addr"), name.take("stride64")
+	returns, byLane, twice, stride64 := name.take("rtn"), name.take("addtid"), name.take("2addr"), name.take("stride64")
 	t := c.transfer(name, in)
 	if t.kind == access.Atomic {
 		t.dst, t.compared = choose(returns, t.dst, decode.None), in.Src[1]
@@ -36,25 +36,28 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 	vaddr, offset := in.VAddr, uint32(in.Imm)
 	switch {
 	case twice:
-		return twoAddresses(t, in, uint32(t.size)*choose[uint32](far, 64, 1))
+		return twoAddresses(t, in, uint32(t.size)*choose[uint32](stride64, 64, 1))
 	case byLane:
 		return func(w *wave) { t.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset))) }
 	}
 	return func(w *wave) { t.local(w, w.addressOffsets(vaddr, 0, offset)) }
 }
 
+// twoAddresses compiles instructions such as ds_read2, which make two accesses.
+// Their two offsets count in units of the given number of bytes.
 func twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
 	second := *first
 	second.dst, second.data = first.dst+decode.Operand(first.size/4), in.Src[1]
 	vaddr, offset0, offset1 := in.VAddr, field(uint32(in.Imm), 0, 8)*unit, field(uint32(in.Imm), 8, 8)*unit
 	return func(w *wave) {
-		*w.reg(vectorSpare) = *w.reg(vaddr) // the first result may overwrite it
+		*w.reg(vectorSpare) = *w.reg(vaddr) // the first load may overwrite the address
 		first.local(w, w.addressOffsets(vectorSpare, 0, offset0))
 		second.local(w, w.addressOffsets(vectorSpare, 0, offset1))
 	}
 }
 
-// countLanes adds the number of active lanes to a counter, or takes it away.
+// countLanes compiles ds_append and ds_consume. They add the number of active lanes
+// to a counter in LDS, or subtract it, and give every lane the old value.
 func countLanes(in *decode.Inst) step {
 	update, size := findAtomic(choose(in.Name == "ds_append", "add", "sub"), "u32")
 	t := &transfer{kind: access.Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
@@ -63,7 +66,7 @@ func countLanes(in *decode.Inst) step {
 		exec, lane := w.addressOffsets(decode.None, 0, field(w.s[decode.M0], 0, 16)+offset), w.firstLane()
 		counter := &w.reg(vectorSpare)[lane]
 		*counter = uint32(bits.OnesCount64(exec))
-		t.local(w, exec&-exec)
+		t.local(w, exec&-exec) // for the first active lane only
 		for i := range lanesOf(exec) {
 			w.reg(dst)[i] = *counter
 		}

@@ -14,7 +14,8 @@ const (
 	maxUserRegisters = 32
 )
 
-// Bits of kernel_code_properties. The first seven each ask for user registers.
+// Bits of kernel_code_properties. Each of the first seven asks for a value in the
+// user SGPRs, the scalar registers that the packet processor fills.
 const (
 	wantsScratchDescriptor = iota
 	wantsPacket
@@ -29,28 +30,29 @@ const (
 // Bits of COMPUTE_PGM_RSRC2.
 const (
 	usesScratch    = 0
-	wantsGroupID   = 7 // and the next two
+	wantsGroupID   = 7 // for x; the next two bits are for y and z
 	wantsGroupInfo = 10
 )
 
-// program is what a kernel descriptor says.
+// program is a decoded kernel descriptor.
 type program struct {
 	entry        uint64
-	groupFixed   uint32
-	privateFixed uint32
-	properties   uint64
+	groupFixed   uint32 // bytes of LDS that the kernel itself declares
+	privateFixed uint32 // the same for a work-item's scratch
+	properties   uint64 // kernel_code_properties
 	resources    uint32 // COMPUTE_PGM_RSRC2
 	mode         alu.Mode
 
 	lanes                      int
 	vectorRegs, accumRegs      int
-	preloadOffset, preloadSize uint32 // in dwords
+	preloadOffset, preloadSize uint32 // of the arguments that are preloaded, in dwords
 }
 
 const descriptorSize = 64
 
 func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) program {
-	// Firmware that preloads arguments skips the prologue that would load them.
+	// A kernel that wants arguments preloaded starts with this many bytes of code for
+	// older firmware. Firmware that does preload them skips that code.
 	const preloadPrologue = 256
 	word := func(offset int) uint32 { return binary.LittleEndian.Uint32(raw[offset:]) }
 	rsrc3, rsrc1, tail := word(44), word(48), word(56)

@@ -15,11 +15,11 @@ type destination struct {
 	operand decode.Operand
 	alu.Type
 
-	part   decode.Select
-	unused decode.Unused
-	scale  uint8
-	clamp  bool
-	plain  bool // the kernel's result is the register's content
+	part   decode.Select // which part of the register is written
+	unused decode.Unused // what becomes of the rest
+	scale  uint8         // the output modifier: times 1, 2, 4 or 0.5
+	clamp  bool          // to [0, 1]
+	direct bool          // the result needs no conversion, so it can be computed right into the register
 }
 
 func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
@@ -35,39 +35,40 @@ func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
 	case in.SDWA != nil:
 		d.part, d.unused = in.SDWA.Dst, in.SDWA.Unused
 	case !t.Is16():
-	case c.addressesHalves(in, d.operand):
+	case c.namesHighHalf(in, d.operand):
 		d.operand, d.part, d.unused = d.operand&^highHalf, decode.Word1, decode.Preserve
 	case c.keepsOtherHalf(in):
 		d.part, d.unused = decode.Word0+decode.Select(in.OpSel>>3), decode.Preserve
 	}
-	d.plain = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
+	d.direct = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
 	return d
 }
 
-// keepsOtherHalf tells 16-bit results that leave the rest of their register alone
-// from those that gfx9 inherited, which clear it.
+// keepsOtherHalf reports whether a 16-bit result leaves the other half of its
+// register unchanged. On gfx9, the instructions that date from gfx8 clear it.
 func (c *compiler) keepsOtherHalf(in *decode.Inst) bool {
 	if c.isa.True16 {
 		return true
 	}
 	if in.Short {
-		return commonName(in.Name) == "v_mad_f16"
+		return canonicalName(in.Name) == "v_mad_f16"
 	}
 	return !strings.Contains(in.Name, "legacy")
 }
 
-func (d *destination) store(w *wave, out *outcome) {
-	n, result := bits.Len64(out.enabled), out.values.vector()
+// store applies the output modifiers, rounds, and writes the enabled lanes.
+func (d *destination) store(w *wave, out *result) {
+	n, computed := bits.Len64(out.enabled), out.values.vector()
 	if d.Is64() {
 		d.store64(w, out, n)
 		return
 	}
-	words := alu.View[uint32](result, n)
+	words := alu.View[uint32](computed, n)
 	switch d.Type {
 	case alu.F32:
-		modifyOutput(d, alu.View[float32](result, n), out.mode)
+		modifyOutput(d, alu.View[float32](computed, n), out.mode)
 	case alu.F16:
-		values := alu.View[float64](result, n)
+		values := alu.View[float64](computed, n)
 		modifyOutput(d, values, out.mode)
 		words = w.sources[0].low[:n]
 		for i, x := range values {
@@ -75,7 +76,7 @@ func (d *destination) store(w *wave, out *outcome) {
 		}
 	case alu.Int16:
 		words = w.sources[0].low[:n]
-		for i, x := range alu.View[uint16](result, n) {
+		for i, x := range alu.View[uint16](computed, n) {
 			words[i] = uint32(x)
 		}
 	default:
@@ -94,6 +95,7 @@ func roundHalf(x float64, m alu.Mode) uint32 {
 	return fp.Half.Encode(x, m.Rounding(alu.F16))
 }
 
+// merge writes words to the destination's part of the enabled lanes.
 func (d *destination) merge(r *register, words []uint32, enabled uint64) {
 	if d.part != decode.Dword {
 		low, width := span(d.part)
@@ -118,7 +120,7 @@ func (d *destination) merge(r *register, words []uint32, enabled uint64) {
 	}
 }
 
-func (d *destination) store64(w *wave, out *outcome, n int) {
+func (d *destination) store64(w *wave, out *result, n int) {
 	if d.Type == alu.F64 {
 		modifyOutput(d, alu.View[float64](out.values.vector(), n), out.mode)
 		if out.mode.FlushesOutput(alu.F64) {

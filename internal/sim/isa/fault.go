@@ -15,7 +15,7 @@ const (
 	FaultUnmapped   FaultKind = iota + 1 // Access names an address with no mapping
 	FaultPermission                      // Access is not allowed by its page
 	FaultMisaligned                      // Access is an atomic that is not naturally aligned
-	FaultCheck                           // Launch.Check refused Access; Err is its answer
+	FaultCheck                           // Launch.Check refused Access; Err is the error that it returned
 	FaultIllegal                         // an unknown, unsupported or malformed instruction
 	FaultTrap                            // s_trap; TrapID is its operand
 	FaultLaunch                          // the launch or descriptor is invalid; no code ran
@@ -36,9 +36,9 @@ type Fault struct {
 	TrapID uint8
 	Err    error // the cause in more detail, or nil
 
-	// The instruction and who ran it. PC is 0 if no code had started.
+	// The instruction, and the work-item that ran it. PC is 0 if no code had started.
 	PC        uint64
-	Offset    int64    // PC less the kernel's entry point
+	Offset    int64    // of PC from the kernel's entry point
 	Mnemonic  string   // empty if unknown
 	Encoding  []uint32 // empty if it could not be fetched
 	Workgroup [3]uint32

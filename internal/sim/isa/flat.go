@@ -30,7 +30,8 @@ func (c *compiler) flatMemory(in *decode.Inst) step {
 	return thenToLDS(run, in)
 }
 
-// thenToLDS passes a load's result on to LDS, if the instruction says so.
+// thenToLDS completes a load that goes straight to LDS: the load fills vectorSpare,
+// and a store then copies that to LDS. Any other step is returned unchanged.
 func thenToLDS(load step, in *decode.Inst) step {
 	if !in.ToLDS {
 		return load
@@ -42,8 +43,9 @@ func thenToLDS(load step, in *decode.Inst) step {
 	}
 }
 
-// The address functions set the active lanes' addresses, and return those lanes.
+// The address methods compute w.addresses for the active lanes, and return the mask of those lanes.
 
+// addressPairs adds offset to a 64-bit address in a pair of registers.
 func (w *wave) addressPairs(vaddr decode.Operand, offset uint64) uint64 {
 	exec, low, high := w.exec(), w.reg(vaddr), w.reg(vaddr+1)
 	for i := range w.addresses[:bits.Len64(exec)] {
@@ -52,7 +54,8 @@ func (w *wave) addressPairs(vaddr decode.Operand, offset uint64) uint64 {
 	return exec
 }
 
-// addressOffsets adds offset to the register in 32 bits, and then base.
+// addressOffsets adds offset to a register, wrapping at 32 bits, and then adds base.
+// A missing register counts as 0.
 func (w *wave) addressOffsets(vaddr decode.Operand, base uint64, offset uint32) uint64 {
 	exec := w.exec()
 	addresses := w.addresses[:bits.Len64(exec)]
@@ -66,6 +69,7 @@ func (w *wave) addressOffsets(vaddr decode.Operand, base uint64, offset uint32) 
 	return exec
 }
 
+// addressLanes gives the lanes consecutive dwords, from base on.
 func (w *wave) addressLanes(base uint64) uint64 {
 	for i := range w.addresses {
 		w.addresses[i] = base + 4*uint64(i)
@@ -81,8 +85,8 @@ func (w *wave) scratchBase() uint64 {
 	return w.slot
 }
 
-// flat sends each lane to the space that its address lies in. As in hardware, that
-// is judged before the instruction's offset is added.
+// flat sends each lane to LDS, scratch or global memory, by the aperture that its
+// address lies in. As in hardware, the instruction's offset is ignored for that choice.
 func (t *transfer) flat(w *wave, lanes, offset uint64) {
 	var local, private uint64
 	for i := range lanesOf(lanes) {

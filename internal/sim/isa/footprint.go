@@ -12,11 +12,11 @@ type recorder struct {
 	lists [access.Atomic + 1][access.ScopeSystem + 1]accessList
 }
 
-// accessList holds ranges of one kind and scope. It is merged whenever it has
-// doubled, so that its size follows the footprint and not the running time.
+// accessList holds ranges of one kind and scope. It is sorted and merged each time its
+// length doubles, so a loop over the same memory does not make it grow without end.
 type accessList struct {
 	ranges []access.Access
-	merged int
+	merged int // the length after the last merge
 }
 
 func (r *recorder) add(a access.Access) { r.lists[a.Kind][a.Scope].add(a) }
@@ -42,7 +42,7 @@ func reaches(a access.Access, addr uint64) bool { return addr-a.Addr <= a.Size }
 // extend makes a cover b, whose start it reaches.
 func extend(a *access.Access, b access.Access) { a.Size = max(a.Size, b.Addr-a.Addr+b.Size) }
 
-// widenWrites notes that everything written so far has reached the scope.
+// widenWrites raises the scope of all writes so far, because a release has made them visible there.
 func (r *recorder) widenWrites(scope access.Scope) {
 	for _, kind := range [...]access.Kind{access.Write, access.Atomic} {
 		for narrower := range scope {
@@ -86,10 +86,11 @@ func coalesce(all []access.Access) []access.Access {
 	return kept
 }
 
-// observed reports whether the launch wants to hear of accesses.
+// observed reports whether accesses must be checked or recorded.
 func (k *worker) observed() bool { return k.launch.Check != nil || k.launch.Footprint != nil }
 
-// observeLanes checks and records the lanes' accesses, joining neighbours.
+// observeLanes checks and records each lane's access. For speed, lanes with adjacent
+// addresses are handled as one range.
 func (w *wave) observeLanes(lanes uint64, each access.Access) {
 	run, members := each, uint64(0)
 	for i := range lanesOf(lanes) {
@@ -105,6 +106,8 @@ func (w *wave) observeLanes(lanes uint64, each access.Access) {
 	w.observeRun(run, members, each.Size)
 }
 
+// observeRun checks and records the range of the lanes in members. If the check
+// refuses it, the lanes are checked one by one, to find which is at fault.
 func (w *wave) observeRun(run access.Access, members, laneSize uint64) {
 	switch {
 	case members == 0:
@@ -137,13 +140,13 @@ func (k *worker) record(a access.Access) {
 	k.recorder.add(a)
 }
 
-// acquire notes a cache invalidation, which serves the rest of the workgroup.
+// acquire notes a cache invalidation. The workgroup's later reads count as having at least its scope.
 func (k *worker) acquire(scope access.Scope) {
 	k.fence.Add(1)
 	k.acquired = max(k.acquired, scope)
 }
 
-// release notes a write-back of the caches.
+// release notes a write-back of the caches, which makes earlier writes visible at its scope.
 func (k *worker) release(scope access.Scope) {
 	k.fence.Add(1)
 	if k.launch.Footprint != nil {

@@ -7,11 +7,13 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// While gfx9 indexes vector registers, M0 holds the index in its low byte, and
-// from this bit up the operands that it applies to: three sources and the result.
+// In gfx9's register-indexing mode, the low byte of M0 is added to the numbers of
+// vector registers. Four bits of M0, from this one up, say to which operands: the
+// three sources, then the destination.
 const indexedOperandsShift = 12
 
-// indexing compiles the scalar instructions that choose registers by M0.
+// indexing compiles the scalar instructions that control that mode, or that add M0
+// to the number of a scalar register.
 func (c *compiler) indexing(name string, in *decode.Inst) step {
 	const index, operands = 0xff, 0xf << indexedOperandsShift
 	update := func(changed, which uint32, enable alu.Mode) step {
@@ -66,8 +68,8 @@ func (c *compiler) vectorRelativeMove(in *decode.Inst, operands uint32) step {
 	return func(w *wave) { op.indexed(w.s[decode.M0], operands).execute(w) }
 }
 
-// indexed returns the operation with index added to the given vector operands.
-// As in hardware, a source out of range is v0, and such a result is dropped.
+// indexed returns a copy of o with index added to the registers that the bits of operands
+// select. As in hardware, a source that is out of range reads v0, and a write there is dropped.
 func (o *vectorOp) indexed(index, operands uint32) *vectorOp {
 	moved := *o
 	offset := func(r, outOfRange decode.Operand) decode.Operand {

@@ -26,9 +26,9 @@ type Launch struct {
 	// if it then failed.
 	Footprint *access.Footprint
 
-	// Check, if not nil, is asked before each access, from several goroutines.
-	// Neighbouring lanes may be asked about as one range; if that is refused, they
-	// are asked about singly. An error stops the dispatch with FaultCheck.
+	// Check, if not nil, is called before each access, from several goroutines.
+	// Lanes with adjacent addresses may be passed as one range; if Check refuses that,
+	// it is called again for each lane. Then an error stops the dispatch with FaultCheck.
 	Check func(access.Access) error
 }
 

@@ -60,7 +60,7 @@ func (e element) flushing(f fp.Format) element {
 	return e
 }
 
-// matrixOperand is a matrix in registers, or one constant in every place.
+// matrixOperand is a matrix in vector registers, or a scalar that stands for every element.
 type matrixOperand struct {
 	scalarSource
 	element
@@ -103,11 +103,12 @@ func (o *matrixOperand) store(w *wave, values []float64) {
 	}
 }
 
-// matrixOp is D = A×B + C. B is held by columns. All lanes take part, whatever EXEC says.
+// matrixOp is D = A×B + C. The elements of B are listed by columns, the others by rows.
+// All lanes take part, whatever EXEC says.
 type matrixOp struct {
 	matrixShape
 	a, b, c, d matrixOperand
-	positions  *matrixOperand // of a sparse A's elements, each within its group of four
+	positions  *matrixOperand // for a sparse A, where each stored element lies in its group of four
 	dot        func(a, b []float64, c float64) float64
 }
 
@@ -154,15 +155,16 @@ func (c *compiler) matrix(name string, in *decode.Inst) step {
 
 func (c *compiler) mfma(op *matrixOp, in *decode.Inst) {
 	controls, depth := in.Matrix, op.k
-	// The name does not always count the blocks; the width of A's registers does.
+	// One instruction may compute several independent products, called blocks. Not every
+	// name says how many, so that is derived from the elements of A that the wave supplies.
 	op.blocks = maxLanes * inputsPerLane(in.Name, op) / (op.m * op.k)
-	if op.a.width == 64 {
+	if op.a.width == 64 { // these have no broadcasts
 		if c.isa.MFMANegatesDoubles {
 			op.negate(controls.BLGP)
 		}
 		controls = decode.Matrix{}
 	}
-	if strings.HasPrefix(in.Name, "v_smfmac") {
+	if strings.HasPrefix(in.Name, "v_smfmac") { // A is sparse, and the third source holds its positions
 		depth, op.blocks, controls = op.k/2, 1, decode.Matrix{}
 		op.c.scalarSource = op.d.scalarSource
 		set := int(in.Matrix.ABID) % int(op.a.width/4) * int(bit(in.Matrix.CBSZ == 0))
@@ -178,6 +180,7 @@ func (c *compiler) mfma(op *matrixOp, in *decode.Inst) {
 		c.refuse(errOperand)
 		return
 	}
+	// CBSZ and ABID broadcast the A of one block to a group of blocks.
 	shared := 1<<controls.CBSZ - 1
 	op.a.places = layout(op.blocks, op.m, depth, func(block, i, k int) (int, int) {
 		return op.mfmaInput(depth, block&^shared|int(controls.ABID)&shared, i, k)
@@ -218,6 +221,7 @@ func (c *compiler) wmma(op *matrixOp, in *decode.Inst, integers bool) {
 	op.c.clear = uint64(in.NegHi>>2) << (op.c.width - 1)
 }
 
+// negate negates A, B and C, as bits 0, 1 and 2 say.
 func (o *matrixOp) negate(which uint8) {
 	for i, operand := range []*matrixOperand{&o.a, &o.b, &o.c} {
 		operand.flip = uint64(which>>i&1) << (operand.width - 1)
@@ -229,7 +233,7 @@ func (o *matrixOp) execute(w *wave) {
 	m.a, m.b, m.c = o.a.load(w, m.a), o.b.load(w, m.b), o.c.load(w, m.c)
 	if o.positions != nil {
 		m.positions = o.positions.load(w, m.positions)
-		m.dense = spread(m.dense, m.a, m.positions)
+		m.dense = expandSparse(m.dense, m.a, m.positions)
 		m.a, m.dense = m.dense, m.a
 	}
 	for row := range o.blocks * o.m {
@@ -244,8 +248,8 @@ func (o *matrixOp) execute(w *wave) {
 // matrices is the temporary storage of a matrix instruction.
 type matrices struct{ a, b, c, positions, dense []float64 }
 
-// spread expands a matrix that keeps two of every four elements.
-func spread(dense, kept, positions []float64) []float64 {
+// expandSparse makes a dense matrix of one that stores two of every four elements.
+func expandSparse(dense, kept, positions []float64) []float64 {
 	dense = slices.Grow(dense[:0], 2*len(kept))[:2*len(kept)]
 	clear(dense)
 	for i, x := range kept {

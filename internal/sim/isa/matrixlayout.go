@@ -27,7 +27,7 @@ func (s matrixShape) mfmaInput(depth, block, line, k int) (lane, index int) {
 	return line + s.m*(block+s.blocks*(k/perLane)), k % perLane
 }
 
-// mfmaOutput lays out C and D. A lane holds runs of height rows of one column.
+// mfmaOutput lays out C and D. A lane holds elements of one column, in groups of height consecutive rows.
 func (s matrixShape) mfmaOutput(height int) []place {
 	sideBySide := max(maxLanes*height/(s.m*s.n), 1) // blocks that share a register
 	runs := maxLanes / s.n
@@ -53,11 +53,12 @@ func broadcastLane(pattern uint8, lane int) int {
 	return lane
 }
 
-// wmmaShape treats each group of 16 lanes as a block: it has its own copy of A and
-// B, and computes every row whose number, modulo the groups, is its own.
+// wmmaShape treats each group of 16 lanes as a block, since each has its own copy of
+// A and B. Of n groups, group g computes rows g, g+n, g+2n and so on.
 func wmmaShape(lanes int) matrixShape { return matrixShape{lanes / 16, 16 * 16 / lanes, 16, 16} }
 
-// wmmaLayouts lays out A, B and the result, whose elements are spaced out so that each has a register.
+// wmmaLayouts lays out A, B and D. Each element of D takes a whole register, even a 16-bit
+// one: spacing is the number of elements that would fit, and first is which of those is used.
 func (s matrixShape) wmmaLayouts(spacing, first int) (a, b, d []place) {
 	return layout(s.blocks, s.m, s.k, func(group, i, k int) (int, int) { return 16*group + group + i*s.blocks, k }),
 		layout(s.blocks, s.n, s.k, func(group, j, k int) (int, int) { return 16*group + j, k }),

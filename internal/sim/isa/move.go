@@ -7,7 +7,8 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// move does the transfer in data, which starts at address base and covers all lanes.
+// move does the transfer between the lanes' registers and data. The first byte of data
+// has the address base, and every lane's address must lie within it.
 func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64) {
 	switch {
 	case t.kind == access.Atomic:
@@ -19,19 +20,19 @@ func (t *transfer) move(w *wave, lanes uint64, data []byte, base, stride uint64)
 	}
 }
 
-// loadCoherent reads what others may be changing, so with the host's atomic loads.
+// loadCoherent uses the host's atomic loads, since another worker or the host may be writing the same memory.
 func (t *transfer) loadCoherent(w *wave, lanes uint64, data []byte, base uint64) {
 	for i := range lanesOf(lanes) {
 		if addr := w.addresses[i]; addr%t.size == 0 {
-			t.deliver(w, i, loadAtomic(data[addr-base:][:t.size]))
+			t.setResult(w, i, loadAtomic(data[addr-base:][:t.size]))
 		} else {
 			t.copyLanes(w, 1<<i, data, base, packedDwords)
 		}
 	}
 }
 
-// deliver writes one lane's result of 4 or 8 bytes.
-func (t *transfer) deliver(w *wave, lane int, x uint64) {
+// setResult writes one lane's result of 4 or 8 bytes to its registers.
+func (t *transfer) setResult(w *wave, lane int, x uint64) {
 	w.reg(t.dst)[lane] = uint32(x)
 	if t.size == 8 {
 		w.reg(t.dst + 1)[lane] = uint32(x >> 32)
@@ -48,6 +49,8 @@ func (t *transfer) copyLanes(w *wave, lanes uint64, data []byte, base, stride ui
 		small(t, w, lanes, data, base)
 		return
 	}
+	// Each later dword lies stride bytes further on. Lowering the base by that much
+	// reaches it without changing every address.
 	last := first + decode.Operand(t.size/4) - 1
 	for from, to := range runsOf(lanes) {
 		for r, at := first, base; r <= last; r, at = r+1, at-stride {

@@ -10,7 +10,7 @@ import (
 
 var errDualIssue = errors.New("dual issue needs wavefronts of 32 lanes")
 
-// packed compiles a v_pk instruction as two plain ones, one for each half.
+// packed compiles a v_pk instruction as two ordinary ones, for the low and the high half.
 func (c *compiler) packed(name string, in *decode.Inst) step {
 	name = "v_" + strings.TrimPrefix(name, "v_pk_")
 	low, high := *in, *in
@@ -22,16 +22,17 @@ func (c *compiler) packed(name string, in *decode.Inst) step {
 	if strings.HasSuffix(name, "16") {
 		low.Short, high.Short = false, false
 		high.OpSel |= 1 << 3
-		return together(c.vectorOp(name, &low), c.vectorOp(name, &high))
+		return simultaneously(c.vectorOp(name, &low), c.vectorOp(name, &high))
 	}
 	if name == "v_mov_b32" { // its second half comes from the second source
 		high.Src[0], high.OpSel, high.Neg = in.Src[1], in.OpSel>>1, in.NegHi>>1
 	}
 	high.Dst++
-	return together(c.vectorOp(name, selectRegisters(&low)), c.vectorOp(name, selectRegisters(&high)))
+	return simultaneously(c.vectorOp(name, selectRegisters(&low)), c.vectorOp(name, selectRegisters(&high)))
 }
 
-// selectRegisters applies OpSel to sources that are pairs of registers.
+// selectRegisters applies OpSel to 64-bit sources: a set bit selects the second
+// register of a pair, or the upper half of a constant.
 func selectRegisters(in *decode.Inst) *decode.Inst {
 	const minusOne = decode.IntZero + 65
 	for i, o := range in.Src {
@@ -48,10 +49,10 @@ func selectRegisters(in *decode.Inst) *decode.Inst {
 	return in
 }
 
-// specialise applies the modifiers whose meaning depends on the instruction.
-func (c *compiler) specialise(op *vectorOp, name string, in *decode.Inst) {
+// applySpecialModifiers applies the modifiers whose meaning depends on the instruction.
+func (c *compiler) applySpecialModifiers(op *vectorOp, name string, in *decode.Inst) {
 	partOfResult := func(part decode.Select) {
-		op.dst.part, op.dst.unused, op.dst.plain = part, decode.Preserve, false
+		op.dst.part, op.dst.unused, op.dst.direct = part, decode.Preserve, false
 	}
 	switch name {
 	case "v_fma_mix_f32", "v_fma_mixlo_f16", "v_fma_mixhi_f16":

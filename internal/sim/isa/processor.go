@@ -56,7 +56,7 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 		k.work()
 	}
 	k.retire()
-	d.helpers.Wait()
+	d.extraWorkers.Wait()
 	if launch.Footprint != nil {
 		launch.Footprint.Accesses = coalesce(launch.Footprint.Accesses)
 	}
@@ -83,17 +83,18 @@ type dispatch struct {
 	userRegisters [maxLanes]uint32
 	groups        [3]uint64
 	groupCount    uint64
-	slotSize      uint64 // 0 if the kernel uses no scratch
+	slotSize      uint64 // bytes of scratch for each wave, or 0 if the kernel uses none
 
-	nextGroup atomic.Uint64
-	workers   atomic.Int32
-	stopped   atomic.Bool
-	helpers   sync.WaitGroup
+	nextGroup    atomic.Uint64
+	workers      atomic.Int32
+	stopped      atomic.Bool
+	extraWorkers sync.WaitGroup
 
 	mu    sync.Mutex // guards fault and launch.Footprint
 	fault *Fault
 }
 
+// prepare reads and checks the kernel descriptor, and works out what all workgroups share.
 func (d *dispatch) prepare(k *worker) *Fault {
 	var err error
 	if d.decoder, err = d.processor.decoder(); err != nil {
@@ -126,7 +127,8 @@ func (d *dispatch) prepare(k *worker) *Fault {
 
 var errDescriptor = errors.New("reading the kernel descriptor")
 
-// takeScratch gives a worker its slots, or returns what to wait for.
+// takeScratch reserves scratch for the waves of one workgroup, and returns nil. If there
+// is no room, it returns a channel that is closed when it is worth trying again.
 func (d *dispatch) takeScratch(k *worker) (busy <-chan struct{}) {
 	if d.slotSize == 0 {
 		k.firstSlot = d.launch.Scratch.Base
@@ -150,7 +152,7 @@ func (d *dispatch) awaitScratch(k *worker) {
 	}
 }
 
-// stop ends the dispatch, with a fault or because it was cancelled. The first cause counts.
+// stop ends the dispatch, with a fault or because it was cancelled. Only the first call has an effect.
 func (d *dispatch) stop(fault *Fault) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

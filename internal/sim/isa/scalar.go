@@ -9,7 +9,7 @@ import (
 )
 
 func (c *compiler) scalar(name string, in *decode.Inst) step {
-	name, first, second := spellOutScalar(name, in)
+	name, first, second := scalarSources(name, in)
 	name, savesExec := cutPart(name, "_saveexec")
 	name, writesExec := cutPart(name, "_wrexec")
 	op, ok := alu.LookupScalar(name)
@@ -47,19 +47,20 @@ func updateExec(op alu.ScalarOp, a scalarSource, dst decode.Operand, savesOld bo
 	return func(w *wave) {
 		old := w.pair(decode.Exec)
 		next := run(&w.scc, a.read(w), old)
-		result := choose(savesOld, old, next)
+		saved := choose(savesOld, old, next)
 		if wide {
 			w.setPair(decode.Exec, next)
-			w.setPair(dst, result)
+			w.setPair(dst, saved)
 		} else {
-			w.s[decode.Exec], w.s[dst] = uint32(next), uint32(result)
+			w.s[decode.Exec], w.s[dst] = uint32(next), uint32(saved)
 		}
 	}
 }
 
-// spellOutScalar gives an instruction that updates its destination the form of
-// one with two sources.
-func spellOutScalar(name string, in *decode.Inst) (base string, a, b decode.Operand) {
+// scalarSources returns the two sources of an instruction, and the name of its operation.
+// A form with a 16-bit immediate, such as s_addk, shares the operation of the general form.
+// A SOP1 instruction gets its destination as a second source, since some read it.
+func scalarSources(name string, in *decode.Inst) (base string, a, b decode.Operand) {
 	switch {
 	case strings.HasPrefix(name, "s_cmpk_"), name == "s_addk_i32", name == "s_mulk_i32":
 		name = strings.Replace(name, "k_", "_", 1)

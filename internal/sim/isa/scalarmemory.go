@@ -32,6 +32,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 			w.loadScalars(w.s[dst:dst+count], w.pair(base)+uint64(uint32(soffset.read(w)))+immediate, scope)
 		}
 	}
+	// A buffer load gives zeros for the dwords that are out of range.
 	return func(w *wave) {
 		r, offset := w.resource(base), (uint64(uint32(soffset.read(w)))+immediate)&^3
 		size := r.records * max(r.stride, 1)

@@ -41,6 +41,7 @@ func (s *scalarSource) readOther(w *wave) uint64 {
 
 func constant(x uint64) scalarSource { return scalarSource{decode.Literal, x} }
 
+// scalarSource resolves an operand of type t. Inline constants and literals are converted now.
 func (c *compiler) scalarSource(o decode.Operand, t alu.Type, literal uint32) scalarSource {
 	const lastPositive = decode.IntZero + 64
 	switch {
@@ -65,7 +66,7 @@ func (c *compiler) scalarSource(o decode.Operand, t alu.Type, literal uint32) sc
 }
 
 func floatConstant(o decode.Operand, t alu.Type) uint64 {
-	const inverseTurn = 0x1.45f306dc9c882p-3 // 1/2π, cut off rather than rounded
+	const inverseTurn = 0x1.45f306dc9c882p-3 // 1/2π, truncated as in hardware
 	x := [...]float64{0.5, -0.5, 1, -1, 2, -2, 4, -4, inverseTurn}[o-decode.FloatFirst]
 	switch {
 	case t.Is64():
@@ -76,7 +77,7 @@ func floatConstant(o decode.Operand, t alu.Type) uint64 {
 	return uint64(math.Float32bits(float32(x)))
 }
 
-// scalarDestination returns the register that takes what is written to o.
+// scalarDestination returns the register to write for o. Writes to Null go to one that nothing reads.
 func scalarDestination(o decode.Operand) decode.Operand {
 	if o == decode.Null {
 		return scalarSink

@@ -7,7 +7,8 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 )
 
-// slotTable hands out scratch memory to workgroups, across dispatches.
+// slotTable allocates scratch memory to workgroups. A slot is one wave's share. Dispatches
+// that run at once use the same table, since they may share a queue's scratch.
 type slotTable struct {
 	mu       sync.Mutex
 	taken    []access.Access // sorted by address
@@ -15,7 +16,7 @@ type slotTable struct {
 }
 
 // take reserves size bytes in the queue's scratch. If there is no room, it returns
-// a channel that is closed when there may be.
+// a channel that is closed at the next release.
 func (t *slotTable) take(s *Scratch, size uint64) (uint64, <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

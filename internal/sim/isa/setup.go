@@ -8,8 +8,9 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// garbage is what fresh registers and LDS hold. As a float it is a large normal
-// number, which the host computes with at full speed; as an address it is unmapped.
+// garbage fills new registers and LDS, so that a kernel which reads them before writing
+// goes visibly wrong. As an address it is unmapped. As a float it is a normal number,
+// because the host is slow to compute with subnormals.
 const garbage = 0xdeadbeef
 
 var garbageRegister = func() (r register) {
@@ -19,7 +20,7 @@ var garbageRegister = func() (r register) {
 	return r
 }()
 
-// loadUserRegisters prepares the scalar registers that all waves start with.
+// loadUserRegisters prepares the user SGPRs, which are the same for all waves of a dispatch.
 func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 	l, p := &d.launch, &d.program
 	copy(d.userRegisters[:], garbageRegister[:])
@@ -105,6 +106,8 @@ func (w *wave) start(index, items uint32) {
 	}
 }
 
+// startScalars fills the scalar registers: the user SGPRs, and after them the system
+// SGPRs that the descriptor asks for.
 func (w *wave) startScalars(index uint32) {
 	p, isa := &w.program, w.processor.chip.ISA
 	copy(w.s[:], garbageRegister[:])

@@ -13,14 +13,14 @@ type source struct {
 	scalarSource
 	alu.Type
 
-	lanes       *laneMap
+	lanes       *laneMap // for DPP, or nil
 	part        decode.Select
 	signed      bool   // part is extended with its sign
 	clear, flip uint64 // sign bits, for abs and neg
-	widen       bool   // a half that the kernel takes as a float32
+	widen       bool   // it is a 16-bit float, and the operation takes a float32
 }
 
-// staging holds a source on its way to a kernel.
+// staging is where a source is converted, if the operation cannot read it straight from its register.
 type staging struct {
 	low, high register
 	values    buffer
@@ -30,7 +30,8 @@ type staging struct {
 // picks the upper half of a 16-bit operand.
 const highHalf = 0x80
 
-func (c *compiler) addressesHalves(in *decode.Inst, o decode.Operand) bool {
+// namesHighHalf reports whether o uses that bit.
+func (c *compiler) namesHighHalf(in *decode.Inst, o decode.Operand) bool {
 	short := in.Format == decode.VOP1 || in.Format == decode.VOP2 || in.Format == decode.VOPC
 	return c.isa.True16 && short && o.IsVector() && o&highHalf != 0
 }
@@ -46,7 +47,7 @@ func (c *compiler) source(in *decode.Inst, i int, t alu.Type) source {
 	switch {
 	case in.SDWA != nil && i < len(in.SDWA.Src):
 		s.part, s.signed = in.SDWA.Src[i], in.SDWA.Signed[i]
-	case t.Is16() && c.addressesHalves(in, s.operand):
+	case t.Is16() && c.namesHighHalf(in, s.operand):
 		s.operand, s.part = s.operand&^highHalf, decode.Word1
 	case t.Is16() && has(uint64(in.OpSel), i):
 		s.part = decode.Word1
@@ -61,7 +62,7 @@ func (c *compiler) source(in *decode.Inst, i int, t alu.Type) source {
 	return s
 }
 
-// load returns the values of the first n lanes, as the kernel's type.
+// load returns the values of the first n lanes, with the modifiers applied, in the type that the operation takes.
 func (s *source) load(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 	switch {
 	case s.Type == alu.None:
@@ -74,7 +75,7 @@ func (s *source) load(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 		words = s.register(w, 0, &stage.low)
 	} else {
 		words = &stage.low
-		x := uint64(uint32(s.read(w)))
+		x := uint64(uint32(s.read(w))) // written to two lanes at a time
 		fill(alu.View[uint64](words.vector(), (n+1)/2), x<<32|x)
 	}
 	if s.part != decode.Dword || s.clear|s.flip != 0 || m.AltersInput(s.Type) {
@@ -87,6 +88,7 @@ func (s *source) load(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 	return words.vector()
 }
 
+// register returns the source's first or second register. With DPP, it returns a permuted copy in spare.
 func (s *source) register(w *wave, index decode.Operand, spare *register) *register {
 	r := w.reg(s.operand + index)
 	if s.lanes == nil {
@@ -116,6 +118,7 @@ func span(part decode.Select) (low, width uint) {
 	return 8 * uint(part), 8
 }
 
+// modify extracts the selected part of each word, and applies abs, neg and the mode.
 func (s *source) modify(to, from []uint32, m alu.Mode) {
 	low, width := span(s.part)
 	keep, flip := ^uint32(s.clear), uint32(s.flip)

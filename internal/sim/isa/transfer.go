@@ -10,8 +10,8 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// transfer is what a vector memory instruction moves, in any address space. Each
-// lane's address is in the workspace.
+// transfer is the load, store or atomic of a vector memory instruction, apart from its
+// addressing. Its methods take each lane's address from the wave's addresses.
 type transfer struct {
 	kind   access.Kind
 	size   uint64
@@ -25,13 +25,14 @@ type transfer struct {
 	compared decode.Operand // an atomic's second operand
 }
 
-// packedDwords is the distance between the dwords of a value that is not swizzled.
+// A stride is the distance in bytes between the dwords of one lane's value. It is
+// packedDwords, except in scratch and swizzled buffers, which interleave the lanes.
 const packedDwords = 4
 
-// extent is how far the last byte of a value lies behind its first, plus one.
+// extent is the number of bytes that one lane's value spans, gaps included.
 func (t *transfer) extent(stride uint64) uint64 { return (t.size-1)/4*stride + (t.size-1)%4 + 1 }
 
-// bounds returns the lowest and highest of the lanes' addresses, and their union.
+// bounds returns the lowest and highest of the lanes' addresses, and the bitwise OR of them all.
 func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
 	lowest = math.MaxUint64
 	for first, end := range runsOf(lanes) {
@@ -65,7 +66,7 @@ func (t *transfer) mapped(w *wave, lanes, stride uint64) {
 	}
 	lowest, highest, union := w.bounds(lanes)
 	aligned := union%min(t.size, 4) == 0
-	data, _ := w.from(lowest, t.kind)
+	data, _ := w.bytesAt(lowest, t.kind)
 	switch room := uint64(len(data)); {
 	case highest-lowest < room && t.extent(stride) <= room-(highest-lowest) && (aligned || stride == packedDwords):
 		t.move(w, lanes, data, lowest, stride)
@@ -78,7 +79,7 @@ func (t *transfer) mapped(w *wave, lanes, stride uint64) {
 	}
 }
 
-// pieces visits the runs of bytes that a value at addr is made of.
+// pieces visits each contiguous part of the value at addr, with its offset in the value.
 func (t *transfer) pieces(addr, stride uint64, visit func(addr, offset, size uint64)) {
 	for offset := uint64(0); offset < t.size; {
 		size := t.size - offset
@@ -90,7 +91,8 @@ func (t *transfer) pieces(addr, stride uint64, visit func(addr, offset, size uin
 	}
 }
 
-// piecewise serves one lane whose value is split, or faults.
+// piecewise handles a lane whose value does not lie in one accessible window, or is
+// interleaved and unaligned. It copies through the bounce buffer, and raises any fault.
 func (t *transfer) piecewise(w *wave, lane, addr, stride uint64) {
 	value := bytesOf(w.bounce[:])
 	if t.kind == access.Write {
@@ -101,7 +103,7 @@ func (t *transfer) piecewise(w *wave, lane, addr, stride uint64) {
 			w.fail(firstOf(lane), fault)
 		}
 	})
-	if t.kind == access.Atomic { // an aligned one cannot be split
+	if t.kind == access.Atomic { // an aligned atomic would have been in one window
 		t.failMisaligned(w, firstOf(lane))
 	}
 	if t.kind == access.Read {
@@ -115,8 +117,8 @@ func (t *transfer) failMisaligned(w *wave, lane int) {
 
 var errPastLDS = errors.New("past the end of the workgroup's LDS")
 
-// local accesses LDS. Past its end hardware reads zeros and drops writes, and
-// compilers do read there; a write is a fault only if the launch is checked.
+// local accesses LDS. Past its end, hardware reads zeros and drops writes. Compiled code
+// does read there, so that is never a fault. A write is one if the launch has a Check.
 func (t *transfer) local(w *wave, lanes uint64) {
 	var outside uint64
 	room := int64(len(w.lds)) - int64(t.size)
@@ -134,8 +136,8 @@ func (t *transfer) local(w *wave, lanes uint64) {
 	t.outOfRange(w, outside)
 }
 
-// private accesses scratch. The addresses are offsets in each lane's own part of
-// it, whose dwords are interleaved with those of the other lanes.
+// private accesses scratch. Each address is an offset in the work-item's private memory.
+// Hardware interleaves that: the first dword of every lane, then the second, and so on.
 func (t *transfer) private(w *wave, lanes, base uint64) {
 	stride := 4 * uint64(w.lanes)
 	for i := range lanesOf(lanes) {
@@ -145,7 +147,8 @@ func (t *transfer) private(w *wave, lanes, base uint64) {
 	t.withinSlot(w, lanes, stride)
 }
 
-// withinSlot accesses scratch. Hardware would let a stack overflow into the next wave's.
+// withinSlot accesses scratch, and faults outside the wave's own slot. Hardware has no
+// such check: there a stack overflow silently corrupts the next wave.
 func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 	for i := range lanesOf(lanes) {
 		if offset := w.addresses[i] - w.slot; offset >= w.slotSize || offset+t.extent(stride) > w.slotSize {
@@ -158,7 +161,7 @@ func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 	t.mapped(w, lanes, stride)
 }
 
-// outOfRange gives the lanes zeros.
+// outOfRange completes lanes whose address is out of range: a result is zero, and a store is dropped.
 func (t *transfer) outOfRange(w *wave, lanes uint64) {
 	if lanes == 0 || t.kind == access.Write || t.dst == decode.None {
 		return

@@ -9,9 +9,10 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// A memory instruction's name says what it moves. gfx11's names are regular, as in
-// global_load_d16_hi_u8 and ds_add_rtn_u32, so gfx9's are turned into those.
-var memoryRespelling = strings.NewReplacer(
+// A memory instruction is compiled from the parts of its name. gfx11's names are regular,
+// as in global_load_d16_hi_u8 and ds_add_rtn_u32, so gfx9's are first rewritten in that
+// style. The plus keeps pk_add in one part.
+var memoryAliases = strings.NewReplacer(
 	"ubyte", "u8", "sbyte", "i8", "ushort", "u16", "sshort", "i16", "byte", "b8", "short", "b16",
 	"dwordx16", "b512", "dwordx8", "b256", "dwordx4", "b128", "dwordx3", "b96", "dwordx2", "b64", "dword", "b32",
 	"smin_x2", "min_i64", "smax_x2", "max_i64", "umin_x2", "min_u64", "umax_x2", "max_u64", "_x2", "_u64",
@@ -21,11 +22,11 @@ var memoryRespelling = strings.NewReplacer(
 	"pk_add", "pk+add",
 )
 
-// memoryName is the parts of a memory instruction's name, after the first.
+// memoryName is a memory instruction's name, split at underscores, without its prefix such as ds or global.
 type memoryName []string
 
 func parseMemoryName(name string) memoryName {
-	return strings.Split(memoryRespelling.Replace(name), "_")[1:]
+	return strings.Split(memoryAliases.Replace(name), "_")[1:]
 }
 
 // take removes a part, and reports whether it was there.
@@ -37,7 +38,8 @@ func (n *memoryName) take(part string) bool {
 	return i >= 0
 }
 
-// transfer reads an operation and a type from what is left of a name.
+// transfer compiles a name's operation and type, such as load and u8. The caller has
+// already taken the parts that concern addressing.
 func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 	t := &transfer{part: decode.Dword, dst: in.Dst, data: in.Src[0], compared: in.Src[0], size: 4}
 	half, high := name.take("d16"), name.take("hi")
@@ -70,6 +72,7 @@ func (c *compiler) transfer(name memoryName, in *decode.Inst) *transfer {
 	return t
 }
 
+// scope returns the scope that an instruction's cache bits ask for.
 func (c *compiler) scope(kind access.Kind, in *decode.Inst) access.Scope {
 	switch {
 	case !c.isa.ScopeBits:

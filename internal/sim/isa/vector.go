@@ -19,11 +19,11 @@ type vectorOp struct {
 	writesExec bool
 }
 
-// outcome is a result that is computed but not yet written.
-type outcome struct {
+// result is computed, but not yet written to its registers.
+type result struct {
 	values  buffer
 	enabled uint64 // the lanes to write
-	mask    uint64
+	mask    uint64 // of a comparison or a carry
 	mode    alu.Mode
 }
 
@@ -31,7 +31,7 @@ type outcome struct {
 type workspace struct {
 	frame     alu.Frame
 	sources   [3]staging
-	outcomes  [2]outcome
+	results   [2]result
 	addresses buffer
 	matrices  matrices
 }
@@ -53,7 +53,7 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 		if c.lanes == maxLanes {
 			c.refuse(errDualIssue)
 		}
-		return together(c.vectorOp(name, in), c.vectorOp(commonName(in.Second.Name), in.Second))
+		return simultaneously(c.vectorOp(name, in), c.vectorOp(canonicalName(in.Second.Name), in.Second))
 	}
 	op := c.vectorOp(name, in)
 	return func(w *wave) {
@@ -68,13 +68,13 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 
 func usesFP8(name string) bool { return strings.Contains(name, "fp8") || strings.Contains(name, "bf8") }
 
-// together runs two operations that both read before either writes.
-func together(first, second *vectorOp) step {
+// simultaneously runs two operations as one instruction: both read their sources before either writes.
+func simultaneously(first, second *vectorOp) step {
 	return func(w *wave) {
-		first.compute(w, &w.outcomes[0], false)
-		second.compute(w, &w.outcomes[1], true)
-		first.commit(w, &w.outcomes[0])
-		second.commit(w, &w.outcomes[1])
+		first.compute(w, &w.results[0], false)
+		second.compute(w, &w.results[1], true)
+		first.commit(w, &w.results[0])
+		second.commit(w, &w.results[1])
 	}
 }
 
@@ -98,7 +98,7 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	if operation.ReadsMask {
 		op.maskIn = c.scalarSource(choose(operation.Src[2] == alu.None, in.Src[2], decode.VCC), alu.U64, in.Literal)
 	}
-	c.specialise(op, name, in)
+	c.applySpecialModifiers(op, name, in)
 	return op
 }
 
@@ -128,13 +128,13 @@ func (c *compiler) operation(name string, in *decode.Inst) (alu.Op, *decode.Inst
 }
 
 func (o *vectorOp) execute(w *wave) {
-	o.compute(w, &w.outcomes[0], true)
-	o.commit(w, &w.outcomes[0])
+	o.compute(w, &w.results[0], true)
+	o.commit(w, &w.results[0])
 }
 
-// compute runs the kernel. If nothing else still has to read the registers, it
-// may write the result straight to its place.
-func (o *vectorOp) compute(w *wave, out *outcome, last bool) {
+// compute runs the operation and leaves its result in out, for commit. If inPlace is set,
+// it may instead write straight to the destination register, which saves a copy.
+func (o *vectorOp) compute(w *wave, out *result, inPlace bool) {
 	exec := w.exec()
 	out.enabled, out.mask = exec, 0
 	if exec == 0 {
@@ -154,14 +154,14 @@ func (o *vectorOp) compute(w *wave, out *outcome, last bool) {
 	}
 	enabled := out.enabled
 	f.Dst = out.values.vector()
-	if last && o.dst.plain && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
-		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0
+	if inPlace && o.dst.direct && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
+		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0 // leaves commit no lanes to write
 	}
 	operation.ForRounding(m).Run(f)
 	out.mask = f.Mask & enabled
 }
 
-func (o *vectorOp) commit(w *wave, out *outcome) {
+func (o *vectorOp) commit(w *wave, out *result) {
 	if out.enabled != 0 && o.dst.Type != alu.None {
 		o.dst.store(w, out)
 	}

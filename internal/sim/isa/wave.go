@@ -13,11 +13,12 @@ type (
 	buffer   [maxLanes]uint64
 )
 
-// Both register files are padded, so that no operand can reach past their ends.
+// Both register files are padded, so that an operand of several registers stays inside
+// them wherever it starts. The padding also has two registers of the interpreter's own.
 const (
-	scalarSink  = decode.IntZero + 16 // takes what is written to the null register
+	scalarSink  = decode.IntZero + 16 // the target of writes to the null register
 	scalarCount = scalarSink + 16
-	vectorSpare = decode.A0 + 256 + 32 // holds data on its way from memory to LDS
+	vectorSpare = decode.A0 + 256 + 32 // a temporary, as for a load that goes on to LDS
 	vectorCount = vectorSpare - decode.V0 + 4
 )
 
@@ -34,20 +35,20 @@ const (
 type wave struct {
 	*worker
 
-	block *block // the code that it runs
-	step  int    // the index of its instruction in block
+	block *block // the block that it is running
+	step  int    // the index in block of the current instruction
 	pc    uint64 // where it continues after block
 	state waveState
 
 	lanes     int    // 32 or 64
-	allLanes  uint64 // a bit for each
+	allLanes  uint64 // a mask with all of them
 	firstItem uint32 // the index in the workgroup of lane 0
 	slot      uint64 // the address of its scratch memory
 
 	mode alu.Mode
-	scc  bool
-	s    [scalarCount]uint32
-	v    [vectorCount]register
+	scc  bool                  // the scalar condition code
+	s    [scalarCount]uint32   // the scalar registers
+	v    [vectorCount]register // the vector and accumulation registers
 }
 
 func (w *wave) reg(o decode.Operand) *register { return &w.v[o-decode.V0] }
@@ -85,11 +86,11 @@ func (w *wave) run(budget int) int {
 }
 
 // fail stops the dispatch, and blames the given lane of the current instruction.
-// The worker recovers the panic.
+// It does not return: it panics, and the worker recovers.
 func (w *wave) fail(lane int, f *Fault) {
 	if w.block != nil {
-		source := &w.block.sources[w.step]
-		f.PC, f.Mnemonic, f.Encoding = source.pc, source.name, append([]uint32(nil), source.words...)
+		at := &w.block.origins[w.step]
+		f.PC, f.Mnemonic, f.Encoding = at.pc, at.name, append([]uint32(nil), at.words...)
 	} else {
 		f.PC = w.pc
 	}

@@ -8,20 +8,22 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 )
 
-// Scheduling, in instructions.
+// The scheduler's thresholds, counted in instructions.
 const (
 	// quantum is how long a wave runs before the others get their turn.
 	quantum = 1024
-	// glance takes its place while a workgroup polls memory: of hundreds that wait in a chain, only one can go on.
-	glance = 32
-	// worthSharing is the work after which a dispatch spreads to another core.
-	worthSharing = 512
-	// stalled is how long a workgroup polls memory, changing nothing, before it is
-	// taken to wait for one that has not started.
-	stalled = 1 << 14
+	// pollingQuantum replaces it while a workgroup polls memory. Hundreds of workgroups
+	// may each be waiting for another, and long turns would delay the one that can go on.
+	pollingQuantum = 32
+	// parallelAfter is how long a worker runs before it starts another, on another core.
+	parallelAfter = 512
+	// stalledAfter is how long a workgroup may poll without changing memory. Then it is
+	// probably waiting for a workgroup that has not started, so another worker is added.
+	stalledAfter = 1 << 14
 )
 
-// maxResident is how many workgroups of a dispatch may wait for each other.
+// maxResident is the most workers that a dispatch gets in that way, and so the most
+// workgroups that can wait for each other.
 const maxResident = 512
 
 // worker runs workgroups one after another, on one goroutine.
@@ -31,17 +33,17 @@ type worker struct {
 	workspace
 
 	waves        []*wave // of the current workgroup
-	allWaves     []*wave
+	allWaves     []*wave // all that were ever allocated, for reuse
 	groupID      [3]uint32
 	groupSize    [3]uint32
-	firstSlot    uint64
+	firstSlot    uint64 // the address of the first wave's scratch
 	holdsScratch bool
 
-	executed int  // instructions, up to worthSharing
-	polled   bool // in this round of turns, a read bypassed the caches
-	changed  bool // and shared memory was changed
-	acquired access.Scope
-	fence    atomic.Uint32 // changed only to order the host's own accesses
+	executed int           // instructions; counting stops at parallelAfter
+	polled   bool          // a read bypassed the caches, in this round of turns
+	changed  bool          // a write or an atomic changed memory, in this round of turns
+	acquired access.Scope  // the widest that the workgroup has acquired at
+	fence    atomic.Uint32 // its value is unused: updating it is a memory barrier on the host
 	recorder recorder
 
 	bounce   [2]uint64 // one lane's value, on its way to or from memory
@@ -73,6 +75,7 @@ func (d *dispatch) newWorker() *worker {
 	return k
 }
 
+// retire hands in the worker's scratch and its recorded accesses, and returns it to the pool.
 func (k *worker) retire() {
 	if k.holdsScratch {
 		k.processor.slots.release(k.firstSlot)
@@ -114,7 +117,7 @@ func (k *worker) work() {
 
 // runGroup lets the waves take turns, so that they can wait for each other.
 func (k *worker) runGroup() {
-	polling, turn := 0, quantum
+	polling, turn := 0, quantum // polling counts instructions since memory last changed
 	for {
 		var count [ended + 1]int
 		executed := 0
@@ -122,7 +125,7 @@ func (k *worker) runGroup() {
 			executed += w.run(turn)
 			count[w.state]++
 		}
-		k.account(executed)
+		k.countInstructions(executed)
 		if count[ended] == len(k.waves) {
 			return
 		}
@@ -140,29 +143,31 @@ func (k *worker) runGroup() {
 		if k.changed {
 			polling = 0
 		} else if k.polled || count[sleeping] != 0 {
-			polling, turn = polling+executed, glance
+			polling, turn = polling+executed, pollingQuantum
 			runtime.Gosched()
 		}
 		k.polled, k.changed = false, false
-		if polling >= stalled {
+		if polling >= stalledAfter {
 			polling = 0
-			k.recruit(maxResident)
+			k.addWorker(maxResident)
 		}
 	}
 }
 
-func (k *worker) account(executed int) {
-	if k.executed >= worthSharing {
+// countInstructions adds a worker when this one has run for long enough, once.
+func (k *worker) countInstructions(executed int) {
+	if k.executed >= parallelAfter {
 		return
 	}
 	k.executed += executed
-	if k.executed >= worthSharing {
-		k.recruit(runtime.GOMAXPROCS(0))
+	if k.executed >= parallelAfter {
+		k.addWorker(runtime.GOMAXPROCS(0))
 	}
 }
 
-// recruit starts another worker, if there are workgroups and scratch for it.
-func (d *dispatch) recruit(limit int) {
+// addWorker starts another worker, unless there are already limit of them, or there
+// is no workgroup or no scratch left for it.
+func (d *dispatch) addWorker(limit int) {
 	if d.nextGroup.Load() >= d.groupCount || int(d.workers.Load()) >= limit {
 		return
 	}
@@ -172,7 +177,7 @@ func (d *dispatch) recruit(limit int) {
 		k.retire()
 		return
 	}
-	d.helpers.Go(func() {
+	d.extraWorkers.Go(func() {
 		k.work()
 		k.retire()
 	})

@@ -34,7 +34,7 @@ func signExtend(x uint32, width uint) int32 { return int32(x<<(32-width)) >> (32
 
 func mulHigh[T uint32 | int32](a, b T) T { return T(int64(a) * int64(b) >> 32) }
 
-// extractBits extends the field with zeros or its sign, as T is unsigned or signed.
+// extractBits returns a bit field, sign-extended if T is signed.
 func extractBits[T word](a T, offset, width uint32) T {
 	if width == 0 {
 		return 0
@@ -48,7 +48,7 @@ func bitMask[T uint32 | uint64](width, offset uint32) T {
 	return (T(1)<<(width&last) - 1) << (offset & last)
 }
 
-// The counts are -1 where there is no bit to stop at.
+// These counts are -1 if all the bits are of the kind that is counted.
 
 func trailingZeros[T word](a T) int32 {
 	return choose(a == 0, -1, int32(bits.TrailingZeros64(uint64(a))))

@@ -2,7 +2,7 @@ package alu
 
 import "math/bits"
 
-// The integer instructions that most of a kernel's time goes to.
+// This file has the integer instructions that kernels execute most, so each has its own loop.
 
 const low24 = 1<<24 - 1
 

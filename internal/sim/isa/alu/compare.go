@@ -39,6 +39,7 @@ func comparisonOps() table {
 
 func addComparisons[T number](ops table, suffix string) {
 	for name, accepted := range conditions {
+		// A comparison that accepts NaNs is computed as the negation of one that does not.
 		var invert uint64
 		if accepted&unordered != 0 {
 			accepted, invert = ^accepted&ordered, ^invert

@@ -52,7 +52,8 @@ func conversionOps() table {
 	return ops
 }
 
-// addEightBit adds the conversions of a format with cut fewer fraction bits than a float32.
+// addEightBit adds the conversions to and from an 8-bit format. cut is the number of a
+// float32's fraction bits that the format lacks.
 func addEightBit(ops table, name string, f fp.Format, cut uint) {
 	decode := func(x uint32) uint64 { return uint64(math.Float32bits(float32(f.Decode(x)))) }
 	encode := func(x float32) uint16 { return uint16(f.Encode(float64(x), fp.NearestEven)) }

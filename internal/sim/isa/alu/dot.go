@@ -15,7 +15,8 @@ func dotOps() table {
 	return ops
 }
 
-// dot2 leaves the one rounding to its caller. The ISA does not say where hardware rounds.
+// dot2 returns the dot product plus c, rounded to odd, so that the caller's conversion is
+// the only real rounding. The ISA does not say where hardware rounds.
 func dot2(f fp.Format, a, b halves, c float64) float64 {
 	a0, a1 := a.split(f)
 	b0, b1 := b.split(f)
@@ -39,20 +40,20 @@ func integerDot[T int32 | uint32](count uint32, signedA, signedB, saturate bool)
 	return each3(func(a, b uint32, c T) T {
 		sum := int64(c)
 		for low := uint(0); low < 32; low += width {
-			sum += integerPart(a>>low, width, signedA) * integerPart(b>>low, width, signedB)
+			sum += lowInteger(a>>low, width, signedA) * lowInteger(b>>low, width, signedB)
 		}
 		switch {
 		case !saturate:
 			return T(sum)
-		case ^T(0) < 0:
+		case ^T(0) < 0: // T is signed
 			return T(saturateI32(sum))
 		}
 		return T(saturateU32(sum))
 	})
 }
 
-// integerPart returns the value of the low bits of x.
-func integerPart(x uint32, width uint, signed bool) int64 {
+// lowInteger returns the integer in the low width bits of x.
+func lowInteger(x uint32, width uint, signed bool) int64 {
 	if signed {
 		return int64(signExtend(x, width))
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
-// A product is converted explicitly before it is added to, or Go might fuse the two.
+// Go may compile a*b+c to a fused multiply-add. Where hardware rounds the product, it
+// is therefore converted or passed to a function before the addition.
 
 func floatOps() table {
 	ops := table{
@@ -61,11 +62,13 @@ func exponentOf[D integer, T float](a T) D {
 	return D(exponent)
 }
 
+// inDouble makes an operation that computes in float64, and rounds the result to T.
 func inDouble[T float](f func(float64) float64) Op {
 	return each1(func(a T) T { return T(f(float64(a))) })
 }
 
-// approximations are within one unit in the last place on hardware, and closer here.
+// approximations lists the functions that hardware computes only to within one unit in
+// the last place. The results here are more accurate.
 var approximations = map[string]func(float64) float64{
 	"v_rcp_":  func(x float64) float64 { return 1 / x },
 	"v_rsq_":  func(x float64) float64 { return 1 / math.Sqrt(x) },
@@ -102,7 +105,7 @@ func addFloat[T float](ops table, suffix string) {
 	for name, f := range approximations {
 		ops[name+suffix] = inDouble[T](f).flushing()
 	}
-	addOrder(ops, suffix, fp.Min[T], fp.Max[T])
+	addMinMax(ops, suffix, fp.Min[T], fp.Max[T])
 }
 
 func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
@@ -143,7 +146,7 @@ func addCube(ops table) {
 	}
 }
 
-// directedOps are the instructions that round, in a direction other than the nearest.
+// directedOps returns the variants of the instructions that round in direction r, which is not to nearest.
 func directedOps(r fp.Rounding) table {
 	ops := table{
 		"v_cvt_f32_f64": each1(roundToSingle[float64](r)),
@@ -164,7 +167,7 @@ func roundToSingle[A number](r fp.Rounding) func(A) float32 {
 func addDirected[T float, E integer](ops table, suffix string, r fp.Rounding) {
 	format := typeOf[T]().Format()
 	fma := func(a, b, c T) T { return T(format.Fused(float64(a), float64(b), float64(c), 0, r)) }
-	// A zero of the product's own sign changes no product.
+	// Adding a zero of the product's own sign keeps the sign of a product that is zero.
 	scaled := func(a, b float64, scale int) T { return T(format.Fused(a, b, math.Copysign(0, a*b), scale, r)) }
 	ops["v_fma_"+suffix] = each3(fma)
 	ops["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })

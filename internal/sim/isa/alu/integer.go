@@ -65,19 +65,20 @@ func integerOps() table {
 		ops["v_add_"+suffix], ops["v_sub_"+suffix] = loop2(add[uint16]), loop2(subtract[uint16])
 		ops["v_mad_"+suffix] = each3(func(a, b, c uint16) uint16 { return a*b + c })
 	}
-	addIntegerOrder[uint16](ops, "u16")
-	addIntegerOrder[int16](ops, "i16")
-	addIntegerOrder[uint32](ops, "u32")
-	addIntegerOrder[int32](ops, "i32")
+	addIntegerMinMax[uint16](ops, "u16")
+	addIntegerMinMax[int16](ops, "i16")
+	addIntegerMinMax[uint32](ops, "u32")
+	addIntegerMinMax[int32](ops, "i32")
 	return ops
 }
 
-func addIntegerOrder[T integer](ops table, suffix string) {
-	addOrder(ops, suffix, func(a, b T) T { return min(a, b) }, func(a, b T) T { return max(a, b) })
+func addIntegerMinMax[T integer](ops table, suffix string) {
+	addMinMax(ops, suffix, func(a, b T) T { return min(a, b) }, func(a, b T) T { return max(a, b) })
 	ops["v_med3_"+suffix] = each3(func(a, b, c T) T { return max(min(a, b), min(max(a, b), c)) })
 }
 
-func addOrder[T number](ops table, suffix string, lesser, greater func(a, b T) T) {
+// addMinMax adds the instructions that are made of minimums and maximums.
+func addMinMax[T number](ops table, suffix string, lesser, greater func(a, b T) T) {
 	ops["v_min_"+suffix], ops["v_max_"+suffix] = each2(lesser), each2(greater)
 	ops["v_min3_"+suffix] = each3(func(a, b, c T) T { return lesser(lesser(a, b), c) })
 	ops["v_max3_"+suffix] = each3(func(a, b, c T) T { return greater(greater(a, b), c) })
@@ -90,7 +91,7 @@ func saturateI16(x int64) int16  { return clampTo[int16](x, math.MinInt16, math.
 func saturateU32(x int64) uint32 { return clampTo[uint32](x, 0, math.MaxUint32) }
 func saturateI32(x int64) int32  { return clampTo[int32](x, math.MinInt32, math.MaxInt32) }
 
-// saturatingOps are integer instructions under the clamp modifier.
+// saturatingOps returns the variants of integer instructions that the clamp modifier selects.
 func saturatingOps() table {
 	ops := table{
 		"v_mul_u32_u24": each2(func(a, b uint32) uint32 { return saturateU32(int64(a&low24) * int64(b&low24)) }),

@@ -61,9 +61,10 @@ func (op *Op) ForRounding(m Mode) *Op {
 	return op
 }
 
+// table holds operations by the names of their instructions.
 type table map[string]Op
 
-// masked makes an operation that may take and give a lane mask.
+// masked makes an operation from a function that also takes and returns a lane mask.
 func masked[D, A, B, C value](f func(d []D, a []A, b []B, c []C, mask uint64) uint64) Op {
 	return Op{Dst: typeOf[D](), Src: [3]Type{typeOf[A](), typeOf[B](), typeOf[C]()}, Run: func(x *Frame) {
 		n := x.Lanes
@@ -71,8 +72,8 @@ func masked[D, A, B, C value](f func(d []D, a []A, b []B, c []C, mask uint64) ui
 	}}
 }
 
-// loop1, loop2 and loop3 make an operation from a loop over lanes. The common
-// instructions are written so, as Go would not inline a function of one lane.
+// loop1, loop2 and loop3 make an operation from a function that loops over the lanes
+// itself. Common instructions use these, to avoid a call for each lane.
 
 func loop1[D, A value](f func(d []D, a []A)) Op {
 	return masked(func(d []D, a []A, _, _ []none, _ uint64) uint64 { f(d, a); return 0 })
@@ -86,7 +87,7 @@ func loop3[D, A, B, C value](f func(d []D, a []A, b []B, c []C)) Op {
 	return masked(func(d []D, a []A, b []B, c []C, _ uint64) uint64 { f(d, a, b, c); return 0 })
 }
 
-// each1, each2 and each3 make an operation from a function of one lane.
+// each1, each2 and each3 make an operation from a function that computes one lane.
 
 func each1[D, A value](f func(A) D) Op {
 	return loop1(func(d []D, a []A) {
@@ -117,7 +118,7 @@ func (op Op) readingMask() Op {
 	return op
 }
 
-// flushing marks an instruction that has no 32-bit subnormals in any mode.
+// flushing marks an operation that flushes 32-bit subnormals to zero, whatever the mode says.
 func (op Op) flushing() Op {
 	op.alwaysClear = modeKeep32
 	return op

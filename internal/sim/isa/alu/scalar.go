@@ -74,9 +74,9 @@ var scalarOps = sync.OnceValue(func() map[string]ScalarOp {
 		})),
 	}
 	addScalarArithmetic(ops)
-	addScalarOrder[int32](ops, "i32")
-	addScalarOrder[uint32](ops, "u32")
-	addScalarOrder[uint64](ops, "u64")
+	addScalarComparisons[int32](ops, "i32")
+	addScalarComparisons[uint32](ops, "u32")
+	addScalarComparisons[uint64](ops, "u64")
 	addScalarBits[uint32](ops, "b32")
 	addScalarBits[uint64](ops, "b64")
 	addScalarLogic[uint32](ops, "b32")
@@ -111,7 +111,7 @@ func addScalarArithmetic(ops map[string]ScalarOp) {
 	ops["s_absdiff_i32"] = testsResult(func(a, b int32) int32 { return max(a-b, b-a) })
 }
 
-func addScalarOrder[T integer](ops map[string]ScalarOp, suffix string) {
+func addScalarComparisons[T integer](ops map[string]ScalarOp, suffix string) {
 	ops["s_min_"+suffix] = setsSCC(func(a, b T) (T, bool) { return min(a, b), a < b })
 	ops["s_max_"+suffix] = setsSCC(func(a, b T) (T, bool) { return max(a, b), a > b })
 	for name, accepted := range conditions {

@@ -16,7 +16,7 @@ import (
 //go:embed opcodes/*.txt
 var opcodeFiles embed.FS
 
-// The reasons why words are no instruction.
+// The errors of [Decoder.Decode].
 var (
 	ErrUnknown   = errors.New("unknown encoding")
 	ErrTruncated = errors.New("truncated instruction")

@@ -1,6 +1,6 @@
-// Package decode turns AMDGPU machine code into instructions of one shape for
-// all generations. It knows where the fields lie and what the opcodes are called,
-// and nothing of what an instruction computes.
+// Package decode turns AMDGPU machine code into an [Inst], which is the same
+// for all generations. It knows where the fields lie and what the opcodes are called,
+// but not what an instruction computes.
 package decode
 
 // Format is an encoding, by the name that AMD's ISA manuals give it.
@@ -37,7 +37,7 @@ var formatNames = [formatCount]string{
 func (f Format) String() string { return formatNames[f] }
 
 // Operand is a register or constant. The numbers are those of a 9-bit source
-// field on gfx9, continued by the accumulation registers.
+// field on gfx9. The accumulation registers are numbered after those.
 type Operand uint16
 
 // Operands with a meaning of their own. Those below IntZero are scalar registers.
@@ -82,7 +82,7 @@ type Inst struct {
 
 	Dst     Operand
 	MaskDst Operand    // where a comparison or a carry goes
-	Src     [3]Operand // of a memory instruction: the data
+	Src     [3]Operand // for a memory instruction, the data to store
 	Literal uint32
 	Imm     int32 // the 16-bit immediate, sign-extended, or a memory offset
 
@@ -108,7 +108,9 @@ type Address struct {
 	VAddr, SBase, SOffset Operand // None if absent
 	Indexed, Offset       bool    // a buffer's VAddr holds an index, an offset, or both
 	GLC, SC1              bool    // gfx942 calls GLC "SC0"
-	ToLDS, GDS, TFE       bool
+	ToLDS                 bool    // a load writes to LDS, not to a register
+	GDS                   bool    // a DS instruction uses the global data share
+	TFE                   bool    // a load also returns a status word
 }
 
 // Select names a part of a register: bytes 0 to 3, words 0 and 1, or all.
@@ -121,10 +123,10 @@ const (
 	Dword
 )
 
-// Unused says what becomes of the rest of a partly written register.
+// Unused says what an instruction that writes part of a register does to the other bits.
 type Unused uint8
 
-// The treatments of the rest.
+// The other bits become zeros, become the sign above the part and zeros below it, or are kept.
 const (
 	Pad Unused = iota
 	SignExtend

@@ -23,7 +23,7 @@ func (r *reader) smem11() {
 	r.GLC, r.SOffset = r.flag(14), r.operand(57, 7)
 }
 
-// ds leaves both 8-bit offsets in Imm.
+// ds puts the offset field in Imm. An instruction with two addresses reads that as two 8-bit offsets.
 func (r *reader) ds() {
 	r.Imm = int32(r.bits(0, 16))
 	r.VAddr, r.Src[0], r.Src[1], r.Dst = r.vgpr(32), r.vgpr(40), r.vgpr(48), r.vgpr(56)
@@ -40,12 +40,13 @@ func (r *reader) ds11() {
 	r.GDS = r.flag(17)
 }
 
+// accumulationData applies the ACC bit, which moves the data operands to the accumulation registers.
 func (r *reader) accumulationData(yes bool) {
 	r.Dst, r.Src[0], r.Src[1] = accumulation(r.Dst, yes), accumulation(r.Src[0], yes), accumulation(r.Src[1], yes)
 }
 
 func (r *reader) flat() {
-	const off = Exec + 1
+	const off = Exec + 1 // in place of a scalar base, it means that there is none
 	r.VAddr, r.Src[0], r.Dst = r.vgpr(32), r.vgpr(40), r.vgpr(56)
 	if r.Format == FLAT {
 		r.Imm = int32(r.bits(0, 12))
@@ -61,7 +62,8 @@ func (r *reader) flat9() {
 	r.flat()
 	r.GLC, r.SC1 = r.flag(16), r.flag(25)
 	r.accumulationData(r.flag(55))
-	if r.isa.ScratchVGPRBit { // It took the place of the LDS bit, so such loads have opcodes of their own.
+	if r.isa.ScratchVGPRBit {
+		// That bit replaced the LDS bit, so loads to LDS have opcodes of their own.
 		r.ToLDS = strings.Contains(r.Name, "_lds_")
 		if r.Format == SCRATCH && !r.flag(13) {
 			r.VAddr = None

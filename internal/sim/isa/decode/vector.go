@@ -2,7 +2,7 @@ package decode
 
 import "strings"
 
-// Values of the first source that announce an extension word.
+// These values of the first source mean that an extension word follows, which holds the real source.
 const (
 	withDPP8         Operand = 0xe9
 	withDPP8Inactive Operand = 0xea
@@ -35,6 +35,7 @@ func (r *reader) vopc() {
 	r.short()
 }
 
+// short reads the SDWA or DPP word of a VOP1, VOP2 or VOPC instruction, if it has one.
 func (r *reader) short() {
 	r.Short = true
 	if r.Src[0] == withSDWA && r.isa.SDWA {
@@ -48,6 +49,7 @@ func (r *reader) short() {
 	}
 }
 
+// implyThirdSource fills in the source that a 32-bit encoding has no field for.
 func (in *Inst) implyThirdSource() {
 	switch {
 	case accumulates(in.Name):
@@ -90,7 +92,7 @@ func (r *reader) sdwa() {
 		r.MaskDst = r.operand(40, 7)
 	}
 	if max(s.Dst, s.Src[0], s.Src[1]) > Dword || s.Unused > Preserve {
-		r.Name = ""
+		r.Name = "" // a reserved value makes the encoding unknown
 	}
 }
 
@@ -141,7 +143,7 @@ func (r *reader) vop3() {
 	case r.Name == "v_readlane_b32", r.Name == "v_readfirstlane_b32":
 		r.Dst = r.operand(0, 7)
 	case accumulates(r.Name), r.Name == "v_cvt_pkaccum_u8_f32":
-		// The destination's bit of OpSel picks the half that is read too.
+		// The destination is also the third source, so its bit of OpSel applies to both.
 		r.Src[2], r.OpSel = r.Dst, r.OpSel&^0b0100|r.OpSel&0b1000>>1
 	}
 }

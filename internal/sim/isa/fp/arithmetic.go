@@ -28,7 +28,9 @@ func FMA32(a, b, c float32) float32 {
 
 // FMA32s sets each d to a*b+c with one rounding. d may be one of the others.
 func FMA32s(d, a, b, c []float32) {
-	const belowTie = 1<<28 - 1 // only a sum with none of these bits can be rounded twice
+	// Rounding to float64 and then to float32 can differ from rounding once only if the
+	// first gives a tie for the second, which has all of these bits clear.
+	const belowTie = 1<<28 - 1
 	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
 	for i := range d {
 		product, addend := float64(a[i])*float64(b[i]), float64(c[i])
@@ -42,7 +44,7 @@ func FMA32s(d, a, b, c []float32) {
 
 // Fused returns (a*b+c) * 2^scale, rounded once to the format. It is slow.
 func (f Format) Fused(a, b, c float64, scale int, r Rounding) float64 {
-	const exactBits = 4300 // from the largest product to the last bit of the smallest
+	const exactBits = 4300 // enough to hold any a*b+c of float64s exactly
 	if !isFinite(a) || !isFinite(b) || !isFinite(c) {
 		return math.FMA(a, b, c)
 	}
@@ -110,13 +112,13 @@ func Median[T Float](a, b, c T) T {
 	return max(min(a, b), min(max(a, b), c))
 }
 
-// Fract returns x-floor(x), kept below 1 in the format.
+// Fract returns x-floor(x), but at most the format's largest value below 1.
 func (f Format) Fract(x float64) float64 {
 	belowOne := 1 - math.Ldexp(1, -1-int(f.fractionBits))
 	return min(x-math.Floor(x), belowOne)
 }
 
-// SinTurns returns the sine of x whole turns, exact at multiples of a quarter.
+// SinTurns returns sin(2πx). It is exact where x is a multiple of 1/4.
 func SinTurns(x float64) float64 {
 	if x == 0 {
 		return x
@@ -128,7 +130,7 @@ func SinTurns(x float64) float64 {
 	return math.Sin(2 * math.Pi * x)
 }
 
-// CosTurns returns the cosine of x whole turns, exact at multiples of a quarter.
+// CosTurns returns cos(2πx). It is exact where x is a multiple of 1/4.
 func CosTurns(x float64) float64 { return SinTurns(0.25 - math.Abs(x-math.Round(x))) }
 
 // Saturate truncates x to an integer in [low, high]. NaN gives 0.

@@ -6,8 +6,11 @@ import (
 	"sync"
 )
 
-// divisionScale is the power of two by which the steps of a division move an
-// operand away from the ends of the exponent range.
+// A GPU divides in steps: v_div_scale, a reciprocal that multiply-adds refine,
+// v_div_fmas, and v_div_fixup.
+
+// divisionScale is the power of two by which v_div_scale moves an operand away from
+// the ends of the exponent range.
 func (f Format) divisionScale() int {
 	if f == Double {
 		return 128
@@ -25,8 +28,8 @@ func (f Format) biasedExponent(x float64) int {
 }
 
 // DivScale is v_div_scale: it scales x, which is the denominator or the numerator,
-// so that refining their quotient meets no subnormal. It also reports whether the
-// quotient is then scaled too.
+// so that no subnormal arises while their quotient is refined. It also reports whether
+// only one of the two is scaled, which leaves the quotient scaled too.
 func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
 	if numerator == 0 || denominator == 0 {
 		return math.NaN(), false
@@ -57,8 +60,8 @@ func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
 	return x, false
 }
 
-// DivFMAScaled is v_div_fmas for a quotient that DivScale scaled. The estimate
-// in c is very large or very small, which shows the direction.
+// DivFMAScaled is v_div_fmas for a quotient that DivScale scaled: it computes a*b+c and
+// undoes the scaling. The estimate c is very large or very small, which shows in which direction.
 func (f Format) DivFMAScaled(a, b, c float64) float64 {
 	if math.Abs(c) >= 1 {
 		return f.Fused(a, b, c, f.divisionScale(), NearestEven)
@@ -66,7 +69,7 @@ func (f Format) DivFMAScaled(a, b, c float64) float64 {
 	return f.Fused(a, b, c, -f.divisionScale(), NearestEven)
 }
 
-// DivFixup is v_div_fixup: it mends a computed quotient's sign and special cases.
+// DivFixup is v_div_fixup: it corrects a computed quotient's sign and special cases.
 func (f Format) DivFixup(quotient, denominator, numerator float64) float64 {
 	const invalid = 0xfff8 << 48
 	sign := math.Copysign(1, denominator) * math.Copysign(1, numerator)
@@ -106,8 +109,8 @@ var twoOverPi = sync.OnceValue(func() *big.Int {
 	return pi.Quo(new(big.Int).Lsh(big.NewInt(2), precision+twoOverPiBits), pi)
 })
 
-// TrigPreop is v_trig_preop_f64: the given 53-bit segment of those bits of 2/π
-// that matter when x is reduced by it.
+// TrigPreop is v_trig_preop_f64, which reduces the argument x of a sine or cosine. It returns
+// a 53-bit segment of 2/π. The larger x is, the more leading bits of 2/π are skipped.
 func TrigPreop(x float64, segment uint32) float64 {
 	const width, firstSkipping, firstRescaled = 53, 1077, 1968
 	exponent := int(math.Float64bits(x) >> doubleFraction & 0x7ff)

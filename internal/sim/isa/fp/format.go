@@ -1,6 +1,6 @@
 // Package fp is the floating-point arithmetic of AMD GPUs that Go lacks: narrow
 // formats, directed rounding, and the steps of division. Its results are the same
-// on every host, but for the payload of a NaN that an operation makes.
+// on every host, except for the bits of a NaN that an operation creates.
 package fp
 
 import (
@@ -23,8 +23,8 @@ const (
 	TowardZero
 )
 
-// roundsAway decides whether an inexact magnitude grows. versusHalf compares what
-// is cut off with half a unit.
+// roundsAway reports whether an inexact value is rounded away from zero. versusHalf is
+// negative, zero or positive as the discarded bits are below, at or above half a unit.
 func (r Rounding) roundsAway(negative, odd bool, versusHalf int) bool {
 	if r == NearestEven {
 		return versusHalf > 0 || versusHalf == 0 && odd
@@ -35,7 +35,7 @@ func (r Rounding) roundsAway(negative, odd bool, versusHalf int) bool {
 // Format is a binary floating-point format.
 type Format struct {
 	exponentBits, fractionBits uint8
-	// finite formats have no infinity and no negative zero, whose bits mean NaN.
+	// finite marks a format with no infinity. Its only NaN has the bits of negative zero.
 	finite bool
 	bias   int16
 }
@@ -169,5 +169,5 @@ func isSignalling[T Float](x T) bool {
 // IsNaN reports whether x is a NaN.
 func IsNaN[T Float](x T) bool { return math.IsNaN(float64(x)) }
 
-// quieted relies on the host quieting a NaN that it computes with.
+// quieted makes a NaN quiet, as any arithmetic on the host does.
 func quieted[T Float](nan T) T { return nan + 0 }
