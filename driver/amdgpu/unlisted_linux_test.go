@@ -1,4 +1,4 @@
-package vgpu_test
+package amdgpu_test
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/driver/amdgpu"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/chip"
@@ -74,7 +74,7 @@ func newSuccessor(t *testing.T) *successor {
 func TestAChipThatTheTableLacksRuns(t *testing.T) {
 	t.Setenv("HSA_OVERRIDE_GFX_VERSION", "9.4.2")
 	ctx := t.Context()
-	driver := vgpu.AMDGPUOn(newSuccessor(t), func(r hsa.Runtime) hsa.Runtime { return r })
+	driver := amdgpu.New().(hsa.Driver).On(newSuccessor(t), nil)
 	dev, err := device.OpenDriver(ctx, driver, hal.URI{Driver: "amdgpu", Options: map[string]string{"runtime": "native"}})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, dev.Close()) }()
