@@ -12,12 +12,26 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 //go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -o kernels/blit.hipfb kernels/blit.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx9-4-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -bundle -o kernels/blit.generic.hipfb kernels/blit.cl -mcode-object-version=6 -w
 
-//go:embed kernels/blit.hipfb
-var blitBundle []byte
+var (
+	//go:embed kernels/blit.hipfb
+	blitBundle []byte
+	// genericBlitBundle is for the chips that are newer than our compilers.
+	//go:embed kernels/blit.generic.hipfb
+	genericBlitBundle []byte
+)
+
+func blitsFor(id target.ID) []byte {
+	if id.Processor.Chip().LLVM == 0 {
+		return genericBlitBundle
+	}
+	return blitBundle
+}
 
 // blits loads the driver's own kernels when they are first needed.
 type blits struct {
@@ -39,7 +53,8 @@ func (b *blits) load(d *device) (*blitKernels, error) {
 	if loaded := b.loaded.Load(); loaded != nil {
 		return loaded, nil
 	}
-	e, err := d.load(context.Background(), hal.Source{Data: bytes.NewReader(blitBundle), Size: int64(len(blitBundle))})
+	bundle := blitsFor(d.target)
+	e, err := d.load(context.Background(), hal.Source{Data: bytes.NewReader(bundle), Size: int64(len(bundle))})
 	if err != nil {
 		return nil, fmt.Errorf("loading the driver's own kernels: %w", err)
 	}

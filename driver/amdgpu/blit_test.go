@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,10 +14,12 @@ import (
 
 // Most targets cannot be run here, so hold each to what the driver assumes.
 func TestOwnKernelsSuitEveryTarget(t *testing.T) {
-	file, err := container.OpenBytes(blitBundle)
-	require.NoError(t, err)
-	for _, name := range clang.AllTargets() {
-		selection, err := file.Select(container.Device{Target: target.Device(target.Processor(name), true, false), NoGeneric: true})
+	unlisted := []string{"gfx943", "gfx1037", "gfx1154", "gfx1202"}
+	for _, name := range slices.Concat(clang.AllTargets(), unlisted) {
+		id := target.Device(target.Processor(name), true, false)
+		file, err := container.OpenBytes(blitsFor(id))
+		require.NoError(t, err)
+		selection, err := file.Select(container.Device{Target: id, NoGeneric: !slices.Contains(unlisted, name)})
 		require.NoError(t, err)
 		info, err := selection.Entries[0].Describe()
 		require.NoError(t, err)

@@ -70,17 +70,25 @@ func newSuccessor(t *testing.T) *successor {
 	return s
 }
 
-// No compiler of ours knows the chip either, so it is given its predecessor's code, as a user would.
-func TestAChipThatTheTableLacksRuns(t *testing.T) {
-	t.Setenv("HSA_OVERRIDE_GFX_VERSION", "9.4.2")
+// successorCode is what a newer compiler would write for the gfx943: the ELF header has
+// a processor number that the table lacks, and the metadata has the name.
+func successorCode(t *testing.T) []byte {
+	t.Helper()
+	const flagsOffset = 48
+	code := bytes.ReplaceAll(codeobjecttest.Features(t, "gfx942"), []byte("gfx942"), []byte("gfx943"))
+	code[flagsOffset] = 0xfe
+	return code
+}
+
+func TestAChipThatTheTableLacksRunsItsOwnCode(t *testing.T) {
 	ctx := t.Context()
 	driver := amdgpu.New().(hsa.Driver).On(newSuccessor(t), nil)
 	dev, err := device.OpenDriver(ctx, driver, hal.URI{Driver: "amdgpu", Options: map[string]string{"runtime": "native"}})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, dev.Close()) }()
-	require.Equal(t, "gfx943", dev.Info().GPUs[0].RealTarget)
+	require.Equal(t, "gfx943", dev.Info().GPUs[0].Target)
 
-	exe, err := dev.Load(ctx, executable.Bytes(codeobjecttest.Features(t, "gfx942")))
+	exe, err := dev.Load(ctx, executable.Bytes(successorCode(t)))
 	require.NoError(t, err)
 	fibonacci, err := exe.Function("recurse") // it needs scratch, whose format follows from the version
 	require.NoError(t, err)

@@ -30,7 +30,7 @@ type Chip struct {
 	Traits
 
 	// The other fields come from the table. A chip that it lacks has the common
-	// sizes, and nothing else.
+	// sizes and the family of its siblings, and nothing else.
 
 	// Mach is EF_AMDGPU_MACH, the processor's number in the flags of an ELF header.
 	Mach uint8
@@ -78,7 +78,26 @@ func ByName(name string) Chip {
 		}
 	}
 	c.Version, c.Generic = parseName(name)
+	if !c.Listed() && !c.Generic {
+		c.Family = siblingsFamily(c.Version)
+	}
 	return c.completed()
+}
+
+// siblingsFamily returns the family of the chips that differ from v only in their
+// stepping, if they all have the same. So far LLVM has put each such newcomer in it.
+func siblingsFamily(v Version) string {
+	var families []string
+	for i := range table {
+		if other, generic := parseName(table[i].Name); !generic && other.Major == v.Major && other.Minor == v.Minor {
+			families = append(families, table[i].Family)
+		}
+	}
+	families = slices.Compact(families)
+	if len(families) != 1 {
+		return ""
+	}
+	return families[0]
 }
 
 // ByVersion returns the chip of a version, which need not be in the table. If no
@@ -108,7 +127,7 @@ func All() []Chip {
 	return all
 }
 
-// Listed reports whether the table has the processor. If not, its modes and its family are unknown.
+// Listed reports whether the table has the processor. If not, its modes are unknown.
 func (c Chip) Listed() bool { return c.Mach != 0 }
 
 // Baseline names the processor whose code runs on this chip as long as it keeps to

@@ -76,7 +76,12 @@ func TestFirmwareTraitsFollowROCm(t *testing.T) {
 func TestAFutureChipIsLikeTheLastGeneration(t *testing.T) {
 	future, last := chip.ByName("gfx2000"), chip.ByName("gfx1201")
 	assert.False(t, future.Listed())
-	assert.Empty(t, future.Family, "only LLVM can say which generic code runs on it")
 	last.Generation = 20
 	assert.Equal(t, last.Traits, future.Traits)
+}
+
+func TestAnUnlistedChipJoinsOnlyAFamilyThatAllItsSiblingsHave(t *testing.T) {
+	for name, want := range map[string]string{"gfx1154": "gfx11-generic", "gfx943": "gfx9-4-generic", "gfx90d": "", "gfx1180": "", "gfx2000": ""} {
+		assert.Equal(t, want, chip.ByName(name).Family, name)
+	}
 }

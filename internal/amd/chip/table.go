@@ -75,7 +75,7 @@ var table = []Chip{
 	{Name: "gfx1310", Mach: 0x50, Family: gfx13Generic},
 
 	{Name: gfx9Generic, Mach: 0x51, XNACK: true},
-	{Name: gfx94Generic, Mach: 0x5f, XNACK: true, SRAMECC: true},
+	{Name: gfx94Generic, Mach: 0x5f, XNACK: true, SRAMECC: true, LLVM: 22},
 	{Name: gfx101Generic, Mach: 0x52, XNACK: true},
 	{Name: gfx103Generic, Mach: 0x53},
 	{Name: gfx11Generic, Mach: 0x54},

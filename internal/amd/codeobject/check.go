@@ -21,9 +21,12 @@ func (f *file) readKernels(info *Info) error {
 	if err != nil {
 		return err
 	}
-	kernels, err := decodeMetadata(documents, info.Target.Processor)
+	kernels, err := decodeMetadata(documents, &info.Target.Processor)
 	if err != nil {
 		return err
+	}
+	if info.Target.Processor == "" {
+		return input.Unsupported("the ELF flags name a processor that this version of gohal does not know, and the metadata names none")
 	}
 	info.Kernels, info.kernelIndex = kernels[:0], make(map[string]int, len(kernels))
 	for _, k := range kernels {

@@ -166,6 +166,7 @@ func TestDamagedMetadata(t *testing.T) {
 		{d.arg(".size", 4), "global_buffer of 4 bytes"},
 		{d.arg(".pointee_align", 3), "pointee alignment 3"},
 		{d.arg(".value_kind", ""), "lacks .value_kind"},
+		{d.header(func(h *elf.Header64) { h.Flags = 0xfe }), "gfx942\", but the ELF header says an unknown processor"},
 	})
 }
 

@@ -39,9 +39,12 @@ type file struct {
 }
 
 // ReadTarget returns the target in the header of the code object in the size bytes of r.
-// It checks no more than the header.
+// It reads no more than the header, unless the table of chips lacks the processor.
 func ReadTarget(r io.ReaderAt, size int64) (target.ID, error) {
 	_, info, err := readHeader(input.File(r, size))
+	if err == nil && info.Target.Processor == "" {
+		info, err = Describe(r, size)
+	}
 	if err != nil {
 		return target.ID{}, err
 	}

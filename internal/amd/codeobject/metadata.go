@@ -1,6 +1,7 @@
 package codeobject
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -23,7 +24,8 @@ type metadataDecoder struct {
 	args    []Arg // scratch, so that each kernel's arguments are allocated once
 }
 
-func decodeMetadata(documents [][]byte, processor target.Processor) ([]Kernel, error) {
+// decodeMetadata checks that the documents name the processor, and sets it if it is empty.
+func decodeMetadata(documents [][]byte, processor *target.Processor) ([]Kernel, error) {
 	d := metadataDecoder{decoder: decoder{words: make(map[string]string)}}
 	for _, document := range documents {
 		d.rest = document
@@ -38,7 +40,7 @@ func decodeMetadata(documents [][]byte, processor target.Processor) ([]Kernel, e
 	return d.kernels, nil
 }
 
-func (d *metadataDecoder) document(processor target.Processor) {
+func (d *metadataDecoder) document(processor *target.Processor) {
 	d.fields(func(key []byte) {
 		switch string(key) {
 		case "amdhsa.kernels":
@@ -51,8 +53,12 @@ func (d *metadataDecoder) document(processor target.Processor) {
 		case "amdhsa.target":
 			// Features may differ, as the linker merges those of its inputs in the header alone.
 			name := d.string()
-			if id, err := target.Parse(name); err != nil || id.Processor != processor {
-				d.fail(fmt.Errorf("%.100q, but the ELF header says %s", name, processor))
+			id, err := target.Parse(name)
+			if *processor == "" && !id.Processor.Chip().Listed() {
+				*processor = id.Processor
+			}
+			if err != nil || id.Processor != *processor {
+				d.fail(fmt.Errorf("%.100q, but the ELF header says %s", name, cmp.Or(*processor, "an unknown processor")))
 			}
 		default:
 			d.skip()

@@ -15,12 +15,13 @@ const (
 	genericVersionShift = 24
 )
 
-// FromELFFlags returns the target in the e_flags of a code object v4 to v6.
+// FromELFFlags returns the target in the e_flags of a code object v4 to v6. Its Processor
+// is empty if the table of chips lacks the number. The object's metadata then has the name.
 func FromELFFlags(flags uint32) (ID, error) {
-	c, ok := chip.ByMach(uint8(flags & machMask))
-	if !ok {
-		return ID{}, fmt.Errorf("%w: the ELF flags name processor %#x, which this version of gohal does not know", hal.ErrUnsupported, flags&machMask)
+	if flags&machMask == 0 {
+		return ID{}, fmt.Errorf("%w: the ELF flags name no processor", hal.ErrUnsupported)
 	}
+	c, _ := chip.ByMach(uint8(flags & machMask))
 	settings := [4]Feature{Any, Any, Off, On} // the first stands for "unsupported"
 	id := ID{Processor: Processor(c.Name), SRAMECC: settings[flags>>srameccShift&3], XNACK: settings[flags>>xnackShift&3]}
 	if err := id.checkFeatures(c); err != nil {

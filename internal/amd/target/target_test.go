@@ -90,13 +90,13 @@ func TestRank(t *testing.T) {
 func TestFromELFFlags(t *testing.T) {
 	for flags, want := range map[uint32]string{
 		0x54c: "gfx942", 0xe3f: "gfx90a:sramecc+:xnack-", 0xb3f: "gfx90a:sramecc-:xnack+", 0x041: "gfx1100",
-		0x54f: "gfx950", 0x0100055f: "gfx9-4-generic", 0x02000054: "gfx11-generic",
+		0x54f: "gfx950", 0x0100055f: "gfx9-4-generic", 0x02000054: "gfx11-generic", 0x2fe: ":xnack-",
 	} {
 		id, err := target.FromELFFlags(flags)
 		require.NoError(t, err)
 		assert.Equal(t, want, id.String())
 	}
-	for flags, want := range map[uint32]error{0: hal.ErrUnsupported, 0xfe: hal.ErrUnsupported, 0x341: hal.ErrMalformed, 0x54: hal.ErrMalformed} {
+	for flags, want := range map[uint32]error{0: hal.ErrUnsupported, 0x341: hal.ErrMalformed, 0x54: hal.ErrMalformed} {
 		_, err := target.FromELFFlags(flags)
 		assert.ErrorIs(t, err, want, "%#x", flags)
 	}

@@ -42,7 +42,7 @@ func AllTargets() []string {
 	slices.SortStableFunc(chips, func(a, b chip.Chip) int { return cmp.Compare(a.LLVM, b.LLVM) })
 	var names []string
 	for _, c := range chips {
-		if c.LLVM != 0 {
+		if c.LLVM != 0 && !c.Generic {
 			names = append(names, c.Name)
 		}
 	}
