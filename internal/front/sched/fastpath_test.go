@@ -163,7 +163,7 @@ func describe(s fakedriver.Submission) string {
 	text := fmt.Sprint(s.Waits, s.Signal, s.Timed)
 	for _, c := range s.Commands {
 		c.Launch.Indirect.Buffer = nil
-		text += fmt.Sprint(c.Op, c.Target.Address, c.Pattern, c.Data, c.Launch)
+		text += fmt.Sprintf(" %v %x %x %x %v", c.Op, c.Target.Address, c.Pattern, c.Data, c.Launch)
 		for _, binding := range c.Bindings {
 			text += fmt.Sprint(c.Function.Info().Name, binding.Param, binding.Range.Address, binding.Range.Length)
 		}
