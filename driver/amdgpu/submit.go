@@ -29,10 +29,13 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 	if !ok {
 		return hal.ErrQueueFull
 	}
-	clear(args[copy(args, c.Data):k.usedBytes])
-	for i := range c.Bindings {
-		binding := &c.Bindings[i]
-		binary.LittleEndian.PutUint64(args[k.info.Params[binding.Param].Offset:], binding.Range.Address)
+	copy(args, c.Data)
+	if len(c.Data) < int(k.usedBytes) {
+		clear(args[len(c.Data):k.usedBytes])
+	}
+	params, bindings := k.info.Params, c.Bindings
+	for i := range bindings {
+		binary.LittleEndian.PutUint64(args[params[bindings[i].Param].Offset:], bindings[i].Range.Address)
 	}
 	if len(k.hidden) > 0 {
 		k.putHidden(args, &c.Launch)

@@ -20,26 +20,19 @@ func (b *Builder) Dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	if f == nil || f.Executable == nil {
 		return fmt.Errorf("dispatch: %w: the function is nil", hal.ErrInvalidArgument)
 	}
-	if err := b.dispatch(f, grid, args); err != nil {
-		return fmt.Errorf("dispatch %s: %w", f.Info.Name, err)
-	}
-	return nil
-}
-
-func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	if e := &f.Executable.Resource; e.Device() != b.Device || e.Closed() {
-		return b.Device.Owns(e)
+		return dispatchError(f, b.Device.Owns(e))
 	}
 	if err := b.launch(&f.Info, grid); err != nil {
-		return err
+		return dispatchError(f, err)
 	}
 	shared, err := b.pack(&f.Info, args, uint64(f.Info.SharedBytes)+uint64(grid.Counts.SharedBytes))
 	if err != nil {
-		return err
+		return dispatchError(f, err)
 	}
 	if limit := b.Device.Info.Limits.SharedBytes; shared > uint64(limit) {
-		return fmt.Errorf("%w: the workgroup needs %d bytes of shared memory, %d of them the kernel's own, and the device has %d",
-			hal.ErrOutOfRange, shared, f.Info.SharedBytes, limit)
+		return dispatchError(f, fmt.Errorf("%w: the workgroup needs %d bytes of shared memory, %d of them the kernel's own, and the device has %d",
+			hal.ErrOutOfRange, shared, f.Info.SharedBytes, limit))
 	}
 	c := &b.Command
 	c.Launch.SharedBytes = uint32(shared) - f.Info.SharedBytes
@@ -48,6 +41,8 @@ func (b *Builder) dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	}
 	return nil
 }
+
+func dispatchError(f *core.Function, err error) error { return failed("dispatch "+f.Info.Name, err) }
 
 // pack builds the argument block and the bindings. It returns shared, the
 // workgroup's shared memory, with the arguments' part added.
@@ -82,7 +77,8 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 // the index of the first that it leaves to packArg, which also reports all errors.
 // It makes no calls, and so is twice as fast.
 func (b *Builder) packCommon(params []hal.Param, args []Arg, i int) int {
-	for c := &b.Command; i < len(args); i++ {
+	params = params[:len(args)] // This spares a bounds check for each argument.
+	for c := &b.Command; uint(i) < uint(len(args)); i++ {
 		arg, param := &args[i], &params[i]
 		if param.Kind == hal.ParamValue {
 			switch {
@@ -115,14 +111,19 @@ func (b *Builder) packCommon(params []hal.Param, args []Arg, i int) int {
 		mode := bindingMode(param, buf)
 		b.AccessibleBy &= m.AccessibleBy
 		b.modes |= mode
-		b.Accesses = b.Accesses[:len(b.Accesses)+1]
-		b.Accesses[len(b.Accesses)-1] = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: mode}
-		c.Bindings = c.Bindings[:len(c.Bindings)+1]
-		binding := &c.Bindings[len(c.Bindings)-1]
+		*extend(&b.Accesses) = Access{Span: core.Span{Memory: m, Offset: offset, Length: length}, Mode: mode}
+		binding := extend(&c.Bindings)
 		binding.Param, binding.Range.Length = i, length
 		binding.Range.Address, binding.Range.Offset, binding.Range.Buffer = m.Base.Address+uint64(offset), m.Base.Offset+offset, m.Base.Buffer
 	}
 	return i
+}
+
+// extend lengthens a slice that has room by one element, and returns that.
+func extend[T Access | hal.Binding](s *[]T) *T {
+	n := len(*s)
+	*s = (*s)[:n+1]
+	return &(*s)[n]
 }
 
 func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) (uint64, error) {
