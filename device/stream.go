@@ -81,9 +81,21 @@ func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
 
 // end submits the operation, unless building it failed with err, and unlocks the stream.
 func (s *Stream) end(ctx context.Context, err error) error {
+	op, issued := &s.op, false
 	if err == nil {
-		s.submitter.log(&s.op)
-		err = s.submit(ctx, &s.op)
+		s.submitter.log(op)
+		if !s.allIssued || op.Host != nil {
+			err = s.waitForTail(ctx, op)
+		}
+	}
+	if err == nil && !s.mustSignal(op) {
+		issued, err = s.submitter.hardware.TryIssue(ctx, op)
+	}
+	switch {
+	case issued:
+		s.hasUnsignalled, s.allIssued = true, true
+	case err == nil:
+		err = s.submitSignalling(ctx, op)
 	}
 	s.mu.Unlock()
 	return err
@@ -94,29 +106,17 @@ func (s *Stream) tail() timeline.Point {
 	return timeline.Point{Timeline: &s.timeline, Value: s.signalled}
 }
 
-func (s *Stream) submit(ctx context.Context, op *sched.Op) error {
-	hardware := s.submitter.hardware
-	if op.Host != nil {
-		// A host operation runs outside the hardware queue, so it needs a point to wait for.
-		if err := s.mark(ctx); err != nil {
-			return err
-		}
-	}
-	if !s.allIssued || op.Host != nil {
-		op.Waits = append(op.Waits, s.tail())
-	}
+// waitForTail makes op wait for all earlier work, where the hardware queue's order would not.
+func (s *Stream) waitForTail(ctx context.Context, op *sched.Op) error {
+	err := s.mark(ctx)
+	op.Waits = append(op.Waits, s.tail())
+	return err
+}
+
+// mustSignal reports whether op signals the stream's timeline even if it is issued at once.
+func (s *Stream) mustSignal(op *sched.Op) bool {
 	markExpected := op.Function != nil && s.dispatches == s.expectedDispatches
-	if op.Host == nil && len(op.Signals) == 0 && !markExpected && !hardware.Isolating() {
-		issued, err := hardware.TryIssue(ctx, op)
-		if err != nil {
-			return err
-		}
-		if issued {
-			s.hasUnsignalled, s.allIssued = true, true
-			return nil
-		}
-	}
-	return s.submitSignalling(ctx, op)
+	return markExpected || op.Host != nil || len(op.Signals) > 0 || s.submitter.hardware.Isolating()
 }
 
 // submitSignalling issues or parks op, with a signal that becomes the tail.
@@ -182,10 +182,9 @@ func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
 // waitWithoutBlocking is Wait with no back-pressure, for a call whose context has ended.
 func (s *Stream) waitWithoutBlocking(ctx context.Context, point timeline.Point) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.op.Reset()
 	s.op.Waits = append(s.op.Waits, point)
-	_ = s.submit(ctx, &s.op) // It fails only if the stream has, or the device.
+	_ = s.end(ctx, nil) // It fails only if the stream has, or the device.
 }
 
 // Signal signals points when all that has been submitted so far has ended. If

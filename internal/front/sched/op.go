@@ -121,24 +121,28 @@ func (op *Op) runsOnDevice() bool {
 	return op.Host == nil && (op.Command.Op != 0 || op.Recording != nil)
 }
 
-// check returns the errors in op that do not depend on when it runs.
-func (q *HardwareQueue) check(op *Op) error {
+// checkMemory returns an error if op uses a placeholder, or memory that the queue's
+// GPU cannot access.
+func (q *HardwareQueue) checkMemory(op *Op) error {
 	gpu := uint64(1) << q.config.GPU
-	if op.HasUnresolvedAddress || op.AccessibleBy&gpu == 0 {
-		for i := range op.Accesses {
-			m := op.Accesses[i].Memory
-			if m.Placement == core.Slot {
-				return m.CheckAllocated()
-			}
-			if m.AccessibleBy&gpu == 0 && op.runsOnDevice() {
-				return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
-					op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
-			}
+	for i := range op.Accesses {
+		m := op.Accesses[i].Memory
+		if m.Placement == core.Slot {
+			return m.CheckAllocated()
+		}
+		if m.AccessibleBy&gpu == 0 && op.runsOnDevice() {
+			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
+				op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
 		}
 	}
 	if op.Recording != nil && op.Recording.AccessibleBy&gpu == 0 {
 		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, q.config.GPU)
 	}
+	return nil
+}
+
+// checkSignals returns an error if one of op's signals could never be given.
+func (op *Op) checkSignals() error {
 	for _, signal := range op.Signals {
 		if value, err := signal.Timeline.Load(); err == nil && signal.Value <= value {
 			return fmt.Errorf("%w: cannot signal %d: the semaphore is at %d and only rises", hal.ErrInvalidArgument, signal.Value, value)

@@ -147,7 +147,13 @@ func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
 func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
-	if err := q.check(op); err != nil || op.Host != nil {
+	if op.HasUnresolvedAddress || op.AccessibleBy&(1<<q.config.GPU) == 0 || op.Recording != nil {
+		err = q.checkMemory(op)
+	}
+	if err == nil && len(op.Signals) > 0 {
+		err = op.checkSignals()
+	}
+	if err != nil || op.Host != nil {
 		return false, err
 	}
 	if len(op.Waits) > 0 {
