@@ -12,26 +12,27 @@ import (
 // end, and the queue, stream or list that it made.
 type submission func(c *env, gate semaphore.Point, b buffers, s script) (done semaphore.Fence, made []io.Closer)
 
-// routes are the ways in which work gets to a device.
+// routes are the ways in which work gets to a device. The cases for a queue have no suffix,
+// since users' filters select them by their released names.
 var routes = []struct {
-	name   string
+	suffix string
 	submit submission
 }{
-	{"queue", func(c *env, gate semaphore.Point, b buffers, s script) (semaphore.Fence, []io.Closer) {
+	{"", func(c *env, gate semaphore.Point, b buffers, s script) (semaphore.Fence, []io.Closer) {
 		e := &queueEncoder{queue: c.newQueue(), before: semaphore.Fence{gate}}
 		s(e, b)
 		return e.issued, []io.Closer{e.queue}
 	}},
-	{"stream", func(c *env, gate semaphore.Point, b buffers, s script) (semaphore.Fence, []io.Closer) {
+	{"/stream", func(c *env, gate semaphore.Point, b buffers, s script) (semaphore.Fence, []io.Closer) {
 		stream := c.newStream()
 		ok(stream.Wait(c.ctx, gate))
 		s(stream, b)
 		return semaphore.Fence{must(stream.Mark(c.ctx))}, []io.Closer{stream}
 	}},
-	{"queue-list", listOnQueue(boundDirectly)},
-	{"queue-slots", listOnQueue(boundBySlots)},
-	{"stream-list", listOnStream(boundDirectly)},
-	{"stream-slots", listOnStream(boundBySlots)},
+	{"/queue-list", listOnQueue(boundDirectly)},
+	{"/queue-slots", listOnQueue(boundBySlots)},
+	{"/stream-list", listOnStream(boundDirectly)},
+	{"/stream-slots", listOnStream(boundBySlots)},
 }
 
 func listOnQueue(record recording) submission {
@@ -73,7 +74,7 @@ func closeEarlyCases() (all []testCase) {
 				failf("in each of %d tries, a buffer that running work used was freed as soon as it was closed", tries)
 			})
 		}
-		all = append(all, testCase{name: "close-while-parked/" + r.name, run: parked}, testCase{name: "close-while-running/" + r.name, run: running})
+		all = append(all, testCase{name: "close-while-parked" + r.suffix, run: parked}, testCase{name: "close-while-running" + r.suffix, run: running})
 	}
 	return all
 }
