@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // mappingsOf returns the lines of /proc/self/maps that name a file.
@@ -29,8 +30,12 @@ func TestADeviceOpensAgainAndAgain(t *testing.T) {
 			t.Skip("the native runtime loads no library")
 		}
 		library := rig.Must(rocr.Load())(t)
+		rounds := 20
+		if testenv.Race { // The detector makes each round ten times as slow.
+			rounds = 3
+		}
 		var loaded []string
-		for round := range 20 {
+		for round := range rounds {
 			r := rig.New(t, rig.Must(device.Open(t.Context(), p.URI("")))(t))
 			if round == 0 {
 				loaded = mappingsOf(t, library.Path())

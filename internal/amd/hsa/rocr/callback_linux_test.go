@@ -16,7 +16,10 @@ import (
 
 // A process can have 2000 C function pointers that lead to Go, and none is ever freed.
 func TestCallbacksDoNotRunOut(t *testing.T) {
-	const rounds = 3000
+	rounds := 3000
+	if testenv.Race { // The detector is slow, and a race shows in far fewer.
+		rounds = 100
+	}
 	t.Run("enumerations", func(t *testing.T) {
 		on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
 			rt := r.open(t)
