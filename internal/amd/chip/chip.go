@@ -78,18 +78,19 @@ func ByName(name string) Chip {
 		}
 	}
 	c.Version, c.Generic = parseName(name)
-	if !c.Listed() && !c.Generic {
-		c.Family = siblingsFamily(c.Version)
+	if !c.Listed() && !c.Generic && c.Version != (Version{}) {
+		c.Family = siblingsFamily(name)
 	}
 	return c.completed()
 }
 
-// siblingsFamily returns the family of the chips that differ from v only in their
-// stepping, if they all have the same. So far LLVM has put each such newcomer in it.
-func siblingsFamily(v Version) string {
+// siblingsFamily returns the family of the chips whose names differ from this one only in
+// the stepping, if they all have the same. So far LLVM has put each such newcomer in it.
+func siblingsFamily(name string) string {
+	withoutStepping := func(name string) string { return name[:len(name)-1] }
 	var families []string
 	for i := range table {
-		if other, generic := parseName(table[i].Name); !generic && other.Major == v.Major && other.Minor == v.Minor {
+		if withoutStepping(table[i].Name) == withoutStepping(name) {
 			families = append(families, table[i].Family)
 		}
 	}
