@@ -140,15 +140,24 @@ func (m *Mover) acquireSlot(ctx context.Context, size int64, wait bool) (s *slot
 			return nil, ctx.Err()
 		}
 	}
-	if err = m.grow(ctx, s, size); err == nil {
-		err = s.memory.Acquire()
-	}
-	if err != nil {
+	if err := m.prepare(ctx, s, size); err != nil {
 		m.slots <- s
 		return nil, err
 	}
-	s.span, s.copied = s.memory.Whole.Part(0, size), timeline.Point{}
 	return s, nil
+}
+
+// prepare gives a free slot a span of size bytes, and takes a reference to its memory.
+func (m *Mover) prepare(ctx context.Context, s *slot, size int64) error {
+	// A lost or closed device fails its signals at once, so the slot's last copy may still be running.
+	if err := m.scheduler.Err(); err != nil {
+		return err
+	}
+	if err := m.grow(ctx, s, size); err != nil {
+		return err
+	}
+	s.span, s.copied = s.memory.Whole.Part(0, size), timeline.Point{}
+	return s.memory.Acquire()
 }
 
 func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {

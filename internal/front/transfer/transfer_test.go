@@ -151,6 +151,18 @@ func TestAFaultEndsATransferAndFreesItsSlots(t *testing.T) {
 	assert.ErrorIs(t, r.Download(r.ctx, nil, make(file, source.Length), 0, source), hal.ErrDeviceLost)
 }
 
+func TestASlotIsNotReusedOnceTheDeviceHasStopped(t *testing.T) {
+	r := newRig(t, 1, 0, transfer.Config{Slots: 1})
+	target := r.span(slotBytes, hal.DeviceLocal, 0)
+	j := r.start(func() error { return r.Upload(r.ctx, nil, target, bytes.NewReader(contents(target)), 0) })
+	r.awaitCopies(1)
+	r.fake.Lose(0)
+	require.ErrorIs(t, <-j.result, hal.ErrDeviceLost)
+
+	next := readerFunc(func([]byte, int64) (int, error) { return 0, errors.New("the slot's copy may still be running") })
+	assert.ErrorIs(t, r.Upload(r.ctx, nil, target, next, 0), hal.ErrDeviceLost)
+}
+
 func TestEachCopyTakesItsRoute(t *testing.T) {
 	const threshold = 2 * slotBytes
 	for name, tc := range map[string]struct {
