@@ -2,6 +2,7 @@ package rocr_test
 
 import (
 	"io"
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/hsatest"
 	"github.com/gohal/gohal/internal/amd/kfd"
@@ -132,5 +134,32 @@ func TestClosingSurvivesALostWakeUp(t *testing.T) {
 			require.NoError(t, thing.Close())
 		}
 		assert.Zero(t, r.machine.Stats().Live.Queues)
+	})
+}
+
+// The test forces the rare order in which ROCr's request to stop a handler lands after the handler's answer.
+func TestClosingAQueueSurvivesAnOverwrittenAnswer(t *testing.T) {
+	const request, answer = math.MinInt64, -1
+	var inactive atomic.Pointer[aql.Signal]
+	config := gpus(1)
+	config.Intercept = func(req kfd.Request, _ unsafe.Pointer, next func() error) error {
+		cell := inactive.Load()
+		if req != kfd.SetEvent || cell == nil || cell.Load() == 0 || !inactive.CompareAndSwap(cell, nil) {
+			return next()
+		}
+		err := next()
+		for !cell.Value.CompareAndSwap(answer, request) {
+			time.Sleep(time.Millisecond)
+		}
+		return err
+	}
+	onEach(t, config, func(t *testing.T, r rig) {
+		q := own(r.open(t).NewQueue(hsa.QueueConfig{Packets: 64}))(t)
+		time.Sleep(10 * time.Millisecond) // ROCr sends an ioctl only once its thread waits for this queue.
+		inactive.Store(ffi.At[aql.Signal](uintptr(q.Descriptor().InactiveSignal)))
+		// Not t.Fatal: the test's clean-up would hang too.
+		defer time.AfterFunc(20*time.Second, func() { panic("closing the queue hangs") }).Stop()
+		require.NoError(t, q.Close())
+		assert.Nil(t, inactive.Load(), "the answer was not overwritten")
 	})
 }

@@ -240,5 +240,5 @@ func (l *Library) release() error {
 	s := l.session
 	l.session = nil
 	defer s.events.remove()
-	return s.tearDown(l.api.shutDown)
+	return s.tearDown(nil, l.api.shutDown)
 }

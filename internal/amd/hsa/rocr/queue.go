@@ -113,5 +113,6 @@ func (q *queue) destroy() error {
 		return s.api.stopQueue.do(ffi.Int(q.address))
 	}
 	q.gpu.lostQueue.Store(true)
-	return s.tearDown(s.api.destroyQueue, ffi.Int(q.address))
+	inactive := ffi.At[aql.Signal](uintptr(q.descriptor.InactiveSignal))
+	return s.tearDown(inactive, s.api.destroyQueue, ffi.Int(q.address))
 }
