@@ -148,7 +148,7 @@ func (q *queue) findRing(args *kfd.CreateQueueArgs) (doorbell uint64, err error)
 	// The first queues get a cache line each.
 	const lines = kfd.DoorbellPageSize / 64
 	doorbell = uint64(q.id%lines*64 + q.id/lines*8)
-	q.ring.Doorbell = hostos.As[atomic.Uint64](page.Bytes()[doorbell:])
+	q.ring.Doorbell = hostos.As[atomic.Uint64](page.Bytes(doorbell, 8))
 	return doorbell, nil
 }
 

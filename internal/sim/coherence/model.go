@@ -115,18 +115,17 @@ func (q *Queue) Close() {
 	m.queues = slices.DeleteFunc(m.queues, func(other *Queue) bool { return other == q })
 }
 
-// Forget drops all that is known of memory that is being unmapped.
-func (m *Model) Forget(data []byte) {
+// Forget drops all that is known of the memory between two host addresses, which is being unmapped.
+func (m *Model) Forget(start, end uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	gone := spans{{Data: data}}
 	for _, c := range m.caches {
 		c.writeBack()
-		c.dropSamples(gone)
+		c.samples = slices.DeleteFunc(c.samples, func(s sample) bool { return s.start() < end && start < s.end() })
 	}
 	for _, q := range m.queues {
 		for _, r := range q.records {
-			r.reads, r.writes, r.updates = r.reads.without(gone), r.writes.without(gone), r.updates.without(gone)
+			r.reads, r.writes, r.updates = r.reads.outside(start, end), r.writes.outside(start, end), r.updates.outside(start, end)
 		}
 	}
 }

@@ -43,7 +43,7 @@ func TestUnmappedMemoryIsForgotten(t *testing.T) {
 	s, span := newStream(&m, m.NewCache()), Span{Data: []byte{1, 2}, Exposed: true}
 	require.NoError(t, s.run(None, None, writes(span)))
 	require.Equal(t, []byte{StaleByte, StaleByte}, span.Data)
-	m.Forget(span.Data)
+	m.Forget(span.start(), span.end())
 	assert.Equal(t, []byte{1, 2}, span.Data)
 	span.Data[0] = 9
 	assert.NoError(t, s.run(None, None, reads(span)))

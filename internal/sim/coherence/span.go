@@ -95,5 +95,17 @@ func (l spans) without(other spans) spans {
 	return out
 }
 
+// outside returns the parts of l that are not between two host addresses.
+func (l spans) outside(start, end uint64) spans {
+	var inside spans
+	for _, s := range l[l.search(start):] {
+		if s.start() >= end {
+			break
+		}
+		inside = append(inside, s.clip(max(s.start(), start), min(s.end(), end)))
+	}
+	return l.without(inside)
+}
+
 // kept returns a copy of l that is short enough to remember.
 func (l spans) kept() spans { return slices.Clone(l[:min(len(l), maxSpans)]) }

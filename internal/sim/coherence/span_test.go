@@ -61,5 +61,11 @@ func TestSpansAreSetsOfBytes(t *testing.T) {
 		if found {
 			require.EqualValues(t, firstShared, shared.Addr)
 		}
+
+		start := rapid.Uint64Range(0, memorySize-1).Draw(t, "gap start")
+		end := rapid.Uint64Range(start+1, memorySize).Draw(t, "gap end")
+		base := Span{Data: memory[:]}.start()
+		clear(inA[start:end])
+		require.Equal(t, inA, setOf(t, a.outside(base+start, base+end)))
 	})
 }

@@ -43,7 +43,7 @@ func (s *System) NewGPU(id uint32, c chip.Chip) *GPU {
 // Unmap removes a mapping from the page table and from the caches. Work that is using it faults.
 func (g *GPU) Unmap(m *gpumem.Mapping) {
 	g.Space.Unmap(m)
-	g.system.model.Forget(m.Bytes(m.Addr, m.Size))
+	g.system.model.Forget(m.Host(), m.Host()+m.Size)
 	if g.processor != nil {
 		g.processor.InvalidateCode(m.Addr, m.Size)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
@@ -25,9 +26,11 @@ var keptFiles atomic.Uint64
 
 // Memory is the bytes of one buffer.
 type Memory struct {
-	data  []byte
-	owned bool // data is a mapping of ours
-	fd    int  // of the file behind data, or -1
+	// host is an address and no pointer. Borrowed pages may be in Go's heap, and start at a freed
+	// neighbour of what was pinned. The collector ends the process if it finds a pointer to that.
+	host, size uint64
+	borrowed   bool // if not, the memory is a mapping of ours
+	fd         int  // of the file behind it, or -1
 
 	// shared is set once the CPU or another process can reach the memory.
 	shared atomic.Bool
@@ -62,7 +65,7 @@ func adopt(fd int, size uint64) (*Memory, error) {
 		hostos.Close(fd)
 		return nil, err
 	}
-	m := &Memory{data: data, owned: true, fd: fd}
+	m := &Memory{host: hostos.Address(data), size: size, fd: fd}
 	m.shared.Store(true)
 	// Only Export needs the descriptor, so most of them are left to the program.
 	if keptFiles.Add(1) > hostos.DescriptorLimit()/4 {
@@ -76,7 +79,7 @@ func Borrow(addr, size uint64) (*Memory, error) {
 	if !hostos.Usable(addr, size) {
 		return nil, fmt.Errorf("%w: the %d bytes at %#x are not all writable memory", syscall.EFAULT, size, addr)
 	}
-	m := &Memory{data: hostos.Slice[byte](addr, int(size)), fd: -1}
+	m := &Memory{host: addr, size: size, borrowed: true, fd: -1}
 	m.shared.Store(true)
 	return m, nil
 }
@@ -89,10 +92,12 @@ func (m *Memory) Soil(seed uint64) {
 }
 
 // Size returns the number of bytes.
-func (m *Memory) Size() uint64 { return uint64(len(m.data)) }
+func (m *Memory) Size() uint64 { return m.size }
 
-// Bytes returns the memory as it is. Fresh parts may not have their garbage yet.
-func (m *Memory) Bytes() []byte { return m.data }
+// Bytes returns part of the memory as it is. Fresh parts may not have their garbage yet.
+func (m *Memory) Bytes(offset, size uint64) []byte {
+	return hostos.Slice[byte](m.host+offset, int(m.size-offset))[:size:size]
+}
 
 // Shared reports whether anything but this machine's GPUs can reach the memory.
 func (m *Memory) Shared() bool { return m.shared.Load() }
@@ -113,13 +118,13 @@ func (m *Memory) MapCPU(addr uintptr, size uint64, prot int) (uintptr, error) {
 	if prot != 0 {
 		m.share()
 	}
-	return hostos.Alias(m.data[:size], addr, prot)
+	return hostos.Alias(m.Bytes(0, size), addr, prot)
 }
 
 // Release gives up the memory. No page table may hold it.
 func (m *Memory) Release() {
-	if m.owned {
-		hostos.Unmap(m.data)
+	if !m.borrowed {
+		hostos.Unmap(m.Bytes(0, m.size))
 	}
 	m.closeFile()
 }
@@ -145,6 +150,10 @@ func (m *Memory) share() {
 
 // touch makes the byte at offset ready for use, and returns a ready range around it.
 func (m *Memory) touch(offset uint64) (start, end uint64) {
+	if m.borrowed {
+		// What was pinned starts somewhere in the first page, so only offset is known to be in it.
+		return min(offset, kfd.PageSize), m.Size()
+	}
 	if m.Shared() {
 		return 0, m.Size()
 	}
@@ -167,7 +176,7 @@ func (m *Memory) soilChunk(chunk uint64) {
 		return
 	}
 	const period = 512
-	data := m.data[chunk*chunkSize : min((chunk+1)*chunkSize, m.Size())]
+	data := m.Bytes(chunk*chunkSize, min(chunkSize, m.Size()-chunk*chunkSize))
 	random := rand.NewPCG(m.seed, chunk)
 	for i := 0; i < period; i += 8 {
 		// No byte is zero, so that no value of any width passes for a cleared one.

@@ -39,7 +39,7 @@ func TestWindowsOfFreshMemory(t *testing.T) {
 		}
 		memory.share()
 		for _, at := range places {
-			require.EqualValues(t, 1, memory.Bytes()[offset+at])
+			require.EqualValues(t, 1, memory.Bytes(offset+at, 1)[0])
 		}
 		_, ok := view.Window(mapping.End())
 		require.False(t, ok)

@@ -36,9 +36,12 @@ type Mapping struct {
 // End returns the first address past the mapping.
 func (m *Mapping) End() uint64 { return m.Addr + m.Size }
 
+// Host returns where the mapping's first byte is in this process.
+func (m *Mapping) Host() uint64 { return m.Memory.host + m.Offset }
+
 // Bytes returns the size bytes at addr, which the mapping must contain, as they are.
 func (m *Mapping) Bytes(addr, size uint64) []byte {
-	return m.Memory.data[addr-m.Addr+m.Offset:][:size:size]
+	return m.Memory.Bytes(addr-m.Addr+m.Offset, size)
 }
 
 // Touch is like Bytes, for a caller that will read or write them.
@@ -53,7 +56,7 @@ func (m *Mapping) Touch(addr, size uint64) []byte {
 func (m *Mapping) window(addr uint64) access.Window {
 	start, end := m.Memory.touch(addr - m.Addr + m.Offset)
 	start, end = max(start, m.Offset), min(end, m.Offset+m.Size)
-	return access.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.data[start:end:end], Perm: m.Perm}
+	return access.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.Bytes(start, end-start), Perm: m.Perm}
 }
 
 // PageFault is an access that the page table does not allow.
