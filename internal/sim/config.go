@@ -31,6 +31,8 @@ type Config struct {
 	NoPeerAccess bool
 	// NoDriver makes a machine on which amdgpu is not loaded: no topology and no device nodes.
 	NoDriver bool
+	// InterfaceMinor is the minor version of the kernel's interface. The default is 16.
+	InterfaceMinor uint32
 	// Nodes overrides device nodes, by path. Any other is root:render 0660, and can be opened.
 	Nodes map[string]Node
 
@@ -73,6 +75,10 @@ type GPU struct {
 	APU bool
 	// GTT is how much host memory the GPU may use. The default is half of it.
 	GTT uint64
+	// Firmware is the version of the packet processor's firmware. The default is 150.
+	Firmware uint32
+	// NoDebugFirmware makes the GPU report that its firmware does not support debugging.
+	NoDebugFirmware bool
 }
 
 // PCIAddress is a place on the PCI bus.
@@ -94,11 +100,13 @@ type Node struct {
 // withDefaults returns a checked copy of c with nothing left to default.
 func (c Config) withDefaults() (Config, error) {
 	c.HostMemory = cmp.Or(c.HostMemory, DefaultHostMemory)
+	c.InterfaceMinor = cmp.Or(c.InterfaceMinor, 16)
 	gpus, nodes := make([]GPU, len(c.GPUs)), 0
 	for i, g := range c.GPUs {
 		g.VRAM = cmp.Or(g.VRAM, DefaultVRAM)
 		g.GTT = cmp.Or(g.GTT, c.HostMemory/2)
 		g.PCI = cmp.Or(g.PCI, PCIAddress{Bus: uint8(i + 1)})
+		g.Firmware = cmp.Or(g.Firmware, 150)
 		g.Partitions = cmp.Or(g.Partitions, 1)
 		g.UniqueID = cmp.Or(g.UniqueID, 0x7667707500000001+uint64(i))
 		if g.NoUniqueID {

@@ -16,8 +16,8 @@ const (
 	addressLimit = 1 << 47
 )
 
-func (*Machine) getVersion(args *kfd.GetVersionArgs) error {
-	args.Major, args.Minor = 1, 16
+func (m *Machine) getVersion(args *kfd.GetVersionArgs) error {
+	args.Major, args.Minor = 1, m.config.InterfaceMinor
 	return nil
 }
 

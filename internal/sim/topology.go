@@ -103,7 +103,10 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 
 func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	c, b, pci := &g.chip, g.board, g.config.PCI
-	capability := uint32(kfd.CapDoorbellType2 | kfd.CapDebugFirmware)
+	capability := uint32(kfd.CapDoorbellType2)
+	if !g.config.NoDebugFirmware {
+		capability |= kfd.CapDebugFirmware
+	}
 	if b.ECCEnabled {
 		capability |= kfd.CapSRAMECC
 	}
@@ -129,7 +132,7 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 			prop("num_sdma_engines", dmaEngines), prop("num_sdma_xgmi_engines", 0),
 			prop("num_sdma_queues_per_engine", queuesPerDMAEngine), prop("num_cp_queues", 24),
 			prop("max_engine_clk_fcompute", 1700), prop("local_mem_size", 0),
-			prop("fw_version", 150), prop("capability", capability), prop("sdma_fw_version", 20),
+			prop("fw_version", g.config.Firmware), prop("capability", capability), prop("sdma_fw_version", 20),
 			prop("unique_id", g.config.UniqueID), prop("num_xcc", b.XCCs),
 		},
 		banks:  [][]property{bank(heap, g.vram, 4096)},
