@@ -4,6 +4,7 @@ package target
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
@@ -12,6 +13,10 @@ import (
 
 // Triple is what precedes a target id in its full form, the ISA name of HSA.
 const Triple = "amdgcn-amd-amdhsa--"
+
+// triple matches every spelling of it. From LLVM 23 on the architecture may be "amdgpu" with
+// a version, such as amdgpu9.42. The empty environment may be "unknown", or left out.
+var triple = regexp.MustCompile(`^(amdgcn|amdgpu[^-]*)-amd-amdhsa-([a-z]*-)?`)
 
 // Processor is LLVM's name for a chip, such as "gfx90a", or for a generic family
 // of chips, such as "gfx11-generic". It may be one that the table of chips lacks.
@@ -57,7 +62,7 @@ func setting(present, on bool) Feature {
 	}
 }
 
-// Parse parses [amdgcn-amd-amdhsa--]PROCESSOR[:sramecc±][:xnack±], with the
+// Parse parses [TRIPLE-]PROCESSOR[:sramecc±][:xnack±], with the
 // features in either order. The processor need only be well formed, not known.
 func Parse(s string) (ID, error) {
 	id, err := parse(s)
@@ -68,14 +73,7 @@ func Parse(s string) (ID, error) {
 }
 
 func parse(s string) (ID, error) {
-	// Compilers have spelled the triple's empty environment in three ways.
-	for _, triple := range []string{Triple, "amdgcn-amd-amdhsa-unknown-", "amdgcn-amd-amdhsa-"} {
-		if rest, ok := strings.CutPrefix(s, triple); ok {
-			s = rest
-			break
-		}
-	}
-	parts := strings.SplitN(s, ":", 4)
+	parts := strings.SplitN(triple.ReplaceAllString(s, ""), ":", 4)
 	id := ID{Processor: Processor(parts[0])}
 	c := id.Processor.Chip()
 	if c.Version == (chip.Version{}) {
