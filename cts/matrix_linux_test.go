@@ -80,12 +80,16 @@ func matrix() (all []machine) {
 			}
 		}
 	}
-	return append(all,
+	all = append(all,
 		machine{"gfx1100", "gpus=2&peer=off", ""},
 		machine{"gfx90a", "gpus=2&peer=off", testenv.ROCr6},
 		machine{"gfx942", "check=on&bar=large", ""},
 		machine{"gfx1100", "check=on&bar=large", testenv.ROCr6},
 	)
+	if testenv.Full() {
+		all = append(all, machine{"gfx942", "gpus=2", testenv.ROCr7}, machine{"gfx1100", "gpus=1&vram=256MiB&bar=large", testenv.ROCr7})
+	}
+	return all
 }
 
 // sample returns the cases for the i-th machine, or nil for all of them. Besides

@@ -36,12 +36,12 @@ func TestFailingAnyIoctlOfROCr(t *testing.T) {
 	pattern := "-test.run=^" + t.Name() + "$"
 	for _, version := range testenv.ROCrVersions() {
 		t.Run(version, func(t *testing.T) {
-			library := testenv.ROCr(t, version).Library
+			self := testenv.Command(t, []string{"GOHAL_HSA_LIBRARY=" + testenv.ROCr(t, version).Library}, rig.Must(os.Executable())(t))
 			var survived, crashed, hung int
 			for n := 1; ; n++ {
 				ctx, cancel := context.WithTimeout(t.Context(), rig.Patience*5/4)
-				cmd := exec.CommandContext(ctx, rig.Must(os.Executable())(t), pattern)
-				cmd.Env = append(os.Environ(), "GOHAL_HSA_LIBRARY="+library, fmt.Sprint(failVar, "=", n))
+				cmd := exec.CommandContext(ctx, self.Path, pattern)
+				cmd.Env = append(self.Environ(), fmt.Sprint(failVar, "=", n))
 				out, err := cmd.CombinedOutput()
 				timedOut := ctx.Err() != nil
 				cancel()

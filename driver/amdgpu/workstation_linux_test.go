@@ -36,9 +36,9 @@ var workstations atomic.Int64
 // onWorkstation runs test under each runtime that knows the machine's GPUs, with environ set.
 func onWorkstation(t *testing.T, config sim.Config, environ []string, test func(workstation)) {
 	t.Helper()
-	runtimes := []string{"native", testenv.ROCr6}
-	if !slices.ContainsFunc(config.GPUs, func(g sim.GPU) bool { return g.Target != "gfx90a" }) {
-		runtimes = append(runtimes, testenv.ROCr5)
+	runtimes := append([]string{"native"}, testenv.ROCrVersions()...)
+	if slices.ContainsFunc(config.GPUs, func(g sim.GPU) bool { return g.Target != "gfx90a" }) {
+		runtimes = slices.DeleteFunc(runtimes, func(version string) bool { return version == testenv.ROCr5 })
 	}
 	for _, runtime := range runtimes {
 		t.Run(runtime, func(t *testing.T) {

@@ -19,6 +19,12 @@ var Platforms = []Platform{
 	{"native", "gfx942"}, {"native", "gfx1100"}, {testenv.ROCr6, "gfx942"}, {testenv.ROCr5, "gfx90a"},
 }
 
+func init() {
+	if testenv.Full() {
+		Platforms = append(Platforms, Platform{testenv.ROCr7, "gfx942"})
+	}
+}
+
 // String names the platform's subtests.
 func (p Platform) String() string { return p.Runtime + "," + p.Target }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"flag"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,10 +32,9 @@ func InSubprocess(t *testing.T, env ...string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), self, subprocessArgs(t)...)
 	// By default the race detector sleeps for a second at exit.
-	cmd.Env = append(os.Environ(), subprocessVar+"="+t.Name(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
-	cmd.Env = append(cmd.Env, env...)
+	own := []string{subprocessVar + "=" + t.Name(), "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")}
+	cmd := Command(t, append(own, env...), self, subprocessArgs(t)...)
 	cmd.WaitDelay = time.Second
 
 	out, err := cmd.CombinedOutput()

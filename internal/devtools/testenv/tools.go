@@ -76,49 +76,6 @@ func ROCm(tb testing.TB) string {
 	return tool(tb, "ROCm", "rocm")
 }
 
-// The versions of ROCr that the tests run on.
-const (
-	ROCr5 = "5.2.3" // Debian's; of the virtual targets it knows only gfx90a
-	ROCr6 = "6.3.3"
-)
-
-// ROCrVersions returns the versions of ROCr that the tests run on, oldest first.
-func ROCrVersions() []string { return []string{ROCr5, ROCr6} }
-
-// ROCrInstall is one installation of AMD's HSA runtime.
-type ROCrInstall struct {
-	Library string // the shared library, as GOHAL_HSA_LIBRARY takes it
-	Include string // the folder that holds hsa/hsa.h
-}
-
-// ROCr returns the installation of a version from [ROCrVersions].
-func ROCr(tb testing.TB, version string) ROCrInstall {
-	tb.Helper()
-	var prefix, library string
-	switch version {
-	case ROCr5:
-		prefix, library = "/usr", "lib/x86_64-linux-gnu/libhsa-runtime64.so.1.5.0"
-	case ROCr6:
-		prefix, library = filepath.Join(toolsDir(tb), "rocm"), "lib/libhsa-runtime64.so.1.14.0"
-	default:
-		tb.Fatalf("ROCr %s is none of %v", version, ROCrVersions())
-	}
-	what := "ROCr " + version
-	existing(tb, what, filepath.Join(prefix, "include/hsa/hsa.h"))
-	return ROCrInstall{
-		Library: existing(tb, what, filepath.Join(prefix, library)),
-		Include: filepath.Join(prefix, "include"),
-	}
-}
-
-// Rocminfo returns a command that runs rocminfo on an installation of ROCr.
-func Rocminfo(tb testing.TB, rocr ROCrInstall) *exec.Cmd {
-	tb.Helper()
-	cmd := exec.CommandContext(tb.Context(), Program(tb, "rocminfo"))
-	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+filepath.Dir(rocr.Library))
-	return cmd
-}
-
 // Piglit returns piglit's folder, which holds tests/cl and generated_tests/cl.
 func Piglit(tb testing.TB) string {
 	tb.Helper()
