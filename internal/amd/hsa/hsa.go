@@ -108,8 +108,8 @@ const (
 	FineDevice
 	// FineHost is coherent host memory.
 	FineHost
-	// KernargHost is coherent host memory that GPUs do not cache, as kernel
-	// arguments need.
+	// KernargHost is coherent host memory that GPUs do not cache and may execute.
+	// Kernel arguments need both: some packet processors fetch them as they do code.
 	KernargHost
 )
 

@@ -33,16 +33,25 @@ func (r *client) Allocate(req hsa.Request) (hsa.Memory, error) {
 	case hsa.CoarseDevice, hsa.FineDevice:
 		return r.allocateDevice(g, req)
 	case hsa.FineHost:
-		return r.allocateHost(g.nearest.fine, req.Size)
+		return r.allocateHost(g.nearest.fine, req.Size, 0)
 	case hsa.KernargHost:
-		return r.allocateHost(g.nearest.kernarg, req.Size)
+		// From ROCm 7 on, only memory that asks for it is executable.
+		return r.allocateHost(g.nearest.kernarg, req.Size, r.executableFlag())
 	default:
 		return nil, fmt.Errorf("%w: pool %d", hal.ErrInvalidArgument, req.Pool)
 	}
 }
 
-func (s *session) allocateHost(p pool, size int64) (hsa.Memory, error) {
-	address, err := s.allocate(p, size, 0)
+// executableFlag returns the flag that asks for executable memory, if ROCr takes flags.
+func (s *session) executableFlag() int {
+	if s.poolFlags {
+		return allocateExecutable
+	}
+	return 0
+}
+
+func (s *session) allocateHost(p pool, size int64, flags int) (hsa.Memory, error) {
+	address, err := s.allocate(p, size, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +61,7 @@ func (s *session) allocateHost(p pool, size int64) (hsa.Memory, error) {
 }
 
 func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
-	p, flags := g.coarse, 0
-	if s.poolFlags {
-		flags = allocateExecutable
-	}
+	p, flags := g.coarse, s.executableFlag()
 	if req.Pool == hsa.FineDevice {
 		if !g.HostVisible {
 			return nil, g.noHostVisible()
