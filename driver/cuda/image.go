@@ -15,6 +15,8 @@ const (
 	maxImageBytes = 1 << 30
 
 	fatbinMagic = "\x50\xed\x55\xba"
+	// elfVersionOffset is the place of e_version in an ELF header.
+	elfVersionOffset = 20
 )
 
 // image is an executable that is fit to hand to CUDA.
@@ -61,6 +63,11 @@ func checkCubin(data []byte) error {
 	if machine := elf.Machine(header.Machine); machine != elf.EM_CUDA {
 		return fmt.Errorf("%w: the file is ELF for %v, not a cubin", hal.ErrIncompatible, machine)
 	}
+	// The ptxas of CUDA 12 writes its own version where debug/elf insists on 1.
+	// CUDA gets the header as it was.
+	defer copy(data, bytes.Clone(data[:binary.Size(header)]))
+	data[elf.EI_VERSION] = byte(elf.EV_CURRENT)
+	binary.LittleEndian.PutUint32(data[elfVersionOffset:], uint32(elf.EV_CURRENT))
 	file, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
 		return fmt.Errorf("%w: cubin: %w", hal.ErrMalformed, err)

@@ -74,6 +74,27 @@ func TestFilesThatCUDAWouldReadPastAreRefused(t *testing.T) {
 	assert.ErrorIs(t, err, hal.ErrOutOfRange)
 }
 
+// ptxas 12.4 to 12.9 writes its own version, as 124, where ELF has 1.
+func TestACubinOfAnyVersionReachesCUDAUnchanged(t *testing.T) {
+	for _, version := range []uint32{1, 124, 129} {
+		cubin := elfHeader(elf.EM_CUDA, 0)
+		binary.LittleEndian.PutUint32(cubin[20:], version)
+		img, err := read(cubin)
+		require.NoError(t, err, version)
+		assert.Equal(t, append(cubin, 0), img.code)
+	}
+}
+
+// ptxas takes what a C preprocessor leaves.
+func TestPTXMayHaveLineMarkers(t *testing.T) {
+	want, err := read(testPTX)
+	require.NoError(t, err)
+	marked := bytes.ReplaceAll(testPTX, []byte("\n."), []byte("\n# 1 \"kernels.ptx\"\n."))
+	got, err := read(append([]byte("#line 1 \"a\"\n"), marked...))
+	require.NoError(t, err)
+	assert.Equal(t, want.ptx, got.ptx)
+}
+
 func FuzzReadImage(f *testing.F) {
 	for _, seed := range [][]byte{testPTX, fatbin(8), elfHeader(elf.EM_CUDA, 0)} {
 		f.Add(seed)

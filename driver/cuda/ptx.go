@@ -18,7 +18,7 @@ type ptx struct {
 }
 
 var (
-	ptxIgnored   = regexp.MustCompile(`"[^"\n]*"|//[^\n]*|(?s:/\*.*?\*/)`)
+	ptxIgnored   = regexp.MustCompile(`"[^"\n]*"|(?://|#)[^\n]*|(?s:/\*.*?\*/)`)
 	ptxHeader    = regexp.MustCompile(`^\s*\.version\s+[\d.]+\s+\.target\s+(\w+)`)
 	ptxKernel    = regexp.MustCompile(`\.entry\s+([\w$%]+)\s*(?:\(([^)]*)\))?((?:[^{;]|\.pragma\s*;)*)\{`)
 	ptxGroupSize = regexp.MustCompile(`\.reqntid\s+(\d+)(?:\s*,\s*(\d+))?(?:\s*,\s*(\d+))?`)
@@ -33,6 +33,7 @@ func parsePTX(data []byte) (*ptx, error) {
 		text = ptxIgnored.ReplaceAllLiteralString(string(data), " ")
 	}
 	header := ptxHeader.FindStringSubmatch(text)
+	// CUDA guesses the format from the first bytes, and follows the pointers in some.
 	if header == nil {
 		return nil, fmt.Errorf("%w: it is neither a cubin, a fatbin, nor PTX that starts with .version and .target", hal.ErrMalformed)
 	}
