@@ -8,35 +8,40 @@ import "structs"
 type status uint32
 
 const (
-	statusSuccess            status = 0
-	statusInvalidValue       status = 1
-	statusOutOfMemory        status = 2
-	statusStubLibrary        status = 34
-	statusDeviceUnavailable  status = 46
-	statusNoDevice           status = 100
-	statusInvalidImage       status = 200
-	statusNoBinary           status = 209
-	statusUncorrectableECC   status = 214
-	statusInvalidPTX         status = 218
-	statusNoCompiler         status = 221
-	statusPTXVersion         status = 222
-	statusInvalidSource      status = 300
-	statusNotFound           status = 500
-	statusIllegalAddress     status = 700
-	statusOutOfResources     status = 701
-	statusLaunchTimeout      status = 702
-	statusContextDestroyed   status = 709
-	statusAssert             status = 710
-	statusAlreadyRegistered  status = 712
-	statusStackError         status = 714
-	statusIllegalInstruction status = 715
-	statusMisalignedAddress  status = 716
-	statusAddressSpace       status = 717
-	statusInvalidPC          status = 718
-	statusLaunchFailed       status = 719
-	statusNotPermitted       status = 800
-	statusNotSupported       status = 801
-	statusDriverMismatch     status = 803
+	statusSuccess             status = 0
+	statusInvalidValue        status = 1
+	statusOutOfMemory         status = 2
+	statusStubLibrary         status = 34
+	statusDeviceUnavailable   status = 46
+	statusNoDevice            status = 100
+	statusInvalidImage        status = 200
+	statusNoBinary            status = 209
+	statusUncorrectableECC    status = 214
+	statusInvalidPTX          status = 218
+	statusUncorrectableNVLink status = 220
+	statusNoCompiler          status = 221
+	statusPTXVersion          status = 222
+	statusContained           status = 226
+	statusInvalidSource       status = 300
+	statusNotFound            status = 500
+	statusIllegalAddress      status = 700
+	statusOutOfResources      status = 701
+	statusLaunchTimeout       status = 702
+	statusContextDestroyed    status = 709
+	statusAssert              status = 710
+	statusAlreadyRegistered   status = 712
+	statusStackError          status = 714
+	statusIllegalInstruction  status = 715
+	statusMisalignedAddress   status = 716
+	statusAddressSpace        status = 717
+	statusInvalidPC           status = 718
+	statusLaunchFailed        status = 719
+	statusTensorMemoryLeak    status = 721
+	statusNotPermitted        status = 800
+	statusNotSupported        status = 801
+	statusDriverMismatch      status = 803
+	statusMPSTerminated       status = 810
+	statusExternalDevice      status = 911
 )
 
 // Attributes of a GPU. Those for the y and z axes follow that for x.
@@ -62,22 +67,28 @@ const (
 	kernelDynamicSharedBytes = 8
 )
 
-// Attributes of a pointer, and a value of pointerMemoryType.
+// Attributes of a pointer, and values of pointerMemoryType and pointerAccess.
 const (
-	pointerMemoryType = 2
-	pointerOnDevice   = 3
-	pointerOnHost     = 4
-	pointerOrdinal    = 9
-	pointerRangeStart = 11
-	pointerRangeSize  = 12
+	pointerMemoryType   = 2
+	pointerOnDevice     = 3
+	pointerOnHost       = 4
+	pointerOrdinal      = 9
+	pointerRangeStart   = 11
+	pointerRangeSize    = 12
+	pointerAccess       = 16
+	pointerMappingSize  = 18
+	pointerMappingStart = 19
 
 	memoryTypeHost = 1
+	accessNone     = 0
 )
 
 // Flags and options.
 const (
 	hostPortable      = 1
 	hostMapped        = 2
+	hostIOMemory      = 4
+	captureRelaxed    = 2
 	streamNonBlocking = 1
 	eventBlocking     = 1
 	eventUntimed      = 2

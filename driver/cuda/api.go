@@ -34,6 +34,7 @@ type api struct {
 	deviceGetAttribute, deviceTotalMem                                         entry
 
 	primaryCtxRetain, ctxPushCurrent, ctxPopCurrent, ctxGetStreamPriorityRange entry
+	threadExchangeStreamCaptureMode                                            entry
 
 	memGetInfo, memAlloc, memFree, memHostAlloc, memFreeHost entry
 	memHostRegister, memHostUnregister, pointerGetAttribute  entry
@@ -65,6 +66,7 @@ func (a *api) entries() map[string]*entry {
 		"cuCtxPushCurrent_v2":               &a.ctxPushCurrent,
 		"cuCtxPopCurrent_v2":                &a.ctxPopCurrent,
 		"cuCtxGetStreamPriorityRange":       &a.ctxGetStreamPriorityRange,
+		"cuThreadExchangeStreamCaptureMode": &a.threadExchangeStreamCaptureMode,
 		"cuMemGetInfo_v2":                   &a.memGetInfo,
 		"cuMemAlloc_v2":                     &a.memAlloc,
 		"cuMemFree_v2":                      &a.memFree,
@@ -155,8 +157,13 @@ func (e *entry) check(result uintptr) error {
 	return e.api.explain(e.symbol, status(result))
 }
 
-// frame makes calls without allocating, one at a time.
-type frame struct{ ffi.Frame }
+// frame makes calls without allocating, one at a time. It lives on the heap,
+// where nothing moves.
+type frame struct {
+	ffi.Frame
+	// captureMode holds the thread's own mode from [primary.enter] to [primary.leave].
+	captureMode uint32
+}
 
 func (f *frame) call(e *entry, args ...uintptr) error {
 	copy(f.Args[:], args)

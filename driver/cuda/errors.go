@@ -11,17 +11,22 @@ import (
 
 // faults holds the statuses after which a context runs no more work.
 var faults = map[status]hal.FaultKind{
-	statusIllegalAddress:     hal.FaultMemory,
-	statusMisalignedAddress:  hal.FaultMemory,
-	statusAddressSpace:       hal.FaultMemory,
-	statusStackError:         hal.FaultMemory,
-	statusUncorrectableECC:   hal.FaultMemory,
-	statusIllegalInstruction: hal.FaultInstruction,
-	statusInvalidPC:          hal.FaultInstruction,
-	statusAssert:             hal.FaultTrap,
-	statusLaunchFailed:       hal.FaultTrap,
-	statusLaunchTimeout:      hal.FaultQueue,
-	statusContextDestroyed:   hal.FaultQueue,
+	statusIllegalAddress:      hal.FaultMemory,
+	statusMisalignedAddress:   hal.FaultMemory,
+	statusAddressSpace:        hal.FaultMemory,
+	statusStackError:          hal.FaultMemory,
+	statusUncorrectableECC:    hal.FaultMemory,
+	statusUncorrectableNVLink: hal.FaultMemory,
+	statusContained:           hal.FaultMemory,
+	statusIllegalInstruction:  hal.FaultInstruction,
+	statusInvalidPC:           hal.FaultInstruction,
+	statusAssert:              hal.FaultTrap,
+	statusLaunchFailed:        hal.FaultTrap,
+	statusTensorMemoryLeak:    hal.FaultTrap,
+	statusLaunchTimeout:       hal.FaultQueue,
+	statusContextDestroyed:    hal.FaultQueue,
+	statusMPSTerminated:       hal.FaultQueue,
+	statusExternalDevice:      hal.FaultQueue,
 }
 
 var sentinels = map[status]error{

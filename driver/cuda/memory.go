@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -60,38 +59,4 @@ func (p *primary) FreeMemory(int) (int64, error) {
 	var free, total int64
 	err := p.call(&p.api.memGetInfo, ffi.Ref(&free), ffi.Ref(&total))
 	return free, err
-}
-
-// AdoptPointer implements [hal.PointerImporter].
-func (p *primary) AdoptPointer(address uint64, size int64) (hal.Imported, error) {
-	var kind, ordinal int32
-	var start, length, onDevice uint64
-	var onHost uintptr
-	err := p.do(func() error {
-		get := func(value ffi.Arg, attribute int) error {
-			return p.api.pointerGetAttribute.call(value, ffi.Int(attribute), ffi.Int(address))
-		}
-		err := cmp.Or(get(ffi.Ref(&kind), pointerMemoryType), get(ffi.Ref(&ordinal), pointerOrdinal),
-			get(ffi.Ref(&start), pointerRangeStart), get(ffi.Ref(&length), pointerRangeSize))
-		switch {
-		case err != nil:
-			return err
-		case kind == memoryTypeHost:
-			return cmp.Or(get(ffi.Ref(&onHost), pointerOnHost), get(ffi.Ref(&onDevice), pointerOnDevice))
-		case int(ordinal) != p.info.Ordinal:
-			return fmt.Errorf("%w: the memory is on GPU %d, and this device is GPU %d", hal.ErrMemoryType, ordinal, p.info.Ordinal)
-		}
-		return get(ffi.Ref(&onDevice), pointerOnDevice)
-	})
-	switch {
-	case errors.Is(err, hal.ErrInvalidArgument):
-		return hal.Imported{}, fmt.Errorf("address %#x %w: CUDA knows no allocation there", address, hal.ErrNotFound)
-	case err != nil:
-		return hal.Imported{}, err
-	case uint64(size) > length-(address-start):
-		return hal.Imported{}, fmt.Errorf("%w: %d bytes at offset %d of an allocation of %d bytes", hal.ErrOutOfRange, size, address-start, length)
-	case kind == memoryTypeHost:
-		return hal.Imported{Buffer: &memory{address: onDevice, size: size, host: ffi.Array[byte](onHost, int(size))}, Type: hal.HostPinned}, nil
-	}
-	return hal.Imported{Buffer: &memory{address: onDevice, size: size}, Type: hal.DeviceLocal}, nil
 }

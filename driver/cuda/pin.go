@@ -25,7 +25,7 @@ var pins struct {
 }
 
 // PinHost implements [hal.HostImporter].
-func (p *primary) PinHost(host []byte, _ hal.MemoryFlags) (hal.Buffer, error) {
+func (p *primary) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error) {
 	pins.Lock()
 	defer pins.Unlock()
 	address, size := raw.Address(host), int64(len(host))
@@ -35,7 +35,11 @@ func (p *primary) PinHost(host []byte, _ hal.MemoryFlags) (hal.Buffer, error) {
 	}
 	known, err := p.AdoptPointer(address, size)
 	if errors.Is(err, hal.ErrNotFound) || errors.Is(err, hal.ErrOutOfRange) {
-		if err := p.call(&p.api.memHostRegister, ffi.Int(address), ffi.Int(size), ffi.Int(hostPortable|hostMapped)); err != nil {
+		options := hostPortable | hostMapped
+		if flags&hal.IOMemory != 0 {
+			options |= hostIOMemory
+		}
+		if err := p.call(&p.api.memHostRegister, ffi.Int(address), ffi.Int(size), ffi.Int(options)); err != nil {
 			return nil, err
 		}
 		if known, err = p.AdoptPointer(address, size); err != nil {

@@ -51,34 +51,51 @@ func primaryOf(g *gpu) (*primary, error) {
 	return p, p.err()
 }
 
-// enter makes the context current until leave. CUDA keeps that per thread, and
-// a goroutine may be on any thread, even one where other code has set its own.
+// enter readies the thread for the driver's calls until leave. CUDA keeps two
+// things per thread, and a goroutine may be on any, even one where other code has
+// set its own: the current context, and the capture mode.
+//
+// In the default mode, a call that waits, allocates or frees is refused while any
+// thread captures a graph, and spoils that graph. No stream of ours is ever captured,
+// so the relaxed mode is safe.
 func (p *primary) enter(f *frame) error {
 	runtime.LockOSThread()
-	err := f.call(&p.api.ctxPushCurrent, p.context)
-	if err != nil {
+	if err := f.call(&p.api.ctxPushCurrent, p.context); err != nil {
 		runtime.UnlockOSThread()
+		return p.note(err)
 	}
-	return p.note(err)
+	f.captureMode = captureRelaxed
+	if err := p.swapCaptureMode(f); err != nil {
+		return p.popContext(f, err)
+	}
+	return nil
 }
 
 // leave ends what enter began, which had the result err.
 func (p *primary) leave(f *frame, err error) error {
+	return p.popContext(f, cmp.Or(err, p.swapCaptureMode(f)))
+}
+
+func (p *primary) swapCaptureMode(f *frame) error {
+	return f.call(&p.api.threadExchangeStreamCaptureMode, ffi.AddressOf(&f.captureMode))
+}
+
+func (p *primary) popContext(f *frame, err error) error {
 	popErr := f.call(&p.api.ctxPopCurrent, 0)
 	runtime.UnlockOSThread()
-	if err == nil {
-		err = popErr
-	}
-	return p.note(err)
+	return p.note(cmp.Or(err, popErr))
 }
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
 
 // do runs calls with the context current.
 func (p *primary) do(calls func() error) error {
-	var f frame
-	if err := p.enter(&f); err != nil {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	if err := p.enter(f); err != nil {
 		return err
 	}
-	return p.leave(&f, calls())
+	return p.leave(f, calls())
 }
 
 // call makes one call with the context current.

@@ -94,7 +94,8 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 }
 
 // tryLaunch launches c without setting the context. It does nothing and reports false
-// if that fails, as it would on a version of CUDA that needs one.
+// if that fails, as it would on a version of CUDA that needs one. Every capture mode
+// allows a launch.
 func (q *queue) tryLaunch(c *hal.Command) bool {
 	f, ours := c.Function.(*function)
 	weight := launchWeight(len(c.Data))

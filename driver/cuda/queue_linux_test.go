@@ -44,6 +44,7 @@ func TestBothPathsMakeTheSameLaunches(t *testing.T) {
 	a := new(api)
 	a.ctxPushCurrent.address = ffi.Func(purego.NewCallback(func() uintptr { hasContext = true; return 0 }))
 	a.ctxPopCurrent.address = ffi.Func(purego.NewCallback(func() uintptr { hasContext = false; return 0 }))
+	a.threadExchangeStreamCaptureMode.address = ffi.Func(purego.NewCallback(func() uintptr { return 0 }))
 	a.errorName = ffi.Func(purego.NewCallback(func() uintptr { return 1 }))
 	a.errorString, a.launchKernel.api = a.errorName, a
 	a.launchKernel.address = ffi.Func(purego.NewCallback(func(f, x, y, z, sizeX, sizeY, sizeZ, shared, stream, _, extra uintptr) uintptr {
