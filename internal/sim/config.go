@@ -31,7 +31,8 @@ type Config struct {
 	NoPeerAccess bool
 	// NoDriver makes a machine on which amdgpu is not loaded: no topology and no device nodes.
 	NoDriver bool
-	// InterfaceMinor is the minor version of the kernel's interface. The default is 16.
+	// InterfaceMinor is the minor version of the kernel's interface, which lacks what came
+	// later. The default is 16.
 	InterfaceMinor uint32
 	// Nodes overrides device nodes, by path. Any other is root:render 0660, and can be opened.
 	Nodes map[string]Node

@@ -86,7 +86,7 @@ var handlers = byRequest(
 	onEvents((*eventTable).destroy),
 	onEvents((*eventTable).set),
 	onEvents((*eventTable).reset),
-	onEvents((*eventTable).wait),
+	unlocked((*Machine).waitEvents),
 
 	onRenderNode((*Machine).gpuInfo),
 	onRenderNode((*Machine).primeFDToHandle),
@@ -125,6 +125,9 @@ func (m *Machine) ioctl(fd int, req kfd.Request, arg unsafe.Pointer) error {
 		return refuse(syscall.EINVAL, "the virtual GPU has no ioctl %s", req)
 	case arg == nil:
 		return refuse(syscall.EFAULT, "%s has no argument", req)
+	}
+	if err := m.checkVersion(req); err != nil {
+		return err
 	}
 	// A process that calls the driver is about to use its queues, or waits for them.
 	m.processors.Wake()

@@ -16,11 +16,6 @@ const (
 	addressLimit = 1 << 47
 )
 
-func (m *Machine) getVersion(args *kfd.GetVersionArgs) error {
-	args.Major, args.Minor = 1, m.config.InterfaceMinor
-	return nil
-}
-
 // getClockCounters answers for a CPU node too, with no GPU counter.
 func (m *Machine) getClockCounters(args *kfd.GetClockCountersArgs) error {
 	args.GPUCounter = 0
@@ -104,11 +99,15 @@ func (m *Machine) setXNACKMode(args *kfd.SetXNACKModeArgs) error {
 	return nil
 }
 
+// runtimeEnable, as in Linux, does not look at the firmware: [kfd.CapDebugFirmware] is for runtimes to heed.
 func (m *Machine) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
 	// Without this bit ROCr dumps a GPU core through the debugger's interface after a queue error.
 	const kernelDumpsCores = 1 << 31
 	enable := args.Mode&kfd.RuntimeEnableMode != 0
-	if enable && len(m.queues) > 0 {
+	switch {
+	case enable && m.runtimeEnabled.Load():
+		return refuse(syscall.EBUSY, "a runtime is enabled already")
+	case enable && len(m.queues) > 0:
 		return refuse(syscall.EEXIST, "the process has queues")
 	}
 	m.runtimeEnabled.Store(enable)

@@ -104,7 +104,7 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	c, b, pci := &g.chip, g.board, g.config.PCI
 	capability := uint32(kfd.CapDoorbellType2)
-	if !g.config.NoDebugFirmware {
+	if !g.config.NoDebugFirmware && config.InterfaceMinor >= kfd.MinorDebugger {
 		capability |= kfd.CapDebugFirmware
 	}
 	if b.ECCEnabled {

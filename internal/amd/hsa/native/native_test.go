@@ -46,6 +46,8 @@ func TestKeepsTheContract(t *testing.T) {
 		"gfx1100 apart": {GPUs: []sim.GPU{{Target: "gfx1100"}, {Target: "gfx1100"}}, NoPeerAccess: true},
 		"partitions":    machineOf(sim.GPU{Target: "gfx942", Partitions: 4}),
 		"little VRAM":   machineOf(sim.GPU{Target: "gfx90a", VRAM: sim.MinVRAM}),
+		"oldest kernel": {GPUs: []sim.GPU{{Target: "gfx90a"}}, InterfaceMinor: 13},
+		"old firmware":  machineOf(sim.GPU{Target: "gfx90a", NoDebugFirmware: true}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			machine := newMachine(t, config)

@@ -53,16 +53,23 @@ func TestRefusesWhatItCannotDo(t *testing.T) {
 
 func TestRefusesAnOldKernel(t *testing.T) {
 	config := machineOf(sim.GPU{Target: "gfx90a"})
-	config.Intercept = func(req kfd.Request, arg unsafe.Pointer, next func() error) error {
-		if req == kfd.GetVersion {
-			*(*kfd.GetVersionArgs)(arg) = kfd.GetVersionArgs{Major: 1, Minor: 11}
-			return nil
-		}
-		return next()
-	}
+	config.InterfaceMinor = 11
 	_, err := native.Open(newMachine(t, config))
 	assert.ErrorIs(t, err, hal.ErrUnsupported)
 	assert.ErrorContains(t, err, "1.11 needs interface 1.13 (Linux 6.5)")
+}
+
+func TestVirtualMemoryNeedsInterface15(t *testing.T) {
+	config := machineOf(sim.GPU{Target: "gfx90a"})
+	config.InterfaceMinor = 14
+	rt := open(t, newMachine(t, config))
+	assert.Contains(t, rt.Info().Missing, hal.CapReadOnlyPages)
+	_, err := rt.Reserve(0, kfd.PageSize, nil)
+	assert.ErrorIs(t, err, hal.ErrUnsupported)
+	assert.ErrorContains(t, err, "1.15")
+
+	config.InterfaceMinor = 15
+	assert.NotContains(t, open(t, newMachine(t, config)).Info().Missing, hal.CapVirtualMemory)
 }
 
 func TestNoMemoryForScratchStopsTheQueue(t *testing.T) {

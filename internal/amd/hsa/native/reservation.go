@@ -39,6 +39,9 @@ type view struct {
 }
 
 func (s *session) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error) {
+	if need, missing := s.info.Missing[hal.CapVirtualMemory]; missing {
+		return nil, &hal.UnsupportedError{Feature: fmt.Sprintf("%v on %s", hal.CapVirtualMemory, s.info.Name), Need: need}
+	}
 	owner, err := s.device(gpu)
 	if err != nil {
 		return nil, err

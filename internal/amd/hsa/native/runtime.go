@@ -16,7 +16,7 @@ import (
 )
 
 // leastMinor is the first version of the interface that passes a wave's exceptions to its queue.
-const leastMinor = 13
+const leastMinor = kfd.MinorDebugger
 
 // needROCr is what provides the capabilities that this runtime lacks.
 const needROCr = "runtime=rocr"
@@ -55,7 +55,7 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 		loaders: make([]loader, len(machine.GPUs)),
 		info: hsa.Info{
 			Name:           fmt.Sprintf("native (KFD %v)", machine.Interface),
-			Missing:        map[hal.Capability]string{hal.CapAdoptPointer: needROCr, hal.CapDMA: needROCr},
+			Missing:        missing(machine.Interface),
 			PageSize:       kfd.PageSize,
 			GenericTargets: true,
 			CodeObjectV6:   true,
@@ -73,6 +73,16 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 		s.gpus = append(s.gpus, g.GPU)
 	}
 	return s, nil
+}
+
+// missing lists what this runtime lacks on an interface from leastMinor on.
+func missing(v discovery.Version) map[hal.Capability]string {
+	needs := map[hal.Capability]string{hal.CapAdoptPointer: needROCr, hal.CapDMA: needROCr}
+	if v.Minor < kfd.MinorGEMVA {
+		need := fmt.Sprintf("KFD interface 1.%d (Linux 6.8) or later", kfd.MinorGEMVA)
+		needs[hal.CapVirtualMemory], needs[hal.CapReadOnlyPages] = need, need
+	}
+	return needs
 }
 
 func (s *session) Info() hsa.Info { return s.info }

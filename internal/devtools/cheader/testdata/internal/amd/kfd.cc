@@ -49,6 +49,9 @@ MIRROR {
   VALUE(ProtWrite, PROT_WRITE)
   // No header has these: the kernel keeps them to itself.
   OURS(DevicePath) OURS(RenderPathPrefix) OURS(TopologyPath) OURS(PageSize) OURS(DoorbellPageSize)
+  // kfd_ioctl.h has these only in a comment.
+  OURS(MinorSVM) OURS(MinorAvailableMemory) OURS(MinorExportDMABuf) OURS(MinorDebugger) OURS(MinorEventAge)
+  OURS(MinorGEMVA)
 
   STRUCT(Apertures, kfd_process_device_apertures,
     FIELD(LDSBase, lds_base) FIELD(LDSLimit, lds_limit) FIELD(ScratchBase, scratch_base)

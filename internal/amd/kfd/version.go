@@ -1,0 +1,11 @@
+package kfd
+
+// The minor versions of the interface that brought a feature, from the history in kfd_ioctl.h.
+const (
+	MinorSVM             = 5  // and [SetXNACKMode]
+	MinorAvailableMemory = 9  // [AvailableMemory]
+	MinorExportDMABuf    = 12 // [ExportDMABuf]
+	MinorDebugger        = 13 // [RuntimeEnable] and [CapDebugFirmware]
+	MinorEventAge        = 14 // [EventData.Age]
+	MinorGEMVA           = 15 // [GEMVA] in an address space that [AcquireVM] has taken
+)
