@@ -53,6 +53,9 @@ func (e *Executable) Function(name string) (*Function, error) {
 
 // Global returns one GPU's copy of a global variable, as a device-local buffer
 // that is closed with the executable. It needs [hal.CapGlobals].
+//
+// A __managed__ variable of HIP has one copy, whatever the GPU. It comes as a
+// pinned host buffer, which the host can read and write in place.
 func (e *Executable) Global(name string, gpu int) (*buffer.Buffer, error) {
 	state := seal.Open(e)
 	if err := state.Acquire(); err != nil {
@@ -87,7 +90,8 @@ func findGlobal(e *core.Executable, name string, gpu int) (*core.Memory, error) 
 	}
 	e.Mu.Lock()
 	defer e.Mu.Unlock()
-	if i := slices.IndexFunc(e.Globals, func(m *core.Memory) bool { return m.Name == name && m.GPU == gpu }); i >= 0 {
+	wanted := func(m *core.Memory) bool { return m.Name == name && (m.GPU == gpu || m.Type == hal.HostPinned) }
+	if i := slices.IndexFunc(e.Globals, wanted); i >= 0 {
 		return e.Globals[i], nil
 	}
 	variable, err := e.HAL.Global(name, gpu)
@@ -95,9 +99,14 @@ func findGlobal(e *core.Executable, name string, gpu int) (*core.Memory, error) 
 		return nil, err
 	}
 	g := &global{executable: e}
-	g.Describe(device, hal.Allocation{Size: variable.Size(), GPU: gpu})
+	if _, managed := hal.Extension[hal.ManagedVariable](variable); managed {
+		g.Describe(device, hal.Allocation{Size: variable.Size(), Type: hal.HostPinned})
+	} else {
+		g.Describe(device, hal.Allocation{Size: variable.Size(), GPU: gpu})
+		g.AccessibleBy = 1 << gpu
+	}
 	g.SetBase(variable, 0)
-	g.Name, g.AccessibleBy = name, 1<<gpu
+	g.Name = name
 	if err := e.Acquire(); err != nil {
 		return nil, err
 	}

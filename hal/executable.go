@@ -35,10 +35,19 @@ type Executable interface {
 	// driver lacks [ErrUnsupported].
 	Function(name string) (Function, error)
 	// Global returns one GPU's copy of a variable, as device-local memory
-	// whose Close does nothing. It is called only with [CapGlobals].
+	// whose Close does nothing, or else a [ManagedVariable]. It is called only
+	// with [CapGlobals].
 	Global(name string, gpu int) (Buffer, error)
 	// Close unloads the code. No work is using it.
 	Close() error
+}
+
+// ManagedVariable is a variable of which the host and all of a device's GPUs
+// share one copy, in pinned host memory.
+type ManagedVariable interface {
+	Buffer
+	// Managed only marks the type.
+	Managed()
 }
 
 // Function is one kernel of an executable, and lives as long as that does.

@@ -140,8 +140,10 @@ func (e *executable) Global(name string, gpu int) (hal.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, size, err := m.loaded[gpu].Variable(name)
-	return variable{address, size}, err
+	if managed, ok := m.managed[name]; ok {
+		return managed, nil
+	}
+	return m.variable(name, gpu)
 }
 
 // Close implements [hal.Executable].
@@ -163,3 +165,5 @@ func (v variable) Address() uint64 { return v.address }
 func (v variable) Size() int64     { return v.size }
 func (variable) Bytes() []byte     { return nil }
 func (variable) Close() error      { return nil }
+
+func (v variable) whole() hal.Range { return hal.Range{Buffer: v, Address: v.address, Length: v.size} }

@@ -21,6 +21,10 @@ type module struct {
 	info   *codeobject.Info
 	needs  *needs
 	loaded []hsa.Module
+
+	// pinned holds the managed variables. It is nil if there are none.
+	pinned  hsa.Memory
+	managed map[string]managedVariable
 }
 
 func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*module, error) {
@@ -51,7 +55,10 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 		}
 		m.loaded = append(m.loaded, loaded)
 	}
-	if err := m.run(ctx, codeobject.KernelInit); err != nil {
+	if err = m.placeManaged(ctx); err == nil {
+		err = m.run(ctx, codeobject.KernelInit)
+	}
+	if err != nil {
 		return nil, errors.Join(err, m.unload())
 	}
 	return m, nil
@@ -74,13 +81,18 @@ func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (
 	return k, nil
 }
 
+func (m *module) variable(name string, gpu int) (variable, error) {
+	address, size, err := m.loaded[gpu].Variable(name)
+	return variable{address, size}, err
+}
+
 // run runs the module's kernels of one kind, with one work-item on each GPU.
 func (m *module) run(ctx context.Context, kind codeobject.KernelKind) error {
 	for i := range m.info.Kernels {
 		if metadata := &m.info.Kernels[i]; metadata.Kind == kind {
 			k, err := m.kernel(metadata, nil)
 			for gpu := 0; err == nil && gpu < len(m.loaded); gpu++ {
-				err = m.device.runAlone(ctx, gpu, k)
+				err = m.device.runConstructor(ctx, gpu, k)
 			}
 			if err != nil {
 				return fmt.Errorf("running the %s kernel %s: %w", kind, metadata.Name, err)
@@ -90,20 +102,28 @@ func (m *module) run(ctx context.Context, kind codeobject.KernelKind) error {
 	return nil
 }
 
-// runAlone runs one work-item of k on a queue of its own, and waits for it.
-func (d *device) runAlone(ctx context.Context, gpu int, k *kernel) error {
+// runConstructor runs one work-item of a constructor or destructor.
+func (d *device) runConstructor(ctx context.Context, gpu int, k *kernel) error {
 	ctx, cancel := context.WithTimeout(ctx, constructorTime)
 	defer cancel()
-	q, err := d.NewQueue(hal.QueueConfig{GPU: gpu})
+	one := [3]uint32{1, 1, 1}
+	return d.runAlone(ctx, gpu, hal.Command{Op: hal.OpDispatch, Function: k, Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1}})
+}
+
+// runAlone runs commands on a queue of their own, and waits for them.
+func (d *device) runAlone(ctx context.Context, gpu int, commands ...hal.Command) error {
+	list, err := d.NewCommandBuffer(gpu, commands)
 	if err != nil {
 		return err
 	}
-	one := [3]uint32{1, 1, 1}
-	command := hal.Command{Op: hal.OpDispatch, Function: k, Launch: hal.Launch{Groups: one, Size: one, Dimensions: 1}}
-	if err = q.Submit(&hal.Submission{Command: &command, Signal: true}); err == nil {
+	q, err := d.NewQueue(hal.QueueConfig{GPU: gpu})
+	if err != nil {
+		return errors.Join(err, list.Close())
+	}
+	if err = q.Submit(&hal.Submission{CommandBuffer: list, Signal: true}); err == nil {
 		err = q.Semaphore().Wait(ctx, 1)
 	}
-	return errors.Join(err, q.Close())
+	return errors.Join(err, q.Close(), list.Close())
 }
 
 func (m *module) close() (err error) {
@@ -117,6 +137,9 @@ func (m *module) unload() error {
 	var errs []error
 	for _, loaded := range m.loaded {
 		errs = append(errs, loaded.Close())
+	}
+	if m.pinned != nil {
+		errs = append(errs, m.pinned.Close())
 	}
 	return errors.Join(errs...)
 }

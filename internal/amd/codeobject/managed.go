@@ -1,0 +1,32 @@
+package codeobject
+
+import "strings"
+
+// ManagedVariable is a __managed__ variable of HIP. Clang turns one into two
+// globals, and leaves it to the runtime to give the variable its memory.
+type ManagedVariable struct {
+	// Pointer has the variable's name. Code reaches the variable through it, and it starts as null.
+	Pointer Global
+	// Initial has the variable's size and initial value.
+	Initial Global
+	// Align is at least the alignment that the variable was declared with.
+	Align uint64
+}
+
+// ManagedVariables lists the __managed__ variables.
+func (in *Info) ManagedVariables() []ManagedVariable {
+	const suffix, pointerSize = ".managed", 8
+	var variables []ManagedVariable
+	for _, initial := range in.Globals {
+		name, ok := strings.CutSuffix(initial.Name, suffix)
+		if !ok {
+			continue
+		}
+		if pointer := in.Global(name); pointer != nil && pointer.Size == pointerSize {
+			// A symbol has no alignment of its own, but the linker has placed it by the declared one.
+			place := initial.Offset | in.ImageAlign
+			variables = append(variables, ManagedVariable{Pointer: *pointer, Initial: initial, Align: place & -place})
+		}
+	}
+	return variables
+}
