@@ -93,6 +93,9 @@ func findNeeds(object *codeobject.Object) (*needs, error) {
 // check refuses a kernel that needs a service, which would wait for it for ever.
 // If a use is missed, the hidden argument is null and the kernel faults.
 func (n *needs) check(k *codeobject.Kernel) error {
+	if slices.Max(k.ClusterSize[:]) > 1 {
+		return &hal.UnsupportedError{Feature: "a launch in clusters of workgroups, which the kernel requires"}
+	}
 	for _, s := range services {
 		if n.calls(k, s) || declares(k, s.arg) && n.declarationIsExact(k, s) {
 			return &hal.UnsupportedError{Feature: s.name + ", which the kernel uses"}

@@ -6,27 +6,28 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/gohal/gohal/internal/amd/target"
 	"github.com/gohal/gohal/internal/base/input"
 )
 
-const (
-	maxKernargSize  = 1 << 20
-	maxKernargAlign = 1 << 16
-	// maxWorkgroupSize is the most work-items that any processor runs in a workgroup.
-	maxWorkgroupSize = 1024
-)
-
+// readKernels refuses only damage. What one kernel needs beyond a device's or the driver's
+// abilities is refused when that kernel is looked up or launched, so the others still run.
 func (f *file) readKernels(info *Info) error {
 	documents, err := f.metadataNotes()
 	if err != nil {
 		return err
 	}
-	kernels, err := decodeMetadata(documents, &info.Target.Processor)
+	// Without metadata, a code object can still hold variables.
+	if len(documents) == 0 && slices.ContainsFunc(f.dynamic, isDescriptor) {
+		return input.Unsupported("the code object has kernels, but no metadata note for their arguments; assembly source needs an .amdgpu_metadata block")
+	}
+	kernels, named, err := decodeMetadata(documents)
 	if err != nil {
 		return err
 	}
-	if info.Target.Processor == "" {
-		return input.Unsupported("the ELF flags name a processor that this version of gohal does not know, and the metadata names none")
+	// The header decides the target, as in ROCr. The metadata only names a processor that the table lacks.
+	if id, err := target.Parse(named); err == nil && !id.Processor.Chip().Listed() && !info.Target.Processor.Chip().Listed() {
+		info.Target.Processor = id.Processor
 	}
 	info.Kernels, info.kernelIndex = kernels[:0], make(map[string]int, len(kernels))
 	for _, k := range kernels {
@@ -47,44 +48,21 @@ func (f *file) readKernels(info *Info) error {
 }
 
 func (f *file) checkKernel(k *Kernel) error {
-	if k.Kind != KernelNormal && k.Kind != KernelInit && k.Kind != KernelFini {
-		return input.Unsupported("its kind is %.100q", k.Kind)
-	}
-	if err := k.checkWorkgroupSize(); err != nil {
+	if err := f.readDescriptor(k); err != nil {
 		return err
 	}
-	if err := k.checkKernarg(); err != nil {
-		return err
-	}
-	return f.readDescriptor(k)
-}
-
-func (k *Kernel) checkWorkgroupSize() error {
 	if k.MaxWorkgroupSize == 0 {
 		return input.Damaged("it has no maximum workgroup size")
 	}
-	if k.RequiredWorkgroupSize == [3]uint32{} {
-		return nil
+	if size := k.RequiredWorkgroupSize; size != [3]uint32{} && slices.Contains(size[:], 0) {
+		return input.Damaged("it requires workgroups of size %v, which are empty", size)
 	}
-	items := uint64(1)
-	for _, n := range k.RequiredWorkgroupSize {
-		if items *= uint64(n); items == 0 || items > maxWorkgroupSize {
-			return input.Damaged("it requires workgroups of size %v, which no GPU runs", k.RequiredWorkgroupSize)
-		}
-	}
-	return nil
+	// The alignment is a lower bound, so any number can be rounded up to a power of two.
+	k.KernargAlign = 1 << min(bits.Len32(max(k.KernargAlign, 1)-1), 31)
+	return k.checkArgs()
 }
 
-func (k *Kernel) checkKernarg() error {
-	if bits.OnesCount32(k.KernargAlign) != 1 {
-		return input.Damaged("its kernarg alignment %d is no power of two", k.KernargAlign)
-	}
-	if err := cmp.Or(
-		input.Limit("its kernarg size", uint64(k.KernargSize), maxKernargSize),
-		input.Limit("its kernarg alignment", uint64(k.KernargAlign), maxKernargAlign),
-	); err != nil {
-		return err
-	}
+func (k *Kernel) checkArgs() error {
 	fits := func(a Arg) bool { return input.Within(uint64(a.Offset), uint64(a.Size), uint64(k.KernargSize)) }
 	// LLVM lists the whole hidden block even when a front end has asked for a shorter one.
 	k.Args = slices.DeleteFunc(k.Args, func(a Arg) bool { return a.Kind.Hidden() && !fits(a) })
@@ -94,7 +72,7 @@ func (k *Kernel) checkKernarg() error {
 			return input.Damaged("argument %d (%d bytes at %d) ends beyond the kernarg size %d", i, a.Size, a.Offset, k.KernargSize)
 		case a.Kind == ArgGlobalBuffer && a.Size != 8, a.Kind == ArgDynamicSharedPointer && a.Size != 4 && a.Size != 8:
 			return input.Damaged("argument %d is a %s of %d bytes", i, a.Kind, a.Size)
-		case bits.OnesCount32(a.PointeeAlign) > 1:
+		case a.Kind == ArgDynamicSharedPointer && bits.OnesCount32(a.PointeeAlign) > 1:
 			return input.Damaged("argument %d has pointee alignment %d, which is no power of two", i, a.PointeeAlign)
 		}
 	}

@@ -145,29 +145,32 @@ func TestDamagedMetadata(t *testing.T) {
 	assertRefused(t, hal.ErrMalformed, []refusal{
 		{cot.WithMetadata(t, d.file, []byte{0xdf, 0xff, 0xff, 0xff, 0xff}), "metadata"},
 		{cot.WithMetadata(t, d.file, append([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1<<20)...)), "metadata: x"},
-		{d.top("amdhsa.target", "amdgcn-amd-amdhsa--gfx90a"), "the ELF header says gfx942"},
 		{d.top("amdhsa.kernels", "none"), "amdhsa.kernels"},
 		{d.kernel(".name", ""), "lacks .name"},
 		{d.kernel(".name", "is_generic"), "two kernels"},
 		{d.kernel(".symbol", "other.kd"), `"other.kd" is not an exported kernel descriptor`},
-		{d.kernel(".group_segment_fixed_size", 16), "group segment size is 16 in the metadata and 0"},
-		{d.kernel(".private_segment_fixed_size", 16), "private segment size is 16"},
-		{d.kernel(".wavefront_size", 32), "wavefront size is 32"},
-		{d.kernel(".kernarg_segment_size", 32), "kernarg size is 32"},
 		{d.kernel(".kernarg_segment_size", -1), ".kernarg_segment_size"},
-		{d.kernel(".kernarg_segment_align", 24), "no power of two"},
 		{d.kernel(".max_flat_workgroup_size", 0), "no maximum workgroup size"},
 		{d.kernel(".reqd_workgroup_size", []int{64, 0, 1}), "[64 0 1]"},
-		{d.kernel(".reqd_workgroup_size", []int{64, 64, 1}), "[64 64 1]"},
 		{d.kernel(".reqd_workgroup_size", []int{64}), "found 1 numbers"},
 		{d.arg(".offset", 20), "beyond the kernarg size"},
 		{d.arg(".offset", uint32(math.MaxUint32)), "beyond the kernarg size"},
 		{d.arg(".offset", 12), "overlap"},
 		{d.arg(".size", 4), "global_buffer of 4 bytes"},
-		{d.arg(".pointee_align", 3), "pointee alignment 3"},
+		{damager{t, d.arg(".value_kind", "dynamic_shared_pointer")}.arg(".pointee_align", 3), "pointee alignment 3"},
 		{d.arg(".value_kind", ""), "lacks .value_kind"},
-		{d.header(func(h *elf.Header64) { h.Flags = 0xfe }), "gfx942\", but the ELF header says an unknown processor"},
 	})
+}
+
+func TestTheLargerOfMetadataAndDescriptorCounts(t *testing.T) {
+	d := damager{t, cot.Saxpy(t, "gfx942")}
+	for i, key := range []string{".group_segment_fixed_size", ".private_segment_fixed_size", ".kernarg_segment_size"} {
+		// The descriptor starts with these three.
+		for _, file := range [][]byte{d.kernel(key, 64), d.word(".rodata", 4*uint64(i), 64)} {
+			k := parse(t, file).Kernels[0]
+			assert.EqualValues(t, 64, []uint32{k.GroupSegmentSize, k.PrivateSegmentSize, k.KernargSize}[i], key)
+		}
+	}
 }
 
 func TestUnsupportedFiles(t *testing.T) {
@@ -185,8 +188,6 @@ func TestUnsupportedFiles(t *testing.T) {
 		{d.section(".shstrtab", func(s *elf.Section64) { s.Flags = uint64(elf.SHF_COMPRESSED) }), "compressed"},
 		{d.relocation(func(r *elf.Rela64) { r.Info = elf.R_INFO(1, 4) }), "type 4"},
 		{d.word(".note", 8, 1), "no metadata"},
-		{d.top("amdhsa.version", []int{2, 0}), "version 2.0"},
-		{d.kernel(".kind", "other"), `"other"`},
 	})
 }
 
@@ -198,7 +199,6 @@ func TestLimits(t *testing.T) {
 		{d.header(func(h *elf.Header64) { h.Phnum = 65 }), "number of segments is 65"},
 		{d.segment(4, func(p *elf.Prog64) { p.Memsz = 1 << 40 }), "size of the loaded code object"},
 		{d.segment(4, func(p *elf.Prog64) { p.Align = 1 << 40 }), "alignment of the loaded code object"},
-		{d.kernel(".kernarg_segment_size", 1<<20+1), "kernarg size"},
 		{d.kernel(".args", slices.Repeat([]cot.Map{arg}, 1<<16+1)), "arguments is 65537"},
 	})
 	_, err := codeobject.Describe(bytes.NewReader(d.file), codeobject.MaxSize+1)

@@ -28,10 +28,12 @@ type descriptor struct {
 	_                  [6]byte
 }
 
-// readDescriptor completes k from its descriptor, and checks that the two agree.
+func isDescriptor(s symbol) bool { return strings.HasSuffix(s.name, descriptorSuffix) }
+
+// readDescriptor completes k from its descriptor.
 func (f *file) readDescriptor(k *Kernel) error {
 	s, ok := f.objects[k.Symbol]
-	if !ok || !strings.HasSuffix(k.Symbol, descriptorSuffix) {
+	if !ok || !isDescriptor(s) {
 		return input.Damaged("its symbol %.200q is not an exported kernel descriptor", k.Symbol)
 	}
 	offset, ok := f.fileOffset(s.value, descriptorSize)
@@ -46,28 +48,15 @@ func (f *file) readDescriptor(k *Kernel) error {
 	if code := f.segmentAt(k.EntryOffset, 4); code == nil || code.Flags&elf.PF_X == 0 || k.EntryOffset%entryAlign != 0 {
 		return input.Damaged("its entry point %#x is misaligned or outside the code", k.EntryOffset)
 	}
+	// In assembly source the two are written apart, and may differ. HIP goes by the
+	// metadata and ROCr by the descriptor, so the larger size serves code tested on either.
+	k.GroupSegmentSize = max(k.GroupSegmentSize, d.GroupSegmentSize)
+	k.PrivateSegmentSize = max(k.PrivateSegmentSize, d.PrivateSegmentSize)
+	k.KernargSize = max(k.KernargSize, d.KernargSize)
 	k.DynamicStack = k.DynamicStack || d.Properties&propertyDynamicStack != 0
-	return d.checkAgrees(k)
-}
-
-func (d *descriptor) checkAgrees(k *Kernel) error {
-	wavefrontSize := uint32(64)
+	k.WavefrontSize = 64
 	if d.Properties&propertyWave32 != 0 {
-		wavefrontSize = 32
+		k.WavefrontSize = 32
 	}
-	disagree := func(what string, metadata, descriptor uint32) error {
-		return input.Damaged("its %s is %d in the metadata and %d in the descriptor", what, metadata, descriptor)
-	}
-	switch {
-	case k.GroupSegmentSize != d.GroupSegmentSize:
-		return disagree("group segment size", k.GroupSegmentSize, d.GroupSegmentSize)
-	case k.PrivateSegmentSize != d.PrivateSegmentSize:
-		return disagree("private segment size", k.PrivateSegmentSize, d.PrivateSegmentSize)
-	case k.WavefrontSize != wavefrontSize:
-		return disagree("wavefront size", k.WavefrontSize, wavefrontSize)
-	case d.KernargSize != 0 && k.KernargSize != d.KernargSize: // zero leaves it unspecified
-		return disagree("kernarg size", k.KernargSize, d.KernargSize)
-	default:
-		return nil
-	}
+	return nil
 }

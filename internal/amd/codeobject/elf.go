@@ -42,7 +42,7 @@ type file struct {
 // It reads no more than the header, unless the table of chips lacks the processor.
 func ReadTarget(r io.ReaderAt, size int64) (target.ID, error) {
 	_, info, err := readHeader(input.File(r, size))
-	if err == nil && info.Target.Processor == "" {
+	if err == nil && !info.Target.Processor.Chip().Listed() {
 		info, err = Describe(r, size)
 	}
 	if err != nil {
@@ -68,7 +68,7 @@ func readHeader(r *io.SectionReader) (elf.Header64, *Info, error) {
 	case elf.Type(h.Type) != elf.ET_DYN:
 		err = input.Unsupported("the code object is %v, not a shared object; link it with ld.lld -shared", elf.Type(h.Type))
 	default:
-		info.Target, err = target.FromELFFlags(h.Flags)
+		info.Target = target.FromELFFlags(h.Flags)
 	}
 	return h, info, err
 }

@@ -32,6 +32,8 @@ type Kernel struct {
 	RequiredWorkgroupSize [3]uint32
 	// MaxWorkgroupSize bounds the number of work-items in a workgroup.
 	MaxWorkgroupSize uint32
+	// ClusterSize is the workgroups in each cluster that the kernel must be launched in, or zero.
+	ClusterSize [3]uint32
 	// WavefrontSize is 32 or 64.
 	WavefrontSize uint32
 

@@ -1,69 +1,52 @@
 package codeobject
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/amd/target"
 	"github.com/gohal/gohal/internal/base/input"
 )
 
 const (
 	maxKernels    = 1 << 18
 	maxKernelArgs = 1 << 16
-
-	metadataMajorVersion = 1
 )
 
 // metadataDecoder gathers the kernels of all of a code object's metadata notes.
 type metadataDecoder struct {
 	decoder
+	target  string // amdhsa.target, if there is one
 	kernels []Kernel
 	args    []Arg // scratch, so that each kernel's arguments are allocated once
 }
 
-// decodeMetadata checks that the documents name the processor, and sets it if it is empty.
-func decodeMetadata(documents [][]byte, processor *target.Processor) ([]Kernel, error) {
+// decodeMetadata returns the kernels that the documents list, and the target that they name.
+// It passes over unknown keys and the metadata's version, which HIP does not insist on either.
+func decodeMetadata(documents [][]byte) (kernels []Kernel, target string, err error) {
 	d := metadataDecoder{decoder: decoder{words: make(map[string]string)}}
 	for _, document := range documents {
 		d.rest = document
-		d.document(processor)
+		d.fields(d.documentField)
 	}
-	if errors.Is(d.err, hal.ErrOutOfRange) || errors.Is(d.err, hal.ErrUnsupported) {
-		return nil, fmt.Errorf("metadata: %w", d.err)
+	if errors.Is(d.err, hal.ErrOutOfRange) {
+		return nil, "", fmt.Errorf("metadata: %w", d.err)
 	}
 	if d.err != nil {
-		return nil, input.Damaged("metadata: %w", d.err)
+		return nil, "", input.Damaged("metadata: %w", d.err)
 	}
-	return d.kernels, nil
+	return d.kernels, d.target, nil
 }
 
-func (d *metadataDecoder) document(processor *target.Processor) {
-	d.fields(func(key []byte) {
-		switch string(key) {
-		case "amdhsa.kernels":
-			d.elements(d.kernel)
-		case "amdhsa.version":
-			var version [2]uint32
-			if d.uint32s(version[:]); version[0] != metadataMajorVersion {
-				d.fail(input.Unsupported("version %d.%d, and only %d.x is known", version[0], version[1], metadataMajorVersion))
-			}
-		case "amdhsa.target":
-			// Features may differ, as the linker merges those of its inputs in the header alone.
-			name := d.string()
-			id, err := target.Parse(name)
-			if *processor == "" && !id.Processor.Chip().Listed() {
-				*processor = id.Processor
-			}
-			if err != nil || id.Processor != *processor {
-				d.fail(fmt.Errorf("%.100q, but the ELF header says %s", name, cmp.Or(*processor, "an unknown processor")))
-			}
-		default:
-			d.skip()
-		}
-	})
+func (d *metadataDecoder) documentField(key []byte) {
+	switch string(key) {
+	case "amdhsa.kernels":
+		d.elements(d.kernel)
+	case "amdhsa.target":
+		d.target = optional(&d.decoder, d.string)
+	default:
+		d.skip()
+	}
 }
 
 func (d *metadataDecoder) kernel() {
@@ -73,19 +56,28 @@ func (d *metadataDecoder) kernel() {
 			*number = d.uint32()
 			return
 		}
+		if count := k.registerField(key); count != nil {
+			*count = optional(&d.decoder, d.uint32)
+			return
+		}
 		switch string(key) {
 		case ".name":
 			k.Name = d.string()
 		case ".symbol":
 			k.Symbol = d.string()
 		case ".kind":
-			k.Kind = KernelKind(d.word())
+			// As in HIP, any other kind is a normal kernel.
+			if kind := KernelKind(d.word()); kind == KernelInit || kind == KernelFini {
+				k.Kind = kind
+			}
 		case ".args":
 			d.args = d.args[:0]
 			d.elements(d.arg)
 			k.Args = append([]Arg(nil), d.args...)
 		case ".reqd_workgroup_size":
 			d.uint32s(k.RequiredWorkgroupSize[:])
+		case ".cluster_dims":
+			d.uint32s(k.ClusterSize[:])
 		case ".uses_dynamic_stack":
 			k.DynamicStack = d.bool()
 		default:
@@ -99,6 +91,7 @@ func (d *metadataDecoder) kernel() {
 	d.fail(input.Limit("the number of kernels", uint64(len(d.kernels)), maxKernels))
 }
 
+// numberField returns the field for a number that a launch depends on, or nil.
 func (k *Kernel) numberField(key []byte) *uint32 {
 	switch string(key) {
 	case ".kernarg_segment_size":
@@ -111,8 +104,14 @@ func (k *Kernel) numberField(key []byte) *uint32 {
 		return &k.PrivateSegmentSize
 	case ".max_flat_workgroup_size":
 		return &k.MaxWorkgroupSize
-	case ".wavefront_size":
-		return &k.WavefrontSize
+	default:
+		return nil
+	}
+}
+
+// registerField returns the field for a count of registers, or nil.
+func (k *Kernel) registerField(key []byte) *uint32 {
+	switch string(key) {
 	case ".sgpr_count":
 		return &k.SGPRs
 	case ".vgpr_count":
@@ -134,9 +133,9 @@ func (d *metadataDecoder) arg() {
 	d.fields(func(key []byte) {
 		switch string(key) {
 		case ".name":
-			a.Name = d.string()
+			a.Name = optional(&d.decoder, d.string)
 		case ".type_name":
-			a.TypeName = d.word()
+			a.TypeName = optional(&d.decoder, d.word)
 		case ".value_kind":
 			a.Kind = ArgKind(d.word())
 		case ".offset":
@@ -144,17 +143,17 @@ func (d *metadataDecoder) arg() {
 		case ".size":
 			a.Size, sized = d.uint32(), true
 		case ".address_space":
-			a.AddressSpace = d.word()
+			a.AddressSpace = optional(&d.decoder, d.word)
 		case ".pointee_align":
 			a.PointeeAlign = d.uint32()
 		case ".access":
-			a.Access = Access(d.word())
+			a.Access = Access(optional(&d.decoder, d.word))
 		case ".actual_access":
-			a.ActualAccess = Access(d.word())
+			a.ActualAccess = Access(optional(&d.decoder, d.word))
 		case ".is_const":
-			a.Const = d.bool()
+			a.Const = optional(&d.decoder, d.bool)
 		case ".is_restrict":
-			a.Restrict = d.bool()
+			a.Restrict = optional(&d.decoder, d.bool)
 		default:
 			d.skip()
 		}

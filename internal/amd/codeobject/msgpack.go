@@ -22,6 +22,18 @@ func next[T any](d *decoder, read func([]byte) (T, []byte, error)) T {
 	return value
 }
 
+// optional reads a value that only describes. If it has another type, it is skipped, and the result is zero.
+func optional[T any](d *decoder, read func() T) T {
+	before := *d
+	if value := read(); d.err == nil {
+		return value
+	}
+	*d = before
+	d.skip()
+	var zero T
+	return zero
+}
+
 func (d *decoder) uint32() uint32 { return next(d, msgp.ReadUint32Bytes) }
 
 func (d *decoder) string() string { return next(d, msgp.ReadStringBytes) }

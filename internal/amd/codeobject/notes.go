@@ -34,9 +34,6 @@ func (f *file) metadataNotes() ([][]byte, error) {
 			return nil, err
 		}
 	}
-	if len(documents) == 0 {
-		return nil, input.Unsupported("the code object has no metadata note; assembly source needs an .amdgpu_metadata block")
-	}
 	return documents, nil
 }
 

@@ -36,8 +36,7 @@ func TestProcessorsAgreeWithLLVM(t *testing.T) {
 	for _, name := range names {
 		p := target.Processor(name[1])
 		// LLVM marks as unsupported each feature that the processor lacks.
-		id, err := target.FromELFFlags(assembledFlags(t, p, "+sramecc,-xnack"))
-		require.NoError(t, err, p)
+		id := target.FromELFFlags(assembledFlags(t, p, "+sramecc,-xnack"))
 		assert.Equal(t, target.Device(p, true, false), id)
 	}
 }

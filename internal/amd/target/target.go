@@ -5,6 +5,7 @@ package target
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
@@ -17,6 +18,12 @@ const Triple = "amdgcn-amd-amdhsa--"
 // triple matches every spelling of it. From LLVM 23 on the architecture may be "amdgpu" with
 // a version, such as amdgpu9.42. The empty environment may be "unknown", or left out.
 var triple = regexp.MustCompile(`^(amdgcn|amdgpu[^-]*)-amd-amdhsa-([a-z]*-)?`)
+
+// processorName and featureSetting take names that this package does not know.
+var (
+	processorName  = regexp.MustCompile(`^gfx\d[\da-z-]*$`)
+	featureSetting = regexp.MustCompile(`^[a-z][\w-]*[+-]$`)
+)
 
 // Processor is LLVM's name for a chip, such as "gfx90a", or for a generic family
 // of chips, such as "gfx11-generic". It may be one that the table of chips lacks.
@@ -43,6 +50,8 @@ type ID struct {
 	Processor Processor
 	SRAMECC   Feature
 	XNACK     Feature
+	// Others holds the settings of features that are newer than this package, as in ":new+".
+	Others string
 }
 
 // Device returns the id of a device. It ignores the setting of a feature that p lacks.
@@ -62,8 +71,8 @@ func setting(present, on bool) Feature {
 	}
 }
 
-// Parse parses [TRIPLE-]PROCESSOR[:sramecc±][:xnack±], with the
-// features in either order. The processor need only be well formed, not known.
+// Parse parses [TRIPLE-]PROCESSOR[:FEATURE±]..., with the features in any order.
+// The processor and the features need only be well formed, not known.
 func Parse(s string) (ID, error) {
 	id, err := parse(s)
 	if err != nil {
@@ -73,46 +82,34 @@ func Parse(s string) (ID, error) {
 }
 
 func parse(s string) (ID, error) {
-	parts := strings.SplitN(triple.ReplaceAllString(s, ""), ":", 4)
-	id := ID{Processor: Processor(parts[0])}
-	c := id.Processor.Chip()
-	if c.Version == (chip.Version{}) {
+	parts := strings.Split(triple.ReplaceAllString(s, ""), ":")
+	if !processorName.MatchString(parts[0]) {
 		return ID{}, fmt.Errorf("%.100q is not a processor such as gfx942 or gfx11-generic", parts[0])
 	}
-	for _, part := range parts[1:] {
-		var feature *Feature
-		switch part {
-		case "sramecc+", "sramecc-":
-			feature = &id.SRAMECC
-		case "xnack+", "xnack-":
-			feature = &id.XNACK
+	id, seen := ID{Processor: Processor(parts[0])}, make(map[string]bool)
+	for _, part := range slices.Sorted(slices.Values(parts[1:])) {
+		if !featureSetting.MatchString(part) {
+			return ID{}, fmt.Errorf("%.100q is not a feature's setting such as sramecc+ or xnack-", part)
+		}
+		name, feature := part[:len(part)-1], setting(true, strings.HasSuffix(part, "+"))
+		switch {
+		case seen[name]:
+			return ID{}, fmt.Errorf("%.100s is given twice", name)
+		case name == "sramecc":
+			id.SRAMECC = feature
+		case name == "xnack":
+			id.XNACK = feature
 		default:
-			return ID{}, fmt.Errorf("%.100q is not one of sramecc+, sramecc-, xnack+ and xnack-", part)
+			id.Others += ":" + part
 		}
-		if *feature != Any {
-			return ID{}, fmt.Errorf("%s is given twice", strings.TrimRight(part, "+-"))
-		}
-		*feature = setting(true, strings.HasSuffix(part, "+"))
+		seen[name] = true
 	}
-	return id, id.checkFeatures(c)
-}
-
-func (id ID) checkFeatures(c chip.Chip) error {
-	switch {
-	case !c.Listed():
-		return nil
-	case id.SRAMECC != Any && !c.SRAMECC:
-		return fmt.Errorf("%s has no sramecc feature", c.Name)
-	case id.XNACK != Any && !c.XNACK:
-		return fmt.Errorf("%s has no xnack feature", c.Name)
-	default:
-		return nil
-	}
+	return id, nil
 }
 
 // String returns the id in LLVM's canonical form, without the [Triple].
 func (id ID) String() string {
-	return string(id.Processor) + id.SRAMECC.suffix("sramecc") + id.XNACK.suffix("xnack")
+	return string(id.Processor) + id.SRAMECC.suffix("sramecc") + id.XNACK.suffix("xnack") + id.Others
 }
 
 func (f Feature) suffix(name string) string {
@@ -144,6 +141,9 @@ func (id ID) Rank(device ID) int {
 	case Processor(device.Processor.Chip().Family):
 		rank = genericRank
 	default:
+		return 0
+	}
+	if id.Others != "" && id.Others != device.Others {
 		return 0
 	}
 	for _, f := range [...]struct{ need, have Feature }{{id.SRAMECC, device.SRAMECC}, {id.XNACK, device.XNACK}} {

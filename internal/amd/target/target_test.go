@@ -30,6 +30,8 @@ func TestParse(t *testing.T) {
 		"amdgpu-amd-amdhsa-gfx9-4-generic":       "gfx9-4-generic",
 		"gfx942:xnack-:sramecc+":                 "gfx942:sramecc+:xnack-",
 		"amdgcn-amd-amdhsa--gfx10-3-generic":     "gfx10-3-generic",
+		"gfx1250-strict":                         "gfx1250-strict",
+		"gfx1400:wide+:xnack-:new-":              "gfx1400:xnack-:new-:wide+",
 		"gfx9-4-generic:sramecc-":                "gfx9-4-generic:sramecc-",
 		"amdgcn-amd-amdhsa--gfx9900:xnack+":      "gfx9900:xnack+",
 		"amdgcn-amd-amdhsa--gfx9-generic:xnack+": "gfx9-generic:xnack+",
@@ -42,15 +44,12 @@ func TestParseNamesTheFault(t *testing.T) {
 	for in, want := range map[string]string{
 		"":                              "not a processor",
 		"sm_90":                         `"sm_90" is not a processor`,
-		"gfx94":                         "not a processor",
 		"gfx90A":                        "not a processor",
 		"amdgcn-amd-amdpal--gfx1100":    "not a processor",
-		"gfx942:":                       `"" is not one of`,
-		"gfx942:xnack":                  `"xnack" is not one of`,
+		"gfx942:":                       `"" is not a feature`,
+		"gfx942:xnack":                  `"xnack" is not a feature`,
 		"gfx942:xnack+:xnack-":          "xnack is given twice",
 		"gfx942:xnack+:sramecc+:xnack+": "xnack is given twice",
-		"gfx1100:xnack-":                "gfx1100 has no xnack",
-		"gfx900:sramecc+":               "gfx900 has no sramecc",
 	} {
 		_, err := target.Parse(in)
 		assert.ErrorIs(t, err, hal.ErrInvalidArgument, in)
@@ -75,6 +74,9 @@ func TestRank(t *testing.T) {
 		"gfx1152":                {[]string{"gfx1152", "gfx11-generic"}, []string{"gfx1150", "gfx1100", "gfx12-generic"}},
 		"gfx1170":                {[]string{"gfx1170", "gfx11-7-generic"}, []string{"gfx11-generic"}},
 		"gfx1010:xnack-":         {[]string{"gfx10-1-generic"}, []string{"gfx10-3-generic"}},
+		"gfx1100":                {[]string{"gfx1100"}, []string{"gfx1100:xnack+", "gfx1100:new+"}},
+		"gfx1400:new+":           {[]string{"gfx1400:new+"}, []string{"gfx1400:new-"}},
+		"gfx1401:new+":           {[]string{"gfx1401"}, nil},
 		"gfx90a":                 {[]string{"gfx90a"}, []string{"gfx90a:xnack-"}},
 	} {
 		device := parse(t, device)
@@ -94,15 +96,10 @@ func TestRank(t *testing.T) {
 func TestFromELFFlags(t *testing.T) {
 	for flags, want := range map[uint32]string{
 		0x54c: "gfx942", 0xe3f: "gfx90a:sramecc+:xnack-", 0xb3f: "gfx90a:sramecc-:xnack+", 0x041: "gfx1100",
-		0x54f: "gfx950", 0x0100055f: "gfx9-4-generic", 0x02000054: "gfx11-generic", 0x2fe: ":xnack-",
+		0x54f: "gfx950", 0x0100055f: "gfx9-4-generic", 0x02000054: "gfx11-generic", 0x54: "gfx11-generic",
+		0x341: "gfx1100:xnack+", 0x2fe: "unknown-0xfe:xnack-", 0: "unknown-0x00",
 	} {
-		id, err := target.FromELFFlags(flags)
-		require.NoError(t, err)
-		assert.Equal(t, want, id.String())
-	}
-	for flags, want := range map[uint32]error{0: hal.ErrUnsupported, 0x341: hal.ErrMalformed, 0x54: hal.ErrMalformed} {
-		_, err := target.FromELFFlags(flags)
-		assert.ErrorIs(t, err, want, "%#x", flags)
+		assert.Equal(t, want, target.FromELFFlags(flags).String())
 	}
 }
 

@@ -85,6 +85,19 @@ func FirstKernel(tb testing.TB, metadata Map) Map {
 	return First(tb, metadata, "amdhsa.kernels")
 }
 
+// Kernel returns the kernel of that name in a code object's metadata.
+func Kernel(tb testing.TB, metadata Map, name string) Map {
+	tb.Helper()
+	kernels, _ := metadata["amdhsa.kernels"].([]any)
+	for _, element := range kernels {
+		if kernel, _ := element.(Map); kernel[".name"] == name {
+			return kernel
+		}
+	}
+	require.FailNow(tb, "no kernel "+name)
+	return nil
+}
+
 // First returns the first map in the array under key.
 func First(tb testing.TB, parent Map, key string) Map {
 	tb.Helper()
