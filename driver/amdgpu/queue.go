@@ -33,6 +33,8 @@ type queue struct {
 	// awaited is scratch memory for a submission's waits.
 	awaited []*epoch
 	timer   timer
+	// relay is hardware again if software passes its packets on, and otherwise nil.
+	relay *relay
 }
 
 // epoch is a queue's counter.
@@ -72,7 +74,7 @@ func (q *queue) open(config hal.QueueConfig) error {
 		return err
 	}
 	q.hardware, q.ring, q.descriptor = hardware, (*[ringPackets]aql.Packet)(hardware.Ring()), hardware.Descriptor()
-	return nil
+	return q.startRelay()
 }
 
 // Semaphore implements [hal.Queue].

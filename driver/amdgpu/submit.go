@@ -219,7 +219,11 @@ func (q *queue) writeIndirect(pair []aql.Packet, kernargs, completion uint64) {
 	q.written++
 	q.write(pair[1].Header, &pair[1], kernargs, completion)
 	q.written = first
-	q.write(pair[0].Header, &pair[0], kernargs, 0)
+	var completed uint64
+	if q.relay != nil {
+		completed = q.relay.expect()
+	}
+	q.write(pair[0].Header, &pair[0], kernargs, completed)
 	q.written++
 }
 

@@ -17,11 +17,13 @@ type queue struct {
 	gpu        *gpu
 	address    uintptr
 	descriptor *aql.Queue
-	// doorbell is nil if only ROCr can ring it: under a profiler that intercepts the queue, and
+	// doorbell is nil if software relays the packets: under a profiler that intercepts the queue, and
 	// under WSL, where it takes a call to Windows though the signal looks the same.
 	doorbell *uint64
 	errors   route
 }
+
+var _ hsa.RelayedQueue = (*queue)(nil)
 
 // NewQueue implements [hsa.Runtime].
 func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
@@ -94,6 +96,9 @@ func (q *queue) Ring() []aql.Packet {
 
 // Descriptor implements [hsa.Queue].
 func (q *queue) Descriptor() *aql.Queue { return q.descriptor }
+
+// Relayed implements [hsa.RelayedQueue].
+func (q *queue) Relayed() bool { return q.doorbell == nil }
 
 // Doorbell implements [hsa.Queue].
 func (q *queue) Doorbell(index uint64) {

@@ -1,0 +1,148 @@
+package amdgpu_test
+
+import (
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/cts"
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
+)
+
+// indirectCases are the suite's cases that have an indirect dispatch.
+var indirectCases = regexp.MustCompile(`indirect`)
+
+// Under GOHAL_FULL this is the whole suite.
+func TestUnderAToolThatInterceptsQueues(t *testing.T) {
+	install := testenv.ROCr(t, testenv.ROCr6)
+	tool := filepath.Join(t.TempDir(), "intercept.so")
+	if os.Getenv("GOHAL_TEST_TOOL") == "" {
+		compile := exec.CommandContext(t.Context(), testenv.Clang(t), "-xc++", "-shared", "-fPIC", "-fno-exceptions", "-DAMD_INTERNAL_BUILD",
+			"-I", install.Include, "-I", filepath.Join(install.Include, "hsa"), "-o", tool, "testdata/intercept.cc")
+		out, err := compile.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
+	if !testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+install.Library, "GOHAL_TEST_TOOL="+tool, "HSA_TOOLS_LIB="+tool, "HSA_TOOLS_DISABLE_REGISTER=1") {
+		return
+	}
+	// This keeps the tool loaded, and its count, while ROCr starts and stops.
+	packetsPassed := rig.Must(ffi.Open(os.Getenv("HSA_TOOLS_LIB")))(t).Func("PacketsPassed")
+	config := cts.Config{URI: "vgpu://gfx942?runtime=rocr&vram=256MiB", Filter: indirectCases, Timeout: rig.Patience}
+	if testenv.Full() {
+		config.Filter, config.Timeout = nil, 0
+	}
+	cts.Run(t, config)
+	assert.NotZero(t, packetsPassed.Call(), "the tool saw no packet")
+}
+
+// softwareRuntime gives queues with the faults of both kinds of relayed queue. Like an
+// intercepting one, it looks at the ring only when its doorbell is rung. Like WSL's, it holds
+// packets back until one has a signal or the ring is empty.
+type softwareRuntime struct{ hsa.Runtime }
+
+type softwareQueue struct {
+	hsa.Queue
+	memory     hsa.Memory
+	ring       []aql.Packet
+	descriptor *aql.Queue
+
+	mu sync.Mutex
+}
+
+func (r softwareRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	ringBytes := int64(config.Packets) * int64(unsafe.Sizeof(aql.Packet{}))
+	memory, err := r.Allocate(hsa.Request{Pool: hsa.KernargHost, Size: ringBytes + int64(unsafe.Sizeof(aql.Queue{}))})
+	if err == nil {
+		err = memory.Grant([]int{config.GPU})
+	}
+	if err != nil {
+		return nil, err
+	}
+	clear(memory.Bytes())
+	q := &softwareQueue{
+		memory:     memory,
+		ring:       ffi.Array[aql.Packet](uintptr(memory.Address()), config.Packets),
+		descriptor: ffi.At[aql.Queue](uintptr(memory.Address()) + uintptr(ringBytes)),
+	}
+	for i := range q.ring {
+		q.ring[i].Header = aql.NewHeader(aql.TypeInvalid, 0)
+	}
+	q.Queue, err = r.Runtime.NewQueue(config)
+	return q, err
+}
+
+func (q *softwareQueue) Ring() []aql.Packet     { return q.ring }
+func (q *softwareQueue) Descriptor() *aql.Queue { return q.descriptor }
+func (q *softwareQueue) Relayed() bool          { return true }
+
+// Doorbell takes it that the hardware's ring has room, as these tests do not fill it.
+func (q *softwareQueue) Doorbell(last uint64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for index := q.descriptor.ReadIndex.Load(); index <= last; index++ {
+		from, to := &q.ring[index], &q.Queue.Ring()[index]
+		header := from.LoadHeader()
+		if header.Type() == aql.TypeInvalid {
+			return
+		}
+		to.Body, to.Completion = from.Body, from.Completion
+		to.Publish(header)
+		q.descriptor.ReadIndex.Store(index + 1)
+		if from.Completion != 0 || index == last {
+			q.Queue.Descriptor().SetWriteIndex(index + 1)
+			q.Queue.Doorbell(index)
+		}
+	}
+}
+
+func (q *softwareQueue) Close() error {
+	if err := q.Queue.Close(); err != nil {
+		return err
+	}
+	return q.memory.Close()
+}
+
+func softwareDriver(t *testing.T) hal.Driver {
+	t.Helper()
+	return driverOn(newMachine(t, gpusOf("gfx1100")), func(r hsa.Runtime) hsa.Runtime { return softwareRuntime{r} })
+}
+
+func TestIndirectDispatchesOnASoftwareQueue(t *testing.T) {
+	cts.Run(t, cts.Config{URI: "amdgpu://*?runtime=native", Driver: softwareDriver(t), Filter: indirectCases, Timeout: rig.Patience})
+}
+
+func TestASoftwareQueueThatAwaitsItsCounts(t *testing.T) {
+	start := func(t *testing.T, counts ...uint32) (*rig.Rig, *device.Stream, rig.Gate) {
+		t.Helper()
+		r := rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), softwareDriver(t), nativeURI, device.WithCloseGrace(0)))(t)))
+		s, grid, counter := r.Stream(), command.GroupsFrom(rig.Must(device.Upload(r.Ctx, r.Dev, counts))(t)).Size(2), r.Vector(0)
+		gate := r.Hold(s)
+		gate.Await()
+		r.OK(s.Dispatch(r.Ctx, r.Kernel("count"), grid, command.Buffer(counter)))
+		return r, s, gate
+	}
+	t.Run("can be closed", func(t *testing.T) {
+		r, _, _ := start(t, 1, 1, 1)
+		assert.NoError(t, r.Dev.Close())
+	})
+	t.Run("reports counts past the limits", func(t *testing.T) {
+		r, s, gate := start(t, math.MaxUint32, 1, 1)
+		gate.Open()
+		assert.Equal(t, hal.FaultTrap, r.Fault(s.Sync(r.Ctx)).Kind)
+	})
+}
