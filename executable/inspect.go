@@ -40,7 +40,7 @@ func Inspect(source Source) (*Inspection, error) {
 	if file == nil {
 		file = io.NopCloser(nil)
 	}
-	contents, err := container.Open(opened.Data, opened.Size)
+	contents, err := container.OpenSource(opened)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("inspect %s: %w", opened.Name, err), file.Close())
 	}
@@ -48,7 +48,8 @@ func Inspect(source Source) (*Inspection, error) {
 }
 
 // Format names the outermost format: "code-object", "offload-bundle",
-// "compressed-offload-bundle", "host-library", "iree-amd1", "iree-hip1" or "iree-vmfb".
+// "compressed-offload-bundle", "host-library", "static-library", "kpack",
+// "iree-amd1", "iree-hip1" or "iree-vmfb".
 func (in *Inspection) Format() string { return string(in.contents.Format) }
 
 // Targets lists, sorted, the targets that the file has code for.
@@ -63,6 +64,7 @@ func (in *Inspection) Targets() []string {
 // Objects reads and checks each code object in turn, and keeps none, so a
 // library of any size takes little memory. One that cannot be read comes with
 // an error and what the table of contents says of it, and the rest still follow.
+// So does a part whose objects cannot be listed, with only a name and a group of -1.
 func (in *Inspection) Objects() iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		for listing, err := range in.contents.All() {
@@ -85,5 +87,5 @@ func (in *Inspection) Close() error {
 	if in.closed.Swap(true) {
 		return nil
 	}
-	return in.file.Close()
+	return errors.Join(in.contents.Close(), in.file.Close())
 }

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/seal"
 )
@@ -39,23 +41,32 @@ func Reader(name string, r io.ReaderAt, size int64) Source {
 }
 
 // File is the file at path, read as by [Reader]. It stays open as long as the
-// executable does.
+// executable does, and so do the files that it refers to: a library's kpack
+// archives, or the members of a thin archive. Other sources cannot find those.
 func File(path string) Source {
 	return newSource(func() (hal.Source, io.Closer, error) {
-		// Opening a pipe would block, so look first.
-		info, err := os.Stat(path)
+		f, size, err := input.OpenRegular(path)
 		if err != nil {
 			return hal.Source{}, nil, err
 		}
-		if !info.Mode().IsRegular() {
-			return hal.Source{}, nil, fmt.Errorf("%w: %s is not a regular file", hal.ErrInvalidArgument, path)
-		}
-		f, err := os.Open(path)
-		if err != nil {
-			return hal.Source{}, nil, err
-		}
-		return hal.Source{Name: path, Data: f, Size: info.Size()}, f, nil
+		return hal.Source{Name: path, Data: f, Size: size, Path: realPath(path)}, f, nil
 	})
+}
+
+// realPath returns where the file at path really is, or "" if it is in no folder, as a memfd is not.
+func realPath(path string) string {
+	path, err := filepath.EvalSymlinks(path)
+	if err == nil && !filepath.IsAbs(path) {
+		// The working directory may be named through a link as well.
+		var folder string
+		if folder, err = os.Getwd(); err == nil {
+			path, err = filepath.EvalSymlinks(folder + string(filepath.Separator) + path)
+		}
+	}
+	if err != nil {
+		return ""
+	}
+	return path
 }
 
 // Go is a set of Go functions, for the local driver.

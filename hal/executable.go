@@ -22,6 +22,9 @@ type Source struct {
 	// Data holds Size bytes in any format that the driver accepts, or is nil.
 	Data io.ReaderAt
 	Size int64
+	// Path is where the file behind Data is, absolute and with no symbolic link
+	// in it, or empty. The files that it refers to are found from there.
+	Path string
 	// Kernels holds Go functions, when Data is nil. Their names are distinct.
 	Kernels []GoKernel
 }

@@ -17,6 +17,7 @@ import (
 // [hal.Executable].
 type executable struct {
 	device    *device
+	file      *container.File
 	selection *container.Selection
 
 	mu      sync.Mutex
@@ -36,20 +37,22 @@ func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, e
 }
 
 func (d *device) load(ctx context.Context, source hal.Source) (*executable, error) {
-	file, err := container.Open(source.Data, source.Size)
+	file, err := container.OpenSource(source)
 	if err != nil {
 		return nil, err
 	}
 	selection, err := file.Select(container.Device{Target: d.target, NoGeneric: !d.runtime.Info().GenericTargets})
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, file.Close())
 	}
-	e := &executable{device: d, selection: selection, modules: make(map[*container.Entry]*module)}
+	e := &executable{device: d, file: file, selection: selection, modules: make(map[*container.Entry]*module)}
 	// With one code object nothing is saved by waiting, and damage should show now.
 	if len(selection.Entries) == 1 {
-		_, err = e.module(ctx, selection.Entries[0])
+		if _, err := e.module(ctx, selection.Entries[0]); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
 	}
-	return e, err
+	return e, nil
 }
 
 func (e *executable) module(ctx context.Context, entry *container.Entry) (*module, error) {
@@ -148,7 +151,7 @@ func (e *executable) Global(name string, gpu int) (hal.Buffer, error) {
 
 // Close implements [hal.Executable].
 func (e *executable) Close() error {
-	var errs []error
+	errs := []error{e.file.Close()}
 	for _, m := range e.modules {
 		errs = append(errs, m.close())
 	}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"debug/elf"
 	"io"
 	"strings"
@@ -36,20 +37,13 @@ func ELF(r *io.SectionReader, h elf.Header64) (*elf.File, error) {
 	switch {
 	case h.Shnum == 0:
 		return nil, Unsupported("the ELF file has no section headers, or 65280 and more")
-	case h.Shentsize != sectionHeaderSize, h.Phnum != 0 && h.Phentsize != programHeaderSize:
-		return nil, Damaged("section and program headers have %d and %d bytes each, not %d and %d",
-			h.Shentsize, h.Phentsize, sectionHeaderSize, programHeaderSize)
-	case h.Shstrndx == 0 || h.Shstrndx >= h.Shnum:
-		return nil, Damaged("section names are said to be in section %d of %d", h.Shstrndx, h.Shnum)
+	case h.Phnum != 0 && h.Phentsize != programHeaderSize:
+		return nil, Damaged("program headers have %d bytes each, not %d", h.Phentsize, programHeaderSize)
 	}
 	if _, err := Slice(r, h.Phoff, uint64(h.Phnum)*programHeaderSize, "the program header table"); err != nil {
 		return nil, err
 	}
-	sections, err := Records[elf.Section64](r, h.Shoff, uint64(h.Shnum)*sectionHeaderSize, "the section header table")
-	if err != nil {
-		return nil, err
-	}
-	if err := checkSectionNames(r, sections, sections[h.Shstrndx]); err != nil {
+	if _, err := Sections(r, h); err != nil {
 		return nil, err
 	}
 	f, err := elf.NewFile(r)
@@ -59,20 +53,64 @@ func ELF(r *io.SectionReader, h elf.Header64) (*elf.File, error) {
 	return f, nil
 }
 
-func checkSectionNames(r *io.SectionReader, sections []elf.Section64, table elf.Section64) error {
+// Section says where a section of an ELF file is. Its place has not been checked.
+type Section struct {
+	Name         string
+	Type         elf.SectionType
+	Offset, Size uint64
+}
+
+// Sections lists the sections of the file whose header is h, and looks at nothing else in it.
+func Sections(r *io.SectionReader, h elf.Header64) ([]Section, error) {
+	headers, namesIndex, err := sectionHeaders(r, h)
+	if err != nil {
+		return nil, err
+	}
+	if namesIndex == 0 || namesIndex >= uint64(len(headers)) {
+		return nil, Damaged("section names are said to be in section %d of %d", namesIndex, len(headers))
+	}
+	table := headers[namesIndex]
 	if elf.SectionFlag(table.Flags)&elf.SHF_COMPRESSED != 0 {
-		return Unsupported("the ELF file's section names are compressed")
+		return nil, Unsupported("the ELF file's section names are compressed")
 	}
 	names, err := ReadStrings(r, table.Off, table.Size)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, s := range sections {
-		if _, err := names.At(s.Name); err != nil {
-			return err
+	sections := make([]Section, len(headers))
+	for i, s := range headers {
+		name, err := names.At(s.Name)
+		if err != nil {
+			return nil, err
 		}
+		sections[i] = Section{Name: name, Type: elf.SectionType(s.Type), Offset: s.Off, Size: s.Size}
 	}
-	return nil
+	return sections, nil
+}
+
+// sectionHeaders also returns the index of the section that holds their names.
+func sectionHeaders(r *io.SectionReader, h elf.Header64) ([]elf.Section64, uint64, error) {
+	const what = "the section header table"
+	switch {
+	case h.Shoff == 0:
+		return nil, 0, Unsupported("the ELF file has no section headers")
+	case h.Shentsize != sectionHeaderSize:
+		return nil, 0, Damaged("section headers have %d bytes each, not %d", h.Shentsize, sectionHeaderSize)
+	}
+	// Numbers that do not fit in the file's header are in the first section's, as in large C++ objects.
+	first, err := Record[elf.Section64](r, h.Shoff, what)
+	if err != nil {
+		return nil, 0, err
+	}
+	count, namesIndex := cmp.Or(uint64(h.Shnum), first.Size), uint64(h.Shstrndx)
+	if elf.SectionIndex(h.Shstrndx) == elf.SHN_XINDEX {
+		namesIndex = uint64(first.Link)
+	}
+	if err := Limit("the number of sections", count, maxTableSize/sectionHeaderSize); err != nil {
+		return nil, 0, err
+	}
+	headers, err := Records[elf.Section64](r, h.Shoff, count*sectionHeaderSize, what)
+	return headers, namesIndex, err
 }
 
 // Table decodes a section that holds an array.

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+
+	"github.com/gohal/gohal/hal"
 )
 
 // Within reports whether n bytes at offset lie inside size bytes. It cannot overflow.
@@ -90,4 +93,18 @@ func Records[T any](r *io.SectionReader, offset, size uint64, what string) ([]T,
 		return nil, Damaged("%s: %w", what, err)
 	}
 	return records, nil
+}
+
+// OpenRegular opens the file at path, and returns its size too. It refuses
+// anything but a regular file, since opening a pipe would block.
+func OpenRegular(path string) (*os.File, int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%w: %s is not a regular file", hal.ErrInvalidArgument, path)
+	}
+	f, err := os.Open(path)
+	return f, info.Size(), err
 }

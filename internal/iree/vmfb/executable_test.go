@@ -34,7 +34,7 @@ func TestTheHeaderIsOptional(t *testing.T) {
 		for _, data := range [][]byte{want, append(cot.WithHeader(t, want), "padding"...)} {
 			assert.Equal(t, kind == "AMD1", vmfb.IsAMD1(data))
 			assert.Equal(t, kind == "HIP1", vmfb.IsHIP1(data))
-			assert.False(t, vmfb.IsArchive(data))
+			assert.False(t, vmfb.IsModule(data))
 			got, err := readFlatbuffer(data)
 			require.NoError(t, err)
 			assert.Equal(t, want, got)

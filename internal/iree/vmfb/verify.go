@@ -11,6 +11,7 @@ type shape []slot
 
 // slot is a value of size bytes in the table, or else the offset of a vector whose
 // elements have element bytes. If tables is not nil, they are offsets of such tables.
+// The zero slot is one that is not read.
 type slot struct {
 	size, element uint64
 	tables        shape
@@ -24,6 +25,7 @@ const (
 
 var (
 	uint32Slot  = slot{size: 4}
+	uint64Slot  = slot{size: 8}
 	stringSlot  = slot{element: 1}
 	uint64sSlot = slot{element: 8}
 )
@@ -88,7 +90,7 @@ func (v *verifier) table(ref uint64, slots shape) error {
 		return err
 	}
 	for i, s := range slots[:min(len(slots), int(vtableSize-vtableHeaderSize)/2)] {
-		if offset := v.uint16(vtable + vtableHeaderSize + 2*uint64(i)); offset != 0 {
+		if offset := v.uint16(vtable + vtableHeaderSize + 2*uint64(i)); offset != 0 && s.size+s.element != 0 {
 			if err := v.field(table+offset, s); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package vmfb_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -79,8 +80,9 @@ func TestAccessorsStayInsideWhatWasVerified(t *testing.T) {
 		sound []byte
 		read  func([]byte) error
 	}{
-		"AMD1": {cot.AMD1([]cot.Export{x}, []byte("code")), readAMD1},
-		"HIP1": {cot.HIP1([]cot.Export{x}, []byte("code")), readHIP1},
+		"AMD1":    {cot.AMD1([]cot.Export{x}, []byte("code")), readAMD1},
+		"HIP1":    {cot.HIP1([]cot.Export{x}, []byte("code")), readHIP1},
+		"program": {cot.PlainVMFB([]byte("code"), []byte("more")), checkArchive},
 	} {
 		require.NoError(t, format.read(format.sound), name)
 		for at := range format.sound {
@@ -90,7 +92,7 @@ func TestAccessorsStayInsideWhatWasVerified(t *testing.T) {
 				var err error
 				require.NotPanics(t, func() { err = format.read(data) }, "%s with %#x at %d", name, value, at)
 				if err != nil {
-					require.ErrorIs(t, err, hal.ErrMalformed)
+					require.True(t, errors.Is(err, hal.ErrMalformed) || errors.Is(err, hal.ErrOutOfRange), "%v", err)
 				}
 			}
 		}

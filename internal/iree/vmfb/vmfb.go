@@ -1,4 +1,4 @@
-// Package vmfb reads the containers that IREE's compiler writes: the .vmfb archive, and the
+// Package vmfb reads the containers that IREE's compiler writes: the .vmfb, and the
 // flatbuffer of each executable. It checks their structure, and knows nothing of the code inside.
 package vmfb
 
@@ -19,52 +19,53 @@ const (
 	programName = "module.fb"
 )
 
-// IsArchive reports whether the file that starts with head is a ZIP archive, as a .vmfb is.
-func IsArchive(head []byte) bool { return bytes.HasPrefix(head, []byte(zipMagic)) }
+// IsModule reports whether head starts a .vmfb: a ZIP archive, or its VM program without one.
+func IsModule(head []byte) bool { return bytes.HasPrefix(head, []byte(zipMagic)) || isProgram(head) }
 
-// Archive is a .vmfb: a ZIP archive of stored members, whose names vary.
-type Archive struct {
-	r     *io.SectionReader
-	files []*zip.File
+// Members lists what the .vmfb in r holds beside its VM program, in the file's order.
+// The members together are no larger than the file, so reading them all takes bounded time.
+func Members(r *io.SectionReader) ([]Member, error) {
+	head, err := input.Head(r, uint64(len(zipMagic)))
+	if err != nil {
+		return nil, err
+	}
+	open := openProgram
+	if string(head) == zipMagic {
+		open = openZIP
+	}
+	members, err := open(r)
+	if err != nil {
+		return nil, err
+	}
+	unclaimed := r.Size()
+	for _, m := range members {
+		if unclaimed -= m.Data.Size(); unclaimed < 0 {
+			return nil, input.Damaged("member %.200q of the .vmfb overlaps another", m.Name)
+		}
+	}
+	return members, nil
 }
 
-// OpenArchive reads the directory of the .vmfb in r.
-func OpenArchive(r *io.SectionReader) (*Archive, error) {
+func openZIP(r *io.SectionReader) ([]Member, error) {
 	archive, err := zip.NewReader(r, r.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is extracted
 		return nil, input.Damaged("reading the .vmfb: %w", err)
 	}
-	return &Archive{r: r, files: archive.File}, nil
-}
-
-// Len returns the number of members, including the VM program.
-func (a *Archive) Len() int { return len(a.files) }
-
-// Walk calls visit for each member but the VM program, in the file's order. It stops at
-// the first error, and adds the member's name to it. The members together are no larger
-// than the file, so reading them all takes bounded time.
-func (a *Archive) Walk(visit func(Member) error) error {
-	unclaimed := input.Size(a.r)
-	for _, file := range a.files {
-		if file.CompressedSize64 > unclaimed {
-			return input.Damaged("member %.200q of the .vmfb overlaps another or ends beyond the file", file.Name)
-		}
-		unclaimed -= file.CompressedSize64
+	var members []Member
+	for _, file := range archive.File {
 		if file.Name == programName {
 			continue
 		}
-		member, err := a.member(file)
-		if err == nil {
-			err = visit(member)
-		}
+		member, err := zipMember(r, file)
 		if err != nil {
-			return fmt.Errorf("member %.200q: %w", file.Name, err)
+			return nil, fmt.Errorf("member %.200q: %w", file.Name, err)
 		}
+		members = append(members, member)
 	}
-	return nil
+	return members, nil
 }
 
-func (a *Archive) member(file *zip.File) (Member, error) {
+func zipMember(r *io.SectionReader, file *zip.File) (Member, error) {
 	if file.Method != zip.Store {
 		return Member{}, input.Unsupported("it is compressed, so this ZIP archive is not a .vmfb as IREE writes it")
 	}
@@ -72,13 +73,13 @@ func (a *Archive) member(file *zip.File) (Member, error) {
 	if err != nil {
 		return Member{}, input.Damaged("%w", err)
 	}
-	data, err := input.Slice(a.r, uint64(offset), file.CompressedSize64, "it")
+	data, err := input.Slice(r, uint64(offset), file.CompressedSize64, "it")
 	return Member{Name: file.Name, Data: data, crc: file.CRC32}, err
 }
 
-// Member is a file in an [Archive], such as an executable or a block of constants.
+// Member is a part of a .vmfb, such as an executable or a block of constants.
 type Member struct {
-	// Name is the member's path in the archive.
+	// Name is the member's path in the archive, or else made of its number.
 	Name string
 	// Data reads the member in place.
 	Data *io.SectionReader
@@ -86,7 +87,7 @@ type Member struct {
 	crc uint32
 }
 
-// CheckCRC reads the whole member and compares it with the archive's sum. Walk leaves
+// CheckCRC reads the whole member and compares it with the archive's sum. [Members] leaves
 // that to the caller, since constants can be large. Zero means no sum, as in archive/zip.
 func (m Member) CheckCRC() error {
 	if m.crc == 0 {

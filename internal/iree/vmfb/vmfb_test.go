@@ -3,6 +3,7 @@ package vmfb_test
 import (
 	"archive/zip"
 	"bytes"
+	"errors"
 	"io"
 	"testing"
 
@@ -19,13 +20,13 @@ func reader(data []byte) *io.SectionReader {
 	return input.File(bytes.NewReader(data), int64(len(data)))
 }
 
-// checkArchive returns the first error in opening data and checking each member's CRC.
+// checkArchive returns the errors in opening data and checking each member's CRC.
 func checkArchive(data []byte) error {
-	archive, err := vmfb.OpenArchive(reader(data))
-	if err != nil {
-		return err
+	members, err := vmfb.Members(reader(data))
+	for _, m := range members {
+		err = errors.Join(err, m.CheckCRC())
 	}
-	return archive.Walk(vmfb.Member.CheckCRC)
+	return err
 }
 
 // rawArchive gives each header the content "data", whatever the header says.
@@ -43,35 +44,34 @@ func rawArchive(t *testing.T, headers ...zip.FileHeader) []byte {
 	return out.Bytes()
 }
 
-func TestWalkVisitsEveryMemberButTheProgram(t *testing.T) {
-	want := []cot.File{{Name: "b.bin", Data: []byte("code")}, {Name: "../a.bin", Data: []byte("weights")}}
-	data := cot.VMFB(t, want...)
-	assert.True(t, vmfb.IsArchive(data))
-	archive, err := vmfb.OpenArchive(reader(data))
-	require.NoError(t, err)
-	assert.Equal(t, 3, archive.Len())
-
-	var got []cot.File
-	require.NoError(t, archive.Walk(func(m vmfb.Member) error {
-		require.NoError(t, m.CheckCRC())
-		content, err := io.ReadAll(m.Data)
-		got = append(got, cot.File{Name: m.Name, Data: content})
-		return err
-	}))
-	assert.Equal(t, want, got)
+func TestMembersAreAllButTheProgram(t *testing.T) {
+	want := []cot.File{{Name: "rodata0", Data: []byte("code")}, {Name: "rodata1", Data: []byte("weights")}}
+	for _, data := range [][]byte{cot.VMFB(t, want...), cot.PlainVMFB(want[0].Data, want[1].Data)} {
+		assert.True(t, vmfb.IsModule(data))
+		members, err := vmfb.Members(reader(data))
+		require.NoError(t, err)
+		var got []cot.File
+		for _, m := range members {
+			require.NoError(t, m.CheckCRC())
+			content, err := io.ReadAll(m.Data)
+			require.NoError(t, err)
+			got = append(got, cot.File{Name: m.Name, Data: content})
+		}
+		assert.Equal(t, want, got)
+	}
 }
 
 func TestBadArchives(t *testing.T) {
-	sound := cot.VMFB(t, cot.File{Name: "a", Data: []byte("code")})
+	sound := cot.VMFB(t, cot.File{Name: "../a", Data: []byte("code")})
 	// The first member of this size ends inside the file, but two are larger than it.
 	const overlapping = 120
 	for says, tc := range map[string]struct {
 		data     []byte
 		sentinel error
 	}{
-		"reading the .vmfb":                       {sound[:len(sound)-1], hal.ErrMalformed},
-		`member "a": malformed file: its CRC`:     {bytes.Replace(sound, []byte("code"), []byte("cody"), 1), hal.ErrMalformed},
-		"it is compressed":                        {rawArchive(t, zip.FileHeader{Name: "a", Method: zip.Deflate}), hal.ErrUnsupported},
+		"reading the .vmfb": {sound[:len(sound)-1], hal.ErrMalformed},
+		"its CRC":           {bytes.Replace(sound, []byte("code"), []byte("cody"), 1), hal.ErrMalformed},
+		"it is compressed":  {rawArchive(t, zip.FileHeader{Name: "a", Method: zip.Deflate}), hal.ErrUnsupported},
 		"it (100 bytes at offset 31) ends beyond": {rawArchive(t, zip.FileHeader{Name: "a", CompressedSize64: 100}), hal.ErrMalformed},
 		`member "b" of the .vmfb overlaps`: {
 			rawArchive(t, zip.FileHeader{Name: "a", CompressedSize64: overlapping}, zip.FileHeader{Name: "b", CompressedSize64: overlapping}),

@@ -118,3 +118,22 @@ func VMFB(tb testing.TB, members ...File) []byte {
 	require.NoError(tb, archive.Close())
 	return out.Bytes()
 }
+
+// PlainVMFB returns an IREE module that is no ZIP archive, with one read-only
+// segment inside its VM program and one after it.
+func PlainVMFB(embedded, external []byte) []byte {
+	const offset = 64
+	b := flatbuffers.NewBuilder(0)
+	data := b.CreateByteVector(embedded)
+	ireefb.SegmentStart(b)
+	ireefb.SegmentAddEmbedded(b, data)
+	first := ireefb.SegmentEnd(b)
+	ireefb.SegmentStart(b)
+	ireefb.SegmentAddExternalOffset(b, offset)
+	ireefb.SegmentAddExternalSize(b, uint64(len(external)))
+	segments := b.CreateVectorOfTables([]flatbuffers.UOffsetT{first, ireefb.SegmentEnd(b)})
+	ireefb.ProgramStart(b)
+	ireefb.ProgramAddSegments(b, segments)
+	b.FinishSizePrefixedWithFileIdentifier(ireefb.ProgramEnd(b), []byte("IREE"))
+	return slices.Concat(pad(b.FinishedBytes(), 64), make([]byte, offset), external)
+}

@@ -7,6 +7,8 @@ const (
 	maxItems = 1 << 18
 	// maxExportBytes bounds the names and binding flags of a file's exports, which may share their storage.
 	maxExportBytes = 64 << 20
+	// maxNameBytes bounds the names of a file's entries, which repeat those of their members.
+	maxNameBytes = 64 << 20
 
 	maxInflatedSize = 16 << 30 // of one bundle
 	// A file's bundles together may inflate to inflatedAllowance plus maxInflationRatio times their size.
@@ -16,8 +18,8 @@ const (
 
 // budget adds up what a file asks for, so that a small one cannot take much memory or time.
 type budget struct {
-	items, exportBytes   uint64
-	compressed, inflated uint64
+	items, exportBytes, nameBytes uint64
+	compressed, inflated          uint64
 }
 
 func (b *budget) addItems(n int) error {
@@ -28,6 +30,11 @@ func (b *budget) addItems(n int) error {
 func (b *budget) addExport(size uint64) error {
 	b.exportBytes += size
 	return input.Limit("the size of all exports", b.exportBytes, maxExportBytes)
+}
+
+func (b *budget) addName(name string) error {
+	b.nameBytes += uint64(len(name))
+	return input.Limit("the length of all entries' names", b.nameBytes, maxNameBytes)
 }
 
 func (b *budget) addCompressed(size, inflated uint64) error {

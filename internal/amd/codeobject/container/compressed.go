@@ -20,12 +20,12 @@ const (
 	methodZstd = 1
 )
 
-// compressedBundle is a plain bundle behind a CCOB header.
-type compressedBundle struct {
+// compressedData is a plain bundle behind a CCOB header, or a code object of a kpack archive.
+type compressedData struct {
 	method  uint16
 	payload *io.SectionReader
-	size    uint64 // when inflated
-	hash    uint64 // the first half of the inflated bytes' MD5
+	size    uint64  // when inflated
+	hash    *uint64 // the first half of the inflated bytes' MD5, which only a bundle has
 
 	verified atomic.Bool // the size and the hash were found right
 }
@@ -59,7 +59,7 @@ func (f *File) readCompressedBundle(r *io.SectionReader) (uint64, error) {
 	})
 }
 
-func readCompressedHeader(r *io.SectionReader) (*compressedBundle, uint64, error) {
+func readCompressedHeader(r *io.SectionReader) (*compressedData, uint64, error) {
 	header, err := input.Record[struct {
 		_               [len(compressedMagic)]byte
 		Version, Method uint16
@@ -88,7 +88,7 @@ func readCompressedHeader(r *io.SectionReader) (*compressedBundle, uint64, error
 	if err != nil {
 		return nil, 0, err
 	}
-	return &compressedBundle{method: header.Method, payload: payload, size: sizes.Inflated, hash: sizes.Hash}, sizes.Total, nil
+	return &compressedData{method: header.Method, payload: payload, size: sizes.Inflated, hash: &sizes.Hash}, sizes.Total, nil
 }
 
 // readCompressedSizes also returns the size of the whole header.

@@ -8,7 +8,7 @@ package container
 import (
 	"bytes"
 	"debug/elf"
-	"fmt"
+	"errors"
 	"io"
 	"iter"
 	"slices"
@@ -31,6 +31,8 @@ const (
 	Bundle           Format = "offload-bundle"
 	CompressedBundle Format = "compressed-offload-bundle"
 	HostLibrary      Format = "host-library"
+	StaticLibrary    Format = "static-library"
+	Kpack            Format = "kpack"
 	IREEAMD1         Format = "iree-amd1"
 	IREEHIP1         Format = "iree-hip1"
 	IREEModule       Format = "iree-vmfb"
@@ -43,22 +45,38 @@ type File struct {
 	// Entries are the code objects, in the file's order. There is at least one.
 	Entries []*Entry
 
-	groups  int
-	budget  budget
-	foreign []string // a few names of what is not AMDGPU machine code, for errors
+	groups int
+	budget budget
+
+	path        string // absolute and without links, or empty
+	linked      map[string]linkedFile
+	kpackPaths  []string       // where archives were looked for
+	kpackGroups map[string]int // by key
+
+	// These explain why code is missing.
+	unreadable []*Entry // parts that yield only an error
+	foreign    []string // a few names of what is not AMDGPU machine code
+	spirv      bool     // some of that is SPIR-V
 }
 
-// Open reads the table of contents of the size bytes of r, which must stay
-// readable and unchanged while the File or its entries are in use.
-func Open(r io.ReaderAt, size int64) (*File, error) {
-	f := new(File)
-	if err := f.read(input.File(r, size)); err != nil {
-		return nil, err
+// OpenSource reads the table of contents of a source, which must stay readable and
+// unchanged while the File or its entries are in use. If the source has a path, the
+// files that it refers to are opened too, until [File.Close].
+func OpenSource(source hal.Source) (*File, error) {
+	f := &File{linked: make(map[string]linkedFile), kpackGroups: make(map[string]int), path: source.Path}
+	err := f.read(input.File(source.Data, source.Size))
+	if err == nil && len(f.Entries) == 0 {
+		err = f.noCode()
 	}
-	if len(f.Entries) == 0 {
-		return nil, fmt.Errorf("%w: the file (%s) holds no code for an AMD GPU%s", hal.ErrIncompatible, f.Format, f.foreignNote())
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
+}
+
+// Open is [OpenSource] for the size bytes of r. The result needs no closing.
+func Open(r io.ReaderAt, size int64) (*File, error) {
+	return OpenSource(hal.Source{Data: r, Size: size})
 }
 
 // OpenBytes is [Open] for a file in memory.
@@ -77,7 +95,11 @@ func (f *File) read(r *io.SectionReader) error {
 	case Bundle, CompressedBundle:
 		return f.readBundles(r)
 	case HostLibrary:
-		return f.readHostLibrary(r)
+		return f.readHost(r)
+	case StaticLibrary:
+		return f.readArchive(r, hasAt(head, 0, thinArchiveMagic))
+	case Kpack:
+		return f.readKpack(r, "")
 	case IREEAMD1, IREEHIP1:
 		return f.readExecutable(r, f.Format, "")
 	case IREEModule:
@@ -99,11 +121,15 @@ func sniff(head []byte) Format {
 		return Bundle
 	case hasAt(head, 0, compressedMagic):
 		return CompressedBundle
+	case hasAt(head, 0, archiveMagic), hasAt(head, 0, thinArchiveMagic):
+		return StaticLibrary
+	case hasAt(head, 0, kpackMagic):
+		return Kpack
 	case vmfb.IsAMD1(head):
 		return IREEAMD1
 	case vmfb.IsHIP1(head):
 		return IREEHIP1
-	case vmfb.IsArchive(head):
+	case vmfb.IsModule(head):
 		return IREEModule
 	default:
 		return ""
@@ -114,34 +140,6 @@ func hasAt(data []byte, offset int, magic string) bool {
 	return len(data) >= offset && bytes.HasPrefix(data[offset:], []byte(magic))
 }
 
-func unknownFormat(head []byte) error {
-	if err := nearMiss(head); err != nil {
-		return err
-	}
-	if len(head) == 0 {
-		return fmt.Errorf("%w: it is empty", hal.ErrMalformed)
-	}
-	return fmt.Errorf("%w: it starts with %q, and is not a code object, an offload bundle, a host library, an IREE executable or a .vmfb",
-		hal.ErrMalformed, head[:min(len(head), 16)])
-}
-
-// nearMiss names the formats that GPU compilers write and that cannot be loaded.
-func nearMiss(head []byte) error {
-	const identifierOffset = 4 // of a flatbuffer's magic
-	switch {
-	case hasAt(head, 0, "BC\xc0\xde"):
-		return input.Unsupported("found LLVM bitcode, not machine code; compile it without -emit-llvm and -fgpu-rdc, or link it")
-	case hasAt(head, 0, "\x03\x02\x23\x07"):
-		return input.Unsupported("found SPIR-V, not machine code; compile it for the device's processor")
-	case hasAt(head, identifierOffset, "ROCM"):
-		return input.Unsupported("found an IREE executable in the ROCM format, which HIP1 replaced; compile it with a newer IREE")
-	case hasAt(head, 4+identifierOffset, "IREE"):
-		return input.Unsupported("found an IREE module that is not a ZIP archive; compile it with --iree-vm-emit-polyglot-zip=true")
-	default:
-		return nil
-	}
-}
-
 func (f *File) newGroup() int {
 	f.groups++
 	return f.groups - 1
@@ -149,27 +147,16 @@ func (f *File) newGroup() int {
 
 // addCodeObject adds e, which is stored as it is in r, with the target in its ELF header.
 func (f *File) addCodeObject(r *io.SectionReader, e Entry) error {
-	var err error
+	err := refuseNearMiss(r)
+	if err != nil {
+		return err
+	}
 	if e.Target, err = codeobject.ReadTarget(r, r.Size()); err != nil {
-		return e.wrap(err)
+		return err
 	}
 	e.Size, e.stored = r.Size(), r
 	f.Entries = append(f.Entries, &e)
 	return nil
-}
-
-func (f *File) addForeign(name string) {
-	const kept = 8
-	if len(f.foreign) < kept && !slices.Contains(f.foreign, name) {
-		f.foreign = append(f.foreign, name)
-	}
-}
-
-func (f *File) foreignNote() string {
-	if len(f.foreign) == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (passed over: %.100q)", f.foreign)
 }
 
 // Listing is an entry with its description.
@@ -181,11 +168,12 @@ type Listing struct {
 
 // All describes each entry in turn and keeps none, so that memory use follows the
 // largest entry, not the file. It goes on after an entry that yields an error.
+// Last come the parts whose entries could not even be listed, each with no target.
 func (f *File) All() iter.Seq2[Listing, error] {
 	return func(yield func(Listing, error) bool) {
 		var stream inflater
 		defer stream.close()
-		for _, e := range f.Entries {
+		for _, e := range slices.Concat(f.Entries, f.unreadable) {
 			info, err := e.describe(&stream)
 			if !yield(Listing{Entry: e, Info: info}, err) {
 				return

@@ -89,22 +89,30 @@ func samples(tb testing.TB) map[string]sample {
 	object, bundle := cot.Saxpy(tb, "gfx942"), cot.BundleOf(tb, cot.Saxpy, "gfx942")
 	exports := []cot.Export{cot.SaxpyExport()}
 	amd1, hip1 := cot.AMD1(exports, object), cot.HIP1(exports, object)
+	packed := []cot.KpackObject{{Key: "libsaxpy.so#0", Target: "gfx942", Data: object}}
 	return map[string]sample{
-		"bare":        {object, container.CodeObject, container.CodeObject},
-		"bundle":      {bundle, container.Bundle, container.Bundle},
-		"zstd v1":     {cot.Compress(tb, bundle, 1, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
-		"zstd v2":     {cot.Compress(tb, bundle, 2, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
-		"zstd v3":     {cot.Compress(tb, bundle, 3, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
-		"zlib v1":     {cot.Compress(tb, bundle, 1, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
-		"zlib v2":     {cot.Compress(tb, bundle, 2, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
-		"zlib v3":     {cot.Compress(tb, bundle, 3, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
-		"library":     {cot.HostLibrary(tb, bundle), container.HostLibrary, container.Bundle},
-		"AMD1":        {amd1, container.IREEAMD1, container.IREEAMD1},
-		"HIP1":        {hip1, container.IREEHIP1, container.IREEHIP1},
-		"AMD1 header": {cot.WithHeader(tb, amd1), container.IREEAMD1, container.IREEAMD1},
-		"HIP1 header": {cot.WithHeader(tb, hip1), container.IREEHIP1, container.IREEHIP1},
-		"vmfb":        {cot.VMFB(tb, cot.File{Name: "a.bin", Data: hip1}), container.IREEModule, container.IREEHIP1},
-		"vmfb bare":   {cot.VMFB(tb, cot.File{Name: "a.bin", Data: object}), container.IREEModule, container.IREEModule},
+		"bare":          {object, container.CodeObject, container.CodeObject},
+		"bundle":        {bundle, container.Bundle, container.Bundle},
+		"zstd v1":       {cot.Compress(tb, bundle, 1, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
+		"zstd v2":       {cot.Compress(tb, bundle, 2, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
+		"zstd v3":       {cot.Compress(tb, bundle, 3, cot.Zstd), container.CompressedBundle, container.CompressedBundle},
+		"zlib v1":       {cot.Compress(tb, bundle, 1, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
+		"zlib v2":       {cot.Compress(tb, bundle, 2, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
+		"zlib v3":       {cot.Compress(tb, bundle, 3, cot.Zlib), container.CompressedBundle, container.CompressedBundle},
+		"library":       {cot.HostLibrary(tb, bundle), container.HostLibrary, container.Bundle},
+		"AMD1":          {amd1, container.IREEAMD1, container.IREEAMD1},
+		"HIP1":          {hip1, container.IREEHIP1, container.IREEHIP1},
+		"AMD1 header":   {cot.WithHeader(tb, amd1), container.IREEAMD1, container.IREEAMD1},
+		"HIP1 header":   {cot.WithHeader(tb, hip1), container.IREEHIP1, container.IREEHIP1},
+		"vmfb":          {cot.VMFB(tb, cot.File{Name: "a.bin", Data: hip1}), container.IREEModule, container.IREEHIP1},
+		"vmfb plain":    {cot.PlainVMFB([]byte("text"), hip1), container.IREEModule, container.IREEHIP1},
+		"vmfb embedded": {cot.PlainVMFB(amd1, []byte("text")), container.IREEModule, container.IREEAMD1},
+		"HIP1 bundle":   {cot.HIP1(exports, bundle), container.IREEHIP1, container.Bundle},
+		"static":        {cot.StaticLibrary(cot.File{Name: "a.o", Data: cot.HostLibrary(tb, bundle)}), container.StaticLibrary, container.Bundle},
+		"static bare":   {cot.StaticLibrary(cot.File{Name: "a.hsaco", Data: object}), container.StaticLibrary, container.StaticLibrary},
+		"kpack":         {cot.Kpack(tb, false, packed), container.Kpack, container.Kpack},
+		"kpack zstd":    {cot.Kpack(tb, true, packed), container.Kpack, container.Kpack},
+		"vmfb bare":     {cot.VMFB(tb, cot.File{Name: "a.bin", Data: object}), container.IREEModule, container.IREEModule},
 	}
 }
 
@@ -147,6 +155,7 @@ func TestReadErrorsAreNotCalledDamage(t *testing.T) {
 
 func TestOtherFilesAreNamed(t *testing.T) {
 	bitcode := []byte("BC\xc0\xde and so on")
+	spirv := cot.Bundle(t, cot.File{Name: "hip-spirv64-amd-amdhsa--amdgcnspirv", Data: []byte("\x03\x02\x23\x07")})
 	assertRefused(t, []refusal{
 		{nil, hal.ErrMalformed, "empty"},
 		{[]byte("kernel void k() {}"), hal.ErrMalformed, `starts with "kernel void k() "`},
@@ -154,8 +163,13 @@ func TestOtherFilesAreNamed(t *testing.T) {
 		{cot.Bundle(t, cot.HIPEntry("gfx942", bitcode)), hal.ErrUnsupported, "gfx942: unsupported operation: found LLVM bitcode"},
 		{[]byte("\x03\x02\x23\x07"), hal.ErrUnsupported, "SPIR-V"},
 		{[]byte("\x08\x00\x00\x00ROCM"), hal.ErrUnsupported, "newer IREE"},
-		{[]byte("\x00\x01\x00\x00\x0c\x00\x00\x00IREE"), hal.ErrUnsupported, "not a ZIP"},
-		{cot.Bundle(t, cot.File{Name: "hip-spirv64-amd-amdhsa--amdgcnspirv", Data: bitcode}), hal.ErrIncompatible, "amdgcnspirv"},
+		{spirv, hal.ErrUnsupported, "SPIR-V"},
+		{cot.HostLibrary(t, cot.Compress(t, spirv, 3, cot.Zstd)), hal.ErrUnsupported, "in place of amdgcnspirv"},
+		{cot.VMFB(t, cot.File{Name: "a.fb", Data: cot.HIP1(nil, spirv)}), hal.ErrUnsupported, "without --iree-rocm-use-spirv"},
+		{cot.HIP1(nil, []byte("\x03\x02\x23\x07")), hal.ErrUnsupported, "module0: unsupported operation: found SPIR-V"},
+		{cot.StaticLibrary(cot.File{Name: "a.bc", Data: bitcode}), hal.ErrUnsupported, "a.bc: unsupported operation: found LLVM bitcode"},
+		{[]byte("\x10\xff\x10\xad"), hal.ErrUnsupported, "offload binary"},
+		{cot.Bundle(t, cot.File{Name: "hip-nvptx64-nvidia-cuda--sm_90", Data: bitcode}), hal.ErrIncompatible, "sm_90"},
 		{bytes.Replace(cot.HostLibrary(t), []byte("hip_fatbin"), []byte("nv_fatbin\x00"), 1), hal.ErrIncompatible, "EM_X86_64"},
 		{cot.VMFB(t, cot.File{Name: "cpu.so", Data: cot.HostLibrary(t)}), hal.ErrIncompatible, "cpu.so"},
 	})

@@ -13,7 +13,8 @@ import (
 type Entry struct {
 	// Format is that of the innermost container.
 	Format Format
-	// Name is the entry's id in its bundle, or its path in an IREE file. A bare code object has none.
+	// Name is the entry's id in its bundle, its key in a kpack archive, or its path in an IREE
+	// file. In a static library the member's name comes first. A bare code object has none.
 	Name string
 	// Group numbers the file's parts, such as a library's bundles. The entries of a
 	// group are one program built for different targets, so a device needs one of each.
@@ -24,10 +25,12 @@ type Entry struct {
 	// Exports are the functions that an IREE executable takes from this code object.
 	Exports []Export
 
-	// The bytes are either stored as they are, or at offset in a compressed bundle.
+	// The bytes are either stored as they are, or at offset in compressed data.
 	stored     *io.SectionReader
-	compressed *compressedBundle
+	compressed *compressedData
 	offset     uint64
+	// err is set instead for a part of the file whose entries could not be listed.
+	err error
 }
 
 // Load reads and checks the code object. Each call returns a new copy.
@@ -47,7 +50,7 @@ func (e *Entry) Describe() (*codeobject.Info, error) {
 }
 
 func (e *Entry) describe(stream *inflater) (*codeobject.Info, error) {
-	if e.compressed != nil {
+	if e.stored == nil {
 		object, err := e.load(stream)
 		if err != nil {
 			return nil, e.wrap(err)
@@ -86,6 +89,9 @@ func (e *Entry) load(stream *inflater) (*codeobject.Object, error) {
 }
 
 func (e *Entry) read(stream *inflater) ([]byte, error) {
+	if e.err != nil {
+		return nil, e.err
+	}
 	size := uint64(e.Size)
 	if err := input.Limit("the size of the code object", size, codeobject.MaxSize); err != nil {
 		return nil, err
@@ -104,9 +110,9 @@ func refuseNearMiss(r *io.SectionReader) error {
 	return nearMiss(head)
 }
 
-// checkAgrees holds the code object to what its container says, since that is what it was picked by.
+// checkAgrees requires that the code runs wherever its label would, since the label is what it was picked by.
 func (e *Entry) checkAgrees(info *codeobject.Info) error {
-	if info.Target.Processor != e.Target.Processor || !info.Target.RunsOn(e.Target) {
+	if !info.Target.RunsOn(e.Target) {
 		return input.Damaged("it is labelled %v, but holds code for %v", e.Target, info.Target)
 	}
 	for i := range e.Exports {
@@ -124,7 +130,9 @@ func (e *Entry) wrap(err error) error {
 		return err
 	case e.Format == Bundle || e.Format == CompressedBundle:
 		return fmt.Errorf("bundle %d, entry %s: %w", e.Group, e.Name, err)
+	case e.Format == Kpack:
+		return fmt.Errorf("kpack entry %.200s for %v: %w", e.Name, e.Target, err)
 	default:
-		return fmt.Errorf("%.200s: %w", e.Name, err)
+		return fmt.Errorf("%.1000s: %w", e.Name, err)
 	}
 }

@@ -56,5 +56,17 @@ func FuzzIREEExecutable(f *testing.F) {
 
 func FuzzIREEModule(f *testing.F) {
 	f.Add(cot.VMFB(f, cot.File{Name: "a", Data: cot.Saxpy(f, "gfx942")[:64]}))
-	fuzz(f, "vmfb", "vmfb bare")
+	fuzz(f, "vmfb", "vmfb bare", "vmfb plain", "vmfb embedded")
+}
+
+func FuzzStaticLibrary(f *testing.F) {
+	f.Add(cot.StaticLibrary(cot.File{Name: "/", Data: []byte("long.o/\n")}, cot.File{Name: "/0", Data: cot.Saxpy(f, "gfx942")[:64]}))
+	f.Add(cot.StaticLibrary(cot.File{Name: "#1/4", Data: append([]byte("bsd\x00"), cot.Saxpy(f, "gfx942")[:64]...)}))
+	fuzz(f, "static", "static bare")
+}
+
+func FuzzKpack(f *testing.F) {
+	f.Add(cot.KpackedLibrary(f, "libsaxpy.so", "a_@GFXARCH@.kpack"))
+	f.Add(cot.Kpack(f, true, []cot.KpackObject{{Key: "a#0", Target: "gfx942"}, {Key: "a#1", Target: "gfx90a:xnack-"}}))
+	fuzz(f, "kpack", "kpack zstd")
 }

@@ -17,30 +17,30 @@ import (
 // A decoder's memory is twice its window. LLVM's window is the bundle's size, up to 128 MiB.
 const minZstdWindow, maxZstdWindow = 1 << 20, 512 << 20
 
-func (b *compressedBundle) windowLimit() uint64 {
+func (b *compressedData) windowLimit() uint64 {
 	return min(max(2*b.size, minZstdWindow), maxZstdWindow)
 }
 
 // inflater streams compressed bundles, none of which need fit in memory. It keeps its
 // place, so that taking a bundle's entries in order inflates it twice at most.
 type inflater struct {
-	bundle *compressedBundle
+	bundle *compressedData
 	stream io.ReadCloser
 	offset uint64
 }
 
 // start goes to the beginning of a bundle.
-func (z *inflater) start(bundle *compressedBundle) error {
+func (z *inflater) start(bundle *compressedData) error {
 	z.close()
 	stream, err := bundle.open()
 	if err != nil {
-		return input.Damaged("decompressing the bundle: %w", err)
+		return input.Damaged("decompressing: %w", err)
 	}
 	z.bundle, z.stream = bundle, stream
 	return nil
 }
 
-func (b *compressedBundle) open() (io.ReadCloser, error) {
+func (b *compressedData) open() (io.ReadCloser, error) {
 	payload := io.NewSectionReader(b.payload, 0, b.payload.Size())
 	if b.method == methodZlib {
 		return zlib.NewReader(payload)
@@ -69,11 +69,11 @@ func (z *inflater) Read(p []byte) (int, error) {
 	case errors.Is(err, io.EOF) && z.offset == z.bundle.size:
 		return n, io.EOF
 	case errors.Is(err, io.EOF), z.offset > z.bundle.size:
-		return n, input.Damaged("the bundle does not decompress to the %d bytes in its header", z.bundle.size)
+		return n, input.Damaged("the data does not decompress to the %d bytes stated", z.bundle.size)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return n, fmt.Errorf("%w: decompressing the bundle needs a window over the limit of %d bytes", hal.ErrOutOfRange, z.bundle.windowLimit())
+		return n, fmt.Errorf("%w: decompressing needs a window over the limit of %d bytes", hal.ErrOutOfRange, z.bundle.windowLimit())
 	case err != nil:
-		return n, input.Damaged("decompressing the bundle: %w", err)
+		return n, input.Damaged("decompressing: %w", err)
 	default:
 		return n, nil
 	}
@@ -81,7 +81,7 @@ func (z *inflater) Read(p []byte) (int, error) {
 
 // extract returns size bytes at offset in a bundle. The first use of a bundle checks
 // its hash, since LLVM's zstd streams have no checksum; only then is its size believed.
-func (z *inflater) extract(bundle *compressedBundle, offset, size uint64) ([]byte, error) {
+func (z *inflater) extract(bundle *compressedData, offset, size uint64) ([]byte, error) {
 	if !bundle.verified.Load() {
 		if err := z.verify(bundle); err != nil {
 			return nil, err
@@ -102,7 +102,7 @@ func (z *inflater) extract(bundle *compressedBundle, offset, size uint64) ([]byt
 	return data, nil
 }
 
-func (z *inflater) verify(bundle *compressedBundle) error {
+func (z *inflater) verify(bundle *compressedData) error {
 	if err := z.start(bundle); err != nil {
 		return err
 	}
@@ -110,8 +110,8 @@ func (z *inflater) verify(bundle *compressedBundle) error {
 	if _, err := io.Copy(digest, z); err != nil {
 		return err
 	}
-	if hash := binary.LittleEndian.Uint64(digest.Sum(nil)); hash != bundle.hash {
-		return input.Damaged("the decompressed bundle has hash %#x, and its header says %#x", hash, bundle.hash)
+	if hash := binary.LittleEndian.Uint64(digest.Sum(nil)); bundle.hash != nil && hash != *bundle.hash {
+		return input.Damaged("the decompressed bundle has hash %#x, and its header says %#x", hash, *bundle.hash)
 	}
 	bundle.verified.Store(true)
 	return nil

@@ -74,12 +74,33 @@ func (f *File) readExecutable(r *io.SectionReader, format Format, name string) e
 		}
 		// The image is a slice of data, so the difference of their capacities is its offset.
 		stored := io.NewSectionReader(r, int64(cap(data)-cap(image)), int64(len(image)))
-		entry := Entry{Format: format, Name: path.Join(name, fmt.Sprintf("module%d", i)), Group: f.newGroup(), Exports: exports[i]}
-		if err := f.addCodeObject(stored, entry); err != nil {
+		entry := Entry{Format: format, Name: path.Join(name, fmt.Sprintf("module%d", i)), Exports: exports[i]}
+		if err := f.readPart(entry.Name, func() error { return f.addModule(stored, entry) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addModule adds a module of an IREE executable. IREE hands it to HIP, so it may
+// be a bundle, and that is how IREE writes SPIR-V.
+func (f *File) addModule(r *io.SectionReader, module Entry) error {
+	head, err := input.Head(r, sniffSize)
+	if err != nil {
+		return err
+	}
+	if format := sniff(head); format != Bundle && format != CompressedBundle {
+		module.Group = f.newGroup()
+		return f.addCodeObject(r, module)
+	}
+	first := len(f.Entries)
+	err = f.readBundles(r)
+	for _, e := range f.Entries[first:] {
+		e.Exports = module.Exports
+		// Each entry is checked against all of them.
+		err = cmp.Or(err, f.budget.addItems(len(e.Exports)))
+	}
+	return err
 }
 
 func openAMD1(data []byte) (rootTable, func(int) rawExport, error) {

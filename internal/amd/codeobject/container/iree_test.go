@@ -8,7 +8,6 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	cot "github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
-	"github.com/gohal/gohal/internal/amd/codeobject/container"
 )
 
 func TestModuleWithSeveralExecutables(t *testing.T) {
@@ -21,15 +20,16 @@ func TestModuleWithSeveralExecutables(t *testing.T) {
 		cot.File{Name: "other.bin", Data: saxpy("gfx942")},
 		cot.File{Name: "second.fb", Data: cot.HIP1([]cot.Export{reverse}, cot.Features(t, "gfx1100"))},
 	))
-	names := func(entries []*container.Entry) (names []string) {
-		for _, e := range entries {
-			names = append(names, e.Name)
-		}
-		return names
-	}
 	assert.Len(t, f.Entries, 4)
-	assert.Equal(t, []string{"exact.bin/module0", "second.fb/module0"}, names(pick(t, f, "gfx1100").Entries))
-	assert.Equal(t, []string{"generic.bin/module0"}, names(pick(t, f, "gfx1151").Entries))
+	assert.Equal(t, []string{"exact.bin/module0", "second.fb/module0"}, entryNames(pick(t, f, "gfx1100").Entries))
+	assert.Equal(t, []string{"generic.bin/module0"}, entryNames(pick(t, f, "gfx1151").Entries))
+}
+
+func TestABadExecutableDoesNotHideTheOthers(t *testing.T) {
+	f := open(t, cot.VMFB(t,
+		cot.File{Name: "damaged.fb", Data: cot.HIP1(nil)[:10]},
+		cot.File{Name: "a.fb", Data: cot.HIP1(nil, []byte("\x03\x02\x23\x07"), cot.Saxpy(t, "gfx942"))}))
+	assert.Equal(t, []string{"a.fb/module1"}, entryNames(f.Entries))
 }
 
 func TestBadExecutables(t *testing.T) {

@@ -9,14 +9,19 @@ import (
 
 // readModule adds the executables of a .vmfb.
 func (f *File) readModule(r *io.SectionReader) error {
-	archive, err := vmfb.OpenArchive(r)
+	members, err := vmfb.Members(r)
 	if err != nil {
 		return err
 	}
-	if err := f.budget.addItems(archive.Len()); err != nil {
+	if err := f.budget.addItems(len(members)); err != nil {
 		return err
 	}
-	return archive.Walk(f.readMember)
+	for _, member := range members {
+		if err := f.readPart(member.Name, func() error { return f.readMember(member) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *File) readMember(member vmfb.Member) error {

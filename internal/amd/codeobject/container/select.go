@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/gohal/gohal/hal"
@@ -32,6 +31,7 @@ type Selection struct {
 	// and then in the file's order. There is at least one. It is not to be modified.
 	Entries []*Entry
 
+	file     *File
 	device   target.ID
 	unserved int // groups with nothing for the device
 
@@ -59,7 +59,7 @@ func (f *File) Select(device Device) (*Selection, error) {
 			best[e.Group] = e
 		}
 	}
-	s := &Selection{device: device.Target, names: make(map[definition]*Entry)}
+	s := &Selection{file: f, device: device.Target, names: make(map[definition]*Entry)}
 	for _, e := range best {
 		switch {
 		case e == nil:
@@ -94,25 +94,6 @@ func withoutSuperseded(entries []*Entry) []*Entry {
 	return kept
 }
 
-func (f *File) mismatch(device Device) error {
-	const shown = 64
-	// Compilers are rarely asked for a setting of sramecc, but often for one of xnack.
-	wanted := target.ID{Processor: device.Target.Processor, XNACK: device.Target.XNACK}
-	remedy := fmt.Sprintf("compile it for %v", wanted)
-	var targets []string
-	for _, e := range f.Entries {
-		if name := e.Target.String(); len(targets) < shown && !slices.Contains(targets, name) {
-			targets = append(targets, name)
-		}
-		if e.Target.RunsOn(device.Target) {
-			remedy = fmt.Sprintf("the %v code would run, but this ROCr is too old for generic targets: use ROCm 6.4 or later, or compile it for %v",
-				e.Target, wanted)
-		}
-	}
-	return fmt.Errorf("%w: the file has code for %s%s, and the device is %v; %s",
-		hal.ErrIncompatible, strings.Join(targets, ", "), f.foreignNote(), device.Target, remedy)
-}
-
 // FindKernel returns the first entry that has a kernel of that name. It describes
 // entries until it finds one, and each at most once in the life of the Selection.
 func (s *Selection) FindKernel(name string) (*Entry, error) {
@@ -141,7 +122,7 @@ func (s *Selection) find(want definition) (*Entry, error) {
 	if s.unserved > 0 {
 		err = fmt.Errorf("%w; %d of the file's parts have no code that this device can load", err, s.unserved)
 	}
-	return nil, err
+	return nil, s.file.withUnreadable(err)
 }
 
 // index passes over an unreadable entry, so that it does not hide the rest of a library.

@@ -62,6 +62,20 @@ func TestMismatchNamesBothSides(t *testing.T) {
 	assert.ErrorContains(t, err, "the file has code for gfx90a:xnack+, gfx1100, and the device is gfx90a:sramecc+:xnack-; compile it for gfx90a:xnack-")
 }
 
+func TestAdviceNamesATargetThatTheCompilerTakes(t *testing.T) {
+	for advice, data := range map[string][]byte{
+		"compile it for gfx942":                          cot.Saxpy(t, "gfx90a"),
+		"compile it for gfx942, with no target features": cot.HIP1(nil, cot.Saxpy(t, "gfx90a")),
+	} {
+		_, err := open(t, data).Select(device(t, "gfx942:sramecc+:xnack-"))
+		assert.Regexp(t, advice+"$", err)
+	}
+}
+
+func TestALabelMayBeNarrowerThanItsCode(t *testing.T) {
+	assert.NoError(t, loadAll(cot.Bundle(t, cot.HIPEntry("gfx1100", cot.Saxpy(t, "gfx11-generic")))))
+}
+
 func TestLibraryIsReadLazily(t *testing.T) {
 	const padding = 1 << 20
 	large := func(build func(testing.TB, string) []byte) []byte {

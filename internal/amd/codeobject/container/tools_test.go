@@ -1,6 +1,7 @@
 package container_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/hal"
 	cot "github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 	"github.com/gohal/gohal/internal/devtools/testenv"
@@ -24,11 +26,25 @@ type workspace struct {
 
 func newWorkspace(t *testing.T) workspace {
 	t.Helper()
-	return workspace{t, t.TempDir()}
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	return workspace{t, dir}
 }
 
 func (w workspace) write(name string, data []byte) {
-	require.NoError(w.t, os.WriteFile(filepath.Join(w.dir, name), data, 0o600))
+	path := filepath.Join(w.dir, name)
+	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(w.t, os.WriteFile(path, data, 0o600))
+}
+
+// open opens a file so that it can find those beside it.
+func (w workspace) open(name string) (*container.File, error) {
+	data := w.read(name)
+	f, err := container.OpenSource(hal.Source{Data: bytes.NewReader(data), Size: int64(len(data)), Path: filepath.Join(w.dir, name)})
+	if err == nil {
+		w.t.Cleanup(func() { _ = f.Close() }) // A test may have closed it.
+	}
+	return f, err
 }
 
 func (w workspace) read(name string) []byte {
@@ -81,14 +97,16 @@ func TestBundlesAgreeWithLLVM(t *testing.T) {
 	}
 }
 
-func TestLibraryThatClangLinked(t *testing.T) {
-	const source = `
+// hostSource defines the kernel %s, and needs none of HIP's headers.
+const hostSource = `
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
 extern "C" __attribute__((global)) void %s(int *p) { *p = 1; }`
+
+func TestLibraryThatClangLinked(t *testing.T) {
 	w, clang := newWorkspace(t), testenv.Clang(t)
 	for name, compress := range map[string]string{"first": "--offload-compress", "second": "--no-offload-compress"} {
-		w.write(name+".hip", fmt.Appendf(nil, source, name))
+		w.write(name+".hip", fmt.Appendf(nil, hostSource, name))
 		w.run(clang, "-c", "-fPIC", "-O2", "-nogpulib", "-nogpuinc", "-fhip-new-launch-api", "--offload-arch=gfx942,gfx1100", compress, name+".hip")
 	}
 	w.run(testenv.LLVM(t, "ld.lld"), "-shared", "-o", "library.so", "first.o", "second.o")
@@ -101,6 +119,29 @@ extern "C" __attribute__((global)) void %s(int *p) { *p = 1; }`
 		assert.Equal(t, format, e.Format)
 	}
 	assert.Len(t, open(t, w.read("first.o")).Entries, 2, "an object file has the same section")
+}
+
+func TestBitcodeIsRefusedWithACommandThatMendsIt(t *testing.T) {
+	w, clang := newWorkspace(t), testenv.Clang(t)
+	w.write("k.hip", fmt.Appendf(nil, hostSource, "k"))
+	for name, flags := range map[string]string{
+		"old.o":   "-fgpu-rdc --no-offload-new-driver",
+		"new.o":   "-fgpu-rdc --offload-new-driver",
+		"bare.bc": "-fgpu-rdc --cuda-device-only --no-gpu-bundle-output",
+	} {
+		w.run(clang, strings.Fields("-c -fPIC -O2 -nogpulib -nogpuinc -fhip-new-launch-api --offload-arch=gfx942 k.hip -o "+name+" "+flags)...)
+		w.run(testenv.LLVM(t, "llvm-ar"), "rcs", name+".a", name)
+		assertRefused(t, []refusal{{w.read(name + ".a"), hal.ErrUnsupported, name + ": unsupported operation: found LLVM bitcode"}})
+		_, err := w.open(name)
+		require.ErrorIs(t, err, hal.ErrUnsupported)
+
+		_, command, found := strings.Cut(err.Error(), "link it: clang ")
+		require.True(t, found, err)
+		command = strings.NewReplacer("PROCESSOR", "gfx942", "OBJECTS", name, "FILE.bc", name, "LIBRARY.so", "out", "FILE.hsaco", "out").Replace(command)
+		w.run(clang, strings.Fields(command+" -nogpulib -no-hip-rt -nostdlib")...) // HIP need not be installed
+		_, err = pick(t, open(t, w.read("out")), "gfx942").FindKernel("k")
+		assert.NoError(t, err, name)
+	}
 }
 
 // flatc builds a flatbuffer from JSON in which each %s stands for a module.
