@@ -115,8 +115,8 @@ func (b *buffer) release() {
 	}
 }
 
-// mapBuffer enters size bytes of b, from offset on, in g's page table.
-func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm access.Perm) (*gpumem.Mapping, error) {
+// newMapping returns an entry for g's page table, of size bytes of b from offset on.
+func (m *Machine) newMapping(g *gpu, b *buffer, addr, offset, size uint64, perm access.Perm) (*gpumem.Mapping, error) {
 	switch total := b.memory.Size(); {
 	case size == 0, (addr|offset|size)%kfd.PageSize != 0:
 		return nil, refuse(syscall.EINVAL, "address %#x, offset %#x and size %#x must be whole pages", addr, offset, size)
@@ -134,5 +134,5 @@ func (m *Machine) mapBuffer(g *gpu, b *buffer, addr, offset, size uint64, perm a
 	case b.flags&(kfd.MemCoherent|kfd.MemExtCoherent) != 0:
 		mapping.Caching = gpumem.FineGrained
 	}
-	return mapping, g.Space.Map(mapping)
+	return mapping, nil
 }

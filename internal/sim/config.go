@@ -46,6 +46,7 @@ type Config struct {
 	Check bool
 	// Lenient forgives what the HSA specification forbids but AMD's hardware mostly allows, and HIP
 	// relies on: fine-grained memory needs only agent-scope fences, and no acquire need be wider.
+	// It also lets a GPU see at once what a render node changes in its page table.
 	Lenient bool
 
 	// Intercept, if not nil, is called for each ioctl in place of the driver, from any goroutine.

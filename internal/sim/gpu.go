@@ -35,6 +35,7 @@ type gpu struct {
 	mmio       *gpumem.Memory
 	gemHandles map[uint32]*gemObject
 	lastGEM    uint32
+	late       lateChanges
 }
 
 func newGPUs(config Config) ([]*gpu, error) {
@@ -56,6 +57,7 @@ func newGPUs(config Config) ([]*gpu, error) {
 				node: 1 + n, id: firstGPUID + n, minor: firstRenderMinor + n,
 				vram:       vram / uint64(c.Partitions) &^ (kfd.PageSize - 1),
 				gemHandles: map[uint32]*gemObject{},
+				late:       lateChanges{removed: map[*gpumem.Mapping]*buffer{}},
 			})
 		}
 	}

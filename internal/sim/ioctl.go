@@ -88,6 +88,7 @@ var handlers = byRequest(
 	onEvents((*eventTable).reset),
 	unlocked((*Machine).waitEvents),
 
+	onRenderNode((*Machine).drmVersion),
 	onRenderNode((*Machine).gpuInfo),
 	onRenderNode((*Machine).primeFDToHandle),
 	onRenderNode((*Machine).gemClose),

@@ -87,11 +87,18 @@ func (m *Machine) mapMemory(args *kfd.MapMemoryArgs) error {
 		if a.mappings[g] != nil {
 			return nil
 		}
-		mapping, err := m.mapBuffer(g, a.buffer, a.addr, 0, a.buffer.memory.Size(), a.perm)
-		if err == nil {
-			a.mappings[g] = mapping
+		mapping, err := m.newMapping(g, a.buffer, a.addr, 0, a.buffer.memory.Size(), a.perm)
+		if err != nil {
+			return err
 		}
-		return err
+		if err := m.settle(g); err != nil {
+			return err
+		}
+		if err := g.Space.Map(mapping); err != nil {
+			return err
+		}
+		a.mappings[g] = mapping
+		return nil
 	})
 }
 

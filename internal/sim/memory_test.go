@@ -170,6 +170,7 @@ func TestVirtualMemory(t *testing.T) {
 	r := newRig(t, gpus("gfx1100"))
 	q, out := r.queue(0), r.alloc(page, pinned)
 	r.kernel(0, "put")
+	settle := r.settler()
 	before := r.m.Stats().Live
 	physical := must(r, &kfd.AllocMemoryArgs{Size: 4 * page, Flags: vram, GPUID: r.gpus[0].id})
 	fd := int32(must(r, &kfd.ExportDMABufArgs{Handle: physical.Handle}).FD)
@@ -187,6 +188,8 @@ func TestVirtualMemory(t *testing.T) {
 	assert.ErrorIs(t, va(kfd.VAMap, kfd.VAReadable, part, 2*page, 3*page), syscall.EINVAL)
 	require.NoError(t, va(kfd.VAMap, kfd.VAReadable, part, 2*page, page))
 	assert.ErrorIs(t, va(kfd.VAUnmap, 0, whole+page, 0, page), syscall.ENOENT)
+	assert.ErrorIs(t, va(kfd.VAMap, kfd.VAReadable, whole+page, 0, page), syscall.EINVAL)
+	settle()
 	q.run(q.dispatch(safe, "put", whole+2*page, 0, 8))
 	q.run(q.dispatch(safe, "add", out.addr, part, 1))
 	assert.EqualValues(t, 9, out.words()[0])
@@ -194,5 +197,6 @@ func TestVirtualMemory(t *testing.T) {
 	q.submit(q.dispatch(safe, "put", part, 0, 0))
 	assert.Equal(t, kfd.MemoryException{ReadOnly: 1, Address: part, GPUID: r.gpus[0].id}, r.awaitPageFault())
 	must(r, &kfd.GEMCloseArgs{Handle: handle})
+	settle()
 	assert.Equal(t, before, r.m.Stats().Live)
 }

@@ -74,7 +74,7 @@ func (m *Machine) gemClose(g *gpu, args *kfd.GEMCloseArgs) error {
 		return err
 	}
 	for addr := range object.mappings {
-		if err := object.unmap(g, addr); err != nil {
+		if err := m.gemUnmap(g, object, addr); err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func (m *Machine) gemVA(g *gpu, args *kfd.GEMVAArgs) error {
 	case args.Flags&^(kfd.VAReadable|kfd.VAWritable|kfd.VAExecutable) != 0:
 		return refuse(syscall.EINVAL, "the virtual GPU has no page flags %#x", args.Flags)
 	case args.Operation == kfd.VAUnmap:
-		return object.unmap(g, args.Address)
+		return m.gemUnmap(g, object, args.Address)
 	case args.Operation != kfd.VAMap:
 		return refuse(syscall.EINVAL, "the virtual GPU has no address operation %d", args.Operation)
 	}
@@ -111,15 +111,18 @@ func (m *Machine) gemVA(g *gpu, args *kfd.GEMVAArgs) error {
 			perm |= p
 		}
 	}
-	mapping, err := m.mapBuffer(g, object.buffer, args.Address, args.Offset, args.Size, perm)
+	mapping, err := m.newMapping(g, object.buffer, args.Address, args.Offset, args.Size, perm)
+	if err == nil {
+		err = m.mapLate(g, mapping)
+	}
 	if err == nil {
 		object.mappings[args.Address] = mapping
 	}
 	return err
 }
 
-// unmap removes the whole mapping that starts at addr. Linux ignores the size too.
-func (o *gemObject) unmap(g *gpu, addr uint64) error {
+// gemUnmap removes the whole mapping that starts at addr. Linux ignores the size too.
+func (m *Machine) gemUnmap(g *gpu, o *gemObject, addr uint64) error {
 	mapping := o.mappings[addr]
 	if mapping == nil {
 		return refuse(syscall.ENOENT, "the buffer has no mapping that starts at %#x", addr)
@@ -127,7 +130,6 @@ func (o *gemObject) unmap(g *gpu, addr uint64) error {
 	if mapping.Queues.Load() > 0 {
 		return refuse(syscall.EBUSY, "a queue uses the mapping at %#x", addr)
 	}
-	g.Unmap(mapping)
 	delete(o.mappings, addr)
-	return nil
+	return m.unmapLate(g, mapping, o.buffer)
 }

@@ -29,6 +29,12 @@ func (m *Machine) getVersion(args *kfd.GetVersionArgs) error {
 	return nil
 }
 
+// drmVersion answers as Linux 6.12 does, but gives no names.
+func (*Machine) drmVersion(_ *gpu, args *kfd.DRMVersionArgs) error {
+	*args = kfd.DRMVersionArgs{Major: 3, Minor: 61}
+	return nil
+}
+
 // waitEvents hides the events' ages from the wait if the interface is too old to know of them.
 func (m *Machine) waitEvents(_ *gpu, args *kfd.WaitEventsArgs) error {
 	if m.config.InterfaceMinor < kfd.MinorEventAge {

@@ -21,6 +21,18 @@ const (
 	VAExecutable VAFlags = 1 << 3
 )
 
+// DRMVersionArgs asks a render node for the version of its interface, which is not that of /dev/kfd.
+type DRMVersionArgs struct {
+	_     structs.HostLayout
+	Major int32
+	Minor int32
+	_     int32
+	_     [6]uintptr // room for the driver's names
+}
+
+// Request returns [DRMVersion].
+func (*DRMVersionArgs) Request() Request { return DRMVersion }
+
 // GEMCloseArgs drops a GEM handle, and with it its mappings.
 type GEMCloseArgs struct {
 	_      structs.HostLayout
@@ -51,7 +63,8 @@ type GEMMmapArgs struct {
 // Request returns [GEMMmap].
 func (*GEMMmapArgs) Request() Request { return GEMMmap }
 
-// GEMVAArgs maps or unmaps part of a buffer in the render node's GPU.
+// GEMVAArgs maps or unmaps part of a buffer in the render node's GPU. The ioctl neither waits for
+// the page tables nor flushes the TLB. A later [MapMemoryArgs] that maps anything on that GPU does both.
 type GEMVAArgs struct {
 	_         structs.HostLayout
 	Handle    uint32

@@ -51,6 +51,7 @@ const (
 
 // The ioctls of a render node.
 const (
+	DRMVersion      = dirBoth | typeDRM | 0x00 | Request(unsafe.Sizeof(DRMVersionArgs{}))<<sizeShift
 	GEMClose        = dirWrite | typeDRM | 0x09 | Request(unsafe.Sizeof(GEMCloseArgs{}))<<sizeShift
 	PrimeFDToHandle = dirBoth | typeDRM | 0x2e | Request(unsafe.Sizeof(PrimeFDToHandleArgs{}))<<sizeShift
 	GEMMmap         = dirBoth | typeDRM | 0x41 | Request(unsafe.Sizeof(GEMMmapArgs{}))<<sizeShift
@@ -86,6 +87,7 @@ var requestNames = map[Request]string{
 	AvailableMemory:     "AMDKFD_IOC_AVAILABLE_MEMORY",
 	ExportDMABuf:        "AMDKFD_IOC_EXPORT_DMABUF",
 	RuntimeEnable:       "AMDKFD_IOC_RUNTIME_ENABLE",
+	DRMVersion:          "DRM_IOCTL_VERSION",
 	GEMClose:            "DRM_IOCTL_GEM_CLOSE",
 	PrimeFDToHandle:     "DRM_IOCTL_PRIME_FD_TO_HANDLE",
 	GEMMmap:             "DRM_IOCTL_AMDGPU_GEM_MMAP",

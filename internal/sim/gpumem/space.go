@@ -105,6 +105,14 @@ func (s *Space) Find(addr uint64) *Mapping {
 	return s.find(addr)
 }
 
+// Overlapping returns the mappings that contain any of the size bytes at addr, in order.
+func (s *Space) Overlapping(addr, size uint64) []*Mapping {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	rest := s.mappings[s.search(addr):]
+	return slices.Clone(rest[:sort.Search(len(rest), func(i int) bool { return rest[i].Addr >= addr+size })])
+}
+
 // Len returns the number of mappings.
 func (s *Space) Len() int {
 	s.mu.RLock()

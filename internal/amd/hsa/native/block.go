@@ -111,6 +111,19 @@ func (b *block) grant(devices ...*device) error {
 	return exhausted(err)
 }
 
+// revoke takes b from every GPU, and reports whether that happened, as [undo] does.
+func (b *block) revoke() (done bool, err error) {
+	if len(b.gpuIDs) == 0 {
+		return true, nil
+	}
+	var pin runtime.Pinner
+	defer pin.Unpin()
+	args := kfd.UnmapMemoryArgs{Handle: b.handle, GPUIDs: kfd.Address(&pin, b.gpuIDs), Count: uint32(len(b.gpuIDs))}
+	done, err = undo(b.process.sys, b.process.fd, &args)
+	b.gpuIDs = b.gpuIDs[args.Done:]
+	return done, err
+}
+
 // exportDMABuf returns a new descriptor for b.
 func (b *block) exportDMABuf() (int, error) {
 	args := kfd.ExportDMABufArgs{Handle: b.handle, Flags: unix.O_CLOEXEC | unix.O_RDWR}
@@ -127,16 +140,10 @@ func (b *block) free() error {
 		return nil
 	}
 	p := b.process
+	unmapped, unmapErr := b.revoke()
 	b.process = nil
-	var unmapErr error
-	if len(b.gpuIDs) > 0 {
-		var pin runtime.Pinner
-		defer pin.Unpin()
-		args := kfd.UnmapMemoryArgs{Handle: b.handle, GPUIDs: kfd.Address(&pin, b.gpuIDs), Count: uint32(len(b.gpuIDs))}
-		var done bool
-		if done, unmapErr = undo(p.sys, p.fd, &args); !done {
-			return unmapErr
-		}
+	if !unmapped {
+		return unmapErr
 	}
 	done, err := undo(p.sys, p.fd, &kfd.FreeMemoryArgs{Handle: b.handle})
 	if done {

@@ -21,6 +21,8 @@ type reservation struct {
 	owner     *device
 	devices   []*device
 	ranges    map[int64]*backing // by offset
+	// fence is a page that is mapped only for the side effect: see settle.
+	fence *block
 }
 
 // backing is the memory of one range.
@@ -54,7 +56,19 @@ func (s *session) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, err
 	if err != nil {
 		return nil, fmt.Errorf("reserve %d bytes: %w", size, err)
 	}
-	return &reservation{session: s, addresses: addresses, owner: owner, devices: devices, ranges: map[int64]*backing{}}, nil
+	fence, err := s.allocateFor(kfd.PageSize, residentMemory, devices...)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("reserve %d bytes: %w", size, err), addresses.release())
+	}
+	return &reservation{session: s, addresses: addresses, owner: owner, devices: devices, ranges: map[int64]*backing{}, fence: fence}, nil
+}
+
+// settle returns when the GPUs see what their render nodes have changed, which those do not wait
+// for. When /dev/kfd maps a buffer anew, it waits for the page tables, whose changes are made in
+// order, and then flushes the TLBs.
+func (r *reservation) settle() error {
+	_, err := r.fence.revoke()
+	return errors.Join(err, r.fence.grant(r.devices...))
 }
 
 func (r *reservation) Address() uint64 { return r.addresses.address() }
@@ -132,7 +146,7 @@ func (r *reservation) Protect(offset, size int64, access hal.Access) error {
 			v.mapped = true
 		}
 	}
-	return nil
+	return r.settle()
 }
 
 func (r *reservation) Unmap(offset, size int64) error {
@@ -147,7 +161,7 @@ func (r *reservation) Unmap(offset, size int64) error {
 		_, err := undo(r.session.sys, v.render, &kfd.GEMCloseArgs{Handle: v.handle})
 		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, b.block.free())...)
+	return errors.Join(append(errs, r.settle(), b.block.free())...)
 }
 
 func (r *reservation) Close() error {
@@ -155,5 +169,5 @@ func (r *reservation) Close() error {
 	for offset, b := range r.ranges {
 		errs = append(errs, r.Unmap(offset, b.size))
 	}
-	return errors.Join(append(errs, r.addresses.release())...)
+	return errors.Join(append(errs, r.fence.free(), r.addresses.release())...)
 }

@@ -3,8 +3,10 @@ package rocr
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/base/ffi"
 )
 
@@ -15,6 +17,9 @@ type reservation struct {
 	owner   *gpu
 	rules   []accessRule
 	chunks  map[int64]*chunk // by offset
+	agents  []agent
+	// fence is a page of host memory that is mapped only for the side effect: see settle.
+	fence hsa.Memory
 }
 
 // chunk is the memory of one call of Map.
@@ -30,7 +35,8 @@ func (r *client) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, erro
 	if err := r.require(hal.CapVirtualMemory); err != nil {
 		return nil, err
 	}
-	gpus = append([]int{gpu}, gpus...)
+	// ROCr 7 loses track of memory that it is asked to map twice on one GPU.
+	gpus = slices.Compact(slices.Sorted(slices.Values(append([]int{gpu}, gpus...))))
 	agents, err := r.agentsOf(gpus)
 	if err != nil {
 		return nil, err
@@ -38,15 +44,30 @@ func (r *client) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, erro
 	if err := errors.Join(r.checkPeers(gpu, gpus), r.checkPages(0, size)); err != nil {
 		return nil, err
 	}
-	v := &reservation{span: span{size: size}, session: r.session, owner: r.gpus[gpu], chunks: map[int64]*chunk{}}
+	v := &reservation{span: span{size: size}, session: r.session, owner: r.gpus[gpu], chunks: map[int64]*chunk{}, agents: agents}
 	for _, a := range agents {
 		v.rules = append(v.rules, accessRule{Permission: permitReadWrite, Agent: a})
 	}
 	if err := r.api.reserve.do(ffi.Ref(&v.address), ffi.Int(size), ffi.Arg{}, ffi.Arg{}); err != nil {
 		return nil, fmt.Errorf("reserving %d bytes of addresses: %w", size, err)
 	}
-	v.release = func() error { return r.api.unreserve.do(ffi.Int(v.address), ffi.Int(size)) }
+	unreserve := func() error { return r.api.unreserve.do(ffi.Int(v.address), ffi.Int(size)) }
+	if v.fence, err = r.Allocate(hsa.Request{Pool: hsa.FineHost, GPU: gpu, Size: r.info.PageSize}); err != nil {
+		return nil, errors.Join(err, unreserve())
+	}
+	v.release = func() error { return errors.Join(v.fence.Close(), unreserve()) }
+	if err := v.settle(); err != nil { // This leaves the fence as each later call does.
+		return nil, errors.Join(err, v.Close())
+	}
 	return v, nil
+}
+
+// settle returns when the GPUs see what ROCr has changed through their render nodes, which up to
+// ROCm 7.2 it does not wait for. When /dev/kfd maps a buffer anew, it waits for the page tables,
+// whose changes are made in order, and then flushes the TLBs.
+func (v *reservation) settle() error {
+	s, page := v.session, v.fence.Address()
+	return errors.Join(s.allowAccess(page, []agent{v.owner.nearest.agent}), s.allowAccess(page, v.agents))
 }
 
 func (s *session) checkPages(offset, size int64) error {
@@ -104,11 +125,11 @@ func (v *reservation) Unmap(offset, size int64) error {
 	if err != nil {
 		return err
 	}
-	if err := v.unbind(c); err != nil {
+	if err = v.unbind(c); c.bound {
 		return err
 	}
 	delete(v.chunks, offset)
-	return v.session.api.releasePages.do(ffi.Int(c.pages))
+	return errors.Join(err, v.session.api.releasePages.do(ffi.Int(c.pages)))
 }
 
 func (v *reservation) chunk(offset, size int64) (*chunk, error) {
@@ -128,7 +149,11 @@ func (v *reservation) bind(c *chunk) error {
 		return err
 	}
 	c.bound = true
-	if err := api.open.do(ffi.Int(c.address), ffi.Int(c.size), ffi.Slice(v.rules), ffi.Int(len(v.rules))); err != nil {
+	err := api.open.do(ffi.Int(c.address), ffi.Int(c.size), ffi.Slice(v.rules), ffi.Int(len(v.rules)))
+	if err == nil {
+		err = v.settle()
+	}
+	if err != nil {
 		return errors.Join(err, v.unbind(c))
 	}
 	return nil
@@ -138,7 +163,9 @@ func (v *reservation) unbind(c *chunk) error {
 	if !c.bound {
 		return nil
 	}
-	err := v.session.api.unbind.do(ffi.Int(c.address), ffi.Int(c.size))
-	c.bound = err != nil
-	return err
+	if err := v.session.api.unbind.do(ffi.Int(c.address), ffi.Int(c.size)); err != nil {
+		return err
+	}
+	c.bound = false
+	return v.settle()
 }

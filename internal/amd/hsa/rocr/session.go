@@ -79,6 +79,7 @@ func (s *session) survey() error {
 	_, err := fs.Stat(kfd.Root(s.sys), "dev/dxg")
 	s.wsl = err == nil
 	s.info = s.describe()
+	s.avoidTimelineHang(machine.GPUs)
 	return nil
 }
 

@@ -31,6 +31,7 @@ MIRROR {
   VALUE(AvailableMemory, AMDKFD_IOC_AVAILABLE_MEMORY)
   VALUE(ExportDMABuf, AMDKFD_IOC_EXPORT_DMABUF)
   VALUE(RuntimeEnable, AMDKFD_IOC_RUNTIME_ENABLE)
+  VALUE(DRMVersion, DRM_IOCTL_VERSION)
   VALUE(GEMClose, DRM_IOCTL_GEM_CLOSE)
   VALUE(PrimeFDToHandle, DRM_IOCTL_PRIME_FD_TO_HANDLE)
   VALUE(GEMMmap, DRM_IOCTL_AMDGPU_GEM_MMAP)
@@ -207,6 +208,8 @@ MIRROR {
   VALUE(InfoVRAMGTT, AMDGPU_INFO_VRAM_GTT)
   VALUE(InfoDevice, AMDGPU_INFO_DEV_INFO)
   VALUE(DeviceFlagAPU, AMDGPU_IDS_FLAGS_FUSION)
+  STRUCT(DRMVersionArgs, drm_version,
+    FIELD(Major, version_major) FIELD(Minor, version_minor))
   STRUCT(GEMCloseArgs, drm_gem_close,
     FIELD(Handle, handle))
   STRUCT(PrimeFDToHandleArgs, drm_prime_handle,
