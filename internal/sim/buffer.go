@@ -27,6 +27,8 @@ type buffer struct {
 	file    hostos.FileID // once it has been a dma-buf
 	charged bool          // it counts against the machine's memory, as an imported one does not
 	refs    int
+	// metadata is known only to this machine, not to those of other processes.
+	metadata []byte
 }
 
 // newBuffer makes a buffer with no references yet. hostAddr is that of a userptr.

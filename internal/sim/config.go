@@ -126,6 +126,9 @@ func (c Config) withDefaults() (Config, error) {
 	return c, nil
 }
 
+// vramIsGTT reports whether a request for VRAM gets GTT.
+func (g GPU) vramIsGTT() bool { return g.APU && g.GTT > g.VRAM }
+
 func (g GPU) check() error {
 	c, err := lookupChip(g.Target)
 	if err != nil {

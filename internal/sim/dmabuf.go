@@ -75,9 +75,24 @@ func (m *Machine) getDMABufInfo(args *kfd.GetDMABufInfoArgs) error {
 	if err != nil {
 		return err
 	}
-	args.Size, args.GPUID, args.MetadataSize = d.size, d.gpu.id, 0
-	args.Flags = d.flags & (kfd.MemVRAM | kfd.MemGTT | kfd.MemPublic)
-	return nil
+	var metadata []byte
+	if b := m.exported[d.file]; b != nil {
+		metadata = b.metadata
+	}
+	room := args.MetadataSize
+	if args.Size, args.MetadataSize = d.size, uint32(len(metadata)); args.MetadataSize > room {
+		return refuse(syscall.EINVAL, "the dma-buf has %d bytes of metadata, and there is room for %d", len(metadata), room)
+	}
+	args.GPUID, args.Flags = d.gpu.id, d.flags&(kfd.MemVRAM|kfd.MemGTT|kfd.MemPublic)
+	if d.gpu.config.vramIsGTT() {
+		args.Flags = kfd.MemGTT
+	}
+	if args.Metadata == 0 || len(metadata) == 0 {
+		return nil
+	}
+	out, err := userSlice[byte](args.Metadata, args.MetadataSize)
+	copy(out, metadata)
+	return err
 }
 
 func (m *Machine) importDMABuf(args *kfd.ImportDMABufArgs) error {

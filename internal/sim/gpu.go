@@ -46,8 +46,8 @@ func newGPUs(config Config) ([]*gpu, error) {
 			return nil, err
 		}
 		vram := c.VRAM
-		if c.APU {
-			vram = max(vram, c.GTT)
+		if c.vramIsGTT() {
+			vram = c.GTT
 		}
 		for partition := range c.Partitions {
 			n := uint32(len(gpus))

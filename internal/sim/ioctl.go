@@ -93,6 +93,7 @@ var handlers = byRequest(
 	onRenderNode((*Machine).primeFDToHandle),
 	onRenderNode((*Machine).gemClose),
 	onRenderNode((*Machine).gemMmap),
+	onRenderNode((*Machine).gemMetadata),
 	onRenderNode((*Machine).gemVA),
 )
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -89,6 +90,21 @@ func (*Machine) gemMmap(g *gpu, args *kfd.GEMMmapArgs) error {
 		args.HandleOrOffset = object.buffer.offset
 	}
 	return err
+}
+
+func (*Machine) gemMetadata(g *gpu, args *kfd.GEMMetadataArgs) error {
+	object, err := g.gemObject(args.Handle)
+	switch {
+	case err != nil:
+		return err
+	case args.Operation == kfd.MetadataGet:
+		args.Size = uint32(copy(args.Data[:], object.buffer.metadata))
+	case args.Operation == kfd.MetadataSet && args.Size <= kfd.MaxMetadataSize:
+		object.buffer.metadata = slices.Clone(args.Data[:args.Size])
+	default:
+		return refuse(syscall.EINVAL, "metadata operation %d of %d bytes", args.Operation, args.Size)
+	}
+	return nil
 }
 
 func (m *Machine) gemVA(g *gpu, args *kfd.GEMVAArgs) error {

@@ -63,6 +63,28 @@ type GEMMmapArgs struct {
 // Request returns [GEMMmap].
 func (*GEMMmapArgs) Request() Request { return GEMMmap }
 
+// MaxMetadataSize is the most bytes of metadata that a buffer can have.
+const MaxMetadataSize = 256
+
+// The operations of [GEMMetadataArgs].
+const (
+	MetadataSet = 1
+	MetadataGet = 2
+)
+
+// GEMMetadataArgs sets or gets the bytes by which a graphics driver describes a buffer to importers.
+type GEMMetadataArgs struct {
+	_         structs.HostLayout
+	Handle    uint32
+	Operation uint32
+	_         [2]uint64
+	Size      uint32
+	Data      [MaxMetadataSize]byte
+}
+
+// Request returns [GEMMetadata].
+func (*GEMMetadataArgs) Request() Request { return GEMMetadata }
+
 // GEMVAArgs maps or unmaps part of a buffer in the render node's GPU. The ioctl neither waits for
 // the page tables nor flushes the TLB. A later [MapMemoryArgs] that maps anything on that GPU does both.
 type GEMVAArgs struct {

@@ -88,8 +88,8 @@ func (*UnmapMemoryArgs) Request() Request { return UnmapMemory }
 type GetDMABufInfoArgs struct {
 	_            structs.HostLayout
 	Size         uint64
-	Metadata     uint64
-	MetadataSize uint32
+	Metadata     uint64 // address, or 0
+	MetadataSize uint32 // in: the room, which must suffice even with no address. Out: the size
 	GPUID        uint32
 	Flags        MemFlags
 	FD           uint32

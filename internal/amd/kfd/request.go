@@ -56,6 +56,7 @@ const (
 	PrimeFDToHandle = dirBoth | typeDRM | 0x2e | Request(unsafe.Sizeof(PrimeFDToHandleArgs{}))<<sizeShift
 	GEMMmap         = dirBoth | typeDRM | 0x41 | Request(unsafe.Sizeof(GEMMmapArgs{}))<<sizeShift
 	GPUInfo         = dirWrite | typeDRM | 0x45 | Request(unsafe.Sizeof(GPUInfoArgs{}))<<sizeShift
+	GEMMetadata     = dirBoth | typeDRM | 0x46 | Request(unsafe.Sizeof(GEMMetadataArgs{}))<<sizeShift
 	GEMVA           = dirWrite | typeDRM | 0x48 | Request(unsafe.Sizeof(GEMVAArgs{}))<<sizeShift
 )
 
@@ -92,6 +93,7 @@ var requestNames = map[Request]string{
 	PrimeFDToHandle:     "DRM_IOCTL_PRIME_FD_TO_HANDLE",
 	GEMMmap:             "DRM_IOCTL_AMDGPU_GEM_MMAP",
 	GPUInfo:             "DRM_IOCTL_AMDGPU_INFO",
+	GEMMetadata:         "DRM_IOCTL_AMDGPU_GEM_METADATA",
 	GEMVA:               "DRM_IOCTL_AMDGPU_GEM_VA",
 }
 

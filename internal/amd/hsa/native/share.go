@@ -49,17 +49,18 @@ func (s *session) ImportIPC(token []byte, gpus []int) (hsa.Memory, error) {
 
 // ImportDMABuf maps the buffer on those of gpus that can reach its owner.
 func (s *session) ImportDMABuf(fd int, gpus []int) (hsa.Memory, error) {
-	info := kfd.GetDMABufInfoArgs{FD: uint32(fd)}
+	info := kfd.GetDMABufInfoArgs{FD: uint32(fd), MetadataSize: kfd.MaxMetadataSize}
 	if err := kfd.Call(s.sys, s.fd, &info); errors.Is(err, unix.EBADF) || errors.Is(err, unix.EINVAL) {
 		return nil, fmt.Errorf("%w: descriptor %d is not a dma-buf of an AMD GPU (%w)", hal.ErrInvalidArgument, fd, err)
 	} else if err != nil {
 		return nil, err
 	}
 	m := &memory{session: s, size: int64(info.Size), gpu: -1}
-	if info.Flags&kfd.MemVRAM != 0 {
-		if m.gpu = s.indexOf(info.GPUID); m.gpu < 0 {
-			return nil, fmt.Errorf("%w: the dma-buf is in the memory of a GPU that is not visible here", hal.ErrNotFound)
-		}
+	switch owner, inVRAM := s.indexOf(info.GPUID), info.Flags&kfd.MemVRAM != 0; {
+	case inVRAM && owner < 0:
+		return nil, fmt.Errorf("%w: the dma-buf is in the memory of a GPU that is not visible here", hal.ErrNotFound)
+	case inVRAM, owner >= 0 && s.gpus[owner].Unified: // Linux gives an APU GTT when asked for VRAM.
+		m.gpu = owner
 	}
 	if near := slices.DeleteFunc(slices.Clone(gpus), func(gpu int) bool { return gpu >= 0 && !s.reaches(gpu, m.gpu) }); len(near) > 0 {
 		gpus = near

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/hsatest"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 )
@@ -50,4 +51,14 @@ func TestSharedHostMemoryStaysMappedForTheHost(t *testing.T) {
 	assert.Equal(t, -1, imported.GPU())
 	assert.NoError(t, shared.Close())
 	assert.NoError(t, imported.Close())
+}
+
+func TestImportsADMABufWithMetadata(t *testing.T) {
+	machine := newMachine(t, machineOf(sim.GPU{Target: "gfx942"}))
+	hsatest.DMABufComesBack(t, open(t, machine), machine, kfd.MaxMetadataSize)
+}
+
+func TestAnAPUsMemoryComesBackAsItsOwn(t *testing.T) {
+	machine := newMachine(t, machineOf(sim.GPU{Target: "gfx1100", APU: true, VRAM: 512 << 20}))
+	hsatest.DMABufComesBack(t, open(t, machine), machine, 0)
 }

@@ -36,6 +36,7 @@ MIRROR {
   VALUE(PrimeFDToHandle, DRM_IOCTL_PRIME_FD_TO_HANDLE)
   VALUE(GEMMmap, DRM_IOCTL_AMDGPU_GEM_MMAP)
   VALUE(GPUInfo, DRM_IOCTL_AMDGPU_INFO)
+  VALUE(GEMMetadata, DRM_IOCTL_AMDGPU_GEM_METADATA)
   VALUE(GEMVA, DRM_IOCTL_AMDGPU_GEM_VA)
   VALUE(dirWrite, _IOC(_IOC_WRITE, 0, 0, 0))
   VALUE(dirRead, _IOC(_IOC_READ, 0, 0, 0))
@@ -216,6 +217,11 @@ MIRROR {
     FIELD(Handle, handle) FIELD(Flags, flags) FIELD(FD, fd))
   STRUCT(GEMMmapArgs, drm_amdgpu_gem_mmap,
     FIELD(HandleOrOffset, out.addr_ptr))
+  VALUE(MaxMetadataSize, sizeof(drm_amdgpu_gem_metadata{}.data.data))
+  VALUE(MetadataSet, AMDGPU_GEM_METADATA_OP_SET_METADATA)
+  VALUE(MetadataGet, AMDGPU_GEM_METADATA_OP_GET_METADATA)
+  STRUCT(GEMMetadataArgs, drm_amdgpu_gem_metadata,
+    FIELD(Handle, handle) FIELD(Operation, op) FIELD(Size, data.data_size_bytes) FIELD(Data, data.data))
   STRUCT(GEMVAArgs, drm_amdgpu_gem_va,
     FIELD(Handle, handle) FIELD(Operation, operation) FIELD(Flags, flags) FIELD(Address, va_address)
     FIELD(Offset, offset_in_bo) FIELD(Size, map_size))
