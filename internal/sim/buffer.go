@@ -129,6 +129,7 @@ func (m *Machine) newMapping(g *gpu, b *buffer, addr, offset, size uint64, perm 
 	case b.flags&kfd.MemVRAM != 0 && !g.reaches(b.gpu, m.config):
 		return nil, refuse(syscall.EINVAL, "GPU %#x cannot reach the VRAM of GPU %#x", g.id, b.gpu.id)
 	}
+	m.forgetSVM(addr, size)
 	mapping := &gpumem.Mapping{Addr: addr, Size: size, Memory: b.memory, Offset: offset, Perm: perm}
 	switch {
 	case b.flags&(kfd.MemUncached|registerFlags) != 0:

@@ -34,6 +34,9 @@ type Config struct {
 	// InterfaceMinor is the minor version of the kernel's interface, which lacks what came
 	// later. The default is 16.
 	InterfaceMinor uint32
+	// SVM offers shared virtual memory, as most kernels do. It is not the default because a machine
+	// does not see munmap: a GPU that touches a range after that crashes the process.
+	SVM bool
 	// Nodes overrides device nodes, by path. Any other is root:render 0660, and can be opened.
 	Nodes map[string]Node
 

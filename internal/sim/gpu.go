@@ -36,6 +36,7 @@ type gpu struct {
 	gemHandles map[uint32]*gemObject
 	lastGEM    uint32
 	late       lateChanges
+	svm        []*svmRange // sorted
 }
 
 func newGPUs(config Config) ([]*gpu, error) {

@@ -76,6 +76,7 @@ var handlers = byRequest(
 	onKFD((*Machine).exportDMABuf),
 	onKFD((*Machine).getDMABufInfo),
 	onKFD((*Machine).importDMABuf),
+	handler{kfd.SVM, (*Machine).svm},
 
 	onKFD((*Machine).createQueue),
 	onKFD((*Machine).destroyQueue),

@@ -56,6 +56,10 @@ func (m *Machine) allocMemory(args *kfd.AllocMemoryArgs) error {
 		return refuse(syscall.EINVAL, "the virtual GPU has no double mapping, which only chips before gfx9 need")
 	}
 	size := (args.Size + kfd.PageSize - 1) &^ (kfd.PageSize - 1)
+	m.forgetSVM(args.Address, size)
+	if flags&kfd.MemUserPtr != 0 && len(g.svmWithin(args.MmapOffset, size)) > 0 {
+		return refuse(syscall.EADDRINUSE, "some of the %d bytes at %#x are shared virtual memory", size, args.MmapOffset)
+	}
 	b, err := m.newBuffer(g, size, flags, args.MmapOffset)
 	if err != nil {
 		return err

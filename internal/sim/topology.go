@@ -107,6 +107,9 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	if !g.config.NoDebugFirmware && config.InterfaceMinor >= kfd.MinorDebugger {
 		capability |= kfd.CapDebugFirmware
 	}
+	if config.SVM && config.InterfaceMinor >= kfd.MinorSVM {
+		capability |= kfd.CapSVM
+	}
 	if b.ECCEnabled {
 		capability |= kfd.CapSRAMECC
 	}

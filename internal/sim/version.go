@@ -9,6 +9,7 @@ import (
 // firstMinor holds the ioctls that an older interface lacks. Such a Linux does take GEMVA, but loses
 // the mapping when it next moves the buffer, so the virtual GPU refuses that too.
 var firstMinor = map[kfd.Request]uint32{
+	kfd.SVM:             kfd.MinorSVM,
 	kfd.SetXNACKMode:    kfd.MinorSVM,
 	kfd.AvailableMemory: kfd.MinorAvailableMemory,
 	kfd.ExportDMABuf:    kfd.MinorExportDMABuf,

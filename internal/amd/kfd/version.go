@@ -2,7 +2,7 @@ package kfd
 
 // The minor versions of the interface that brought a feature, from the history in kfd_ioctl.h.
 const (
-	MinorSVM             = 5  // and [SetXNACKMode]
+	MinorSVM             = 5  // [SVM] and [SetXNACKMode]
 	MinorAvailableMemory = 9  // [AvailableMemory]
 	MinorExportDMABuf    = 12 // [ExportDMABuf]
 	MinorDebugger        = 13 // [RuntimeEnable] and [CapDebugFirmware]

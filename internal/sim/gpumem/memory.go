@@ -91,6 +91,11 @@ func (m *Memory) Soil(seed uint64) {
 	m.shared.Store(false)
 }
 
+// Borrows reports whether the memory is the process's own, and holds any of the size bytes at addr.
+func (m *Memory) Borrows(addr, size uint64) bool {
+	return m.borrowed && m.host < addr+size && addr < m.host+m.size
+}
+
 // Size returns the number of bytes.
 func (m *Memory) Size() uint64 { return m.size }
 

@@ -93,34 +93,6 @@ func (s *session) Available(gpu int) (int64, error) {
 	return min(int64(args.Available), d.Memory), nil
 }
 
-func (s *session) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
-	devices, err := s.accessors(gpus, -1)
-	if err != nil {
-		return nil, err
-	}
-	if len(host) == 0 || len(devices) == 0 {
-		return nil, fmt.Errorf("%w: %d bytes to pin for %d GPUs", hal.ErrInvalidArgument, len(host), len(devices))
-	}
-	kind := hostMemory
-	if flags&(hal.Uncached|hal.IOMemory) != 0 {
-		kind = uncachedMemory
-	}
-	// The GPU gets addresses of its own, as two pinned ranges may share a page of the host's.
-	start := addressOf(&host[0])
-	m := &memory{session: s, offset: start % kfd.PageSize, size: int64(len(host)), host: host, gpu: -1}
-	addresses, err := reserve(m.offset+uint64(len(host)), kfd.PageSize)
-	if err == nil {
-		m.block, _, err = s.register(addresses, devices[0], kind, start-m.offset)
-	}
-	if err == nil {
-		m.block, err = m.block.grantOrFree(devices...)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("pin %d bytes at %#x: %w", len(host), start, err)
-	}
-	return m, nil
-}
-
 func (m *memory) Address() uint64 { return m.block.address() + m.offset }
 
 func (m *memory) Size() int64 { return m.size }

@@ -97,12 +97,8 @@ func Release(sys kfd.System) error {
 func (p *process) join(gpus []discovery.GPU) ([]*device, *monitor, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fd < 0 {
-		fd, err := p.sys.Open(kfd.DevicePath)
-		if err != nil {
-			return nil, nil, err
-		}
-		p.fd = fd
+	if err := p.openDriver(); err != nil {
+		return nil, nil, err
 	}
 	devices := make([]*device, len(gpus))
 	for i, g := range gpus {
@@ -124,6 +120,18 @@ func (p *process) join(gpus []discovery.GPU) ([]*device, *monitor, error) {
 	p.shared.watchDevices(slices.Clone(p.acquired))
 	p.sessions++
 	return devices, p.shared, nil
+}
+
+// openDriver sets p.fd, once. It needs mu.
+func (p *process) openDriver() error {
+	if p.fd >= 0 {
+		return nil
+	}
+	fd, err := p.sys.Open(kfd.DevicePath)
+	if err == nil {
+		p.fd = fd
+	}
+	return err
 }
 
 // leave ends a session.

@@ -1,10 +1,14 @@
 package rocr
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/base/raw"
@@ -22,6 +26,12 @@ func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory
 	if info, ok := r.locate(raw.Address(host)); ok && info.Type == pointerAllocated && r.isCPU(info.Owner) {
 		return r.adoptPinned(host, flags, gpus)
 	}
+	if ids := r.driverIDs(gpus); r.info.SVM && !slices.Contains(ids, 0) {
+		// The kernel refuses pages that other code, such as HIP, has made shared virtual memory.
+		if m, err := r.pinDirectly(host, flags, ids); !errors.Is(err, syscall.EADDRINUSE) {
+			return m, err
+		}
+	}
 	// The pool lends its attributes.
 	like := r.gpus[gpus[0]].nearest.fine
 	if flags&(hal.Uncached|hal.IOMemory) != 0 {
@@ -32,6 +42,33 @@ func (r *client) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory
 		return nil, fmt.Errorf("pinning %d bytes: %w", len(host), err)
 	}
 	return m, nil
+}
+
+func (s *session) driverIDs(gpus []int) []uint32 {
+	ids := make([]uint32, len(gpus))
+	for i, gpu := range gpus {
+		ids[i] = s.gpus[gpu].DriverID
+	}
+	return ids
+}
+
+// pinDirectly is for a kernel with shared virtual memory, where ROCr would register the pages as
+// that. Nothing but munmap undoes such a registration, and Go never unmaps its heap. Each time
+// that Go gave one of those pages back, the kernel would pause all of the process's queues.
+func (s *session) pinDirectly(host []byte, flags hal.MemoryFlags, gpuIDs []uint32) (hsa.Memory, error) {
+	pinned, err := native.PinBeside(s.sys, host, flags, gpuIDs)
+	if errors.Is(err, syscall.EFAULT) {
+		return nil, unpinnable(err)
+	} else if err != nil {
+		return nil, err
+	}
+	m := s.newMemory(pinned.Address(), pinned.Size(), hostMemory, pinned.Close)
+	m.bytes = host
+	return m, nil
+}
+
+func unpinnable(cause error) error {
+	return fmt.Errorf("%w: the memory must be writable, and within the limit on pinned memory: %w", hal.ErrInvalidArgument, cause)
 }
 
 func (s *session) lock(host []byte, agents []agent, like pool) (*memory, error) {
@@ -50,7 +87,7 @@ func (s *session) lock(host []byte, agents []agent, like pool) (*memory, error) 
 	if err != nil {
 		forget()
 		if !statusOutOfResources.is(err) {
-			err = fmt.Errorf("%w: the memory must be writable, and within the limit on pinned memory: %w", hal.ErrInvalidArgument, err)
+			err = unpinnable(err)
 		}
 		return nil, err
 	}
