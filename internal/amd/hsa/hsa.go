@@ -46,8 +46,8 @@ type Runtime interface {
 	// interrupts may be given to Wait; the others are cheap.
 	NewSignal(initial int64, interrupts bool) (Signal, error)
 	// Wait blocks, using no CPU, until one of the conditions holds. It may
-	// return early, so callers check and call again. All but the first
-	// condition may be noticed some tens of milliseconds late.
+	// return early, so callers check and call again. Only the first signal may
+	// be one that a GPU changes; the others change by [Signal.Store].
 	Wait(conditions []Below) error
 	// NewQueue creates an AQL queue whose scratch memory the runtime manages.
 	NewQueue(QueueConfig) (Queue, error)

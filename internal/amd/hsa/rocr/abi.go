@@ -2,7 +2,7 @@ package rocr
 
 import "structs"
 
-// This file mirrors hsa.h and hsa_ext_amd.h.
+// This file mirrors hsa.h, hsa_ext_amd.h and dlfcn.h.
 
 // The handles, each a struct of one 64-bit word.
 type (
@@ -96,6 +96,8 @@ const (
 
 	pointerUnknown   = 0
 	pointerAllocated = 1
+	pointerReserved  = 5
+	pointerMapped    = 6
 )
 
 // The values of arguments.
@@ -115,6 +117,9 @@ const (
 
 	profileFull     = 1
 	roundingDefault = 0
+
+	bindLazily   = 1
+	onlyIfLoaded = 4
 )
 
 // The types of a [systemEvent], and the bits of its reason.

@@ -23,15 +23,32 @@ func (r *client) Adopt(address uint64, size int64) (hsa.Memory, error) {
 	if !ok || offset >= info.Bytes || owner < 0 && !r.isCPU(info.Owner) {
 		return nil, fmt.Errorf("%w: ROCr knows no memory of the host or a visible GPU at %#x", hal.ErrNotFound, address)
 	}
-	if left := info.Bytes - offset; uint64(size) > left {
+	if info.Type == pointerMapped {
+		if err := r.checkMapped(address, uint64(size), info); err != nil {
+			return nil, err
+		}
+	} else if left := info.Bytes - offset; uint64(size) > left {
 		return nil, fmt.Errorf("%w: %d bytes at %#x, where the allocation has %d left", hal.ErrOutOfRange, size, address, left)
 	}
 	m := r.newMemory(info.AgentBase+offset, size, owner, func() error { return nil })
 	m.foreign = &info
-	if owner == hostMemory && info.HostBase != 0 {
+	if owner == hostMemory && info.HostBase != 0 && info.Type != pointerMapped { // The host may lack access to a mapping.
 		m.bytes = ffi.Array[byte](uintptr(info.HostBase+offset), int(size))
 	}
 	return m, nil
+}
+
+// checkMapped checks that a range of a reservation, which starts in the mapping first, has no hole
+// and one owner. ROCr gives a mapping's size but not its start, so the range is sampled, and a hole
+// smaller than both blockSize and the mapping before it can be missed.
+func (s *session) checkMapped(address, size uint64, first pointerInfo) error {
+	for offset, info := uint64(0), first; offset < size-1; {
+		offset = min(offset+min(info.Bytes, blockSize), size-1)
+		if info, _ = s.locate(address + offset); info.Type != pointerMapped || info.Owner != first.Owner {
+			return fmt.Errorf("%w: %d bytes at %#x, where the mapped memory ends before %#x", hal.ErrOutOfRange, size, address, address+offset)
+		}
+	}
+	return nil
 }
 
 // widenAccess adds agents to those that can access other code's allocation, and takes none away.

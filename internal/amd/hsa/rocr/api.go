@@ -22,14 +22,14 @@ type api struct {
 	allocate, free, allowAccess, lock, unlock, pointerInfo, copy     entry
 	importDMABuf, releaseDMABuf                                      entry
 	createSignal, destroySignal, storeSignal, dispatchTime           entry
-	waitOne, waitAny                                                 entry
+	waitOne                                                          entry
 	createQueue, stopQueue, destroyQueue, setPriority, setMask, time entry
 	createReader, destroyReader                                      entry
 	createModule, loadModule, freezeModule, destroyModule            entry
 	findSymbol, symbolInfo                                           entry
 
 	// Older releases lack these.
-	exportDMABuf, waitAll                                             entry
+	exportDMABuf                                                      entry
 	reserve, unreserve, createPages, releasePages, bind, unbind, open entry
 }
 
@@ -70,7 +70,6 @@ func resolve(lib ffi.Library) (*api, error) {
 		destroySignal: required("hsa_signal_destroy"),
 		storeSignal:   required("hsa_signal_store_screlease"),
 		waitOne:       required("hsa_signal_wait_scacquire"),
-		waitAny:       required("hsa_amd_signal_wait_any"),
 		dispatchTime:  required("hsa_amd_profiling_get_dispatch_time"),
 		createQueue:   required("hsa_queue_create"),
 		stopQueue:     required("hsa_queue_inactivate"),
@@ -88,7 +87,6 @@ func resolve(lib ffi.Library) (*api, error) {
 		symbolInfo:    required("hsa_executable_symbol_get_info"),
 
 		exportDMABuf: optional("hsa_amd_portable_export_dmabuf"),
-		waitAll:      optional("hsa_amd_signal_wait_all"),
 		reserve:      optional("hsa_amd_vmem_address_reserve"),
 		unreserve:    optional("hsa_amd_vmem_address_free"),
 		createPages:  optional("hsa_amd_vmem_handle_create"),

@@ -3,9 +3,12 @@ package rocr_test
 import (
 	"io/fs"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,6 +32,8 @@ func TestContract(t *testing.T) {
 		{testenv.ROCr6, "gfx90a", false},
 		{testenv.ROCr6, "gfx942", true},
 		{testenv.ROCr6, "gfx1100", false},
+		{testenv.ROCr7, "gfx942", false},
+		{testenv.ROCr7, "gfx1100", true},
 	} {
 		t.Run(tc.version+" "+tc.target, func(t *testing.T) {
 			gpu := sim.GPU{Target: tc.target, LargeBAR: tc.largeBAR}
@@ -53,6 +58,59 @@ func TestItOpensAgainAndAgain(t *testing.T) {
 	})
 }
 
+// On these machines, ROCr cannot shut down from ROCm 6.4 on.
+func TestItOpensAgainWhereTheKernelCannotDebug(t *testing.T) {
+	sound := sim.GPU{Target: "gfx90a"}
+	for name, config := range map[string]sim.Config{
+		"old kernel":          {GPUs: []sim.GPU{sound}, InterfaceMinor: 11},
+		"old firmware":        {GPUs: []sim.GPU{{Target: "gfx90a", NoDebugFirmware: true}}},
+		"hidden old firmware": {GPUs: []sim.GPU{sound, {Target: "gfx90a", NoDebugFirmware: true}}},
+		"NPU":                 {GPUs: []sim.GPU{sound}, NPU: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onModern(t, config, func(t *testing.T, r rig) {
+				for range 3 {
+					rt := r.open(t)
+					require.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil))
+					require.NoError(t, rt.Close())
+				}
+			}, "ROCR_VISIBLE_DEVICES=0")
+		})
+	}
+}
+
+// Linux 6.11 and later refuse a save area of another size than they work out themselves.
+func TestARefusedQueueIsNotALackOfMemory(t *testing.T) {
+	var refuse atomic.Bool
+	config := gpus(1)
+	config.Intercept = func(req kfd.Request, _ unsafe.Pointer, next func() error) error {
+		if req.Canonical() == kfd.CreateQueue && refuse.Load() {
+			return syscall.EINVAL
+		}
+		return next()
+	}
+	// Debian builds ROCr 7 with assertions, and one of them ends the process here.
+	for name, use := range map[string]func(*testing.T, hsa.Runtime) error{
+		"ours": func(_ *testing.T, rt hsa.Runtime) error {
+			_, err := rt.NewQueue(hsa.QueueConfig{Packets: 64})
+			return err
+		},
+		"ROCr's own, to load code": func(_ *testing.T, rt hsa.Runtime) error { return hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onThese(t, beforeROCr7, config, func(t *testing.T, r rig) {
+				rt := r.open(t)
+				refuse.Store(true)
+				err := use(t, rt)
+				refuse.Store(false)
+				require.ErrorContains(t, err, "save area")
+				assert.NotErrorIs(t, err, hal.ErrOutOfMemory)
+				assert.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil))
+			})
+		})
+	}
+}
+
 func TestRuntimesComeAndGoBesideEachOther(t *testing.T) {
 	onEach(t, gpus(1), func(t *testing.T, r rig) {
 		var users sync.WaitGroup
@@ -72,7 +130,7 @@ func TestRuntimesComeAndGoBesideEachOther(t *testing.T) {
 }
 
 func TestCallsThatROCrDoesNotLockTakeTurns(t *testing.T) {
-	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+	onModern(t, gpus(1), func(t *testing.T, r rig) {
 		rt := r.open(t)
 		var running sync.Map
 		rocr.Around(rt, func(function string) func() {
@@ -151,6 +209,7 @@ func TestGPUsAreThoseOfTheSurvey(t *testing.T) {
 		}
 	}
 	t.Run("mixed", func(t *testing.T) { on(t, testenv.ROCr6, mixed, check(4)) })
+	t.Run("mixed,"+testenv.ROCr7, func(t *testing.T) { on(t, testenv.ROCr7, mixed, check(4)) })
 	t.Run("masked", func(t *testing.T) { onEach(t, gpus(3), check(2), "ROCR_VISIBLE_DEVICES=2,0") })
 	t.Run("overridden", func(t *testing.T) {
 		onEach(t, sim.Config{GPUs: []sim.GPU{{Target: "gfx1032"}}}, check(1), "HSA_OVERRIDE_GFX_VERSION=10.3.0")
@@ -187,6 +246,15 @@ func TestInfoSaysWhatAVersionLacks(t *testing.T) {
 			assert.Equal(t, map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"}, info.Missing)
 			assert.True(t, info.CodeObjectV6)
 			assert.False(t, info.GenericTargets)
+		})
+	})
+	t.Run(testenv.ROCr7, func(t *testing.T) {
+		on(t, testenv.ROCr7, sim.Config{GPUs: []sim.GPU{{Target: "gfx1100"}}}, func(t *testing.T, r rig) {
+			info := r.open(t).Info()
+			assert.Regexp(t, `^ROCr 1\.\d+\.\d+$`, info.Name)
+			assert.Equal(t, map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"}, info.Missing)
+			assert.True(t, info.CodeObjectV6)
+			assert.True(t, info.GenericTargets)
 		})
 	})
 }

@@ -3,6 +3,7 @@ package rocr
 import (
 	"github.com/ebitengine/purego"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
@@ -21,13 +22,24 @@ func ListAgentsAndPools(rt hsa.Runtime) (int, error) {
 // IgnorePoolFlags makes rt behave as on a ROCr that puts all device memory in its shared blocks.
 func IgnorePoolFlags(rt hsa.Runtime) { rt.(*client).poolFlags = false }
 
-// WaitAsFrom64 makes rt wait as on the ROCr of ROCm 6.4, where a wait for several signals can
-// end the process. Here it would too.
-func WaitAsFrom64(rt hsa.Runtime) {
+// DescribeReservationsAsROCm70 makes rt's ROCr 6.3 give a reservation the type that it got in ROCm
+// 7.0, and go on naming a CPU as its owner.
+func DescribeReservationsAsROCm70(rt hsa.Runtime) {
 	s := rt.(*client).session
-	api := *s.api
-	api.waitAny.Func = ffi.Process.Func("abort")
-	s.api, s.napping = &api, true
+	api, inner := *s.api, s.api.pointerInfo
+	api.pointerInfo.Func = ffi.Func(purego.NewCallback(func(address, answer, a, b, c uintptr) uintptr {
+		result := inner.Call(ffi.Int(address), ffi.Int(answer), ffi.Int(a), ffi.Int(b), ffi.Int(c))
+		if info := ffi.At[pointerInfo](answer); info.Type == pointerUnknown && info.Bytes > 0 {
+			info.Type = pointerReserved
+		}
+		return result
+	}))
+	s.api = &api
+}
+
+// StopQueue returns the fault of a queue that ROCr stops with a status.
+func StopQueue(rt hsa.Runtime, s uint32) *hal.FaultError {
+	return rt.(*client).api.queueFault(status(s))
 }
 
 // NameNPUs makes rt's ROCr give an NPU the UUID of later releases, where 6.3 refuses to give one.

@@ -2,6 +2,7 @@ package rocr
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -98,21 +99,39 @@ func (f *faults) tell(r *client, handler func(int, *hal.FaultError)) {
 // onEvent is called by ROCr with the address of an hsa_amd_event_t.
 func (s *session) onEvent(address uintptr) {
 	event := ffi.At[systemEvent](address)
-	gpu := s.indexOf(event.Agent)
+	var fault hal.FaultError
 	switch event.Type {
 	case eventMemoryFault:
-		s.faults.record(gpu, hal.FaultError{Kind: hal.FaultMemory, Address: event.Address, Detail: faultReasons(event.Reason)})
+		fault = hal.FaultError{Kind: hal.FaultMemory, Address: event.Address, Detail: faultReasons(event.Reason)}
+		fault.AddressUnknown = event.Address == 0 && event.Reason&faultOfHardware != 0
 	case eventReset:
-		detail := "the GPU was reset after a hang"
+		fault = hal.FaultError{Kind: hal.FaultQueue, Detail: "the GPU was reset after a hang"}
 		if ffi.At[resetEvent](address).Cause&resetECC != 0 {
-			detail = "the GPU was reset after an ECC error"
+			fault.Detail = "the GPU was reset after an ECC error"
 		}
-		s.faults.record(gpu, hal.FaultError{Kind: hal.FaultQueue, Detail: detail})
+	default:
+		return // The other events announce a shutdown, or a failure that its call returns as well.
 	}
-	// The other events announce a shutdown, or a failure that its call returns as well.
+	gpu := s.indexOf(event.Agent)
+	// Linux tells of the failure of any GPU, also one that ROCR_VISIBLE_DEVICES hides.
+	if gpu < 0 && (event.Type == eventReset || fault.AddressUnknown) {
+		slog.Warn("a hidden GPU failed, and ROCr will not report the next such failure of any GPU", "cause", fault.Detail)
+		return
+	}
+	s.faults.record(gpu, fault)
 }
 
+// faultOfHardware holds the reasons for a memory fault that no access caused.
+const faultOfHardware = faultDRAMECC | faultSRAMECC | faultHang
+
 func faultReasons(mask uint32) string {
+	if mask&faultNotPresent != 0 {
+		// Linux also says which permission the access needed, as if the page lacked only that.
+		mask &^= faultReadOnly | faultNoExecute
+	}
+	if mask&faultOfHardware != 0 {
+		mask &^= faultImprecise // There is no address to doubt.
+	}
 	reasons := map[uint32]string{
 		faultNotPresent: "the page is not mapped",
 		faultReadOnly:   "the page is read-only",
@@ -140,7 +159,7 @@ func (a *api) queueFault(s status) *hal.FaultError {
 	fault := &hal.FaultError{Kind: hal.FaultQueue, Detail: a.createQueue.explain(s)}
 	switch s {
 	case statusMemoryFault, statusApertureViolation:
-		fault.Kind = hal.FaultMemory
+		fault.Kind, fault.AddressUnknown = hal.FaultMemory, true
 	case statusIllegalInstruction:
 		fault.Kind = hal.FaultInstruction
 	case statusException:

@@ -2,6 +2,7 @@ package rocr_test
 
 import (
 	"io"
+	"log"
 	"math"
 	"sync/atomic"
 	"testing"
@@ -14,10 +15,13 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/hsa/hsatest"
+	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/internal/sim"
 )
 
 const unmapped = 0x7e57_0000_0000
@@ -58,7 +62,7 @@ func TestAQueueWithAMemoryViolationCloses(t *testing.T) {
 		}
 		return next()
 	}
-	on(t, testenv.ROCr6, config, func(t *testing.T, r rig) {
+	onModern(t, config, func(t *testing.T, r rig) {
 		rt := r.open(t)
 		q := own(rt.NewQueue(hsa.QueueConfig{Packets: 64}))(t)
 		header := ffi.At[kfd.SaveAreaHeader](uintptr(saveArea.Load()))
@@ -74,58 +78,130 @@ func TestAQueueWithAMemoryViolationCloses(t *testing.T) {
 	})
 }
 
-// The virtual GPU never resets, so this answers ROCr's wait as Linux would.
-func TestAResetLosesTheDevice(t *testing.T) {
-	var resetEvent, gpuID atomic.Uint32
-	var answered atomic.Bool
-	reset := make(chan struct{})
-	config := gpus(1)
-	config.Intercept = func(req kfd.Request, arg unsafe.Pointer, next func() error) error {
-		if req == kfd.WaitEvents {
-			wait := (*kfd.WaitEventsArgs)(arg)
-			events := ffi.Array[kfd.EventData](uintptr(wait.Events), int(wait.Count))
-			for i := range events {
-				if id := resetEvent.Load(); id != 0 && events[i].EventID == id && !answered.Swap(true) {
-					<-reset
-					// kfd_hsa_hw_exception_data: the type and cause are 0, memory is lost, and the GPU.
-					events[i].Payload[0], events[i].Payload[1] = 0, 1|uint64(gpuID.Load())<<32
-					wait.Result = kfd.WaitComplete
-					return nil
-				}
+// failure makes up one report of Linux, for what the virtual GPU never does.
+type failure struct {
+	event   kfd.EventType
+	id      atomic.Uint32
+	taken   atomic.Bool
+	payload chan [4]uint64
+}
+
+// failing returns a machine of two GPUs, in which ROCr's wait for an event ends with the payload sent.
+func failing(event kfd.EventType) (sim.Config, *failure) {
+	config, f := gpus(2), &failure{event: event, payload: make(chan [4]uint64)}
+	config.Intercept = f.intercept
+	return config, f
+}
+
+func (f *failure) intercept(req kfd.Request, arg unsafe.Pointer, next func() error) error {
+	if req == kfd.WaitEvents {
+		wait := (*kfd.WaitEventsArgs)(arg)
+		events := ffi.Array[kfd.EventData](uintptr(wait.Events), int(wait.Count))
+		for i := range events {
+			if id := f.id.Load(); id != 0 && events[i].EventID == id && !f.taken.Swap(true) {
+				events[i].Payload, wait.Result = <-f.payload, kfd.WaitComplete
+				return nil
 			}
 		}
-		err := next()
-		if req == kfd.CreateEvent && (*kfd.CreateEventArgs)(arg).Type == kfd.EventHWException {
-			resetEvent.Store((*kfd.CreateEventArgs)(arg).EventID)
-		}
-		return err
 	}
-	on(t, testenv.ROCr6, config, func(t *testing.T, r rig) {
-		rt := r.open(t)
-		faults := make(chan *hal.FaultError, 1)
-		rt.OnFault(func(gpu int, fault *hal.FaultError) {
-			assert.Zero(t, gpu)
-			faults <- fault
+	err := next()
+	if req == kfd.CreateEvent && (*kfd.CreateEventArgs)(arg).Type == f.event {
+		f.id.Store((*kfd.CreateEventArgs)(arg).EventID)
+	}
+	return err
+}
+
+// hang is a kfd_hsa_hw_exception_data: the type and cause are 0, memory is lost, and the GPU.
+func hang(gpuID uint32) [4]uint64 { return [4]uint64{0, 1 | uint64(gpuID)<<32} }
+
+// badECC is the kfd_hsa_memory_exception_data of a reset for ECC: imprecise, no address, the GPU, and in SRAM.
+func badECC(gpuID uint32) [4]uint64 { return [4]uint64{0, 1 << 32, 0, uint64(gpuID) | 1<<32} }
+
+// wildStore is that of a store to an unmapped page, which is both not present and read-only.
+func wildStore(gpuID uint32) [4]uint64 { return [4]uint64{1 | 1<<32, 0, unmapped, uint64(gpuID)} }
+
+// nullLoad is that of a load from address 0.
+func nullLoad(gpuID uint32) [4]uint64 { return [4]uint64{1, 0, 0, uint64(gpuID)} }
+
+func TestWhatLinuxReportsLosesTheDevice(t *testing.T) {
+	for name, tc := range map[string]struct {
+		event   kfd.EventType
+		payload func(gpuID uint32) [4]uint64
+		says    string
+	}{
+		"reset":      {kfd.EventHWException, hang, "queue error: the GPU was reset after a hang"},
+		"ECC":        {kfd.EventMemory, badECC, "memory fault: ECC error in SRAM"},
+		"wild store": {kfd.EventMemory, wildStore, "memory fault at address 0x7e5700000000: the page is not mapped"},
+		"null load":  {kfd.EventMemory, nullLoad, "memory fault at address 0x0: the page is not mapped"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config, f := failing(tc.event)
+			onModern(t, config, func(t *testing.T, r rig) {
+				rt := r.open(t)
+				faults := make(chan *hal.FaultError, 1)
+				rt.OnFault(func(gpu int, fault *hal.FaultError) {
+					if gpu == 0 {
+						faults <- fault
+					}
+				})
+				f.payload <- tc.payload(rt.GPUs()[0].DriverID)
+				assert.EqualError(t, <-faults, "device lost: "+tc.says)
+				_, err := rt.NewQueue(hsa.QueueConfig{Packets: 64})
+				assert.ErrorIs(t, err, hal.ErrDeviceLost)
+			})
 		})
-		gpuID.Store(rt.GPUs()[0].DriverID)
-		close(reset)
-		assert.Equal(t, &hal.FaultError{Kind: hal.FaultQueue, Detail: "the GPU was reset after a hang"}, <-faults)
-		_, err := rt.NewQueue(hsa.QueueConfig{Packets: 64})
-		assert.ErrorIs(t, err, hal.ErrDeviceLost)
+	}
+}
+
+func TestAnApertureViolationIsNoNullPointer(t *testing.T) {
+	const apertureViolation = 41 // from hsa_ext_amd.h
+	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+		fault := rocr.StopQueue(r.open(t), apertureViolation)
+		assert.Equal(t, hal.FaultMemory, fault.Kind)
+		assert.NotContains(t, fault.Error(), "0x0")
 	})
+}
+
+// lines is a writer that passes on what it is given.
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func TestAHiddenGPUFailsAlone(t *testing.T) {
+	for name, tc := range map[string]struct {
+		event   kfd.EventType
+		payload func(gpuID uint32) [4]uint64
+	}{"reset": {kfd.EventHWException, hang}, "ECC": {kfd.EventMemory, badECC}} {
+		t.Run(name, func(t *testing.T) {
+			config, f := failing(tc.event)
+			onModern(t, config, func(t *testing.T, r rig) {
+				told := make(lines, 1)
+				log.SetOutput(told)
+				rt := r.open(t)
+				rt.OnFault(func(_ int, fault *hal.FaultError) { told <- fault.Error() })
+				f.payload <- tc.payload(discovery.Survey(r.machine).Hidden[0].DriverID)
+				require.Contains(t, <-told, "a hidden GPU failed")
+				assert.NoError(t, hsatest.Job(rt, hsa.QueueConfig{Packets: 64}, nil))
+			}, "ROCR_VISIBLE_DEVICES=1")
+		})
+	}
 }
 
 // Dropping every wake-up between ROCr's threads for a while is the worst that its race can do.
 func TestClosingSurvivesALostWakeUp(t *testing.T) {
 	var deafUntil atomic.Int64
 	config := gpus(1)
+	config.InterfaceMinor = 13 // The last whose events have no age.
 	config.Intercept = func(req kfd.Request, _ unsafe.Pointer, next func() error) error {
 		if req == kfd.SetEvent && time.Now().UnixNano() < deafUntil.Load() {
 			return nil
 		}
 		return next()
 	}
-	on(t, testenv.ROCr5, config, func(t *testing.T, r rig) {
+	onEach(t, config, func(t *testing.T, r rig) {
 		rt := r.open(t)
 		q := own(rt.NewQueue(hsa.QueueConfig{Packets: 64}))(t)
 		for _, thing := range []io.Closer{q, rt} {

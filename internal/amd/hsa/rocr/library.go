@@ -14,8 +14,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -26,18 +24,7 @@ import (
 	"github.com/gohal/gohal/internal/base/ffi"
 )
 
-const (
-	// The name without a version is only in development packages.
-	libraryStem = "libhsa-runtime64.so."
-	libraryName = libraryStem + "1"
-
-	libraryVariable = "GOHAL_HSA_LIBRARY"
-	prefixVariable  = "ROCM_PATH"
-	ringVariable    = "HSA_ALLOCATE_QUEUE_DEV_MEM"
-)
-
-// usualPrefixes are patterns for where ROCm is installed off the loader's path.
-var usualPrefixes = []string{"/opt/rocm", "/opt/rocm-*", "/opt/rocm/core-*", "/usr/local"}
+const ringVariable = "HSA_ALLOCATE_QUEUE_DEV_MEM"
 
 // Library is the process's ROCr. It is never unloaded: a second copy of its state could not
 // take over the GPU address space that the first one acquired.
@@ -50,7 +37,7 @@ type Library struct {
 	mu      sync.Mutex
 	under   kfd.System // see Claim
 	users   int
-	session *session // nil while users is 0
+	session *session // nil while ROCr is shut down
 }
 
 var process struct {
@@ -58,8 +45,10 @@ var process struct {
 	library *Library
 }
 
-// Load finds ROCr: in the file that GOHAL_HSA_LIBRARY names, or else on the loader's path, under
-// ROCM_PATH or under a usual prefix. Once it has succeeded it always returns the same library.
+// Load finds ROCr. If GOHAL_HSA_LIBRARY names a file, it is that. Otherwise it is the first of: one
+// that is loaded already, or on LD_LIBRARY_PATH; that under ROCM_PATH; pip's in the active Python
+// environment; that on the loader's path; one under a usual prefix; pip's outside an environment.
+// Once Load has succeeded it always returns the same library.
 // Its error matches [hal.ErrNoRuntime] and lists each place tried.
 func Load() (*Library, error) {
 	process.Lock()
@@ -78,43 +67,6 @@ func Load() (*Library, error) {
 	}
 	return nil, fmt.Errorf("%w: ROCr, AMD's HSA runtime, cannot be loaded; install it, or set %s to its file or %s to its prefix. Tried:%s",
 		hal.ErrNoRuntime, libraryVariable, prefixVariable, &tried)
-}
-
-type place struct{ file, why string }
-
-func places() []place {
-	if file := strings.TrimSpace(os.Getenv(libraryVariable)); file != "" {
-		return []place{{file, "from " + libraryVariable}}
-	}
-	all := []place{{libraryName, "on the loader's path"}}
-	under := func(prefix, why string) {
-		for _, dir := range []string{"lib", "lib64"} {
-			all = append(all, place{filepath.Join(prefix, dir, libraryName), why})
-		}
-	}
-	if prefix := strings.TrimSpace(os.Getenv(prefixVariable)); prefix != "" {
-		under(prefix, "from "+prefixVariable)
-	}
-	for _, pattern := range usualPrefixes {
-		prefixes := []string{pattern}
-		if strings.Contains(pattern, "*") {
-			prefixes, _ = filepath.Glob(pattern) // The pattern is sound.
-			slices.SortFunc(prefixes, func(a, b string) int { return slices.Compare(releaseOf(b), releaseOf(a)) })
-		}
-		for _, prefix := range prefixes {
-			under(prefix, "a usual prefix")
-		}
-	}
-	return all
-}
-
-// releaseOf returns the numbers in a folder's name, by which 7.10 is newer than 7.9.
-func releaseOf(prefix string) (numbers []int) {
-	for digits := range strings.FieldsFuncSeq(filepath.Base(prefix), func(r rune) bool { return r < '0' || r > '9' }) {
-		n, _ := strconv.Atoi(digits) // Too large a number saturates.
-		numbers = append(numbers, n)
-	}
-	return numbers
 }
 
 func loadFile(file string) (*Library, error) {
@@ -207,7 +159,7 @@ func (l *Library) Open(sys kfd.System) (hsa.Runtime, error) {
 	if err := l.faults.check(); err != nil {
 		return nil, err
 	}
-	if l.users == 0 {
+	if l.session == nil {
 		if err := l.api.start.do(); err != nil {
 			if !reachable(sys) {
 				l.under = before
@@ -230,11 +182,11 @@ func reachable(sys kfd.System) bool {
 	return err == nil && sys.CloseFD(fd) == nil
 }
 
-// release undoes one Open.
+// release undoes one Open. The last one shuts ROCr down, if it could then start again.
 func (l *Library) release() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.users--; l.users > 0 {
+	if l.users--; l.users > 0 || !l.session.restarts {
 		return nil
 	}
 	s := l.session

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
+	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 )
@@ -22,7 +23,7 @@ func hideLoadersROCr(t *testing.T) bool {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, libraryName), bytes.Repeat([]byte("text"), 100), 0o600))
-	return testenv.InSubprocess(t, "LD_LIBRARY_PATH="+dir, "GOHAL_HSA_LIBRARY=", "ROCM_PATH=")
+	return testenv.InSubprocess(t, "LD_LIBRARY_PATH="+dir, "GOHAL_HSA_LIBRARY=", "ROCM_PATH=", "VIRTUAL_ENV=", "CONDA_PREFIX=")
 }
 
 // install makes a prefix that has ROCr and its neighbours under their versioned names alone.
@@ -59,6 +60,61 @@ func TestLoadSearchesInOrder(t *testing.T) {
 			assert.Equal(t, version, lib.Version())
 		})
 	}
+}
+
+// Debian's ROCr 5 is on the loader's path, as a distribution's is.
+func TestLoadPrefersWhatTheUserChose(t *testing.T) {
+	const sitePackages = "lib/python3.12/site-packages/_rocm_sdk_core"
+	for name, tc := range map[string]struct {
+		variable, under string
+		// loaded has other code load the distribution's first, and first puts it on LD_LIBRARY_PATH.
+		loaded, first bool
+		want          string
+	}{
+		"prefix":               {variable: "ROCM_PATH", want: testenv.ROCr6},
+		"venv":                 {variable: "VIRTUAL_ENV", under: sitePackages, want: testenv.ROCr6},
+		"conda":                {variable: "CONDA_PREFIX", under: sitePackages, want: testenv.ROCr6},
+		"venv without ROCm":    {variable: "VIRTUAL_ENV", under: "elsewhere", want: testenv.ROCr5},
+		"user site":            {variable: "PYTHONUSERBASE", under: sitePackages, want: testenv.ROCr5},
+		"prefix and loaded":    {variable: "ROCM_PATH", loaded: true, want: testenv.ROCr5},
+		"prefix and libraries": {variable: "ROCM_PATH", first: true, want: testenv.ROCr5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			distribution, libraryPath := testenv.ROCr(t, testenv.ROCr5).Library, ""
+			if tc.first {
+				libraryPath = filepath.Dir(distribution)
+			}
+			if !testenv.InSubprocess(t, "LD_LIBRARY_PATH="+libraryPath, "GOHAL_HSA_LIBRARY=", "ROCM_PATH=", "VIRTUAL_ENV=", "CONDA_PREFIX=") {
+				return
+			}
+			if tc.loaded {
+				_, err := ffi.Open(distribution)
+				require.NoError(t, err)
+			}
+			dir := filepath.Join(t.TempDir(), "not a [pattern]")
+			install(t, filepath.Join(dir, tc.under), testenv.ROCr6)
+			t.Setenv(tc.variable, dir)
+			lib, err := rocr.Load()
+			require.NoError(t, err)
+			assert.Equal(t, filepath.Base(testenv.ROCr(t, tc.want).Library), filepath.Base(lib.Path()))
+		})
+	}
+}
+
+func TestLoadFindsWhatPipInstalledForTheUser(t *testing.T) {
+	if !hideLoadersROCr(t) {
+		return
+	}
+	home := t.TempDir()
+	*rocr.UsualPrefixes = nil
+	t.Setenv("GOHAL_TOOLS", filepath.Dir(testenv.ROCm(t))) // By default it follows HOME.
+	t.Setenv("HOME", home)
+	t.Setenv("PYTHONUSERBASE", "")
+	install(t, filepath.Join(home, ".local/lib/python3.9/site-packages/_rocm_sdk_core"), testenv.ROCr5)
+	want := install(t, filepath.Join(home, ".local/lib/python3.13/site-packages/_rocm_sdk_core"), testenv.ROCr6)
+	lib, err := rocr.Load()
+	require.NoError(t, err)
+	assert.Equal(t, want, lib.Path())
 }
 
 func TestLoadListsEachPlaceTried(t *testing.T) {

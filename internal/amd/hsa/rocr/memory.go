@@ -172,11 +172,12 @@ func (r *client) ImportDMABuf(fd int, gpus []int) (hsa.Memory, error) {
 	return m, nil
 }
 
-// locate describes the allocation that holds an address, if ROCr knows one.
+// locate describes the allocation that holds an address, if ROCr knows one. What it says of a
+// reservation is of no use: some releases name a CPU as the owner, whatever is mapped there.
 func (s *session) locate(address uint64) (pointerInfo, bool) {
 	info := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}
 	err := s.api.pointerInfo.do(ffi.Int(address), ffi.Ref(&info), ffi.Arg{}, ffi.Arg{}, ffi.Arg{})
-	return info, err == nil && info.Type != pointerUnknown
+	return info, err == nil && info.Type != pointerUnknown && info.Type != pointerReserved
 }
 
 func (s *session) isCPU(a agent) bool {
@@ -208,6 +209,7 @@ func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Si
 	return r.faults.race(func() error {
 		g.copying.Lock()
 		defer g.copying.Unlock()
-		return r.api.copy.do(ffi.Int(target), to, ffi.Int(source), from, ffi.Int(size), ffi.Arg{}, ffi.Arg{}, ffi.Int(done.Cell().Handle()))
+		err := r.api.copy.do(ffi.Int(target), to, ffi.Int(source), from, ffi.Int(size), ffi.Arg{}, ffi.Arg{}, ffi.Int(done.Cell().Handle()))
+		return r.explainRefusal(g, 0, err)
 	})
 }

@@ -2,7 +2,9 @@ package rocr_test
 
 import (
 	"encoding/hex"
+	"fmt"
 	"io"
+	"math"
 	"os"
 	"testing"
 
@@ -29,7 +31,7 @@ func available(t *testing.T, rt hsa.Runtime) int64 {
 }
 
 func TestDeviceMemoryCostsWholePagesAndNoMore(t *testing.T) {
-	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+	onModern(t, gpus(1), func(t *testing.T, r rig) {
 		rt := r.open(t)
 		for _, size := range []int64{1, 65, 2 << 20, 2097275, 2267136} {
 			before := r.machine.Stats().Live.VRAM
@@ -77,7 +79,7 @@ func TestRunningOutOfMemoryAfterAQueueIsGone(t *testing.T) {
 
 func TestIPCBetweenTwoProcesses(t *testing.T) {
 	const tokenVariable = "GOHAL_TEST_TOKEN"
-	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+	onModern(t, gpus(1), func(t *testing.T, r rig) {
 		rt := r.open(t)
 		var shared hsa.Memory
 		token, err := hex.DecodeString(os.Getenv(tokenVariable))
@@ -117,25 +119,84 @@ func TestGrantNeedsAPeerLink(t *testing.T) {
 func TestCopyDMAUsesAnEngine(t *testing.T) {
 	onEach(t, gpus(1), func(t *testing.T, r rig) {
 		rt := r.open(t)
-		vram := own(rt.Allocate(hsa.Request{Size: page}))(t)
-		there, back := make([]byte, page), make([]byte, page)
-		copy(there, "there and back")
-		from, to := own(rt.Pin(there, 0, []int{0}))(t), own(rt.Pin(back, 0, []int{0}))(t)
-		for _, leg := range [][2]hsa.Memory{{vram, from}, {to, vram}} {
-			done := own(rt.NewSignal(1, true))(t)
-			require.NoError(t, rt.CopyDMA(0, leg[0].Address(), leg[1].Address(), page, done))
-			for done.Cell().Load() > 0 {
-				require.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
-			}
+		vram := []hal.Buffer{own(rt.Allocate(hsa.Request{Size: page}))(t)}
+		if _, missing := rt.Info().Missing[hal.CapVirtualMemory]; !missing {
+			v := own(rt.Reserve(0, page, nil))(t)
+			require.NoError(t, v.Map(0, page))
+			defer func() { assert.NoError(t, v.Unmap(0, page)) }()
+			vram = append(vram, v)
 		}
-		assert.Equal(t, there, back)
+		there, back := make([]byte, page), make([]byte, page)
+		from, to := own(rt.Pin(there, 0, []int{0}))(t), own(rt.Pin(back, 0, []int{0}))(t)
+		for i, stop := range vram {
+			copy(there, fmt.Sprint("there and back ", i))
+			for _, leg := range [][2]hal.Buffer{{stop, from}, {to, stop}} {
+				done := own(rt.NewSignal(1, true))(t)
+				require.NoError(t, rt.CopyDMA(0, leg[0].Address(), leg[1].Address(), page, done))
+				for done.Cell().Load() > 0 {
+					require.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
+				}
+			}
+			assert.Equal(t, there, back)
+		}
 		assert.NotZero(t, r.machine.Stats().DMAQueues)
 		assert.Zero(t, r.machine.Stats().Dispatches)
 	})
 }
 
+func TestAdoptingFromAReservation(t *testing.T) {
+	const chunk = 2 << 20
+	// reserve returns the address of chunks of GPU 1: a hole, two mapped, a hole and one more mapped.
+	reserve := func(t *testing.T, rt hsa.Runtime) uint64 {
+		t.Helper()
+		v := own(rt.Reserve(1, 5*chunk, nil))(t)
+		for _, i := range []int64{1, 2, 4} {
+			require.NoError(t, v.Map(i*chunk, chunk))
+			t.Cleanup(func() { assert.NoError(t, v.Unmap(i*chunk, chunk)) })
+		}
+		return v.Address()
+	}
+	t.Run("where ROCr knows only the range", func(t *testing.T) {
+		on(t, testenv.ROCr6, gpus(2), func(t *testing.T, r rig) {
+			rt := r.open(t)
+			rocr.DescribeReservationsAsROCm70(rt)
+			base := reserve(t, rt)
+			for _, address := range []uint64{base, base + chunk} {
+				_, err := rt.Adopt(address, page)
+				assert.ErrorIs(t, err, hal.ErrNotFound)
+			}
+		})
+	})
+	t.Run(testenv.ROCr7, func(t *testing.T) {
+		on(t, testenv.ROCr7, gpus(2), func(t *testing.T, r rig) {
+			rt := r.open(t)
+			base := reserve(t, rt)
+			for _, tc := range []struct {
+				offset uint64
+				size   int64
+				want   error
+			}{
+				{0, page, hal.ErrNotFound},
+				{chunk, 1, nil},
+				{chunk, 2 * chunk, nil},
+				{3*chunk - page, page, nil},
+				{3*chunk - page, page + 1, hal.ErrOutOfRange},
+				{chunk + page, 4*chunk - page, hal.ErrOutOfRange},
+				{4 * chunk, math.MaxInt64, hal.ErrOutOfRange},
+			} {
+				m, err := rt.Adopt(base+tc.offset, tc.size)
+				if assert.ErrorIs(t, err, tc.want, "%+v", tc) && err == nil {
+					assert.Equal(t, base+tc.offset, m.Address())
+					assert.Equal(t, 1, m.GPU())
+					assert.Nil(t, m.Bytes())
+				}
+			}
+		})
+	})
+}
+
 func TestExclusiveMemoryAvoidsSharedBlocks(t *testing.T) {
-	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
+	onModern(t, gpus(1), func(t *testing.T, r rig) {
 		rt := r.open(t)
 		rocr.IgnorePoolFlags(rt)
 		own(rt.Allocate(hsa.Request{Size: page}))(t)

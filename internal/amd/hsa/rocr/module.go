@@ -35,9 +35,10 @@ func (r *client) Load(gpu int, image []byte) (hsa.Module, error) {
 	image = bytes.Clone(image)
 	// ROCr copies the code with a kernel, and waits for that.
 	err = r.faults.race(func() error {
-		err := r.checkRoom(g, loadedSize(image))
+		size := loadedSize(image)
+		err := r.checkRoom(g, size)
 		if err == nil {
-			err = m.load(image)
+			err = r.explainRefusal(g, size, m.load(image))
 		}
 		if err == nil {
 			err = r.faults.check() // If so, nobody is left to close the module.

@@ -50,7 +50,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	g.creating.Unlock()
 	if err != nil {
 		q.errors.remove()
-		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
+		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, r.explainRefusal(g, 0, err))
 	}
 	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
 	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
@@ -61,6 +61,18 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		return nil, errors.Join(err, q.Close())
 	}
 	return q, nil
+}
+
+// explainRefusal is for the error of a call that makes a queue, as loading and copying do at first,
+// and that takes size bytes of g's memory besides. ROCr calls any refused queue a lack of resources,
+// which counts as a lack of memory only if the GPU is nearly full.
+func (s *session) explainRefusal(g *gpu, size int64, err error) error {
+	if !statusOutOfResources.is(err) || s.available(g) < size+blockSize {
+		return err
+	}
+	return fmt.Errorf("the GPU has free memory, so the kernel probably refused a queue: "+
+		"it and ROCr may disagree on the size of the context save area (update both), "+
+		"the GPU may have no queue left, or the host may be short of memory (%s)", err.Error())
 }
 
 func (q *queue) setPriority(p hal.Priority) error {

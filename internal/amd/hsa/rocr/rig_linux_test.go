@@ -45,7 +45,21 @@ func on(t *testing.T, version string, config sim.Config, test func(*testing.T, r
 // onEach is [on] for each version.
 func onEach(t *testing.T, config sim.Config, test func(*testing.T, rig), env ...string) {
 	t.Helper()
-	for _, version := range testenv.ROCrVersions() {
+	onThese(t, testenv.ROCrVersions(), config, test, env...)
+}
+
+// onModern is [onEach] without ROCr 5.
+func onModern(t *testing.T, config sim.Config, test func(*testing.T, rig), env ...string) {
+	t.Helper()
+	onThese(t, testenv.ROCrVersions()[1:], config, test, env...)
+}
+
+// beforeROCr7 are the versions that do not move.
+var beforeROCr7 = []string{testenv.ROCr5, testenv.ROCr6}
+
+func onThese(t *testing.T, versions []string, config sim.Config, test func(*testing.T, rig), env ...string) {
+	t.Helper()
+	for _, version := range versions {
 		t.Run(version, func(t *testing.T) { on(t, version, config, test, env...) })
 	}
 }

@@ -14,6 +14,12 @@ import (
 	"github.com/gohal/gohal/internal/base/ffi"
 )
 
+// The minor versions of AMD's extensions to HSA, by which releases are told apart.
+const (
+	minorOfROCm63 = 6
+	minorOfROCm64 = 7
+)
+
 // session is what the open runtimes share, from hsa_init to hsa_shut_down.
 type session struct {
 	lib    *Library
@@ -31,8 +37,10 @@ type session struct {
 	poolFlags bool
 	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
 	sharedSleep bool
-	// napping says that a sleep may name only one signal: see nap.
-	napping bool
+	// minor is the version of AMD's extensions to HSA, or zero in old releases.
+	minor uint16
+	// restarts says that ROCr can start again after it has shut down.
+	restarts bool
 	// wsl says that Windows drives the GPUs.
 	wsl   bool
 	clock clock
@@ -75,7 +83,10 @@ func (s *session) survey() error {
 	}
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
-	s.napping = s.api.waitAll.Func != 0
+	s.minor, _ = get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion)) // Old releases refuse.
+	// Where the kernel cannot debug, later releases give up halfway through hsa_shut_down. They
+	// report success, and each later hsa_init fails.
+	s.restarts = s.minor < minorOfROCm64 || machine.Debuggable()
 	_, err := fs.Stat(kfd.Root(s.sys), "dev/dxg")
 	s.wsl = err == nil
 	s.info = s.describe()
@@ -90,13 +101,11 @@ func (s *session) has(a attribute) bool {
 }
 
 func (s *session) describe() hsa.Info {
-	const firstMinorWithV6 = 6
-	minor, err := get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion))
 	info := hsa.Info{
 		Name:           "ROCr " + s.lib.Version(),
 		Missing:        map[hal.Capability]string{hal.CapReadOnlyPages: "runtime=native"},
 		PageSize:       kfd.PageSize,
-		CodeObjectV6:   err == nil && minor >= firstMinorWithV6,
+		CodeObjectV6:   s.minor >= minorOfROCm63,
 		GenericTargets: slices.ContainsFunc(s.gpus, func(g *gpu) bool { return g.generic }),
 		SVM:            s.has(systemSVM),
 		SVMByDefault:   s.has(systemSVMByDefault),

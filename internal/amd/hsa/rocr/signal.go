@@ -1,7 +1,6 @@
 package rocr
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/gohal/gohal/hal"
@@ -14,7 +13,7 @@ type signal struct {
 	closer
 	session *session
 	cell    *aql.Signal
-	waiters atomic.Int32
+	waiters waiters
 }
 
 // NewSignal implements [hsa.Runtime].
@@ -28,7 +27,10 @@ func (r *client) NewSignal(initial int64, interrupts bool) (hsa.Signal, error) {
 		return nil, err
 	}
 	s := &signal{session: r.session, cell: ffi.At[aql.Signal](address)}
-	s.release = func() error { return r.api.destroySignal.do(ffi.Int(address)) }
+	s.release = func() error {
+		s.endWatches()
+		return r.api.destroySignal.do(ffi.Int(address))
+	}
 	return s, nil
 }
 
@@ -37,6 +39,7 @@ func (s *signal) Cell() *aql.Signal { return s.cell }
 
 // Store implements [hsa.Signal].
 func (s *signal) Store(value int64) {
+	defer s.waiters.wake()
 	if s.cell.MailboxAddress == 0 {
 		s.cell.Store(value)
 		return

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gohal/gohal/hal"
@@ -13,84 +14,125 @@ import (
 )
 
 // Wait implements [hsa.Runtime].
+//
+// It does not call hsa_amd_signal_wait_any, which from ROCm 6.4 on writes past the end of a vector,
+// or aborts, when any signal but the first ends it. ROCr's wait for one signal cannot be
+// interrupted, so a goroutine makes that call, and stays in it if the caller leaves first.
 func (r *client) Wait(conditions []hsa.Below) error {
 	if len(conditions) == 0 {
 		return fmt.Errorf("%w: a wait for no condition", hal.ErrInvalidArgument)
 	}
-	signals := make([]*signal, len(conditions))
-	for i, c := range conditions {
+	woken := make(chan struct{}, 1)
+	for _, c := range conditions {
 		s, ok := c.Signal.(*signal)
 		if !ok {
 			return fmt.Errorf("%w: a wait for a signal of another runtime", hal.ErrInvalidArgument)
 		}
-		signals[i] = s
+		s.waiters.add(woken)
+		defer s.waiters.remove(woken)
 	}
-	if !r.enterSleep(signals) {
-		poll(conditions)
+	if slices.ContainsFunc(conditions, holds) {
 		return nil
 	}
-	defer leaveSleep(signals)
-	if r.napping {
-		r.nap(conditions)
+	if first := conditions[0]; first.Signal.(*signal).watch(first.Value) {
+		<-woken
 	} else {
-		r.sleep(conditions)
+		poll(first, woken)
 	}
 	return nil
 }
 
-// enterSleep reports whether ROCr would sleep on signals, and if so counts the caller as a waiter.
-// ROCr spins on a signal that got no event, as when events have run out or interrupts are off,
-// and without shared sleep on one that has a waiter already.
-func (s *session) enterSleep(signals []*signal) bool {
-	sleeps := true
-	for _, sig := range signals {
-		first := sig.waiters.Add(1) == 1
-		sleeps = sleeps && sig.cell.MailboxAddress != 0 && (first || s.sharedSleep)
-	}
-	if !sleeps {
-		leaveSleep(signals)
-	}
-	return sleeps
-}
-
-func leaveSleep(signals []*signal) {
-	for _, s := range signals {
-		s.waiters.Add(-1)
-	}
-}
-
-func (s *session) sleep(conditions []hsa.Below) {
-	n := len(conditions)
-	handles, tests, values := make([]uint64, n), make([]aql.Condition, n), make([]int64, n)
-	for i, c := range conditions {
-		handles[i], tests[i], values[i] = c.Signal.Cell().Handle(), aql.Less, c.Value
-	}
-	s.api.waitAny.Call(ffi.Int(n), ffi.Slice(handles), ffi.Slice(tests), ffi.Slice(values),
-		ffi.Int(uint64(math.MaxUint64)), ffi.Int(waitBlocked), ffi.Ref(new(int64)))
-}
-
-// napsPerSecond keeps the 200 µs that ROCr spins before each sleep under a hundredth of a core.
-const napsPerSecond = 20
-
-// nap sleeps on the first condition, and looks at the others between naps.
-//
-// The releases that have hsa_amd_signal_wait_all, from ROCm 6.4 on, write past the end of a vector
-// when hsa_amd_signal_wait_any is ended by any signal but the first. A build with the C++ library's
-// assertions aborts there, and the releases that have been mended cannot be told from the rest.
-func (s *session) nap(conditions []hsa.Below) {
-	first := conditions[0]
-	for !slices.ContainsFunc(conditions, holds) {
-		s.api.waitOne.Call(ffi.Int(first.Signal.Cell().Handle()), ffi.Int(aql.Less), ffi.Int(first.Value),
-			ffi.Int(s.clock.frequency/napsPerSecond), ffi.Int(waitBlocked))
-	}
-}
-
 func holds(c hsa.Below) bool { return c.Signal.Cell().Load() < c.Value }
 
+// waiters are the calls of Wait that name one signal, and the goroutines that watch it for them.
+type waiters struct {
+	watchers sync.WaitGroup
+
+	mu    sync.Mutex
+	calls []chan<- struct{}
+	// limits holds, for each watcher, the value that the signal is to fall below.
+	limits []int64
+}
+
+func (w *waiters) add(call chan<- struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = append(w.calls, call)
+}
+
+func (w *waiters) remove(call chan<- struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = without(w.calls, call)
+}
+
+func without[T comparable](all []T, one T) []T {
+	return slices.DeleteFunc(all, func(other T) bool { return other == one })
+}
+
+func (w *waiters) wake() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, call := range w.calls {
+		select {
+		case call <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// watch has the signal's waiters woken once it is below limit. It reports false if ROCr would spin
+// and not sleep: on a signal that got no event, as when events have run out or interrupts are off,
+// and without shared sleep on one that is watched already.
+func (s *signal) watch(limit int64) bool {
+	limit = max(limit, math.MinInt64+1) // Closing must be able to end the watch.
+	w := &s.waiters
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if slices.Contains(w.limits, limit) {
+		return true
+	}
+	if s.cell.MailboxAddress == 0 || len(w.limits) > 0 && !s.session.sharedSleep {
+		return false
+	}
+	w.limits = append(w.limits, limit)
+	w.watchers.Go(func() {
+		s.session.api.waitOne.Call(ffi.Int(s.cell.Handle()), ffi.Int(aql.Less), ffi.Int(limit),
+			ffi.Int(uint64(math.MaxUint64)), ffi.Int(waitBlocked))
+		w.mu.Lock()
+		w.limits = without(w.limits, limit)
+		w.mu.Unlock()
+		w.wake()
+	})
+	return true
+}
+
+// endWatches returns once no goroutine watches the signal, whose value it may spoil.
+func (s *signal) endWatches() {
+	w := &s.waiters
+	w.mu.Lock()
+	watched := len(w.limits) > 0
+	w.mu.Unlock()
+	if watched {
+		s.Store(math.MinInt64)
+	}
+	w.watchers.Wait()
+}
+
+var usleep = sync.OnceValue(func() ffi.Func { return ffi.Process.Func("usleep") })
+
 // poll waits with pauses that grow, so that it is late by a fraction of the time waited.
-func poll(conditions []hsa.Below) {
+func poll(c hsa.Below, woken <-chan struct{}) {
 	const shortest, longest = 20 * time.Microsecond, 8 * time.Millisecond
-	for pause := shortest; !slices.ContainsFunc(conditions, holds); pause = min(pause+pause/4, longest) {
-		time.Sleep(pause)
+	for pause := shortest; !holds(c) && len(woken) == 0; pause = min(pause+pause/4, longest) {
+		if pause < time.Millisecond { // An idle Go program's timers take at least that long.
+			usleep().Call(ffi.Int(pause.Microseconds()))
+			continue
+		}
+		select {
+		case <-woken:
+			return
+		case <-time.After(pause):
+		}
 	}
 }

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
@@ -66,6 +67,8 @@ MIRROR {
   VALUE(priorityHigh, HSA_AMD_QUEUE_PRIORITY_HIGH)
   VALUE(profileFull, HSA_PROFILE_FULL)
   VALUE(roundingDefault, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT)
+  VALUE(bindLazily, RTLD_LAZY)
+  VALUE(onlyIfLoaded, RTLD_NOLOAD)
   VALUE(eventMemoryFault, HSA_AMD_GPU_MEMORY_FAULT_EVENT)
   VALUE(faultNotPresent, HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT)
   VALUE(faultReadOnly, HSA_AMD_MEMORY_FAULT_READ_ONLY)
@@ -108,5 +111,11 @@ MIRROR {
     FIELD(Cause, hw_exception.reset_cause))
   STRUCT(accessRule, hsa_amd_memory_access_desc_t,
     FIELD(Permission, permissions) FIELD(Agent, agent_handle))
+#endif
+#if HSA_AMD_INTERFACE_VERSION_MINOR >= 12
+  VALUE(pointerReserved, HSA_EXT_POINTER_TYPE_RESERVED_ADDR)
+  VALUE(pointerMapped, HSA_EXT_POINTER_TYPE_HSA_VMEM)
+#else // Only the long checks have headers with these.
+  OURS(pointerReserved) OURS(pointerMapped)
 #endif
 }
