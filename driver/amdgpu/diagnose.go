@@ -86,7 +86,7 @@ func (a *amdgpu) Diagnose(_ context.Context, uri hal.URI) []hal.Finding {
 	if os.Getenv("HSA_ENABLE_INTERRUPT") == "0" {
 		findings = append(findings, hal.Finding{
 			Severity: hal.SeverityNote, Subject: "HSA_ENABLE_INTERRUPT", Remedy: "unset it",
-			Detail: "is 0, so ROCr keeps a core busy even when idle, and does not report page faults",
+			Detail: "is 0, so ROCr keeps a core or two busy even when idle, and does not report page faults",
 		})
 	}
 	// Why ROCr offers nothing at all is the error of opening a device.

@@ -53,17 +53,20 @@ func sharesOfACore(t *testing.T, stretch time.Duration) (shares []float64) {
 
 // assertQuiet waits for the process to settle: for a stretch in which the observer counts nothing,
 // and under 2% of a core is used. Whatever comes periodically leaves no such stretch.
-func (o *observer) assertQuiet(t *testing.T, state string) {
+func (o *observer) assertQuiet(t *testing.T, p rig.Platform, state string) {
 	t.Helper()
 	stretch := 400 * time.Millisecond
 	if testenv.Full() {
 		stretch = 2 * time.Second
 	}
 	debug.FreeOSMemory() // Or else the collector does it meanwhile.
-	// Without interrupts, a thread of ROCr's own spins whatever its user does, and our waits poll.
+	// Without interrupts, threads of ROCr's own spin whatever its user does, and our waits poll.
 	spinning, limit := 0, 0.02
 	if os.Getenv("HSA_ENABLE_INTERRUPT") == "0" {
 		spinning, limit = 1, 0.04
+		if p.Runtime == testenv.ROCr7 { // One handles signals, and another exceptions.
+			spinning = 2
+		}
 	}
 	var calls int64
 	var shares []float64
@@ -75,7 +78,7 @@ func (o *observer) assertQuiet(t *testing.T, state string) {
 			break
 		}
 	}
-	t.Logf("%s: %d calls, %d threads, %.2f%% of a core, and %.0f%% in ROCr's spinning thread",
+	t.Logf("%s: %d calls, %d threads, %.2f%% of a core, and %.0f%% in ROCr's spinning threads",
 		state, calls, len(shares), 100*floats.Sum(shares[spinning:]), 100*floats.Sum(shares[:spinning]))
 	assert.Zero(t, calls, state)
 	assert.Less(t, floats.Sum(shares[spinning:]), limit, state)
@@ -106,14 +109,14 @@ func testIdleness(t *testing.T, p rig.Platform) {
 	unsignalled, parked := newPoint(), newPoint()
 	r.OK(r.Queue().Barrier(r.Ctx, between(unsignalled, parked)))
 	disperse := crowd(r, parked)
-	o.assertQuiet(t, "waiting for an unsignalled semaphore")
+	o.assertQuiet(t, p, "waiting for an unsignalled semaphore")
 	r.OK(unsignalled.Semaphore.Signal(1))
 	disperse()
 
 	o.stall(true)
 	r.Add(s, x, x, 1)
 	disperse = crowd(r, rig.Must(s.Mark(r.Ctx))(r))
-	o.assertQuiet(t, "waiting for a kernel")
+	o.assertQuiet(t, p, "waiting for a kernel")
 	assert.Positive(t, o.waits.Load())
 	o.stall(false)
 	disperse()

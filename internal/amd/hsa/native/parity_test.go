@@ -28,10 +28,11 @@ import (
 	"github.com/gohal/gohal/internal/sim/shim"
 )
 
-// difference is a way in which this runtime departs from ROCr 6.3.3 on purpose.
+// difference is a way in which this runtime departs from ROCr on purpose.
 type difference struct {
 	fact   string // a pattern
 	target string // the start of those on which it shows
+	rocr   string // the version with which it shows, if not all
 	why    string
 }
 
@@ -46,12 +47,23 @@ var differences = []difference{
 	{fact: `event of type (3|8)`, why: "faults reset their events, so that a second GPU's fault is heard too"},
 	{fact: `descriptor flags`, target: "gfx9", why: "it is resident on every GPU, as the scheduler of gfx11 needs"},
 	{fact: `GPU Handle`, why: "there are no agents"},
+	{fact: `pool host flags`, rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
+	{fact: `descriptor flags`, target: "gfx11", rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
+	{fact: `descriptor \d ScratchBackingMemoryByteSize`, rocr: testenv.ROCr7, why: "the size of scratch is always given, as in ROCr 6"},
+	{fact: `cache commands`, rocr: testenv.ROCr7, why: "a load invalidates the caches for all addresses, as in ROCr 6"},
 }
 
 func TestTellsTheKernelWhatROCrDoes(t *testing.T) {
+	for _, version := range testenv.ROCrVersions()[1:] {
+		t.Run(version, func(t *testing.T) { testParity(t, version) })
+	}
+}
+
+func testParity(t *testing.T, version string) {
+	t.Helper()
 	for _, target := range []string{"gfx90a", "gfx942", "gfx1100"} {
 		t.Run(target, func(t *testing.T) {
-			if !testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, testenv.ROCr6).Library) {
+			if !testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, version).Library) {
 				return
 			}
 			ours := observe(t, target, func(config sim.Config) hsa.Runtime { return open(t, newMachine(t, config)) })
@@ -66,7 +78,7 @@ func TestTellsTheKernelWhatROCrDoes(t *testing.T) {
 			})
 			require.Contains(t, theirs, "cache commands")
 			for _, d := range differences {
-				if strings.HasPrefix(target, d.target) {
+				if strings.HasPrefix(target, d.target) && (d.rocr == "" || d.rocr == version) {
 					assert.True(t, excuse(d, ours, theirs), "%q no longer differs, though %s", d.fact, d.why)
 				}
 			}
