@@ -67,6 +67,7 @@ var handlers = byRequest(
 	onKFD((*Machine).setTrapHandler),
 	onKFD((*Machine).setXNACKMode),
 	onKFD((*Machine).runtimeEnable),
+	onKFD((*Machine).debugTrap),
 
 	onKFD((*Machine).allocMemory),
 	onKFD((*Machine).freeMemory),
@@ -144,4 +145,12 @@ func userSlice[T any](addr uint64, count uint32) ([]T, error) {
 		return nil, refuse(syscall.EFAULT, "no array of %d bytes at %#x", size, addr)
 	}
 	return hostos.Slice[T](addr, int(count)), nil
+}
+
+// copyOut fills the caller's size bytes at addr with value, cut short or padded with zeros.
+func copyOut[T any](addr uint64, size uint32, value *T) error {
+	result, err := userSlice[byte](addr, size)
+	clear(result)
+	copy(result, unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value)))
+	return err
 }

@@ -100,9 +100,8 @@ func (m *Machine) setXNACKMode(args *kfd.SetXNACKModeArgs) error {
 }
 
 // runtimeEnable, as in Linux, does not look at the firmware: [kfd.CapDebugFirmware] is for runtimes to heed.
+// Like Linux 6.12 it reports no capabilities, so ROCr takes the dumping of GPU cores upon itself.
 func (m *Machine) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
-	// Without this bit ROCr dumps a GPU core through the debugger's interface after a queue error.
-	const kernelDumpsCores = 1 << 31
 	enable := args.Mode&kfd.RuntimeEnableMode != 0
 	switch {
 	case enable && m.runtimeEnabled.Load():
@@ -111,6 +110,5 @@ func (m *Machine) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
 		return refuse(syscall.EEXIST, "the process has queues")
 	}
 	m.runtimeEnabled.Store(enable)
-	args.Capabilities = kernelDumpsCores
 	return nil
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"slices"
 	"syscall"
-	"unsafe"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/access"
@@ -34,22 +33,15 @@ func (*Machine) gpuInfo(g *gpu, args *kfd.GPUInfoArgs) error {
 		if g.config.APU {
 			info.Flags = kfd.DeviceFlagAPU
 		}
-		return answer(args, &info)
+		return copyOut(args.Result, args.ResultSize, &info)
 	case kfd.InfoVRAMGTT:
 		sizes := kfd.MemorySizes{VRAM: g.config.VRAM, VisibleVRAM: g.config.VRAM, GTT: g.config.GTT}
 		if !g.cpuReachesVRAM() {
 			sizes.VisibleVRAM = min(smallBAR, sizes.VRAM)
 		}
-		return answer(args, &sizes)
+		return copyOut(args.Result, args.ResultSize, &sizes)
 	}
 	return refuse(syscall.EINVAL, "the virtual GPU has no query %#x", args.Query)
-}
-
-func answer[T any](args *kfd.GPUInfoArgs, value *T) error {
-	result, err := userSlice[byte](args.Result, args.ResultSize)
-	clear(result)
-	copy(result, unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value)))
-	return err
 }
 
 func (m *Machine) primeFDToHandle(g *gpu, args *kfd.PrimeFDToHandleArgs) error {

@@ -14,6 +14,7 @@ var firstMinor = map[kfd.Request]uint32{
 	kfd.AvailableMemory: kfd.MinorAvailableMemory,
 	kfd.ExportDMABuf:    kfd.MinorExportDMABuf,
 	kfd.RuntimeEnable:   kfd.MinorDebugger,
+	kfd.DebugTrap:       kfd.MinorDebugger,
 	kfd.GEMVA:           kfd.MinorGEMVA,
 }
 

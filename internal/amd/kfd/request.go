@@ -48,6 +48,7 @@ const (
 	AvailableMemory     = dirBoth | typeKFD | 0x23 | Request(unsafe.Sizeof(AvailableMemoryArgs{}))<<sizeShift
 	ExportDMABuf        = dirBoth | typeKFD | 0x24 | Request(unsafe.Sizeof(ExportDMABufArgs{}))<<sizeShift
 	RuntimeEnable       = dirBoth | typeKFD | 0x25 | Request(unsafe.Sizeof(RuntimeEnableArgs{}))<<sizeShift
+	DebugTrap           = dirBoth | typeKFD | 0x26 | Request(unsafe.Sizeof(DebugTrapArgs{}))<<sizeShift
 )
 
 // The ioctls of a render node.
@@ -90,6 +91,7 @@ var requestNames = map[Request]string{
 	AvailableMemory:     "AMDKFD_IOC_AVAILABLE_MEMORY",
 	ExportDMABuf:        "AMDKFD_IOC_EXPORT_DMABUF",
 	RuntimeEnable:       "AMDKFD_IOC_RUNTIME_ENABLE",
+	DebugTrap:           "AMDKFD_IOC_DBG_TRAP",
 	DRMVersion:          "DRM_IOCTL_VERSION",
 	GEMClose:            "DRM_IOCTL_GEM_CLOSE",
 	PrimeFDToHandle:     "DRM_IOCTL_PRIME_FD_TO_HANDLE",

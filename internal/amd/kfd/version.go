@@ -5,7 +5,7 @@ const (
 	MinorSVM             = 5  // [SVM] and [SetXNACKMode]
 	MinorAvailableMemory = 9  // [AvailableMemory]
 	MinorExportDMABuf    = 12 // [ExportDMABuf]
-	MinorDebugger        = 13 // [RuntimeEnable] and [CapDebugFirmware]
+	MinorDebugger        = 13 // [RuntimeEnable], [DebugTrap] and [CapDebugFirmware]
 	MinorEventAge        = 14 // [EventData.Age]
 	MinorGEMVA           = 15 // [GEMVA] in an address space that [AcquireVM] has taken
 )

@@ -18,6 +18,7 @@ func (m *Machine) Findings() []hal.Finding {
 	r.gpus()
 	r.masks()
 	r.overrides()
+	r.coreDumps()
 	if err := m.Err(); err != nil && m.env.check() == nil {
 		r.problem(hal.SeverityProblem, err)
 	}
@@ -151,5 +152,13 @@ func (r *report) overrides() {
 		default:
 			r.add(hal.SeverityNote, r.env.quote(name), "changes no visible GPU", "end its name in the GPU's node, not in its ordinal")
 		}
+	}
+}
+
+func (r *report) coreDumps() {
+	if limit := r.coreLimit(); limit != "" && limit != "0" && len(r.GPUs) > 0 {
+		r.add(hal.SeverityNote, "core dumps",
+			fmt.Sprintf("are allowed (bytes: %s), so the ROCr of ROCm 6.2 to 7.1 may write the GPU's memory to gpucore.PID before it reports a trap", limit),
+			"unless you want that file, run ulimit -c 0 first, or use ROCm 7.2 or later, or runtime=native")
 	}
 }

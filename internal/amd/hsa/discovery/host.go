@@ -27,6 +27,13 @@ func (m *Machine) container() string {
 	return ""
 }
 
+// coreLimit returns this process's limit on a core file: bytes, "unlimited", or "" if it is unknown.
+func (m *Machine) coreLimit() string {
+	_, rest, _ := strings.Cut(readLine(m.root, "proc/self/limits"), "Max core file size")
+	soft, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	return soft
+}
+
 // card is an AMD GPU on the PCI bus.
 type card struct {
 	address string

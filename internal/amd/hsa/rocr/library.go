@@ -160,7 +160,7 @@ func (l *Library) Open(sys kfd.System) (hsa.Runtime, error) {
 		return nil, err
 	}
 	if l.session == nil {
-		if err := l.api.start.do(); err != nil {
+		if err := l.api.startWithoutDumps(); err != nil {
 			if !reachable(sys) {
 				l.under = before
 			}

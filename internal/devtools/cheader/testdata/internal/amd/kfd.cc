@@ -32,6 +32,7 @@ MIRROR {
   VALUE(AvailableMemory, AMDKFD_IOC_AVAILABLE_MEMORY)
   VALUE(ExportDMABuf, AMDKFD_IOC_EXPORT_DMABUF)
   VALUE(RuntimeEnable, AMDKFD_IOC_RUNTIME_ENABLE)
+  VALUE(DebugTrap, AMDKFD_IOC_DBG_TRAP)
   VALUE(DRMVersion, DRM_IOCTL_VERSION)
   VALUE(GEMClose, DRM_IOCTL_GEM_CLOSE)
   VALUE(PrimeFDToHandle, DRM_IOCTL_PRIME_FD_TO_HANDLE)
@@ -82,6 +83,22 @@ MIRROR {
   STRUCT(RuntimeEnableArgs, kfd_ioctl_runtime_enable_args,
     FIELD(Debug, r_debug) FIELD(Mode, mode_mask) FIELD(Capabilities, capabilities_mask))
   VALUE(RuntimeEnableMode, KFD_RUNTIME_ENABLE_MODE_ENABLE_MASK)
+
+  VALUE(DebugEnable, KFD_IOC_DBG_TRAP_ENABLE)
+  VALUE(DebugDisable, KFD_IOC_DBG_TRAP_DISABLE)
+  VALUE(DebugSuspendQueues, KFD_IOC_DBG_TRAP_SUSPEND_QUEUES)
+  VALUE(DebugQueueSnapshot, KFD_IOC_DBG_TRAP_GET_QUEUE_SNAPSHOT)
+  VALUE(DebugDeviceSnapshot, KFD_IOC_DBG_TRAP_GET_DEVICE_SNAPSHOT)
+  VALUE(RuntimeEnabled, DEBUG_RUNTIME_STATE_ENABLED)
+  STRUCT(DebugTrapArgs, kfd_ioctl_dbg_trap_args,
+    FIELD(PID, pid) FIELD(Operation, op) FIELD(Buffer, queue_snapshot.snapshot_buf_ptr)
+    FIELD(Count, queue_snapshot.num_queues) FIELD(EntrySize, queue_snapshot.entry_size))
+  STRUCT(RuntimeInfo, kfd_runtime_info,
+    FIELD(State, runtime_state))
+  STRUCT(QueueSnapshot, kfd_queue_snapshot_entry,
+    FIELD(RingBase, ring_base_address) FIELD(QueueID, queue_id) FIELD(GPUID, gpu_id) FIELD(RingSize, ring_size))
+  STRUCT(DeviceSnapshot, kfd_dbg_device_info_entry,
+    FIELD(GPUID, gpu_id) FIELD(TargetVersion, gfx_target_version))
 
   VALUE(MemVRAM, KFD_IOC_ALLOC_MEM_FLAGS_VRAM)
   VALUE(MemGTT, KFD_IOC_ALLOC_MEM_FLAGS_GTT)
