@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/addrmap"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/base/raw"
 )
@@ -62,9 +64,37 @@ func (s *session) pinDirectly(host []byte, flags hal.MemoryFlags, gpuIDs []uint3
 	} else if err != nil {
 		return nil, err
 	}
-	m := s.newMemory(pinned.Address(), pinned.Size(), hostMemory, pinned.Close)
+	remove := s.directPins.add(pinned.Address(), pinned.Size())
+	m := s.newMemory(pinned.Address(), pinned.Size(), hostMemory, func() error {
+		remove()
+		return pinned.Close()
+	})
 	m.bytes = host
 	return m, nil
+}
+
+// rangeSet is a set of disjoint address ranges that is safe for concurrent use.
+type rangeSet struct {
+	mu     sync.Mutex
+	ranges addrmap.Map[struct{}]
+}
+
+func (s *rangeSet) add(address uint64, size int64) (remove func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ranges.Insert(address, size, struct{}{})
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.ranges.Delete(address)
+	}
+}
+
+func (s *rangeSet) holds(address uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := s.ranges.Find(address)
+	return ok
 }
 
 func unpinnable(cause error) error {

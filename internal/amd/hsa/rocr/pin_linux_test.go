@@ -34,7 +34,8 @@ func TestContractWithSharedVirtualMemory(t *testing.T) {
 
 func TestNoRegistrationOutlivesItsPin(t *testing.T) {
 	onEach(t, withSVM(gpus(2)), func(t *testing.T, r rig) {
-		rt, host := r.open(t), hostPages(t, 4)
+		const size = 2 << 20 // ROCr gives any smaller copy to a DMA engine.
+		rt, host := r.open(t), hostPages(t, size/page+2)
 		require.True(t, rt.Info().SVM)
 		first, second := own(rt.Pin(host[:2*page], 0, []int{0, 1}))(t), own(rt.Pin(host[page+64:], 0, []int{0}))(t)
 		require.NoError(t, hsatest.Fill(rt, first.Address()+page+64, 3))
@@ -42,13 +43,14 @@ func TestNoRegistrationOutlivesItsPin(t *testing.T) {
 		assert.False(t, r.machine.Registered(host[:page]))
 		assert.NoError(t, hsatest.Check(rt, second.Address(), 3), "the page that both pinned")
 
-		vram, done := own(rt.Allocate(hsa.Request{Size: page}))(t), own(rt.NewSignal(1, true))(t)
-		require.NoError(t, rt.CopyDMA(0, vram.Address(), second.Address(), page, done))
+		vram, done := own(rt.Allocate(hsa.Request{Size: size}))(t), own(rt.NewSignal(1, true))(t)
+		dispatches := r.machine.Stats().Dispatches
+		require.NoError(t, rt.CopyDMA(0, vram.Address(), second.Address(), size, done))
 		for done.Cell().Load() > 0 {
 			require.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
 		}
+		assert.Equal(t, dispatches, r.machine.Stats().Dispatches, "the copy used a kernel, not a DMA engine")
 		assert.NoError(t, hsatest.Check(rt, vram.Address(), 3))
-		assert.NotZero(t, r.machine.Stats().DMAQueues)
 
 		require.NoError(t, second.Close())
 		assert.False(t, r.machine.Registered(host))
