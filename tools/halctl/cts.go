@@ -21,11 +21,14 @@ import (
 // peerFlag makes cts the second process of the cases that share memory.
 const peerFlag = "peer-process"
 
+// errFailFast is why --fail-fast ends a run.
+var errFailFast = errors.New("a case failed")
+
 type ctsFlags struct {
-	cases, junit string
-	list, peer   bool
-	timeout      time.Duration
-	seed         uint64
+	cases, junit         string
+	list, peer, failFast bool
+	timeout              time.Duration
+	seed                 uint64
 }
 
 func (t *tool) ctsCommand() *cobra.Command {
@@ -45,6 +48,7 @@ func (t *tool) ctsCommand() *cobra.Command {
 	flags.StringVar(&f.junit, "junit", "", "also save the report to `FILE` as JUnit XML")
 	flags.DurationVar(&f.timeout, "timeout", cts.DefaultTimeout, "the time limit of each case")
 	flags.Uint64Var(&f.seed, "seed", 0, "vary the random cases")
+	flags.BoolVar(&f.failFast, "fail-fast", false, "run no more cases after one has failed")
 	flags.BoolVar(&f.peer, peerFlag, false, "")
 	flags.Lookup(peerFlag).Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("list", "junit")
@@ -52,7 +56,7 @@ func (t *tool) ctsCommand() *cobra.Command {
 }
 
 func (t *tool) cts(ctx context.Context, f ctsFlags) (err error) {
-	config := cts.Config{URI: t.uri(), Timeout: f.timeout, Seed: f.seed, Progress: t.printCase}
+	config := cts.Config{URI: t.uri(), Timeout: f.timeout, Seed: f.seed}
 	if f.peer {
 		return cts.ServePeer(ctx, config, os.Stdin, t.stdout)
 	}
@@ -63,7 +67,7 @@ func (t *tool) cts(ctx context.Context, f ctsFlags) (err error) {
 	case len(names) == 0:
 		return usageError{fmt.Errorf("--run %q matches no case; 'halctl cts --list' names them", f.cases)}
 	case f.timeout <= 0:
-		return usageError{errors.New("--timeout must be more than zero")}
+		return errNoTime
 	case f.list && t.json:
 		return t.printJSON(map[string][]string{"cases": names})
 	case f.list:
@@ -71,27 +75,34 @@ func (t *tool) cts(ctx context.Context, f ctsFlags) (err error) {
 		return nil
 	}
 	config.Peer = func(ctx context.Context) *exec.Cmd { return t.again(ctx, "cts", "--"+peerFlag) }
-	return t.check(ctx, config, f.junit)
+	return t.check(ctx, config, f)
 }
 
-func (t *tool) check(ctx context.Context, config cts.Config, junit string) error {
+func (t *tool) check(ctx context.Context, config cts.Config, f ctsFlags) error {
 	var report cts.Report
 	var files outfile.Set
-	if junit != "" {
+	if f.junit != "" {
 		//nolint:gocritic // A method value would copy the report while it is still empty.
-		if err := files.Add(junit, func(w io.Writer) error { return report.WriteJUnit(w) }); err != nil {
+		if err := files.Add(f.junit, func(w io.Writer) error { return report.WriteJUnit(w) }); err != nil {
 			return err
 		}
 	}
-	report, err := cts.Check(ctx, config)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var failed []string
+	config.Progress = func(result cts.Result, done, total int) {
+		if t.printCase(result, done, total); result.Status == cts.Fail {
+			if failed = append(failed, result.Name); f.failFast {
+				stop(errFailFast)
+			}
+		}
+	}
+	report, err := cts.Check(running, config)
+	if errors.Is(context.Cause(running), errFailFast) {
+		err = nil
+	}
 	if err != nil {
 		return t.explain(err)
-	}
-	var failed []string
-	for _, result := range report.Results {
-		if result.Status == cts.Fail {
-			failed = append(failed, result.Name)
-		}
 	}
 	if t.json {
 		err = report.WriteJSON(t.stdout)

@@ -48,3 +48,9 @@ func TestCTSSharesMemoryWithASecondProcess(t *testing.T) {
 	assert.Positive(t, decode[cts.Report](t, got.ok(t)).Count(cts.Pass))
 	assert.NotContains(t, got.stdout, "no peer process")
 }
+
+func TestCTSStopsAtTheFirstFailureIfAsked(t *testing.T) {
+	got := halctl(t, "-d", "shaky://no-queue", "cts", "--fail-fast", "--json")
+	got.fails(t, exitFailure, "1 case failed")
+	assert.Len(t, decode[cts.Report](t, got.stdout).Results, 1)
+}

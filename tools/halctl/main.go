@@ -4,7 +4,7 @@
 //
 //	halctl [-d URI] [--json] COMMAND
 //
-// The commands are devices, query, doctor, inspect, run, cts, bench and completion.
+// The commands are devices, query, doctor, inspect, run, cts, bench, report and completion.
 // docs/halctl.md is the reference.
 package main
 

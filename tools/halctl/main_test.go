@@ -29,6 +29,8 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	driver.Register("locked", locked{})
+	driver.Register("shaky", shaky{})
 	// The tool starts itself again, and here it is the test binary.
 	if len(os.Args) > 1 && os.Args[1] == "--device" {
 		main()
@@ -36,7 +38,6 @@ func TestMain(m *testing.M) {
 	if err := os.Unsetenv(deviceVariable); err != nil {
 		panic(err)
 	}
-	driver.Register("locked", locked{})
 	os.Exit(m.Run())
 }
 
@@ -131,6 +132,11 @@ func TestWrongCalls(t *testing.T) {
 		"query -d local warp_size":         "did you mean hal.device::warp_size?",
 		"query a::b c::d":                  `unexpected argument "c::d"`,
 		"doctor -d nothing":                "nothing",
+		"doctor --timeout 0":               "more than zero",
+		"report -d nothing":                "nothing",
+		"report --timeout 0":               "more than zero",
+		"report --run (":                   "--run",
+		"report --run no-such-case":        "matches no case",
 		"inspect":                          "inspect FILE",
 		"inspect f --kernel (":             "--kernel",
 		"run f":                            "run FILE KERNEL",

@@ -36,6 +36,8 @@ type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
+var errNoTime = usageError{errors.New("--timeout must be more than zero")}
+
 // execute runs a command line and returns its exit status.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	t := &tool{stdout: &output{w: stdout, interrupted: ctx.Err}, stderr: stderr}
@@ -73,15 +75,15 @@ func (t *tool) rootCommand() *cobra.Command {
 		"the device's `URI`, such as amdgpu://1, vgpu://gfx942 or local (default $"+deviceVariable+", or "+defaultDevice+")")
 	flags.BoolVar(&t.json, "json", false, "print JSON")
 
-	version := root.Flags().Bool("version", false, "print the version")
+	wantsVersion := root.Flags().Bool("version", false, "print the version")
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *version {
+		if *wantsVersion {
 			return t.printVersion()
 		}
 		fmt.Fprint(t.stderr, cmd.UsageString(), "\n")
 		return errors.New("a command is needed")
 	}
-	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.ctsCommand(), t.benchCommand())
+	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.ctsCommand(), t.benchCommand(), t.reportCommand())
 	addCobrasCommands(root)
 	return root
 }
@@ -133,18 +135,26 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func (t *tool) printVersion() error {
-	v := struct {
-		Version  string `json:"version"`
-		Go       string `json:"go"`
-		Platform string `json:"platform"`
-	}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+type version struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func (v version) String() string { return v.Version + " " + v.Go + " " + v.Platform }
+
+func currentVersion() version {
+	v := version{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		v.Version = cmp.Or(info.Main.Version, v.Version)
 	}
+	return v
+}
+
+func (t *tool) printVersion() error {
 	if t.json {
-		return t.printJSON(v)
+		return t.printJSON(currentVersion())
 	}
-	fmt.Fprintln(t.stdout, "halctl", v.Version, v.Go, v.Platform)
+	fmt.Fprintln(t.stdout, "halctl", currentVersion())
 	return nil
 }

@@ -90,6 +90,13 @@ func (s *Set) Commit(ctx context.Context) error {
 	return nil
 }
 
+// Checkpoint commits the files that can be replaced later, so that they have something
+// if the command never ends. A pipe or a device waits for [Set.Commit].
+func (s *Set) Checkpoint() error {
+	regular := Set{slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.special })}
+	return regular.Commit(context.Background())
+}
+
 func (f *file) locate() (err error) {
 	if f.name == "-" {
 		return errors.New("write /dev/stdout for standard output, or ./- for a file of that name")

@@ -87,3 +87,17 @@ func TestRedirectedOutputIsNotReplaced(t *testing.T) {
 	require.NoError(t, errors.Join(set.Commit(t.Context()), log.Close()))
 	assert.Equal(t, map[string]string{"log": "before after"}, folder(t))
 }
+
+func TestACheckpointLeavesDevicesForTheEnd(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var set Set
+	text, deviceWrites := "early", 0
+	require.NoError(t, set.Add("file", func(w io.Writer) error { return writes(text, nil)(w) }))
+	require.NoError(t, set.Add(os.DevNull, func(io.Writer) error { deviceWrites++; return nil }))
+	require.NoError(t, set.Checkpoint())
+	assert.Equal(t, map[string]string{"file": "early"}, folder(t))
+	text = "late"
+	require.NoError(t, set.Commit(t.Context()))
+	assert.Equal(t, map[string]string{"file": "late"}, folder(t))
+	assert.Equal(t, 1, deviceWrites)
+}
