@@ -294,7 +294,8 @@ func queuePriority(c *env) {
 }
 
 func queueComputeUnits(c *env) {
-	// Some chips take their units in pairs, so no list splits one.
+	// Some chips take their units in pairs, so no list splits one. A chip of several dies needs a
+	// unit on each, which it is for the driver to add.
 	units := c.info.GPUs[0].ComputeUnits
 	each([]string{"0-1", fmt.Sprintf("0-%d", units-1), fmt.Sprintf(" 0, 1 ,%d-%d,", units-2, units-1)}, func(list string) {
 		counter := c.words(0)

@@ -29,6 +29,10 @@ func WithPriority(priority hal.Priority) QueueOption {
 
 // WithComputeUnits confines the work to a list of compute units, such as
 // "0-31,64". It needs [hal.CapComputeUnitMask].
+//
+// On an AMD GPU of n dies (XCDs), unit i is on die i mod n, and every die takes
+// part in each dispatch. So a die that the list leaves out is given one unit,
+// beside the list's first: on an MI300X, "16-17" means "16-23".
 func WithComputeUnits(list string) QueueOption {
 	return func(o *queueOptions) { o.computeUnits = &list }
 }

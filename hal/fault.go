@@ -30,7 +30,7 @@ type FaultError struct {
 	Detail string
 	// Address is the device address that was accessed. Hardware reports only its page.
 	Address uint64
-	// AddressUnknown tells a memory fault whose address the runtime withholds from one at null.
+	// AddressUnknown tells a memory fault that comes with no address, as an ECC error does, from one at null.
 	AddressUnknown bool
 	// Buffer describes the live buffer nearest to Address.
 	Buffer string

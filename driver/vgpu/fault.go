@@ -40,17 +40,18 @@ func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.Fa
 	fault := *reported
 	fault.Detail = cause.Err.Error()
 	if report, ok := errors.AsType[*coherence.Report](cause); ok {
-		fault.Kind, fault.Address, fault.Detail = hal.FaultCheck, report.Addr, cause.Error()
+		fault.Kind, fault.Detail = hal.FaultCheck, cause.Error()
+		fault.Address, fault.AddressUnknown = report.Addr, false
 	}
 	stop, ok := errors.AsType[*isa.Fault](cause)
 	if !ok {
 		return &fault
 	}
 	if stop.Access.Size != 0 {
-		fault.Address = stop.Access.Addr
+		fault.Address, fault.AddressUnknown = stop.Access.Addr, false
 	}
 	if stop.Kind == isa.FaultCheck {
-		fault.Kind = hal.FaultCheck
+		fault.Kind, fault.AddressUnknown = hal.FaultCheck, false
 	}
 	if stop.PC != 0 {
 		// The site says the rest.

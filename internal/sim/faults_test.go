@@ -83,7 +83,7 @@ func TestPageFaultNamesInstructionAndWorkItem(t *testing.T) {
 		r.m.AddUserKernel(r.kernel(0, "put").object, "put", math.MaxUint16)
 		q.push(barrier(aql.TypeBarrierAnd, safe))
 		q.submit(q.dispatch(safe, "put", b.addr+page-20, 0, 0))
-		assert.Equal(t, kfd.MemoryException{NotPresent: 1, Address: b.addr + page, GPUID: r.gpus[0].id}, r.awaitPageFault())
+		assert.Equal(t, kfd.MemoryException{NotPresent: 1, ReadOnly: 1, Address: b.addr + page, GPUID: r.gpus[0].id}, r.awaitPageFault())
 
 		fault := r.m.LastFault()
 		assert.Equal(t, r.kernel(0, "put").object, fault.Kernel)
@@ -97,9 +97,11 @@ func TestPageFaultNamesInstructionAndWorkItem(t *testing.T) {
 	})
 }
 
+// The bits are those that Linux's kfd_int_process_v9.c and its successors make of an interrupt.
 func TestPageFaults(t *testing.T) {
 	const nowhere = 1 << 40
 	missing := kfd.MemoryException{NotPresent: 1, Address: nowhere}
+	missingWritten := kfd.MemoryException{NotPresent: 1, ReadOnly: 1, Address: nowhere}
 	for name, provoke := range map[string]func(q *queue) kfd.MemoryException{
 		"kernel object": func(q *queue) kfd.MemoryException {
 			q.submit(spoiledDispatch(func(p *aql.Dispatch) { p.KernelObject = nowhere })(q))
@@ -112,10 +114,18 @@ func TestPageFaults(t *testing.T) {
 		"signal": func(q *queue) kfd.MemoryException {
 			q.push(aql.Packet{Header: aql.NewHeader(aql.TypeBarrierAnd, 0), Completion: nowhere})
 			q.ringDoorbell()
-			return missing
+			return missingWritten
 		},
 		"copy": func(q *queue) kfd.MemoryException {
 			q.dmaQueue().submit(dmaCopy(q.kernargs.addr, nowhere, 1)...)
+			return missing
+		},
+		"target of a copy": func(q *queue) kfd.MemoryException {
+			q.dmaQueue().submit(dmaCopy(nowhere, q.kernargs.addr, 1)...)
+			return missingWritten
+		},
+		"load": func(q *queue) kfd.MemoryException {
+			q.submit(q.dispatch(safe, "add", q.alloc(page, vram).addr, nowhere, 0))
 			return missing
 		},
 		"unknown DMA command": func(q *queue) kfd.MemoryException {
@@ -126,7 +136,7 @@ func TestPageFaults(t *testing.T) {
 			b := q.allocOn(1, page, pinned)
 			require.NoError(q.tb, q.mapOn(1, b.handle))
 			q.submit(q.dispatch(safe, "put", b.addr, 0, 0))
-			return kfd.MemoryException{NotPresent: 1, Address: b.addr}
+			return kfd.MemoryException{NotPresent: 1, ReadOnly: 1, Address: b.addr}
 		},
 		"read-only": func(q *queue) kfd.MemoryException {
 			b := q.alloc(page, kfd.MemVRAM)
@@ -136,7 +146,7 @@ func TestPageFaults(t *testing.T) {
 		"not executable": func(q *queue) kfd.MemoryException {
 			q.gpus[0].kernels = q.load(0, q.alloc(codeSize, coarse))
 			q.submit(q.dispatch(safe, "put", 0, 0, 0))
-			return kfd.MemoryException{NoExecute: 1, Address: q.kernel(0, "put").entry &^ (page - 1)}
+			return kfd.MemoryException{Address: q.kernel(0, "put").entry &^ (page - 1)}
 		},
 		"unmapped under a kernel": func(q *queue) kfd.MemoryException {
 			b, _, _ := q.startAwait()
@@ -151,4 +161,18 @@ func TestPageFaults(t *testing.T) {
 			assert.Equal(t, want, r.awaitPageFault())
 		})
 	}
+}
+
+func TestArgumentsMustBeExecutableAfterGFX9(t *testing.T) {
+	eachTarget(t, func(t *testing.T, r *rig) {
+		q := r.queue(0)
+		q.kernargs = r.alloc(page, control&^kfd.MemExecutable)
+		done := q.submit(q.dispatch(safe, "put", r.alloc(page, vram).addr, 0, 0))
+		if r.gpus[0].target != "gfx1100" {
+			r.await(done)
+			return
+		}
+		assert.Equal(t, kfd.MemoryException{Address: q.kernargs.addr, GPUID: r.gpus[0].id}, r.awaitPageFault())
+		assert.Regexp(t, "the kernel's arguments: .* is not executable", r.m.LastFault())
+	})
 }

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"github.com/gohal/gohal/internal/amd/kfd"
-	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
 )
@@ -22,6 +21,9 @@ func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) 
 
 // RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
 func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }
+
+// LagAtScratchRequests is [cp.System.LagAtScratchRequests].
+func (m *Machine) LagAtScratchRequests() { m.processors.LagAtScratchRequests() }
 
 // Checker returns the record of users' buffers, or nil unless [Config.Check] is set.
 func (m *Machine) Checker() *bounds.Checker { return m.checker }
@@ -80,21 +82,18 @@ func (h interruptHandler) Stopped(f *Fault) cp.Route {
 	return cp.ByInactiveSignal
 }
 
+// PageFault reports as Linux does from gfx9 on: ReadOnly marks any write, even to a page that is
+// not mapped, and NoExecute is never set.
 func (h interruptHandler) PageFault(f *Fault) {
-	data := kfd.MemoryException{GPUID: f.GPUID}
-	page := f.Page()
-	if page != nil {
-		data.Address = page.Addr &^ (kfd.PageSize - 1)
-	}
-	switch {
-	case page == nil:
-		data.Imprecise = 1
-	case page.Lacking&access.PermExecute != 0:
-		data.NoExecute = 1
-	case page.Lacking == access.PermWrite:
-		data.ReadOnly = 1
-	default:
-		data.NotPresent = 1
+	data := kfd.MemoryException{GPUID: f.GPUID, Imprecise: 1}
+	if page := f.Page(); page != nil {
+		data.Address, data.Imprecise = page.Addr&^(kfd.PageSize-1), 0
+		if !page.Mapped {
+			data.NotPresent = 1
+		}
+		if page.Write {
+			data.ReadOnly = 1
+		}
 	}
 	h.m.events.memoryFault(data)
 }

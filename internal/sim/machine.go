@@ -84,7 +84,7 @@ func New(config Config) (*Machine, error) {
 		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checker: m.checker,
 	})
 	for _, g := range m.gpus {
-		g.GPU = m.processors.NewGPU(g.id, g.chip)
+		g.GPU = m.processors.NewGPU(cp.Node{ID: g.id, Chip: g.chip, XCCs: g.board.XCCs, Firmware: g.config.Firmware})
 	}
 	return m, nil
 }

@@ -4,6 +4,7 @@ package sim_test
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"testing"
 
@@ -34,7 +35,7 @@ func TestStreamLongerThanTheRing(t *testing.T) {
 		}
 		q.run(q.dispatch(ordered(agent, system), "add", out.addr, sum.addr, 0))
 		assert.Equal(t, slices.Repeat([]uint32{count}, lanes), out.words()[:lanes])
-		assert.EqualValues(t, count+2, q.descriptor.ReadIndex.Load())
+		q.awaitReadIndex(count + 2)
 		assert.Equal(t, aql.TypeInvalid, q.slots[0].LoadHeader().Type())
 	})
 }
@@ -140,7 +141,7 @@ func TestChangedCodeRunsAfterInvalidation(t *testing.T) {
 	}
 }
 
-// grantScratch answers a queue's request as ROCr does.
+// grantScratch answers a queue's request as ROCr does. The read index must be as given.
 func (q *queue) grantScratch(index uint64, properties uint32) {
 	q.tb.Helper()
 	const waves, waveBytes = 4, 32 << 10
@@ -180,6 +181,56 @@ func TestScratchHandshake(t *testing.T) {
 		q.run(q.dispatch(safe, "stack", out.addr, 0, 5))
 		assert.Equal(t, []uint32{25, 9}, []uint32{out.words()[0], out.words()[128]})
 	})
+}
+
+func TestTheReadIndexLags(t *testing.T) {
+	r := newRig(t, gpus("gfx942"))
+	r.m.LagAtScratchRequests()
+	q, out := r.queue(0), r.alloc(page, pinned)
+	q.push(q.dispatch(safe, "put", out.addr+1024, 0, 0))
+	_, _, release := q.startAwait()
+	assert.Zero(t, q.descriptor.ReadIndex.Load())
+	done := q.submit(q.dispatch(safe, "stack", out.addr, 0, 2))
+	release()
+	q.grantScratch(0, 0)
+	r.await(done)
+	q.awaitReadIndex(3)
+}
+
+// The steps are those of AqlQueue::AsyncReclaimMainScratch in ROCr 7.
+func TestScratchIsReclaimedFromARunningQueue(t *testing.T) {
+	const firmwareReclaims, runtimeReclaims = 1, 2
+	config := gpus("gfx942", "gfx942")
+	config.GPUs[0].Firmware, config.GPUs[1].Firmware = 177, 176
+	r := newRig(t, config)
+	assert.Zero(t, r.queue(1).descriptor.Caps)
+	q, out := r.queue(0), r.alloc(page, pinned)
+	require.EqualValues(t, firmwareReclaims, q.descriptor.Caps)
+	q.descriptor.Caps |= runtimeReclaims
+	lastUsable := &q.descriptor.ScratchLastUsedIndex
+	lastUsed := hostos.Slice[[2]uint64](addressOf(q.descriptor)+256, 9)
+	spill := func() *aql.Signal { return q.submit(q.dispatch(safe, "stack", out.addr, 0, 2)) }
+
+	*lastUsable = math.MaxUint64
+	spill()
+	q.grantScratch(0, 0)
+	r.await(spill())
+	gate := r.signal(1)
+	q.submit(barrier(aql.TypeBarrierAnd, safe, gate))
+	later := spill()
+	assert.Zero(t, lastUsed[0][0], "firmware writes its copy back only when the queue is suspended")
+
+	q.setPercentage(0)
+	assert.Equal(t, append(slices.Repeat([][2]uint64{{1, 0}}, 8), [2]uint64{}), lastUsed, "one record for each XCC")
+	*lastUsable = 1
+	q.setPercentage(100)
+	q.awaitReadIndex(2)
+	gate.Add(-1)
+	r.requirePending(later)
+
+	*lastUsable = math.MaxUint64
+	q.grantScratch(3, 0)
+	r.await(later)
 }
 
 func TestDMACommands(t *testing.T) {

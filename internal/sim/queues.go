@@ -68,7 +68,9 @@ func (m *Machine) createQueue(args *kfd.CreateQueueArgs) error {
 		q.Queue = g.NewAQLQueue(q.ring, compute)
 		m.computeQueuesMade++
 	}
-	q.Pause(args.Percentage&0xff == 0)
+	if args.Percentage&0xff != 0 {
+		q.Resume()
+	}
 	for _, mapping := range q.mappings {
 		mapping.Queues.Add(1)
 	}
@@ -78,15 +80,20 @@ func (m *Machine) createQueue(args *kfd.CreateQueueArgs) error {
 }
 
 func (m *Machine) checkQueueRoom(g *gpu, kind kfd.QueueType) error {
-	dmaQueues := 0
+	queues, dmaQueues := 0, 0
 	for _, q := range m.queues {
-		if q.dma && q.gpu == g {
+		if q.gpu != g {
+			continue
+		}
+		if queues++; q.dma {
 			dmaQueues++
 		}
 	}
 	switch {
 	case kind != kfd.QueueComputeAQL && kind != kfd.QueueSDMA:
 		return refuse(syscall.EINVAL, "the virtual GPU has no queues of type %d, only AQL and SDMA", kind)
+	case queues == g.chip.MaxQueues:
+		return refuse(syscall.ENOSPC, "a process may have %d queues on a %s", queues, g.chip.Name)
 	case len(m.queues) == maxQueues, kind == kfd.QueueSDMA && dmaQueues == dmaEngines*queuesPerDMAEngine:
 		return refuse(syscall.ENOMEM, "no queue of type %d is free", kind)
 	}
@@ -215,19 +222,26 @@ func (m *Machine) updateQueue(args *kfd.UpdateQueueArgs) error {
 	if !suspend && (args.RingBase != q.ring.Addr || int(max(args.RingSize, kfd.MinRingSize)) != len(q.ring.Data)) {
 		return refuse(syscall.EINVAL, "the virtual GPU cannot move a queue's ring")
 	}
-	q.Pause(suspend)
+	if !suspend {
+		q.Resume()
+	} else if err := q.Suspend(); err != nil {
+		return refuse(syscall.EFAULT, "the queue's descriptor is too short: %v", err)
+	}
 	return nil
 }
 
-// setCUMask only checks: every dispatch may use all of the host's cores.
 func (m *Machine) setCUMask(args *kfd.SetCUMaskArgs) error {
 	const maxBits = 1024 // Linux drops the rest
 	if args.Bits == 0 || args.Bits%32 != 0 {
 		return refuse(syscall.EINVAL, "a mask of %d bits is not a whole number of words", args.Bits)
 	}
-	if _, err := userSlice[uint32](args.Mask, min(args.Bits, maxBits)/32); err != nil {
+	mask, err := userSlice[uint32](args.Mask, min(args.Bits, maxBits)/32)
+	if err != nil {
 		return err
 	}
-	_, err := m.queue(args.QueueID)
+	q, err := m.queue(args.QueueID)
+	if err == nil {
+		q.SetMask(mask, q.gpu.board.ComputeUnits)
+	}
 	return err
 }

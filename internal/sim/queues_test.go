@@ -58,13 +58,33 @@ func TestQueuesThatLinuxRefuses(t *testing.T) {
 func TestSuspendedQueueWaits(t *testing.T) {
 	r := newRig(t, gpus("gfx90a"))
 	q := r.queue(0)
-	update := kfd.UpdateQueueArgs{QueueID: q.args.QueueID, RingBase: q.args.RingBase, RingSize: q.args.RingSize}
-	must(r, &update)
+	q.setPercentage(0)
 	done := q.submit(barrier(aql.TypeBarrierAnd, safe))
 	r.requirePending(done)
-	update.Percentage = 100
-	must(r, &update)
+	q.setPercentage(100)
 	r.await(done)
+}
+
+// As in Linux's mqd_symmetrically_map_cu_mask, bit i belongs to XCC i mod 8 of an MI300X.
+func TestAMaskMustReachEveryXCD(t *testing.T) {
+	r := newRig(t, gpus("gfx942"))
+	out, mask := r.alloc(page, vram), r.alloc(page, pinned)
+	dispatchOn := func(units ...int) (*queue, *aql.Signal) {
+		clear(mask.data)
+		for _, unit := range units {
+			mask.words()[unit/32] |= 1 << (unit % 32)
+		}
+		q := r.queue(0)
+		must(r, &kfd.SetCUMaskArgs{QueueID: q.args.QueueID, Bits: 320, Mask: mask.addr})
+		return q, q.submit(q.dispatch(safe, "put", out.addr, 0, 0))
+	}
+	_, done := dispatchOn(0, 9, 18, 27, 36, 45, 54, 303)
+	r.await(done)
+	for want, units := range map[string][]int{"XCD 2": {0, 1}, "XCD 0": {}, "XCD 7": {0, 1, 2, 3, 4, 5, 6, 8, 311}} {
+		q, _ := dispatchOn(units...)
+		_, fault := q.awaitError()
+		assert.ErrorContains(t, fault, "mask leaves "+want+" with no unit")
+	}
 }
 
 func TestEndlessKernelStallsNothingElse(t *testing.T) {

@@ -160,6 +160,17 @@ func (q *queue) push(p aql.Packet) *aql.Packet {
 	return slot
 }
 
+func (q *queue) awaitReadIndex(index uint64) {
+	q.tb.Helper()
+	q.until(func() bool { return q.descriptor.ReadIndex.Load() == index })
+}
+
+// setPercentage suspends the queue with 0, and resumes it with more.
+func (q *queue) setPercentage(percentage uint32) {
+	q.tb.Helper()
+	must(q.rig, &kfd.UpdateQueueArgs{QueueID: q.args.QueueID, RingBase: q.args.RingBase, RingSize: q.args.RingSize, Percentage: percentage})
+}
+
 func (q *queue) ringDoorbell() { aql.Store64(q.doorbell, q.descriptor.WriteIndex-1) }
 
 // submit pushes a packet with a new completion signal, and rings.

@@ -44,6 +44,16 @@ type Traits struct {
 	// GeneralCacheControl is set if caches are flushed through GCR_CNTL. ACQUIRE_MEM
 	// then has one more word, and the DMA engines have a command for it.
 	GeneralCacheControl bool
+	// LaggingReadIndex is set if a queue's read index may stay behind for some kernels. ROCr does
+	// not say on which chips it does, so these are the newer ones.
+	LaggingReadIndex bool
+	// ExecutableKernargs is set if the packet processor may fetch kernel arguments as it does code.
+	ExecutableKernargs bool
+	// ScratchReclaimFirmware is the first version of the packet processor's firmware that lets
+	// a runtime take scratch back from a running queue, or 0 if there is none.
+	ScratchReclaimFirmware uint32
+	// MaxQueues is how many queues Linux lets one process have on the GPU.
+	MaxQueues int
 
 	Scratch  Scratch
 	SaveArea SaveArea
@@ -76,21 +86,26 @@ type SaveArea struct {
 func traitsOf(v Version) Traits {
 	g := Generation(v.Major)
 	t := Traits{
-		Generation:     g,
-		TooOld:         g != 0 && g < GFX9, // an old kernel reports version 0 for any chip
-		NeedsLLVM15:    g >= GFX11 || v.isMI300Line(),
-		WaveSize:       64,
-		MaxGroupsYZ:    math.MaxUint32,
-		GWSBarrier:     0xd93b0000,
-		BufferLayout:   min(g, GFX11),
-		BarrierValue:   v == Version{9, 0, 10} || v.isMI300Line() && v.Stepping <= 2,
-		HDPFlush:       v.atLeast(9, 0, 8) && (g != GFX10 || v.atLeast(10, 2, 0)),
-		NeedsEOPBuffer: g != GFX9 || v.Minor != 4,
-		Scratch:        Scratch{UnitBytes: 1024, SizeBits: 13},
-		SaveArea:       SaveArea{WavesPerCU: 40, WavesPerEngine: 512, StackBytesPerWave: 8, MaxStackBytes: math.MaxUint32},
+		Generation:       g,
+		TooOld:           g != 0 && g < GFX9, // an old kernel reports version 0 for any chip
+		NeedsLLVM15:      g >= GFX11 || v.isMI300Line(),
+		WaveSize:         64,
+		MaxGroupsYZ:      math.MaxUint32,
+		GWSBarrier:       0xd93b0000,
+		BufferLayout:     min(g, GFX11),
+		BarrierValue:     v == Version{9, 0, 10} || v.isMI300Line() && v.Stepping <= 2,
+		HDPFlush:         v.atLeast(9, 0, 8) && (g != GFX10 || v.atLeast(10, 2, 0)),
+		NeedsEOPBuffer:   g != GFX9 || v.Minor != 4,
+		LaggingReadIndex: g >= GFX11 || v.isMI300Line(),
+		MaxQueues:        127,
+		Scratch:          Scratch{UnitBytes: 1024, SizeBits: 13},
+		SaveArea:         SaveArea{WavesPerCU: 40, WavesPerEngine: 512, StackBytesPerWave: 8, MaxStackBytes: math.MaxUint32},
+	}
+	if v.isMI300Line() {
+		t.MaxQueues, t.ScratchReclaimFirmware = 255, map[uint32]uint32{4: 177, 5: 24}[v.Minor]
 	}
 	if g >= GFX10 {
-		t.WaveSize, t.PairedCUs, t.GeneralCacheControl = 32, true, true
+		t.WaveSize, t.PairedCUs, t.GeneralCacheControl, t.ExecutableKernargs = 32, true, true, true
 		t.GWSBarrier = 0xd8760000
 		t.Scratch.BatchesGroups = true
 	}

@@ -59,9 +59,9 @@ func (d *EventData) MemoryException() *MemoryException {
 type MemoryException struct {
 	_          structs.HostLayout
 	NotPresent uint32
-	ReadOnly   uint32
+	ReadOnly   uint32 // from gfx9 on, set for any write
 	NoExecute  uint32
-	Imprecise  uint32
+	Imprecise  uint32 // from gfx9 on, set only with no address
 	Address    uint64 // of the page
 	GPUID      uint32
 	ErrorType  uint32

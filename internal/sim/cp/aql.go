@@ -2,7 +2,6 @@ package cp
 
 import (
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -37,8 +36,10 @@ type aqlEngine struct {
 	packet     aql.Packet // the next one, as it was when its header was first seen valid
 	fetched    bool
 	met        [5]bool // which of its signals have been seen at zero
+	read       uint64  // the read index
 	inFlight   []*dispatch
 	scratch    scratchState
+	reclaim    reclaim
 	lastKernel kernelLookup
 
 	accesses  access.Footprint // for reuse
@@ -52,6 +53,7 @@ func (g *GPU) NewAQLQueue(ring Ring, compute Compute) *Queue {
 		Queue:   q,
 		Compute: compute,
 		slots:   hostos.Slice[aql.Packet](hostos.Address(ring.Data), len(ring.Data)/int(packetSize)),
+		read:    q.next,
 		random:  rand.New(rand.NewPCG(g.system.options.Seed, uint64(ring.ID))),
 	}
 	g.system.add(q)
@@ -69,6 +71,7 @@ func (e *aqlEngine) step(patient bool) (outcome, error) {
 		return e.finishOne(patient)
 	}
 	if !ready {
+		e.freeSlots()
 		return waiting, nil
 	}
 	if err := e.checkPacket(); err != nil {
@@ -88,6 +91,7 @@ func (e *aqlEngine) step(patient bool) (outcome, error) {
 	if len(e.inFlight) > 0 {
 		return e.finishOne(patient)
 	}
+	e.freeSlots()
 	return waiting, nil
 }
 
@@ -139,16 +143,6 @@ func (e *aqlEngine) start(s *started) {
 	e.fetched = false
 }
 
-// freeSlot gives a packet's slot back to the host, as far as those before it allow.
-func (e *aqlEngine) freeSlot(index uint64) {
-	e.slot(index).Publish(aql.NewHeader(aql.TypeInvalid, 0))
-	read := e.next
-	if i := slices.IndexFunc(e.inFlight, func(d *dispatch) bool { return d.holdsSlot }); i >= 0 {
-		read = e.inFlight[i].index
-	}
-	aql.Store64((*uint64)(unsafe.Pointer(e.ring.ReadPointer)), read)
-}
-
 // complete makes a packet's release fence and gives its completion signal.
 func (e *aqlEngine) complete(s *started) error {
 	if e.history != nil {
@@ -165,7 +159,7 @@ func (e *aqlEngine) retire() error {
 	index := e.next
 	var s started
 	e.start(&s)
-	e.freeSlot(index)
+	e.freeSlots()
 	if err := e.complete(&s); err != nil {
 		return &Fault{Packet: index, Err: err}
 	}

@@ -55,8 +55,8 @@ func (e *aqlEngine) barrier() (bool, error) {
 func (e *aqlEngine) barrierValue() (bool, error) {
 	p := e.packet.BarrierValue()
 	switch {
-	case !e.gpu.chip.BarrierValue:
-		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "%s has no barrier-value packet", e.gpu.chip.Name)
+	case !e.gpu.Chip.BarrierValue:
+		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "%s has no barrier-value packet", e.gpu.Chip.Name)
 	case p.Condition > aql.GreaterOrEqual:
 		return false, refuse(kfd.ExceptionPacketVendorUnsupported, "unknown condition %d in a barrier-value packet", p.Condition)
 	case p.Signal == 0:
@@ -91,7 +91,7 @@ func (e *aqlEngine) indirectBuffer() error {
 	}
 	addr, count := uint64(jump[1]&^3)|uint64(jump[2]&0xffff)<<32, int(jump[3]&sizeMask)
 	var words []uint32
-	err := e.gpu.Space.Use(addr, 4*uint64(count), access.PermRead, func(b []byte) {
+	err := e.gpu.use(addr, 4*uint64(count), access.PermRead, func(b []byte) {
 		words = slices.Clone(hostos.Slice[uint32](hostos.Address(b), count))
 	})
 	for err == nil && len(words) > 0 {
@@ -115,12 +115,12 @@ func (e *aqlEngine) acquireMem(words []uint32) error {
 	// The caches are named in COHER_CNTL, or in GCR_CNTL where the chip has that.
 	length, control := 7, 1
 	var instructions, invalidateL2, writeBackL2 uint32 = 1 << 29, 1 << 23, 1 << 18
-	if e.gpu.chip.GeneralCacheControl {
+	if e.gpu.Chip.GeneralCacheControl {
 		length, control = 8, 7
 		instructions, invalidateL2, writeBackL2 = 3, 1<<14, 1<<15
 	}
 	if len(words) != length {
-		return refuse(kfd.ExceptionPacketVendorUnsupported, "ACQUIRE_MEM has %d words on %s, not %d", length, e.gpu.chip.Name, len(words))
+		return refuse(kfd.ExceptionPacketVendorUnsupported, "ACQUIRE_MEM has %d words on %s, not %d", length, e.gpu.Chip.Name, len(words))
 	}
 	if words[control]&instructions != 0 {
 		e.gpu.invalidateCode()

@@ -2,7 +2,9 @@ package cp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gohal/gohal/internal/amd/aql"
@@ -46,7 +48,8 @@ type dispatch struct {
 	launch isa.Launch
 	user   *UserKernel // or nil
 	args   []byte      // as they were at launch; the kernel itself reads them later
-	// holdsSlot is set for a kernel that reads its packet. Other slots are free from launch on.
+	// holdsSlot is set for a kernel that reads its packet, or uses scratch, which a runtime may free
+	// once the read index has passed. Other slots can be free from launch on.
 	holdsSlot bool
 }
 
@@ -57,8 +60,8 @@ func (g *GPU) checkDispatch(p *aql.Dispatch) error {
 		return refuse(kfd.ExceptionPacketDimensions, "a dispatch has 1 to 3 dimensions, not 0")
 	case size == 0 || size > maxWorkgroupSize:
 		return refuse(kfd.ExceptionPacketWorkgroupSize, "workgroup %v must have 1 to %d work-items", p.WorkgroupSize, maxWorkgroupSize)
-	case p.GroupSegmentSize > g.chip.LDSBytes:
-		return refuse(kfd.ExceptionPacketGroupSegment, "%d bytes of LDS asked for, of %d", p.GroupSegmentSize, g.chip.LDSBytes)
+	case p.GroupSegmentSize > g.Chip.LDSBytes:
+		return refuse(kfd.ExceptionPacketGroupSegment, "%d bytes of LDS asked for, of %d", p.GroupSegmentSize, g.Chip.LDSBytes)
 	case p.KernelObject == 0 || p.KernelObject%descriptorSize != 0:
 		return refuse(kfd.ExceptionPacketCode, "%#x is not the address of a kernel descriptor", p.KernelObject)
 	}
@@ -69,7 +72,7 @@ func (g *GPU) checkDispatch(p *aql.Dispatch) error {
 func (e *aqlEngine) launch(patient bool) (outcome, error) {
 	p, system, index := e.packet.Dispatch(), e.gpu.system, e.next
 	user := system.UserKernels.lookup(p.KernelObject, &e.lastKernel)
-	result, err := advanced, e.gpu.checkDispatch(p)
+	result, err := advanced, cmp.Or(e.gpu.checkDispatch(p), e.checkMask())
 	switch {
 	case err != nil:
 	case user != nil && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):
@@ -92,45 +95,40 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 	}
 	p := e.packet.Dispatch()
 	var kernel kernelDescriptor
-	err := e.gpu.Space.Use(p.KernelObject, descriptorSize, access.PermRead, func(b []byte) {
+	err := e.gpu.use(p.KernelObject, descriptorSize, access.PermRead, func(b []byte) {
 		kernel = *hostos.As[kernelDescriptor](b)
 	})
 	if err != nil {
 		return waiting, err
 	}
-	if p.PrivateSegmentSize > 0 {
-		// The runtime may replace the queue's scratch, so nothing else must be using it.
-		enough := e.hasScratch(p.PrivateSegmentSize, kernel.properties&wave32 != 0)
-		if len(e.inFlight) > 0 && (!enough || e.scratchIsOnLoan()) {
-			return e.finishOne(true)
-		}
-		if !enough {
-			return advanced, e.requestScratch(kernel.properties&wave32 != 0)
-		}
-	}
-
 	d := &dispatch{index: e.next, user: user, holdsSlot: kernel.properties&wantsPacketPointer != 0}
+	var scratch isa.Scratch
+	if p.PrivateSegmentSize > 0 {
+		var taken bool
+		if scratch, taken = e.takeScratch(p.PrivateSegmentSize, kernel.properties&wave32 != 0); !taken {
+			return e.requestScratch(kernel.properties&wave32 != 0)
+		}
+		d.holdsSlot = true
+	}
 	d.launch = isa.Launch{
 		Descriptor: p.KernelObject, Kernarg: p.KernargAddress, Queue: e.DescriptorAddr, DispatchID: e.next,
 		Packet: e.ring.Addr + e.next*packetSize%uint64(len(e.ring.Data)),
 		Grid:   p.GridSize, Workgroup: p.WorkgroupSize,
 		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
-		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture,
-	}
-	if p.PrivateSegmentSize > 0 {
-		d.launch.Scratch = e.scratchMemory()
+		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture, Scratch: scratch,
 	}
 	if size := min(kernel.kernargSize, maxKernargs); size > 0 {
-		err := e.gpu.Space.Use(p.KernargAddress, uint64(size), access.PermRead, func(b []byte) { d.args = bytes.Clone(b) })
-		if err != nil {
-			return waiting, err
+		need := access.PermRead
+		if e.gpu.Chip.ExecutableKernargs {
+			need |= access.PermExecute
+		}
+		if err := e.gpu.use(p.KernargAddress, uint64(size), need, func(b []byte) { d.args = bytes.Clone(b) }); err != nil {
+			return waiting, fmt.Errorf("fetching the kernel's arguments: %w", err)
 		}
 	}
 	e.start(&d.started)
 	e.inFlight = append(e.inFlight, d)
-	if !d.holdsSlot {
-		e.freeSlot(d.index)
-	}
+	e.freeSlotsLate()
 	return advanced, nil
 }
 
@@ -153,13 +151,10 @@ func (e *aqlEngine) finishOne(patient bool) (outcome, error) {
 }
 
 func (e *aqlEngine) finish(d *dispatch) error {
-	if d.holdsSlot {
-		e.freeSlot(d.index)
-	}
-	if d.launch.PrivateSegmentSize > 0 && e.scratchIsOnLoan() {
-		if err := e.returnScratch(); err != nil {
-			return err
-		}
+	if d.launch.PrivateSegmentSize == 0 {
+		e.freeSlotsLate()
+	} else if err := e.leaveScratch(); err != nil {
+		return err
 	}
 	e.gpu.system.dispatches.Add(1)
 	if d.completion != 0 {
@@ -214,7 +209,7 @@ func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {
 	if len(d.args) == 0 {
 		return false
 	}
-	err := e.gpu.Space.Use(d.launch.Kernarg, uint64(len(d.args)), access.PermRead, func(b []byte) {
+	err := e.gpu.use(d.launch.Kernarg, uint64(len(d.args)), access.PermRead, func(b []byte) {
 		changed = !bytes.Equal(b, d.args)
 	})
 	return changed || err != nil

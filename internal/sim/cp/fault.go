@@ -33,22 +33,29 @@ func (f *Fault) Error() string {
 // Unwrap returns Err.
 func (f *Fault) Unwrap() error { return f.Err }
 
+// PageFault is what a GPU's interrupt says of an access that its page table does not allow.
+type PageFault struct {
+	Addr          uint64
+	Mapped, Write bool
+}
+
+// writeError marks a packet processor's page fault as that of a write.
+type writeError struct{ error }
+
+func (e writeError) Unwrap() error { return e.error }
+
 // Page returns the page fault that f is, or nil.
-func (f *Fault) Page() *gpumem.PageFault {
+func (f *Fault) Page() *PageFault {
 	if page, ok := errors.AsType[*gpumem.PageFault](f.Err); ok {
-		return page
+		_, write := errors.AsType[writeError](f.Err)
+		return &PageFault{Addr: page.Addr, Mapped: page.Lacking != 0, Write: write}
 	}
 	wave, ok := errors.AsType[*isa.Fault](f.Err)
 	if !ok || wave.Kind != isa.FaultUnmapped && wave.Kind != isa.FaultPermission {
 		return nil
 	}
-	page := &gpumem.PageFault{Addr: wave.Access.Addr}
-	if wave.Kind == isa.FaultPermission {
-		page.Lacking = map[access.Kind]access.Perm{
-			access.Read: access.PermRead, access.Write: access.PermWrite, access.Atomic: access.PermWrite, access.Fetch: access.PermExecute,
-		}[wave.Access.Kind]
-	}
-	return page
+	kind := wave.Access.Kind
+	return &PageFault{Addr: wave.Access.Addr, Mapped: wave.Kind == isa.FaultPermission, Write: kind == access.Write || kind == access.Atomic}
 }
 
 // Route is a way to tell a process of a queue error.

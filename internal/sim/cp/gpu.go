@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/isa"
@@ -18,24 +19,31 @@ const (
 	ApertureSize    = 1 << 32
 )
 
+// Node describes a GPU, or one partition of it.
+type Node struct {
+	ID       uint32 // the kernel's
+	Chip     chip.Chip
+	XCCs     uint32
+	Firmware uint32 // the version of the packet processor's
+}
+
 // GPU is one GPU's page table and compute units.
 type GPU struct {
+	Node
 	Space gpumem.Space
 
 	system    *System
-	id        uint32
-	chip      chip.Chip
 	processor *isa.Processor // nil if the chip's code cannot be executed
 	cache     *coherence.Cache
 	dmaCache  *coherence.Cache
 	evicted   atomic.Bool
 }
 
-// NewGPU adds a GPU with the kernel's id for it.
-func (s *System) NewGPU(id uint32, c chip.Chip) *GPU {
-	g := &GPU{system: s, id: id, chip: c, cache: s.model.NewCache(), dmaCache: s.model.NewCache()}
-	if c.ISA != nil {
-		g.processor = isa.NewProcessor(c)
+// NewGPU adds a GPU.
+func (s *System) NewGPU(node Node) *GPU {
+	g := &GPU{Node: node, system: s, cache: s.model.NewCache(), dmaCache: s.model.NewCache()}
+	if node.Chip.ISA != nil {
+		g.processor = isa.NewProcessor(node.Chip)
 	}
 	return g
 }
@@ -49,6 +57,15 @@ func (g *GPU) Unmap(m *gpumem.Mapping) {
 	}
 }
 
+// use is [gpumem.Space.Use] for a packet processor, which may write.
+func (g *GPU) use(addr, size uint64, need access.Perm, f func([]byte)) error {
+	err := g.Space.Use(addr, size, need, f)
+	if err != nil && need&access.PermWrite != 0 {
+		return writeError{err}
+	}
+	return err
+}
+
 func (g *GPU) invalidateCode() {
 	if g.processor != nil {
 		g.processor.InvalidateCode(0, math.MaxInt64)
@@ -56,7 +73,7 @@ func (g *GPU) invalidateCode() {
 }
 
 func (g *GPU) cannotExecute() error {
-	return fmt.Errorf("the virtual GPU cannot execute %s code, only %s", g.chip.Name, ListTargets())
+	return fmt.Errorf("the virtual GPU cannot execute %s code, only %s", g.Chip.Name, ListTargets())
 }
 
 // evict stops all of the GPU's queues, present and future, as Linux does after a page fault.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
@@ -42,6 +44,10 @@ type engine interface {
 	step(patient bool) (outcome, error)
 	// report tells the process of a fault that is no page fault.
 	report(f *Fault, route Route)
+	// suspend and resume are called as the queue leaves the hardware and comes onto it. Unlike
+	// the others, they may overlap a step.
+	suspend() error
+	resume()
 }
 
 // Queue is a hardware queue.
@@ -55,6 +61,8 @@ type Queue struct {
 	cancel  context.CancelFunc
 	stopped atomic.Bool
 	paused  atomic.Bool
+	// idleXCC is 1 more than the first XCC that the queue's mask leaves no compute unit, or 0.
+	idleXCC atomic.Uint32
 
 	// turn is held by the goroutine that is running the queue. It guards the rest, and the engine.
 	turn  sync.Mutex
@@ -70,11 +78,42 @@ func (g *GPU) newQueue(ring Ring, cache *coherence.Cache) *Queue {
 	}
 	ring.Doorbell.Store(silent)
 	q.stopped.Store(g.evicted.Load())
+	q.paused.Store(true)
 	return q
 }
 
-// Pause keeps the queue from taking further packets, or lets it go on.
-func (q *Queue) Pause(paused bool) { q.paused.Store(paused) }
+// Suspend keeps the queue from taking further packets. A new queue is suspended.
+func (q *Queue) Suspend() error {
+	q.paused.Store(true)
+	return q.engine.suspend()
+}
+
+// Resume lets the queue go on.
+func (q *Queue) Resume() {
+	q.engine.resume()
+	q.paused.Store(false)
+	q.gpu.system.Wake()
+}
+
+// SetMask takes note of a compute-unit mask, whose bits Linux deals out to the XCCs in turn. It
+// confines nothing: every dispatch may use all of the host's cores.
+func (q *Queue) SetMask(mask []uint32, units uint32) {
+	used := make([]bool, q.gpu.XCCs)
+	for unit := range min(units, 32*uint32(len(mask))) {
+		if mask[unit/32]>>(unit%32)&1 != 0 {
+			used[unit%q.gpu.XCCs] = true
+		}
+	}
+	q.idleXCC.Store(uint32(slices.Index(used, false) + 1))
+}
+
+// checkMask refuses to guess what hardware does with workgroups that are dealt to an XCC with no unit.
+func (q *Queue) checkMask() error {
+	if idle := q.idleXCC.Load(); idle != 0 {
+		return refuse(kfd.ExceptionPacketUnsupported, "the queue's compute-unit mask leaves XCD %d with no unit; unit i is on XCD i mod %d", idle-1, q.gpu.XCCs)
+	}
+	return nil
+}
 
 // Destroy stops the queue and what runs on it, and returns when nothing uses its memory.
 func (q *Queue) Destroy() {
@@ -153,7 +192,7 @@ func (q *Queue) fail(err error) {
 	if !ok {
 		f = &Fault{Packet: q.next, Err: err}
 	}
-	f.GPUID, f.QueueID = q.gpu.id, q.ring.ID
+	f.GPUID, f.QueueID = q.gpu.ID, q.ring.ID
 	q.stop()
 	driver := q.gpu.system.driver
 	route := driver.Stopped(f)

@@ -41,16 +41,42 @@ func (e *aqlEngine) scratchIsOnLoan() bool {
 	return e.Descriptor.Properties.Load()&aql.PropertyScratchOnce != 0
 }
 
-// requestScratch has the runtime look at the packet at the read index, which must be the next one.
-func (e *aqlEngine) requestScratch(wave32 bool) error {
-	e.scratch = scratchRequested
-	if wave32 {
-		return e.gpu.addSignal(e.Descriptor.InactiveSignal, needScratchWave32, 0)
+// takeScratch returns the queue's scratch, if the next packet can use that now.
+func (e *aqlEngine) takeScratch(bytesPerLane uint32, wave32 bool) (scratch isa.Scratch, taken bool) {
+	r := &e.reclaim
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.suspended || !e.mayUseScratch() || !e.hasScratch(bytesPerLane, wave32) || len(e.inFlight) > 0 && e.scratchIsOnLoan() {
+		return isa.Scratch{}, false
 	}
-	return e.gpu.addSignal(e.Descriptor.InactiveSignal, needScratchWave64, 0)
+	r.lastUsed = e.next
+	return e.scratchMemory(), true
 }
 
-func (e *aqlEngine) returnScratch() error {
+// requestScratch has the runtime provide for the next packet, which it finds from the read index.
+// The runtime may replace the queue's scratch, so the kernels in flight must end first.
+func (e *aqlEngine) requestScratch(wave32 bool) (outcome, error) {
+	if len(e.inFlight) > 0 {
+		return e.finishOne(true)
+	}
+	if e.paused.Load() {
+		return waiting, nil
+	}
+	if !e.gpu.system.lagAtScratchRequests.Load() {
+		e.freeSlots()
+	}
+	e.scratch = scratchRequested
+	if wave32 {
+		return advanced, e.gpu.addSignal(e.Descriptor.InactiveSignal, needScratchWave32, 0)
+	}
+	return advanced, e.gpu.addSignal(e.Descriptor.InactiveSignal, needScratchWave64, 0)
+}
+
+// leaveScratch follows a kernel that used scratch. A runtime may be waiting for the read index.
+func (e *aqlEngine) leaveScratch() error {
+	if e.freeSlots(); !e.scratchIsOnLoan() {
+		return nil
+	}
 	e.scratch = scratchReturned
 	return e.gpu.addSignal(e.Descriptor.InactiveSignal, takeScratchBack, 0)
 }
@@ -61,13 +87,17 @@ func (e *aqlEngine) awaitScratch() (outcome, error) {
 		return waiting, err
 	}
 	e.scratch = scratchSettled
+	e.freeSlots()
+	e.reclaim.mu.Lock()
+	defer e.reclaim.mu.Unlock()
+	e.readReclaimFields()
 	return advanced, nil
 }
 
 // scratchMemory decodes the queue's scratch fields.
 func (e *aqlEngine) scratchMemory() isa.Scratch {
 	const wavesBits = 12
-	tmpring, format := e.Descriptor.ComputeTmpringSize, e.gpu.chip.Scratch
+	tmpring, format := e.Descriptor.ComputeTmpringSize, e.gpu.Chip.Scratch
 	return isa.Scratch{
 		Descriptor: e.Descriptor.ScratchResourceDescriptor,
 		Base:       e.Descriptor.ScratchBackingMemoryLocation,

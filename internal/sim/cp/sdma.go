@@ -53,6 +53,10 @@ func (g *GPU) NewSDMAQueue(ring Ring) *Queue {
 // report uses the memory events, as a DMA queue has no way of its own.
 func (e *sdmaEngine) report(f *Fault, _ Route) { e.gpu.system.driver.PageFault(f) }
 
+// A DMA engine keeps no copy of what its queue shares with the host.
+func (*sdmaEngine) suspend() error { return nil }
+func (*sdmaEngine) resume()        {}
+
 func (e *sdmaEngine) step(patient bool) (outcome, error) {
 	if !e.rung() {
 		return waiting, nil
@@ -67,8 +71,8 @@ func (e *sdmaEngine) step(patient bool) (outcome, error) {
 		words += uint64(c[0] >> 16 & 0x3fff)
 	}
 	switch {
-	case !known || opcode == sdmaCache && !e.gpu.chip.GeneralCacheControl:
-		return waiting, fmt.Errorf("the virtual %s has no SDMA command %#08x", e.gpu.chip.Name, c[0])
+	case !known || opcode == sdmaCache && !e.gpu.Chip.GeneralCacheControl:
+		return waiting, fmt.Errorf("the virtual %s has no SDMA command %#08x", e.gpu.Chip.Name, c[0])
 	case e.next+4*words > e.limit:
 		return waiting, fmt.Errorf("the write pointer is inside SDMA command %#08x", c[0])
 	case !patient && (opcode == sdmaCopy || opcode == sdmaCopyRect || opcode == sdmaFill):
@@ -91,7 +95,7 @@ func (e *sdmaEngine) execute(c *sdmaCommand) (done bool, err error) {
 	case sdmaPoll:
 		return e.poll(c)
 	case sdmaFence:
-		err = e.gpu.Space.Use(c.pair(1)&^3, 4, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint32](b).Store(c[3]) })
+		err = e.gpu.use(c.pair(1)&^3, 4, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint32](b).Store(c[3]) })
 	case sdmaAtomic:
 		err = e.atomic(c)
 	case sdmaTimestamp:
@@ -111,7 +115,7 @@ func (e *sdmaEngine) poll(c *sdmaCommand) (done bool, err error) {
 	if function := c[0] >> 28 & 7; function != equal {
 		return false, fmt.Errorf("the virtual GPU has no SDMA poll with function %d", function)
 	}
-	err = e.gpu.Space.Use(c.pair(1)&^3, 4, access.PermRead, func(b []byte) {
+	err = e.gpu.use(c.pair(1)&^3, 4, access.PermRead, func(b []byte) {
 		done = hostos.As[atomic.Uint32](b).Load()&c[4] == c[3]
 	})
 	return done, err
@@ -122,7 +126,7 @@ func (e *sdmaEngine) atomic(c *sdmaCommand) error {
 	if operation := c[0] >> 25; operation != add64 {
 		return fmt.Errorf("the virtual GPU has no SDMA atomic operation %d", operation)
 	}
-	return e.gpu.Space.Use(c.pair(1)&^7, 8, access.PermRead|access.PermWrite, func(b []byte) {
+	return e.gpu.use(c.pair(1)&^7, 8, access.PermRead|access.PermWrite, func(b []byte) {
 		hostos.As[atomic.Uint64](b).Add(c.pair(3))
 	})
 }

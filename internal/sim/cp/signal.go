@@ -17,7 +17,7 @@ func (g *GPU) useSignal(handle uint64, need access.Perm, f func(*aql.Signal)) er
 	if handle%signalSize != 0 {
 		return refuse(kfd.ExceptionPacketUnsupported, "signal %#x is not aligned to %d bytes", handle, signalSize)
 	}
-	return g.Space.Use(handle, signalSize, need, func(b []byte) { f(hostos.As[aql.Signal](b)) })
+	return g.use(handle, signalSize, need, func(b []byte) { f(hostos.As[aql.Signal](b)) })
 }
 
 func (g *GPU) loadSignal(handle uint64) (value int64, err error) {
@@ -49,5 +49,5 @@ func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
 
 // store64 stores a word atomically. Like hardware, it ignores the low bits of the address.
 func (g *GPU) store64(addr, value uint64) error {
-	return g.Space.Use(addr&^7, 8, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint64](b).Store(value) })
+	return g.use(addr&^7, 8, access.PermWrite, func(b []byte) { hostos.As[atomic.Uint64](b).Store(value) })
 }

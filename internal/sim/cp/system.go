@@ -62,6 +62,8 @@ type System struct {
 	model      *coherence.Model
 	dispatches atomic.Uint64
 
+	lagAtScratchRequests atomic.Bool
+
 	queueMu sync.Mutex // for writers of queues
 	queues  atomic.Pointer[[]*Queue]
 

@@ -69,7 +69,7 @@ func (t transfer) write(dst, size uint64, produce func(piece []byte) (int, error
 		}
 		piece, err := t.view.Prefix(dst, min(size, pieceSize), access.PermWrite)
 		if err != nil {
-			return err
+			return writeError{err}
 		}
 		n, err := produce(piece)
 		if err != nil {

@@ -85,7 +85,7 @@ func (q *queue) attend() (fault *hal.FaultError) {
 func classify(exceptions, inactive uint64) *hal.FaultError {
 	for _, c := range causes {
 		if exceptions&c.exception.Mask() != 0 || inactive&c.inactive != 0 {
-			return &hal.FaultError{Kind: c.kind, Detail: c.detail}
+			return &hal.FaultError{Kind: c.kind, Detail: c.detail, AddressUnknown: c.kind == hal.FaultMemory}
 		}
 	}
 	return &hal.FaultError{Kind: hal.FaultQueue, Detail: fmt.Sprintf("the queue stopped with exceptions %#x and code %#x", exceptions, inactive)}

@@ -118,7 +118,9 @@ func (m *monitor) interrupted([]kfd.EventData) {
 
 func (m *monitor) faulted(events []kfd.EventData) {
 	if e := events[0].MemoryException(); e.GPUID != 0 {
-		m.report(e.GPUID, hal.FaultError{Kind: hal.FaultMemory, Address: e.Address, Detail: describeAccess(e)})
+		m.report(e.GPUID, hal.FaultError{
+			Kind: hal.FaultMemory, Address: e.Address, AddressUnknown: e.Imprecise != 0 && e.Address == 0, Detail: describeAccess(e),
+		})
 		return
 	}
 	// This is gpu_id of kfd_hsa_hw_exception_data, which older kernels leave zero.
@@ -126,18 +128,24 @@ func (m *monitor) faulted(events []kfd.EventData) {
 	m.report(gpuID, hal.FaultError{Kind: hal.FaultQueue, Detail: "the GPU was reset; the kernel's log (dmesg) says why"})
 }
 
+// describeAccess reads NotPresent first, since Linux sets ReadOnly for any write.
 func describeAccess(e *kfd.MemoryException) string {
+	const sramECC, poisonConsumed = 1, 2 // KFD_MEM_ERR_*
 	switch {
+	case e.ErrorType == sramECC || e.ErrorType == poisonConsumed:
+		return "the GPU read memory with an uncorrectable ECC error"
 	case e.ErrorType != 0:
 		return fmt.Sprintf("the memory failed (error type %d)", e.ErrorType)
-	case e.ReadOnly != 0:
-		return "a write to a read-only page"
-	case e.NoExecute != 0:
-		return "the page is not executable"
+	case e.Imprecise != 0:
+		return "the kernel's log (dmesg) may say more"
+	case e.NotPresent != 0 && e.ReadOnly != 0:
+		return "a write to a page that is not mapped on this GPU"
 	case e.NotPresent != 0:
 		return "the page is not mapped on this GPU"
+	case e.ReadOnly != 0:
+		return "a write to a read-only page"
 	}
-	return "the access is not permitted"
+	return "the page may not be read, or not be executed"
 }
 
 // report tells everyone of a fault on one GPU, or on all if gpuID is 0.
@@ -184,6 +192,12 @@ func (m *monitor) addQueue(q *queue) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.queues = append(slices.Clip(m.queues), q)
+}
+
+func (m *monitor) countQueues() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.queues)
 }
 
 func (m *monitor) removeQueue(q *queue) {

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
 
 	"github.com/gohal/gohal/hal"
@@ -139,7 +140,7 @@ func (q *queue) start(config hsa.QueueConfig) error {
 		args.EOPBuffer, args.EOPBufferSize = q.endOfPipe.address(), q.endOfPipe.size
 	}
 	if err := kfd.Call(s.sys, s.fd, &args); err != nil {
-		return exhausted(err)
+		return q.explainRefusal(err, layout)
 	}
 	q.id, q.created = args.QueueID, true
 	var err error
@@ -152,8 +153,25 @@ func (q *queue) start(config hsa.QueueConfig) error {
 	var pin runtime.Pinner
 	defer pin.Unpin()
 	mask := make([]uint32, (d.ComputeUnits+31)/32)
-	copy(mask, config.ComputeUnits)
+	copy(mask, hsa.SpreadMask(config.ComputeUnits, int(d.Geometry.XCCs)))
 	return kfd.Call(s.sys, s.fd, &kfd.SetCUMaskArgs{QueueID: q.id, Bits: uint32(32 * len(mask)), Mask: kfd.Address(&pin, mask)})
+}
+
+// explainRefusal adds the cause to the kernel's refusal of a queue.
+func (q *queue) explainRefusal(err error, layout kfd.SaveArea) error {
+	const queuesPerProcess = kfd.DoorbellPageSize / 8 // For one more, the kernel says ENOMEM.
+	switch errno, _ := errors.AsType[syscall.Errno](err); {
+	case errno == syscall.ENOSPC, errno == syscall.EPERM, errno == syscall.EBUSY,
+		errno == syscall.ENOMEM && q.session.monitor.countQueues() >= queuesPerProcess:
+		return fmt.Errorf("%w: the kernel gives out no more queues: it allows a process %d on this GPU and %d in all, and limits all processes together: %w",
+			hal.ErrOutOfRange, q.device.Chip.MaxQueues, queuesPerProcess, err)
+	case errno == syscall.EINVAL:
+		return fmt.Errorf("the kernel rejects the queue's buffers; it may not expect a save area of %d bytes, with a control stack of %d, on a %s: %w",
+			layout.Size, layout.ControlStackSize, q.device.Chip.Name, err)
+	case errno == syscall.ETIME, errno == syscall.EIO:
+		return fmt.Errorf("the GPU's scheduler does not answer; the kernel's log (dmesg) says why: %w", err)
+	}
+	return exhausted(err)
 }
 
 // allocate gives each of the queue's buffers a block of its own, as the kernel demands.

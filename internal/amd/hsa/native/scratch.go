@@ -5,6 +5,7 @@ package native
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
@@ -27,12 +28,33 @@ func (d *device) engines() uint64 {
 // scratchUnit is the unit of a wave's scratch.
 func (d *device) scratchUnit() uint64 { return uint64(d.Chip.Scratch.UnitBytes) }
 
+// stalledDispatch returns the packet for which the queue wants scratch. On some GPUs the read index
+// is still at earlier ones, which may have run with the scratch that there is.
+func (q *queue) stalledDispatch(lanes uint64) (found *aql.Dispatch) {
+	ring, waveBytes := q.Ring(), 64*uint64(q.descriptor.ScratchWave64LaneByteSize)
+	for i, end := q.descriptor.ReadIndex.Load(), atomic.LoadUint64(&q.descriptor.WriteIndex); i < end; i++ {
+		packet := &ring[i%uint64(len(ring))]
+		if packet.LoadHeader().Type() != aql.TypeDispatch {
+			continue
+		}
+		switch dispatch := packet.Dispatch(); {
+		case uint64(dispatch.PrivateSegmentSize)*lanes > waveBytes:
+			return dispatch
+		case dispatch.PrivateSegmentSize > 0 && found == nil:
+			found = dispatch // in case firmware asks though the size is enough
+		}
+	}
+	return found
+}
+
 // growScratch provides for the dispatch at which the queue has stopped.
 func (q *queue) growScratch(lanes uint64) error {
-	d, ring := q.device, q.Ring()
-	dispatch := ring[q.descriptor.ReadIndex.Load()%uint64(len(ring))].Dispatch()
+	d, dispatch := q.device, q.stalledDispatch(lanes)
+	if dispatch == nil {
+		return errors.New("the queue asks for some, and none of its packets needs any")
+	}
 	waveBytes := alignUp(uint64(dispatch.PrivateSegmentSize)*lanes, d.scratchUnit())
-	if waveBytes == 0 || waveBytes > maxWaveScratch {
+	if waveBytes > maxWaveScratch {
 		return fmt.Errorf("a kernel asks for %d bytes for each work-item, and the most is %d", dispatch.PrivateSegmentSize, maxWaveScratch/lanes)
 	}
 	if err := q.dropScratch(); err != nil {
