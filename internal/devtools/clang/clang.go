@@ -79,6 +79,9 @@ type Job struct {
 	// Flags come last, so they override the defaults: -O2, OpenCL 1.2 and code
 	// object version 5.
 	Flags []string
+
+	// Compiler is the path of another clang than the project's, or empty.
+	Compiler string
 }
 
 // Digest identifies all that goes into the job but the compiler and the files
@@ -102,7 +105,7 @@ func (j Job) Compile(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	// The source comes from standard input, so that no path reaches the output.
-	cmd := exec.CommandContext(ctx, "clang"+suffixFor(j.Target), j.args(dir)...)
+	cmd := exec.CommandContext(ctx, cmp.Or(j.Compiler, "clang"+suffixFor(j.Target)), j.args(dir)...)
 	cmd.Stdin = strings.NewReader(j.Source)
 	if err := run(cmd); err != nil {
 		return nil, fmt.Errorf("compile for %s: %w", j.Target, err)

@@ -72,7 +72,7 @@ func TestFormats(t *testing.T) {
 func TestIREEExport(t *testing.T) {
 	on(t, []platform{native942, native1100}, func(r *rig) {
 		export := fixture.Export{Name: "dynamic_lds", WorkgroupSize: [3]uint32{1, 1, 1}, BindingFlags: []uint64{0}, Constants: 1, DynamicLDS: 1024}
-		exe := r.load(fixture.HIP1([]fixture.Export{export}, testenv.HIP(r, r.target, r.source("memory.hip"))))
+		exe := r.load(fixture.HIP1([]fixture.Export{export}, r.memoryObject()))
 		out := output[uint32](r, 4)
 		r.launch(exe, "dynamic_lds", command.Groups(1), command.Buffer(out), command.Value(uint32(256)))
 		assert.Equal(r, []uint32{256064, 1280, 256, 1024}, download[uint32](r, out))

@@ -15,9 +15,15 @@ import (
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
+func (r *rig) memoryObject() []byte {
+	r.Helper()
+	// Newer releases of clang need the flag for a destructor.
+	return testenv.HIP(r, r.target, r.source("memory.hip"), "-fgpu-allow-device-init")
+}
+
 func (r *rig) memoryKernels() *executable.Executable {
 	r.Helper()
-	return r.load(testenv.HIP(r, r.target, r.source("memory.hip")))
+	return r.load(r.memoryObject())
 }
 
 func TestDynamicLDS(t *testing.T) {

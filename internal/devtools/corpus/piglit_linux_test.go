@@ -59,27 +59,34 @@ func (r *rig) piglit(options piglit.Options) piglit.Summary {
 	r.Helper()
 	options.Target, options.Parallel = r.target, true
 	options.Known = knownFailures(r.target, slices.Contains(options.Flags, "-O0"))
+	if testenv.Newest() {
+		// Some of piglit's sources mix pointer types, which is an error from clang 22 on.
+		options.Flags = append(options.Flags, "-Wno-incompatible-pointer-types")
+		options.KnownMayPass = true
+	}
 	return piglit.Run(r.T, runner{r.dev}, options)
 }
 
 // knownFailures lists the cases that fail through a fault of the test itself.
 func knownFailures(target string, unoptimised bool) map[string]string {
 	const (
-		calleeSaved = "the test expects a callee to save v32, which LLVM's calling convention no longer demands"
+		calleeSaved = "the test expects a callee to save v32 or s40, which LLVM's calling convention no longer demands"
 		pastTheEnd  = "three halves are stored as four, past the end of the test's array, so LLVM deletes the store"
 		padding     = "three halves are stored as four, and the test expects the undefined fourth to be zero"
-		race        = "all work-items write one local variable, and only the optimiser hides the race"
+		race        = "all work-items write one local variable, and only inlining hides the race"
 	)
 	known := make(map[string]string)
 	storeHalf3 := func(element, space, form, cause string) {
 		known[fmt.Sprintf("vstorea_half-%s-%s/vector_storea_half_%[2]s_%[3]s%[1]s3", element, space, form)] = cause
 	}
-	if unoptimised { // of the files in the samples
+	if unoptimised || testenv.Newest() { // of the files in the samples
 		for _, builtin := range []string{"modf", "sincos"} {
 			for _, width := range []int{1, 2, 4, 8, 16} {
 				known[fmt.Sprintf("builtin-float-%s-1.0.generated/%[1]s_local_float%d", builtin, width)] = race
 			}
 		}
+	}
+	if unoptimised {
 		if target == "gfx1100" {
 			storeHalf3("float", "private", "offset_", padding)
 		}
@@ -94,6 +101,16 @@ func knownFailures(target string, unoptimised bool) map[string]string {
 	if target == "gfx1100" {
 		storeHalf3("float", "global", "offset_", padding)
 		storeHalf3("float", "local", "offset_", padding)
+	}
+	if testenv.Newest() {
+		known["call-clobbers-amdgcn/callee_saved_sgpr"] = calleeSaved
+		// Which of these fail changes with the release.
+		for _, space := range []string{"global", "local"} {
+			for _, element := range []string{"float", "double"} {
+				storeHalf3(element, space, "", padding)
+				storeHalf3(element, space, "offset_", padding)
+			}
+		}
 	}
 	return known
 }

@@ -54,6 +54,9 @@ func (p platform) uri() string {
 func on(t *testing.T, platforms []platform, body func(*rig)) {
 	t.Helper()
 	for _, p := range platforms {
+		if testenv.Newest() && p.rocr == testenv.ROCr5 {
+			continue // The newest clang writes code object version 6 by default, which is too new for it.
+		}
 		t.Run(p.String(), func(t *testing.T) {
 			if p.rocr == "" || testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.rocr).Library) {
 				body(open(t, p, ""))

@@ -3,13 +3,12 @@ package corpus
 import (
 	"encoding/json"
 	"math"
-	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -24,6 +23,11 @@ import (
 // and for multiples of 16 it uses wide loads and buffer instructions.
 func TestTriton(t *testing.T) {
 	testenv.RequireFull(t)
+	checkTriton(t, testenv.Triton)
+}
+
+func checkTriton(t *testing.T, python func(testing.TB, ...string) *exec.Cmd) {
+	t.Helper()
 	on(t, append(slices.Clone(native), rocr942), func(r *rig) {
 		for _, v := range []struct {
 			name  string
@@ -31,7 +35,7 @@ func TestTriton(t *testing.T) {
 			extra int // is added to every size
 		}{{"odd", nil, 3}, {"aligned", []string{"--aligned"}, 0}} {
 			folder := r.TempDir()
-			out, err := testenv.Triton(r, append([]string{"testdata/triton_kernels.py", r.target, folder}, v.flags...)...).CombinedOutput()
+			out, err := python(r, append([]string{"testdata/triton_kernels.py", r.target, folder}, v.flags...)...).CombinedOutput()
 			require.NoError(r, err, "%s", out)
 			for _, kernel := range []struct {
 				name  string
@@ -52,13 +56,6 @@ func checkSoftmax(k *tritonKernel, extra int) {
 		softmax(want.RawRowView(i))
 	}
 	k.compare(want, 1e-7, command.Groups(rows), k.floats(x), command.Value(int32(columns)))
-}
-
-func softmax(row []float64) {
-	norm := floats.LogSumExp(row)
-	for i := range row {
-		row[i] = math.Exp(row[i] - norm)
-	}
 }
 
 func checkLayerNorm(k *tritonKernel, extra int) {
@@ -107,17 +104,16 @@ func checkAttention(k *tritonKernel, extra int) {
 
 // tritonKernel is a loaded kernel, with what the compiler says that its launch needs.
 type tritonKernel struct {
-	*rig
-	name   string
-	exe    *executable.Executable
-	random *rand.Rand
-	needs  struct{ Size, Shared, Block int }
+	*numeric
+	name  string
+	exe   *executable.Executable
+	needs struct{ Size, Shared, Block int }
 }
 
 func loadTriton(r *rig, folder, name string) *tritonKernel {
 	exe, err := r.dev.Load(r.Context(), executable.File(filepath.Join(folder, name+".hsaco")))
 	r.keep(exe, err)
-	k := &tritonKernel{rig: r, name: name, exe: exe, random: rand.New(rand.NewPCG(1, 2))}
+	k := &tritonKernel{numeric: newNumeric(r), name: name, exe: exe}
 	text, err := os.ReadFile(filepath.Join(folder, name+".json"))
 	require.NoError(r, err)
 	require.NoError(r, json.Unmarshal(text, &k.needs))
@@ -126,44 +122,12 @@ func loadTriton(r *rig, folder, name string) *tritonKernel {
 
 func (k *tritonKernel) blocks(n int) int { return (n + k.needs.Block - 1) / k.needs.Block }
 
-// matrix returns multiples of 2^-8 from -1 to 1, which halves hold exactly.
-func (k *tritonKernel) matrix(rows, columns int) *mat.Dense {
-	m := mat.NewDense(rows, columns, nil)
-	m.Apply(func(int, int, float64) float64 { return float64(k.random.IntN(513)-256) / 256 }, m)
-	return m
-}
-
-func (k *tritonKernel) floats(m *mat.Dense) command.Arg {
-	var values []float32
-	for _, x := range m.RawMatrix().Data {
-		values = append(values, float32(x))
-	}
-	return command.Buffer(upload(k.rig, values))
-}
-
-func (k *tritonKernel) halves(m *mat.Dense) command.Arg {
-	var values []uint16
-	for _, x := range m.RawMatrix().Data {
-		// The scaling turns float32's exponent bias into that of a half.
-		bits := math.Float32bits(float32(x * 0x1p-112))
-		values = append(values, uint16(bits>>16&0x8000|bits>>13&0x7fff))
-	}
-	return command.Buffer(upload(k.rig, values))
-}
-
 // compare runs the kernel, whose first argument is its result, and bounds the absolute error.
 func (k *tritonKernel) compare(want *mat.Dense, tolerance float64, grid command.Grid, inputs ...command.Arg) {
-	wanted := want.RawMatrix().Data
-	out := output[float32](k.rig, len(wanted))
+	out := output[float32](k.rig, len(want.RawMatrix().Data))
 	args := append([]command.Arg{command.Buffer(out)}, inputs...)
 	// Triton appends pointers to global and to profiling scratch, which these kernels do not use.
 	args = append(args, command.Null(), command.Null())
 	k.launch(k.exe, k.name, grid.Size(k.needs.Size).Shared(k.needs.Shared), args...)
-
-	worst := 0.0
-	for i, got := range download[float32](k.rig, out) {
-		worst = max(worst, math.Abs(float64(got)-wanted[i])) // max keeps a NaN
-	}
-	k.Logf("the largest error of %d values is %.2g", len(wanted), worst)
-	assert.True(k, worst <= tolerance, "the error may be %.2g", tolerance) //nolint:testifylint // LessOrEqual cannot compare a NaN
+	k.assertClose(want, out, tolerance)
 }

@@ -33,6 +33,10 @@ type Options struct {
 	// subtest: "FILE/CASE", or "FILE" for all its cases. A known failure that
 	// passes, or that names no test, fails the run.
 	Known map[string]string
+
+	// KnownMayPass allows a known failure to pass. It is for compilers that are not
+	// pinned, since what a faulty test does changes with them.
+	KnownMayPass bool
 }
 
 // Summary counts the cases of a run.
@@ -179,7 +183,7 @@ func (s *suite) judge(fileName, caseName string, result error) error {
 		cause, known = s.Known[fileName]
 	}
 	switch {
-	case result == nil && !known:
+	case result == nil && (!known || s.KnownMayPass):
 		s.count(&s.summary.Passed)
 		return nil
 	case result != nil && known:

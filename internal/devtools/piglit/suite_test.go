@@ -58,7 +58,9 @@ func TestSurprisesFail(t *testing.T) {
 	wrong := errors.New("wrong")
 	assert.ErrorIs(t, s.judge("a", "y", wrong), wrong)
 	assert.ErrorContains(t, s.judge("a", "x", nil), "listed as a known failure: a cause")
-	assert.Equal(t, Summary{Failed: 2}, s.summary)
+	s.KnownMayPass = true
+	assert.NoError(t, s.judge("a", "x", nil))
+	assert.Equal(t, Summary{Failed: 2, Passed: 1}, s.summary)
 }
 
 func TestKnownFailuresStayTrue(t *testing.T) {

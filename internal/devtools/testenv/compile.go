@@ -33,10 +33,14 @@ func HIP(tb testing.TB, target, source string, flags ...string) []byte {
 // the job's digest, which does not cover the files that the source includes.
 func Compile(tb testing.TB, job clang.Job) []byte {
 	tb.Helper()
-	Clang(tb)
-	version, err := clangVersion()
+	compiler := Clang(tb)
+	if Newest() {
+		job = withNewestClang(tb, job)
+		compiler = job.Compiler
+	}
+	version, err := clangVersion(compiler)
 	if err != nil {
-		tb.Fatalf("%s --version: %v", clang.Compiler, err)
+		tb.Fatalf("%s --version: %v", compiler, err)
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%s %x", version, job.Digest()))
 	path := filepath.Join(toolsDir(tb), "objects", fmt.Sprintf("%x", key[:16]))
@@ -53,9 +57,19 @@ func Compile(tb testing.TB, job clang.Job) []byte {
 	return code
 }
 
-var clangVersion = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command(clang.Compiler, "--version").Output()
-})
+// clangVersions maps a compiler's path to what it prints for --version.
+var clangVersions sync.Map
+
+func clangVersion(compiler string) (string, error) {
+	if version, ok := clangVersions.Load(compiler); ok {
+		return fmt.Sprint(version), nil
+	}
+	out, err := exec.Command(compiler, "--version").Output()
+	if err == nil {
+		clangVersions.Store(compiler, string(out))
+	}
+	return string(out), err
+}
 
 // writeAtomically writes a file that other test processes may read meanwhile.
 func writeAtomically(path string, data []byte) error {
