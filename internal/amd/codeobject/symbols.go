@@ -26,7 +26,8 @@ func (s symbol) defined() bool { return s.section != elf.SHN_UNDEF }
 
 func (s symbol) isData() bool { return s.kind == elf.STT_OBJECT || s.kind == elf.STT_COMMON }
 
-// readSymbols takes the exports from .dynsym. ROCr takes them from .symtab, so the two must agree.
+// readSymbols takes the exports from .dynsym. ROCr takes them from .symtab, so the two must
+// agree on the place of each that they share.
 func (f *file) readSymbols(info *Info) error {
 	var err error
 	if f.dynamic, err = f.symbolTable(elf.SHT_DYNSYM); err != nil {
@@ -61,7 +62,8 @@ func (f *file) checkStaticSymbols(static []symbol) error {
 		return err
 	}
 	for _, s := range f.dynamic {
-		if want, ok := f.objects[s.name]; ok && objects[s.name] != want {
+		want, exported := f.objects[s.name]
+		if got, listed := objects[s.name]; exported && listed && (got.value != want.value || got.size != want.size) {
 			return input.Damaged("the two symbol tables disagree on %.200q", s.name)
 		}
 	}
@@ -121,20 +123,20 @@ func (f *file) symbolTable(t elf.SectionType) ([]symbol, error) {
 	return symbols, nil
 }
 
+// checkSymbol looks only at data: loaders take a function's address from a descriptor or a relocation.
 func (f *file) checkSymbol(s symbol) error {
-	placed := !s.local && (s.isData() || s.kind == elf.STT_FUNC) // a loader computes its address
 	switch {
 	case s.kind == sttHSAKernel:
 		return input.Damaged("symbol %.200q is a kernel of code object version 2", s.name)
-	case !s.defined(), s.section >= elf.SHN_LORESERVE && !placed:
+	case !s.defined(), !s.isData(), s.section >= elf.SHN_LORESERVE && s.local:
 		return nil
 	case int(s.section) >= len(f.Sections):
 		return input.Damaged("symbol %.200q is in section %d of %d", s.name, s.section, len(f.Sections))
-	case !placed:
+	case s.local:
 		return nil
 	}
 	section, size := f.Sections[s.section], s.size
-	if s.isData() && strings.HasSuffix(s.name, descriptorSuffix) {
+	if strings.HasSuffix(s.name, descriptorSuffix) {
 		size = max(size, descriptorSize)
 		if section.Type != elf.SHT_PROGBITS {
 			return input.Damaged("kernel descriptor %.200q is in section %s, which holds no data", s.name, section.Name)
