@@ -58,7 +58,7 @@ func sectionData(r *io.SectionReader, sections []input.Section, name string) (*i
 
 // refuseUnlinked names the sections in which clang's two offload drivers keep device code until the link.
 func refuseUnlinked(sections []input.Section) error {
-	const found = "found LLVM bitcode from -fgpu-rdc, not machine code; compile it without -fgpu-rdc, or link it: "
+	const found = "found LLVM bitcode from -fgpu-rdc, not machine code; compile it without -fgpu-rdc, or link the object files themselves: "
 	for _, s := range sections {
 		switch {
 		case strings.HasPrefix(s.Name, bundleMagic):

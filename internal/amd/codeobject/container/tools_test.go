@@ -135,7 +135,7 @@ func TestBitcodeIsRefusedWithACommandThatMendsIt(t *testing.T) {
 		_, err := w.open(name)
 		require.ErrorIs(t, err, hal.ErrUnsupported)
 
-		_, command, found := strings.Cut(err.Error(), "link it: clang ")
+		_, command, found := strings.Cut(err.Error(), ": clang ")
 		require.True(t, found, err)
 		command = strings.NewReplacer("PROCESSOR", "gfx942", "OBJECTS", name, "FILE.bc", name, "LIBRARY.so", "out", "FILE.hsaco", "out").Replace(command)
 		w.run(clang, strings.Fields(command+" -nogpulib -no-hip-rt -nostdlib")...) // HIP need not be installed
