@@ -60,7 +60,7 @@ func (f *File) readKpack(r *io.SectionReader, binary string) error {
 	}
 	unclaimed := input.Size(r)
 	for _, key := range slices.SortedFunc(maps.Keys(table.Objects), compareKpackKeys) {
-		if name, _ := splitKpackKey(key); binary != "" && name != binary {
+		if binary != "" && binaryOf(key) != binary {
 			continue
 		}
 		for _, label := range slices.Sorted(maps.Keys(table.Objects[key])) {
@@ -115,18 +115,17 @@ func (f *File) addKpackEntry(e Entry, label string) error {
 	return nil
 }
 
-func splitKpackKey(key string) (binary, bundle string) {
+// binaryOf returns a key without its bundle's number.
+func binaryOf(key string) string {
 	if i := strings.LastIndexByte(key, '#'); i >= 0 {
-		return key[:i], key[i+1:]
+		return key[:i]
 	}
-	return key, ""
+	return key
 }
 
 // compareKpackKeys orders a binary's bundles as the binary did: "#9" before "#10".
 func compareKpackKeys(a, b string) int {
-	binaryA, _ := splitKpackKey(a)
-	binaryB, _ := splitKpackKey(b)
-	return cmp.Or(cmp.Compare(binaryA, binaryB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	return cmp.Or(cmp.Compare(binaryOf(a), binaryOf(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 func readKpackTable(r *io.SectionReader) (*kpackTable, error) {
