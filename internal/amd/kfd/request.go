@@ -53,7 +53,7 @@ const (
 
 // The ioctls of a render node.
 const (
-	DRMVersion      = dirBoth | typeDRM | 0x00 | Request(unsafe.Sizeof(DRMVersionArgs{}))<<sizeShift
+	DRMVersion      = dirBoth | typeDRM | Request(unsafe.Sizeof(DRMVersionArgs{}))<<sizeShift // number 0
 	GEMClose        = dirWrite | typeDRM | 0x09 | Request(unsafe.Sizeof(GEMCloseArgs{}))<<sizeShift
 	PrimeFDToHandle = dirBoth | typeDRM | 0x2e | Request(unsafe.Sizeof(PrimeFDToHandleArgs{}))<<sizeShift
 	GEMMmap         = dirBoth | typeDRM | 0x41 | Request(unsafe.Sizeof(GEMMmapArgs{}))<<sizeShift

@@ -196,7 +196,7 @@ func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Si
 	}
 	// ROCr picks the engine by the agents, and would use a kernel if both were the GPU.
 	side := func(address uint64) ffi.Arg {
-		if info, ok := r.locate(address); ok && r.isCPU(info.Owner) || r.directPins.holds(address) {
+		if info, ok := r.locate(address); ok && r.isCPU(info.Owner) || r.pins.holds(address) {
 			return ffi.Int(g.nearest.agent)
 		}
 		return ffi.Int(g.agent)

@@ -64,37 +64,38 @@ func (s *session) pinDirectly(host []byte, flags hal.MemoryFlags, gpuIDs []uint3
 	} else if err != nil {
 		return nil, err
 	}
-	remove := s.directPins.add(pinned.Address(), pinned.Size())
-	m := s.newMemory(pinned.Address(), pinned.Size(), hostMemory, func() error {
-		remove()
-		return pinned.Close()
+	return s.newPin(pinned.Address(), host, pinned.Close), nil
+}
+
+// pinSet holds pinned memory by its device addresses. With shared virtual memory, ROCr cannot
+// say what lies at those.
+type pinSet struct {
+	mu     sync.Mutex
+	ranges addrmap.Multi[*memory]
+}
+
+// newPin returns the memory of host, which GPUs reach at address until unpin.
+func (s *session) newPin(address uint64, host []byte, unpin func() error) (m *memory) {
+	m = s.newMemory(address, int64(len(host)), hostMemory, func() error {
+		s.pins.mu.Lock()
+		s.pins.ranges.Delete(address, m)
+		s.pins.mu.Unlock()
+		return unpin()
 	})
 	m.bytes = host
-	return m, nil
+	s.pins.mu.Lock()
+	defer s.pins.mu.Unlock()
+	s.pins.ranges.Insert(address, m.size, m)
+	return m
 }
 
-// rangeSet is a set of disjoint address ranges that is safe for concurrent use.
-type rangeSet struct {
-	mu     sync.Mutex
-	ranges addrmap.Map[struct{}]
-}
-
-func (s *rangeSet) add(address uint64, size int64) (remove func()) {
+func (s *pinSet) holds(address uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ranges.Insert(address, size, struct{}{})
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.ranges.Delete(address)
+	for range s.ranges.Holding(address) {
+		return true
 	}
-}
-
-func (s *rangeSet) holds(address uint64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, ok := s.ranges.Find(address)
-	return ok
+	return false
 }
 
 func unpinnable(cause error) error {
@@ -121,12 +122,10 @@ func (s *session) lock(host []byte, agents []agent, like pool) (*memory, error) 
 		}
 		return nil, err
 	}
-	m := s.newMemory(address-uint64(key)+uint64(start), int64(len(host)), hostMemory, func() error {
+	return s.newPin(address-uint64(key)+uint64(start), host, func() error {
 		defer forget()
 		return s.api.unlock.do(ffi.Int(key))
-	})
-	m.bytes = host
-	return m, nil
+	}), nil
 }
 
 // claimKey returns an address in start's page at which no lock of ours begins. ROCr unlocks by that

@@ -33,8 +33,7 @@ type session struct {
 	gpus []*gpu
 	// lockKeys holds the addresses by which ROCr knows pinned memory: see claimKey.
 	lockKeys sync.Map
-	// directPins holds the pinned memory that ROCr does not know: see pinDirectly.
-	directPins rangeSet
+	pins     pinSet
 	// poolFlags says that allocations may have flags. Unknown ones are ignored.
 	poolFlags bool
 	// sharedSleep says that several threads can sleep on one event, as the kernel counts its age.
