@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 )
 
@@ -54,7 +55,7 @@ func TestAnNPUTakesNoOrdinal(t *testing.T) {
 		assert.Equal(w, []string{"gfx1151"}, w.targets())
 		assert.Len(w, w.open("*").Info().GPUs, 1)
 		assert.ErrorIs(w, w.refusal("1"), hal.ErrNotFound)
-		if w.runtime != "native" {
+		if w.runtime == testenv.ROCr6 { // ROCr 7 leaves out an NPU that does as little as the virtual one.
 			const deviceAIE, featureAgentDispatch = 3, 2
 			agents := agentsOfROCr(w.T)
 			assert.Len(w, agents, 3)
