@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/cts"
 	"github.com/gohal/gohal/device"
@@ -126,23 +127,35 @@ func TestIndirectDispatchesOnASoftwareQueue(t *testing.T) {
 	cts.Run(t, cts.Config{URI: "amdgpu://*?runtime=native", Driver: softwareDriver(t), Filter: indirectCases, Timeout: rig.Patience})
 }
 
-func TestASoftwareQueueThatAwaitsItsCounts(t *testing.T) {
-	start := func(t *testing.T, counts ...uint32) (*rig.Rig, *device.Stream, rig.Gate) {
-		t.Helper()
-		r := rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), softwareDriver(t), nativeURI, device.WithCloseGrace(0)))(t)))
-		s, grid, counter := r.Stream(), command.GroupsFrom(rig.Must(device.Upload(r.Ctx, r.Dev, counts))(t)).Size(2), r.Vector(0)
-		gate := r.Hold(s)
-		gate.Await()
-		r.OK(s.Dispatch(r.Ctx, r.Kernel("count"), grid, command.Buffer(counter)))
-		return r, s, gate
-	}
-	t.Run("can be closed", func(t *testing.T) {
-		r, _, _ := start(t, 1, 1, 1)
-		assert.NoError(t, r.Dev.Close())
-	})
-	t.Run("reports counts past the limits", func(t *testing.T) {
-		r, s, gate := start(t, math.MaxUint32, 1, 1)
-		gate.Open()
-		assert.Equal(t, hal.FaultTrap, r.Fault(s.Sync(r.Ctx)).Kind)
-	})
+// countBehindAKernel returns a stream on a software queue, where a kernel runs until the gate is
+// opened. An indirect dispatch follows, which counts its work-items in counter.
+func countBehindAKernel(t *testing.T, groups uint32) (r *rig.Rig, s *device.Stream, gate rig.Gate, counter *buffer.Buffer) {
+	t.Helper()
+	r = rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), softwareDriver(t), nativeURI, device.WithCloseGrace(0)))(t)))
+	counts := rig.Must(device.Upload(r.Ctx, r.Dev, []uint32{groups, 1, 1}))(t)
+	s, counter = r.Stream(), r.Vector(0)
+	gate = r.Hold(s)
+	gate.Await()
+	r.OK(s.Dispatch(r.Ctx, r.Kernel("count"), command.GroupsFrom(counts).Size(2), command.Buffer(counter)))
+	return r, s, gate, counter
+}
+
+// Nothing more is submitted once the counts are read, so only the driver can ring the doorbell.
+func TestASoftwareQueueRunsAnIndirectDispatch(t *testing.T) {
+	r, s, gate, counter := countBehindAKernel(t, 3)
+	done := rig.Must(s.Mark(r.Ctx))(r)
+	gate.Open()
+	r.OK(done.Wait(r.Ctx))
+	assert.EqualValues(t, 3*2, r.Read(s, counter)[0])
+}
+
+func TestASoftwareQueueReportsCountsPastTheLimits(t *testing.T) {
+	r, s, gate, _ := countBehindAKernel(t, math.MaxUint32)
+	gate.Open()
+	assert.Equal(t, hal.FaultTrap, r.Fault(s.Sync(r.Ctx)).Kind)
+}
+
+func TestASoftwareQueueClosesWhileItAwaitsCounts(t *testing.T) {
+	r, _, _, _ := countBehindAKernel(t, 1)
+	assert.NoError(t, r.Dev.Close())
 }
