@@ -109,7 +109,7 @@ func featureState(f target.Feature) int64 {
 
 // formats holds our names for the formats, and IREE's.
 var formats = []container.Format{
-	container.CodeObject, container.Bundle, container.CompressedBundle, container.HostLibrary,
+	container.CodeObject, container.Bundle, container.CompressedBundle, container.HostLibrary, container.StaticLibrary, container.Kpack,
 	container.IREEAMD1, container.IREEHIP1, container.IREEModule, hal.FormatHSACO, "rocm-hsaco-fb",
 }
 

@@ -35,6 +35,9 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 	if err != nil {
 		return nil, err
 	}
+	if !object.Target.RunsOn(d.target) {
+		return nil, fmt.Errorf("%w: the code labelled %v is for %v, and the device is %v", hal.ErrIncompatible, entry.Target, object.Target, d.target)
+	}
 	if err := object.CheckLinked(); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,10 @@ func (l textListing) end(sum totals) {
 }
 
 func (l textListing) object(o *executable.Object, problem error) {
+	if o.Target == "" { // a part whose code objects could not be listed
+		fmt.Fprintf(l.w, "\n%s\n  unreadable: %s\n", printable(o.Name), printable(problem.Error()))
+		return
+	}
 	fmt.Fprintf(l.w, "\n%s: %v", o.Target, bytesize.Size(o.Size))
 	if o.Name != "" {
 		fmt.Fprintf(l.w, ", %s of part %d", printable(o.Name), o.Group)

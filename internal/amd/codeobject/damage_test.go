@@ -122,8 +122,6 @@ func TestDamagedELF(t *testing.T) {
 		{d.section(".rela.dyn", func(s *elf.Section64) { s.Link = 99 }), "links to section 99"},
 		{d.section(".rela.dyn", func(s *elf.Section64) { s.Info = 99 }), "relocates section 99"},
 		{d.section(".rela.dyn", func(s *elf.Section64) { s.Size -= 24 }), "DT_RELA"},
-		{d.section(".dynamic", func(s *elf.Section64) { s.Size -= 16 }), "no end marker"},
-		{d.word(".dynamic", 8, 1<<30), "matches no section"},
 		{d.word(".note", 4, 1<<30), "a note"},
 		{d.word(".note", 0, math.MaxUint32), "a note"},
 		{d.symbol(".dynsym", "table", func(s *elf.Sym64) { s.Name = 1 << 20 }), "string table"},

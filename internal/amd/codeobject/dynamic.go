@@ -111,36 +111,26 @@ func (f *file) resolve(record elf.Rela64) (relocation, error) {
 	return r, nil
 }
 
-// checkDynamic holds the dynamic section, which debuggers read, to the section headers, which loaders read.
+// checkDynamic notices relocations that a damaged section header would hide from the loaders,
+// which go by section headers. Nothing else in the dynamic section has a bearing on a result.
 func (f *file) checkDynamic(*Info) error {
-	section, err := f.only(elf.SHT_DYNAMIC)
-	if err != nil || section == nil {
-		return err
+	section := f.SectionByType(elf.SHT_DYNAMIC)
+	if section == nil {
+		return nil
 	}
 	entries, err := input.Table[elf.Dyn64](f.r, section)
 	if err != nil {
 		return err
 	}
-	tables := map[elf.DynTag]elf.SectionType{
-		elf.DT_SYMTAB: elf.SHT_DYNSYM, elf.DT_STRTAB: elf.SHT_STRTAB, elf.DT_RELA: elf.SHT_RELA,
-		elf.DT_HASH: elf.SHT_HASH, elf.DT_GNU_HASH: elf.SHT_GNU_HASH,
+	var found uint64
+	for _, s := range f.Sections {
+		if s.Type == elf.SHT_RELA && s.Info == 0 {
+			found += s.FileSize
+		}
 	}
-	values := make(map[elf.DynTag]uint64)
-	end := slices.IndexFunc(entries, func(e elf.Dyn64) bool { return elf.DynTag(e.Tag) == elf.DT_NULL })
-	if end < 0 {
-		return input.Damaged("the dynamic section has no end marker")
-	}
-	for _, e := range entries[:end] {
-		values[elf.DynTag(e.Tag)] = e.Val
-	}
-	sizes := map[elf.DynTag]uint64{elf.DT_STRTAB: values[elf.DT_STRSZ], elf.DT_RELA: values[elf.DT_RELASZ]}
-	for tag, kind := range tables {
-		address, present := values[tag]
-		size, sized := sizes[tag]
-		if present && !slices.ContainsFunc(f.Sections, func(s *elf.Section) bool {
-			return s.Type == kind && s.Addr == address && (!sized || s.FileSize == size)
-		}) {
-			return input.Damaged("the dynamic section's %v at %#x matches no section", tag, address)
+	for _, e := range entries {
+		if elf.DynTag(e.Tag) == elf.DT_RELASZ && e.Val > found {
+			return input.Damaged("DT_RELASZ gives %d bytes of relocations, and the sections hold %d", e.Val, found)
 		}
 	}
 	return nil

@@ -3,14 +3,12 @@ package container
 import (
 	"bufio"
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/target"
 	"github.com/gohal/gohal/internal/base/input"
 )
@@ -27,26 +25,6 @@ const (
 type bundleItem struct {
 	id           string
 	offset, size uint64
-}
-
-func (f *File) readHostLibrary(r *io.SectionReader) error {
-	header, err := input.ELFHeader(r)
-	if err != nil {
-		return err
-	}
-	host, err := input.ELF(r, header)
-	if err != nil {
-		return err
-	}
-	section := host.Section(fatbinSection)
-	if section == nil || section.Type == elf.SHT_NOBITS {
-		return fmt.Errorf("%w: the ELF file is for %v, and has no GPU code in a %s section", hal.ErrIncompatible, host.Machine, fatbinSection)
-	}
-	bundles, err := input.Slice(r, section.Offset, section.FileSize, "section "+fatbinSection)
-	if err != nil {
-		return err
-	}
-	return f.readBundles(bundles)
 }
 
 // readBundles reads bundles with zeros between them, as the linker leaves those of its inputs.

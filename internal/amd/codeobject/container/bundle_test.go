@@ -50,7 +50,6 @@ func TestBadBundles(t *testing.T) {
 		{set(t, one, firstOffset, uint64(math.MaxUint64)), hal.ErrMalformed, "ends beyond"},
 		{set(t, two, firstSize, uint64(len(two)-4096)), hal.ErrMalformed, "overlaps"},
 		{two, hal.ErrMalformed, "labelled gfx90a, but holds code for gfx942"},
-		{cot.Bundle(t, cot.HIPEntry("gfx90a", cot.Saxpy(t, "gfx90a:xnack+"))), hal.ErrMalformed, "holds code for gfx90a:xnack+"},
 		{cot.HostLibrary(t, one, bytes.Repeat([]byte("junk"), 10)), hal.ErrMalformed, "offset 12288: malformed file: expected an offload bundle"},
 	})
 }

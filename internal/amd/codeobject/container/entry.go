@@ -110,9 +110,10 @@ func refuseNearMiss(r *io.SectionReader) error {
 	return nearMiss(head)
 }
 
-// checkAgrees requires that the code runs wherever its label would, since the label is what it was picked by.
+// checkAgrees requires that the code runs on the processor that it was picked for. Whether its
+// features suit is for the device to say, since a label need not name them.
 func (e *Entry) checkAgrees(info *codeobject.Info) error {
-	if !info.Target.RunsOn(e.Target) {
+	if processor := (target.ID{Processor: info.Target.Processor}); !processor.RunsOn(e.Target) {
 		return input.Damaged("it is labelled %v, but holds code for %v", e.Target, info.Target)
 	}
 	for i := range e.Exports {

@@ -45,3 +45,12 @@ func TestAKpackArchiveIsOpenAsLongAsItsExecutable(t *testing.T) {
 		assert.False(t, isOpen(t, archive), target)
 	}
 }
+
+func TestFeaturesThatALabelLeavesOutAreCheckedAgainstTheDevice(t *testing.T) {
+	r := rig.Open(t, "vgpu://gfx90a?runtime=native")
+	for target, want := range map[string]error{"gfx90a:xnack-": nil, "gfx90a:xnack+": hal.ErrIncompatible} {
+		exe, err := r.Dev.Load(r.Ctx, executable.Bytes(cot.Bundle(t, cot.HIPEntry("gfx90a", cot.Saxpy(t, target)))))
+		assert.ErrorIs(t, err, want, target)
+		assert.NoError(t, exe.Close())
+	}
+}
