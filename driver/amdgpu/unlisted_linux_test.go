@@ -76,7 +76,7 @@ func successorCode(t *testing.T) []byte {
 	t.Helper()
 	const flagsOffset = 48
 	code := bytes.ReplaceAll(codeobjecttest.Features(t, "gfx942"), []byte("gfx942"), []byte("gfx943"))
-	code[flagsOffset] = 0xfe
+	code[flagsOffset], code[flagsOffset+1] = 0xfe, 0x0e // sramecc+:xnack-
 	return code
 }
 
@@ -86,7 +86,7 @@ func TestAChipThatTheTableLacksRunsItsOwnCode(t *testing.T) {
 	dev, err := device.OpenDriver(ctx, driver, hal.URI{Driver: "amdgpu", Options: map[string]string{"runtime": "native"}})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, dev.Close()) }()
-	require.Equal(t, "gfx943", dev.Info().GPUs[0].Target)
+	require.Equal(t, "gfx943:sramecc+", dev.Info().GPUs[0].Target)
 
 	exe, err := dev.Load(ctx, executable.Bytes(successorCode(t)))
 	require.NoError(t, err)

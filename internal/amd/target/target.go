@@ -55,8 +55,12 @@ type ID struct {
 }
 
 // Device returns the id of a device. It ignores the setting of a feature that p lacks.
+// A chip that the table lacks is known to have only the features that are on.
 func Device(p Processor, srameccOn, xnackOn bool) ID {
 	c := p.Chip()
+	if !c.Listed() {
+		c.SRAMECC, c.XNACK = srameccOn, xnackOn
+	}
 	return ID{Processor: p, SRAMECC: setting(c.SRAMECC, srameccOn), XNACK: setting(c.XNACK, xnackOn)}
 }
 
@@ -149,6 +153,9 @@ func (id ID) Rank(device ID) int {
 	for _, f := range [...]struct{ need, have Feature }{{id.SRAMECC, device.SRAMECC}, {id.XNACK, device.XNACK}} {
 		if f.need == Any {
 			continue
+		}
+		if f.have == Any && !device.Processor.Chip().Listed() {
+			f.have = Off
 		}
 		if f.need != f.have {
 			return 0

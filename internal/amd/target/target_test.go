@@ -60,6 +60,7 @@ func TestParseNamesTheFault(t *testing.T) {
 func TestDeviceSetsOnlyTheFeaturesThatExist(t *testing.T) {
 	assert.Equal(t, "gfx942:sramecc+:xnack-", target.Device("gfx942", true, false).String())
 	assert.Equal(t, "gfx90c:xnack+", target.Device("gfx90c", true, true).String())
+	assert.Equal(t, "gfx943:sramecc+", target.Device("gfx943", true, false).String())
 	assert.Equal(t, "gfx1100", target.Device("gfx1100", true, true).String())
 }
 
@@ -75,6 +76,7 @@ func TestRank(t *testing.T) {
 		"gfx1170":                {[]string{"gfx1170", "gfx11-7-generic"}, []string{"gfx11-generic"}},
 		"gfx1010:xnack-":         {[]string{"gfx10-1-generic"}, []string{"gfx10-3-generic"}},
 		"gfx1100":                {[]string{"gfx1100"}, []string{"gfx1100:xnack+", "gfx1100:new+"}},
+		"gfx943:sramecc+":        {[]string{"gfx943:sramecc+:xnack-", "gfx943:xnack-", "gfx943"}, []string{"gfx943:sramecc-", "gfx943:xnack+"}},
 		"gfx1400:new+":           {[]string{"gfx1400:new+"}, []string{"gfx1400:new-"}},
 		"gfx1401:new+":           {[]string{"gfx1401"}, nil},
 		"gfx90a":                 {[]string{"gfx90a"}, []string{"gfx90a:xnack-"}},
