@@ -55,12 +55,16 @@ MIRROR {
     FIELD(ReadIndexFieldOffset, read_dispatch_id_field_base_byte_offset)
     FIELD(ComputeTmpringSize, compute_tmpring_size) FIELD(ScratchResourceDescriptor, scratch_resource_descriptor)
     FIELD(ScratchBackingMemoryLocation, scratch_backing_memory_location)
-    FIELD(ScratchBackingMemoryByteSize, scratch_backing_memory_byte_size)
     FIELD(ScratchWave64LaneByteSize, scratch_wave64_lane_byte_size) FIELD(Properties, queue_properties)
     FIELD(InactiveSignal, queue_inactive_signal))
-#if HSA_AMD_INTERFACE_VERSION_MINOR >= 6
+#if HSA_AMD_INTERFACE_VERSION_MINOR >= 7 // These two moved to a longer struct.
+  PREFIX(Queue, amd_queue_v2_t,
+    FIELD(ScratchBackingMemoryByteSize, scratch_backing_memory_byte_size)
+    FIELD(ScratchLastUsedIndex, scratch_max_use_index))
+#elif HSA_AMD_INTERFACE_VERSION_MINOR == 6
   STRUCT(Queue, amd_queue_t,
-    FIELD(Caps, caps) FIELD(ScratchLastUsedIndex, scratch_last_used_index))
+    FIELD(Caps, caps) FIELD(ScratchBackingMemoryByteSize, scratch_backing_memory_byte_size)
+    FIELD(ScratchLastUsedIndex, scratch_last_used_index))
 #endif
 
   VALUE(SignalUser, AMD_SIGNAL_KIND_USER)
