@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject"
@@ -33,8 +34,10 @@ func (m *module) placeManaged(ctx context.Context) error {
 	}
 	for gpu := range m.loaded {
 		commands, err := m.managedSetup(gpu, variables)
-		if err == nil {
-			err = m.device.runAlone(ctx, gpu, commands...)
+		for some := range slices.Chunk(commands, hal.MaxCommands) {
+			if err == nil {
+				err = m.device.runAlone(ctx, gpu, some...)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("initializing the managed variables: %w", err)

@@ -2,6 +2,8 @@ package amdgpu_test
 
 import (
 	"encoding/binary"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -72,4 +74,17 @@ func TestManagedVariablesAreFreedWithTheirExecutable(t *testing.T) {
 	before := machine.Stats().Live
 	loadAndClose()
 	assert.Equal(t, before, machine.Stats().Live)
+}
+
+func TestMoreManagedVariablesThanOneCommandBufferCanSet(t *testing.T) {
+	var source strings.Builder
+	for i := range hal.MaxCommands {
+		fmt.Fprintf(&source, "__attribute__((managed)) int v%d = %[1]d;\n", i)
+	}
+	r := rig.Open(t, "vgpu://gfx942")
+	exe := closing(t, rig.Must(r.Dev.Load(r.Ctx, executable.Bytes(testenv.HIP(t, "gfx942", source.String()))))(t))
+	for _, i := range []int32{0, 999, hal.MaxCommands - 1} {
+		variable := rig.Must(exe.Global(fmt.Sprint("v", i), 0))(t)
+		assert.Equal(t, []int32{i}, rig.Must(device.Download[int32](r.Ctx, r.Dev, variable))(t))
+	}
 }
