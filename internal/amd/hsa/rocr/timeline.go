@@ -18,9 +18,10 @@ var timelineFunction = "drmSyncobjCreate"
 // whose DRM interface is older than 3.64 ignores the request. No attribute tells of the wait, so
 // we look for the function's name in ROCr's file.
 func (s *session) avoidTimelineHang(gpus []discovery.GPU) {
-	code, err := os.ReadFile(s.lib.Path())
-	waits := err == nil && bytes.Contains(code, []byte(timelineFunction+"\x00"))
-	if waits && len(gpus) > 0 && !signalsTimelines(s.sys, gpus[0].RenderMinor) {
+	if len(gpus) == 0 || signalsTimelines(s.sys, gpus[0].RenderMinor) {
+		return
+	}
+	if code, err := os.ReadFile(s.lib.Path()); err == nil && bytes.Contains(code, []byte(timelineFunction+"\x00")) {
 		missing := s.info.Missing
 		missing[hal.CapVirtualMemory] = cmp.Or(missing[hal.CapVirtualMemory], "DRM interface 3.64 (Linux 6.16) or later, or runtime=native")
 	}
