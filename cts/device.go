@@ -22,6 +22,8 @@ var deviceCases = topic("device", []testCase{
 	{name: "queries", run: deviceQueries},
 	{name: "patterns-and-unknown-queries", run: devicePatterns},
 	{name: "capabilities", run: deviceCapabilities},
+	{name: "hardware", run: deviceHardware},
+	{name: "occupancy", run: deviceOccupancy, needs: hal.CapOccupancy},
 })
 
 func (c *env) driver() (hal.Driver, hal.URI) {
@@ -171,6 +173,7 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapGlobals:          {func() error { return errorOf(c.kernels().Global("primes", 0)) }},
 		hal.CapPriority:         {queue(device.WithPriority(hal.PriorityHigh))},
 		hal.CapComputeUnitMask:  {queue(device.WithComputeUnits("0"))},
+		hal.CapOccupancy:        {func() error { return errorOf(c.kernel("affine").SuggestGroupItems(0)) }},
 		hal.CapTimestamps:       {c.dev.StartProfile},
 	}[capability]
 }

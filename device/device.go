@@ -22,6 +22,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
@@ -39,6 +40,8 @@ type Device struct {
 	allocator *alloc.Allocator
 	scheduler *sched.Scheduler
 	mover     *transfer.Mover
+	// properties returns every query's answer that never changes.
+	properties func() map[string]int64
 }
 
 // Open opens the device that a URI names, such as "amdgpu", "amdgpu://1",
@@ -91,6 +94,7 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	if err := checkDriver(d.core.HAL, &d.core.Info); err != nil {
 		return nil, errors.Join(err, d.core.HAL.Close())
 	}
+	d.properties = sync.OnceValue(d.collectProperties)
 	d.allocator = alloc.New(&d.core)
 	d.scheduler = sched.New(&d.core, d.allocator, d.config.queues)
 	d.mover = transfer.New(&d.core, d.allocator, d.scheduler, d.config.transfer)
@@ -104,6 +108,9 @@ func checkDriver(device hal.Device, info *hal.DeviceInfo) error {
 	const mostGPUs = 64
 	if len(info.GPUs) == 0 || len(info.GPUs) > mostGPUs {
 		return fmt.Errorf("%w: a device has 1 to %d GPUs, and the driver describes %d", hal.ErrOutOfRange, mostGPUs, len(info.GPUs))
+	}
+	if n := len(info.Hardware); n != 0 && n != len(info.GPUs) {
+		return fmt.Errorf("%w: the driver describes %d GPUs, and the hardware of %d", hal.ErrInvalidArgument, len(info.GPUs), n)
 	}
 	for capability, implemented := range map[hal.Capability]bool{
 		hal.CapPinHost:       implements[hal.HostImporter](device),
@@ -135,6 +142,7 @@ func (d *Device) logCall(call, subject string) {
 func (d *Device) Info() hal.DeviceInfo {
 	info := d.core.Info
 	info.GPUs, info.Needs, info.Properties = slices.Clone(info.GPUs), maps.Clone(info.Needs), maps.Clone(info.Properties)
+	info.Hardware = cloneHardware(info.Hardware)
 	return info
 }
 

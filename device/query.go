@@ -10,10 +10,15 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-const freeMemoryKey = "hal.device::memory.free"
+// The queries whose answers change: of the device, and of each GPU.
+const (
+	freeMemoryKey  = "memory.free"
+	freeMemoryName = "hal.device::" + freeMemoryKey
+)
 
 // Query returns a property by IREE's name for it, "category::key". An unknown
-// name is [hal.ErrNotFound]. Properties of one GPU describe the first.
+// name is [hal.ErrNotFound]. The category hal.gpu.N describes GPU N of the device;
+// elsewhere a property of one GPU describes the first.
 //
 // Besides the names of [Device.QueryNames], two categories take any key and give
 // 1 or 0: hal.device.id::GLOB, and hal.executable.format::FORMAT, where FORMAT
@@ -29,7 +34,7 @@ func (d *Device) Query(name string) (int64, error) {
 	switch {
 	case !ok:
 		return 0, fmt.Errorf("query %q: %w: a name has the form category::key", category, hal.ErrNotFound)
-	case name == freeMemoryKey:
+	case name == freeMemoryName:
 		return d.FreeMemory()
 	case category == "hal.executable.format":
 		return flag(d.Accepts(key)), nil
@@ -39,6 +44,11 @@ func (d *Device) Query(name string) (int64, error) {
 			return 0, fmt.Errorf("query %q: %w: %w", name, hal.ErrInvalidArgument, err)
 		}
 		return flag(matched), nil
+	}
+	for gpu := range d.core.Info.GPUs {
+		if name == gpuCategory(gpu)+freeMemoryKey {
+			return d.GPUFreeMemory(gpu)
+		}
 	}
 	if value, ok := d.properties()[name]; ok {
 		return value, nil
@@ -58,13 +68,15 @@ func (d *Device) Accepts(format string) bool {
 
 // QueryNames lists, sorted, the fixed names that [Device.Query] answers.
 func (d *Device) QueryNames() []string {
-	names := append(slices.Collect(maps.Keys(d.properties())), freeMemoryKey)
+	names := append(slices.Collect(maps.Keys(d.properties())), freeMemoryName)
+	for gpu := range d.core.Info.GPUs {
+		names = append(names, gpuCategory(gpu)+freeMemoryKey)
+	}
 	slices.Sort(names)
 	return names
 }
 
-// properties returns every answer that never changes.
-func (d *Device) properties() map[string]int64 {
+func (d *Device) collectProperties() map[string]int64 {
 	info := &d.core.Info
 	first, limits := &info.GPUs[0], &info.Limits
 	properties := map[string]int64{
@@ -83,6 +95,11 @@ func (d *Device) properties() map[string]int64 {
 	}
 	for _, capability := range hal.Capabilities() {
 		properties["hal.device.feature::"+capability.String()] = flag(d.Supports(capability))
+	}
+	for gpu := range info.GPUs {
+		for key, value := range gpuProperties(info, gpu) {
+			properties[gpuCategory(gpu)+key] = value
+		}
 	}
 	maps.Copy(properties, info.Properties)
 	return properties
@@ -106,16 +123,27 @@ func (d *Device) TotalMemory() (total int64) {
 // FreeMemory returns how much of [Device.TotalMemory] is not in use. What the
 // device has cached for reuse counts as free.
 func (d *Device) FreeMemory() (total int64, err error) {
-	if err := d.core.Acquire(); err != nil {
-		return 0, err
-	}
-	defer d.core.Release()
 	for gpu := range d.core.Info.GPUs {
-		free, err := d.allocator.Free(gpu)
+		free, err := d.GPUFreeMemory(gpu)
 		if err != nil {
-			return 0, fmt.Errorf("free memory of GPU %d: %w", gpu, err)
+			return 0, err
 		}
 		total += free
 	}
 	return total, nil
+}
+
+// GPUFreeMemory is [Device.FreeMemory] for one of the device's GPUs.
+func (d *Device) GPUFreeMemory(gpu int) (free int64, err error) {
+	if err := d.core.Acquire(); err != nil {
+		return 0, err
+	}
+	defer d.core.Release()
+	if err = d.core.CheckGPU(gpu); err == nil {
+		free, err = d.allocator.Free(gpu)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("free memory of GPU %d: %w", gpu, err)
+	}
+	return free, nil
 }

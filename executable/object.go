@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/target"
 )
 
 // Object describes one code object of an [Inspection]. Here and in its parts,
@@ -59,6 +60,9 @@ type Kernel struct {
 	// SGPRSpills and VGPRSpills count the registers that did not fit.
 	SGPRSpills uint32 `json:"sgpr_spills"`
 	VGPRSpills uint32 `json:"vgpr_spills"`
+
+	compiled  *codeobject.Kernel
+	processor target.Processor
 }
 
 // Argument is a field of a kernel's argument block.
@@ -102,7 +106,7 @@ func newObject(listing container.Listing) Object {
 		Exports: make([]Export, len(entry.Exports)),
 	}
 	for i := range info.Kernels {
-		o.Kernels[i] = newKernel(&info.Kernels[i])
+		o.Kernels[i] = newKernel(&info.Kernels[i], entry.Target.Processor)
 	}
 	for i, g := range info.Globals {
 		o.Globals[i] = Global{Name: g.Name, Size: g.Size}
@@ -116,13 +120,14 @@ func newObject(listing container.Listing) Object {
 	return o
 }
 
-func newKernel(from *codeobject.Kernel) Kernel {
+func newKernel(from *codeobject.Kernel, processor target.Processor) Kernel {
 	k := Kernel{
 		Name: from.Name, Kind: string(from.Kind),
 		Arguments: make([]Argument, 0, len(from.Args)), Hidden: []Argument{}, ArgumentBytes: from.KernargSize,
 		GroupSize: from.RequiredWorkgroupSize, MaxGroupItems: from.MaxWorkgroupSize, WavefrontSize: from.WavefrontSize,
 		SharedBytes: from.GroupSegmentSize, PrivateBytes: from.PrivateSegmentSize, DynamicStack: from.DynamicStack,
 		SGPRs: from.SGPRs, VGPRs: from.VGPRs, AGPRs: from.AGPRs, SGPRSpills: from.SGPRSpills, VGPRSpills: from.VGPRSpills,
+		compiled: from, processor: processor,
 	}
 	for _, a := range from.Args {
 		list := &k.Arguments

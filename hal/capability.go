@@ -45,12 +45,14 @@ const (
 	CapTimestamps
 	// CapReadOnlyPages is [Reservation.Protect] with [ReadOnly].
 	CapReadOnlyPages
+	// CapOccupancy is telling how much of a launch runs at once: [OccupancyCalculator].
+	CapOccupancy
 )
 
 var capabilityNames = [...]string{
 	"host-visible", "uncached", "pin-host", "adopt-pointer", "dma-buf", "ipc", "virtual-memory", "dma",
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
-	"compute-unit-mask", "timestamps", "read-only-pages",
+	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

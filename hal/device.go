@@ -61,8 +61,10 @@ type DeviceInfo struct {
 	// Virtual is set for a simulated device.
 	Virtual bool
 	// GPUs holds at least one entry, and at most 64. All run the same executables.
-	GPUs   []GPUInfo
-	Limits Limits
+	GPUs []GPUInfo
+	// Hardware has an entry for each of GPUs, or none if the driver has no more to say.
+	Hardware []Hardware
+	Limits   Limits
 	// Capabilities is what the device can do beyond the required methods.
 	Capabilities Capability
 	// Needs says what would provide a missing capability, where something would.

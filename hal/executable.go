@@ -77,6 +77,9 @@ type FunctionInfo struct {
 	// PrivateBytes is the scratch memory of each work-item.
 	PrivateBytes  uint32
 	WavefrontSize uint32
+	// VectorRegisters counts the 32-bit registers of each work-item, and
+	// ScalarRegisters those that a wave shares.
+	VectorRegisters, ScalarRegisters uint32
 }
 
 // MaxArgumentBytes bounds [FunctionInfo.ArgumentBytes].

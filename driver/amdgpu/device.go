@@ -77,6 +77,7 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 		return nil, &hal.UnsupportedError{Feature: fmt.Sprintf("the %s at %s", cmp.Or(d.gpus[0].RealTarget, d.gpus[0].Target), d.gpus[0].PCI), Need: "gfx900 or later"}
 	}
 	d.info = d.describe()
+	d.target.Family = familyAmong(d.info.Hardware[0].ISAs)
 	d.dma.init()
 	runtime.OnFault(func(index int, fault *hal.FaultError) {
 		if _, ours := d.gpuOf(index); ours || index < 0 {

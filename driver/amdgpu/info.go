@@ -6,16 +6,17 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
 const (
-	maxGroupItems = 1024
+	maxGroupItems = chip.MaxGroupItems
 	// always holds the capabilities that only a runtime can take away.
 	always = hal.CapUncached | hal.CapPinHost | hal.CapAdoptPointer | hal.CapDMABuf | hal.CapIPC | hal.CapVirtualMemory |
 		hal.CapDMA | hal.CapIndirectDispatch | hal.CapGridOffset | hal.CapSharedParams | hal.CapGlobals |
-		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages
+		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages | hal.CapOccupancy
 )
 
 func (d *device) describe() hal.DeviceInfo {
@@ -48,7 +49,26 @@ func (d *device) describe() hal.DeviceInfo {
 		lack(hal.CapDeviceWaits, "a gfx90a, gfx94x or gfx950")
 	}
 	info.Properties = d.properties(info.Capabilities)
+	for i, index := range d.all {
+		description := d.runtime.Describe(index)
+		info.Hardware = append(info.Hardware, description.Hardware)
+		if i == 0 {
+			for key, value := range description.Attributes {
+				info.Properties["amdgpu.device::hsa."+key] = value
+			}
+		}
+	}
 	return info
+}
+
+// familyAmong returns the generic processor among a GPU's ISAs, if there is one.
+func familyAmong(isas []string) target.Processor {
+	for _, isa := range isas {
+		if id, err := target.Parse(isa); err == nil && id.Processor.Chip().Generic {
+			return id.Processor
+		}
+	}
+	return ""
 }
 
 // properties returns the queries of IREE's amdgpu driver, with its encodings.

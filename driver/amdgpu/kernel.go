@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -39,9 +40,16 @@ type kernel struct {
 	queueOffset  uint32
 	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
 	ownDynamicLDS uint32
+
+	metadata *codeobject.Kernel
+	// chip is the one that it is loaded on.
+	chip *chip.Chip
 }
 
-var _ hsa.Function = (*kernel)(nil)
+var (
+	_ hsa.Function            = (*kernel)(nil)
+	_ hal.OccupancyCalculator = (*kernel)(nil)
+)
 
 // hiddenArg is a field that takes one of the values that putHidden lists.
 type hiddenArg struct {
@@ -120,6 +128,11 @@ func (k *kernel) Info() hal.FunctionInfo { return k.info }
 // Descriptors implements [hsa.Function].
 func (k *kernel) Descriptors() []uint64 { return slices.Clone(k.objects) }
 
+// Occupancy implements [hal.OccupancyCalculator].
+func (k *kernel) Occupancy(groupItems, sharedBytes uint32) (hal.Occupancy, error) {
+	return k.metadata.Occupancy(*k.chip, groupItems, k.ownDynamicLDS+sharedBytes), nil
+}
+
 // newKernel works out how to launch a kernel. Export is set if it is IREE's.
 func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes uint32) (*kernel, error) {
 	k := &kernel{
@@ -127,7 +140,9 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 			Name: metadata.Name, ArgumentBytes: metadata.ExplicitSize(),
 			GroupSize: metadata.RequiredWorkgroupSize, MaxGroupItems: metadata.MaxWorkgroupSize,
 			SharedBytes: metadata.GroupSegmentSize, PrivateBytes: metadata.PrivateSegmentSize, WavefrontSize: metadata.WavefrontSize,
+			VectorRegisters: metadata.VGPRs, ScalarRegisters: metadata.SGPRs,
 		},
+		metadata:      metadata,
 		argumentAlign: max(metadata.KernargAlign, leastArgumentAlign),
 		countOffsets:  [3]uint32{absent, absent, absent}, queueOffset: absent,
 	}

@@ -72,6 +72,7 @@ func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (
 	if err != nil {
 		return nil, err
 	}
+	k.chip = &m.device.chip
 	for _, loaded := range m.loaded {
 		object, err := loaded.Kernel(metadata.Symbol)
 		if err != nil && m.info.Stripped {

@@ -101,3 +101,20 @@ func TestAChipThatTheTableLacksRunsItsOwnCode(t *testing.T) {
 	require.NoError(t, device.Read(ctx, stream, out, got))
 	assert.Equal(t, []int32{55}, got)
 }
+
+// knowing is a runtime that is newer than the table of chips, and takes generic code for its GPU.
+type knowing struct{ hsa.Runtime }
+
+func (k knowing) Describe(gpu int) hsa.Description {
+	description := k.Runtime.Describe(gpu)
+	description.ISAs = append(description.ISAs, "gfx11-generic")
+	return description
+}
+
+func TestTheRuntimeNamesTheFamilyOfAChipThatTheTableLacks(t *testing.T) {
+	for accepts, wrap := range map[bool]func(hsa.Runtime) hsa.Runtime{false: nil, true: func(r hsa.Runtime) hsa.Runtime { return knowing{r} }} {
+		dev, err := device.OpenDriver(t.Context(), driverOn(newMachine(t, gpusOf("gfx1190")), wrap), nativeURI)
+		require.NoError(t, err)
+		assert.Equal(t, accepts, closing(t, dev).Accepts("gfx11-generic"))
+	}
+}

@@ -57,6 +57,15 @@ const (
 	gpuSharedBytes  = 97
 	gpuPinsHost     = 99
 	gpuStreamWrites = 122
+
+	gpuClock         = 13 // in kHz
+	gpuMemoryClock   = 36 // in kHz
+	gpuMemoryBus     = 37
+	gpuL2Bytes       = 38
+	gpuUnitItems     = 39
+	gpuUnitRegisters = 82
+	gpuUnitGroups    = 106
+	gpuHostNUMANode  = 134
 )
 
 // Attributes of a kernel.
@@ -64,6 +73,7 @@ const (
 	kernelGroupItems         = 0
 	kernelSharedBytes        = 1
 	kernelPrivateBytes       = 3
+	kernelRegisters          = 4
 	kernelDynamicSharedBytes = 8
 )
 

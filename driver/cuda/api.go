@@ -42,6 +42,7 @@ type api struct {
 	moduleLoadDataEx, moduleUnload, moduleGetFunction, moduleGetGlobal entry
 	moduleGetFunctionCount, moduleEnumerateFunctions                   entry
 	funcGetName, funcGetAttribute, funcSetAttribute, funcGetParamInfo  entry
+	occupancy                                                          entry
 
 	streamCreateWithPriority, streamDestroy, streamWaitEvent, streamWriteValue64 entry
 	launchKernel, memcpyAsync                                                    entry
@@ -103,6 +104,8 @@ func (a *api) entries() map[string]*entry {
 		"cuGraphLaunch":                     &a.graphLaunch,
 		"cuGraphExecKernelNodeSetParams_v2": &a.graphExecKernelNodeSetParams,
 		"cuGraphExecDestroy":                &a.graphExecDestroy,
+
+		"cuOccupancyMaxActiveBlocksPerMultiprocessor": &a.occupancy,
 	}
 }
 

@@ -18,8 +18,9 @@ func (d *device) Info() hal.DeviceInfo {
 		ID:           name,
 		Runtime:      d.api.version.String(),
 		GPUs:         []hal.GPUInfo{d.info},
+		Hardware:     []hal.Hardware{d.hardware},
 		Limits:       d.limits,
-		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps,
+		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps | hal.CapOccupancy,
 		Needs: map[hal.Capability]string{
 			hal.CapHostVisible:      "a host mapping of device memory, which CUDA does not give",
 			hal.CapUncached:         "control of the GPU's caching, which CUDA does not give",

@@ -87,8 +87,9 @@ func (e *executable) Names() (names []string, err error) {
 
 // function is a loaded kernel.
 type function struct {
-	handle uintptr
-	info   hal.FunctionInfo
+	primary *primary
+	handle  uintptr
+	info    hal.FunctionInfo
 }
 
 // Info implements [hal.Function].
@@ -109,7 +110,7 @@ func (e *executable) function(name string) (*function, error) {
 	if err := e.find("kernel", name, &p.api.moduleGetFunction, ffi.Ref(&handle)); err != nil {
 		return nil, err
 	}
-	f := &function{handle: handle, info: hal.FunctionInfo{Name: name, WavefrontSize: uint32(p.info.WavefrontSize)}}
+	f := &function{primary: p, handle: handle, info: hal.FunctionInfo{Name: name, WavefrontSize: uint32(p.info.WavefrontSize)}}
 	if err := p.do(func() error { return f.describe(p.gpu) }); err != nil {
 		return nil, fmt.Errorf("kernel %q: %w", name, err)
 	}
@@ -129,6 +130,7 @@ func (f *function) describe(g *gpu) (err error) {
 		return value
 	}
 	info.MaxGroupItems, info.SharedBytes, info.PrivateBytes = attribute(kernelGroupItems), attribute(kernelSharedBytes), attribute(kernelPrivateBytes)
+	info.VectorRegisters = attribute(kernelRegisters)
 	// Without this, a launch may have only 48 KiB.
 	err = cmp.Or(err, a.funcSetAttribute.call(ffi.Int(f.handle), ffi.Int(kernelDynamicSharedBytes), ffi.Int(g.limits.SharedBytes-info.SharedBytes)))
 	for err == nil {

@@ -14,10 +14,12 @@ const leastArchitecture = 70
 
 // gpu is what CUDA says of a GPU, without a context.
 type gpu struct {
-	api    *api
-	handle int32
-	info   hal.GPUInfo
-	limits hal.Limits
+	api      *api
+	handle   int32
+	info     hal.GPUInfo
+	limits   hal.Limits
+	hardware hal.Hardware
+	unit     multiprocessor
 	// architecture is the compute capability, as in sm_90.
 	architecture int
 	pinsHost     bool
@@ -71,6 +73,10 @@ func (g *gpu) describe(ordinal int) error {
 		Memory:        memory,
 		Unified:       attribute(gpuIntegrated) != 0,
 	}
+	g.unit = multiprocessor{
+		waves: int(attribute(gpuUnitItems)) / max(g.info.WavefrontSize, 1), groups: int(attribute(gpuUnitGroups)), registers: int(attribute(gpuUnitRegisters)),
+	}
+	g.hardware = g.describeHardware()
 	l := &g.limits
 	l.GroupItems, l.SharedBytes = attribute(gpuGroupItems), attribute(gpuSharedBytes)
 	for axis := range 3 {
@@ -84,6 +90,21 @@ func (g *gpu) describe(ordinal int) error {
 		}
 	}
 	return err
+}
+
+// describeHardware leaves zero what CUDA refuses to say.
+func (g *gpu) describeHardware() hal.Hardware {
+	attribute := func(which int) int {
+		var value int32
+		_ = g.api.deviceGetAttribute.call(ffi.Ref(&value), ffi.Int(which), ffi.Int(g.handle))
+		return int(value)
+	}
+	return hal.Hardware{
+		Vendor: "NVIDIA", ISAs: []string{g.info.Target}, ClockMHz: attribute(gpuClock) / 1000, SIMDsPerCU: partitions, WavesPerCU: g.unit.waves,
+		Caches:         []hal.Cache{{Level: 2, Size: int64(attribute(gpuL2Bytes))}},
+		MemoryClockMHz: attribute(gpuMemoryClock) / 1000, MemoryBusBits: attribute(gpuMemoryBus),
+		NUMANode: max(attribute(gpuHostNUMANode), 0), // It is -1 on a machine with one node.
+	}
 }
 
 // untilZero returns the C string in buffer.

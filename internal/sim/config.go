@@ -29,6 +29,8 @@ type Config struct {
 	HostMemory uint64
 	// NoPeerAccess leaves out the links between GPUs, which then cannot map each other's VRAM.
 	NoPeerAccess bool
+	// XGMI joins the GPUs by that fabric, as in an Instinct server, and not by PCIe. Only their links say so.
+	XGMI bool
 	// NoDriver makes a machine on which amdgpu is not loaded: no topology and no device nodes.
 	NoDriver bool
 	// InterfaceMinor is the minor version of the kernel's interface, which lacks what came

@@ -95,7 +95,7 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 	for _, g := range gpus {
 		// Linux shows a link from the CPU only where the CPU can reach the GPU's memory.
 		if g.cpuReachesVRAM() {
-			node.links = append(node.links, link(0, g.node, 20))
+			node.links = append(node.links, link(kfd.LinkPCIe, 0, g.node, 20))
 		}
 	}
 	return node
@@ -103,7 +103,8 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 
 func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	c, b, pci := &g.chip, g.board, g.config.PCI
-	capability := uint32(kfd.CapDoorbellType2)
+	const fourWatchPoints, firstRevision = 2 << kfd.CapWatchPointsShift, 1 << kfd.CapRevisionShift
+	capability := uint32(kfd.CapDoorbellType2 | fourWatchPoints | firstRevision)
 	if !g.config.NoDebugFirmware && config.InterfaceMinor >= kfd.MinorDebugger {
 		capability |= kfd.CapDebugFirmware
 	}
@@ -138,13 +139,21 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 			prop("fw_version", g.config.Firmware), prop("capability", capability), prop("sdma_fw_version", 20),
 			prop("unique_id", g.config.UniqueID), prop("num_xcc", b.XCCs),
 		},
-		banks:  [][]property{bank(heap, g.vram, 4096)},
-		caches: [][]property{cache(firstSIMD, 1, 16), cache(firstSIMD, 2, 8192)},
-		links:  [][]property{link(g.node, 0, 20)},
+		banks: [][]property{bank(heap, g.vram, 4096)},
+		// Linux lists every instance of a cache. Two stand for those of all compute units.
+		caches: [][]property{
+			cache(firstSIMD, kfd.CacheInstruction, 1, 64), cache(firstSIMD, kfd.CacheData, 1, 16),
+			cache(firstSIMD+b.SIMDsPerCU, kfd.CacheData, 1, 16), cache(firstSIMD, kfd.CacheData, 2, 8192),
+		},
+		links: [][]property{link(kfd.LinkPCIe, g.node, 0, 20)},
 	}
 	for _, peer := range gpus {
-		if peer != g && g.reaches(peer, config) {
-			node.peerLinks = append(node.peerLinks, link(g.node, peer.node, 40))
+		switch {
+		case peer == g || !g.reaches(peer, config):
+		case config.XGMI:
+			node.links = append(node.links, link(kfd.LinkXGMI, g.node, peer.node, 15))
+		default:
+			node.peerLinks = append(node.peerLinks, link(kfd.LinkPCIe, g.node, peer.node, 40))
 		}
 	}
 	return node
@@ -156,17 +165,16 @@ func bank(heap int, size uint64, width int) []property {
 	}
 }
 
-func cache(firstSIMD uint32, level, kibibytes int) []property {
-	const dataCacheOfCU = 9
+func cache(firstSIMD uint32, kind, level, kibibytes int) []property {
 	return []property{
 		prop("processor_id_low", firstSIMD), prop("level", level), prop("size", kibibytes),
-		prop("cache_line_size", 64), prop("type", dataCacheOfCU), prop("sibling_map", 1),
+		prop("cache_line_size", 64*level), prop("type", kfd.CacheOfGPU|kind), prop("sibling_map", 1),
 	}
 }
 
-func link(from, to uint32, weight int) []property {
+func link(kind int, from, to uint32, weight int) []property {
 	return []property{
-		prop("type", kfd.LinkPCIe), prop("node_from", from), prop("node_to", to),
+		prop("type", kind), prop("node_from", from), prop("node_to", to),
 		prop("weight", weight), prop("max_bandwidth", 32000), prop("flags", kfd.LinkEnabled),
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -42,28 +41,35 @@ func build(t *testing.T, program string, args ...string) {
 	require.NoError(t, err, "%s", out)
 }
 
-func TestPreloaded(t *testing.T) {
+// built is the library, once a test has needed it.
+var built library
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if built != "" {
+		_ = os.RemoveAll(filepath.Dir(string(built)))
+	}
+}
+
+// libvgpu builds the library, once for all tests.
+func libvgpu(t *testing.T) library {
+	t.Helper()
 	testenv.CC(t)
+	if built == "" {
+		dir, err := os.MkdirTemp("", "libvgpu") //nolint:usetesting // It outlives the test.
+		require.NoError(t, err)
+		built = library(filepath.Join(dir, "libvgpu.so"))
+		build(t, testenv.Program(t, "go"), "build", "-buildvcs=false", "-buildmode=c-shared", "-o", string(built), ".")
+	}
+	return built
+}
+
+func TestPreloaded(t *testing.T) {
 	testenv.ROCm(t)
-	lib := library(filepath.Join(t.TempDir(), "libvgpu.so"))
-	build(t, testenv.Program(t, "go"), "build", "-buildvcs=false", "-buildmode=c-shared", "-o", string(lib), ".")
-	t.Run("rocminfo", lib.testRocminfo)
+	lib := libvgpu(t)
 	t.Run("HIP", lib.testHIP)
 	t.Run("shell", lib.testShell)
 	t.Run("refusals", lib.testRefusals)
-}
-
-func (l library) testRocminfo(t *testing.T) {
-	for _, version := range testenv.ROCrVersions() {
-		t.Run(version, func(t *testing.T) {
-			out, stderr, err := l.run(testenv.Rocminfo(t, testenv.ROCr(t, version)), "vgpu://gfx90a?gpus=2&vram=4GiB")
-			require.NoError(t, err, "%s%s", out, stderr)
-			for _, line := range []string{`Name: +gfx90a `, `Device Type: +GPU`, `Name: +amdgcn-amd-amdhsa--gfx90a:`, `COARSE GRAINED *\n *Size: +4194304\(`} {
-				assert.Len(t, regexp.MustCompile(line).FindAllString(out, -1), 2, line)
-			}
-			assert.Contains(t, out, "*** Done ***")
-		})
-	}
 }
 
 func (l library) testHIP(t *testing.T) {

@@ -16,6 +16,9 @@ import (
 // CommonLDSBytes is the LDS that a workgroup can have on most chips, and the least from gfx900 on.
 const CommonLDSBytes = 64 << 10
 
+// MaxGroupItems is the most work-items that a workgroup can have, on every chip.
+const MaxGroupItems = 1024
+
 // commonVGPRBytes is the vector register file of a compute unit on most chips.
 const commonVGPRBytes = 256 << 10
 

@@ -23,7 +23,9 @@ type descriptor struct {
 	_                  [4]byte
 	EntryOffset        int64 // from the descriptor
 	_                  [20]byte
-	_                  [3]uint32 // COMPUTE_PGM_RSRC3, 1 and 2
+	_                  uint32
+	Resources          uint32 // COMPUTE_PGM_RSRC1
+	_                  uint32
 	Properties         uint16
 	_                  [6]byte
 }
@@ -53,6 +55,7 @@ func (f *file) readDescriptor(k *Kernel) error {
 	k.GroupSegmentSize = max(k.GroupSegmentSize, d.GroupSegmentSize)
 	k.PrivateSegmentSize = max(k.PrivateSegmentSize, d.PrivateSegmentSize)
 	k.KernargSize = max(k.KernargSize, d.KernargSize)
+	k.Resources = d.Resources
 	k.DynamicStack = k.DynamicStack || d.Properties&propertyDynamicStack != 0
 	k.WavefrontSize = 64
 	if d.Properties&propertyWave32 != 0 {

@@ -41,6 +41,8 @@ type Kernel struct {
 	SGPRs, VGPRs, AGPRs uint32
 	// SGPRSpills and VGPRSpills count the stores of registers that did not fit.
 	SGPRSpills, VGPRSpills uint32
+	// Resources is the descriptor's COMPUTE_PGM_RSRC1.
+	Resources uint32
 }
 
 // KernelKind says who launches a kernel.

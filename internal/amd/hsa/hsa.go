@@ -17,6 +17,8 @@ type Runtime interface {
 	Info() Info
 	// GPUs lists the GPUs that ROCR_VISIBLE_DEVICES leaves, in its order.
 	GPUs() []GPU
+	// Describe says more of one of them. It is slower, and leaves zero what it cannot find out.
+	Describe(gpu int) Description
 	// OnFault sets the function that hears of memory faults and resets. It is
 	// called on a thread of the runtime, must not block, and gets a gpu of -1
 	// if the GPU is unknown. The process survives the fault.
@@ -95,6 +97,13 @@ type GPU struct {
 	CoarseHostAccess bool
 	// HDPMemFlush and HDPRegFlush are the host addresses of the flush registers, or zero.
 	HDPMemFlush, HDPRegFlush uint64
+}
+
+// Description is what a runtime can say of a GPU beyond what a driver needs.
+type Description struct {
+	hal.Hardware
+	// Attributes holds those of an HSA agent that Hardware has no field for, in HSA's encodings.
+	Attributes map[string]int64
 }
 
 // Pool is a kind of memory.

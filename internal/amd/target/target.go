@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -52,6 +53,9 @@ type ID struct {
 	XNACK     Feature
 	// Others holds the settings of features that are newer than this package, as in ":new+".
 	Others string
+	// Family is the generic processor whose code a device runs, if its runtime names one.
+	// It wins over the table of chips, which can only guess for a newer chip.
+	Family Processor
 }
 
 // Device returns the id of a device. It ignores the setting of a feature that p lacks.
@@ -142,7 +146,7 @@ func (id ID) Rank(device ID) int {
 		return 0
 	case device.Processor:
 		rank = exactRank
-	case Processor(device.Processor.Chip().Family):
+	case cmp.Or(device.Family, Processor(device.Processor.Chip().Family)):
 		rank = genericRank
 	default:
 		return 0

@@ -111,8 +111,12 @@ func copyWithLoader(tb testing.TB, dir, program, loader string) string {
 }
 
 // Rocminfo returns a command that runs rocminfo on an installation of ROCr.
+// It is Debian 12's, but for [ROCr7], which has its own.
 func Rocminfo(tb testing.TB, rocr ROCrInstall) *exec.Cmd {
 	tb.Helper()
 	env := []string{"GOHAL_HSA_LIBRARY=" + rocr.Library, "LD_LIBRARY_PATH=" + filepath.Dir(rocr.Library)}
+	if rocr.Library == rocr7Library(tb) {
+		return Command(tb, env, tool(tb, "rocminfo", "rocr7/usr/bin/rocminfo"))
+	}
 	return Command(tb, env, Program(tb, "rocminfo"))
 }

@@ -146,7 +146,7 @@ func (m *Machine) selectVisible(counted []GPU) {
 	}
 	for owner := range m.GPUs {
 		for peer := range min(len(m.GPUs), 64) {
-			if peer != owner && m.GPUs[peer].node.reaches(m.GPUs[owner].node) {
+			if peer != owner && m.GPUs[peer].node.linkTo(m.GPUs[owner].node) != nil {
 				m.GPUs[owner].Peers |= 1 << peer
 			}
 		}

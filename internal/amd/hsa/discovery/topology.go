@@ -43,14 +43,14 @@ func (n *node) memory(heap uint64) int64 {
 	return size
 }
 
-// reaches reports whether n can access the memory of other.
-func (n *node) reaches(other *node) bool {
+// linkTo returns the link by which n accesses the memory of other, or nil if it cannot.
+func (n *node) linkTo(other *node) properties {
 	for _, link := range n.links {
 		if link["node_to"] == uint64(other.index) && link["flags"]&kfd.LinkNoPeerDMA == 0 {
-			return true
+			return link
 		}
 	}
-	return false
+	return nil
 }
 
 // nearestCPU returns the index of the CPU behind n's cheapest link, which is its NUMA node.
@@ -83,8 +83,10 @@ func readTopology(tree fs.FS) ([]*node, error) {
 	return nodes, nil
 }
 
+func (n *node) folder() string { return "nodes/" + strconv.Itoa(n.index) }
+
 func (n *node) read(tree fs.FS) error {
-	dir := "nodes/" + strconv.Itoa(n.index)
+	dir := n.folder()
 	text, err := fs.ReadFile(tree, dir+"/gpu_id")
 	if err != nil {
 		return err
@@ -97,22 +99,22 @@ func (n *node) read(tree fs.FS) error {
 	if n.properties, err = readProperties(tree, dir); err != nil {
 		return err
 	}
-	if n.banks, err = n.readList(tree, dir, "mem_banks"); err != nil {
+	if n.banks, err = n.readList(tree, "mem_banks"); err != nil {
 		return err
 	}
-	if n.links, err = n.readList(tree, dir, "io_links"); err != nil {
+	if n.links, err = n.readList(tree, "io_links"); err != nil {
 		return err
 	}
-	indirect, err := n.readList(tree, dir, "p2p_links")
+	indirect, err := n.readList(tree, "p2p_links")
 	n.links = append(n.links, indirect...)
 	return err
 }
 
 // readList reads the numbered folders of one kind, less the links to withheld GPUs.
-func (n *node) readList(tree fs.FS, dir, kind string) ([]properties, error) {
+func (n *node) readList(tree fs.FS, kind string) ([]properties, error) {
 	var list []properties
 	for i := range n.properties[kind+"_count"] {
-		p, err := readProperties(tree, fmt.Sprintf("%s/%s/%d", dir, kind, i))
+		p, err := readProperties(tree, fmt.Sprintf("%s/%s/%d", n.folder(), kind, i))
 		if err == nil {
 			list = append(list, p)
 		} else if !errors.Is(err, syscall.EPERM) {

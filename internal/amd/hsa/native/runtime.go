@@ -25,6 +25,7 @@ const needROCr = "runtime=rocr"
 type session struct {
 	*process
 	monitor *monitor
+	machine *discovery.Machine
 	info    hsa.Info
 	// gpus, devices and loaders are parallel.
 	gpus    []hsa.GPU
@@ -52,6 +53,7 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 	}
 	s := &session{
 		process: processOf(sys),
+		machine: machine,
 		loaders: make([]loader, len(machine.GPUs)),
 		info: hsa.Info{
 			Name:           fmt.Sprintf("native (KFD %v)", machine.Interface),

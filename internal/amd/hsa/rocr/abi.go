@@ -58,6 +58,38 @@ const (
 	agentAvailable     attribute = 0xa015
 	agentDriverID      attribute = 0xa112
 
+	// These only describe an agent.
+	agentVendor             attribute = 1
+	agentFeature            attribute = 2
+	agentMachineModel       attribute = 3
+	agentProfile            attribute = 4
+	agentRounding           attribute = 5
+	agentGridDimensions     attribute = 9
+	agentGridSize           attribute = 10
+	agentFBarriers          attribute = 11
+	agentQueues             attribute = 12
+	agentQueueLeast         attribute = 13
+	agentQueueMost          attribute = 14
+	agentQueueType          attribute = 15
+	agentCacheSizes         attribute = 18
+	agentFastF16            attribute = 24
+	agentChipID             attribute = 0xa000
+	agentCacheLine          attribute = 0xa001
+	agentClock              attribute = 0xa003
+	agentWatchPoints        attribute = 0xa005
+	agentMemoryWidth        attribute = 0xa007
+	agentMemoryClock        attribute = 0xa008
+	agentWavesPerCU         attribute = 0xa00a
+	agentSIMDsPerCU         attribute = 0xa00b
+	agentShaderEngines      attribute = 0xa00c
+	agentArraysPerEngine    attribute = 0xa00d
+	agentRevision           attribute = 0xa012
+	agentCoherentHostAccess attribute = 0xa013
+	agentFirmware           attribute = 0xa108
+	agentDMAFirmware        attribute = 0xa109
+	agentIOMMU              attribute = 0xa110
+	agentXCCs               attribute = 0xa111
+
 	isaNameLength attribute = 0
 	isaName       attribute = 1
 
@@ -65,6 +97,8 @@ const (
 	poolFlags              attribute = 1
 	poolSize               attribute = 2
 	poolAllocatable        attribute = 5
+	poolGranule            attribute = 6
+	poolAlignment          attribute = 7
 	poolRecommendedGranule attribute = 18
 
 	linkAccess attribute = 0
@@ -85,11 +119,15 @@ const (
 	segmentGlobal = 0
 	segmentGroup  = 3
 
-	poolKernarg = 1
-	poolFine    = 2
-	poolCoarse  = 4
+	poolKernarg      = 1
+	poolFine         = 2
+	poolCoarse       = 4
+	poolExtendedFine = 8
 
 	accessNever = 0
+
+	linkPCIe = 2
+	linkXGMI = 4
 
 	kindVariable = 0
 	kindKernel   = 1
@@ -173,9 +211,12 @@ type pointerInfo struct {
 
 // link is hsa_amd_memory_pool_link_info_t.
 type link struct {
-	_        structs.HostLayout
-	_        [6]uint32
-	Distance uint32
+	_         structs.HostLayout
+	_         [3]uint32
+	Bandwidth uint32 // in MB/s
+	_         uint32
+	Type      uint32
+	Distance  uint32
 }
 
 // hdpFlush is hsa_amd_hdp_flush_t.

@@ -146,12 +146,19 @@ func (q *query) gpu(a agent, ordinal int) *gpu {
 	return g
 }
 
-// targets returns the chip's own target id, and whether ROCr also accepts a generic one.
-func (q *query) targets(a agent) (own string, generic bool) {
+// isas returns the target ids that ROCr accepts for an agent.
+func (q *query) isas(a agent) (ids []string) {
 	for _, isa := range askList[handle](q, q.api.isas, ffi.Int(a)) {
 		name := make([]byte, ask[uint32](q, q.api.isaInfo, ffi.Int(isa), ffi.Int(isaNameLength))+1)
 		q.keep(q.api.isaInfo.do(ffi.Int(isa), ffi.Int(isaName), ffi.Slice(name)))
-		id := strings.TrimPrefix(untilZero(name), target.Triple)
+		ids = append(ids, strings.TrimPrefix(untilZero(name), target.Triple))
+	}
+	return ids
+}
+
+// targets returns the chip's own target id, and whether ROCr also accepts a generic one.
+func (q *query) targets(a agent) (own string, generic bool) {
+	for _, id := range q.isas(a) {
 		if strings.Contains(id, "-generic") {
 			generic = true
 		} else {
@@ -183,17 +190,20 @@ func (q *query) reaches(a agent, p pool) bool {
 	return ask[uint32](q, q.api.linkInfo, ffi.Int(a), ffi.Int(p), ffi.Int(linkAccess)) != accessNever
 }
 
-func (q *query) distance(a agent, p pool) uint32 {
+// hops returns the links from an agent to a pool.
+func (q *query) hops(a agent, p pool) []link {
 	links := make([]link, ask[uint32](q, q.api.linkInfo, ffi.Int(a), ffi.Int(p), ffi.Int(linkHops)))
-	if len(links) == 0 {
-		return math.MaxUint32
+	if len(links) > 0 {
+		q.keep(q.api.linkInfo.do(ffi.Int(a), ffi.Int(p), ffi.Int(linkInfo), ffi.Slice(links)))
 	}
-	q.keep(q.api.linkInfo.do(ffi.Int(a), ffi.Int(p), ffi.Int(linkInfo), ffi.Slice(links)))
-	var sum uint32
-	for _, l := range links {
-		sum += l.Distance
+	return links
+}
+
+func (q *query) distance(a agent, p pool) int {
+	if hops := q.hops(a, p); len(hops) > 0 {
+		return joinHops(0, hops).Distance
 	}
-	return sum
+	return math.MaxInt
 }
 
 // complete adds what only the kernel knows, if the survey has found this GPU.
