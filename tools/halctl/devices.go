@@ -39,6 +39,8 @@ type deviceEntry struct {
 	UUID          string `json:"uuid"`
 	PCI           string `json:"pci"`
 	Problem       string `json:"problem"`
+	// Details is there with --verbose.
+	Details *deviceDetails `json:"details,omitempty"`
 }
 
 type driverProblem struct {
@@ -47,17 +49,20 @@ type driverProblem struct {
 }
 
 func (t *tool) devicesCommand() *cobra.Command {
-	return &cobra.Command{
+	var verbose bool
+	cmd := &cobra.Command{
 		Use:     "devices",
 		Short:   "List devices",
 		Long:    "List the devices of every driver, or of the one that -d names. Those that cannot be used say why.",
-		Example: "  halctl devices\n  halctl devices -d amdgpu --json",
+		Example: "  halctl devices\n  halctl devices -d amdgpu --verbose",
 		Args:    takes(0, 0),
-		RunE:    t.action(func(ctx context.Context, _ []string) error { return t.devices(ctx) }),
+		RunE:    t.action(func(ctx context.Context, _ []string) error { return t.devices(ctx, verbose) }),
 	}
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "open each device and print all that is known of it, with the links between GPUs")
+	return cmd
 }
 
-func (t *tool) devices(ctx context.Context) error {
+func (t *tool) devices(ctx context.Context, verbose bool) error {
 	report := devicesReport{Devices: []deviceEntry{}, Unavailable: []driverProblem{}}
 	var failure error
 	if t.chosen() == "" {
@@ -77,10 +82,15 @@ func (t *tool) devices(ctx context.Context) error {
 			failure = t.explain(fmt.Errorf("%s: %w that can be used", t.uri(), hal.ErrNoDevice))
 		}
 	}
+	if verbose {
+		if err := report.examine(ctx); err != nil {
+			return err
+		}
+	}
 	if t.json {
 		return cmp.Or(t.printJSON(report), failure)
 	}
-	return cmp.Or(t.printDevices(report), failure)
+	return cmp.Or(t.printDevices(report), t.printDetails(report), failure)
 }
 
 func (r *devicesReport) add(listings []hal.Listing) {

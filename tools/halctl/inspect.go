@@ -15,8 +15,12 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
+// normalKernel is the kind of a kernel that a program launches.
+const normalKernel = "normal"
+
 type inspectFlags struct {
 	target, kernel string
+	launch         plannedLaunch
 }
 
 // listing prints a file piece by piece, so that no more than one code object is in memory.
@@ -37,8 +41,8 @@ func (t *tool) inspectCommand() *cobra.Command {
 	var f inspectFlags
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "List a file's targets, kernels, arguments and resource use",
-		Long: "List a file's targets, kernels, arguments and resource use. It needs no device.\n\n" +
+		Short: "List a file's targets, kernels, arguments, resource use and occupancy",
+		Long: "List a file's targets, kernels, arguments, resource use and occupancy. It needs no device.\n\n" +
 			"FILE is an AMDGPU code object, an offload bundle, a host library with HIP code, or an IREE executable or module.",
 		Example: "  halctl inspect saxpy.hsaco\n  halctl inspect librocsparse.so --target gfx90a --kernel csrmv",
 		Args:    takes(1, 1),
@@ -46,6 +50,10 @@ func (t *tool) inspectCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.target, "target", "", "list only the code for this `TARGET`, such as gfx942")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "list only the kernels whose names match `REGEXP`")
+	cmd.Flags().Var(&f.launch.groupSize, "group-size", "give the occupancy for this workgroup size (default the one suggested for each kernel)")
+	cmd.Flags().Var(&f.launch.lds, "lds", "give the occupancy with this much dynamic LDS for each workgroup")
+	completeFlag(cmd, "target", completeTarget)
+	completeFlag(cmd, "kernel", completeKernel)
 	return cmd
 }
 
@@ -64,9 +72,9 @@ func (t *tool) inspect(ctx context.Context, path string, f inspectFlags) (err er
 	}
 
 	w := bufio.NewWriterSize(t.stdout, 64<<10)
-	var out listing = textListing{w}
+	var out listing = textListing{w, f.launch}
 	if t.json {
-		out = &jsonListing{w: w}
+		out = &jsonListing{w: w, launch: f.launch}
 	}
 	out.begin(path, file)
 	var sum totals

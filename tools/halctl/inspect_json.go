@@ -10,6 +10,7 @@ import (
 // jsonListing writes one object, with a line for each code object.
 type jsonListing struct {
 	w         io.Writer
+	launch    plannedLaunch
 	separator string
 }
 
@@ -21,10 +22,19 @@ func (l *jsonListing) begin(path string, file *executable.Inspection) {
 }
 
 func (l *jsonListing) object(o *executable.Object, problem error) {
+	type kernel struct {
+		*executable.Kernel
+		Occupancy kernelOccupancy `json:"occupancy"`
+	}
+	kernels := make([]kernel, len(o.Kernels))
+	for i := range o.Kernels {
+		kernels[i] = kernel{&o.Kernels[i], l.launch.occupancy(o, &o.Kernels[i])}
+	}
 	l.put(l.separator, struct {
 		*executable.Object
-		Problem string `json:"problem"`
-	}{o, describeProblem(problem)})
+		Kernels []kernel `json:"kernels"`
+		Problem string   `json:"problem"`
+	}{o, kernels, describeProblem(problem)})
 	l.separator = ","
 }
 

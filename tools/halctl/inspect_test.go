@@ -135,3 +135,14 @@ func TestInspectAllOfRocSPARSE(t *testing.T) {
 		t.Logf("%s: %+v with a heap of at most %d MB", flag, want, out.peak/1e6)
 	}
 }
+
+func TestInspectGivesOccupancy(t *testing.T) {
+	inspect := func(flags ...string) string {
+		return halctl(t, append([]string{"inspect", kernels, "--target", "gfx942", "--kernel", "spin"}, flags...)...).ok(t)
+	}
+	assert.Contains(t, inspect(), "    occupancy: 8 workgroups of 256 on 1 compute unit, 32 of 32 waves, limited by waves\n")
+	assert.Contains(t, inspect("--group-size", "8,8", "--lds", "20KiB"),
+		"3 workgroups of 64 on 1 compute unit, 3 of 32 waves, limited by shared memory; the suggested size is 256\n")
+	assert.Contains(t, inspect("--group-size", "4294967295,4294967295,4294967295"), "a workgroup has 1 to 256 work-items")
+	assert.Contains(t, inspect("--json"), `"occupancy":{"groups":8,"compute_units":1,"waves":32,"max_waves":32,"limit":"waves","group_items":256,`)
+}

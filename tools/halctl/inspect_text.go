@@ -13,7 +13,8 @@ import (
 )
 
 type textListing struct {
-	w io.Writer
+	w      io.Writer
+	launch plannedLaunch
 }
 
 func (l textListing) begin(path string, file *executable.Inspection) {
@@ -49,7 +50,7 @@ func (l textListing) object(o *executable.Object, problem error) {
 		fmt.Fprintf(l.w, "  undefined %s: the code cannot be loaded until it is linked\n", printable(name))
 	}
 	for i := range o.Kernels {
-		l.kernel(&o.Kernels[i])
+		l.kernel(o, &o.Kernels[i])
 	}
 	for _, x := range o.Exports {
 		fmt.Fprintf(l.w, "  export %d %s: %s, %s, workgroup %s, %d B more LDS\n",
@@ -60,9 +61,9 @@ func (l textListing) object(o *executable.Object, problem error) {
 	}
 }
 
-func (l textListing) kernel(k *executable.Kernel) {
+func (l textListing) kernel(o *executable.Object, k *executable.Kernel) {
 	kind, group, stack := "kernel", fmt.Sprint("up to ", k.MaxGroupItems), ""
-	if k.Kind != "normal" {
+	if k.Kind != normalKernel {
 		kind = k.Kind + " kernel"
 	}
 	if k.GroupSize != [3]uint32{} {
@@ -74,6 +75,7 @@ func (l textListing) kernel(k *executable.Kernel) {
 	fmt.Fprintf(l.w, "  %s %s\n    workgroup %s, wavefront %d, LDS %d B, scratch %d B%s\n    registers: %d scalar, %d vector, %d accumulator, %d spilled\n",
 		kind, printable(k.Name), group, k.WavefrontSize, k.SharedBytes, k.PrivateBytes, stack,
 		k.SGPRs, k.VGPRs, k.AGPRs, uint64(k.SGPRSpills)+uint64(k.VGPRSpills))
+	fmt.Fprintf(l.w, "    %v\n", l.launch.occupancy(o, k))
 	fmt.Fprintf(l.w, "    %s and %d hidden, in %d B\n", count(len(k.Arguments), "argument"), len(k.Hidden), k.ArgumentBytes)
 	for i, a := range k.Arguments {
 		what := cmp.Or(argumentKinds[a.Kind], a.Kind)
@@ -89,7 +91,9 @@ func (l textListing) kernel(k *executable.Kernel) {
 // argumentKinds has the words of "halctl run" for LLVM's.
 var argumentKinds = map[string]string{"by_value": "value", "global_buffer": "buffer", "dynamic_shared_pointer": "lds"}
 
-func axes(size [3]uint32) string { return fmt.Sprintf("%d,%d,%d", size[0], size[1], size[2]) }
+func axes[T uint32 | uint64](size [3]T) string {
+	return fmt.Sprintf("%d,%d,%d", size[0], size[1], size[2])
+}
 
 // printable quotes text from a file if it has characters that a terminal would obey.
 func printable(s string) string {

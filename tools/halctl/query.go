@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,20 +21,68 @@ type queryReport struct {
 
 func (t *tool) queryCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "query [CATEGORY::KEY]",
-		Short:   "Print one property of a device, or all of them",
-		Example: "  halctl query\n  halctl query hal.device::gfxip\n  halctl query hal.executable.format::gfx942",
-		Args:    takes(0, 1),
+		Use:   "query [CATEGORY::KEY]...",
+		Short: "Print properties of a device",
+		Long:  "Print the properties that are named or that match a glob, or all of them. One name alone prints the bare value.",
+		Example: "  halctl query\n  halctl query hal.device::gfxip\n  halctl query hal.executable.format::gfx942\n" +
+			"  halctl query '*::cache.*' 'hal.gpu.*::memory.free'",
+		Args: func(cmd *cobra.Command, args []string) error {
+			// A URI here is a forgotten -d.
+			if i := slices.IndexFunc(args, func(arg string) bool { return checkURI(arg) == nil }); i >= 0 {
+				return takes(0, i)(cmd, args)
+			}
+			return nil
+		},
+		ValidArgsFunction: t.completeQuery,
 		RunE: t.action(func(ctx context.Context, args []string) error {
 			return t.withDevice(ctx, func(dev *device.Device) error { return t.query(dev, args) })
 		}),
 	}
 }
 
-func (t *tool) query(dev *device.Device, asked []string) error {
-	names := asked
+// expand replaces each glob by the names that it matches, and drops repetitions.
+func expand(dev *device.Device, asked []string) ([]string, error) {
 	if len(asked) == 0 {
-		names = dev.QueryNames()
+		return dev.QueryNames(), nil
+	}
+	var names []string
+	for _, word := range asked {
+		matches := []string{word}
+		// The device itself answers some names that look like globs, such as hal.device.id::amd*.
+		if _, err := dev.Query(word); errors.Is(err, hal.ErrNotFound) && strings.ContainsAny(word, "*?[") {
+			if matches, err = matchNames(dev.QueryNames(), word); err != nil {
+				return nil, err
+			}
+		}
+		names = append(names, matches...)
+	}
+	seen := make(map[string]bool)
+	return slices.DeleteFunc(names, func(name string) (again bool) {
+		again, seen[name] = seen[name], true
+		return again
+	}), nil
+}
+
+func matchNames(names []string, glob string) (matches []string, err error) {
+	for _, name := range names {
+		matched, err := path.Match(strings.ToLower(strings.TrimSpace(glob)), name)
+		if err != nil {
+			return nil, usageError{fmt.Errorf("query %q: %w", glob, err)}
+		}
+		if matched {
+			matches = append(matches, name)
+		}
+	}
+	if matches == nil {
+		return nil, fmt.Errorf("no name matches %q; 'halctl query' lists the names", glob)
+	}
+	return matches, nil
+}
+
+func (t *tool) query(dev *device.Device, asked []string) error {
+	names, err := expand(dev, asked)
+	if err != nil {
+		return err
 	}
 	report := queryReport{Device: t.uri(), Values: make(map[string]int64)}
 	for _, name := range names {
@@ -46,7 +95,7 @@ func (t *tool) query(dev *device.Device, asked []string) error {
 	switch {
 	case t.json:
 		return t.printJSON(report)
-	case len(asked) == 1:
+	case len(asked) == 1 && names[0] == asked[0]:
 		fmt.Fprintln(t.stdout, report.Values[asked[0]])
 		return nil
 	}

@@ -128,7 +128,7 @@ type reporter struct {
 }
 
 func (r *reporter) runAll(ctx context.Context, plan []series) {
-	r.single(ctx, "devices", "devices")
+	r.single(ctx, "devices", "devices", "--verbose")
 	usable := r.doctor(ctx, "doctor")
 	// A device that fails the doctor's kernel still tells much in the suite, if it opens.
 	usable = usable || r.single(ctx, "open", "query", "hal.device.id::*")

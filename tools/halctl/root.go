@@ -73,6 +73,7 @@ func (t *tool) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&t.device, "device", "d", "",
 		"the device's `URI`, such as amdgpu://1, vgpu://gfx942 or local (default $"+deviceVariable+", or "+defaultDevice+")")
+	completeFlag(root, "device", completeURI)
 	flags.BoolVar(&t.json, "json", false, "print JSON")
 
 	wantsVersion := root.Flags().Bool("version", false, "print the version")
@@ -101,7 +102,7 @@ func addCobrasCommands(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	// Without a known shell, cobra would print its help where a script is expected.
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.Short = "Print a script that completes commands and flags in a shell"
+		completion.Short = "Print a script that completes commands, flags, URIs, queries and kernels in a shell"
 		completion.Args = cobra.ArbitraryArgs
 		completion.RunE = func(*cobra.Command, []string) error {
 			return errors.New("name a shell: bash, zsh, fish or powershell")

@@ -55,7 +55,8 @@ func (t *tool) runCommand() *cobra.Command {
 		Long:  runHelp,
 		Example: "  halctl run saxpy.hsaco saxpy --groups 4 --group-size 64 f32:2 in:x.npy inout:y.npy:result.npy\n" +
 			"  halctl -d vgpu://gfx942 run iota.hsaco iota --groups 1 --group-size 16 out:4x4xu32",
-		Args: takes(2, -1),
+		Args:              takes(2, -1),
+		ValidArgsFunction: completeRun,
 		RunE: t.action(func(ctx context.Context, args []string) (err error) {
 			l.file, l.kernel = args[0], args[1]
 			if l.args, err = kernelarg.Parse(args[2:]); err != nil {

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/executable"
+)
+
+// A shell shows no errors while it completes, so what cannot be listed is left out.
+
+// offer returns the words that start with what has been typed. Unlike a file's, they are not paths.
+func offer(words []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	// Names come from files, and a tab or a line break would end one early.
+	words = slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, typed) || printable(word) != word })
+	slices.Sort(words)
+	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeURI offers the drivers, and their usable devices.
+func completeURI(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var uris []string
+	for _, name := range driver.Names() {
+		// Listing starts a runtime, which is slow, so only a driver that can match is asked.
+		if !strings.HasPrefix(name, typed) && !strings.HasPrefix(typed, name) {
+			continue
+		}
+		uris = append(uris, name)
+		listings, _ := device.List(cmd.Context(), name)
+		for _, l := range listings {
+			if l.Problem == nil {
+				uris = append(uris, l.URI)
+			}
+		}
+	}
+	return offer(uris, typed)
+}
+
+// completeQuery offers the names that the chosen device answers.
+func (t *tool) completeQuery(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []string
+	_ = t.withDevice(cmd.Context(), func(dev *device.Device) error {
+		names = dev.QueryNames()
+		return nil
+	})
+	return offer(names, typed)
+}
+
+// completeRun offers a file, then its kernels, and then files again.
+func completeRun(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return completeKernel(cmd, args, typed)
+}
+
+// completeKernel offers the kernels of the file that the first argument names.
+func completeKernel(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return offerFromFile(args, typed, func(file *executable.Inspection) (names []string) {
+		for object := range file.Objects() {
+			for i := range object.Kernels {
+				if k := &object.Kernels[i]; k.Kind == normalKernel {
+					names = append(names, k.Name)
+				}
+			}
+		}
+		return names
+	})
+}
+
+// completeTarget offers the targets of that file.
+func completeTarget(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return offerFromFile(args, typed, (*executable.Inspection).Targets)
+}
+
+func offerFromFile(args []string, typed string, list func(*executable.Inspection) []string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return offer(nil, typed)
+	}
+	file, err := executable.Inspect(executable.File(args[0]))
+	if err != nil {
+		return offer(nil, typed)
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	return offer(list(file), typed)
+}
+
+// completeFlag says how a flag that cmd has is completed.
+func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails only for a flag that does not exist.
+}
