@@ -57,7 +57,10 @@ func TestAnECCErrorIsNoNullPointer(t *testing.T) {
 	const poisonConsumed = 2
 	config, fail := machineOf(sim.GPU{Target: "gfx942"}), make(chan uint32, 1)
 	config.Intercept = func(req kfd.Request, arg unsafe.Pointer, next func() error) error {
-		if wait := (*kfd.WaitEventsArgs)(arg); req == kfd.WaitEvents && wait.Count > 1 {
+		if req != kfd.WaitEvents {
+			return next()
+		}
+		if wait := (*kfd.WaitEventsArgs)(arg); wait.Count > 1 { // the wait for faults
 			if gpuID, ok := <-fail; ok {
 				*at[kfd.EventData](wait.Events).MemoryException() = kfd.MemoryException{GPUID: gpuID, ErrorType: poisonConsumed, Imprecise: 1}
 				return nil
