@@ -91,8 +91,7 @@ func (q *queue) setMask(mask []uint32) error {
 		return nil
 	}
 	// Releases without this attribute know no chip with several XCDs.
-	const xcdCount attribute = 0xa111 // HSA_AMD_AGENT_INFO_NUM_XCC
-	if xcds, err := get[uint32](q.session.api.agentInfo, ffi.Int(q.gpu.agent), ffi.Int(xcdCount)); err == nil && xcds > 1 {
+	if xcds, err := get[uint32](q.session.api.agentInfo, ffi.Int(q.gpu.agent), ffi.Int(agentXCCs)); err == nil && xcds > 1 {
 		mask = hsa.SpreadMask(mask, int(xcds))
 	}
 	err := q.session.api.setMask.do(ffi.Int(q.address), ffi.Int(32*len(mask)), ffi.Slice(mask))
