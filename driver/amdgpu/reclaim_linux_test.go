@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim"
 )
 
@@ -70,5 +71,36 @@ func TestQueuesThatHoldScratchCloseOnNewerFirmware(t *testing.T) {
 			spill(r, s, x)
 			r.OK(r.Dev.Close())
 		}
+	})
+}
+
+func TestROCr7GivesUpScratchWhenMemoryRunsOut(t *testing.T) {
+	onReclaimingFirmware(t, func(p rig.Platform, open func() *rig.Rig) {
+		r := open()
+		if p.Runtime != testenv.ROCr7 {
+			r.Skip("this runtime keeps its scratch, and so keeps little")
+		}
+		s, x := r.Stream(), r.Vector(0)
+		room := func() int64 {
+			total, release := exhaust(r)
+			release()
+			return total
+		}
+		gate := r.Hold(s)
+		gate.Open()
+		r.Read(s, x)
+		whole := room()
+		spill(r, s, x)
+		r.OK(s.Sync(r.Ctx))
+		assert.Equal(r, whole, room())
+
+		// ROCr would wait for a kernel that uses the scratch, so then it is not asked.
+		spill(r, s, x)
+		gate = r.Hold(s)
+		gate.Await()
+		spill(r, s, x)
+		assert.Less(r, room(), whole)
+		gate.Open()
+		assert.Equal(r, rig.Ramp(3), r.Read(s, x))
 	})
 }

@@ -38,6 +38,8 @@ type gpu struct {
 	// lostQueue says that a queue has been destroyed. For it and allocating, see room.go.
 	lostQueue  atomic.Bool
 	allocating sync.Mutex
+	// queues holds those that this package has made, until one is destroyed. allocating guards it.
+	queues []*queue
 	// ROCr adds to an agent's list of queues, and to its tables of DMA engines, without a lock.
 	creating, copying sync.Mutex
 }

@@ -53,6 +53,11 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, r.explainRefusal(g, 0, err))
 	}
 	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
+	g.allocating.Lock()
+	if !g.lostQueue.Load() {
+		g.queues = append(g.queues, q)
+	}
+	g.allocating.Unlock()
 	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
@@ -133,7 +138,10 @@ func (q *queue) destroy() error {
 	if s.faults.check() != nil {
 		return s.api.stopQueue.do(ffi.Int(q.address))
 	}
+	q.gpu.allocating.Lock() // ROCr may be visiting the queue.
 	q.gpu.lostQueue.Store(true)
+	q.gpu.queues = nil
+	q.gpu.allocating.Unlock()
 	inactive := ffi.At[aql.Signal](uintptr(q.descriptor.InactiveSignal))
 	return s.tearDown(inactive, s.api.destroyQueue, ffi.Int(q.address))
 }

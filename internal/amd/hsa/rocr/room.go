@@ -59,7 +59,7 @@ func within[T any](s *session, g *gpu, size int64, take func() (T, error)) (none
 	// ROCr allocates for one GPU under a lock of its own, so this one costs no parallelism.
 	g.allocating.Lock()
 	defer g.allocating.Unlock()
-	if err := s.checkRoom(g, size); err != nil {
+	if err := s.checkRoom(g, size); err != nil && !g.canReclaimScratch() {
 		return none, err
 	}
 	return take()
