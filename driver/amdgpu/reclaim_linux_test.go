@@ -22,7 +22,7 @@ func onReclaimingFirmware(t *testing.T, test func(p rig.Platform, open func() *r
 		if p.Target != "gfx942" {
 			t.Skip("only gfx942 has such firmware")
 		}
-		machine, uri := machineFor(t, p, sim.Config{GPUs: []sim.GPU{{Target: p.Target, VRAM: 256 << 20, Firmware: 177}}})
+		machine, uri := machineFor(t, p, sim.Config{GPUs: []sim.GPU{{Target: p.Target, VRAM: 256 << 20}}})
 		test(p, func() *rig.Rig {
 			return rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri, device.WithCloseGrace(0)))(t)))
 		})

@@ -82,7 +82,8 @@ type GPU struct {
 	APU bool
 	// GTT is how much host memory the GPU may use. The default is half of it.
 	GTT uint64
-	// Firmware is the version of the packet processor's firmware. The default is 150.
+	// Firmware is the version of the packet processor's firmware. The default is 177, from which
+	// a gfx942 lets ROCr take scratch back from a running queue.
 	Firmware uint32
 	// NoDebugFirmware makes the GPU report that its firmware does not support debugging.
 	NoDebugFirmware bool
@@ -113,7 +114,7 @@ func (c Config) withDefaults() (Config, error) {
 		g.VRAM = cmp.Or(g.VRAM, DefaultVRAM)
 		g.GTT = cmp.Or(g.GTT, c.HostMemory/2)
 		g.PCI = cmp.Or(g.PCI, PCIAddress{Bus: uint8(i + 1)})
-		g.Firmware = cmp.Or(g.Firmware, 150)
+		g.Firmware = cmp.Or(g.Firmware, 177)
 		g.Partitions = cmp.Or(g.Partitions, 1)
 		g.UniqueID = cmp.Or(g.UniqueID, 0x7667707500000001+uint64(i))
 		if g.NoUniqueID {
