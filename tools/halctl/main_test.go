@@ -130,7 +130,7 @@ func TestWrongCalls(t *testing.T) {
 		"query -d amgdpu":                  "amdgpu",
 		"query -d local?colour=red":        "colour",
 		"query -d local warp_size":         "did you mean hal.device::warp_size?",
-		"query a::b c::d":                  `unexpected argument "c::d"`,
+		"doctor a":                         `unexpected argument "a"`,
 		"doctor -d nothing":                "nothing",
 		"doctor --timeout 0":               "more than zero",
 		"report -d nothing":                "nothing",

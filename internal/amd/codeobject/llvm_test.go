@@ -70,7 +70,7 @@ type readelfKernel struct {
 	} `yaml:".args"`
 }
 
-// readelfKernels returns the kernels of a code object, from llvm-readelf alone.
+// readelfKernels returns the kernels of a code object, as llvm-readelf finds them.
 func readelfKernels(t *testing.T, data []byte) []codeobject.Kernel {
 	t.Helper()
 	var dump []struct {
@@ -93,6 +93,8 @@ func readelfKernels(t *testing.T, data []byte) []codeobject.Kernel {
 	require.NoError(t, yaml.Unmarshal(document, &metadata))
 	require.NotEmpty(t, metadata.Kernels)
 
+	// AMDGPUUsage puts COMPUTE_PGM_RSRC1 at this offset in a descriptor. lld gives .rodata its address as its offset in the file.
+	const resourcesOffset = 48
 	kernels := make([]codeobject.Kernel, len(metadata.Kernels))
 	for i, k := range metadata.Kernels {
 		kernels[i] = codeobject.Kernel{
@@ -102,6 +104,7 @@ func readelfKernels(t *testing.T, data []byte) []codeobject.Kernel {
 			GroupSegmentSize: k.Group, PrivateSegmentSize: k.Private, DynamicStack: k.DynamicStack,
 			RequiredWorkgroupSize: k.Required, MaxWorkgroupSize: k.Max, WavefrontSize: k.Wavefront,
 			SGPRs: k.SGPRs, VGPRs: k.VGPRs, AGPRs: k.AGPRs, SGPRSpills: k.SGPRSpills, VGPRSpills: k.VGPRSpills,
+			Resources: binary.LittleEndian.Uint32(data[address[k.Symbol]+resourcesOffset:]),
 		}
 		for _, a := range k.Args {
 			kernels[i].Args = append(kernels[i].Args, codeobject.Arg(a))
