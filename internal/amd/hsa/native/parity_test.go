@@ -51,6 +51,7 @@ var differences = []difference{
 	{fact: `pool host flags`, rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
 	{fact: `descriptor flags`, target: "gfx11", rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
 	{fact: `descriptor \d ScratchBackingMemoryByteSize`, rocr: testenv.ROCr7, why: "the size of scratch is always given, as in ROCr 6"},
+	{fact: `descriptor \d Caps`, target: "gfx942", rocr: testenv.ROCr7, why: "scratch is never taken from a running queue"},
 	{fact: `cache commands`, rocr: testenv.ROCr7, why: "a load invalidates the caches for all addresses, as in ROCr 6"},
 }
 
