@@ -223,6 +223,7 @@ func (o *observer) noteBuffer(name string, address uint64) {
 func (o *observer) noteQueue(step int, descriptor *aql.Queue) {
 	prefix := fmt.Sprint("descriptor ", step)
 	o.noteFields(prefix, descriptor, "BaseAddress", "DoorbellSignal", "ID", "InactiveSignal", "ScratchBackingMemoryLocation")
+	delete(o.facts, prefix+" ReadIndex") // The GPU moves it, and may do so after the kernel's signal.
 	resource, base := descriptor.ScratchResourceDescriptor, descriptor.ScratchBackingMemoryLocation
 	resource[0], resource[1] = resource[0]^uint32(base), resource[1]^uint32(base>>32)
 	o.facts[prefix+" ScratchResourceDescriptor"] = fmt.Sprintf("%#x, less the base", resource)
