@@ -100,28 +100,31 @@ linters:
         cts:
           files: ["!$test", "!${base-path}/{tools,examples,cts}/**"]
           deny: [{pkg: github.com/gohal/gohal/cts, desc: it does not stand below this package}]
+        weights:
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights}/**"]
+          deny: [{pkg: github.com/gohal/gohal/weights, desc: it does not stand below this package}]
         device:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/device, desc: it does not stand below this package}]
         export:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export}/**"]
           deny: [{pkg: github.com/gohal/gohal/export, desc: it does not stand below this package}]
         command:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/command, desc: it does not stand below this package}]
         executable:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/executable, desc: it does not stand below this package}]
         buffer:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,buffer,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/buffer, desc: it does not stand below this package}]
         semaphore:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,semaphore,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,semaphore,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/semaphore, desc: it does not stand below this package}]
 
         # The drivers.
         driver:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,device,export,command,executable,buffer,semaphore,driver,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,buffer,semaphore,driver,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/driver, desc: it does not stand below this package}]
         driver/vgpu:
           files: ["!$test", "!${base-path}/{tools,examples,driver/vgpu,internal/devtools/rig}/**"]

@@ -9,10 +9,6 @@ import (
 	"github.com/gohal/gohal/internal/front/seal"
 )
 
-// Element is a number whose size is the same on the host and on devices. Half
-// floats travel as uint16.
-type Element = raw.Number
-
 // Mapping is the host's view of a buffer. It keeps the memory alive until it is
 // closed, even if the buffer or the device is closed first.
 //

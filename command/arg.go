@@ -31,6 +31,10 @@ func BufferRange(b *buffer.Buffer, offset, length int64) Arg {
 	return seal.New[Arg](encode.BufferArg(encode.ArgRange, seal.Open(b), offset, length))
 }
 
+// Tensor is [Buffer] for a tensor. The shape is not passed. If the kernel's
+// parameter has an element type, the tensor's must match it.
+func Tensor(t *buffer.Tensor) Arg { return Buffer(t.Buffer()) }
+
 // Pointer passes a raw device address. Keeping its memory alive is up to the caller.
 func Pointer(address uint64) Arg {
 	return seal.New[Arg](encode.WordArg(encode.ArgPointer, address))

@@ -46,23 +46,28 @@ func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.B
 	if d == nil {
 		return nil, failed("download", errNilDevice)
 	}
-	if err := seal.Open(source).Check(); err != nil {
-		return nil, failed("download", err)
+	values, err := sliceFor[T](d, source)
+	if err == nil {
+		err = d.move(ctx, nil, source, raw.Bytes(values), 0)
 	}
-	size := int64(raw.Size[T]())
-	if source.Len()%size != 0 {
-		return nil, fmt.Errorf("download: %w: %d bytes are no whole number of %T", hal.ErrInvalidArgument, source.Len(), *new(T))
-	}
-	// Check before making a slice that may be as long as a whole reservation.
-	builder := encode.Builder{Device: &d.core}
-	if _, err := builder.Span(seal.Open(source), encode.Exact); err != nil {
-		return nil, failed("download", err)
-	}
-	values := make([]T, source.Len()/size)
-	if err := d.move(ctx, nil, source, raw.Bytes(values), 0); err != nil {
+	if err != nil {
 		return nil, failed("download", err)
 	}
 	return values, nil
+}
+
+// sliceFor returns a slice with room for all of source.
+func sliceFor[T buffer.Element](d *Device, source *buffer.Buffer) ([]T, error) {
+	// Check before making a slice that may be as long as a whole reservation.
+	builder := encode.Builder{Device: &d.core}
+	if _, err := builder.Span(seal.Open(source), encode.Exact); err != nil {
+		return nil, err
+	}
+	size := int64(raw.Size[T]())
+	if source.Len()%size != 0 {
+		return nil, fmt.Errorf("%w: %d bytes are no whole number of %T", hal.ErrInvalidArgument, source.Len(), *new(T))
+	}
+	return make([]T, source.Len()/size), nil
 }
 
 // Write copies values to the start of target, after the stream's earlier work and

@@ -102,7 +102,23 @@ func FashionMNIST(tb testing.TB) string {
 	return existing(tb, "Fashion-MNIST", "/usr/share/datasets/fashion-mnist")
 }
 
-// NumPy returns a command that runs a Python that has NumPy with args.
+// SmolLM2 returns the folder with config.json and model.safetensors of
+// HuggingFaceTB/SmolLM2-135M-Instruct. A test that uses it is a long check.
+func SmolLM2(tb testing.TB) string {
+	tb.Helper()
+	RequireFull(tb)
+	return filepath.Dir(tool(tb, "SmolLM2", "models/HuggingFaceTB/SmolLM2-135M-Instruct/model.safetensors"))
+}
+
+// IREE returns a command that runs a tool of IREE 3.14's runtime, such as
+// "iree-convert-parameters", with args.
+func IREE(tb testing.TB, name string, args ...string) *exec.Cmd {
+	tb.Helper()
+	return exec.CommandContext(tb.Context(), tool(tb, name, "python/bin/"+name), args...)
+}
+
+// NumPy returns a command that runs a Python that has NumPy, ml_dtypes and
+// safetensors with args.
 func NumPy(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
 	cmd := exec.CommandContext(tb.Context(), tool(tb, "NumPy", "python/bin/python"), args...)
