@@ -3,6 +3,7 @@ package isa
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
@@ -50,7 +51,7 @@ func findAtomic(operation, suffix string) (op atomicOp, size uint64) {
 	case "f64":
 		return floatAtomic(operation, math.Float64frombits, math.Float64bits), 8
 	case "f16", "bf16":
-		return choose(operation == "pk_add", packedAdd(choose(suffix == "f16", fp.Half, fp.BFloat)), nil), 4
+		return choose(operation == "pk_add", packedAdd(choose(suffix == "f16", floats.Half, floats.BFloat)), nil), 4
 	}
 	return nil, 0
 }
@@ -92,11 +93,11 @@ func floatAtomic[T fp.Float, B uint32 | uint64](operation string, value func(B) 
 	return func(old, x, y uint64) uint64 { return uint64(bits(f(value(B(old)), value(B(x)), value(B(y))))) }
 }
 
-func packedAdd(f fp.Format) atomicOp {
+func packedAdd(f floats.Format) atomicOp {
 	return func(old, x, _ uint64) uint64 {
 		add := func(shift int) uint64 {
 			sum := fp.AddOdd(f.Decode(uint32(old>>shift)), f.Decode(uint32(x>>shift)))
-			return uint64(f.Encode(sum, fp.NearestEven)) << shift
+			return uint64(f.Encode(sum, floats.NearestEven)) << shift
 		}
 		return add(0) | add(16)
 	}

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
@@ -92,7 +93,7 @@ func roundHalf(x float64, m alu.Mode) uint32 {
 	if m&alu.ModeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
 		x = math.Copysign(largest, x)
 	}
-	return fp.Half.Encode(x, m.Rounding(alu.F16))
+	return floats.Half.Encode(x, m.Rounding(alu.F16))
 }
 
 // merge writes words to the destination's part of the enabled lanes.
@@ -124,7 +125,7 @@ func (d *destination) store64(w *wave, out *result, n int) {
 	if d.Type == alu.F64 {
 		modifyOutput(d, alu.View[float64](out.values.vector(), n), out.mode)
 		if out.mode.FlushesOutput(alu.F64) {
-			fp.Flush(out.values[:n], fp.Double)
+			fp.Flush(out.values[:n], floats.Double)
 		}
 	}
 	low, high := w.reg(d.operand), w.reg(d.operand+1)

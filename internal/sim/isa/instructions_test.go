@@ -18,10 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
 //go:generate go test -run TestEncodingsMatchLLVM -update
@@ -206,7 +206,7 @@ func parseValue(t *testing.T, text, suffix string) []uint32 {
 	x, err := strconv.ParseFloat(text, 64)
 	require.NoError(t, err)
 	return map[string][]uint32{
-		"H": {fp.Half.Encode(x, fp.NearestEven)},
+		"H": {floats.Half.Encode(x, floats.NearestEven)},
 		"F": {math.Float32bits(float32(x))},
 		"D": {uint32(math.Float64bits(x)), uint32(math.Float64bits(x) >> 32)},
 	}[suffix]

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
@@ -20,11 +21,11 @@ type element struct {
 	encode func(x float64) uint64
 }
 
-func floatElement(f fp.Format, width uint) element {
+func floatElement(f floats.Format, width uint) element {
 	return element{
 		width,
 		func(bits uint64) float64 { return f.Decode(uint32(bits)) },
-		func(x float64) uint64 { return uint64(f.Encode(x, fp.NearestEven)) },
+		func(x float64) uint64 { return uint64(f.Encode(x, floats.NearestEven)) },
 	}
 }
 
@@ -47,14 +48,14 @@ var elements = map[string]element{
 	"f64":  {64, math.Float64frombits, math.Float64bits},
 	"f32":  {32, decodeSingle, func(x float64) uint64 { return uint64(math.Float32bits(float32(x))) }},
 	"xf32": {width: 32, decode: func(bits uint64) float64 { return decodeSingle(bits &^ (1<<13 - 1)) }},
-	"f16":  floatElement(fp.Half, 16), "bf16": floatElement(fp.BFloat, 16),
-	"fp8": floatElement(fp.FP8, 8), "bf8": floatElement(fp.BF8, 8),
+	"f16":  floatElement(floats.Half, 16), "bf16": floatElement(floats.BFloat, 16),
+	"fp8": floatElement(floats.FP8, 8), "bf8": floatElement(floats.BF8, 8),
 	"i32": integerElement(32, true), "i8": integerElement(8, true),
 	"iu8": integerElement(8, false), "iu4": integerElement(4, false),
 }
 
 // flushing returns the element with subnormals read as zero.
-func (e element) flushing(f fp.Format) element {
+func (e element) flushing(f floats.Format) element {
 	decode := e.decode
 	e.decode = func(bits uint64) float64 { return decode(choose(bits&f.Exponent() == 0, bits&f.Sign(), bits)) }
 	return e
@@ -140,7 +141,7 @@ func (c *compiler) matrix(name string, in *decode.Inst) step {
 		op.dot = dotDouble
 	case "f16", "bf16":
 		if c.isa.MFMAFlushesHalves {
-			op.a.element = op.a.flushing(choose(input == "f16", fp.Half, fp.BFloat))
+			op.a.element = op.a.flushing(choose(input == "f16", floats.Half, floats.BFloat))
 			op.b.element = op.a.element
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
@@ -59,7 +60,7 @@ func TestTiledProduct(t *testing.T) {
 func TestMatrixCores(t *testing.T) {
 	a, b := smallMatrices(16)
 	narrow := func(x []float32) []uint16 {
-		return generate(len(x), func(i int) uint16 { return uint16(fp.Half.Encode(float64(x[i]), fp.NearestEven)) })
+		return generate(len(x), func(i int) uint16 { return uint16(floats.Half.Encode(float64(x[i]), floats.NearestEven)) })
 	}
 	onEveryBuild(t, func(t *testing.T, g *gpu) {
 		c, lanes := upload(g, make([]float32, 16*16)), g.object.Kernel("matrix").WavefrontSize
@@ -82,15 +83,15 @@ func TestPartialWorkgroupsRunEachItemOnce(t *testing.T) {
 func TestDivisionIsExact(t *testing.T) {
 	n := choose(testenv.Full(), 1<<19, 1<<12)
 	random := rand.New(rand.NewPCG(3, 4))
-	anyOf := func(f fp.Format) uint64 {
+	anyOf := func(f floats.Format) uint64 {
 		unit, bits := f.Quiet()*2, random.Uint64()
 		fraction := [...]uint64{0, 1, unit - 1, bits % unit, bits % unit, bits % unit >> random.IntN(53)}[random.IntN(6)]
 		near := random.Uint64N(3) * unit
 		exponent := [...]uint64{near, f.Exponent() - near, bits & f.Exponent(), bits & f.Exponent()}[random.IntN(4)]
 		return bits&f.Sign() | exponent | fraction
 	}
-	single := func(int) float32 { return math.Float32frombits(uint32(anyOf(fp.Single))) }
-	double := func(int) float64 { return math.Float64frombits(anyOf(fp.Double)) }
+	single := func(int) float32 { return math.Float32frombits(uint32(anyOf(floats.Single))) }
+	double := func(int) float64 { return math.Float64frombits(anyOf(floats.Double)) }
 	a, b, wideA, wideB := generate(n, single), generate(n, single), generate(n, double), generate(n, double)
 	onEveryTarget(t, func(t *testing.T, g *gpu) {
 		q, wideQ := upload(g, a), upload(g, wideA)

@@ -3,9 +3,9 @@ package isa
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
 // scalarSource is an operand that is the same in all lanes.
@@ -72,7 +72,7 @@ func floatConstant(o decode.Operand, t alu.Type) uint64 {
 	case t.Is64():
 		return math.Float64bits(x)
 	case t == alu.F16, t == alu.Halves:
-		return uint64(fp.Half.Encode(x, fp.NearestEven))
+		return uint64(floats.Half.Encode(x, floats.NearestEven))
 	}
 	return uint64(math.Float32bits(float32(x)))
 }

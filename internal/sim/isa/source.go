@@ -3,9 +3,9 @@ package isa
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
 // source is an operand of a vector instruction, with its modifiers.
@@ -144,12 +144,12 @@ func (s *source) convert16(to alu.Vector, from []uint32) alu.Vector {
 	case s.widen:
 		values := alu.View[float32](to, len(from))
 		for i, x := range from {
-			values[i] = float32(fp.Half.Decode(x))
+			values[i] = float32(floats.Half.Decode(x))
 		}
 	default:
 		values := alu.View[float64](to, len(from))
 		for i, x := range from {
-			values[i] = fp.Half.Decode(x)
+			values[i] = floats.Half.Decode(x)
 		}
 	}
 	return to

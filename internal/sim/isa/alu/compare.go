@@ -1,5 +1,7 @@
 package alu
 
+import "github.com/gohal/gohal/internal/sim/isa/fp"
+
 // relation is a set of the ways in which two numbers can compare.
 type relation uint8
 
@@ -77,7 +79,7 @@ func classify[T, M integer]() Op {
 	format := typeOf[T]().Format()
 	return masked(func(_ []none, a []T, classes []M, _ []none, _ uint64) (mask uint64) {
 		for i := range a {
-			mask |= bit(format.Class(uint64(a[i]))&uint32(classes[i]) != 0) << i
+			mask |= bit(fp.Class(format, uint64(a[i]))&uint32(classes[i]) != 0) << i
 		}
 		return mask
 	})

@@ -3,6 +3,7 @@ package alu
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
@@ -47,16 +48,16 @@ func conversionOps() table {
 	for i, digit := range "0123" {
 		ops["v_cvt_f32_ubyte"+string(digit)] = each1(func(a uint32) float32 { return float32(uint8(a >> (8 * i))) })
 	}
-	addEightBit(ops, "fp8", fp.FP8, 20)
-	addEightBit(ops, "bf8", fp.BF8, 21)
+	addEightBit(ops, "fp8", floats.FP8, 20)
+	addEightBit(ops, "bf8", floats.BF8, 21)
 	return ops
 }
 
 // addEightBit adds the conversions to and from an 8-bit format. cut is the number of a
 // float32's fraction bits that the format lacks.
-func addEightBit(ops table, name string, f fp.Format, cut uint) {
+func addEightBit(ops table, name string, f floats.Format, cut uint) {
 	decode := func(x uint32) uint64 { return uint64(math.Float32bits(float32(f.Decode(x)))) }
-	encode := func(x float32) uint16 { return uint16(f.Encode(float64(x), fp.NearestEven)) }
+	encode := func(x float32) uint16 { return uint16(f.Encode(float64(x), floats.NearestEven)) }
 	ops["v_cvt_f32_"+name] = each1(func(a uint32) float32 { return float32(f.Decode(a)) })
 	ops["v_cvt_pk_f32_"+name] = each1(func(a uint32) uint64 { return decode(a) | decode(a>>8)<<32 })
 	ops["v_cvt_pk_"+name+"_f32"] = each2(func(a, b float32) uint16 { return encode(a) | encode(b)<<8 })
@@ -66,10 +67,10 @@ func addEightBit(ops table, name string, f fp.Format, cut uint) {
 		if !(math.Abs(x) <= f.Largest()) {
 			return uint32(encode(a))
 		}
-		below := f.Encode(math.Abs(x), fp.TowardZero)
+		below := f.Encode(math.Abs(x), floats.TowardZero)
 		unit := f.Decode(min(below+1, 0x7f)) - f.Decode(below)
 		nudge := math.Ldexp(float64(field(random, 0, cut))*unit, -int(cut))
-		return f.Encode(x+math.Copysign(nudge, x), fp.TowardZero)
+		return f.Encode(x+math.Copysign(nudge, x), floats.TowardZero)
 	})
 }
 
@@ -79,8 +80,8 @@ func packPair[A value, H uint16 | int16](f func(A) H) Op {
 
 func packingOps() table {
 	return table{
-		"v_pack_b32_f16":       packPair(func(a half) uint16 { return uint16(fp.Half.Encode(float64(a), fp.NearestEven)) }),
-		"v_cvt_pkrtz_f16_f32":  packPair(func(a float32) uint16 { return uint16(fp.Half.Encode(float64(a), fp.TowardZero)) }),
+		"v_pack_b32_f16":       packPair(func(a half) uint16 { return uint16(floats.Half.Encode(float64(a), floats.NearestEven)) }),
+		"v_cvt_pkrtz_f16_f32":  packPair(func(a float32) uint16 { return uint16(floats.Half.Encode(float64(a), floats.TowardZero)) }),
 		"v_cvt_pk_u16_u32":     packPair(func(a uint32) uint16 { return saturateU16(int64(a)) }),
 		"v_cvt_pk_i16_i32":     packPair(func(a int32) int16 { return saturateI16(int64(a)) }),
 		"v_cvt_pk_u16_f32":     packPair(toU16[float32]),

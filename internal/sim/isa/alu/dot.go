@@ -1,14 +1,17 @@
 package alu
 
-import "github.com/gohal/gohal/internal/sim/isa/fp"
+import (
+	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
 
 func dotOps() table {
 	ops := table{
-		"v_dot2_f32_f16":  each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.Half, a, b, float64(c))) }),
-		"v_dot2_f32_bf16": each3(func(a, b halves, c float32) float32 { return float32(dot2(fp.BFloat, a, b, float64(c))) }),
-		"v_dot2_f16_f16":  each3(func(a, b halves, c half) half { return half(dot2(fp.Half, a, b, float64(c))) }),
+		"v_dot2_f32_f16":  each3(func(a, b halves, c float32) float32 { return float32(dot2(floats.Half, a, b, float64(c))) }),
+		"v_dot2_f32_bf16": each3(func(a, b halves, c float32) float32 { return float32(dot2(floats.BFloat, a, b, float64(c))) }),
+		"v_dot2_f16_f16":  each3(func(a, b halves, c half) half { return half(dot2(floats.Half, a, b, float64(c))) }),
 		"v_dot2_bf16_bf16": each3(func(a, b halves, c uint16) uint16 {
-			return uint16(fp.BFloat.Encode(dot2(fp.BFloat, a, b, fp.BFloat.Decode(uint32(c))), fp.NearestEven))
+			return uint16(floats.BFloat.Encode(dot2(floats.BFloat, a, b, floats.BFloat.Decode(uint32(c))), floats.NearestEven))
 		}),
 	}
 	addIntegerDots(ops, false)
@@ -17,7 +20,7 @@ func dotOps() table {
 
 // dot2 returns the dot product plus c, rounded to odd, so that the caller's conversion is
 // the only real rounding. The ISA does not say where hardware rounds.
-func dot2(f fp.Format, a, b halves, c float64) float64 {
+func dot2(f floats.Format, a, b halves, c float64) float64 {
 	a0, a1 := a.split(f)
 	b0, b1 := b.split(f)
 	return fp.AddOdd(fp.AddOdd(a0*b0, a1*b1), c)

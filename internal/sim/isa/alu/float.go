@@ -3,6 +3,7 @@ package alu
 import (
 	"math"
 
+	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
@@ -49,9 +50,9 @@ func floatOps() table {
 func mixToHalf(a, b, c float32) half { return half(fp.FMA32(a, b, c)) }
 
 func unfusedHalf(a, b, c half) half {
-	product := []uint32{fp.Half.Encode(float64(a*b), fp.NearestEven)}
-	fp.Flush(product, fp.Half)
-	return half(fp.Half.Decode(product[0])) + c
+	product := []uint32{floats.Half.Encode(float64(a*b), floats.NearestEven)}
+	fp.Flush(product, floats.Half)
+	return half(floats.Half.Decode(product[0])) + c
 }
 
 // legacyProduct follows Direct3D 9, where zero times anything is zero.
@@ -89,7 +90,7 @@ func addFloat[T float](ops table, suffix string) {
 		"v_ceil_":   inDouble[T](math.Ceil),
 		"v_floor_":  inDouble[T](math.Floor),
 		"v_rndne_":  inDouble[T](math.RoundToEven),
-		"v_fract_":  inDouble[T](format.Fract),
+		"v_fract_":  inDouble[T](func(x float64) float64 { return fp.Fract(format, x) }),
 		"v_sin_":    inDouble[T](fp.SinTurns),
 		"v_cos_":    inDouble[T](fp.CosTurns),
 		"v_frexp_mant_": inDouble[T](func(x float64) float64 {
@@ -97,7 +98,7 @@ func addFloat[T float](ops table, suffix string) {
 			return fraction
 		}),
 		"v_div_fixup_": each3(func(q, denominator, numerator T) T {
-			return T(format.DivFixup(float64(q), float64(denominator), float64(numerator)))
+			return T(fp.DivFixup(format, float64(q), float64(denominator), float64(numerator)))
 		}),
 	}) {
 		ops[name+suffix] = op
@@ -112,7 +113,7 @@ func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
 	format := typeOf[T]().Format()
 	ops["v_div_scale_"+suffix] = masked(func(d, a, denominator, numerator []T, _ uint64) (mask uint64) {
 		for i := range d {
-			x, scaled := format.DivScale(float64(a[i]), float64(denominator[i]), float64(numerator[i]))
+			x, scaled := fp.DivScale(format, float64(a[i]), float64(denominator[i]), float64(numerator[i]))
 			d[i], mask = T(x), mask|bit(scaled)<<i
 		}
 		return mask
@@ -120,7 +121,7 @@ func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
 	fmas := masked(func(d, a, b, c []T, scaled uint64) uint64 {
 		for i := range d {
 			if scaled>>i&1 != 0 {
-				d[i] = T(format.DivFMAScaled(float64(a[i]), float64(b[i]), float64(c[i])))
+				d[i] = T(fp.DivFMAScaled(format, float64(a[i]), float64(b[i]), float64(c[i])))
 			} else {
 				d[i] = fma(a[i], b[i], c[i])
 			}
@@ -147,7 +148,7 @@ func addCube(ops table) {
 }
 
 // directedOps returns the variants of the instructions that round in direction r, which is not to nearest.
-func directedOps(r fp.Rounding) table {
+func directedOps(r floats.Rounding) table {
 	ops := table{
 		"v_cvt_f32_f64": each1(roundToSingle[float64](r)),
 		"v_cvt_f32_i32": each1(roundToSingle[int32](r)),
@@ -160,15 +161,15 @@ func directedOps(r fp.Rounding) table {
 	return ops
 }
 
-func roundToSingle[A number](r fp.Rounding) func(A) float32 {
-	return func(a A) float32 { return math.Float32frombits(fp.Single.Encode(float64(a), r)) }
+func roundToSingle[A number](r floats.Rounding) func(A) float32 {
+	return func(a A) float32 { return math.Float32frombits(floats.Single.Encode(float64(a), r)) }
 }
 
-func addDirected[T float, E integer](ops table, suffix string, r fp.Rounding) {
+func addDirected[T float, E integer](ops table, suffix string, r floats.Rounding) {
 	format := typeOf[T]().Format()
-	fma := func(a, b, c T) T { return T(format.Fused(float64(a), float64(b), float64(c), 0, r)) }
+	fma := func(a, b, c T) T { return T(fp.Fused(format, float64(a), float64(b), float64(c), 0, r)) }
 	// Adding a zero of the product's own sign keeps the sign of a product that is zero.
-	scaled := func(a, b float64, scale int) T { return T(format.Fused(a, b, math.Copysign(0, a*b), scale, r)) }
+	scaled := func(a, b float64, scale int) T { return T(fp.Fused(format, a, b, math.Copysign(0, a*b), scale, r)) }
 	ops["v_fma_"+suffix] = each3(fma)
 	ops["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })
 	ops["v_sub_"+suffix] = each2(func(a, b T) T { return fma(b, -1, a) })

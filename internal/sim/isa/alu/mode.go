@@ -1,6 +1,9 @@
 package alu
 
-import "github.com/gohal/gohal/internal/sim/isa/fp"
+import (
+	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
 
 // Mode is a wave's MODE register. 16-bit floats share the settings of 64-bit ones.
 type Mode uint32
@@ -23,11 +26,11 @@ const (
 )
 
 // Rounding returns the direction in which results of type t are rounded.
-func (m Mode) Rounding(t Type) fp.Rounding {
+func (m Mode) Rounding(t Type) floats.Rounding {
 	if t != F32 {
 		m >>= 2
 	}
-	return fp.Rounding(m & 3)
+	return floats.Rounding(m & 3)
 }
 
 func (m Mode) flushesInput(t Type) bool {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/gohal/gohal/internal/sim/isa/fp"
+	"github.com/gohal/gohal/internal/base/floats"
 )
 
 // Op is what a vector ALU instruction computes, for all lanes at once. It also
@@ -147,7 +147,7 @@ var vectorOps = sync.OnceValue(func() table {
 		op.saturating = &variant
 		all[name] = op
 	}
-	for r := fp.Up; r <= fp.TowardZero; r++ {
+	for r := floats.Up; r <= floats.TowardZero; r++ {
 		for name, variant := range directedOps(r) {
 			op := all[name]
 			op.directed[r] = &variant

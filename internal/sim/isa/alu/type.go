@@ -1,6 +1,6 @@
 package alu
 
-import "github.com/gohal/gohal/internal/sim/isa/fp"
+import "github.com/gohal/gohal/internal/base/floats"
 
 // An operation is written as a Go function. The types of its parameters and of its
 // result give the [Type] of each operand.
@@ -68,17 +68,17 @@ func (t Type) Is64() bool { return t >= U64 }
 func (t Type) IsFloat() bool { return t == F16 || t == F32 || t == F64 }
 
 // Format returns the floating-point format of t's size.
-func (t Type) Format() fp.Format {
+func (t Type) Format() floats.Format {
 	switch {
 	case t.Is16():
-		return fp.Half
+		return floats.Half
 	case t.Is64():
-		return fp.Double
+		return floats.Double
 	}
-	return fp.Single
+	return floats.Single
 }
 
-func (h halves) split(f fp.Format) (low, high float64) {
+func (h halves) split(f floats.Format) (low, high float64) {
 	return f.Decode(uint32(h)), f.Decode(uint32(h >> 16))
 }
 

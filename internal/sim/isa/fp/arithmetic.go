@@ -1,8 +1,13 @@
+// Package fp is the floating-point arithmetic of AMD GPUs that Go lacks: fused
+// operations, directed rounding, and the steps of division. Its results are the same
+// on every host, except for the bits of a NaN that an operation creates.
 package fp
 
 import (
 	"math"
 	"math/big"
+
+	"github.com/gohal/gohal/internal/base/floats"
 )
 
 // AddOdd returns a+b rounded to odd, so that rounding it again to a narrower
@@ -43,13 +48,13 @@ func FMA32s(d, a, b, c []float32) {
 }
 
 // Fused returns (a*b+c) * 2^scale, rounded once to the format. It is slow.
-func (f Format) Fused(a, b, c float64, scale int, r Rounding) float64 {
+func Fused(f floats.Format, a, b, c float64, scale int, r floats.Rounding) float64 {
 	const exactBits = 4300 // enough to hold any a*b+c of float64s exactly
 	if !isFinite(a) || !isFinite(b) || !isFinite(c) {
 		return math.FMA(a, b, c)
 	}
 	x := new(big.Float).SetPrec(exactBits)
-	if r == Down {
+	if r == floats.Down {
 		x.SetMode(big.ToNegativeInf) // for the sign of a zero
 	}
 	x.Mul(big.NewFloat(a), big.NewFloat(b)).Add(x, big.NewFloat(c))
@@ -57,17 +62,17 @@ func (f Format) Fused(a, b, c float64, scale int, r Rounding) float64 {
 	if x.Signbit() {
 		sign = -1
 	}
-	unit := max(x.MantExp(nil)+scale-1, 1-int(f.bias)) - int(f.fractionBits)
+	unit := max(x.MantExp(nil)+scale-1, 1-f.Bias()) - f.FractionBits()
 	x.SetMantExp(x.Abs(x), scale-unit)
 	units, _ := x.Uint64()
 	x.Sub(x, new(big.Float).SetUint64(units))
-	if x.Sign() != 0 && r.roundsAway(sign < 0, units&1 != 0, x.Cmp(big.NewFloat(0.5))) {
+	if x.Sign() != 0 && r.RoundsAway(sign < 0, units&1 != 0, x.Cmp(big.NewFloat(0.5))) {
 		units++
 	}
 	magnitude := math.Ldexp(float64(units), unit)
-	if largest := math.Ldexp(2-math.Ldexp(1, -int(f.fractionBits)), int(f.bias)); magnitude > largest {
+	if largest := math.Ldexp(2-math.Ldexp(1, -f.FractionBits()), f.Bias()); magnitude > largest {
 		magnitude = largest
-		if r.roundsAway(sign < 0, false, 1) {
+		if r.RoundsAway(sign < 0, false, 1) {
 			magnitude = math.Inf(1)
 		}
 	}
@@ -113,8 +118,8 @@ func Median[T Float](a, b, c T) T {
 }
 
 // Fract returns x-floor(x), but at most the format's largest value below 1.
-func (f Format) Fract(x float64) float64 {
-	belowOne := 1 - math.Ldexp(1, -1-int(f.fractionBits))
+func Fract(f floats.Format, x float64) float64 {
+	belowOne := 1 - math.Ldexp(1, -1-f.FractionBits())
 	return min(x-math.Floor(x), belowOne)
 }
 
@@ -142,7 +147,7 @@ func Saturate(x float64, low, high int64) int64 {
 }
 
 // Flush replaces each subnormal with a zero of its sign. The values are bit patterns in the format f.
-func Flush[T uint32 | uint64](values []T, f Format) {
+func Flush[T uint32 | uint64](values []T, f floats.Format) {
 	exponent, sign := T(f.Exponent()), T(f.Sign())
 	for i, x := range values {
 		if x&exponent == 0 {
@@ -154,6 +159,6 @@ func Flush[T uint32 | uint64](values []T, f Format) {
 // Flush32 returns x, or a zero of its sign if x is subnormal.
 func Flush32(x float32) float32 {
 	bits := []uint32{math.Float32bits(x)}
-	Flush(bits, Single)
+	Flush(bits, floats.Single)
 	return math.Float32frombits(bits[0])
 }

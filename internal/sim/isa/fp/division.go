@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"sync"
+
+	"github.com/gohal/gohal/internal/base/floats"
 )
 
 // A GPU divides in steps: v_div_scale, a reciprocal that multiply-adds refine,
@@ -11,30 +13,30 @@ import (
 
 // divisionScale is the power of two by which v_div_scale moves an operand away from
 // the ends of the exponent range.
-func (f Format) divisionScale() int {
-	if f == Double {
+func divisionScale(f floats.Format) int {
+	if f == floats.Double {
 		return 128
 	}
 	return 64
 }
 
 // biasedExponent is the exponent field of x in the format.
-func (f Format) biasedExponent(x float64) int {
+func biasedExponent(f floats.Format, x float64) int {
 	if !isFinite(x) {
-		return 2*int(f.bias) + 1
+		return 2*f.Bias() + 1
 	}
 	_, exponent := math.Frexp(x)
-	return max(exponent-1+int(f.bias), 0)
+	return max(exponent-1+f.Bias(), 0)
 }
 
 // DivScale is v_div_scale: it scales x, which is the denominator or the numerator,
 // so that no subnormal arises while their quotient is refined. It also reports whether
 // only one of the two is scaled, which leaves the quotient scaled too.
-func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
+func DivScale(f floats.Format, x, denominator, numerator float64) (float64, bool) {
 	if numerator == 0 || denominator == 0 {
 		return math.NaN(), false
 	}
-	scale, smallest := f.divisionScale(), math.Ldexp(1, 1-int(f.bias))
+	scale, smallest := divisionScale(f), math.Ldexp(1, 1-f.Bias())
 	scaleOnly := func(operand float64, by int) (float64, bool) {
 		if x == operand {
 			return math.Ldexp(x, by), true
@@ -44,7 +46,7 @@ func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
 	tinyReciprocal := math.Abs(denominator) > 1/smallest
 	tinyQuotient := math.Abs(numerator/denominator) < smallest
 	switch {
-	case f.biasedExponent(numerator)-f.biasedExponent(denominator) >= (int(f.bias)+1)*3/4:
+	case biasedExponent(f, numerator)-biasedExponent(f, denominator) >= (f.Bias()+1)*3/4:
 		return scaleOnly(denominator, scale)
 	case math.Abs(denominator) < smallest:
 		return math.Ldexp(x, scale), false
@@ -54,7 +56,7 @@ func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
 		return math.Ldexp(x, -scale), false
 	case tinyQuotient:
 		return scaleOnly(numerator, scale)
-	case f.biasedExponent(numerator) <= int(f.fractionBits)+1:
+	case biasedExponent(f, numerator) <= f.FractionBits()+1:
 		return math.Ldexp(x, scale), false
 	}
 	return x, false
@@ -62,15 +64,15 @@ func (f Format) DivScale(x, denominator, numerator float64) (float64, bool) {
 
 // DivFMAScaled is v_div_fmas for a quotient that DivScale scaled: it computes a*b+c and
 // undoes the scaling. The estimate c is very large or very small, which shows in which direction.
-func (f Format) DivFMAScaled(a, b, c float64) float64 {
+func DivFMAScaled(f floats.Format, a, b, c float64) float64 {
 	if math.Abs(c) >= 1 {
-		return f.Fused(a, b, c, f.divisionScale(), NearestEven)
+		return Fused(f, a, b, c, divisionScale(f), floats.NearestEven)
 	}
-	return f.Fused(a, b, c, -f.divisionScale(), NearestEven)
+	return Fused(f, a, b, c, -divisionScale(f), floats.NearestEven)
 }
 
 // DivFixup is v_div_fixup: it corrects a computed quotient's sign and special cases.
-func (f Format) DivFixup(quotient, denominator, numerator float64) float64 {
+func DivFixup(f floats.Format, quotient, denominator, numerator float64) float64 {
 	const invalid = 0xfff8 << 48
 	sign := math.Copysign(1, denominator) * math.Copysign(1, numerator)
 	switch {
@@ -83,7 +85,7 @@ func (f Format) DivFixup(quotient, denominator, numerator float64) float64 {
 	case denominator == 0, !isFinite(numerator):
 		return sign * math.Inf(1)
 	case numerator == 0, !isFinite(denominator),
-		f.biasedExponent(numerator)-f.biasedExponent(denominator) < -int(f.bias)-int(f.fractionBits):
+		biasedExponent(f, numerator)-biasedExponent(f, denominator) < -f.Bias()-f.FractionBits():
 		return math.Copysign(0, sign)
 	case !isFinite(quotient):
 		return sign * math.Inf(1)
@@ -113,7 +115,7 @@ var twoOverPi = sync.OnceValue(func() *big.Int {
 // a 53-bit segment of 2/π. The larger x is, the more leading bits of 2/π are skipped.
 func TrigPreop(x float64, segment uint32) float64 {
 	const width, firstSkipping, firstRescaled = 53, 1077, 1968
-	exponent := int(math.Float64bits(x) >> doubleFraction & 0x7ff)
+	exponent := int(math.Float64bits(x) >> floats.Double.FractionBits() & 0x7ff)
 	skipped := int(segment&31)*width + max(exponent-firstSkipping, 0)
 	var bits uint64
 	for i := range width {
@@ -125,5 +127,5 @@ func TrigPreop(x float64, segment uint32) float64 {
 	if exponent >= firstRescaled {
 		scale += 128
 	}
-	return Double.Fused(float64(bits), 1, 0, scale, TowardZero)
+	return Fused(floats.Double, float64(bits), 1, 0, scale, floats.TowardZero)
 }

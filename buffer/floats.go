@@ -1,0 +1,176 @@
+package buffer
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/x448/float16"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/base/raw"
+)
+
+// BFloat16From rounds f to the nearest BFloat16, with ties to even. A NaN keeps
+// only its sign.
+func BFloat16From(f float32) BFloat16 {
+	const sign, infinity, quietNaN = 0x8000_0000, 0x7f80_0000, 0x7fc0_0000
+	bits := math.Float32bits(f)
+	if bits&^sign > infinity {
+		bits = bits&sign | quietNaN
+	}
+	// The sum carries into the upper half if the lower is past the tie, or at it
+	// and the upper is odd.
+	return BFloat16((bits + 0x7fff + bits>>16&1) >> 16)
+}
+
+// FromFloat32 rounds each value to the nearest T, with ties to even.
+func FromFloat32[T Float16 | BFloat16](values []float32) []T {
+	narrow := make([]T, len(values))
+	if TypeOf[T]() == hal.Float16 {
+		for i, x := range values {
+			narrow[i] = T(float16.Fromfloat32(x))
+		}
+		return narrow
+	}
+	for i, x := range values {
+		narrow[i] = T(BFloat16From(x))
+	}
+	return narrow
+}
+
+// ToFloat32 widens each value, exactly.
+func ToFloat32[T Float16 | BFloat16](values []T) []float32 {
+	wide := make([]float32, len(values))
+	if TypeOf[T]() == hal.Float16 {
+		for i, x := range values {
+			wide[i] = Float16(x).Float32()
+		}
+		return wide
+	}
+	for i, x := range values {
+		wide[i] = BFloat16(x).Float32()
+	}
+	return wide
+}
+
+// EncodeFloats returns the bytes of a tensor of any floating-point type. Each
+// value is rounded once, to the nearest with ties to even, as ml_dtypes rounds it.
+//
+// A value that is too large becomes an infinity, or a NaN in a type that has no
+// infinity. The types of 4 and 6 bits have neither: they saturate, and refuse a
+// NaN. In [hal.Float8E8M0FNU] a tie goes up, and zero or less becomes NaN.
+func EncodeFloats[F float32 | float64](element hal.ElementType, values []F) ([]byte, error) {
+	format, err := formatOf(element)
+	if err != nil {
+		return nil, fmt.Errorf("encode floats: %w", err)
+	}
+	singles, areSingles := any(values).([]float32)
+	switch {
+	case element == hal.Float64:
+		return raw.Bytes(convert[float64](values)), nil
+	case element == hal.Float32:
+		return raw.Bytes(convert[float32](values)), nil
+	case element == hal.Float16 && areSingles:
+		return raw.Bytes(FromFloat32[Float16](singles)), nil
+	case element == hal.BFloat16 && areSingles:
+		return raw.Bytes(FromFloat32[BFloat16](singles)), nil
+	}
+	if !format.HasNaN() {
+		if i := slices.IndexFunc(values, func(x F) bool { return math.IsNaN(float64(x)) }); i >= 0 {
+			return nil, fmt.Errorf("encode floats: %w: value %d is NaN, which %v cannot hold", hal.ErrInvalidArgument, i, element)
+		}
+	}
+	return encodePacked(format, element.Bits(), values), nil
+}
+
+// encodePacked encodes elements of up to 16 bits, from the low bits of each byte up.
+func encodePacked[F float32 | float64](format floats.Format, width int, values []F) []byte {
+	data := make([]byte, 0, (len(values)*width+7)/8)
+	pending, pendingBits := uint32(0), 0
+	for _, value := range values {
+		x := float64(value)
+		if math.IsNaN(x) {
+			x = math.Copysign(math.NaN(), x) // without its payload, as in ml_dtypes
+		}
+		pending |= format.Encode(x, floats.NearestEven) << pendingBits
+		for pendingBits += width; pendingBits >= 8; pendingBits -= 8 {
+			data, pending = append(data, byte(pending)), pending>>8
+		}
+	}
+	if pendingBits > 0 {
+		data = append(data, byte(pending))
+	}
+	return data
+}
+
+// DecodeFloats returns the values in the bytes of a tensor of any floating-point
+// type. They are exact, unless [hal.Float64] is decoded as float32. If the unused
+// bits of the last byte could hold one more element, that is returned too.
+func DecodeFloats[F float32 | float64](element hal.ElementType, data []byte) ([]F, error) {
+	format, err := formatOf(element)
+	if err != nil {
+		return nil, fmt.Errorf("decode floats: %w", err)
+	}
+	width := element.Bits()
+	if width > 8 && len(data)%(width/8) != 0 {
+		return nil, fmt.Errorf("decode floats: %w: %d bytes are no whole number of %v", hal.ErrInvalidArgument, len(data), element)
+	}
+	values := make([]F, len(data)*8/width)
+	switch element {
+	case hal.Float64:
+		for i := range values {
+			values[i] = F(math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:])))
+		}
+	case hal.Float32:
+		for i := range values {
+			values[i] = F(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:])))
+		}
+	case hal.Float16:
+		for i := range values {
+			values[i] = F(Float16(binary.LittleEndian.Uint16(data[2*i:])).Float32())
+		}
+	case hal.BFloat16:
+		for i := range values {
+			values[i] = F(BFloat16(binary.LittleEndian.Uint16(data[2*i:])).Float32())
+		}
+	default:
+		decodePacked(values, format, width, data)
+	}
+	return values, nil
+}
+
+// decodePacked decodes elements of up to 8 bits, from the low bits of each byte up.
+func decodePacked[F float32 | float64](values []F, format floats.Format, width int, data []byte) {
+	table := make([]F, 1<<width)
+	for bits := range table {
+		table[bits] = F(format.Decode(uint32(bits)))
+	}
+	pending, pendingBits := 0, 0
+	for i := range values {
+		if pendingBits < width {
+			pending, data = pending|int(data[0])<<pendingBits, data[1:]
+			pendingBits += 8
+		}
+		values[i] = table[pending&(len(table)-1)]
+		pending, pendingBits = pending>>width, pendingBits-width
+	}
+}
+
+func formatOf(element hal.ElementType) (floats.Format, error) {
+	format, ok := floats.FormatOf(element)
+	if !ok {
+		return format, fmt.Errorf("%w: %v is no floating-point type", hal.ErrInvalidArgument, element)
+	}
+	return format, nil
+}
+
+func convert[To, From float32 | float64](values []From) []To {
+	converted := make([]To, len(values))
+	for i, x := range values {
+		converted[i] = To(x)
+	}
+	return converted
+}
