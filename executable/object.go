@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
@@ -37,6 +38,9 @@ type Kernel struct {
 	Name string `json:"name"`
 	// Kind is "normal", or "init" or "fini" for one that the driver runs itself.
 	Kind string `json:"kind"`
+	// Refusal says why loading the kernel, or looking it up, would fail on any
+	// device. It is empty for a kernel that a device of its target takes.
+	Refusal string `json:"refusal"`
 	// Arguments holds what a caller passes, and Hidden what the driver adds.
 	// Both lie in a block of ArgumentBytes.
 	Arguments     []Argument `json:"arguments"`
@@ -108,6 +112,7 @@ func newObject(listing container.Listing) Object {
 	for i := range info.Kernels {
 		o.Kernels[i] = newKernel(&info.Kernels[i], entry.Target.Processor)
 	}
+	noteRefusals(o.Kernels, listing)
 	for i, g := range info.Globals {
 		o.Globals[i] = Global{Name: g.Name, Size: g.Size}
 	}
@@ -118,6 +123,27 @@ func newObject(listing container.Listing) Object {
 		}
 	}
 	return o
+}
+
+// noteRefusals asks of each kernel what the driver would.
+func noteRefusals(kernels []Kernel, listing container.Listing) {
+	if len(kernels) == 0 {
+		return
+	}
+	var checker support.Checker
+	object, objectErr := listing.Load()
+	if objectErr == nil {
+		checker, objectErr = support.CheckObject(object)
+	}
+	for i := range kernels {
+		k, err := &kernels[i], objectErr
+		if err == nil {
+			err = checker.Check(k.compiled, listing.Entry.Export(k.Name))
+		}
+		if err != nil {
+			k.Refusal = err.Error()
+		}
+	}
 }
 
 func newKernel(from *codeobject.Kernel, processor target.Processor) Kernel {

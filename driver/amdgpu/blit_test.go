@@ -24,8 +24,7 @@ func TestOwnKernelsSuitEveryTarget(t *testing.T) {
 		info, err := selection.Entries[0].Describe()
 		require.NoError(t, err)
 		for kernelName, words := range map[string]int{"fill": 5, "copy": 5, "copy_rect": 9, "launch_indirect": 9} {
-			k, err := newKernel(info.Kernel(kernelName), nil, 0)
-			require.NoError(t, err)
+			k := newKernel(info.Kernel(kernelName), nil, 0)
 			require.Len(t, k.info.Params, words, "%s %s", name, kernelName)
 			for i, p := range k.info.Params {
 				assert.Equal(t, [2]uint32{uint32(i) * wordBytes, wordBytes}, [2]uint32{p.Offset, p.Size}, "%s %s", name, kernelName)

@@ -25,6 +25,7 @@ import (
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/kfd"
@@ -66,11 +67,7 @@ type options struct {
 	stackBytes uint32
 }
 
-const (
-	defaultStackBytes = 2 << 10
-	// maxScratchBytes is the most that the hardware addresses for one work-item.
-	maxScratchBytes = 128<<10 - 16
-)
+const defaultStackBytes = 2 << 10
 
 func parseOptions(uri hal.URI) (options, error) {
 	if err := driver.CheckOptions(uri, "runtime", "stack"); err != nil {
@@ -82,8 +79,8 @@ func parseOptions(uri hal.URI) (options, error) {
 	}
 	if text, ok := uri.Options["stack"]; ok {
 		bytes, err := strconv.ParseUint(text, 10, 32)
-		if err != nil || bytes > maxScratchBytes {
-			return o, fmt.Errorf("%w: stack=%s; give a number of bytes up to %d", hal.ErrInvalidArgument, text, maxScratchBytes)
+		if err != nil || bytes > support.MaxScratchBytes {
+			return o, fmt.Errorf("%w: stack=%s; give a number of bytes up to %d", hal.ErrInvalidArgument, text, support.MaxScratchBytes)
 		}
 		o.stackBytes = uint32(bytes)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/gohal/gohal/hal"
@@ -119,14 +118,7 @@ func (e *executable) kernel(name string) (*kernel, error) {
 	if metadata == nil || metadata.Kind != codeobject.KernelNormal {
 		return nil, fmt.Errorf("the kernel %q is %w", name, hal.ErrNotFound)
 	}
-	var export *container.Export
-	if i := slices.IndexFunc(entry.Exports, func(x container.Export) bool { return x.Name == name }); i >= 0 {
-		export = &entry.Exports[i]
-	}
-	var k *kernel
-	if err = m.needs.check(metadata); err == nil {
-		k, err = m.kernel(metadata, export)
-	}
+	k, err := m.kernel(metadata, entry.Export(name))
 	if err != nil {
 		return nil, fmt.Errorf("kernel %s: %w", name, err)
 	}

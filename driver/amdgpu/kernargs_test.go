@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
+
 	"github.com/gohal/gohal/internal/amd/aql"
 	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
@@ -22,7 +24,7 @@ func TestKernargRingNeverHandsOutWhatIsInFlight(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"take": func(t *rapid.T) {
 				size := rapid.OneOf(rapid.Uint64Range(1, 300), rapid.Uint64Range(kernargBytes/8, kernargBytes)).Draw(t, "size")
-				align := rapid.SampledFrom([]uint64{cacheLine, mostArgumentAlign}).Draw(t, "align")
+				align := rapid.SampledFrom([]uint64{cacheLine, support.MaxArgumentAlign}).Draw(t, "align")
 				bytes, start, ok := ring.take(size, align, completed)
 				if !ok {
 					require.NotEmpty(t, live, "an idle ring has room")

@@ -1,7 +1,6 @@
 package amdgpu
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -11,16 +10,15 @@ import (
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 const (
 	// absent is the offset of a hidden argument that a kernel does not have.
 	absent = ^uint32(0)
-	// HSA aligns arguments to 16 bytes at least. The other two bounds keep the
-	// largest program within a queue's ring.
-	leastArgumentAlign, mostArgumentAlign = 16, 256
-	mostHiddenBytes                       = 512
+	// HSA aligns arguments to 16 bytes at least.
+	leastArgumentAlign = 16
 )
 
 // kernel is a kernel's launch ABI.
@@ -51,18 +49,10 @@ var (
 	_ hal.OccupancyCalculator = (*kernel)(nil)
 )
 
-// hiddenArg is a field that takes one of the values that putHidden lists.
+// hiddenArg is a field that takes the value of one of [support.LaunchArgs].
 type hiddenArg struct {
 	offset      uint32
 	size, value uint8
-}
-
-// hiddenValues is the order of those values.
-var hiddenValues = []codeobject.ArgKind{
-	codeobject.HiddenBlockCountX, codeobject.HiddenBlockCountY, codeobject.HiddenBlockCountZ,
-	codeobject.HiddenGroupSizeX, codeobject.HiddenGroupSizeY, codeobject.HiddenGroupSizeZ,
-	codeobject.HiddenGlobalOffsetX, codeobject.HiddenGlobalOffsetY, codeobject.HiddenGlobalOffsetZ,
-	codeobject.HiddenGridDims, codeobject.HiddenDynamicLDSSize,
 }
 
 // standardHidden holds those values' places in the block of code object version 5.
@@ -133,8 +123,8 @@ func (k *kernel) Occupancy(groupItems, sharedBytes uint32) (hal.Occupancy, error
 	return k.metadata.Occupancy(*k.chip, groupItems, k.ownDynamicLDS+sharedBytes), nil
 }
 
-// newKernel works out how to launch a kernel. Export is set if it is IREE's.
-func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes uint32) (*kernel, error) {
+// newKernel works out how to launch a kernel that package support has passed. Export is set if it is IREE's.
+func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes uint32) *kernel {
 	k := &kernel{
 		info: hal.FunctionInfo{
 			Name: metadata.Name, ArgumentBytes: metadata.ExplicitSize(),
@@ -147,22 +137,14 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 		countOffsets:  [3]uint32{absent, absent, absent}, queueOffset: absent,
 	}
 	for i := range metadata.Args {
-		if err := k.addArg(&metadata.Args[i]); err != nil {
-			return nil, err
-		}
+		k.addArg(&metadata.Args[i])
 	}
 	if export != nil {
 		k.useExport(export)
 	}
 	k.argumentBytes = max(metadata.KernargSize, k.info.ArgumentBytes)
-	switch {
-	case k.info.ArgumentBytes > hal.MaxArgumentBytes || k.argumentBytes-k.info.ArgumentBytes > mostHiddenBytes || k.argumentAlign > mostArgumentAlign:
-		return nil, fmt.Errorf("%w: its arguments take %d bytes, aligned to %d; the limits are %d, and %d of hidden ones, aligned to %d",
-			hal.ErrOutOfRange, k.argumentBytes, k.argumentAlign, hal.MaxArgumentBytes, mostHiddenBytes, mostArgumentAlign)
-	case k.info.PrivateBytes > maxScratchBytes:
-		return nil, fmt.Errorf("%w: each work-item needs %d bytes of scratch, and the limit is %d", hal.ErrOutOfRange, k.info.PrivateBytes, maxScratchBytes)
-	case metadata.DynamicStack:
-		k.info.PrivateBytes = min(k.info.PrivateBytes+stackBytes, maxScratchBytes)
+	if metadata.DynamicStack {
+		k.info.PrivateBytes = min(k.info.PrivateBytes+stackBytes, support.MaxScratchBytes)
 	}
 	if k.block, k.usedBytes = k.findBlock(), k.argumentBytes; k.block != absent {
 		k.usedBytes = 0
@@ -170,7 +152,7 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 			k.usedBytes = max(k.usedBytes, arg.Offset+arg.Size, k.info.ArgumentBytes)
 		}
 	}
-	return k, nil
+	return k
 }
 
 // describe fills in a dispatch packet, but for its header, arguments and signal.
@@ -182,23 +164,9 @@ func (k *kernel) describe(packet *aql.Dispatch, gpu int, l *hal.Launch) {
 	packet.KernelObject = k.objects[gpu]
 }
 
-var paramKinds = map[codeobject.ArgKind]hal.ParamKind{
-	codeobject.ArgByValue:              hal.ParamValue,
-	codeobject.ArgGlobalBuffer:         hal.ParamBuffer,
-	codeobject.ArgDynamicSharedPointer: hal.ParamShared,
-}
-
-// leftZero holds the hidden arguments that need no value: all workgroups are
-// whole, and a service that is really used has been refused.
-var leftZero = []codeobject.ArgKind{
-	codeobject.HiddenNone, codeobject.HiddenRemainderX, codeobject.HiddenRemainderY, codeobject.HiddenRemainderZ,
-	codeobject.HiddenPrintfBuffer, codeobject.HiddenHostcallBuffer, codeobject.HiddenHeapV1,
-	codeobject.HiddenMultigridSyncArg, codeobject.HiddenDefaultQueue, codeobject.HiddenCompletionAction,
-}
-
-func (k *kernel) addArg(arg *codeobject.Arg) error {
-	kind, explicit := paramKinds[arg.Kind]
-	switch value := slices.Index(hiddenValues, arg.Kind); {
+func (k *kernel) addArg(arg *codeobject.Arg) {
+	kind, explicit := support.ParamKinds[arg.Kind]
+	switch value := slices.Index(support.LaunchArgs, arg.Kind); {
 	case explicit:
 		k.info.Params = append(k.info.Params, hal.Param{
 			Name: arg.Name, Type: arg.TypeName, Kind: kind, Offset: arg.Offset, Size: arg.Size, Align: arg.PointeeAlign,
@@ -209,12 +177,9 @@ func (k *kernel) addArg(arg *codeobject.Arg) error {
 		if value < len(k.countOffsets) && arg.Size >= 4 {
 			k.countOffsets[value] = arg.Offset
 		}
-	case arg.Kind == codeobject.HiddenQueuePtr && arg.Size == wordBytes:
+	case arg.Kind == codeobject.HiddenQueuePtr:
 		k.queueOffset = arg.Offset
-	case !slices.Contains(leftZero, arg.Kind):
-		return &hal.UnsupportedError{Feature: fmt.Sprintf("the argument %q of kind %s", cmp.Or(arg.Name, arg.TypeName), arg.Kind)}
 	}
-	return nil
 }
 
 // useExport takes the ABI from an IREE executable: pointers, then 32-bit constants.

@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
@@ -17,10 +18,10 @@ const constructorTime = 5 * time.Second
 
 // module is one code object, loaded on each of a device's GPUs.
 type module struct {
-	device *device
-	info   *codeobject.Info
-	needs  *needs
-	loaded []hsa.Module
+	device  *device
+	info    *codeobject.Info
+	checker support.Checker
+	loaded  []hsa.Module
 
 	// pinned holds the managed variables. It is nil if there are none.
 	pinned  hsa.Memory
@@ -38,7 +39,8 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 	if !object.Target.RunsOn(d.target) {
 		return nil, fmt.Errorf("%w: the code labelled %v is for %v, and the device is %v", hal.ErrIncompatible, entry.Target, object.Target, d.target)
 	}
-	if err := object.CheckLinked(); err != nil {
+	checker, err := support.CheckObject(object)
+	if err != nil {
 		return nil, err
 	}
 	if runtime := d.runtime.Info(); object.Version >= 6 && !runtime.CodeObjectV6 {
@@ -47,10 +49,7 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 			Need:    "ROCr 6.2 or later, or compiling with -mcode-object-version=5",
 		}
 	}
-	m := &module{device: d, info: object.Info}
-	if m.needs, err = findNeeds(object); err != nil {
-		return nil, err
-	}
+	m := &module{device: d, info: object.Info, checker: checker}
 	for _, index := range d.all {
 		loaded, err := d.runtime.Load(index, object.ELF)
 		if err != nil {
@@ -68,10 +67,10 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 }
 
 func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (*kernel, error) {
-	k, err := newKernel(metadata, export, m.device.options.stackBytes)
-	if err != nil {
+	if err := m.checker.Check(metadata, export); err != nil {
 		return nil, err
 	}
+	k := newKernel(metadata, export, m.device.options.stackBytes)
 	k.chip = &m.device.chip
 	for _, loaded := range m.loaded {
 		object, err := loaded.Kernel(metadata.Symbol)

@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/codeobject"
+	"github.com/gohal/gohal/internal/amd/codeobject/support"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
@@ -32,7 +33,7 @@ var anyKernel = rapid.Custom(func(t *rapid.T) *kernel {
 		GroupSegmentSize: rapid.Uint32Range(0, 512).Draw(t, "LDS"), PrivateSegmentSize: rapid.Uint32Range(0, 64).Draw(t, "scratch"),
 	}
 	for _, h := range standardHidden[:rapid.IntRange(0, len(standardHidden)).Draw(t, "hidden arguments")] {
-		metadata.Args = append(metadata.Args, codeobject.Arg{Kind: hiddenValues[h.value], Offset: explicitBytes + h.offset, Size: uint32(h.size)})
+		metadata.Args = append(metadata.Args, codeobject.Arg{Kind: support.LaunchArgs[h.value], Offset: explicitBytes + h.offset, Size: uint32(h.size)})
 	}
 	if rapid.Bool().Draw(t, "reads its queue") {
 		metadata.Args = append(metadata.Args, codeobject.Arg{Kind: codeobject.HiddenQueuePtr, Offset: explicitBytes + queueAt, Size: 8})
@@ -40,8 +41,7 @@ var anyKernel = rapid.Custom(func(t *rapid.T) *kernel {
 	if len(metadata.Args) > 2 {
 		metadata.KernargSize += rapid.SampledFrom([]uint32{standardBlockBytes, queueAt + 8}).Draw(t, "hidden bytes")
 	}
-	k, err := newKernel(metadata, nil, 0)
-	require.NoError(t, err)
+	k := newKernel(metadata, nil, 0)
 	k.objects = []uint64{0x1000, 0x2000}
 	return k
 })

@@ -164,6 +164,17 @@ type Listing struct {
 	Entry *Entry
 	// Info is nil if the entry could not be read.
 	Info *codeobject.Info
+
+	// object is set if the code had to be read to describe it.
+	object *codeobject.Object
+}
+
+// Load is [Entry.Load], but does not decompress the entry a second time.
+func (l Listing) Load() (*codeobject.Object, error) {
+	if l.object != nil {
+		return l.object, nil
+	}
+	return l.Entry.Load()
 }
 
 // All describes each entry in turn and keeps none, so that memory use follows the
@@ -174,8 +185,7 @@ func (f *File) All() iter.Seq2[Listing, error] {
 		var stream inflater
 		defer stream.close()
 		for _, e := range slices.Concat(f.Entries, f.unreadable) {
-			info, err := e.describe(&stream)
-			if !yield(Listing{Entry: e, Info: info}, err) {
+			if !yield(e.describe(&stream)) {
 				return
 			}
 		}

@@ -46,28 +46,29 @@ func (e *Entry) Load() (*codeobject.Object, error) {
 func (e *Entry) Describe() (*codeobject.Info, error) {
 	var stream inflater
 	defer stream.close()
-	return e.describe(&stream)
+	listing, err := e.describe(&stream)
+	return listing.Info, err
 }
 
-func (e *Entry) describe(stream *inflater) (*codeobject.Info, error) {
+func (e *Entry) describe(stream *inflater) (Listing, error) {
 	if e.stored == nil {
 		object, err := e.load(stream)
 		if err != nil {
-			return nil, e.wrap(err)
+			return Listing{Entry: e}, e.wrap(err)
 		}
-		return object.Info, nil
+		return Listing{Entry: e, Info: object.Info, object: object}, nil
 	}
 	if err := refuseNearMiss(e.stored); err != nil {
-		return nil, e.wrap(err)
+		return Listing{Entry: e}, e.wrap(err)
 	}
 	info, err := codeobject.Describe(e.stored, e.Size)
 	if err == nil {
 		err = e.checkAgrees(info)
 	}
 	if err != nil {
-		return nil, e.wrap(err)
+		return Listing{Entry: e}, e.wrap(err)
 	}
-	return info, nil
+	return Listing{Entry: e, Info: info}, nil
 }
 
 func (e *Entry) load(stream *inflater) (*codeobject.Object, error) {

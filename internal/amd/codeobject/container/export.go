@@ -1,6 +1,8 @@
 package container
 
 import (
+	"slices"
+
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/base/input"
 )
@@ -31,6 +33,15 @@ const (
 	// BindingIndirect marks a binding whose buffer is expected to change between replays.
 	BindingIndirect
 )
+
+// Export returns the entry's export of a kernel, or nil.
+func (e *Entry) Export(name string) *Export {
+	i := slices.IndexFunc(e.Exports, func(x Export) bool { return x.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &e.Exports[i]
+}
 
 // ArgumentSize returns the size in bytes of the bindings and the constants.
 func (x *Export) ArgumentSize() uint32 { return 8*uint32(len(x.Bindings)) + 4*x.ConstantCount }

@@ -1,4 +1,4 @@
-package amdgpu
+package support
 
 import (
 	"encoding/binary"
