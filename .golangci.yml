@@ -238,6 +238,9 @@ linters:
           deny: [{pkg: github.com/gohal/gohal/internal/iree/vmfb, desc: it does not stand below this package}]
 
         # The rest.
+        triton:
+          files: ["!$test", "!${base-path}/{executable,internal/triton}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/triton, desc: drivers see only the code, and programs use executable.Triton}]
         devtools:
           files: ["!$test", "!${base-path}/internal/devtools/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/devtools, desc: only tests and go generate use these}]

@@ -13,7 +13,11 @@ type Arg seal.Of[encode.Arg]
 
 // Value passes a number. Its Go type gives its size, so write Value(int32(n)).
 func Value[T buffer.Element](v T) Arg {
-	return seal.New[Arg](encode.NumberArg(raw.Words(v)))
+	size, low, high := raw.Words(v)
+	if isFloat := T(1)/2 != 0; isFloat && size <= 8 {
+		high = encode.FloatMark
+	}
+	return seal.New[Arg](encode.NumberArg(size, low, high))
 }
 
 // Bytes passes a struct or a vector by value, laid out as the kernel has it.
@@ -33,7 +37,9 @@ func BufferRange(b *buffer.Buffer, offset, length int64) Arg {
 
 // Tensor is [Buffer] for a tensor. The shape is not passed. If the kernel's
 // parameter has an element type, the tensor's must match it.
-func Tensor(t *buffer.Tensor) Arg { return Buffer(t.Buffer()) }
+func Tensor(t *buffer.Tensor) Arg {
+	return seal.New[Arg](encode.TensorArg(seal.Open(t.Buffer()), t.Type()))
+}
 
 // Pointer passes a raw device address. Keeping its memory alive is up to the caller.
 func Pointer(address uint64) Arg {

@@ -40,5 +40,6 @@ func (g Grid) Size(items ...int) Grid { return seal.New[Grid](seal.State(g).With
 func (g Grid) Offset(first ...int) Grid { return seal.New[Grid](seal.State(g).WithOffset(first)) }
 
 // Shared gives each workgroup more shared memory (dynamic LDS), which starts
-// where the kernel's own ends.
+// where the kernel's own ends. A kernel from [executable.Triton] has its amount
+// already, and refuses any other.
 func (g Grid) Shared(bytes int) Grid { return seal.New[Grid](seal.State(g).WithShared(bytes)) }

@@ -33,7 +33,12 @@ func (d *Device) Load(ctx context.Context, source executable.Source) (*executabl
 		_ = e.Destroy() // It only closes the file, from which nothing was read.
 		return nil, failed("load", err)
 	}
-	loaded, err := d.core.HAL.Load(ctx, opened)
+	var loaded hal.Executable
+	if loader := seal.Open(&source).Loader; loader != nil {
+		loaded, err = loader.Load(ctx, &d.core)
+	} else {
+		loaded, err = d.core.HAL.Load(ctx, opened)
+	}
 	if err != nil {
 		return nil, e.Abandon(failed("load "+opened.Name, err))
 	}

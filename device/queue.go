@@ -137,14 +137,18 @@ func (q *Queue) CopyRect(ctx context.Context, order Order, target, source *buffe
 // Dispatch runs a kernel. With no workgroups it still waits and signals.
 func (q *Queue) Dispatch(ctx context.Context, order Order, function *executable.Function, grid command.Grid, args ...command.Arg) error {
 	op := q.begin()
-	return q.end(ctx, order, op, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
+	err := op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
+	if op.NeedsScratch() {
+		return q.submitter.withScratch(ctx, op, func(err error) error { return q.end(ctx, order, op, err) })
+	}
+	return q.end(ctx, order, op, err)
 }
 
 // Execute runs a list, with a buffer for each of its slots. A buffer may be
 // longer than its slot, and nil if no command uses the slot.
 func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bindings ...*buffer.Buffer) error {
 	op := q.begin()
-	return q.submitter.execute(op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
+	return q.submitter.execute(ctx, op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
 }
 
 // ReadFile fills target from file, starting at offset. A file that ends too soon

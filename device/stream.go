@@ -264,14 +264,19 @@ func (s *Stream) CopyRect(ctx context.Context, target, source *buffer.Buffer, re
 	return s.end(ctx, op.CopyRect(seal.Open(target), seal.Open(source), rect))
 }
 
-// Dispatch is [Queue.Dispatch], in order. It allocates nothing.
+// Dispatch is [Queue.Dispatch], in order. It allocates nothing, but for the scratch
+// memory that a Triton kernel may need.
 func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, grid command.Grid, args ...command.Arg) error {
 	op, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}
 	s.dispatches++
-	return s.end(ctx, op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args)))
+	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
+	if op.NeedsScratch() {
+		return s.submitter.withScratch(ctx, op, func(err error) error { return s.end(ctx, err) })
+	}
+	return s.end(ctx, err)
 }
 
 // Execute is [Queue.Execute], in order. It allocates nothing.
@@ -280,7 +285,7 @@ func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*b
 	if err != nil {
 		return err
 	}
-	return s.submitter.execute(op, list, bindings, func(err error) error { return s.end(ctx, err) })
+	return s.submitter.execute(ctx, op, list, bindings, func(err error) error { return s.end(ctx, err) })
 }
 
 // ReadFile is [Queue.ReadFile], in order.

@@ -148,8 +148,27 @@ func call(op *sched.Op, f func(context.Context) error) error {
 	return nil
 }
 
+// newScratch allocates the scratch memory of one operation. The caller closes it once
+// that is submitted, so it is freed when the operation ends.
+func (s *submitter) newScratch(ctx context.Context, size int64) (*core.Memory, error) {
+	const name = "scratch memory"
+	m, err := s.device.allocator.Allocate(ctx, hal.Allocation{Size: size, GPU: s.hardware.GPU()}, name, core.Internal)
+	return m, failed(name, err)
+}
+
+// withScratch completes a dispatch that needs scratch memory, and hands the outcome to submit.
+func (s *submitter) withScratch(ctx context.Context, op *sched.Op, submit func(error) error) error {
+	scratch, err := s.newScratch(ctx, op.ScratchBytes())
+	if err != nil {
+		return submit(failed("dispatch "+op.Name(), err))
+	}
+	defer func() { s.device.core.DeferError(scratch.Close()) }()
+	op.BindScratch(scratch.Whole.Span)
+	return submit(nil)
+}
+
 // execute builds an execution, and hands the outcome to submit.
-func (s *submitter) execute(op *sched.Op, list *command.List, bindings []*buffer.Buffer, submit func(error) error) error {
+func (s *submitter) execute(ctx context.Context, op *sched.Op, list *command.List, bindings []*buffer.Buffer, submit func(error) error) error {
 	recording := seal.Open(list)
 	if recording == nil {
 		return submit(fmt.Errorf("execute: %w: the list is nil", hal.ErrInvalidArgument))
@@ -160,11 +179,23 @@ func (s *submitter) execute(op *sched.Op, list *command.List, bindings []*buffer
 		}
 	}
 	err := s.device.core.Owns(&recording.Resource)
+	var scratch *core.Memory
+	if err == nil && recording.Scratch != nil {
+		scratch, err = s.newScratch(ctx, recording.Scratch.Whole.Length)
+	}
 	if err == nil {
 		op.Recording = recording
-		err = op.Bind(recording, len(bindings), func(i int) *core.Buffer { return seal.Open(bindings[i]) })
+		err = op.Bind(recording, len(bindings), func(slot int) *core.Buffer {
+			if slot == encode.ScratchSlot {
+				return &scratch.Whole
+			}
+			return seal.Open(bindings[slot])
+		})
 	}
 	err = submit(failed("execute", err))
+	if scratch != nil {
+		s.device.core.DeferError(scratch.Close())
+	}
 	switch {
 	case !recording.OneShot:
 	case err != nil:

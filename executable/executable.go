@@ -45,6 +45,9 @@ func (e *Executable) Function(name string) (*Function, error) {
 			return nil, fmt.Errorf("%s: %w", state.Name, err)
 		}
 		f = &core.Function{Executable: state, HAL: kernel, Info: kernel.Info()}
+		if t, ok := kernel.(*tritonFunction); ok {
+			f.HAL, f.Contract = t.kernel, &t.contract
+		}
 		f.Kernels.Names = []string{f.Info.Name}
 		state.Functions[name] = f
 	}

@@ -121,6 +121,9 @@ type Param struct {
 	// Name and Type are as in the kernel's source, where the format keeps them.
 	Name, Type string
 	Kind       ParamKind
+	// Element is the type of the value, or of what the pointer points to. The front
+	// sets it from a Triton kernel's signature, and it is zero otherwise.
+	Element ElementType
 	// Offset and Size place the argument in the argument block.
 	Offset, Size uint32
 	// Align is the alignment that a [ParamShared] needs, or zero.

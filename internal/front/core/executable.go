@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,13 @@ import (
 type Source struct {
 	// Open returns the source, and a file to close after its last read, or nil.
 	Open func() (hal.Source, io.Closer, error)
+	// Loader is set for a source of many files. What Open returns then only names it.
+	Loader Loader
+}
+
+// Loader makes one executable of many that it has a device's driver load.
+type Loader interface {
+	Load(ctx context.Context, d *Device) (hal.Executable, error)
 }
 
 // Executable is a loaded executable.
@@ -49,7 +57,9 @@ type Function struct {
 	Executable *Executable
 	HAL        hal.Function
 	Info       hal.FunctionInfo
-	Kernels    Kernels
+	// Contract is nil if the driver knows all that a launch needs.
+	Contract *Contract
+	Kernels  Kernels
 }
 
 // Kernels names what some work runs, for the report after a fault.

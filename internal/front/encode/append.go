@@ -25,6 +25,11 @@ func (r *Recorder) appendCommand() error {
 			return err
 		}
 	}
+	if r.builder.NeedsScratch() {
+		if err := r.bindScratch(); err != nil {
+			return err
+		}
+	}
 	if len(r.pending) == hal.MaxCommands || r.pendingBytes+len(r.builder.Command.Data) > hal.MaxCommandBytes {
 		full := len(r.pending)
 		if err := r.endSegment(); err != nil {
@@ -133,7 +138,7 @@ func (r *Recorder) barrier() error {
 		r.recording.rechecks = append(r.recording.rechecks, slices.Clone(r.sinceBarrier))
 	}
 	r.failure = checkConcurrent(r.sinceBarrier)
-	r.sinceBarrier, r.barrierAt = r.sinceBarrier[:0], r.count
+	r.sinceBarrier, r.barrierAt, r.scratchUsed = r.sinceBarrier[:0], r.count, 0
 	return r.failure
 }
 

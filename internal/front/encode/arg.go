@@ -3,6 +3,7 @@ package encode
 import (
 	"unsafe"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
 )
 
@@ -40,11 +41,15 @@ type Arg struct {
 	// tag is the kind, and above it the size of a number.
 	tag uint16
 	// low and high are a number's bits or a range's offset and length. Low
-	// alone is an address, a size, or the length of the bytes.
+	// alone is an address, a size, or the length of the bytes. High alone is a
+	// tensor's element type, or the [FloatMark].
 	low, high uint64
 	// ref is the buffer or the bytes.
 	ref unsafe.Pointer
 }
+
+// FloatMark is the high word of a number that is no integer, and that fits the low one.
+const FloatMark = 1
 
 // NumberArg returns a number of size bytes.
 func NumberArg(size uintptr, low, high uint64) Arg {
@@ -65,6 +70,22 @@ func BytesArg(kind ArgKind, data []byte) Arg {
 func BufferArg(kind ArgKind, b *core.Buffer, offset, length int64) Arg {
 	return Arg{tag: uint16(kind), low: uint64(offset), high: uint64(length), ref: unsafe.Pointer(b)}
 }
+
+// TensorArg returns an [ArgBuffer] that knows the type of its elements.
+func TensorArg(b *core.Buffer, element hal.ElementType) Arg {
+	return Arg{tag: uint16(ArgBuffer), high: uint64(element), ref: unsafe.Pointer(b)}
+}
+
+// element returns the type of a tensor, and zero for any other argument.
+func (a *Arg) element() hal.ElementType {
+	if a.kind() != ArgBuffer {
+		return 0
+	}
+	return hal.ElementType(a.high)
+}
+
+// isFloat is for a number of up to 8 bytes.
+func (a *Arg) isFloat() bool { return a.high == FloatMark }
 
 func (a *Arg) kind() ArgKind { return ArgKind(a.tag) }
 

@@ -30,12 +30,16 @@ func (b *Builder) Dispatch(f *core.Function, grid *Grid, args []Arg) error {
 	if err != nil {
 		return dispatchError(f, err)
 	}
-	if limit := b.Device.Info.Limits.SharedBytes; shared > uint64(limit) {
+	c := &b.Command
+	c.Launch.SharedBytes = uint32(shared) - f.Info.SharedBytes
+	if f.Contract != nil {
+		if err := b.meetContract(f, grid, args); err != nil {
+			return dispatchError(f, err)
+		}
+	} else if limit := b.Device.Info.Limits.SharedBytes; shared > uint64(limit) {
 		return dispatchError(f, fmt.Errorf("%w: the workgroup needs %d bytes of shared memory, %d of them the kernel's own, and the device has %d",
 			hal.ErrOutOfRange, shared, f.Info.SharedBytes, limit))
 	}
-	c := &b.Command
-	c.Launch.SharedBytes = uint32(shared) - f.Info.SharedBytes
 	if groups := &c.Launch.Groups; c.Launch.Indirect.Length != 0 || groups[0] != 0 && groups[1] != 0 && groups[2] != 0 {
 		c.Op, c.Function, b.Function = hal.OpDispatch, f.HAL, f
 	}
@@ -63,7 +67,7 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 	for i := b.packCommon(f.Params, args, 0); i < len(args); i = b.packCommon(f.Params, args, i+1) {
 		var err error
 		if shared, err = b.packArg(i, &f.Params[i], &args[i], shared); err != nil {
-			return 0, fmt.Errorf("argument %d%s: %w", i, describe(&f.Params[i]), err)
+			return 0, argumentError(i, &f.Params[i], err)
 		}
 	}
 	if b.modes&NoAlias == 0 {
@@ -152,6 +156,10 @@ func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) 
 		return packShared(field, param, arg.low, shared)
 	}
 	return shared, packValue(field, arg)
+}
+
+func argumentError(index int, p *hal.Param, err error) error {
+	return fmt.Errorf("argument %d%s: %w", index, describe(p), err)
 }
 
 func describe(p *hal.Param) string {

@@ -19,6 +19,8 @@ type Recorder struct {
 
 	// slots numbers the placeholders that this recorder made.
 	slots map[*core.Memory]int
+	// scratchUsed is how much scratch memory the commands since the latest barrier have.
+	scratchUsed int64
 	// functions holds those whose names are in recording.Kernels.
 	functions map[*core.Function]struct{}
 
@@ -58,13 +60,19 @@ func (r *Recorder) Slot(size int64) (slot *core.Buffer, err error) {
 		if size <= 0 {
 			return fmt.Errorf("%w: a slot of %d bytes", hal.ErrInvalidArgument, size)
 		}
-		m := &core.Memory{Placement: core.Slot, Name: fmt.Sprintf("slot %d", len(r.slots))}
-		m.Describe(r.builder.Device, hal.Allocation{Size: size})
-		r.slots[m] = len(r.slots)
-		slot = &m.Whole
+		index := r.recording.Slots
+		r.recording.Slots++
+		slot = &r.newSlot(index, fmt.Sprintf("slot %d", index), size).Whole
 		return nil
 	})
 	return slot, err
+}
+
+func (r *Recorder) newSlot(index int, name string, size int64) *core.Memory {
+	m := &core.Memory{Placement: core.Slot, Name: name}
+	m.Describe(r.builder.Device, hal.Allocation{Size: size})
+	r.slots[m] = index
+	return m
 }
 
 // Record adds the one command that build makes.
@@ -141,7 +149,6 @@ func (r *Recorder) Finish() (finished *Recording, err error) {
 			return err
 		}
 		finished = r.recording
-		finished.Slots = len(r.slots)
 		*r = Recorder{}
 		return nil
 	})

@@ -28,6 +28,8 @@ type Recording struct {
 
 	// Slots counts the buffers that a submission binds.
 	Slots int
+	// Scratch is the placeholder of [ScratchSlot], or nil if no kernel needs that.
+	Scratch *core.Memory
 	// entries lays out the table that drivers see: the slots that are used,
 	// and transient memory. entryOf indexes it.
 	entries []tableEntry

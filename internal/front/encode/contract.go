@@ -1,0 +1,73 @@
+package encode
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
+)
+
+// meetContract checks a packed dispatch against its kernel's contract, and adds what
+// that asks for. Only the scratch memory is left to bind.
+func (b *Builder) meetContract(f *core.Function, grid *Grid, args []Arg) error {
+	c, contract := &b.Command, f.Contract
+	if asked := grid.Counts.SharedBytes; asked != 0 && asked != contract.SharedBytes {
+		return fmt.Errorf("%w: the launch asks for %d bytes of shared memory, and the kernel was compiled for %d; leave it out",
+			hal.ErrInvalidArgument, asked, contract.SharedBytes)
+	}
+	if err := checkScratch(contract, &c.Launch); err != nil {
+		return err
+	}
+	// A dispatch's bindings are its last accesses, in the order of the parameters.
+	bindings, accesses := c.Bindings, b.Accesses[len(b.Accesses)-len(c.Bindings):]
+	for i, assumed := range contract.Assumptions {
+		param := &f.Info.Params[i]
+		var err error
+		if len(bindings) > 0 && bindings[0].Param == i {
+			err = checkBuffer(&accesses[0], assumed)
+			bindings, accesses = bindings[1:], accesses[1:]
+		} else if assumed.Divisor > 1 {
+			err = checkDivisor(c.Data[param.Offset:][:param.Size], assumed.Divisor)
+		}
+		if err == nil && param.Element != 0 && len(args) > i {
+			err = checkElement(&args[i], param)
+		}
+		if err != nil {
+			return argumentError(i, param, err)
+		}
+	}
+	c.Launch.SharedBytes = contract.SharedBytes
+	c.Data = append(c.Data, make([]byte, int(contract.ArgumentBytes)-len(c.Data))...)
+	return nil
+}
+
+func checkBuffer(a *Access, assumed core.Assumption) error {
+	if assumed.MaxBytes != 0 && a.Length > assumed.MaxBytes {
+		return fmt.Errorf("%w: the kernel was compiled for a buffer of up to %d bytes, and this has %d", hal.ErrOutOfRange, assumed.MaxBytes, a.Length)
+	}
+	// The lowest bit of the divisor is an alignment. An access cannot record more than 128.
+	a.Align = uint8(min(assumed.Divisor&-assumed.Divisor, 128))
+	return a.checkAlignment()
+}
+
+func checkDivisor(field []byte, divisor uint32) error {
+	var word [8]byte
+	unused := 64 - 8*copy(word[:], field)
+	if value := int64(binary.LittleEndian.Uint64(word[:])) << unused >> unused; value%int64(divisor) != 0 {
+		return fmt.Errorf("%w: the kernel was compiled for a multiple of %d, and got %d", hal.ErrInvalidArgument, divisor, value)
+	}
+	return nil
+}
+
+func checkElement(arg *Arg, param *hal.Param) error {
+	want := param.Element
+	if got := arg.element(); got != 0 && !got.Matches(want) && (want != hal.Signless8 || got.Bits() > 8) {
+		return fmt.Errorf("%w: the kernel takes %s, and the tensor is of %v", hal.ErrInvalidArgument, param.Type, got)
+	}
+	// A half float is an integer to Go.
+	if arg.kind() == ArgNumber && want.Bits() >= 32 && arg.isFloat() != want.IsFloat() {
+		return fmt.Errorf("%w: the kernel takes %s, and the value is of another type", hal.ErrInvalidArgument, param.Type)
+	}
+	return nil
+}
