@@ -130,8 +130,12 @@ func list(kernels []*Kernel, separator string, text func(*Kernel) string) string
 func (c *Catalog) describe(k *Kernel) string {
 	text := fmt.Sprintf("%q: num_warps=%d, num_stages=%d, shared=%d", c.Name(k), k.Warps, k.Stages, k.SharedBytes)
 	params, _ := k.signature() // Damage is reported if this variant is chosen.
-	for _, p := range params {
-		text += ", " + p.String()
+	if params == nil {
+		return text
 	}
-	return text
+	signature := make([]string, len(params))
+	for i, p := range params {
+		signature[i] = strings.TrimSpace(p.TypeAndDivisor() + " " + p.Name)
+	}
+	return text + ", (" + strings.Join(signature, ", ") + ")"
 }

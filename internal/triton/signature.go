@@ -24,16 +24,12 @@ type Param struct {
 	HasShortRange bool
 }
 
-// String returns the parameter as "x: *bf16:16", with the divisor in Triton's own notation.
-func (p Param) String() string {
-	text := p.Type
+// TypeAndDivisor returns text such as "*bf16:16", as Triton's tools write it.
+func (p Param) TypeAndDivisor() string {
 	if p.Divisor > 1 {
-		text += ":" + strconv.Itoa(int(p.Divisor))
+		return p.Type + ":" + strconv.Itoa(int(p.Divisor))
 	}
-	if p.Name != "" {
-		text = p.Name + ": " + text
-	}
-	return text
+	return p.Type
 }
 
 var (
