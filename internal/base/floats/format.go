@@ -115,7 +115,7 @@ func (f Format) Decode(word uint32) float64 {
 	case magnitude&f.Exponent() != 0, f.family == scale:
 		return math.Float64frombits(sign | (aligned + uint64(doubleBias-f.bias)<<doubleFraction))
 	case f.family == fnuz && magnitude == 0 && sign != 0:
-		return math.NaN()
+		return math.Float64frombits(sign | doubleNaN)
 	}
 	unit := math.Float64frombits(uint64(doubleBias+1-f.bias-int16(f.fractionBits)) << doubleFraction)
 	return math.Float64frombits(sign | math.Float64bits(float64(magnitude)*unit))

@@ -7,6 +7,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/x448/float16"
 )
 
 type class int
@@ -82,36 +84,14 @@ func parseFloat(text string) (float64, error) {
 
 // halfBits converts f to a half. It rounds toward zero, as piglit does.
 func halfBits(f float64) uint64 {
-	sign, abs := math.Float64bits(f)>>63<<15, math.Abs(f)
-	switch {
-	case math.IsNaN(f):
-		return sign | 0x7e00
-	case abs >= 0x1p16:
-		return sign | 0x7c00
-	case abs < 0x1p-14:
-		return sign | uint64(abs*0x1p24)
+	bits := uint64(float16.Fromfloat32(float32(f)))
+	if abs := math.Abs(f); abs < 0x1p16 && math.Abs(halfValue(bits)) > abs {
+		bits-- // The library rounded away from zero.
 	}
-	return sign | (math.Float64bits(abs)>>42 - (1023-15)<<10)
+	return bits
 }
 
-func halfValue(bits uint64) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	var abs float64
-	switch {
-	case exponent == 0:
-		abs = fraction * 0x1p-24
-	case exponent < 0x1f:
-		abs = math.Ldexp(0x400+fraction, exponent-25)
-	case fraction == 0:
-		abs = math.Inf(1)
-	default:
-		abs = math.NaN()
-	}
-	if bits&0x8000 != 0 {
-		return -abs
-	}
-	return abs
-}
+func halfValue(bits uint64) float64 { return float64(float16.Frombits(uint16(bits)).Float32()) }
 
 func (s scalar) floatValue(bits uint64) float64 {
 	switch s.size {

@@ -22,6 +22,11 @@ func TestLiterals(t *testing.T) {
 		"half 65504":                 "\xff\x7b",
 		"half 0x1p-24":               "\x01\x00",
 		"half 0x1.007p0":             "\x01\x3c",
+		"half -65535":                "\xff\xfb",
+		"half 65536":                 "\x00\x7c",
+		"half 0x1.fffffffffp-1":      "\xff\x3b",
+		"half -0x1.fp-25":            "\x00\x80",
+		"half -nan":                  "\x00\xfe",
 		"half inf":                   "\x00\x7c",
 		"buffer char[5] repeat 1 2":  "\x01\x02\x01\x02\x01",
 	} {
