@@ -91,11 +91,7 @@ func encodePacked[F float32 | float64](format floats.Format, width int, values [
 	data := make([]byte, 0, (len(values)*width+7)/8)
 	pending, pendingBits := uint32(0), 0
 	for _, value := range values {
-		x := float64(value)
-		if math.IsNaN(x) {
-			x = math.Copysign(math.NaN(), x) // without its payload, as in ml_dtypes
-		}
-		pending |= format.Encode(x, floats.NearestEven) << pendingBits
+		pending |= format.Encode(dropPayload(float64(value)), floats.NearestEven) << pendingBits
 		for pendingBits += width; pendingBits >= 8; pendingBits -= 8 {
 			data, pending = append(data, byte(pending)), pending>>8
 		}
@@ -146,7 +142,7 @@ func DecodeFloats[F float32 | float64](element hal.ElementType, data []byte) ([]
 func decodePacked[F float32 | float64](values []F, format floats.Format, width int, data []byte) {
 	table := make([]F, 1<<width)
 	for bits := range table {
-		table[bits] = F(format.Decode(uint32(bits)))
+		table[bits] = F(dropPayload(format.Decode(uint32(bits))))
 	}
 	pending, pendingBits := 0, 0
 	for i := range values {
@@ -157,6 +153,14 @@ func decodePacked[F float32 | float64](values []F, format floats.Format, width i
 		values[i] = table[pending&(len(table)-1)]
 		pending, pendingBits = pending>>width, pendingBits-width
 	}
+}
+
+// dropPayload leaves a NaN only its sign, as ml_dtypes does.
+func dropPayload(x float64) float64 {
+	if math.IsNaN(x) {
+		return math.Copysign(math.NaN(), x)
+	}
+	return x
 }
 
 func formatOf(element hal.ElementType) (floats.Format, error) {

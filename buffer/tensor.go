@@ -101,6 +101,9 @@ func (t *Tensor) reshape(shape []int) (*Tensor, error) {
 	if open >= 0 {
 		shape[open] = 1
 	}
+	if len(shape) > 0 && slices.Min(shape) < 0 {
+		return nil, fmt.Errorf("%w: one extent may be -1, and no other may be negative", hal.ErrInvalidArgument)
+	}
 	if _, err := t.element.Size(shape...); err != nil {
 		return nil, err
 	}

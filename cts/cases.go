@@ -15,6 +15,7 @@ func allCases() []testCase {
 		queueCases,
 		hostCallCases,
 		streamCases,
+		tensorCases,
 		listCases,
 		allocaCases,
 		exportCases,
