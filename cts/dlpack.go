@@ -1,6 +1,8 @@
 package cts
 
 import (
+	"errors"
+
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
@@ -12,6 +14,7 @@ var dlpackCases = topic("dlpack", []testCase{
 	{name: "subspans", run: dlpackSubspans},
 	{name: "host", run: dlpackHost},
 	{name: "round-trip", run: dlpackRoundTrip, needs: hal.CapPinHost},
+	{name: "tensors", run: dlpackTensors, needs: hal.CapPinHost},
 	{name: "deleter", run: dlpackDeleter},
 	{name: "read-only", run: dlpackReadOnly, needs: hal.CapPinHost},
 	{name: "errors", run: dlpackErrors},
@@ -59,6 +62,21 @@ func dlpackRoundTrip(c *env) {
 		c.wait(c.invertBuffer(c.imported(tensor.Memory)))
 		copy(want[256:], inverted(want[256:357]))
 		c.holds(whole, want)
+	})
+}
+
+func dlpackTensors(c *env) {
+	c.eachMemory(func(params buffer.Params) {
+		whole, want := c.noisy(60, params)
+		rows := must(must(buffer.NewTensor(whole, hal.BFloat16, 5, 2, 3)).Slice(1, 3))
+		exported := must(dlpack.ExportTensor(rows, dlpack.Params{}))
+		imported := own(c, must(c.dev.ImportTensor(c.ctx, dlpack.Versioned(exported.Pointer()))))
+		equal("the imported tensor", imported.String(), "bf16[2 2 3]")
+		c.wait(c.invertBuffer(imported.Buffer()))
+		copy(want[12:], inverted(want[12:36]))
+		c.holds(whole, want)
+		ok(errors.Join(imported.Close(), whole.Close()))
+		c.eventually(func() { expect(exported.Pointer() == nil, "closing the import must call the deleter") })
 	})
 }
 

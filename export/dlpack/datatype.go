@@ -58,36 +58,40 @@ const (
 	Float4E2M1FN      DataType = 17 | 4<<bitsShift | oneLane
 )
 
-var scalarNames = map[DataType]string{
-	Int4:              "int4",
-	Int8:              "int8",
-	Int16:             "int16",
-	Int32:             "int32",
-	Int64:             "int64",
-	Uint4:             "uint4",
-	Uint8:             "uint8",
-	Uint16:            "uint16",
-	Uint32:            "uint32",
-	Uint64:            "uint64",
-	Bool:              "bool",
-	Float16:           "float16",
-	Float32:           "float32",
-	Float64:           "float64",
-	BFloat16:          "bfloat16",
-	Complex32:         "complex32",
-	Complex64:         "complex64",
-	Complex128:        "complex128",
-	Float8E3M4:        "float8_e3m4",
-	Float8E4M3:        "float8_e4m3",
-	Float8E4M3B11FNUZ: "float8_e4m3b11fnuz",
-	Float8E4M3FN:      "float8_e4m3fn",
-	Float8E4M3FNUZ:    "float8_e4m3fnuz",
-	Float8E5M2:        "float8_e5m2",
-	Float8E5M2FNUZ:    "float8_e5m2fnuz",
-	Float8E8M0FNU:     "float8_e8m0fnu",
-	Float6E2M3FN:      "float6_e2m3fn",
-	Float6E3M2FN:      "float6_e3m2fn",
-	Float4E2M1FN:      "float4_e2m1fn",
+// scalars holds the types of one lane.
+var scalars = map[DataType]struct {
+	name    string
+	element hal.ElementType // zero if there is none
+}{
+	Int4:              {"int4", hal.Int4},
+	Int8:              {"int8", hal.Int8},
+	Int16:             {"int16", hal.Int16},
+	Int32:             {"int32", hal.Int32},
+	Int64:             {"int64", hal.Int64},
+	Uint4:             {"uint4", hal.Uint4},
+	Uint8:             {"uint8", hal.Uint8},
+	Uint16:            {"uint16", hal.Uint16},
+	Uint32:            {"uint32", hal.Uint32},
+	Uint64:            {"uint64", hal.Uint64},
+	Bool:              {"bool", hal.Bool},
+	Float16:           {"float16", hal.Float16},
+	Float32:           {"float32", hal.Float32},
+	Float64:           {"float64", hal.Float64},
+	BFloat16:          {"bfloat16", hal.BFloat16},
+	Complex32:         {"complex32", 0},
+	Complex64:         {"complex64", hal.Complex64},
+	Complex128:        {"complex128", hal.Complex128},
+	Float8E3M4:        {"float8_e3m4", hal.Float8E3M4},
+	Float8E4M3:        {"float8_e4m3", hal.Float8E4M3},
+	Float8E4M3B11FNUZ: {"float8_e4m3b11fnuz", hal.Float8E4M3B11FNUZ},
+	Float8E4M3FN:      {"float8_e4m3fn", hal.Float8E4M3FN},
+	Float8E4M3FNUZ:    {"float8_e4m3fnuz", hal.Float8E4M3FNUZ},
+	Float8E5M2:        {"float8_e5m2", hal.Float8E5M2},
+	Float8E5M2FNUZ:    {"float8_e5m2fnuz", hal.Float8E5M2FNUZ},
+	Float8E8M0FNU:     {"float8_e8m0fnu", hal.Float8E8M0FNU},
+	Float6E2M3FN:      {"float6_e2m3fn", hal.Float6E2M3FN},
+	Float6E3M2FN:      {"float6_e3m2fn", hal.Float6E3M2FN},
+	Float4E2M1FN:      {"float4_e2m1fn", hal.Float4E2M1FN},
 }
 
 // Bits returns the width of one lane.
@@ -101,22 +105,34 @@ func (t DataType) WithLanes(lanes uint16) DataType { return t%oneLane | DataType
 
 // String returns a name such as "float32" or "float4_e2m1fnx2".
 func (t DataType) String() string {
-	name, known := scalarNames[t.WithLanes(1)]
+	scalar, known := scalars[t.WithLanes(1)]
 	switch {
 	case !known || t.Lanes() == 0:
 		return fmt.Sprintf("{code %d, %d bits, %d lanes}", uint8(t), t.Bits(), t.Lanes())
 	case t.Lanes() > 1:
-		return fmt.Sprintf("%sx%d", name, t.Lanes())
+		return fmt.Sprintf("%sx%d", scalar.name, t.Lanes())
 	}
-	return name
+	return scalar.name
 }
 
 func (t DataType) check() error {
 	if t.Lanes() == 0 {
 		return fmt.Errorf("%w: the element type %v is empty", hal.ErrInvalidArgument, t)
 	}
-	if _, known := scalarNames[t.WithLanes(1)]; !known {
+	if _, known := scalars[t.WithLanes(1)]; !known {
 		return &hal.UnsupportedError{Feature: fmt.Sprintf("the element type %v", t)}
 	}
 	return nil
+}
+
+// dataTypeOf returns the type of a tensor's elements, or zero for no type. DLPack
+// has no signless integers, so they are signed.
+func dataTypeOf(element hal.ElementType) DataType {
+	for t, scalar := range scalars {
+		isSigned := scalar.element.IsInteger() && !scalar.element.IsUnsigned()
+		if element != 0 && element == scalar.element || isSigned && element.Matches(scalar.element) {
+			return t
+		}
+	}
+	return 0
 }

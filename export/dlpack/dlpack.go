@@ -1,16 +1,17 @@
 // Package dlpack exchanges tensors with NumPy, PyTorch, JAX and whatever else in
 // the process speaks DLPack, without copying and without cgo.
 //
-// [Export] lends a buffer to a consumer:
+// [ExportTensor] lends a tensor to a consumer:
 //
-//	managed, err := dlpack.Export(buf, dlpack.Layout{Type: dlpack.Float32, Shape: []int64{2, 3}}, dlpack.Params{})
+//	managed, err := dlpack.ExportTensor(tensor, dlpack.Params{})
 //	consume(managed.Pointer())
 //
 // [Versioned] and [Unversioned] take a producer's tensor, which a device imports:
 //
-//	managed := dlpack.Versioned(produce())
-//	tensor, err := managed.Tensor()
-//	buf, err := dev.Import(ctx, tensor.Memory, device.ImportParams{Released: managed.Delete})
+//	tensor, err := dev.ImportTensor(ctx, dlpack.Versioned(produce()))
+//
+// Strides, vectors and padded elements need a [Layout] and a plain buffer. [Export]
+// lends one, and [Managed.Tensor] describes the memory to import.
 //
 // A tensor carries no ordering. Its giver waits for the work on it first.
 package dlpack

@@ -16,6 +16,21 @@ func Example() {
 	ctx := context.Background()
 	dev := must(device.Open(ctx, "local"))
 	defer func() { check(dev.Close()) }()
+	ours := must(device.UploadTensor(ctx, dev, []float32{1, 2, 3, 4, 5, 6}, 2, 3))
+
+	pointer := must(dlpack.ExportTensor(ours, dlpack.Params{})).Pointer()
+	check(ours.Close())
+
+	theirs := must(dev.ImportTensor(ctx, dlpack.Versioned(pointer)))
+	fmt.Println(theirs, must(device.ReadTensor[float32](ctx, must(dev.NewStream()), theirs)))
+	// Output: f32[2 3] [1 2 3 4 5 6]
+}
+
+// A buffer and a layout can describe more than a tensor can, such as strides.
+func ExampleExport() {
+	ctx := context.Background()
+	dev := must(device.Open(ctx, "local"))
+	defer func() { check(dev.Close()) }()
 	whole := must(device.Upload(ctx, dev, []float32{0, 0, 1, 2, 3, 4, 5, 6}))
 
 	layout := dlpack.Layout{Type: dlpack.Float32, Shape: []int64{2, 3}}

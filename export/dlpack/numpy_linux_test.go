@@ -1,6 +1,7 @@
 package dlpack_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -27,6 +28,9 @@ func TestNumPy(t *testing.T) {
 		"agrees on types":              python.agreesOnTypes,
 		"lends us a view":              python.lendsUsAView,
 		"lends us its other tensors":   python.lendsUsItsOtherTensors,
+		"takes a dense tensor":         python.takesADenseTensor,
+		"lends us a dense tensor":      python.lendsUsADenseTensor,
+		"keeps a strided tensor":       python.keepsAStridedTensor,
 	} {
 		for _, uri := range []string{"local", "vgpu:gfx942"} {
 			t.Run(name+" on "+uri, func(t *testing.T) { test(py, t, devicetest.Open(t, uri)) })
@@ -132,4 +136,44 @@ func (py python) lendsUsItsOtherTensors(t *testing.T, _ *device.Device) {
 
 	_, err := read(dlpack.Versioned(py.pointer(t, "give(np.ones(4)[::-1])")))
 	assert.ErrorIs(t, err, hal.ErrUnsupported)
+}
+
+func (py python) takesADenseTensor(t *testing.T, dev *device.Device) {
+	defer py.eval(t, "drop()")
+	_, tail := counting(t, dev)
+	take := func(tensor *buffer.Tensor) string {
+		return py.eval(t, "'{0.dtype} {0.shape} {1}'.format(take(%p), taken[-1].tolist())", must(dlpack.ExportTensor(tensor, dlpack.Params{})).Pointer())
+	}
+	rows := must(buffer.NewTensor(tail, hal.Signless32, 3, 2))
+	assert.Equal(t, "int32 (2, 2) [[66, 67], [68, 69]]", take(must(rows.Slice(1, 3))))
+	assert.Equal(t, "int32 (0, 2) []", take(must(rows.Slice(3, 3))))
+	assert.Equal(t, "int32 () 64", take(must(must(must(rows.Reshape(-1)).Slice(0, 1)).Reshape())))
+}
+
+func (py python) lendsUsADenseTensor(t *testing.T, dev *device.Device) {
+	stream := must(dev.NewStream())
+	defer func() { assert.NoError(t, stream.Close()) }()
+	for array, want := range map[string]string{
+		"np.arange(12, dtype='float16').reshape(4, 3)[2:]": "f16[2 3] [6 7 8 9 10 11]",
+		"np.arange(3, dtype='float32').reshape(1, 3).T":    "f32[3 1] [0 1 2]",
+		"np.array(2.5, 'float32')":                         "f32[] [2.5]",
+		"np.ones((4, 0), 'float32')":                       "f32[4 0] []",
+	} {
+		tensor, err := dev.ImportTensor(t.Context(), dlpack.Versioned(py.pointer(t, "give("+array+")")))
+		require.NoError(t, err, array)
+		assert.Equal(t, want, fmt.Sprint(tensor, must(device.ReadTensor[float32](t.Context(), stream, tensor))))
+		assert.Equal(t, tensor.Len() == 0, py.eval(t, "given()") == "None", "%s lives while its elements are in use", array)
+		require.NoError(t, tensor.Close())
+		assert.Eventually(t, func() bool { return py.eval(t, "given()") == "None" }, 20*time.Second, time.Millisecond, array)
+	}
+}
+
+func (py python) keepsAStridedTensor(t *testing.T, dev *device.Device) {
+	for _, array := range []string{"np.ones((2, 3)).T", "np.ones(6)[::2]", "np.broadcast_to(np.ones(3), (2, 3))"} {
+		managed := dlpack.Versioned(py.pointer(t, "give("+array+")"))
+		_, err := dev.ImportTensor(t.Context(), managed)
+		assert.ErrorIs(t, err, hal.ErrUnsupported, array)
+		assert.NotEqual(t, "None", py.eval(t, "given()"))
+		managed.Delete()
+	}
 }
