@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/x448/float16"
 
@@ -41,12 +42,23 @@ func FromFloat32[T Float16 | BFloat16](values []float32) []T {
 	return narrow
 }
 
+// float16Values holds the value of every Float16. Looking one up is faster than
+// computing it, which takes a call and several branches.
+var float16Values = sync.OnceValue(func() *[1 << 16]float32 {
+	table := new([1 << 16]float32)
+	for bits := range table {
+		table[bits] = Float16(bits).Float32()
+	}
+	return table
+})
+
 // ToFloat32 widens each value, exactly.
 func ToFloat32[T Float16 | BFloat16](values []T) []float32 {
 	wide := make([]float32, len(values))
 	if TypeOf[T]() == hal.Float16 {
+		table := float16Values()
 		for i, x := range values {
-			wide[i] = Float16(x).Float32()
+			wide[i] = table[x]
 		}
 		return wide
 	}
@@ -125,8 +137,9 @@ func DecodeFloats[F float32 | float64](element hal.ElementType, data []byte) ([]
 			values[i] = F(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:])))
 		}
 	case hal.Float16:
+		table := float16Values()
 		for i := range values {
-			values[i] = F(Float16(binary.LittleEndian.Uint16(data[2*i:])).Float32())
+			values[i] = F(table[binary.LittleEndian.Uint16(data[2*i:])])
 		}
 	case hal.BFloat16:
 		for i := range values {
