@@ -3,7 +3,6 @@ package weights
 import (
 	"fmt"
 	"io/fs"
-	"path"
 	"regexp"
 	"strings"
 
@@ -43,8 +42,11 @@ func findInFolder(fsys fs.FS, folder string) (string, error) {
 			return "", fmt.Errorf("the index of the shard %q, such as model.safetensors.index.json, is %w in the folder; download it too", found[0], hal.ErrNotFound)
 		case len(found) > 1:
 			return "", fmt.Errorf("%w: the folder has %d files of weights, such as %q and %q; name one", hal.ErrInvalidArgument, len(found), found[0], found[1])
+		case folder == ".":
+			return found[0], nil
 		default:
-			return path.Join(folder, found[0]), nil
+			// path.Join would misread a ".." that follows a symbolic link.
+			return strings.TrimSuffix(folder, "/") + "/" + found[0], nil
 		}
 	}
 	return "", notWeights("the folder has no .safetensors or .irpa file")

@@ -19,6 +19,10 @@ var errNoStream = fmt.Errorf("%w: the stream is nil", hal.ErrInvalidArgument)
 // It does not wait: as with [device.Stream.ReadFile], ctx governs only the call, and a
 // file that can no longer be read fails the stream. The caller closes the tensor.
 func (f *File) Load(ctx context.Context, s *device.Stream, name string) (*buffer.Tensor, error) {
+	if err := f.retain(); err != nil {
+		return nil, fmt.Errorf("load: %w", err)
+	}
+	defer f.release()
 	e, err := f.find(name)
 	if err != nil {
 		return nil, fmt.Errorf("load: %w", err)
@@ -35,29 +39,18 @@ func (f *File) Load(ctx context.Context, s *device.Stream, name string) (*buffer
 
 // submit has s fill target, and keeps the files open until it has.
 func (f *File) submit(ctx context.Context, s *device.Stream, target *buffer.Buffer, e *entry) error {
-	if err := f.retain(); err != nil {
-		return err
-	}
 	if pattern, ok := e.pattern(); ok {
-		defer f.release()
 		return s.Fill(ctx, target, pattern)
 	}
 	if err := s.ReadFile(ctx, target, e.source, e.offset); err != nil {
-		f.release()
 		return err
 	}
-	// The read has been submitted, so the file is needed whatever becomes of ctx.
-	ctx = context.WithoutCancel(ctx)
-	done, err := s.Mark(ctx)
-	if err != nil {
-		f.release()
-		return err
+	// The read has been submitted, so it needs the files whatever becomes of ctx.
+	end, err := s.Mark(context.WithoutCancel(ctx))
+	if err == nil {
+		f.retainUntil(end)
 	}
-	go func() {
-		defer f.release()
-		_ = done.Wait(ctx) // The stream reports a failure.
-	}()
-	return nil
+	return err
 }
 
 func (e *entry) allocate(ctx context.Context, s *device.Stream) (*buffer.Tensor, error) {

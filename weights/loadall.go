@@ -50,7 +50,8 @@ func (f *File) LoadAll(ctx context.Context, s *device.Stream, options LoadOption
 		return nil, fmt.Errorf("load: %w", err)
 	}
 	set := make(Set, len(entries))
-	if err := set.load(ctx, s, entries, options.Progress); err != nil {
+	l := loader{file: f, stream: s, progress: options.Progress}
+	if err := l.run(ctx, entries, set); err != nil {
 		return nil, errors.Join(fmt.Errorf("load: %w", err), set.Close())
 	}
 	return set, nil
@@ -70,26 +71,4 @@ func (f *File) choose(names []string) ([]*entry, error) {
 	}
 	slices.SortFunc(chosen, func(a, b *entry) int { return cmp.Compare(a.ordinal, b.ordinal) })
 	return slices.Compact(chosen), nil
-}
-
-func (s Set) load(ctx context.Context, stream *device.Stream, entries []*entry, progress func(done, total int64)) error {
-	if stream.Device() == nil {
-		return errNoStream
-	}
-	if err := stream.Sync(ctx); err != nil {
-		return err
-	}
-	l := loader{stream: stream, progress: progress}
-	for _, e := range entries {
-		l.total += e.Size
-	}
-	targets := make([]*buffer.Buffer, len(entries))
-	for i, e := range entries {
-		t, err := e.allocate(ctx, stream)
-		if err != nil {
-			return fmt.Errorf("%.200q, one of %d tensors of %d bytes in all: %w", e.Name, len(entries), l.total, err)
-		}
-		s[e.Name], targets[i] = t, t.Buffer()
-	}
-	return l.run(ctx, entries, targets)
 }

@@ -17,20 +17,23 @@ const (
 	// engine. With one under way for each slot, some are read while others are copied.
 	pieceBytes = 4 << 20
 	maxPieces  = 4
-	// batchBytes is how much the stream's updates and fills write before they are waited for.
-	batchBytes = 1 << 20
+	// A batch of updates and fills ends at either limit. That bounds the copies of
+	// their data that the stream holds.
+	batchBytes   = 512 << 10
+	batchTensors = 128
 )
 
 // loader moves many tensors to the device. Small ones travel in the stream as
 // updates, which need no waiting. The others are read in pieces on a queue, where
 // reads overlap and a failure harms nothing else.
 type loader struct {
+	file   *File
 	stream *device.Stream
 	queue  *device.Queue // nil until a piece needs it
 	// pending is the work under way, oldest first.
 	pending []piece
-	// batched counts the bytes given to the stream that pending does not cover yet.
-	batched     int64
+	// batch counts what the stream has been given and pending does not cover yet.
+	batch       struct{ bytes, tensors int64 }
 	update      []byte
 	done, total int64
 	progress    func(done, total int64)
@@ -44,27 +47,66 @@ type piece struct {
 	of *entry
 }
 
-// run fills each target from its entry.
-func (l *loader) run(ctx context.Context, entries []*entry, targets []*buffer.Buffer) (err error) {
+// run adds a tensor to set for each entry, and fills them.
+func (l *loader) run(ctx context.Context, entries []*entry, set Set) (err error) {
+	targets, err := l.allocate(ctx, entries, set)
+	if err != nil {
+		return err
+	}
 	defer func() { err = errors.Join(err, l.queue.Close()) }()
 	l.report()
 	for i := 0; err == nil && i < len(entries); i++ {
 		err = l.submit(ctx, entries[i], targets[i])
 	}
-	err = cmp.Or(err, l.endBatch(ctx))
+	if err == nil {
+		err = l.endBatch(ctx)
+	}
 	for err == nil && len(l.pending) > 0 {
 		err = l.retire(ctx)
 	}
-	// After a failure, wait too, so that closing the tensors frees them at once.
-	for _, p := range l.pending {
-		_ = p.end.Wait(ctx)
+	if err != nil {
+		l.abandon(ctx)
 	}
 	return err
+}
+
+// allocate waits for the stream first, since its earlier work may free memory.
+func (l *loader) allocate(ctx context.Context, entries []*entry, set Set) ([]*buffer.Buffer, error) {
+	if l.stream.Device() == nil {
+		return nil, errNoStream
+	}
+	if err := l.stream.Sync(ctx); err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		l.total += e.Size
+	}
+	targets := make([]*buffer.Buffer, len(entries))
+	for i, e := range entries {
+		t, err := e.allocate(ctx, l.stream)
+		if err != nil {
+			return nil, fmt.Errorf("%.200q, one of %d tensors of %d bytes in all: %w", e.Name, len(entries), l.total, err)
+		}
+		set[e.Name], targets[i] = t, t.Buffer()
+	}
+	return targets, nil
+}
+
+// abandon waits for the work under way, so that closing its tensors frees them at
+// once. If ctx has ended, that work goes on in the background.
+func (l *loader) abandon(ctx context.Context) {
+	_ = l.stream.Sync(ctx) // The load has failed already.
+	for _, p := range l.pending {
+		if p.end.Wait(ctx) != nil && ctx.Err() != nil {
+			l.file.retainUntil(p.end)
+		}
+	}
 }
 
 func (l *loader) submit(ctx context.Context, e *entry, target *buffer.Buffer) (err error) {
 	switch pattern, isFill := e.pattern(); {
 	case e.Size == 0:
+		return nil
 	case isFill:
 		err = l.stream.Fill(ctx, target, pattern)
 	case e.Size <= hal.MaxUpdateBytes:
@@ -75,7 +117,9 @@ func (l *loader) submit(ctx context.Context, e *entry, target *buffer.Buffer) (e
 	if err != nil {
 		return e.failed(err)
 	}
-	if l.batched += e.Size; l.batched >= batchBytes {
+	l.batch.bytes += e.Size
+	l.batch.tensors++
+	if l.batch.bytes >= batchBytes || l.batch.tensors >= batchTensors {
 		return l.endBatch(ctx)
 	}
 	return nil
@@ -93,15 +137,15 @@ func (l *loader) submitUpdate(ctx context.Context, e *entry, target *buffer.Buff
 }
 
 func (l *loader) endBatch(ctx context.Context) error {
-	if l.batched == 0 {
+	if l.batch.tensors == 0 {
 		return nil
 	}
 	end, err := l.stream.Mark(ctx)
 	if err != nil {
 		return err
 	}
-	size := l.batched
-	l.batched = 0
+	size := l.batch.bytes
+	l.batch.bytes, l.batch.tensors = 0, 0
 	return l.track(ctx, piece{end: end, size: size})
 }
 
@@ -138,10 +182,10 @@ func (l *loader) track(ctx context.Context, p piece) error {
 // retire waits for the oldest work.
 func (l *loader) retire(ctx context.Context) error {
 	p := l.pending[0]
-	l.pending = l.pending[1:]
 	if err := cmp.Or(ctx.Err(), p.end.Wait(ctx)); err != nil {
 		return p.of.failed(err)
 	}
+	l.pending = l.pending[1:]
 	l.done += p.size
 	l.report()
 	return nil

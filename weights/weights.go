@@ -6,6 +6,7 @@
 package weights
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/semaphore"
 )
 
 // Info describes a tensor of a file.
@@ -137,6 +139,17 @@ func (f *File) retain() error {
 	}
 	f.loads++
 	return nil
+}
+
+// retainUntil keeps the files open until end is reached or fails. The caller has retained them.
+func (f *File) retainUntil(end semaphore.Point) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.loads++
+	go func() {
+		defer f.release()
+		_ = end.Wait(context.Background()) // Whoever started the work reports its failure.
+	}()
 }
 
 func (f *File) release() {
