@@ -50,12 +50,17 @@ func (t *tool) completeQuery(cmd *cobra.Command, _ []string, typed string) ([]co
 	return offer(names, typed)
 }
 
-// completeRun offers a file, then its kernels, and then files again.
+// completeRun offers a file, then its kernels, and then the forms of an argument.
 func completeRun(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) != 1 {
+	if len(args) == 1 {
+		return completeKernel(cmd, args, typed)
+	}
+	// With no form to offer, the shell offers files.
+	forms, directive := offer([]string{"in:", "inout:", "out:", "expect:", "lds:", "hex:"}, typed)
+	if len(args) == 0 || typed == "" || len(forms) == 0 || strings.Contains(typed, ":") {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	return completeKernel(cmd, args, typed)
+	return forms, directive | cobra.ShellCompDirectiveNoSpace
 }
 
 // completeKernel offers the kernels of the file that the first argument names.
@@ -81,7 +86,8 @@ func offerFromFile(args []string, typed string, list func(*executable.Inspection
 	if len(args) == 0 {
 		return offer(nil, typed)
 	}
-	file, err := executable.Inspect(executable.File(args[0]))
+	source, _ := sourceAt(args[0])
+	file, err := executable.Inspect(source)
 	if err != nil {
 		return offer(nil, typed)
 	}

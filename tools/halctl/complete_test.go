@@ -20,6 +20,8 @@ func TestCompletionOffersURIsKeysAndKernels(t *testing.T) {
 		"run " + kernels + " scale ":             {files},
 		"inspect " + kernels + " --kernel m":     {"matmul", words},
 		"inspect " + kernels + " --target gfx11": {"gfx1100", words},
+		"run " + kernels + " scale ex":           {"expect:", ":6"}, // with no space after it
+		"run " + kernels + " scale in:":          {files},
 		"inspect --kernel ":                      {words},
 	} {
 		offered := halctl(t, append([]string{"__complete"}, strings.Split(line, " ")...)...).ok(t)

@@ -7,7 +7,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-// jsonListing writes one object, with a line for each code object.
+// jsonListing writes one object for each file, with a line for each code object.
 type jsonListing struct {
 	w         io.Writer
 	launch    plannedLaunch
@@ -19,6 +19,7 @@ func (l *jsonListing) begin(path string, file *executable.Inspection) {
 	l.put(`,"format":`, file.Format())
 	l.put(`,"targets":`, file.Targets())
 	fmt.Fprint(l.w, `,"objects":[`)
+	l.separator = ""
 }
 
 func (l *jsonListing) object(o *executable.Object, problem error) {
@@ -39,6 +40,24 @@ func (l *jsonListing) object(o *executable.Object, problem error) {
 }
 
 func (l *jsonListing) end(sum totals) {
+	l.put(`],"totals":`, sum)
+	fmt.Fprintln(l.w, "}")
+}
+
+func (l *jsonListing) weights(report *weightsReport) { l.put("", report) }
+
+func (l *jsonListing) unreadable(path string, problem error) {
+	l.put("", struct {
+		File    string `json:"file"`
+		Problem string `json:"problem"`
+	}{path, problem.Error()})
+}
+
+func (l *jsonListing) beginFiles() { fmt.Fprint(l.w, `{"files":[`) }
+
+func (l *jsonListing) betweenFiles() { fmt.Fprint(l.w, ",") }
+
+func (l *jsonListing) endFiles(sum fileTotals) {
 	l.put(`],"totals":`, sum)
 	fmt.Fprintln(l.w, "}")
 }

@@ -66,7 +66,7 @@ func TestInspectGoesOnAfterDamage(t *testing.T) {
 }
 
 func TestInspectFindsNothing(t *testing.T) {
-	halctl(t, "inspect", "testdata").fails(t, exitFailure, "not a regular file")
+	halctl(t, "inspect", "testdata").fails(t, exitFailure, "testdata has no weights, and no kernels")
 	halctl(t, "inspect", writeFile(t, "empty", nil)).fails(t, exitFailure, "empty")
 	halctl(t, "inspect", kernels, "--target", "gfx9").fails(t, exitFailure, "only for gfx1100, gfx90a, gfx942")
 	halctl(t, "inspect", kernels, "--kernel", "gemm").fails(t, exitFailure, `no kernel matches "gemm"`)
@@ -124,7 +124,7 @@ func TestInspectAllOfRocSPARSE(t *testing.T) {
 	require.Greater(t, want.Kernels, 10000)
 	for flag, ending := range map[string]string{
 		"--json=false": "%d code objects, %d kernels\n",
-		"--json":       `"totals":{"objects":%d,"kernels":%d,"damaged":0}`,
+		"--json":       `"totals":{"objects":%d,"kernels":%d,"damaged":0,`,
 	} {
 		runtime.GC()
 		var out heapWatch

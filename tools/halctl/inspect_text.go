@@ -18,15 +18,32 @@ type textListing struct {
 }
 
 func (l textListing) begin(path string, file *executable.Inspection) {
-	fmt.Fprintf(l.w, "%s: %s for %s\n", path, file.Format(), strings.Join(file.Targets(), ", "))
+	fmt.Fprintf(l.w, "%s: %s for %s\n", printable(path), file.Format(), printable(strings.Join(file.Targets(), ", ")))
 }
 
 func (l textListing) end(sum totals) {
 	fmt.Fprintf(l.w, "\n%s, %s", count(sum.Objects, "code object"), count(sum.Kernels, "kernel"))
+	if sum.Refused > 0 {
+		fmt.Fprintf(l.w, ", %d refused", sum.Refused)
+	}
 	if sum.Damaged > 0 {
 		fmt.Fprintf(l.w, ", %d unreadable", sum.Damaged)
 	}
 	fmt.Fprintln(l.w)
+}
+
+func (l textListing) weights(report *weightsReport) { report.print(l.w) }
+
+func (l textListing) unreadable(path string, problem error) {
+	fmt.Fprintf(l.w, "%s\n  unreadable: %s\n", printable(path), printable(problem.Error()))
+}
+
+func (textListing) beginFiles() {}
+
+func (l textListing) betweenFiles() { fmt.Fprintln(l.w) }
+
+func (l textListing) endFiles(sum fileTotals) {
+	fmt.Fprintf(l.w, "\n%s, %d with a problem, %s refused\n", count(sum.Files, "file"), sum.Failed, count(sum.Refused, "kernel"))
 }
 
 func (l textListing) object(o *executable.Object, problem error) {
@@ -34,7 +51,7 @@ func (l textListing) object(o *executable.Object, problem error) {
 		fmt.Fprintf(l.w, "\n%s\n  unreadable: %s\n", printable(o.Name), printable(problem.Error()))
 		return
 	}
-	fmt.Fprintf(l.w, "\n%s: %v", o.Target, bytesize.Size(o.Size))
+	fmt.Fprintf(l.w, "\n%s: %v", printable(o.Target), bytesize.Size(o.Size))
 	if o.Name != "" {
 		fmt.Fprintf(l.w, ", %s of part %d", printable(o.Name), o.Group)
 	}
@@ -75,6 +92,9 @@ func (l textListing) kernel(o *executable.Object, k *executable.Kernel) {
 	fmt.Fprintf(l.w, "  %s %s\n    workgroup %s, wavefront %d, LDS %d B, scratch %d B%s\n    registers: %d scalar, %d vector, %d accumulator, %d spilled\n",
 		kind, printable(k.Name), group, k.WavefrontSize, k.SharedBytes, k.PrivateBytes, stack,
 		k.SGPRs, k.VGPRs, k.AGPRs, uint64(k.SGPRSpills)+uint64(k.VGPRSpills))
+	if k.Refusal != "" {
+		fmt.Fprintf(l.w, "    refused: %s\n", printable(k.Refusal))
+	}
 	fmt.Fprintf(l.w, "    %v\n", l.launch.occupancy(o, k))
 	fmt.Fprintf(l.w, "    %s and %d hidden, in %d B\n", count(len(k.Arguments), "argument"), len(k.Hidden), k.ArgumentBytes)
 	for i, a := range k.Arguments {

@@ -18,8 +18,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/tools/halctl/internal/element"
 	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
@@ -112,7 +114,7 @@ func bytesOf[T uint32 | float32 | float64](t *testing.T, values ...T) []byte {
 func writeArray[T float32 | float64](t *testing.T, values []T, shape ...int) string {
 	t.Helper()
 	var file bytes.Buffer
-	array := npy.Array{Type: npy.Type{Kind: npy.Float, Size: binary.Size(T(0))}, Shape: shape, Data: bytesOf(t, values...)}
+	array := element.Array{Type: buffer.TypeOf[T](), Shape: shape, Data: bytesOf(t, values...)}
 	require.NoError(t, npy.Write(&file, array))
 	return writeFile(t, "in.npy", file.Bytes())
 }
@@ -147,6 +149,8 @@ func TestWrongCalls(t *testing.T) {
 		"run f k --groups 1 --timeout 5":   "missing unit",
 		"run f k --groups 1 --timeout -1s": "negative",
 		"run f k --groups 1 2.5":           "f32:2.5",
+		"run f k --groups 1 --atol -1":     "from zero up",
+		"run f k --groups 1 --rtol nan":    "from zero up",
 		"cts --run (":                      "--run",
 		"cts --run no-such-case":           "matches no case",
 		"cts --timeout 0":                  "more than zero",

@@ -23,19 +23,30 @@ import (
 	"github.com/gohal/gohal/tools/halctl/internal/outfile"
 )
 
-const runHelp = `Run one kernel of FILE. The arguments go in the kernel's order:
+const runHelp = `Run one kernel of FILE. For Triton's kernels FILE is the kernel's .json, or a folder of
+them, which gives the workgroup size, the LDS and the trailing arguments.
 
-  i32:5, f32:0.5      a scalar: ` + element.Names + `
-  hex:0000803f        a struct or vector by value, byte by byte
-  in:a.npy            a buffer with that file's data: NumPy's format, or raw bytes
-  out:4x64xf32        a zeroed buffer, printed afterwards
-  out:256xu32:c.npy   the same, saved: raw bytes unless the name ends in .npy
-  inout:a.npy:b.npy   a buffer that is read from a.npy and saved to b.npy
-  inout:a.npy         the same, printed
-  lds:1024            an OpenCL local pointer to that many bytes
-  null                a null pointer
+The arguments go in the kernel's order:
 
-Files are written only after the kernel has succeeded. 'halctl inspect FILE' lists the kernels.`
+  i32:5, f32:0.5            a scalar
+  hex:0000803f              a struct or vector by value, byte by byte
+  in:a.npy                  a buffer with that file's data: NumPy's format, or raw bytes
+  in:bf16=@a.npy            the same, with the type that the file lacks, or rounded to it
+  in:2x2xf32=1,2,3,4        a buffer with those numbers; one number fills it
+  out:4x64xf32              a zeroed buffer, printed afterwards
+  out:256xu32:c.npy         the same, saved: raw bytes unless the name ends in .npy
+  inout:a.npy:b.npy         a buffer that is read from a.npy and saved to b.npy
+  inout:a.npy               the same, printed
+  expect:c.npy              an output with that file's type and shape, compared with it
+  expect:bf16=@c.npy        the same, of bf16 whatever floats the file has
+  inout:a.npy:expect:b.npy  a buffer that is read from a.npy and compared with b.npy
+  lds:1024                  an OpenCL local pointer to that many bytes
+  null                      a null pointer
+
+The types are ` + element.Names + `.
+
+Files are written only after the kernel has succeeded. A result that is not as expected is
+exit status 1. 'halctl inspect FILE' lists the kernels.`
 
 // launch is what the command line of run asks for.
 type launch struct {
@@ -44,6 +55,7 @@ type launch struct {
 	groups, groupSize axesFlag
 	lds               bytesize.Size
 	timeout           time.Duration
+	tolerance         toleranceFlags
 	trace             trace
 }
 
@@ -54,6 +66,7 @@ func (t *tool) runCommand() *cobra.Command {
 		Short: "Run one kernel",
 		Long:  runHelp,
 		Example: "  halctl run saxpy.hsaco saxpy --groups 4 --group-size 64 f32:2 in:x.npy inout:y.npy:result.npy\n" +
+			"  halctl run rmsnorm.json rmsnorm --groups 8 in:bf16=@x.npy in:bf16=@gain.npy expect:bf16=@y.npy i32:576 f32:1e-5\n" +
 			"  halctl -d vgpu://gfx942 run iota.hsaco iota --groups 1 --group-size 16 out:4x4xu32",
 		Args:              takes(2, -1),
 		ValidArgsFunction: completeRun,
@@ -70,6 +83,7 @@ func (t *tool) runCommand() *cobra.Command {
 	flags.Var(&l.groupSize, "group-size", "the work-items of a workgroup, unless the kernel fixes them")
 	flags.Var(&l.lds, "lds", "dynamic LDS for each workgroup, after the kernel's own")
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail if the kernel runs longer than this, such as 10s (default no limit)")
+	l.tolerance.register(cmd)
 	l.trace.register(cmd)
 	return cmd
 }
@@ -100,6 +114,9 @@ func (t *tool) run(ctx context.Context, l *launch) error {
 			return err
 		}
 		kernel = function.Info()
+		if warning := l.contradiction(ctx, dev, kernel); warning != "" {
+			t.warn(warning)
+		}
 		if err := t.prepare(ctx, l, kernel, dev.Info().GPUs[0].Memory); err != nil {
 			return err
 		}
@@ -111,11 +128,15 @@ func (t *tool) run(ctx context.Context, l *launch) error {
 	if err := files.Commit(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(t.printOutputs(kernel, l.args), l.trace.summarize(t.stderr))
+	return cmp.Or(t.printOutputs(kernel, l), l.trace.summarize(t.stderr))
 }
 
 func (l *launch) load(ctx context.Context, dev *device.Device) (*executable.Function, error) {
-	exe, err := dev.Load(ctx, executable.File(l.file))
+	source, isTriton := sourceAt(l.file)
+	exe, err := dev.Load(ctx, source)
+	if err != nil && isTriton {
+		err = fmt.Errorf("%s: %w", l.file, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -129,19 +150,19 @@ func (l *launch) load(ctx context.Context, dev *device.Device) (*executable.Func
 // prepare reads the inputs, and holds the command line to the kernel.
 func (t *tool) prepare(ctx context.Context, l *launch, kernel hal.FunctionInfo, memory int64) error {
 	for _, a := range l.args {
-		var warning string
+		var warnings []string
 		err := blocking.Do(ctx, func() (err error) {
-			warning, err = a.Load(memory)
+			warnings, err = a.Load(memory)
 			return err
 		})
 		if err != nil {
 			return a.Explain(err)
 		}
-		if warning != "" {
-			fmt.Fprintln(t.stderr, "halctl: warning:", warning)
+		for _, warning := range warnings {
+			t.warn(warning)
 		}
 	}
-	if err := kernelarg.Check(l.args, kernel); err != nil {
+	if err := cmp.Or(kernelarg.Check(l.args, kernel), l.tolerance.check(l.args)); err != nil {
 		return usageError{err}
 	}
 	if l.groupSize == nil && kernel.GroupSize == [3]uint32{} {
@@ -149,6 +170,8 @@ func (t *tool) prepare(ctx context.Context, l *launch, kernel hal.FunctionInfo, 
 	}
 	return nil
 }
+
+func (t *tool) warn(warning string) { fmt.Fprintln(t.stderr, "halctl: warning:", warning) }
 
 // dispatch runs the kernel, and leaves the results in the arguments.
 func (l *launch) dispatch(ctx context.Context, dev *device.Device, function *executable.Function) error {

@@ -46,7 +46,7 @@ func checkProducts(t *testing.T, run func(args ...string) outcome) {
 		run("run", kernels, "matmul", "--groups", fmt.Sprintf("%d,%d", (n+7)/8, (m+7)/8),
 			"in:"+aFile, "in:"+bFile, fmt.Sprintf("out:%dx%dxf32:%s", m, n, cFile),
 			fmt.Sprint("u32:", m), fmt.Sprint("u32:", n), fmt.Sprint("u32:", k)).ok(t)
-		c, err := npy.Read(bytes.NewReader(readFile(t, cFile)))
+		c, err := npy.Read(bytes.NewReader(readFile(t, cFile)), 0)
 		require.NoError(t, err)
 		require.Equal(t, []int{m, n}, c.Shape)
 		got := make([]float32, m*n)
@@ -143,4 +143,15 @@ func TestAFailedRunWritesNothing(t *testing.T) {
 	left, err := os.ReadDir(filepath.Dir(old))
 	require.NoError(t, err)
 	assert.Len(t, left, 1)
+}
+
+func TestNarrowAndComplexTypesArePrinted(t *testing.T) {
+	// The kernel writes the words 63, 62 and so on.
+	for layout, want := range map[string]string{
+		"512xi4": `"i4","shape":[512],"file":"","values":[-1,3,0,`, "256xfloat8_e5m2": `"f8e5m2","shape":[256],"file":"","values":[1.8,0,0,0,1.5,`,
+		"32xcomplex64": `"values":["8.8e-44+8.7e-44j",`,
+	} {
+		got := halctl(t, "-d", virtual, "run", "testdata/shared.hsaco", "countdown", "--groups", "1", "--group-size", "64", "--lds", "256", "--json", "out:"+layout)
+		assert.Contains(t, strings.Join(strings.Fields(got.ok(t)), ""), want)
+	}
 }

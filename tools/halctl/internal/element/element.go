@@ -1,156 +1,146 @@
-// Package element reads and prints the numbers that kernels take.
+// Package element holds arrays of any [hal.ElementType] on the host: it reads
+// them from text, prints them, and converts them.
 package element
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"math"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/gohal/gohal/tools/halctl/internal/npy"
+	"github.com/gohal/gohal/hal"
 )
 
-// Type is a type of number.
-type Type struct {
-	// Stored is the type in a .npy file. NumPy has no bf16, so its bits are stored as uint16.
-	Stored npy.Type
-	brain  bool
+// MaxSize is the bytes of the largest array.
+const MaxSize = 64 << 30
+
+// Names tells a user of the types that [Lookup] knows.
+const Names = "bool, i4 to i64, u4 to u64, signless4 to signless64, f16, bf16, f32, f64, c64, c128, " +
+	"f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f8e8m0fnu, f8e3m4, f8e4m3, f8e4m3b11fnuz, f6e2m3fn, f6e3m2fn and f4e2m1fn"
+
+// spellings turns Triton's names, and then NumPy's and ml_dtypes', into hal's.
+var spellings = strings.NewReplacer(
+	"fp8e4nv", "f8e4m3fn", "fp8e4b8", "f8e4m3fnuz", "fp8e5b16", "f8e5m2fnuz", "fp8e5m2", "f8e5m2", "fp8e5", "f8e5m2", "fp", "f",
+	"float", "f", "int", "i", "uint", "u", "complex", "c", "_", "",
+)
+
+// Lookup returns the type with a name such as "f32", "float32" or "fp32", in any letter case.
+func Lookup(name string) (t hal.ElementType, ok bool) {
+	err := t.UnmarshalText([]byte(spellings.Replace(strings.ToLower(strings.TrimSpace(name)))))
+	return t, err == nil
 }
 
-// Byte is the type of data about which nothing is known.
-var Byte = Of(npy.Uint, 1)
+// Width returns the bytes of an element by itself. One of under 8 bits takes a whole byte.
+func Width(t hal.ElementType) int { return (t.Bits() + 7) / 8 }
 
-// Names lists the types that [Lookup] knows.
-const Names = "i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64"
-
-var types = []Type{
-	Of(npy.Int, 1), Of(npy.Int, 2), Of(npy.Int, 4), Of(npy.Int, 8),
-	Of(npy.Uint, 1), Of(npy.Uint, 2), Of(npy.Uint, 4), Of(npy.Uint, 8),
-	Of(npy.Float, 2), Of(npy.Float, 4), Of(npy.Float, 8),
-	{Stored: npy.Type{Kind: npy.Uint, Size: 2}, brain: true},
+// Part returns the type of a complex number's halves, and any other type as it is.
+func Part(t hal.ElementType) hal.ElementType {
+	switch t {
+	case hal.Complex64:
+		return hal.Float32
+	case hal.Complex128:
+		return hal.Float64
+	}
+	return t
 }
 
-// Of returns one of NumPy's types.
-func Of(kind npy.Kind, size int) Type { return Type{Stored: npy.Type{Kind: kind, Size: size}} }
+// IsInexact reports whether t is a real or complex floating-point type.
+func IsInexact(t hal.ElementType) bool { return Part(t).IsFloat() }
 
-// Lookup returns the type with one of [Names], in any letter case.
-func Lookup(name string) (Type, bool) {
-	i := slices.IndexFunc(types, func(t Type) bool { return strings.EqualFold(t.String(), name) })
-	if i < 0 {
-		return Type{}, false
-	}
-	return types[i], true
-}
-
-// String returns a name such as "f32".
-func (t Type) String() string {
-	switch {
-	case t.brain:
-		return "bf16"
-	case t.Stored.Kind == npy.Bool:
-		return "bool"
-	}
-	return fmt.Sprintf("%c%d", t.Stored.Kind, t.bits())
-}
-
-// Size returns the bytes of one number.
-func (t Type) Size() int { return t.Stored.Size }
-
-func (t Type) bits() int { return 8 * t.Stored.Size }
-
-// IsFloat reports whether t is a real floating-point type.
-func (t Type) IsFloat() bool { return t.brain || t.Stored.Kind == npy.Float }
-
-func (t Type) half() halfFormat {
-	if t.brain {
-		return bfloat16
-	}
-	return float16
-}
-
-// Parse returns the little-endian bytes of a number, for a type from [Lookup].
-// An integer is decimal, or hexadecimal after 0x.
-func (t Type) Parse(text string) ([]byte, error) {
-	parse, form := t.parseInteger, "a whole number, such as 5 or 0x1f"
-	if t.IsFloat() {
-		parse, form = t.parseFloat, "a number, such as 0.5 or 1e-3"
-	}
-	bits, err := parse(strings.TrimSpace(text))
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return nil, fmt.Errorf("%s does not fit in %v", text, t)
-	case err != nil:
-		return nil, fmt.Errorf("%q is not %s", text, form)
-	}
-	return binary.LittleEndian.AppendUint64(nil, bits)[:t.Size()], nil
-}
-
-func (t Type) parseInteger(text string) (uint64, error) {
-	digits, negative := strings.CutPrefix(strings.ToLower(text), "-")
-	if !negative {
-		digits = strings.TrimPrefix(digits, "+")
-	}
-	// Base 0 would read a leading zero as octal.
-	base := 10
-	if rest, ok := strings.CutPrefix(digits, "0x"); ok {
-		digits, base = rest, 16
-	}
-	n, err := strconv.ParseUint(digits, base, t.bits())
-	signed, signBit := t.Stored.Kind == npy.Int, uint64(1)<<(t.bits()-1)
-	switch {
-	case err != nil:
-		return 0, err
-	case negative && (!signed && n > 0 || n > signBit), !negative && signed && n >= signBit:
-		return 0, strconv.ErrRange
-	case negative:
-		return -n, nil
-	}
-	return n, nil
-}
-
-func (t Type) parseFloat(text string) (uint64, error) {
-	if t.Size() == 4 {
-		v, err := strconv.ParseFloat(text, 32)
-		return uint64(math.Float32bits(float32(v))), err
-	}
-	v, err := strconv.ParseFloat(text, 64)
-	if err != nil || t.Size() == 8 {
-		return math.Float64bits(v), err
-	}
-	bits := t.half().encode(v)
-	if math.IsInf(t.half().decode(bits), 0) && !math.IsInf(v, 0) {
-		return 0, strconv.ErrRange
-	}
-	return uint64(bits), nil
-}
-
-// Format returns the shortest text that stands for the number at the start of data.
-func (t Type) Format(data []byte) string {
-	if t.Stored.Kind == npy.Complex {
-		part := Of(npy.Float, t.Size()/2)
-		imaginary := part.Format(data[part.Size():])
-		if !strings.ContainsAny(imaginary[:1], "+-") {
-			imaginary = "+" + imaginary
+// Size is [hal.ElementType.Size], within [MaxSize].
+func Size(t hal.ElementType, shape []int) (int64, error) {
+	// As in NumPy, an extent of zero does not excuse the others.
+	size := int64(Width(t))
+	for _, n := range shape {
+		if size > 0 && int64(n) > MaxSize/size {
+			return 0, fmt.Errorf("%w: an array holds at most %d GiB, and this is %v%v", hal.ErrOutOfRange, MaxSize>>30, t, shape)
 		}
-		return part.Format(data) + imaginary + "j"
+		size *= int64(max(n, 1))
 	}
-	var word [8]byte
-	copy(word[:], data[:t.Size()])
-	bits, unused := binary.LittleEndian.Uint64(word[:]), 64-t.bits()
-	switch {
-	case t.Stored.Kind == npy.Int:
-		return strconv.FormatInt(int64(bits<<unused)>>unused, 10)
-	case !t.IsFloat():
-		return strconv.FormatUint(bits, 10)
-	case t.Size() == 2:
-		return formatFloat(t.half().shortest(uint16(bits)), 64)
-	case t.Size() == 4:
-		return formatFloat(float64(math.Float32frombits(uint32(bits))), 32)
-	}
-	return formatFloat(math.Float64frombits(bits), 64)
+	return t.Size(shape...)
 }
 
-func formatFloat(v float64, bits int) string { return strconv.FormatFloat(v, 'g', -1, bits) }
+// Array is a tensor on the host, with the bytes that it has on a device.
+type Array struct {
+	Type  hal.ElementType
+	Shape []int // empty for a scalar
+	Data  []byte
+}
+
+// Len returns the number of elements.
+func (a Array) Len() int {
+	n := 1
+	for _, extent := range a.Shape {
+		n *= extent
+	}
+	return n
+}
+
+// Layout returns the shape and the type, as in "4x64xf32".
+func (a Array) Layout() string {
+	var parts []string
+	for _, n := range a.Shape {
+		parts = append(parts, strconv.Itoa(n))
+	}
+	return strings.Join(append(parts, a.Type.String()), "x")
+}
+
+// Slice returns the elements from low up to high, along one axis. Low is at the start of a byte.
+func (a Array) Slice(low, high int) Array {
+	bits := a.Type.Bits()
+	return Array{Type: a.Type, Shape: []int{high - low}, Data: a.Data[low*bits/8 : (high*bits+7)/8]}
+}
+
+// Chunks yields the array in slices, each with the index of its first element,
+// so that no more than a slice need be held in a wider type.
+func (a Array) Chunks() iter.Seq2[int, Array] {
+	const length = 1 << 16
+	return func(yield func(int, Array) bool) {
+		for low, n := 0, a.Len(); low < n; low += length {
+			if !yield(low, a.Slice(low, min(low+length, n))) {
+				return
+			}
+		}
+	}
+}
+
+// Element returns the bytes of one element by itself, which may be the array's own.
+func (a Array) Element(i int) []byte {
+	bits := a.Type.Bits()
+	if bits >= 8 {
+		return a.Data[i*bits/8 : (i+1)*bits/8]
+	}
+	var pair [2]byte
+	copy(pair[:], a.Data[i*bits/8:])
+	return []byte{byte(binary.LittleEndian.Uint16(pair[:])>>(i*bits%8)) & (1<<bits - 1)}
+}
+
+// Pack returns the array whose elements lie in data, each by itself in [Width] bytes.
+func Pack(t hal.ElementType, shape []int, data []byte) Array {
+	bits := t.Bits()
+	if bits >= 8 {
+		return Array{Type: t, Shape: shape, Data: data}
+	}
+	size := (len(data)*bits + 7) / 8
+	packed := make([]byte, size+1)
+	for i, b := range data {
+		pair := uint16(b&(1<<bits-1)) << (i * bits % 8)
+		packed[i*bits/8] |= byte(pair)
+		packed[i*bits/8+1] |= byte(pair >> 8)
+	}
+	return Array{Type: t, Shape: shape, Data: slices.Clip(packed[:size])}
+}
+
+// Unpack undoes [Pack].
+func (a Array) Unpack() []byte {
+	if a.Type.Bits() >= 8 {
+		return a.Data
+	}
+	data := make([]byte, a.Len())
+	for i := range data {
+		data[i] = a.Element(i)[0]
+	}
+	return data
+}

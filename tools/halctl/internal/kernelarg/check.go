@@ -8,16 +8,15 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
-	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
 const pointerBytes = 8
 
 // sourceTypes has our names for those that OpenCL's compiler records.
-var sourceTypes = map[string]string{
-	"char": "i8", "short": "i16", "int": "i32", "long": "i64",
-	"uchar": "u8", "ushort": "u16", "uint": "u32", "ulong": "u64",
-	"half": "f16", "float": "f32", "double": "f64",
+var sourceTypes = map[string]hal.ElementType{
+	"char": hal.Int8, "short": hal.Int16, "int": hal.Int32, "long": hal.Int64,
+	"uchar": hal.Uint8, "ushort": hal.Uint16, "uint": hal.Uint32, "ulong": hal.Uint64,
+	"half": hal.Float16, "float": hal.Float32, "double": hal.Float64,
 }
 
 // Check holds loaded arguments to a kernel's parameters. Its error shows how to call the kernel.
@@ -50,35 +49,54 @@ func (a *Arg) check(p hal.Param) error {
 	}
 	want, known := elementOf(p)
 	switch {
-	case !fits, a.Form == Scalar && known && !reads(want, a.Type):
+	case !fits, a.Form == Scalar && known && p.Element == 0 && !reads(want, a.Type):
 		return fmt.Errorf("the kernel takes %s here", describe(p))
-	case a.Form != In && !a.IsOutput():
+	case p.Element != 0 && a.Type != 0 && !a.untyped && !a.hasElement(p.Element):
+		return fmt.Errorf("it is of %v, and the kernel takes %s%s", a.Type, describe(p), a.retypeAdvice(p.Element))
+	case a.Form != In && !a.IsOutput(), p.Element != 0:
 		return nil
-	case known && want.Size() > 1 && a.Type != element.Byte && !reads(want, a.Type):
+	case known && want.Bits() > 8 && a.Type != hal.Uint8 && !reads(want, a.Type):
 		return fmt.Errorf("it holds %v, and the kernel takes %s; convert it, or pass raw bytes or u8 to reinterpret it", a.Type, describe(p))
 	}
 	return nil
 }
 
+// hasElement is the rule of command.Tensor. Triton passes the floats of 8 bits that
+// a chip lacks as integers, so a pointer to those takes any type that is so narrow.
+func (a *Arg) hasElement(want hal.ElementType) bool {
+	return a.Type.Matches(want) || a.Form != Scalar && want == hal.Signless8 && a.Type.Bits() <= 8
+}
+
+// retypeAdvice says how the argument's file can be given another type, if it has a file.
+func (a *Arg) retypeAdvice(want hal.ElementType) string {
+	in := cmp.Or(a.source, a.expected)
+	if in == nil || in.path == "" {
+		return ""
+	}
+	return fmt.Sprintf("; to take the file as that type, write %v=@%s", want, in.path)
+}
+
 // reads reports whether a kernel that declares want makes sense of have. Signs
 // may differ, and 16-bit floats often travel as integers.
-func reads(want, have element.Type) bool {
-	if have.Stored.Kind == npy.Complex {
-		have = element.Of(npy.Float, have.Size()/2)
-	}
-	if want.IsFloat() && have.IsFloat() {
+func reads(want, have hal.ElementType) bool {
+	if have = element.Part(have); want.IsFloat() && have.IsFloat() {
 		return want == have
 	}
-	return want.Size() == have.Size() && (want.IsFloat() == have.IsFloat() || want.Size() == 2)
+	// OpenCL has no narrower float than half, so those travel as integers too.
+	return element.Width(want) == element.Width(have) && (want.IsFloat() == have.IsFloat() || want.Bits() <= 16)
 }
 
 // elementOf returns the type of a scalar, or of what a pointer points to, if the file records it.
-func elementOf(p hal.Param) (element.Type, bool) {
+func elementOf(p hal.Param) (hal.ElementType, bool) {
+	if p.Element != 0 {
+		return p.Element, true
+	}
 	name, pointer := strings.CutSuffix(p.Type, "*")
 	if pointer {
 		name = strings.TrimRight(name, "0123456789") // a vector's length
 	}
-	return element.Lookup(sourceTypes[name])
+	t, known := sourceTypes[name]
+	return t, known
 }
 
 // describe says what a parameter is, and how to write it.
@@ -88,9 +106,9 @@ func describe(p hal.Param) string {
 	case p.Kind == hal.ParamShared:
 		return "workgroup memory (lds:BYTES)"
 	case p.Kind == hal.ParamBuffer && known:
-		return fmt.Sprintf("a buffer of %v (in:, out:, inout: or null)", t)
+		return fmt.Sprintf("a buffer of %v (in:, out:, inout:, expect: or null)", t)
 	case p.Kind == hal.ParamBuffer:
-		return "a buffer (in:, out:, inout: or null)"
+		return "a buffer (in:, out:, inout:, expect: or null)"
 	case p.Kind == hal.ParamUntyped && p.Size == pointerBytes:
 		return "a buffer or a value of 8 bytes"
 	case known:

@@ -1,5 +1,5 @@
 // Package kernelarg reads the arguments of "halctl run", checks them against a
-// kernel's parameters, and prints or saves the results.
+// kernel's parameters, and prints, saves or compares the results.
 package kernelarg
 
 import (
@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
+	"github.com/gohal/gohal/tools/halctl/internal/compare"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
-	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
 // Form is how an argument is written.
@@ -25,6 +25,7 @@ const (
 	In
 	Out
 	InOut
+	Expect
 	LDS
 	Null
 )
@@ -35,20 +36,25 @@ type Arg struct {
 	Index int
 	Text  string
 	Form  Form
-	// Source is the file to read. Target is the file to write, or empty to print.
-	Source, Target string
+	// Target is the file to write, or empty.
+	Target string
 
-	// Type, Shape and Size describe a scalar or a buffer, after [Arg.Load] if it
-	// has a Source. Shared memory has only a Size.
-	Type  element.Type
-	Shape []int
-	Size  int64
-	// Data holds a value, a buffer's input, or its result.
-	Data []byte
+	// Array is a scalar, or a buffer's contents: after [Arg.Load] those that it starts
+	// with, and then its result. Hex has only Data, and Out no Data until it has a result.
+	element.Array
+	// Size is the bytes of a value, a buffer or shared memory.
+	Size int64
+
+	source, expected *input
+	// untyped is set for raw bytes whose type nobody gave.
+	untyped   bool
+	reference *compare.Reference
+	// before is what a compared buffer starts with.
+	before []byte
 }
 
 // IsOutput reports whether the argument is a buffer whose contents are wanted afterwards.
-func (a *Arg) IsOutput() bool { return a.Form == Out || a.Form == InOut }
+func (a *Arg) IsOutput() bool { return a.Form == Out || a.Form == InOut || a.Form == Expect }
 
 // Explain says which argument an error is about.
 func (a *Arg) Explain(err error) error {
@@ -71,8 +77,8 @@ func (a *Arg) parse() (err error) {
 	word, rest, hasRest := strings.Cut(a.Text, ":")
 	word = strings.ToLower(strings.TrimSpace(word))
 	if t, ok := element.Lookup(word); ok {
-		a.Form, a.Type, a.Size = Scalar, t, int64(t.Size())
-		a.Data, err = t.Parse(rest)
+		a.Form, a.Size = Scalar, int64(element.Width(t))
+		a.Array, err = element.Parse(t, rest)
 		return err
 	}
 	switch {
@@ -89,20 +95,53 @@ func (a *Arg) parse() (err error) {
 		err = size.Set(rest)
 		a.Form, a.Size = LDS, int64(size)
 	case word == "in":
-		a.Form, a.Source = In, rest
+		a.Form = In
+		a.source, err = parseInput(rest)
 	case word == "inout":
-		a.Form = InOut
-		a.Source, a.Target, err = cutTarget(rest)
+		a.Form, err = InOut, a.parseInOut(rest)
 	case word == "out":
-		var shape string
-		shape, a.Target, err = cutTarget(rest)
-		a.Form, err = Out, errors.Join(err, a.parseShape(shape))
+		a.Form, err = Out, a.parseOut(rest)
+	case word == "expect":
+		a.Form = Expect
+		a.expected, err = parseInput(rest)
 	default:
 		return unknownForm(a.Text, hasRest)
 	}
-	if a.Source == "" && (a.Form == In || a.Form == InOut) {
-		return fmt.Errorf("a file's name must follow, as in %s:a.npy", word)
+	return err
+}
+
+// thenExpect follows an in-place buffer's input, instead of a file to write.
+const thenExpect = "expect:"
+
+func (a *Arg) parseInOut(text string) error {
+	source, target, err := cutTarget(text)
+	if err != nil {
+		return err
 	}
+	if a.source, err = parseInput(source); err != nil {
+		return err
+	}
+	if expected, ok := strings.CutPrefix(target, thenExpect); ok {
+		a.expected, err = parseInput(expected)
+		return err
+	}
+	a.Target = target
+	return nil
+}
+
+func (a *Arg) parseOut(text string) error {
+	layout, target, err := cutTarget(text)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(target, thenExpect) {
+		return fmt.Errorf("write %s alone, or inout:%s=0:%[1]s for a buffer that must start zeroed", target, layout)
+	}
+	if a.Array, err = element.ParseLayout(layout); err != nil {
+		return err
+	}
+	a.Target = target
+	a.Size, err = element.Size(a.Type, a.Shape)
 	return err
 }
 
@@ -110,48 +149,23 @@ func unknownForm(text string, hasColon bool) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return fmt.Errorf("a number needs its type, as in f32:%s or i32:5", text)
 	}
-	if !hasColon && filepath.Ext(text) != "" {
-		return fmt.Errorf("a file needs its direction, as in in:%s", text)
+	if !hasColon && (filepath.Ext(text) != "" || strings.Contains(text, "=")) {
+		return fmt.Errorf("a buffer needs its direction, as in in:%s", text)
 	}
-	return errors.New("an argument is TYPE:NUMBER, in:FILE, out:SHAPExTYPE[:FILE], inout:FILE[:FILE], lds:BYTES, hex:DIGITS or null; " +
+	return errors.New("an argument is TYPE:NUMBER, in:FILE, out:SHAPExTYPE[:FILE], inout:FILE[:FILE], expect:FILE, lds:BYTES, hex:DIGITS or null; " +
 		"the types are " + element.Names)
 }
 
 // cutTarget splits off the output's name, at the first colon that is no drive letter's.
 func cutTarget(text string) (before, target string, err error) {
-	volume := filepath.VolumeName(text)
-	before, target, found := strings.Cut(text[len(volume):], ":")
+	start := 0
+	if i := strings.Index(text, "=@"); i >= 0 && !strings.Contains(text[:i], ":") {
+		start = i + len("=@")
+	}
+	start += len(filepath.VolumeName(text[start:]))
+	before, target, found := strings.Cut(text[start:], ":")
 	if found && target == "" {
 		err = errors.New("a file's name must follow the last colon")
 	}
-	return volume + before, target, err
-}
-
-func (a *Arg) parseShape(text string) error {
-	malformed := fmt.Errorf("%q is not a shape and a type, such as 4x64xf32; the types are %s", text, element.Names)
-	parts := strings.Split(strings.ToLower(text), "x")
-	lengths, name := parts[:len(parts)-1], strings.TrimSpace(parts[len(parts)-1])
-	t, ok := element.Lookup(name)
-	if !ok {
-		return malformed
-	}
-	if len(lengths) > npy.MaxDimensions {
-		return fmt.Errorf("a shape has at most %d dimensions", npy.MaxDimensions)
-	}
-	// Zeros are left out of the product that is held to the limit, as in NumPy.
-	size, empty := int64(t.Size()), false
-	for _, length := range lengths {
-		n, err := strconv.Atoi(strings.TrimSpace(length))
-		if n < 0 || errors.Is(err, strconv.ErrSyntax) {
-			return malformed
-		}
-		if int64(n) > npy.MaxDataSize/size {
-			return fmt.Errorf("a buffer holds at most %v", bytesize.Size(npy.MaxDataSize))
-		}
-		a.Shape, size, empty = append(a.Shape, n), size*int64(max(n, 1)), empty || n == 0
-	}
-	if a.Type = t; !empty {
-		a.Size = size
-	}
-	return nil
+	return text[:start] + before, target, err
 }

@@ -1,71 +1,61 @@
 package kernelarg
 
 import (
-	"bufio"
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
+	"github.com/gohal/gohal/tools/halctl/internal/compare"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
-	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
-// maxStreamBytes bounds an input whose size cannot be known beforehand, such as a pipe.
-const maxStreamBytes = 1 << 30
-
-// Load reads the argument's Source, if it has one, of at most limit bytes. The
-// warning is for raw bytes from a file whose name says that it is something else.
-func (a *Arg) Load(limit int64) (warning string, err error) {
-	if a.Source == "" {
-		return "", nil
+// Load reads the argument's input and its reference, if it has them, each of at most limit bytes.
+func (a *Arg) Load(limit int64) (warnings []string, err error) {
+	if a.source != nil {
+		if err := a.loadSource(limit); err != nil {
+			return nil, err
+		}
+		if a.source.misnamed() {
+			warnings = append(warnings, a.source.path+" is not in NumPy's .npy format, so the kernel gets its raw bytes")
+		}
 	}
-	f, err := os.Open(a.Source)
-	if err != nil {
-		return "", err
+	if a.expected != nil {
+		if err := a.loadReference(limit); err != nil {
+			return nil, err
+		}
+		if a.expected.misnamed() {
+			warnings = append(warnings, a.expected.path+" is not in NumPy's .npy format, so the result is compared with its raw bytes")
+		}
 	}
-	defer func() { _ = f.Close() }() // Nothing was written.
-	info, err := f.Stat()
-	if err != nil {
-		return "", err
+	if in := cmp.Or(a.source, a.expected); in != nil {
+		a.Size, a.untyped = int64(len(a.Data)), in.raw && in.given.Type == 0
 	}
-	if !info.Mode().IsRegular() {
-		limit = min(limit, maxStreamBytes)
-	}
-	tooLarge := fmt.Errorf("%w: %s holds more than %v", hal.ErrOutOfRange, a.Source, bytesize.Size(limit))
-	if info.Size() > limit {
-		return "", tooLarge
-	}
-	rest := &io.LimitedReader{R: f, N: limit + 1}
-	raw, err := a.read(bufio.NewReader(rest))
-	switch {
-	case rest.N == 0:
-		return "", tooLarge
-	case raw && slices.Contains([]string{".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".gz"}, extension(a.Source)):
-		warning = a.Source + " is not in NumPy's .npy format, so the kernel gets its raw bytes"
-	}
-	return warning, err
+	return warnings, nil
 }
 
-func (a *Arg) read(r *bufio.Reader) (raw bool, err error) {
-	head, err := r.Peek(16)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return false, err
+func (a *Arg) loadSource(limit int64) error {
+	array, err := a.source.load(0, limit)
+	if err == nil {
+		a.Array, err = array.Convert(cmp.Or(a.source.given.Type, array.Type))
 	}
-	array := npy.Array{Type: element.Byte.Stored}
-	if raw = !npy.HasMagic(head); raw {
-		array.Data, err = io.ReadAll(r)
-		array.Shape = []int{len(array.Data)}
-	} else {
-		array, err = npy.Read(r)
-	}
-	a.Type, a.Shape, a.Data, a.Size = element.Type{Stored: array.Type}, array.Shape, array.Data, int64(len(array.Data))
-	return raw, err
+	return err
 }
 
-func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+func (a *Arg) loadReference(limit int64) error {
+	want, err := a.expected.load(a.Type, limit)
+	if err != nil {
+		return err
+	}
+	result := element.Array{Type: cmp.Or(a.expected.given.Type, a.Type, want.Type), Shape: want.Shape}
+	if a.Form == InOut && (result.Type != a.Type || result.Len() != a.Len()) {
+		return fmt.Errorf("%w: the input is %s, and the expected result %s", hal.ErrInvalidArgument, a.Layout(), result.Layout())
+	}
+	if a.reference, err = compare.NewReference(want, result.Type); err != nil {
+		return err
+	}
+	if a.Form == Expect {
+		a.Array = a.reference.Poison()
+	}
+	a.before = a.Data
+	return nil
+}

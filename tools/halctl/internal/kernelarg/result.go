@@ -4,40 +4,26 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"iter"
-	"strconv"
-	"strings"
 
+	"github.com/gohal/gohal/tools/halctl/internal/compare"
 	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
 // Save writes the data in the format that the name of its Target asks for.
 func (a *Arg) Save(w io.Writer) error {
 	if extension(a.Target) == ".npy" {
-		return npy.Write(w, npy.Array{Type: a.Type.Stored, Shape: a.Shape, Data: a.Data})
+		return npy.Write(w, a.Array)
 	}
 	_, err := w.Write(a.Data)
 	return err
 }
 
-// Layout returns the shape and the type, as in "4x64xf32".
-func (a *Arg) Layout() string {
-	var parts []string
-	for _, n := range a.Shape {
-		parts = append(parts, strconv.Itoa(n))
-	}
-	return strings.Join(append(parts, a.Type.String()), "x")
-}
+// IsCompared reports whether the argument's result is held to a reference.
+func (a *Arg) IsCompared() bool { return a.expected != nil }
 
-// Numbers yields each element's index and text, with the last axis varying fastest.
-func (a *Arg) Numbers() iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for i := range len(a.Data) / a.Type.Size() {
-			if !yield(i, a.Type.Format(a.Data[i*a.Type.Size():])) {
-				return
-			}
-		}
-	}
+// Compare holds the result to its reference.
+func (a *Arg) Compare(tolerance compare.Tolerance) (compare.Result, error) {
+	return a.reference.Compare(a.Array, a.before, tolerance)
 }
 
 // Print writes the numbers, with a line for each row along the last axis.
@@ -47,7 +33,7 @@ func (a *Arg) Print(w io.Writer) error {
 		row = a.Shape[len(a.Shape)-1]
 	}
 	buffered := bufio.NewWriter(w)
-	for i, number := range a.Numbers() {
+	for i, number := range a.Texts() {
 		end := " "
 		if (i+1)%row == 0 {
 			end = "\n"

@@ -11,10 +11,9 @@ import (
 //
 //	{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 type header struct {
-	typ       Type
-	bigEndian bool
-	fortran   bool
-	shape     []int
+	descr
+	fortran bool
+	shape   []int
 }
 
 func parseHeader(text string) (header, error) {
@@ -58,11 +57,11 @@ func (h *header) parseType(s *scanner) error {
 	if s.accept("[") || s.accept("(") {
 		return errorf(hal.ErrUnsupported, "the array has a structured type; save each field as an array of its own")
 	}
-	descr, err := s.quoted()
+	text, err := s.quoted()
 	if err != nil {
 		return err
 	}
-	h.typ, h.bigEndian, err = parseDescr(descr)
+	h.descr, err = parseDescr(text)
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/tools/halctl/internal/element"
 	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
@@ -28,9 +29,9 @@ var fortranBigEndian = file("{'descr': '>u2', 'fortran_order': True, 'shape': (2
 
 func TestReadConverts(t *testing.T) {
 	r := strings.NewReader(fortranBigEndian + "next")
-	a, err := npy.Read(r)
+	a, err := npy.Read(r, 0)
 	require.NoError(t, err)
-	assert.Equal(t, npy.Array{Type: npy.Type{Kind: npy.Uint, Size: 2}, Shape: []int{2, 3}, Data: []byte("AaBbCcDdEeFf")}, a)
+	assert.Equal(t, element.Array{Type: hal.Uint16, Shape: []int{2, 3}, Data: []byte("AaBbCcDdEeFf")}, a)
 	assert.Equal(t, len("next"), r.Len())
 }
 
@@ -39,15 +40,55 @@ func TestReadTakesOtherWritersHeaders(t *testing.T) {
 		"{'descr': '|u1', 'fortran_order': False, 'shape': (1L, 2L), }   \n",
 		`{"shape":(1,2),"fortran_order":False,"descr":"u1"}`,
 	} {
-		a, err := npy.Read(strings.NewReader(file(header, "ab")))
+		a, err := npy.Read(strings.NewReader(file(header, "ab")), 0)
 		require.NoError(t, err, header)
 		assert.Equal(t, []int{1, 2}, a.Shape, header)
 	}
 }
 
+// records returns a file of three elements.
+func records(descr, data string) string {
+	return file("{'descr': '"+descr+"', 'fortran_order': False, 'shape': (3,), }\n", data)
+}
+
+func TestTheTypesOfMLDtypes(t *testing.T) {
+	for _, c := range []struct {
+		descr, data string
+		as, want    hal.ElementType
+		packed      string
+	}{
+		{"<f1", "\x3c\xc0\x42", 0, hal.Float8E5M2, "\x3c\xc0\x42"},
+		{"<f1", "\x3c\xc0\x42", hal.Float8E4M3FN, hal.Float8E5M2, "\x3c\xc0\x42"},
+		{"|V2", "aAbBcC", hal.BFloat16, hal.BFloat16, "aAbBcC"},
+		{"<i2", "aAbBcC", hal.BFloat16, hal.BFloat16, "aAbBcC"}, // as PyTorch's users view it
+		{"<u2", "aAbBcC", hal.Float8E5M2, hal.Uint16, "aAbBcC"},
+		{"<V1", "\x41\xce\x43", hal.Int4, hal.Int4, "\xe1\x03"}, // as ml_dtypes 0.2 writes 1, -2, 3
+		{"|u1", "\x01\xfe\x03", hal.Int4, hal.Int4, "\xe1\x03"},
+		{"<V1", "\x08\x30\x14", hal.Float6E2M3FN, hal.Float6E2M3FN, "\x08\x4c\x01"},
+	} {
+		a, err := npy.Read(strings.NewReader(records(c.descr, c.data)), c.as)
+		require.NoError(t, err, c)
+		assert.Equal(t, element.Array{Type: c.want, Shape: []int{3}, Data: []byte(c.packed)}, a, c)
+	}
+	for _, c := range []struct {
+		descr string
+		as    hal.ElementType
+		says  string
+	}{
+		{"<V1", 0, "raw records of 8 bits, and does not say their type"},
+		{"<V2", hal.Float8E4M3FN, "16 bits, which cannot be f8e4m3fn"},
+		{"|u1", hal.Float4E2M1FN, "one element in each byte"},
+		{"<c4", 0, "complex numbers of 32 bits"},
+	} {
+		_, err := npy.Read(strings.NewReader(records(c.descr, "abcdef")), c.as)
+		assert.ErrorContains(t, err, c.says)
+		assert.NotErrorIs(t, err, hal.ErrMalformed)
+	}
+}
+
 func TestEveryTruncationIsAnError(t *testing.T) {
 	for n := range len(fortranBigEndian) {
-		_, err := npy.Read(strings.NewReader(fortranBigEndian[:n]))
+		_, err := npy.Read(strings.NewReader(fortranBigEndian[:n]), 0)
 		assert.ErrorIs(t, err, hal.ErrMalformed)
 		assert.ErrorContains(t, err, "truncated")
 	}
@@ -72,7 +113,7 @@ var damaged = map[string]string{
 
 func TestReadNamesTheDamage(t *testing.T) {
 	for says, data := range damaged {
-		_, err := npy.Read(strings.NewReader(data))
+		_, err := npy.Read(strings.NewReader(data), 0)
 		assert.ErrorIs(t, err, hal.ErrMalformed, says)
 		assert.ErrorContains(t, err, says)
 	}
@@ -81,39 +122,38 @@ func TestReadNamesTheDamage(t *testing.T) {
 func TestReadRefusesWhatIsPastALimit(t *testing.T) {
 	for says, data := range map[string]string{
 		"header of 4294967295 bytes": "\x93NUMPY\x02\x00\xff\xff\xff\xff",
-		"[17179869185] of float32":   shaped("(17179869185,)"),
-		"over the limit of 64 GiB":   shaped("(0, 4294967296, 4294967296)"),
-		"65 dimensions":              shaped("(" + strings.Repeat("1,", 65) + ")"),
+		"f32[17179869185]":           shaped("(17179869185,)"),
+		"at most 64 GiB":             shaped("(0, 4294967296, 4294967296)"),
+		"has 65":                     shaped("(" + strings.Repeat("1,", 65) + ")"),
 	} {
-		_, err := npy.Read(strings.NewReader(data))
+		_, err := npy.Read(strings.NewReader(data), 0)
 		assert.ErrorIs(t, err, hal.ErrOutOfRange, says)
 		assert.ErrorContains(t, err, says)
 	}
 }
 
 func TestReadRefusesLaterVersions(t *testing.T) {
-	_, err := npy.Read(strings.NewReader("\x93NUMPY\x04\x00"))
+	_, err := npy.Read(strings.NewReader("\x93NUMPY\x04\x00"), 0)
 	assert.ErrorIs(t, err, hal.ErrUnsupported)
 	assert.ErrorContains(t, err, "4.0")
 }
 
 func TestIOErrorsComeThrough(t *testing.T) {
 	cause := errors.New("disk failure")
-	_, err := npy.Read(io.MultiReader(strings.NewReader(shaped("(1,)")), iotest.ErrReader(cause)))
+	_, err := npy.Read(io.MultiReader(strings.NewReader(shaped("(1,)")), iotest.ErrReader(cause)), 0)
 	assert.ErrorIs(t, err, cause)
 
 	r, w := io.Pipe()
 	r.CloseWithError(cause)
-	assert.ErrorIs(t, npy.Write(w, npy.Array{Type: npy.Type{Kind: npy.Bool, Size: 1}, Data: []byte{1}}), cause)
+	assert.ErrorIs(t, npy.Write(w, element.Array{Type: hal.Bool, Data: []byte{1}}), cause)
 }
 
 func TestWriteRefusesAnInconsistentArray(t *testing.T) {
-	half := npy.Type{Kind: npy.Float, Size: 2}
-	for says, a := range map[string]npy.Array{
-		"unknown element type": {},
-		"float24":              {Type: npy.Type{Kind: npy.Float, Size: 3}},
-		"negative":             {Type: half, Shape: []int{-1, -1}, Data: []byte{0, 0}},
-		"needs 4 bytes":        {Type: half, Shape: []int{2}, Data: []byte{0, 0}},
+	half := hal.Float16
+	for says, a := range map[string]element.Array{
+		"no element type": {},
+		"negative":        {Type: half, Shape: []int{-1, -1}, Data: []byte{0, 0}},
+		"needs 4 bytes":   {Type: half, Shape: []int{2}, Data: []byte{0, 0}},
 	} {
 		var out bytes.Buffer
 		err := npy.Write(&out, a)
@@ -124,22 +164,28 @@ func TestWriteRefusesAnInconsistentArray(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add([]byte(fortranBigEndian))
-	f.Add([]byte(file("{'descr': '>c8', 'fortran_order': True, 'shape': (1, 2, 1), }", "0123456789abcdef")))
-	for _, data := range damaged {
-		f.Add([]byte(data))
+	types := append(hal.ElementTypes(), 0)
+	for as := range uint8(len(types)) {
+		f.Add([]byte(fortranBigEndian), as)
+		f.Add([]byte(records("<V1", "\x01\x0e\x03")), as)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		a, err := npy.Read(bytes.NewReader(data))
+	f.Add([]byte(file("{'descr': '>c8', 'fortran_order': True, 'shape': (1, 2, 1), }", "0123456789abcdef")), uint8(0))
+	for _, data := range damaged {
+		f.Add([]byte(data), uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, data []byte, as uint8) {
+		a, err := npy.Read(bytes.NewReader(data), types[int(as)%len(types)])
 		if err != nil {
-			require.Contains(t, []error{hal.ErrMalformed, hal.ErrOutOfRange, hal.ErrUnsupported}, errors.Unwrap(err))
+			require.Contains(t, []error{hal.ErrMalformed, hal.ErrOutOfRange, hal.ErrUnsupported, hal.ErrInvalidArgument}, errors.Unwrap(err))
 			return
 		}
 		var out bytes.Buffer
 		require.NoError(t, npy.Write(&out, a))
-		require.Zero(t, (out.Len()-len(a.Data))%64, "the data is aligned")
-		again, err := npy.Read(&out)
+		require.Zero(t, (out.Len()-len(a.Unpack()))%64, "the data is aligned")
+		again, err := npy.Read(&out, a.Type)
 		require.NoError(t, err)
-		require.Equal(t, a, again)
+		require.True(t, again.Type.Matches(a.Type))
+		require.Equal(t, a.Shape, again.Shape)
+		require.Equal(t, a.Data, again.Data)
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/tools/halctl/internal/element"
 	"github.com/gohal/gohal/tools/halctl/internal/npy"
 )
 
@@ -43,14 +44,15 @@ func TestAgreesWithNumPy(t *testing.T) {
 		require.NoError(t, err)
 		about, _, _ := strings.Cut(string(data), "}")
 
-		a, err := npy.Read(bytes.NewReader(data))
+		a, err := npy.Read(bytes.NewReader(data), 0)
 		if tc.Refusal != "" {
 			assert.ErrorIs(t, err, hal.ErrUnsupported)
 			assert.ErrorContains(t, err, tc.Refusal)
 			continue
 		}
 		require.NoError(t, err, "%q", about)
-		assert.Equal(t, tc.Type, a.Type.String(), "%q", about)
+		want, _ := element.Lookup(tc.Type)
+		assert.Equal(t, want, a.Type, "%q", about)
 		assert.Equal(t, tc.Shape, append([]int{}, a.Shape...), "%q", about)
 		assert.Equal(t, tc.Hex, hex.EncodeToString(a.Data), "%q", about)
 

@@ -7,36 +7,73 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
 // Read reads one array, and nothing after it, as numpy.load does. It takes memory
 // in proportion to what r delivers, whatever the header claims.
 //
+// As is zero, or the type that the user expects. The array has that type if the file
+// holds its bits: as raw records, or as integers where NumPy lacks the type.
+// Otherwise it has the file's own.
+//
 // The error matches [hal.ErrMalformed] for a damaged or truncated file,
 // [hal.ErrOutOfRange] for one past a limit, and [hal.ErrUnsupported] for a version
 // or an element type that we do not read.
-func Read(r io.Reader) (Array, error) {
+func Read(r io.Reader, as hal.ElementType) (element.Array, error) {
 	h, err := readHeader(r)
 	if err != nil {
-		return Array{}, err
+		return element.Array{}, err
 	}
-	a := Array{Type: h.typ, Shape: h.shape}
-	size, err := a.dataSize()
+	t, err := h.resolve(as)
 	if err != nil {
-		return Array{}, err
+		return element.Array{}, err
 	}
-	if a.Data, err = readPart(r, size, "data"); err != nil {
-		return Array{}, err
+	data, err := h.readData(r)
+	// ml_dtypes 0.2 leaves anything in the unused bits of its integers.
+	if err == nil && (!h.untyped || !t.IsInteger()) {
+		err = checkUnusedBits(t, data)
+	}
+	if err != nil {
+		return element.Array{}, err
+	}
+	return element.Pack(t, h.shape, data), nil
+}
+
+func (h *header) readData(r io.Reader) ([]byte, error) {
+	size, err := element.Size(h.element, h.shape)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readPart(r, int(size), "data")
+	if err != nil {
+		return nil, err
 	}
 	if h.bigEndian {
-		for word := range slices.Chunk(a.Data, a.Type.wordSize()) {
+		for word := range slices.Chunk(data, element.Width(element.Part(h.element))) {
 			slices.Reverse(word)
 		}
 	}
 	if h.fortran {
-		a.Data = fromFortranOrder(a)
+		data = fromFortranOrder(data, element.Width(h.element), h.shape)
 	}
-	return a, nil
+	return data, nil
+}
+
+// checkUnusedBits requires that each byte holds one element, if t has under 8 bits.
+// The bits above it are zero, or copies of an integer's sign.
+func checkUnusedBits(t hal.ElementType, data []byte) error {
+	if t.Bits() >= 8 {
+		return nil
+	}
+	i := slices.IndexFunc(data, func(b byte) bool {
+		return b>>t.Bits() != 0 && (!t.IsInteger() || t.IsUnsigned() || int8(b)>>(t.Bits()-1) != -1)
+	})
+	if i < 0 {
+		return nil
+	}
+	return errorf(hal.ErrInvalidArgument, "byte %d is %#02x, which is no %v; the file must hold one element in each byte, and packed ones go in a raw file",
+		i, data[i], t)
 }
 
 func readHeader(r io.Reader) (header, error) {
@@ -62,8 +99,8 @@ func readHeader(r io.Reader) (header, error) {
 		return header{}, err
 	}
 	length := binary.LittleEndian.Uint32(append(field, 0, 0))
-	if length > MaxHeaderSize {
-		return header{}, errorf(hal.ErrOutOfRange, "a header of %d bytes is over the limit of %d", length, MaxHeaderSize)
+	if length > maxHeaderSize {
+		return header{}, errorf(hal.ErrOutOfRange, "a header of %d bytes is over the limit of %d", length, maxHeaderSize)
 	}
 	text, err := readPart(r, int(length), "header")
 	if err != nil {
@@ -83,12 +120,12 @@ func readPart(r io.Reader, size int, name string) ([]byte, error) {
 	return data, nil
 }
 
-// fromFortranOrder returns in C order the data of a, whose first index varies fastest.
-func fromFortranOrder(a Array) []byte {
+// fromFortranOrder returns in C order an array whose first index varies fastest.
+func fromFortranOrder(fortran []byte, width int, shape []int) []byte {
 	type axis struct{ length, stride, index int }
 	var axes []axis
-	stride := a.Type.Size
-	for _, length := range a.Shape {
+	stride := width
+	for _, length := range shape {
 		if length > 1 {
 			axes = append(axes, axis{length: length, stride: stride})
 		}
@@ -96,10 +133,10 @@ func fromFortranOrder(a Array) []byte {
 	}
 	slices.Reverse(axes)
 
-	data := make([]byte, len(a.Data))
+	data := make([]byte, len(fortran))
 	from := 0
-	for element := range slices.Chunk(data, a.Type.Size) {
-		copy(element, a.Data[from:])
+	for to := range slices.Chunk(data, width) {
+		copy(to, fortran[from:])
 		for i := range axes {
 			x := &axes[i]
 			from += x.stride

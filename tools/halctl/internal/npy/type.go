@@ -3,103 +3,109 @@ package npy
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
-// Kind is a family of element types, as NumPy's letter for it.
-type Kind byte
-
-// The kinds, and the sizes that each has.
-const (
-	Bool    Kind = 'b' // 1
-	Int     Kind = 'i' // 1, 2, 4, 8
-	Uint    Kind = 'u' // 1, 2, 4, 8
-	Float   Kind = 'f' // 2, 4, 8
-	Complex Kind = 'c' // 8, 16
-)
-
-// Type is the type of an array's elements.
-type Type struct {
-	Kind Kind
-	Size int // in bytes
+// UntypedError is for a file of raw records, which is how NumPy saves most of
+// ml_dtypes' types. It matches [hal.ErrUnsupported].
+type UntypedError struct {
+	// Likely is the commonest type of the records' size.
+	Likely hal.ElementType
 }
 
-var kinds = map[Kind]struct {
-	name  string
-	sizes []int
-}{
-	Bool:    {"bool", []int{1}},
-	Int:     {"int", []int{1, 2, 4, 8}},
-	Uint:    {"uint", []int{1, 2, 4, 8}},
-	Float:   {"float", []int{2, 4, 8}},
-	Complex: {"complex", []int{8, 16}},
+func (e UntypedError) Error() string {
+	return fmt.Sprintf("npy: the array holds raw records of %d bits, and does not say their type", e.Likely.Bits())
 }
 
-// String returns NumPy's name for the type, such as "float16".
-func (t Type) String() string {
-	kind, known := kinds[t.Kind]
+func (UntypedError) Unwrap() error { return hal.ErrUnsupported }
+
+// inNumPy reports whether NumPy itself has a type.
+func inNumPy(t hal.ElementType) bool {
+	return t != hal.BFloat16 && t.Bits() >= 8 && (t.Bits() > 8 || !t.IsFloat())
+}
+
+// code returns NumPy's letter and size for a type, such as "f4". The bits of a type
+// that NumPy lacks are an unsigned integer, which numpy.load always reads.
+func code(t hal.ElementType) string {
+	letter := 'c'
 	switch {
-	case !known:
-		return fmt.Sprintf("kind %q of %d bytes", t.Kind, t.Size)
-	case t == Type{Bool, 1}:
-		return kind.name
+	case !inNumPy(t), t.IsUnsigned():
+		letter = 'u'
+	case t == hal.Bool:
+		letter = 'b'
+	case t.IsInteger():
+		letter = 'i'
+	case t.IsFloat():
+		letter = 'f'
 	}
-	return kind.name + strconv.Itoa(8*t.Size)
+	return fmt.Sprintf("%c%d", letter, element.Width(t))
 }
 
-func (t Type) valid() bool { return slices.Contains(kinds[t.Kind].sizes, t.Size) }
-
-// wordSize returns the size of the units that have a byte order.
-func (t Type) wordSize() int {
-	if t.Kind == Complex {
-		return t.Size / 2
-	}
-	return t.Size
+// descr is what a header says of the elements.
+type descr struct {
+	element hal.ElementType
+	// untyped is set for raw records. Then element only has their size.
+	untyped, bigEndian bool
 }
 
-// descr returns the type as a header spells it.
-func (t Type) descr() string {
-	if t.Size == 1 {
-		return fmt.Sprintf("|%c1", t.Kind)
-	}
-	return fmt.Sprintf("<%c%d", t.Kind, t.Size)
+// extensions has what ml_dtypes writes. Only one of its types says what it is.
+var extensions = map[string]descr{
+	"f1": {element: hal.Float8E5M2},
+	"V1": {element: hal.Float8E4M3FN, untyped: true},
+	"V2": {element: hal.BFloat16, untyped: true},
 }
 
-// otherKinds names what NumPy can save and no kernel can take.
-var otherKinds = map[Kind]string{
-	'O': "Python objects",
-	'S': "byte strings",
-	'U': "Unicode strings",
-	'V': "raw records (which is how bfloat16 and float8 are saved)",
-	'M': "datetime64 values",
-	'm': "timedelta64 values",
+// others names, by code or by letter, what NumPy can save and no kernel can take.
+var others = map[string]string{
+	"O":   "Python objects",
+	"S":   "byte strings",
+	"U":   "Unicode strings",
+	"V":   "raw records",
+	"M":   "datetime64 values",
+	"m":   "timedelta64 values",
+	"c4":  "complex numbers of 32 bits",
+	"f16": "long doubles, whose format depends on the CPU",
+	"c32": "long doubles, whose format depends on the CPU",
 }
-
-const convertAdvice = "save it as a plain numeric type, with astype or view"
 
 // parseDescr reads a type such as "<f4".
-func parseDescr(descr string) (t Type, bigEndian bool, err error) {
-	code := descr
-	if strings.IndexAny(code, "<>|=") == 0 {
-		bigEndian, code = code[0] == '>', code[1:]
+func parseDescr(text string) (descr, error) {
+	name := text
+	if strings.IndexAny(name, "<>|=") == 0 {
+		name = name[1:]
 	}
-	if code == "" {
-		return t, false, errorf(hal.ErrMalformed, "unknown element type %.40q", descr)
+	d, known := extensions[name]
+	// Backwards, so that a signed type is found before the signless one.
+	for _, t := range slices.Backward(hal.ElementTypes()) {
+		if !known && inNumPy(t) && code(t) == name {
+			d, known = descr{element: t}, true
+		}
 	}
-	t.Kind = Kind(code[0])
-	if what, ok := otherKinds[t.Kind]; ok {
-		return t, false, errorf(hal.ErrUnsupported, "the array holds %s, of type %.40q; %s", what, descr, convertAdvice)
+	if known {
+		d.bigEndian = text[0] == '>'
+		return d, nil
 	}
-	t.Size, err = strconv.Atoi(code[1:])
+	for _, key := range []string{name, name[:min(1, len(name))]} {
+		if what, ok := others[key]; ok {
+			return d, errorf(hal.ErrUnsupported, "the array holds %s, of type %.40q; save it as a plain numeric type, with astype or view", what, text)
+		}
+	}
+	return d, errorf(hal.ErrMalformed, "unknown element type %.40q", text)
+}
+
+// resolve returns the type that the elements have, if the user says as.
+func (d descr) resolve(as hal.ElementType) (hal.ElementType, error) {
+	sameWidth := element.Width(as) == element.Width(d.element)
 	switch {
-	case t.wordSize() == 16 && (t.Kind == Float || t.Kind == Complex):
-		return t, false, errorf(hal.ErrUnsupported,
-			"the array holds long doubles (%v), whose format depends on the CPU; %s", t, convertAdvice)
-	case err != nil || !t.valid():
-		return t, false, errorf(hal.ErrMalformed, "unknown element type %.40q", descr)
+	case d.untyped && as == 0:
+		return 0, UntypedError{Likely: d.element}
+	case d.untyped && !sameWidth:
+		return 0, errorf(hal.ErrInvalidArgument, "the array holds raw records of %d bits, which cannot be %v", d.element.Bits(), as)
+	case d.untyped, sameWidth && !inNumPy(as) && (d.element.IsUnsigned() || d.element.IsInteger() && as.IsFloat()):
+		return as, nil
 	}
-	return t, bigEndian, nil
+	return d.element, nil
 }
