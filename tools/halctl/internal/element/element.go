@@ -55,7 +55,7 @@ func Size(t hal.ElementType, shape []int) (int64, error) {
 	size := int64(Width(t))
 	for _, n := range shape {
 		if size > 0 && int64(n) > MaxSize/size {
-			return 0, fmt.Errorf("%w: an array holds at most %d GiB, and this is %v%v", hal.ErrOutOfRange, MaxSize>>30, t, shape)
+			return 0, fmt.Errorf("%w: an array holds at most %d GiB, and this has the shape %v", hal.ErrOutOfRange, MaxSize>>30, shape)
 		}
 		size *= int64(max(n, 1))
 	}

@@ -30,6 +30,10 @@ func ParseLayout(text string) (Array, error) {
 			return Array{}, fmt.Errorf("%q is not a shape and a type, such as 4x64xf32; the types are %s", text, Names)
 		}
 		a.Shape = append(a.Shape, n)
+		// Checking now, with the smallest type, stops at once at a shape of too many axes.
+		if _, err := Size(hal.Uint8, a.Shape); err != nil {
+			return Array{}, err
+		}
 	}
 }
 

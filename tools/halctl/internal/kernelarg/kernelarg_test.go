@@ -72,8 +72,9 @@ func TestMistakes(t *testing.T) {
 		"in:u4=1,16":                   "16 does not fit",
 		"4xf32=1":                      "in:4xf32=1",
 		"out:4xf32:expect:a.npy":       "inout:4xf32=0:expect:a.npy",
-		"lds:-1":                       "whole number",
-		"hex:abc":                      "two digits",
+		"out:" + strings.Repeat("1x", 1<<16) + "f32": "up to 64 axes",
+		"lds:-1":  "whole number",
+		"hex:abc": "two digits",
 	} {
 		_, err := Parse([]string{"null", text})
 		assert.ErrorContains(t, err, "argument 1", text)

@@ -122,7 +122,7 @@ func TestReadNamesTheDamage(t *testing.T) {
 func TestReadRefusesWhatIsPastALimit(t *testing.T) {
 	for says, data := range map[string]string{
 		"header of 4294967295 bytes": "\x93NUMPY\x02\x00\xff\xff\xff\xff",
-		"f32[17179869185]":           shaped("(17179869185,)"),
+		"shape [17179869185]":        shaped("(17179869185,)"),
 		"at most 64 GiB":             shaped("(0, 4294967296, 4294967296)"),
 		"has 65":                     shaped("(" + strings.Repeat("1,", 65) + ")"),
 	} {
