@@ -1,12 +1,11 @@
 package corpus
 
 import (
-	"encoding/json"
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,13 +34,15 @@ func checkTriton(t *testing.T, python func(testing.TB, ...string) *exec.Cmd) {
 			extra int // is added to every size
 		}{{"odd", nil, 3}, {"aligned", []string{"--aligned"}, 0}} {
 			folder := r.TempDir()
-			out, err := python(r, append([]string{"testdata/triton_kernels.py", r.target, folder}, v.flags...)...).CombinedOutput()
+			out, err := python(r, append([]string{"testdata/triton_kernels.py", r.target, strconv.Itoa(tritonTile), folder}, v.flags...)...).CombinedOutput()
 			require.NoError(r, err, "%s", out)
+			exe, err := r.dev.Load(r.Context(), executable.Triton(os.DirFS(folder)))
+			r.keep(exe, err)
 			for _, kernel := range []struct {
 				name  string
 				check func(k *tritonKernel, extra int)
 			}{{"softmax", checkSoftmax}, {"layer_norm", checkLayerNorm}, {"matmul", checkMatmul}, {"attention", checkAttention}} {
-				r.sub(v.name+"/"+kernel.name, func(r *rig) { kernel.check(loadTriton(r, folder, kernel.name), v.extra) })
+				r.sub(v.name+"/"+kernel.name, func(r *rig) { kernel.check(&tritonKernel{newNumeric(r), kernel.name, exe}, v.extra) })
 			}
 		}
 	})
@@ -81,7 +82,7 @@ func checkMatmul(k *tritonKernel, extra int) {
 	var want mat.Dense
 	want.Mul(a, b)
 	// Every partial sum is a multiple of 2^-16 below 2^7, which float32 holds exactly.
-	k.compare(&want, 0, command.Groups(k.blocks(m), k.blocks(n)),
+	k.compare(&want, 0, command.Groups(tiles(m), tiles(n)),
 		k.halves(a), k.halves(b), command.Value(int32(m)), command.Value(int32(n)), command.Value(int32(inner)))
 }
 
@@ -98,36 +99,25 @@ func checkAttention(k *tritonKernel, extra int) {
 	}
 	want.Mul(&weights, values)
 	// The kernel rounds the weights to halves, each by at most 2^-11 of itself.
-	k.compare(&want, 0x1p-11, command.Groups(k.blocks(tokens)),
+	k.compare(&want, 0x1p-11, command.Groups(tiles(tokens)),
 		k.halves(queries), k.halves(keys), k.halves(values), command.Value(int32(tokens)), command.Value(float32(scale)))
 }
 
-// tritonKernel is a loaded kernel, with what the compiler says that its launch needs.
+// tritonKernel is a loaded kernel.
 type tritonKernel struct {
 	*numeric
-	name  string
-	exe   *executable.Executable
-	needs struct{ Size, Shared, Block int }
+	name string
+	exe  *executable.Executable
 }
 
-func loadTriton(r *rig, folder, name string) *tritonKernel {
-	exe, err := r.dev.Load(r.Context(), executable.File(filepath.Join(folder, name+".hsaco")))
-	r.keep(exe, err)
-	k := &tritonKernel{numeric: newNumeric(r), name: name, exe: exe}
-	text, err := os.ReadFile(filepath.Join(folder, name+".json"))
-	require.NoError(r, err)
-	require.NoError(r, json.Unmarshal(text, &k.needs))
-	return k
-}
+// tritonTile is the rows or columns that one program of a tiled kernel takes.
+const tritonTile = 64
 
-func (k *tritonKernel) blocks(n int) int { return (n + k.needs.Block - 1) / k.needs.Block }
+func tiles(n int) int { return (n + tritonTile - 1) / tritonTile }
 
 // compare runs the kernel, whose first argument is its result, and bounds the absolute error.
 func (k *tritonKernel) compare(want *mat.Dense, tolerance float64, grid command.Grid, inputs ...command.Arg) {
 	out := output[float32](k.rig, len(want.RawMatrix().Data))
-	args := append([]command.Arg{command.Buffer(out)}, inputs...)
-	// Triton appends pointers to global and to profiling scratch, which these kernels do not use.
-	args = append(args, command.Null(), command.Null())
-	k.launch(k.exe, k.name, grid.Size(k.needs.Size).Shared(k.needs.Shared), args...)
+	k.launch(k.exe, k.name, grid, append([]command.Arg{command.Buffer(out)}, inputs...)...)
 	k.assertClose(want, out, tolerance)
 }

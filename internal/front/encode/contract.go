@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
@@ -30,8 +31,8 @@ func (b *Builder) meetContract(f *core.Function, grid *Grid, args []Arg) error {
 		} else if assumed.Divisor > 1 {
 			err = checkDivisor(c.Data[param.Offset:][:param.Size], assumed.Divisor)
 		}
-		if err == nil && param.Element != 0 && len(args) > i {
-			err = checkElement(&args[i], param)
+		if param.Element != 0 && i < len(args) { // A raw block is one argument.
+			err = cmp.Or(checkElement(&args[i], param), err)
 		}
 		if err != nil {
 			return argumentError(i, param, err)
@@ -48,7 +49,10 @@ func checkBuffer(a *Access, assumed core.Assumption) error {
 	}
 	// The lowest bit of the divisor is an alignment. An access cannot record more than 128.
 	a.Align = uint8(min(assumed.Divisor&-assumed.Divisor, 128))
-	return a.checkAlignment()
+	if err := a.checkAlignment(); err != nil {
+		return fmt.Errorf("%w, as the kernel was compiled to assume", err)
+	}
+	return nil
 }
 
 func checkDivisor(field []byte, divisor uint32) error {
@@ -62,12 +66,17 @@ func checkDivisor(field []byte, divisor uint32) error {
 
 func checkElement(arg *Arg, param *hal.Param) error {
 	want := param.Element
+	// Triton has no types of under 8 bits, and takes them, and unusual FP8, as bytes.
 	if got := arg.element(); got != 0 && !got.Matches(want) && (want != hal.Signless8 || got.Bits() > 8) {
 		return fmt.Errorf("%w: the kernel takes %s, and the tensor is of %v", hal.ErrInvalidArgument, param.Type, got)
 	}
-	// A half float is an integer to Go.
-	if arg.kind() == ArgNumber && want.Bits() >= 32 && arg.isFloat() != want.IsFloat() {
-		return fmt.Errorf("%w: the kernel takes %s, and the value is of another type", hal.ErrInvalidArgument, param.Type)
+	// Narrower floats are integers to Go.
+	if arg.kind() != ArgNumber || want.Bits() < 32 || arg.isFloat() == want.IsFloat() {
+		return nil
 	}
-	return nil
+	got := "an integer"
+	if arg.isFloat() {
+		got = "a float"
+	}
+	return fmt.Errorf("%w: the kernel takes %s, and the value is %s", hal.ErrInvalidArgument, param.Type, got)
 }

@@ -1,12 +1,12 @@
 """Compiles four Triton kernels for an AMD GPU, which need not be present.
 
-Usage: triton_kernels.py TARGET FOLDER [--aligned]
+Usage: triton_kernels.py TARGET TILE FOLDER [--aligned]
 
-For each kernel it writes NAME.hsaco, and NAME.json with what a launch needs.
+It copies each kernel's files from Triton's cache to FOLDER.
 """
 
 import argparse
-import json
+import shutil
 from pathlib import Path
 
 import triton
@@ -91,18 +91,18 @@ def build(kernel: triton.JITFunction, block: int, target: str, folder: Path, ali
     wavefront = 64 if target.startswith("gfx9") else 32
     source = ASTSource(kernel, signature, {"BLOCK": block}, attrs)
     compiled = triton.compile(source, target=GPUTarget("hip", target, wavefront))
-    launch = {"size": compiled.metadata.num_warps * wavefront, "shared": compiled.metadata.shared, "block": block}
-    (folder / f"{kernel.__name__}.hsaco").write_bytes(compiled.asm["hsaco"])
-    (folder / f"{kernel.__name__}.json").write_text(json.dumps(launch))
+    for file in compiled.metadata_group.values():
+        shutil.copy(file, folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target")
+    parser.add_argument("tile", type=int)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--aligned", action="store_true", help="assume that pointers and sizes are multiples of 16")
     args = parser.parse_args()
-    for kernel, block in (softmax, 1024), (layer_norm, 1024), (matmul, 64), (attention, 64):
+    for kernel, block in (softmax, 1024), (layer_norm, 1024), (matmul, args.tile), (attention, args.tile):
         build(kernel, block, args.target, args.folder, args.aligned)
 
 
