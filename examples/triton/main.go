@@ -2,7 +2,7 @@
 // Triton compiled ahead of time.
 //
 //	hf download HuggingFaceTB/SmolLM2-135M-Instruct config.json model.safetensors --local-dir smol
-//	go run ./examples/triton -device vgpu://gfx942 -model smol 1 4093 198
+//	go run ./examples/triton -d vgpu://gfx942 -model smol 1 4093 198
 //
 // The arguments are token ids. For each it prints the start of the layer's output.
 //
@@ -40,7 +40,7 @@ const usage = `give -model and some token ids. To get a small model:
   hf download HuggingFaceTB/SmolLM2-135M-Instruct config.json model.safetensors --local-dir smol`
 
 func main() {
-	uri := flag.String("device", cmp.Or(os.Getenv("GOHAL_DEVICE"), "vgpu://gfx942"), "run on the device at `URI`, such as amdgpu or cuda")
+	uri := flag.String("d", cmp.Or(os.Getenv("GOHAL_DEVICE"), "vgpu://gfx942"), "run on the device at `URI`, such as amdgpu or cuda")
 	folder := flag.String("model", "", "read config.json and the safetensors from `FOLDER`")
 	flag.Parse()
 

@@ -137,10 +137,8 @@ func LibPython(tb testing.TB) (library, home string) {
 func Triton(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
 	RequireFull(tb)
+	tool(tb, "Triton", "python/lib/python3.13/site-packages/triton")
 	cmd := NumPy(tb, args...)
-	cmd.Env = append(cmd.Env,
-		"PYTHONPATH="+tool(tb, "Triton", "triton/lib/python3.13/site-packages"),
-		"LD_LIBRARY_PATH="+tool(tb, "Python", "python/lib"),
-		"TRITON_CACHE_DIR="+filepath.Join(toolsDir(tb), "objects", "triton"))
+	cmd.Env = append(cmd.Env, "TRITON_CACHE_DIR="+filepath.Join(toolsDir(tb), "objects", "triton"))
 	return cmd
 }

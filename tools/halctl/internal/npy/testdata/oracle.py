@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-TYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
+TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 SHAPES = [(), (5,), (3, 0), (2, 3), (2, 1, 3, 4)]
 VERSIONS = [(1, 0), (2, 0), (3, 0)]
 REFUSED = {
