@@ -33,6 +33,7 @@ import (
 	"github.com/gohal/gohal/examples/fashion/internal/mlp"
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/weights"
 )
 
 type options struct {
@@ -102,16 +103,12 @@ func run(ctx context.Context, out io.Writer, o options) (err error) {
 // evaluate classifies the set with the weights at path, on the device and with
 // gonum, and compares the two.
 func evaluate(ctx context.Context, out io.Writer, dev *device.Device, path string, set mnist.Set) (err error) {
-	file, err := os.Open(path)
+	file, err := weights.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	saved, err := mlp.Open(file, info.Size())
+	saved, err := mlp.Check(file)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -36,7 +36,7 @@ func trainIfMissing(ctx context.Context, out io.Writer, data, path string) error
 	return nil
 }
 
-func train(ctx context.Context, out io.Writer, data string, weights io.Writer) error {
+func train(ctx context.Context, out io.Writer, data string, saved io.Writer) error {
 	set, err := mnist.Load(data, mnist.Training)
 	if err != nil {
 		return err
@@ -51,5 +51,5 @@ func train(ctx context.Context, out io.Writer, data string, weights io.Writer) e
 		loss := network.Train(set, firstRate*float32(epochs-epoch)/epochs, random)
 		fmt.Fprintf(out, "Epoch %d of %d: loss %.4f\n", epoch+1, epochs, loss)
 	}
-	return network.Save(weights)
+	return network.Save(saved)
 }

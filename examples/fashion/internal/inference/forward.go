@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/examples/fashion/internal/mlp"
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
 	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/weights"
 )
 
 const (
@@ -28,10 +29,10 @@ type step struct {
 
 // recordForward records the pass over one batch. An execution binds two slots:
 // the batch's pixels, and then its classes.
-func recordForward(ctx context.Context, dev *device.Device, exe *executable.Executable, layers []layer) (_ *command.List, err error) {
+func recordForward(ctx context.Context, dev *device.Device, exe *executable.Executable, layers []mlp.SavedLayer, tensors weights.Set) (_ *command.List, err error) {
 	widest := mnist.Pixels
 	for _, l := range layers {
-		widest = max(widest, l.outputs)
+		widest = max(widest, l.Outputs)
 	}
 	half := int64(widest) * batchImages * floatBytes
 	scratch, err := dev.Allocate(ctx, 2*half, buffer.Params{Name: "activations"})
@@ -51,7 +52,7 @@ func recordForward(ctx context.Context, dev *device.Device, exe *executable.Exec
 		if err != nil {
 			return err
 		}
-		for _, s := range plan(layers, command.Buffer(pixels), command.Buffer(classes), x, y) {
+		for _, s := range plan(layers, tensors, command.Buffer(pixels), command.Buffer(classes), x, y) {
 			if err := s.encode(ctx, r, exe); err != nil {
 				return fmt.Errorf("recording %s: %w", s.name, err)
 			}
@@ -62,7 +63,7 @@ func recordForward(ctx context.Context, dev *device.Device, exe *executable.Exec
 
 // plan returns the steps from pixels to classes. The activations go back and
 // forth between x and y.
-func plan(layers []layer, pixels, classes, x, y command.Arg) []step {
+func plan(layers []mlp.SavedLayer, tensors weights.Set, pixels, classes, x, y command.Arg) []step {
 	steps := []step{{"input", "to_float", mnist.Pixels, []command.Arg{
 		pixels, x, command.Value(uint32(mnist.Pixels)), command.Value(mlp.PixelScale),
 	}}}
@@ -71,9 +72,9 @@ func plan(layers []layer, pixels, classes, x, y command.Arg) []step {
 		if i == len(layers)-1 {
 			least = float32(math.Inf(-1))
 		}
-		steps = append(steps, step{fmt.Sprint("layer", i), "dense", l.outputs, []command.Arg{
-			x, command.Buffer(l.weight), command.Buffer(l.bias), y,
-			command.Value(uint32(l.inputs)), command.Value(uint32(l.outputs)), command.Value(least),
+		steps = append(steps, step{fmt.Sprint("layer", i), "dense", l.Outputs, []command.Arg{
+			x, command.Tensor(tensors[l.Weight.Name]), command.Tensor(tensors[l.Bias.Name]), y,
+			command.Value(uint32(l.Inputs)), command.Value(uint32(l.Outputs)), command.Value(least),
 		}})
 		x, y = y, x
 	}

@@ -1,6 +1,6 @@
 // Package inference runs the model on a device. It is the part to copy: the
-// weights stream from their file into one allocation, the forward pass is
-// recorded once, and each batch replays it with buffers of its own.
+// weights stream from their file into tensors, the forward pass is recorded
+// once, and each batch replays it with buffers of its own.
 package inference
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/examples/fashion/internal/mlp"
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
 	"github.com/gohal/gohal/semaphore"
+	"github.com/gohal/gohal/weights"
 )
 
 // batchImages is how many images one replay classifies.
@@ -39,24 +40,17 @@ func Load(ctx context.Context, dev *device.Device, file mlp.File) (_ *Model, err
 	}()
 
 	// The list will keep alive all that it uses, so the rest is closed on return.
-	weights, err := dev.Allocate(ctx, weightBytes(file), buffer.Params{Name: "weights"})
+	tensors, err := file.LoadAll(ctx, stream, weights.LoadOptions{})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, weights.Close()) }()
-	layers, err := streamLayers(ctx, stream, weights, file)
-	if err != nil {
-		return nil, err
-	}
-	exe, err := dev.Load(ctx, kernelsFor(dev)) // while the weights are on their way
+	defer func() { err = errors.Join(err, tensors.Close()) }()
+	exe, err := dev.Load(ctx, kernelsFor(dev))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, exe.Close()) }()
-	if err := stream.Sync(ctx); err != nil {
-		return nil, err
-	}
-	forward, err := recordForward(ctx, dev, exe, layers)
+	forward, err := recordForward(ctx, dev, exe, file.Layers, tensors)
 	if err != nil {
 		return nil, err
 	}
@@ -126,4 +120,4 @@ func (m *Model) submit(ctx context.Context, input, output *buffer.Buffer, first 
 }
 
 // groupsOf returns how many groups of a size it takes to hold n things.
-func groupsOf[T int | int64](size, n T) T { return (n + size - 1) / size }
+func groupsOf(size, n int) int { return (n + size - 1) / size }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/gohal/gohal/examples/fashion/internal/inference"
 	"github.com/gohal/gohal/examples/fashion/internal/mlp"
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
+	"github.com/gohal/gohal/weights"
 )
 
 func devices() []string {
@@ -25,9 +28,9 @@ func devices() []string {
 	return []string{"local", "vgpu://gfx942?check=on", "vgpu://gfx1100"}
 }
 
-// synthetic returns a network with its file, and images of sparse noise. It has
+// synthetic returns a network with its file at path, and images of sparse noise. It has
 // a layer wider than a workgroup, and training has given it biases.
-func synthetic(t *testing.T, images int) (*mlp.Network, mlp.File, []byte) {
+func synthetic(t *testing.T, path string, images int) (*mlp.Network, mlp.File, []byte) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
 	set := mnist.Set{Images: make([]byte, images*mnist.Pixels)}
@@ -41,13 +44,17 @@ func synthetic(t *testing.T, images int) (*mlp.Network, mlp.File, []byte) {
 	network.Train(set, 0.5, random)
 	var saved bytes.Buffer
 	require.NoError(t, network.Save(&saved))
-	file, err := mlp.Open(bytes.NewReader(saved.Bytes()), int64(saved.Len()))
+	require.NoError(t, os.WriteFile(path, saved.Bytes(), 0o600))
+	opened, err := weights.Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, opened.Close()) })
+	file, err := mlp.Check(opened)
 	require.NoError(t, err)
 	return network, file, set.Images
 }
 
 func TestEveryDeviceGivesGonumsPredictions(t *testing.T) {
-	network, file, images := synthetic(t, 130)
+	network, file, images := synthetic(t, filepath.Join(t.TempDir(), "weights"), 130)
 	want := network.Classify(images)
 	require.Greater(t, len(slices.Compact(slices.Sorted(slices.Values(want)))), 5, "the predictions must vary")
 
@@ -70,8 +77,9 @@ func TestEveryDeviceGivesGonumsPredictions(t *testing.T) {
 }
 
 func TestAFileThatShrinksFailsTheLoadAndLeaksNothing(t *testing.T) {
-	_, file, _ := synthetic(t, 1)
-	file.ReaderAt = io.NewSectionReader(file.ReaderAt, 0, file.Layers[1].Weight.Offset+1)
+	path := filepath.Join(t.TempDir(), "weights")
+	_, file, _ := synthetic(t, path, 1)
+	require.NoError(t, os.Truncate(path, file.Layers[0].Weight.Size+1000))
 	for _, uri := range devices() {
 		t.Run(uri, func(t *testing.T) {
 			_, err := inference.Load(t.Context(), devicetest.Open(t, uri), file)

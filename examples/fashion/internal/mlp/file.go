@@ -1,14 +1,14 @@
 package mlp
 
 import (
+	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
-	"github.com/gohal/gohal/examples/fashion/internal/safetensors"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/weights"
 )
 
 // The limits of a saved network.
@@ -19,43 +19,31 @@ const (
 
 // File is a saved network whose weights have not been read yet.
 type File struct {
-	io.ReaderAt
+	*weights.File
 	Layers []SavedLayer
 }
 
-// SavedLayer says where a layer is in its file. Weight has a row for each input.
+// SavedLayer describes a layer in its file. Weight has a row for each input.
 type SavedLayer struct {
 	Inputs, Outputs int
-	Weight, Bias    safetensors.Entry
+	Weight, Bias    weights.Info
 }
 
-func weightName(layer int) string { return fmt.Sprintf("layers.%d.weight", layer) }
-func biasName(layer int) string   { return fmt.Sprintf("layers.%d.bias", layer) }
-
-// Save writes the network as safetensors.
-func (n *Network) Save(w io.Writer) error {
-	var tensors []safetensors.Tensor
-	for i, l := range n.layers {
-		tensors = append(tensors,
-			safetensors.Tensor{Name: weightName(i), Shape: []int{l.weight.Rows, l.weight.Cols}, Values: l.weight.Data},
-			safetensors.Tensor{Name: biasName(i), Shape: []int{len(l.bias)}, Values: l.bias})
-	}
-	return safetensors.Write(w, tensors)
-}
-
-// Open reads the header of size bytes that [Network.Save] wrote, and checks that
-// they hold 1 to 16 layers, each up to 4,096 wide, that lead from an image to the
-// classes.
-func Open(r io.ReaderAt, size int64) (File, error) {
-	tensors, err := safetensors.Index(r, size)
-	if err != nil {
-		return File{}, err
+// Check makes sure that saved holds what [Network.Save] writes: 1 to 16 layers of
+// float32, each up to 4,096 wide, that lead from an image to the classes.
+func Check(saved *weights.File) (File, error) {
+	tensors := make(map[string]weights.Info)
+	for _, t := range saved.Tensors() {
+		if t.Type != hal.Float32 {
+			return File{}, fmt.Errorf("%w: %q is %v; convert it to %v", hal.ErrUnsupported, t.Name, t.Type, hal.Float32)
+		}
+		tensors[t.Name] = t
 	}
 	if len(tensors)%2 != 0 || len(tensors) < 2 || len(tensors) > 2*maxLayers {
 		return File{}, fmt.Errorf("%w: %d tensors are not a weight and a bias for each of 1 to %d layers",
 			hal.ErrIncompatible, len(tensors), maxLayers)
 	}
-	file, inputs := File{ReaderAt: r}, mnist.Pixels
+	file, inputs := File{File: saved}, mnist.Pixels
 	for i := range len(tensors) / 2 {
 		weight, bias := tensors[weightName(i)], tensors[biasName(i)]
 		if len(bias.Shape) != 1 || bias.Shape[0] < 1 || bias.Shape[0] > maxWidth ||
@@ -89,9 +77,13 @@ func (f File) Read() (*Network, error) {
 	return &n, nil
 }
 
-func (f File) readFinite(tensor safetensors.Entry) ([]float32, error) {
-	values, err := tensor.Read(f)
+func (f File) readFinite(t weights.Info) ([]float32, error) {
+	r, err := f.Reader(t.Name)
 	if err != nil {
+		return nil, err
+	}
+	values := make([]float32, t.Size/int64(binary.Size(float32(0))))
+	if err := binary.Read(r, binary.LittleEndian, values); err != nil {
 		return nil, err
 	}
 	for i, v := range values {

@@ -6,13 +6,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/examples/fashion/internal/mnist"
-	"github.com/gohal/gohal/examples/fashion/internal/safetensors"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/weights"
 )
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
@@ -69,7 +70,11 @@ func TestAStepFollowsTheFiniteDifferencesOfTheLoss(t *testing.T) {
 }
 
 func read(data []byte) (*Network, error) {
-	file, err := Open(bytes.NewReader(data), int64(len(data)))
+	saved, err := weights.OpenFS(fstest.MapFS{"saved": {Data: data}}, "saved")
+	if err != nil {
+		return nil, err
+	}
+	file, err := Check(saved)
 	if err != nil {
 		return nil, err
 	}
@@ -93,18 +98,18 @@ func TestASavedNetworkComesBack(t *testing.T) {
 	assert.ErrorContains(t, err, "layers.1.bias")
 }
 
-func TestOpenRefusesOtherModels(t *testing.T) {
-	dense := func(i, inputs, outputs int) []safetensors.Tensor {
-		return []safetensors.Tensor{
-			{Name: weightName(i), Shape: []int{inputs, outputs}, Values: make([]float32, inputs*outputs)},
-			{Name: biasName(i), Shape: []int{outputs}, Values: make([]float32, outputs)},
+func TestCheckRefusesOtherModels(t *testing.T) {
+	dense := func(i, inputs, outputs int) []tensor {
+		return []tensor{
+			{name: weightName(i), shape: []int{inputs, outputs}, values: make([]float32, inputs*outputs)},
+			{name: biasName(i), shape: []int{outputs}, values: make([]float32, outputs)},
 		}
 	}
 	tooDeep := dense(0, mnist.Pixels, 10)
 	for i := range maxLayers {
 		tooDeep = append(tooDeep, dense(i+1, 10, 10)...)
 	}
-	for says, tensors := range map[string][]safetensors.Tensor{
+	for says, tensors := range map[string][]tensor{
 		"0 tensors":           nil,
 		"1 tensors":           dense(0, mnist.Pixels, 10)[:1],
 		"34 tensors":          tooDeep,
@@ -116,9 +121,17 @@ func TestOpenRefusesOtherModels(t *testing.T) {
 		"9 outputs":           dense(0, mnist.Pixels, 9),
 	} {
 		var out bytes.Buffer
-		require.NoError(t, safetensors.Write(&out, tensors))
+		require.NoError(t, writeSafetensors(&out, tensors))
 		_, err := read(out.Bytes())
 		assert.ErrorIs(t, err, hal.ErrIncompatible, says)
 		assert.ErrorContains(t, err, says)
 	}
+}
+
+func TestCheckRefusesOtherTypes(t *testing.T) {
+	var out bytes.Buffer
+	require.NoError(t, New(seeded(), 7).Save(&out))
+	_, err := read(bytes.Replace(out.Bytes(), []byte("F32"), []byte("I32"), 1))
+	assert.ErrorIs(t, err, hal.ErrUnsupported)
+	assert.ErrorContains(t, err, `"layers.0.bias" is i32`)
 }
