@@ -2,6 +2,7 @@ package weights_test
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -39,26 +40,16 @@ func writeModel(tb testing.TB, count, size int) string {
 	return file.Name()
 }
 
-// onBenchmarkDevices runs a benchmark on the device in GOHAL_DEVICE, or else on the CPU
-// and on a virtual GPU that skips its copy kernels, which leaves the host's costs.
-func onBenchmarkDevices(b *testing.B, benchmark func(*testing.B, *device.Stream)) {
+// benchmarkStream returns a stream of the device in GOHAL_DEVICE, or else of the CPU.
+func benchmarkStream(b *testing.B) *device.Stream {
 	b.Helper()
-	uris := []string{"local"}
-	if uri := os.Getenv("GOHAL_DEVICE"); uri != "" {
-		uris[0] = uri
-	} else if runtime.GOOS == "linux" {
-		uris = append(uris, "vgpu://gfx942?exec=off")
-	}
-	for _, uri := range uris {
-		b.Run(strings.ReplaceAll(uri, "//", ""), func(b *testing.B) {
-			dev, err := device.Open(b.Context(), uri) // devicetest would record a stack for each tensor.
-			require.NoError(b, err)
-			s, err := dev.NewStream()
-			require.NoError(b, err)
-			benchmark(b, s)
-			require.NoError(b, dev.Close())
-		})
-	}
+	// devicetest would record a stack for each tensor.
+	dev, err := device.Open(b.Context(), cmp.Or(os.Getenv("GOHAL_DEVICE"), "local"))
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, dev.Close()) })
+	s, err := dev.NewStream()
+	require.NoError(b, err)
+	return s
 }
 
 // timeLoad times Open and LoadAll, and leaves the memory in the device's cache.
@@ -102,28 +93,27 @@ func BenchmarkLoadAgainstRead(b *testing.B) {
 	for _, size := range []int{1 << 20, 64 << 20} {
 		b.Run(fmt.Sprintf("tensor=%dMiB", size>>20), func(b *testing.B) {
 			path := writeModel(b, total/size, size)
-			onBenchmarkDevices(b, func(b *testing.B, s *device.Stream) {
-				metrics := map[string][]float64{}
-				for b.Loop() {
-					whole := timeRead(b, path, total)
-					debug.FreeOSMemory()
-					first, again := timeLoad(b, s, path), timeLoad(b, s, path)
-					require.NoError(b, s.Device().Trim())
-					debug.FreeOSMemory()
-					chunked := timeRead(b, path, chunk)
-					for unit, value := range map[string]float64{
-						"first-GiB/s":    1 / first.Seconds(),
-						"first/whole":    whole.Seconds() / first.Seconds(),
-						"first/chunked":  chunked.Seconds() / first.Seconds(),
-						"reload/chunked": chunked.Seconds() / again.Seconds(),
-					} {
-						metrics[unit] = append(metrics[unit], value)
-					}
+			s := benchmarkStream(b)
+			metrics := map[string][]float64{}
+			for b.Loop() {
+				whole := timeRead(b, path, total)
+				debug.FreeOSMemory()
+				first, again := timeLoad(b, s, path), timeLoad(b, s, path)
+				require.NoError(b, s.Device().Trim())
+				debug.FreeOSMemory()
+				chunked := timeRead(b, path, chunk)
+				for unit, value := range map[string]float64{
+					"first-GiB/s":    1 / first.Seconds(),
+					"first/whole":    whole.Seconds() / first.Seconds(),
+					"first/chunked":  chunked.Seconds() / first.Seconds(),
+					"reload/chunked": chunked.Seconds() / again.Seconds(),
+				} {
+					metrics[unit] = append(metrics[unit], value)
 				}
-				for unit, values := range metrics {
-					b.ReportMetric(median(values), unit)
-				}
-			})
+			}
+			for unit, values := range metrics {
+				b.ReportMetric(median(values), unit)
+			}
 		})
 	}
 }
@@ -132,19 +122,18 @@ func BenchmarkLoadAgainstRead(b *testing.B) {
 // 256 bytes in turn, and reports the median ratios of their times.
 func BenchmarkManyTensors(b *testing.B) {
 	paths := []string{writeModel(b, 1000, 256), writeModel(b, 10_000, 256), writeModel(b, 100_000, 256)}
-	onBenchmarkDevices(b, func(b *testing.B, s *device.Stream) {
-		var each, second, third []float64
-		for b.Loop() {
-			var seconds [3]float64
-			for i, path := range paths {
-				runtime.GC()
-				seconds[i] = timeLoad(b, s, path).Seconds()
-			}
-			each = append(each, seconds[2]*1e9/100_000)
-			second, third = append(second, seconds[1]/seconds[0]), append(third, seconds[2]/seconds[1])
+	s := benchmarkStream(b)
+	var each, second, third []float64
+	for b.Loop() {
+		var seconds [3]float64
+		for i, path := range paths {
+			runtime.GC()
+			seconds[i] = timeLoad(b, s, path).Seconds()
 		}
-		b.ReportMetric(median(each), "ns/tensor")
-		b.ReportMetric(median(second), "10k/1k")
-		b.ReportMetric(median(third), "100k/10k")
-	})
+		each = append(each, seconds[2]*1e9/100_000)
+		second, third = append(second, seconds[1]/seconds[0]), append(third, seconds[2]/seconds[1])
+	}
+	b.ReportMetric(median(each), "ns/tensor")
+	b.ReportMetric(median(second), "10k/1k")
+	b.ReportMetric(median(third), "100k/10k")
 }

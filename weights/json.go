@@ -56,7 +56,7 @@ func badJSON(err error) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return input.Damaged("the JSON is cut short: %w", io.ErrUnexpectedEOF)
 	}
-	return input.Damaged("%.200w", err)
+	return input.Damaged("in its JSON: %.200w", err)
 }
 
 // naturals is a shape or a pair of offsets. Unlike a []int, it refuses a long

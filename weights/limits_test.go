@@ -71,6 +71,7 @@ func TestEachLimitIsReachedAndNotPassed(t *testing.T) {
 func TestASmallFileCannotClaimMuch(t *testing.T) {
 	checkRefusals(t, map[string]refusal{
 		"header":  {patched(safetensors(tensorA), 0, uint64(1<<39)), hal.ErrOutOfRange, "the size of the header"},
+		"length":  {patched(safetensors(tensorA), 0, ^uint64(0)), hal.ErrOutOfRange, "the size of the header"},
 		"entries": {patched(plainArchive, countAt, ^uint64(0)), hal.ErrOutOfRange, "the number of tensors"},
 		"splat":   {irpa(splatOf("a", "a", 1<<63)), hal.ErrOutOfRange, "the size of a splat"},
 	})

@@ -19,6 +19,7 @@ import (
 
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/semaphore"
 	"github.com/gohal/gohal/weights"
 )
@@ -315,9 +316,12 @@ func liveHeap() int64 {
 
 // The virtual GPU's memory is not on Go's heap, as the CPU driver's is.
 func TestHostMemoryStaysWithinTheStagingRing(t *testing.T) {
+	if testenv.Race {
+		testenv.RequireFull(t)
+	}
 	const total, ring = 64 << 20, 4 * (4 << 20)
 	for _, size := range []int{total, hal.MaxUpdateBytes} {
-		s, path := newStream(t, "vgpu://gfx942?exec=off"), writeModel(t, total/size, size)
+		s, path := newStream(t, "vgpu://gfx942"), writeModel(t, total/size, size)
 		var heap, pinned int64
 		before := liveHeap()
 		set, err := open(t, path).LoadAll(t.Context(), s, weights.LoadOptions{Progress: func(done, _ int64) {

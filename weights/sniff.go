@@ -10,9 +10,9 @@ import (
 	"github.com/gohal/gohal/internal/base/input"
 )
 
-// ErrNotWeights reports a file of no format that weights come in, or a folder with
-// no such file. A damaged file of weights never matches it, and neither does what a
-// failed download leaves. It comes with [hal.ErrMalformed].
+// ErrNotWeights reports a file that does not even start as weights do, or a folder
+// with no file of weights. Damaged weights, a Git LFS pointer and a server's error
+// page do not match it. It comes with [hal.ErrMalformed].
 var ErrNotWeights = errors.New("not a weights file")
 
 func notWeights(format string, args ...any) error {
@@ -68,6 +68,8 @@ func sniff(src *source) (fileKind, error) {
 	case isPickle(head):
 		return 0, input.Unsupported("it is a Python pickle, as torch.save writes, which cannot be read without running its code; " +
 			"use the model's safetensors files, or convert it with safetensors.torch.save_file")
+	case len(head) > 8 && strings.HasPrefix(head[8:], `{"`) && strings.Contains(head, `"data_offsets"`):
+		return safetensorsFile, nil // Its length is damaged, which the reader will say.
 	case head == "":
 		return 0, notWeights("it is empty")
 	}
