@@ -105,7 +105,7 @@ func typeErrors(files *token.FileSet, imports types.Importer, header, code strin
 }
 
 var (
-	localLink   = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	localLink   = regexp.MustCompile(`\]\(([^):# ]*)(#[^)]*)?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
