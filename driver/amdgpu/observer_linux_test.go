@@ -26,6 +26,8 @@ type observer struct {
 	doorbells, copies atomic.Int64
 	// pinned is all the host memory that was ever allocated or pinned for data, in bytes.
 	pinned atomic.Int64
+	// onlyDMA lets doorbells through a stall.
+	onlyDMA atomic.Bool
 
 	mu       sync.Mutex
 	stalled  bool
@@ -167,5 +169,9 @@ func (r observedRuntime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 func (q observedRing) Doorbell(index uint64) {
 	q.doorbells.Add(1)
+	if q.onlyDMA.Load() {
+		q.Queue.Doorbell(index)
+		return
+	}
 	q.pass(func() { q.Queue.Doorbell(index) })
 }

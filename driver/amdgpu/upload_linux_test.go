@@ -78,6 +78,8 @@ func TestAnUploadEndsAtItsDeadlineWhileItsCopyIsStuck(t *testing.T) {
 				t.Skip("the native runtime uses no DMA engine")
 			}
 			r, o := observe(t, p, ring, device.WithDMAThreshold(1))
+			// An upload that ends before its first copy leaves a marker in the queue, which the next waits for.
+			o.onlyDMA.Store(true)
 			o.stall(true)
 			uploadPastAStuckCopy(r, o, mappedWeights(t), &o.copies, func() { o.stall(false) })
 		})
