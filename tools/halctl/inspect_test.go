@@ -91,9 +91,10 @@ func (w *heapWatch) Write(p []byte) (int, error) {
 }
 
 // countDescriptors counts a library's code objects and kernels by their ELF
-// headers and symbols alone.
+// headers and symbols alone. Those for gfx803 count as refused: the driver starts at gfx9.
 func countDescriptors(t *testing.T, path string) (sum totals) {
 	t.Helper()
+	const machineOffset, gfx803 = 48, 0x2a // the low byte of e_flags, from LLVM's AMDGPU docs
 	library, err := elf.Open(path)
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, library.Close()) }()
@@ -111,6 +112,9 @@ func countDescriptors(t *testing.T, path string) (sum totals) {
 		for _, s := range symbols {
 			if strings.HasSuffix(s.Name, ".kd") {
 				sum.Kernels++
+				if page[machineOffset] == gfx803 {
+					sum.Refused++
+				}
 			}
 		}
 	}
@@ -123,14 +127,14 @@ func TestInspectAllOfRocSPARSE(t *testing.T) {
 	want := countDescriptors(t, path)
 	require.Greater(t, want.Kernels, 10000)
 	for flag, ending := range map[string]string{
-		"--json=false": "%d code objects, %d kernels\n",
-		"--json":       `"totals":{"objects":%d,"kernels":%d,"damaged":0,`,
+		"--json=false": "%d code objects, %d kernels, %d refused\n",
+		"--json":       `"totals":{"objects":%d,"kernels":%d,"damaged":0,"refused":%d`,
 	} {
 		runtime.GC()
 		var out heapWatch
 		var stderr bytes.Buffer
 		require.Equal(t, exitOK, execute(t.Context(), []string{"inspect", flag, path}, &out, &stderr), stderr.String())
-		assert.Contains(t, string(out.tail), fmt.Sprintf(ending, want.Objects, want.Kernels))
+		assert.Contains(t, string(out.tail), fmt.Sprintf(ending, want.Objects, want.Kernels, want.Refused))
 		assert.Less(t, out.peak, uint64(300e6))
 		t.Logf("%s: %+v with a heap of at most %d MB", flag, want, out.peak/1e6)
 	}
