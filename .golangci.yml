@@ -100,31 +100,34 @@ linters:
         cts:
           files: ["!$test", "!${base-path}/{tools,examples,cts}/**"]
           deny: [{pkg: github.com/gohal/gohal/cts, desc: it does not stand below this package}]
+        program:
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program}/**"]
+          deny: [{pkg: github.com/gohal/gohal/program, desc: it does not stand below this package}]
         weights:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights}/**"]
           deny: [{pkg: github.com/gohal/gohal/weights, desc: it does not stand below this package}]
         device:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/device, desc: it does not stand below this package}]
         export:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export}/**"]
           deny: [{pkg: github.com/gohal/gohal/export, desc: it does not stand below this package}]
         command:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export,command,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/command, desc: it does not stand below this package}]
         executable:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export,command,executable,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/executable, desc: it does not stand below this package}]
         buffer:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,buffer,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export,command,executable,buffer,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/buffer, desc: it does not stand below this package}]
         semaphore:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,semaphore,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export,command,executable,semaphore,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/semaphore, desc: it does not stand below this package}]
 
         # The drivers.
         driver:
-          files: ["!$test", "!${base-path}/{tools,examples,cts,weights,device,export,command,executable,buffer,semaphore,driver,internal/devtools/rig}/**"]
+          files: ["!$test", "!${base-path}/{tools,examples,cts,program,weights,device,export,command,executable,buffer,semaphore,driver,internal/devtools/rig}/**"]
           deny: [{pkg: github.com/gohal/gohal/driver, desc: it does not stand below this package}]
         driver/vgpu:
           files: ["!$test", "!${base-path}/{tools,examples,driver/vgpu,internal/devtools/rig}/**"]
@@ -141,7 +144,7 @@ linters:
 
         # The front's machinery.
         front:
-          files: ["!$test", "!${base-path}/{cts,device,export,command,executable,buffer,semaphore,internal/front}/**"]
+          files: ["!$test", "!${base-path}/{cts,device,export,command,executable,buffer,semaphore,internal/front}/**", "!${base-path}/program/source.go"]
           deny: [{pkg: github.com/gohal/gohal/internal/front, desc: drivers and programs never see the front's state}]
         front/transfer:
           files: ["!$test", "${base-path}/internal/front/**", "!${base-path}/internal/front/transfer/**"]
@@ -231,10 +234,16 @@ linters:
 
         # IREE's formats.
         iree:
-          files: ["!$test", "!${base-path}/{driver/cuda,internal/amd/codeobject,internal/iree}/**"]
+          files: ["!$test", "!${base-path}/{program,driver/cuda,internal/amd/codeobject,internal/iree}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/iree, desc: only the loaders read IREE's formats}]
+        iree/vm:
+          files: ["!$test", "${base-path}/internal/iree/**", "!${base-path}/internal/iree/vm/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/iree/vm$, desc: it does not stand below this package}]
+        iree/bytecode:
+          files: ["!$test", "${base-path}/internal/iree/**", "!${base-path}/internal/iree/{vm,bytecode}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/iree/bytecode, desc: it does not stand below this package}]
         iree/vmfb:
-          files: ["!$test", "${base-path}/internal/iree/**", "!${base-path}/internal/iree/vmfb/**"]
+          files: ["!$test", "${base-path}/internal/iree/**", "!${base-path}/internal/iree/{vm,bytecode,vmfb}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/iree/vmfb, desc: it does not stand below this package}]
 
         # The rest.

@@ -110,8 +110,8 @@ func SmolLM2(tb testing.TB) string {
 	return filepath.Dir(tool(tb, "SmolLM2", "models/HuggingFaceTB/SmolLM2-135M-Instruct/model.safetensors"))
 }
 
-// IREE returns a command that runs a tool of IREE 3.14's runtime, such as
-// "iree-convert-parameters", with args.
+// IREE returns a command that runs a tool of IREE 3.14's compiler or runtime,
+// such as "iree-compile", with args.
 func IREE(tb testing.TB, name string, args ...string) *exec.Cmd {
 	tb.Helper()
 	return exec.CommandContext(tb.Context(), tool(tb, name, "python/bin/"+name), args...)
