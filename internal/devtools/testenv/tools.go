@@ -110,6 +110,22 @@ func SmolLM2(tb testing.TB) string {
 	return filepath.Dir(tool(tb, "SmolLM2", "models/HuggingFaceTB/SmolLM2-135M-Instruct/model.safetensors"))
 }
 
+// MiniLM returns the folder with onnx/model.onnx, vocab.txt and tokenizer.json of
+// Xenova/all-MiniLM-L6-v2. A test that uses it is a long check.
+func MiniLM(tb testing.TB) string {
+	tb.Helper()
+	RequireFull(tb)
+	return filepath.Dir(tool(tb, "MiniLM", "models/Xenova/all-MiniLM-L6-v2/tokenizer.json"))
+}
+
+// ResNet18 returns the path of the safetensors of timm/resnet18.a1_in1k. A test that
+// uses it is a long check.
+func ResNet18(tb testing.TB) string {
+	tb.Helper()
+	RequireFull(tb)
+	return tool(tb, "ResNet-18", "models/timm/resnet18.a1_in1k/model.safetensors")
+}
+
 // IREE returns a command that runs a tool of IREE 3.14's compiler or runtime,
 // such as "iree-compile", with args.
 func IREE(tb testing.TB, name string, args ...string) *exec.Cmd {
@@ -140,5 +156,26 @@ func Triton(tb testing.TB, args ...string) *exec.Cmd {
 	tool(tb, "Triton", "python/lib/python3.13/site-packages/triton")
 	cmd := NumPy(tb, args...)
 	cmd.Env = append(cmd.Env, "TRITON_CACHE_DIR="+filepath.Join(toolsDir(tb), "objects", "triton"))
+	return cmd
+}
+
+// ONNXRuntime returns a command that runs a Python that has ONNX Runtime, NumPy and
+// Hugging Face's tokenizers with args. A test that uses it is a long check.
+func ONNXRuntime(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	RequireFull(tb)
+	tool(tb, "ONNX Runtime", "python/lib/python3.13/site-packages/onnxruntime")
+	tool(tb, "tokenizers", "python/lib/python3.13/site-packages/tokenizers")
+	return NumPy(tb, args...)
+}
+
+// PyTorch returns a command that runs a Python that has PyTorch, timm and
+// iree-turbine with args. A test that uses it is a long check.
+func PyTorch(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	RequireFull(tb)
+	tool(tb, "iree-turbine", "pytorch/lib/python3.13/site-packages/iree/turbine")
+	cmd := exec.CommandContext(tb.Context(), tool(tb, "PyTorch", "pytorch/bin/python"), args...)
+	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1")
 	return cmd
 }
