@@ -7,7 +7,8 @@
 //
 // LIST holds targets as KIND:CHIP, separated by commas: hip:gfx942, amdgpu:gfx1100,
 // cuda:sm_60, and for any CPU of an architecture local:x86_64 or local:aarch64. One
-// file holds the code of them all. A program that has no kernels needs no targets.
+// file holds the code of them all, but a program cannot tell two chips of hip or of
+// cuda apart, and takes the first. One that has no kernels needs no targets.
 // FILE is the output, where {name} stands for the source's path without .mlir.
 //
 //	//go:generate go run ../internal/devtools/programgen -targets hip:gfx942,local:x86_64 add.mlir sub.mlir

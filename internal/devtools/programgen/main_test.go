@@ -1,8 +1,10 @@
 package main
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,17 +35,17 @@ func generate(t *testing.T, source string, args ...string) (dir, program string,
 }
 
 func TestOneFileServesEveryTarget(t *testing.T) {
-	args := []string{"-targets", "hip:gfx942,hip:gfx1100,local:aarch64"}
+	args := []string{"-targets", "amdgpu:gfx942,amdgpu:gfx1100,local:aarch64"}
 	dir, program, err := generate(t, double, args...)
 	require.NoError(t, err)
-	for _, want := range []string{"amdhsa--gfx942", "amdhsa--gfx1100", "embedded-elf-arm_64", "p.mlir"} {
-		assert.Contains(t, program, want)
+	for _, want := range []string{"amdhsa-unknown-gfx942", "amdhsa-unknown-gfx1100", "embedded-elf-arm_64", "p.mlir"} {
+		assert.Positive(t, strings.Count(program, want), want)
 	}
-	assert.NotContains(t, program, dir)
+	assert.Zero(t, strings.Count(program, dir), dir)
 
 	_, again, err := generate(t, double, args...)
 	require.NoError(t, err)
-	assert.Equal(t, []byte(program), []byte(again), "another folder gives the same bytes")
+	assert.Equal(t, sha256.Sum256([]byte(program)), sha256.Sum256([]byte(again)), "another folder gives the same bytes")
 }
 
 func TestCompileErrorNamesTheLine(t *testing.T) {
