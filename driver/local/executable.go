@@ -21,8 +21,9 @@ type executable struct {
 }
 
 type function struct {
-	info hal.FunctionInfo
-	run  func(*hal.Workgroup)
+	info      hal.FunctionInfo
+	run       func(*hal.Workgroup)
+	runGroups func(*hal.Workgroup, int) error
 }
 
 func (f *function) Info() hal.FunctionInfo { return f.info }
@@ -51,8 +52,11 @@ func (*device) Load(_ context.Context, src hal.Source) (hal.Executable, error) {
 }
 
 func newFunction(k hal.GoKernel) (*function, error) {
-	if k.Run == nil {
+	if k.Run == nil && k.RunGroups == nil {
 		return nil, fmt.Errorf("%w: Run is nil", hal.ErrInvalidArgument)
+	}
+	if k.Run != nil && k.RunGroups != nil {
+		return nil, fmt.Errorf("%w: it has both Run and RunGroups", hal.ErrInvalidArgument)
 	}
 	if k.SharedBytes > limits.SharedBytes {
 		return nil, fmt.Errorf("%w: %d bytes of shared memory, and the limit is %d", hal.ErrOutOfRange, k.SharedBytes, limits.SharedBytes)
@@ -71,7 +75,7 @@ func newFunction(k hal.GoKernel) (*function, error) {
 		}
 		info.ArgumentBytes = p.Offset + p.Size
 	}
-	return &function{info: info, run: k.Run}, nil
+	return &function{info: info, run: k.Run, runGroups: k.RunGroups}, nil
 }
 
 func checkGroupSize(size [3]uint32) error {

@@ -9,8 +9,13 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-// batchesPerCore trades the cost of claiming work against uneven ends.
-const batchesPerCore = 64
+const (
+	// batchesPerCore trades the cost of claiming work against uneven ends.
+	batchesPerCore = 64
+	// maxBatch bounds the workgroups of one call of [hal.GoKernel.RunGroups],
+	// which neither a failure nor closing can cut short.
+	maxBatch = 4096
+)
 
 // stopReason is why the rest of a submission is skipped.
 type stopReason struct{ cause error }
@@ -80,7 +85,7 @@ func (p *phase) prepare(t *task, c *hal.Command, table []hal.Range) (err error) 
 	} else if t.units, err = t.transfer.prepare(c, p.memory, table); err != nil {
 		err = fmt.Errorf("%v: %w", c.Op, err)
 	}
-	t.batch = max(1, t.units/uint64(len(p.workers)*batchesPerCore))
+	t.batch = min(max(1, t.units/uint64(len(p.workers)*batchesPerCore)), maxBatch)
 	t.claimed.Store(0)
 	return err
 }
@@ -117,10 +122,10 @@ func (p *phase) work(w *worker) bool {
 				p.recruit()
 			}
 			current = t
-			if t.command.Op == hal.OpDispatch {
-				w.runGroups(&t.dispatch, first, end, &p.stop)
-			} else {
+			if t.command.Op != hal.OpDispatch {
 				t.transfer.run(t.command, first, end)
+			} else if err := w.runGroups(&t.dispatch, first, end, &p.stop); err != nil {
+				p.fail(err)
 			}
 			current = nil
 		}

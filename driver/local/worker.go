@@ -1,6 +1,7 @@
 package local
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
@@ -24,13 +25,20 @@ type worker struct {
 }
 
 // runGroups calls d's kernel for a range of workgroups, numbered with x fastest.
-func (w *worker) runGroups(d *dispatch, first, end uint64, stop *atomic.Pointer[stopReason]) {
+func (w *worker) runGroups(d *dispatch, first, end uint64, stop *atomic.Pointer[stopReason]) error {
 	if w.bound != d {
 		w.bind(d)
 	}
 	run, count := d.function.run, d.launch.Groups
 	x, row := uint32(first%uint64(count[0])), first/uint64(count[0])
 	y, z := uint32(row%uint64(count[1])), uint32(row/uint64(count[1]))
+	if run == nil {
+		w.id, w.group.ID = [3]uint32{x, y, z}, [3]uint32{x, y, z}
+		if err := d.function.runGroups(&w.group, int(end-first)); err != nil {
+			return fmt.Errorf("kernel %q: %w", d.function.info.Name, err)
+		}
+		return nil
+	}
 	for n := end - first; n > 0 && stop.Load() == nil; n-- {
 		w.id[0], w.id[1], w.id[2] = x, y, z
 		w.group.ID[0], w.group.ID[1], w.group.ID[2] = x, y, z
@@ -42,6 +50,7 @@ func (w *worker) runGroups(d *dispatch, first, end uint64, stop *atomic.Pointer[
 			y, z = 0, z+1
 		}
 	}
+	return nil
 }
 
 func (w *worker) bind(d *dispatch) {
