@@ -9,12 +9,16 @@ import (
 // shape lists the slots of a flatbuffer table that are read, from slot 0 on.
 type shape []slot
 
-// slot is a value of size bytes in the table, or else the offset of a vector whose
-// elements have element bytes. If tables is not nil, they are offsets of such tables.
-// The zero slot is one that is not read.
+// slot describes a field of a table. The zero slot is one that is not read.
 type slot struct {
+	// size is that of a value in the table itself. Or else the field is the offset of a
+	// vector, and element is the size of its elements.
 	size, element uint64
-	tables        shape
+	// tables, if not nil, says that the value or each element is the offset of such a table.
+	tables shape
+	// unions, if not nil, says that each element is the offset of one of these tables. The
+	// slot before is a vector of bytes that says which. A nil shape is not read.
+	unions []shape
 }
 
 const (
@@ -30,17 +34,21 @@ var (
 	uint64sSlot = slot{element: 8}
 )
 
+func tableSlot(of shape) slot { return slot{size: offsetSize, tables: of} }
+
 func tablesSlot(of shape) slot { return slot{element: offsetSize, tables: of} }
+
+func unionsSlot(of ...shape) slot { return slot{element: offsetSize, unions: of} }
 
 // verifier checks that every offset that generated accessors follow stays inside a
 // flatbuffer, which Go's library does not. The buffer is smaller than 2 GiB.
 type verifier struct {
-	data   []byte
-	tables uint64
+	data              []byte
+	tables, maxTables uint64
 }
 
 func verifyFlatbuffer(data []byte, root shape) error {
-	v := verifier{data: data}
+	v := verifier{data: data, maxTables: maxTables}
 	return v.table(0, root)
 }
 
@@ -71,7 +79,7 @@ func (v *verifier) follow(at uint64, what string) (to, word uint64, err error) {
 func (v *verifier) table(ref uint64, slots shape) error {
 	const vtableHeaderSize = 4
 	v.tables++
-	if err := input.Limit("the number of a flatbuffer's tables", v.tables, maxTables); err != nil {
+	if err := input.Limit("the number of a flatbuffer's tables", v.tables, v.maxTables); err != nil {
 		return err
 	}
 	table, distance, err := v.follow(ref, "table")
@@ -89,30 +97,54 @@ func (v *verifier) table(ref uint64, slots shape) error {
 	if err := v.need(vtable, vtableSize, "vtable"); err != nil {
 		return err
 	}
+	var before []byte // the vector in the slot before, if any
 	for i, s := range slots[:min(len(slots), int(vtableSize-vtableHeaderSize)/2)] {
-		if offset := v.uint16(vtable + vtableHeaderSize + 2*uint64(i)); offset != 0 && s.size+s.element != 0 {
-			if err := v.field(table+offset, s); err != nil {
-				return err
-			}
+		offset := v.uint16(vtable + vtableHeaderSize + 2*uint64(i))
+		if offset == 0 || s.size+s.element == 0 {
+			before = nil
+		} else if before, err = v.field(table+offset, s, before); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (v *verifier) field(at uint64, s slot) error {
-	if s.element == 0 {
-		return v.need(at, s.size, "field")
+// field checks the field at the given place, and returns its elements if it is a vector.
+func (v *verifier) field(at uint64, s slot, kinds []byte) ([]byte, error) {
+	switch {
+	case s.element == 0 && s.tables == nil:
+		return nil, v.need(at, s.size, "field")
+	case s.element == 0:
+		return nil, v.table(at, s.tables)
 	}
 	vector, length, err := v.follow(at, "vector")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	first := vector + offsetSize
-	if err := v.need(first, length*s.element, "vector"); err != nil || s.tables == nil {
-		return err
+	if err := v.need(first, length*s.element, "vector"); err != nil {
+		return nil, err
 	}
-	for i := range length {
-		if err := v.table(first+i*offsetSize, s.tables); err != nil {
+	switch {
+	case s.tables != nil:
+		for i := uint64(0); i < length && err == nil; i++ {
+			err = v.table(first+i*offsetSize, s.tables)
+		}
+	case s.unions != nil:
+		err = v.unions(first, length, kinds, s.unions)
+	}
+	return v.data[first:][:length*s.element], err
+}
+
+func (v *verifier) unions(first, length uint64, kinds []byte, shapes []shape) error {
+	if length != uint64(len(kinds)) {
+		return input.Damaged("a flatbuffer has %d unions, and the kinds of %d", length, len(kinds))
+	}
+	for i, kind := range kinds {
+		if int(kind) >= len(shapes) || shapes[kind] == nil {
+			continue
+		}
+		if err := v.table(first+uint64(i)*offsetSize, shapes[kind]); err != nil {
 			return err
 		}
 	}

@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"github.com/gohal/gohal/internal/base/input"
 )
 
 const (
 	zipMagic = "PK\x03\x04"
-	// programName is the member of a .vmfb that holds the VM program, which is not read.
+	// programName is the member of a .vmfb that holds the VM program.
 	programName = "module.fb"
 )
 
@@ -25,37 +26,43 @@ func IsModule(head []byte) bool { return bytes.HasPrefix(head, []byte(zipMagic))
 // Members lists what the .vmfb in r holds beside its VM program, in the file's order.
 // The members together are no larger than the file, so reading them all takes bounded time.
 func Members(r *io.SectionReader) ([]Member, error) {
-	head, err := input.Head(r, uint64(len(zipMagic)))
+	members, err := openZIP(r)
 	if err != nil {
 		return nil, err
 	}
-	open := openProgram
-	if string(head) == zipMagic {
-		open = openZIP
+	if members != nil {
+		members = slices.DeleteFunc(members, func(m Member) bool { return m.Name == programName })
+		return members, checkDisjoint(r, members)
 	}
-	members, err := open(r)
+	program, err := readProgram(r, 0, segmentsShape)
 	if err != nil {
 		return nil, err
 	}
+	return program.Rodata, nil
+}
+
+func checkDisjoint(r *io.SectionReader, members []Member) error {
 	unclaimed := r.Size()
 	for _, m := range members {
 		if unclaimed -= m.Data.Size(); unclaimed < 0 {
-			return nil, input.Damaged("member %.200q of the .vmfb overlaps another", m.Name)
+			return input.Damaged("member %.200q of the .vmfb overlaps another", m.Name)
 		}
 	}
-	return members, nil
+	return nil
 }
 
+// openZIP lists all the members of r. The list is nil only if r is no ZIP archive.
 func openZIP(r *io.SectionReader) ([]Member, error) {
+	head, err := input.Head(r, uint64(len(zipMagic)))
+	if err != nil || string(head) != zipMagic {
+		return nil, err
+	}
 	archive, err := zip.NewReader(r, r.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is extracted
 		return nil, input.Damaged("reading the .vmfb: %w", err)
 	}
-	var members []Member
+	members := make([]Member, 0, len(archive.File))
 	for _, file := range archive.File {
-		if file.Name == programName {
-			continue
-		}
 		member, err := zipMember(r, file)
 		if err != nil {
 			return nil, fmt.Errorf("member %.200q: %w", file.Name, err)
@@ -84,7 +91,32 @@ type Member struct {
 	// Data reads the member in place.
 	Data *io.SectionReader
 
-	crc uint32
+	crc      uint32
+	embedded []byte // the content, if it lies in a program that has been read
+}
+
+// offset returns where m starts in the file.
+func (m Member) offset() int64 {
+	_, offset, _ := m.Data.Outer()
+	return offset
+}
+
+// Embedded returns the content of a member that is in memory already, as a part of
+// its program, and otherwise nil. The caller must not change it.
+func (m Member) Embedded() []byte { return m.embedded }
+
+// ReadAll reads the whole member, and compares it with the archive's sum if there is one.
+func (m Member) ReadAll() ([]byte, error) {
+	data, err := input.Read(m.Data, 0, input.Size(m.Data), m.Name)
+	if err != nil {
+		return nil, err
+	}
+	if m.crc != 0 {
+		if err := m.compare(crc32.ChecksumIEEE(data)); err != nil {
+			return nil, fmt.Errorf("member %.200q: %w", m.Name, err)
+		}
+	}
+	return data, nil
 }
 
 // CheckCRC reads the whole member and compares it with the archive's sum. [Members] leaves
@@ -97,8 +129,12 @@ func (m Member) CheckCRC() error {
 	if _, err := io.Copy(sum, io.NewSectionReader(m.Data, 0, m.Data.Size())); err != nil {
 		return fmt.Errorf("reading it: %w", err)
 	}
-	if sum.Sum32() != m.crc {
-		return input.Damaged("its CRC is %#x, and the archive says %#x", sum.Sum32(), m.crc)
+	return m.compare(sum.Sum32())
+}
+
+func (m Member) compare(crc uint32) error {
+	if crc != m.crc {
+		return input.Damaged("its CRC is %#x, and the archive says %#x", crc, m.crc)
 	}
 	return nil
 }
