@@ -82,7 +82,16 @@ func (b *Buffer) ReadOnly() *Buffer {
 // IsReadOnly reports whether b is a read-only view or import.
 func (b *Buffer) IsReadOnly() bool { return b != nil && seal.Open(b).ReadOnly }
 
-// Close closes an allocation and all views of it. The memory is freed when the
-// work, lists, mappings and exports that use it have ended. Closing a view
-// closes only that view. Close is safe twice.
+// Retain returns a view of all of b that is one more owner of the allocation, so
+// that parts of a program can close it independently. The caller closes the
+// result. A Dealloca closes the allocation for all of its owners.
+func (b *Buffer) Retain() (*Buffer, error) {
+	owner, err := seal.Open(b).Retain()
+	return seal.As[Buffer](owner), err
+}
+
+// Close closes an allocation and all views of it, unless [Buffer.Retain] gave it
+// another owner that is still open. The memory is freed when the work, lists,
+// mappings and exports that use it have ended. Closing a subspan closes only that
+// view. Close is safe twice.
 func (b *Buffer) Close() error { return seal.Open(b).Close() }

@@ -67,6 +67,10 @@ func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err err
 	if m == nil {
 		return nil, 0, fmt.Errorf("the address %#x is %w in any open buffer of this device", address, hal.ErrNotFound)
 	}
+	if m.Whole.Check() != nil {
+		// Only retained views keep it open, and those are not this caller's to close.
+		return seal.As[buffer.Buffer](&core.Buffer{Span: m.Whole.Span, ReadOnly: m.Whole.ReadOnly}), offset, nil
+	}
 	return owner(m), offset, nil
 }
 

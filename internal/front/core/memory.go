@@ -24,7 +24,7 @@ const (
 // Memory is one allocation or import, as the application sees it.
 type Memory struct {
 	Resource
-	// Whole is the buffer that owns the memory.
+	// Whole is the first buffer to own the memory.
 	Whole Buffer
 	Name  string
 	// AccessibleBy has a bit for each GPU that can access the memory.
@@ -37,6 +37,8 @@ type Memory struct {
 	Imported bool
 	// user is the only queue that has used transient memory, or a special [QueueID].
 	user atomic.Int32
+	// otherOwners counts the open buffers that own the memory, less one.
+	otherOwners atomic.Int32
 
 	// Base is where the memory lies. It is set once. For transient memory, read it
 	// only after Use or CheckAllocated has succeeded.
@@ -180,7 +182,9 @@ func (s Span) Bytes() []byte {
 type Buffer struct {
 	Span
 	ReadOnly bool
-	// closed is set for a subspan that was closed by itself.
+	// retained is set for an owner other than the memory's Whole.
+	retained bool
+	// closed is set once this buffer is closed. Its memory may have other owners.
 	closed atomic.Bool
 }
 
@@ -199,19 +203,43 @@ func (b *Buffer) Check() error {
 	case b.Memory.Closed():
 		return b.Memory.ClosedError()
 	case b.closed.Load():
-		return fmt.Errorf("this subspan of %v is %w", b.Memory, hal.ErrClosed)
+		return fmt.Errorf("this view of %v is %w", b.Memory, hal.ErrClosed)
 	}
 	return nil
 }
 
-// Close closes the memory if b owns it, and otherwise only b.
+// Retain returns a new owner of b's memory, with b's span.
+func (b *Buffer) Retain() (*Buffer, error) {
+	if err := b.Check(); err != nil {
+		return nil, err
+	}
+	m := b.Memory
+	if m.Placement == Slot {
+		return nil, m.CheckAllocated()
+	}
+	for {
+		others := m.otherOwners.Load()
+		if others < 0 {
+			return nil, m.ClosedError()
+		}
+		if m.otherOwners.CompareAndSwap(others, others+1) {
+			return &Buffer{Span: b.Span, ReadOnly: b.ReadOnly, retained: true}, nil
+		}
+	}
+}
+
+// Close closes b, and the memory too if b was its last owner.
 func (b *Buffer) Close() error {
 	if b == nil || b.Memory == nil {
 		return nil
 	}
-	if b == &b.Memory.Whole && b.Memory.Placement != Slot {
-		return b.Memory.Close()
+	m := b.Memory
+	owns := b.retained || b == &m.Whole && m.Placement != Slot
+	if wasClosed := b.closed.Swap(true); wasClosed || !owns {
+		return nil
 	}
-	b.closed.Store(true)
-	return nil
+	if others := m.otherOwners.Add(-1); others >= 0 {
+		return nil
+	}
+	return m.Close()
 }

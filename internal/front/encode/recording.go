@@ -101,8 +101,8 @@ func (b *Builder) Bind(r *Recording, slots int, slot func(int) *core.Buffer) err
 	for i := range r.entries {
 		entry := &r.entries[i]
 		if entry.Memory.Placement == core.Transient {
-			if err := entry.Memory.Whole.Check(); err != nil {
-				return err
+			if entry.Memory.Closed() {
+				return entry.Memory.ClosedError()
 			}
 			b.Use(entry.Memory.Whole.Span, entry.Mode)
 		} else if err := b.bindSlot(entry, slot(entry.Slot)); err != nil {
