@@ -28,7 +28,10 @@ type blits struct {
 }
 
 func (b *blits) load(p *primary) (err error) {
-	b.owner, err = p.load(hal.Source{Data: strings.NewReader(blitPTX), Size: int64(len(blitPTX))})
+	img, err := readImage(hal.Source{Data: strings.NewReader(blitPTX), Size: int64(len(blitPTX))})
+	if err == nil {
+		b.owner, err = p.load(img)
+	}
 	for name, f := range map[string]**function{"fill": &b.fill, "copy": &b.copy, "update": &b.update} {
 		if err == nil {
 			*f, err = b.owner.function(name)

@@ -48,7 +48,7 @@ func (d *device) Info() hal.DeviceInfo {
 // Accepts implements [hal.Device]. A target is accepted if its PTX runs here.
 func (d *device) Accepts(format string) bool {
 	format = strings.ToLower(format)
-	return slices.Contains([]string{hal.FormatPTX, "cubin", "fatbin"}, format) || runsOn(format, d.architecture)
+	return slices.Contains([]string{hal.FormatPTX, "cubin", "fatbin", "cuda-nvptx-fb"}, format) || runsOn(format, d.architecture)
 }
 
 // runsOn reports whether PTX for a target, such as sm_80 or sm_90a, runs on an architecture.

@@ -22,18 +22,21 @@ type executable struct {
 
 // Load implements [hal.Device].
 func (p *primary) Load(_ context.Context, src hal.Source) (hal.Executable, error) {
-	e, err := p.load(src)
+	img, err := readImage(src)
+	if err != nil {
+		return nil, err
+	}
+	if img.iree != nil {
+		return p.loadIREE(img.iree)
+	}
+	e, err := p.load(img)
 	if err != nil {
 		return nil, err
 	}
 	return e, nil
 }
 
-func (p *primary) load(src hal.Source) (*executable, error) {
-	img, err := readImage(src)
-	if err != nil {
-		return nil, err
-	}
+func (p *primary) load(img image) (*executable, error) {
 	if img.ptx != nil && strings.HasPrefix(img.ptx.target, "sm_") && !runsOn(img.ptx.target, p.architecture) {
 		return nil, fmt.Errorf("%w: the PTX is for %s, and the GPU is %s", hal.ErrIncompatible, img.ptx.target, p.info.Target)
 	}
@@ -42,7 +45,7 @@ func (p *primary) load(src hal.Source) (*executable, error) {
 	defer unpin()
 	options, values := []int32{jitErrorLog, jitErrorLogBytes}, []uintptr{logAddress, uintptr(len(log))}
 	var module uintptr
-	err = p.call(&p.api.moduleLoadDataEx, ffi.Ref(&module), ffi.Slice(img.code), ffi.Int(len(options)), ffi.Slice(options), ffi.Slice(values))
+	err := p.call(&p.api.moduleLoadDataEx, ffi.Ref(&module), ffi.Slice(img.code), ffi.Int(len(options)), ffi.Slice(options), ffi.Slice(values))
 	switch complaint := strings.TrimSpace(untilZero(log)); {
 	case err == nil:
 		return &executable{primary: p, module: module, image: img}, nil
@@ -90,6 +93,8 @@ type function struct {
 	primary *primary
 	handle  uintptr
 	info    hal.FunctionInfo
+	// ownDynamicShared is the part of info.SharedBytes that each launch must ask for.
+	ownDynamicShared uint32
 }
 
 // Info implements [hal.Function].

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
 const (
@@ -25,6 +26,8 @@ type image struct {
 	code []byte
 	// ptx is nil for a binary format.
 	ptx *ptx
+	// iree is set, and nothing else, for an executable of IREE's.
+	iree []ireeModule
 }
 
 // readImage tells the formats apart. CUDA is given no length and trusts the
@@ -47,6 +50,11 @@ func readImage(src hal.Source) (image, error) {
 		err = checkCubin(data)
 	case starts(fatbinMagic):
 		err = checkFatbin(data)
+	case vmfb.IsCDA1(data):
+		modules, err := readIREE(data)
+		return image{iree: modules}, err
+	case vmfb.IsModule(data):
+		err = fmt.Errorf("%w: the file is a whole IREE program; load it with package program", hal.ErrIncompatible)
 	case starts("__CLANG_OFFLOAD_BUNDLE__"), starts("CCOB"):
 		err = fmt.Errorf("%w: the file is an offload bundle; this device takes PTX, cubins and fatbins", hal.ErrIncompatible)
 	default:

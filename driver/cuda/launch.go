@@ -57,7 +57,7 @@ func (l *launch) set(b *blits, c *hal.Command, part int, table []hal.Range) erro
 
 func (l *launch) dispatch(f *function, c *hal.Command, table []hal.Range) {
 	l.begin(f)
-	l.node.Groups, l.node.Size, l.node.SharedBytes = c.Launch.Groups, c.Launch.Size, c.Launch.SharedBytes
+	l.node.Groups, l.node.Size, l.node.SharedBytes = c.Launch.Groups, c.Launch.Size, f.ownDynamicShared+c.Launch.SharedBytes
 	copy(l.args, c.Data)
 	for i := range c.Bindings {
 		binding := &c.Bindings[i]

@@ -15,7 +15,7 @@ type multiprocessor struct{ waves, groups, registers int }
 func (f *function) Occupancy(groupItems, sharedBytes uint32) (hal.Occupancy, error) {
 	p := f.primary
 	var groups int32
-	if err := p.call(&p.api.occupancy, ffi.Ref(&groups), ffi.Int(f.handle), ffi.Int(groupItems), ffi.Int(sharedBytes)); err != nil {
+	if err := p.call(&p.api.occupancy, ffi.Ref(&groups), ffi.Int(f.handle), ffi.Int(groupItems), ffi.Int(f.ownDynamicShared+sharedBytes)); err != nil {
 		return hal.Occupancy{}, err
 	}
 	return p.unit.explain(&f.info, int(groupItems), int(groups)), nil

@@ -12,6 +12,7 @@ import (
 const (
 	amd1Magic = "AMD1"
 	hip1Magic = "HIP1"
+	cda1Magic = "CDA1"
 )
 
 // The shapes of the schemas in package ireefb.
@@ -36,6 +37,9 @@ func IsAMD1(head []byte) bool { return hasHeader(head, amd1Magic) || hasIdentifi
 // IsHIP1 is [IsAMD1] for IREE's hip target.
 func IsHIP1(head []byte) bool { return hasHeader(head, hip1Magic) || hasIdentifier(head, hip1Magic) }
 
+// IsCDA1 is [IsAMD1] for IREE's cuda target.
+func IsCDA1(head []byte) bool { return hasHeader(head, cda1Magic) || hasIdentifier(head, cda1Magic) }
+
 func hasHeader(head []byte, magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 
 // hasIdentifier looks where a flatbuffer has its magic: after the offset of its root.
@@ -46,7 +50,7 @@ func hasIdentifier(head []byte, magic string) bool {
 // SkipHeader returns the flatbuffer of the executable in r, which may or may not have a header.
 func SkipHeader(r *io.SectionReader) (*io.SectionReader, error) {
 	head, err := input.Head(r, uint64(len(amd1Magic)))
-	if err != nil || !hasHeader(head, amd1Magic) && !hasHeader(head, hip1Magic) {
+	if err != nil || !hasHeader(head, amd1Magic) && !hasHeader(head, hip1Magic) && !hasHeader(head, cda1Magic) {
 		return r, err
 	}
 	header, err := input.Record[executableHeader](r, 0, "the IREE executable's header")
@@ -71,6 +75,14 @@ func VerifyAMD1(data []byte) (*ireefb.AMDExecutable, error) {
 // VerifyHIP1 is [VerifyAMD1] for IREE's hip target.
 func VerifyHIP1(data []byte) (*ireefb.HIPExecutable, error) {
 	if err := verifyExecutable(data, hip1Magic, hip1Shape); err != nil {
+		return nil, err
+	}
+	return ireefb.GetRootAsHIPExecutable(data, 0), nil
+}
+
+// VerifyCDA1 is [VerifyAMD1] for IREE's cuda target, which has the layout of hip's with PTX for modules.
+func VerifyCDA1(data []byte) (*ireefb.HIPExecutable, error) {
+	if err := verifyExecutable(data, cda1Magic, hip1Shape); err != nil {
 		return nil, err
 	}
 	return ireefb.GetRootAsHIPExecutable(data, 0), nil
