@@ -1,0 +1,195 @@
+package program
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/iree/vm"
+	"github.com/gohal/gohal/program/internal/halmodule"
+	"github.com/gohal/gohal/program/internal/hostcode"
+)
+
+// Device is a device that a program runs on.
+type Device struct {
+	// Name is the program's own, such as "__device_0".
+	Name string `json:"name"`
+	// GPU is the index of the GPU that it takes.
+	GPU int `json:"gpu"`
+	// Targets holds what the device may be. Any one will do.
+	Targets []Target `json:"targets"`
+}
+
+// Target is a kind of device, and code that a program has for it.
+type Target struct {
+	// Kind is IREE's: "hip", "amdgpu", "cuda" or "local", or one that gohal does not run.
+	Kind string `json:"kind"`
+	// Format is that of the executables, such as "rocm-hsaco-fb".
+	Format string `json:"format"`
+	// Chip is the processor, such as "gfx942", "sm_80" or "znver4", if the file says.
+	Chip string `json:"chip"`
+}
+
+// A file states its devices in one place only: the errors of its initializer, which
+// quote the attributes that it was compiled with.
+var (
+	deviceNotFound  = regexp.MustCompile("^HAL device `([^`]*)` not found or unavailable: ")
+	targetAttribute = regexp.MustCompile(`(#hal\.device\.target<|#hal\.executable\.target<"[^"]*", |\b(?:arch|cpu|cpu_features|ordinal) = )"?([^" ]*)`)
+)
+
+// deviceNeeds is a [Device], with the features that each of its targets assumes of a CPU.
+type deviceNeeds struct {
+	Device
+	cpuFeatures map[Target]string
+}
+
+func (m *module) needs() (all []deviceNeeds) {
+	for _, message := range m.FailureMessages() {
+		name := deviceNotFound.FindStringSubmatch(message)
+		if name != nil && !slices.ContainsFunc(all, func(d deviceNeeds) bool { return d.Name == name[1] }) {
+			all = append(all, parseNeeds(name[1], message))
+		}
+	}
+	return all
+}
+
+func parseNeeds(name, message string) deviceNeeds {
+	d := deviceNeeds{Device: Device{Name: name, Targets: []Target{}}, cpuFeatures: make(map[Target]string)}
+	kind, target := "", new(Target)
+	for _, match := range targetAttribute.FindAllStringSubmatch(message, -1) {
+		switch key, value := match[1], match[2]; key {
+		case "#hal.device.target<":
+			kind = value
+		case "ordinal = ":
+			d.GPU, _ = strconv.Atoi(value)
+		case "arch = ", "cpu = ":
+			target.Chip = value
+		case "cpu_features = ":
+			d.cpuFeatures[*target] = value
+		default:
+			d.Targets = append(d.Targets, Target{Kind: kind, Format: value})
+			target = &d.Targets[len(d.Targets)-1]
+		}
+	}
+	return d
+}
+
+func (m *module) devices() []Device {
+	devices := []Device{}
+	for _, d := range m.needs() {
+		devices = append(devices, d.Device)
+	}
+	return devices
+}
+
+// CompileFlags returns the flags with which iree-compile makes a program for the
+// first GPU of a device. Those for the CPU use all features of this machine's.
+func CompileFlags(dev *device.Device) ([]string, error) {
+	if dev == nil {
+		return nil, fmt.Errorf("compile flags: %w: the device is nil", hal.ErrInvalidArgument)
+	}
+	if dev.Accepts(hal.FormatHSACO) {
+		chip, _, _ := strings.Cut(dev.Info().GPUs[0].Target, ":")
+		return []string{"--iree-hal-target-device=hip", "--iree-rocm-target=" + chip}, nil
+	}
+	// IREE knows only some of NVIDIA's chips, and PTX runs on later ones too.
+	for _, chip := range []string{"sm_80", "sm_75", "sm_70", "sm_60"} {
+		if dev.Accepts(chip) {
+			return []string{"--iree-hal-target-device=cuda", "--iree-cuda-target=" + chip}, nil
+		}
+	}
+	if dev.Accepts(hal.FormatGo) {
+		return []string{"--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"}, nil
+	}
+	if err := dev.Err(); err != nil {
+		return nil, fmt.Errorf("compile flags: %w", err)
+	}
+	return nil, &hal.UnsupportedError{Feature: "compiling a program for " + dev.Info().ID}
+}
+
+// recompile says how to get a file for a device.
+func recompile(dev *device.Device) string {
+	flags, err := CompileFlags(dev)
+	if err != nil {
+		return "IREE has no target for it"
+	}
+	return "compile it with " + strings.Join(flags, " ")
+}
+
+// checkCPUFeatures refuses code that would end the process with an illegal instruction.
+func checkCPUFeatures(dev *device.Device, m *module) error {
+	loader := hostcode.Registered()
+	if loader == nil || !dev.Accepts(hal.FormatGo) {
+		return nil
+	}
+	for _, d := range m.needs() {
+		// The program takes the first code of the right format, whatever that assumes.
+		i := slices.IndexFunc(d.Targets, func(t Target) bool { return t.Format == loader.Format() })
+		if i < 0 {
+			continue
+		}
+		if missing := missingFeatures(loader, d.cpuFeatures[d.Targets[i]]); len(missing) > 0 {
+			return fmt.Errorf("%s: %w: it is for a CPU with %s, which this one lacks; %s",
+				m.source, hal.ErrIncompatible, strings.Join(missing, ", "), recompile(dev))
+		}
+	}
+	return nil
+}
+
+// missingFeatures takes a list such as "+avx2,-sgx", in which later entries override earlier ones.
+func missingFeatures(loader hostcode.Loader, list string) []string {
+	missing := make(map[string]bool)
+	for feature := range strings.SplitSeq(list, ",") {
+		name := strings.TrimLeft(feature, "+-")
+		if has, known := loader.Feature(name); known && !has && !strings.HasPrefix(feature, "-") {
+			missing[name] = true
+		} else {
+			delete(missing, name)
+		}
+	}
+	return slices.Sorted(maps.Keys(missing))
+}
+
+// explainRefusal says what to do, if linking failed because the program does not suit the device.
+func (p *Program) explainRefusal(dev *device.Device, err error) error {
+	if refused, ok := errors.AsType[*halmodule.ExecutableError](err); ok && errors.Is(refused, hal.ErrIncompatible) {
+		return fmt.Errorf("%w; %s", refused, recompile(dev))
+	}
+	failure, ok := errors.AsType[*vm.Failure](err)
+	if !ok || !strings.HasPrefix(failure.Message, "HAL device `") {
+		return err
+	}
+	for _, m := range p.modules {
+		if slices.Contains(m.FailureMessages(), failure.Message) {
+			return fmt.Errorf("%s: %w: %s", m.source, hal.ErrIncompatible, mismatch(dev, m.devices(), p.host.Devices()))
+		}
+	}
+	return err
+}
+
+// mismatch says why a program found no device.
+func mismatch(dev *device.Device, needed []Device, available int) string {
+	var targets []string
+	gpus, hasHostCode := 1, false
+	for _, d := range needed {
+		gpus = max(gpus, d.GPU+1)
+		for _, t := range d.Targets {
+			targets = append(targets, fmt.Sprintf("%s (%s)", t.Kind, strings.TrimSpace(t.Chip+" "+t.Format)))
+			hasHostCode = hasHostCode || strings.HasPrefix(t.Format, "embedded-elf-")
+		}
+	}
+	slices.Sort(targets)
+	switch {
+	case gpus > available:
+		return fmt.Sprintf("it is for %d GPUs, and the device has %d; open a device of %d, or %s", gpus, available, gpus, recompile(dev))
+	case hasHostCode && dev.Accepts(hal.FormatGo) && hostcode.Registered() == nil:
+		return `its CPU code needs import _ "github.com/gohal/gohal/program/cpu", and Linux on x86-64 or arm64`
+	}
+	return fmt.Sprintf("it is for %s, and the device is %v; %s", strings.Join(slices.Compact(targets), " or "), dev, recompile(dev))
+}
