@@ -13,9 +13,10 @@ import (
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
-const double = `func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  %y = arith.addf %x, %x : tensor<4xf32>
-  return %y : tensor<4xf32>
+const twoKernels = `func.func @main(%x: tensor<4xf32>, %y: tensor<2xi32>) -> (tensor<4xf32>, tensor<2xi32>) {
+  %sum = arith.addf %x, %x : tensor<4xf32>
+  %product = arith.muli %y, %y : tensor<2xi32>
+  return %sum, %product : tensor<4xf32>, tensor<2xi32>
 }`
 
 // generate runs the tool on source in a new folder, and returns the folder and the program.
@@ -35,15 +36,15 @@ func generate(t *testing.T, source string, args ...string) (dir, program string,
 }
 
 func TestOneFileServesEveryTarget(t *testing.T) {
-	args := []string{"-targets", "amdgpu:gfx942,amdgpu:gfx1100,local:aarch64"}
-	dir, program, err := generate(t, double, args...)
+	args := []string{"-targets", "amdgpu:gfx1100,local:aarch64"}
+	dir, program, err := generate(t, twoKernels, args...)
 	require.NoError(t, err)
-	for _, want := range []string{"amdhsa-unknown-gfx942", "amdhsa-unknown-gfx1100", "embedded-elf-arm_64", "p.mlir"} {
-		assert.Positive(t, strings.Count(program, want), want)
-	}
+	assert.Equal(t, 2, strings.Count(program, "amdhsa-unknown-gfx1100"), "kernels for the GPU")
+	assert.Equal(t, 4, strings.Count(program, "\x7fELF"), "kernels in all")
+	assert.Positive(t, strings.Count(program, "p.mlir"))
 	assert.Zero(t, strings.Count(program, dir), dir)
 
-	_, again, err := generate(t, double, args...)
+	_, again, err := generate(t, twoKernels, args...)
 	require.NoError(t, err)
 	assert.Equal(t, sha256.Sum256([]byte(program)), sha256.Sum256([]byte(again)), "another folder gives the same bytes")
 }

@@ -60,6 +60,10 @@ func deviceFlags(ctx context.Context, targets []target, devices int) ([]string, 
 		}
 		flags[i] = fmt.Sprintf("--iree-hal-target-device=__device_%d=%s", i, strings.Join(choices, ","))
 	}
+	if len(kinds) > 1 {
+		// Linking several executables into one would keep the code of only one kind.
+		flags = append(flags, "--iree-hal-link-executables=false")
+	}
 	return flags, nil
 }
 
