@@ -17,10 +17,10 @@ import (
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
-// program is the path of a built halctl.
-type program string
+// builtTool is the path of a built halctl.
+type builtTool string
 
-func (p program) run(t *testing.T, env []string, args ...string) outcome {
+func (p builtTool) run(t *testing.T, env []string, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), string(p), args...)
@@ -31,7 +31,7 @@ func (p program) run(t *testing.T, env []string, args ...string) outcome {
 }
 
 func TestBuiltProgram(t *testing.T) {
-	p := program(filepath.Join(t.TempDir(), "halctl"))
+	p := builtTool(filepath.Join(t.TempDir(), "halctl"))
 	build := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", string(p), ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := build.CombinedOutput()
@@ -52,7 +52,7 @@ func TestBuiltProgram(t *testing.T) {
 	t.Run("interrupt", p.testInterrupt)
 }
 
-func (p program) testInterrupt(t *testing.T) {
+func (p builtTool) testInterrupt(t *testing.T) {
 	target := filepath.Join(t.TempDir(), "flag.npy")
 	cmd := exec.CommandContext(t.Context(), string(p), "-d", virtual, "run", kernels, "spin", "--groups", "1", "--group-size", "1", "out:1xu32:"+target)
 	cmd.Env = append(os.Environ(), "GOHAL_DEBUG=api")

@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/program"
 )
 
 // A shell shows no errors while it completes, so what cannot be listed is left out.
@@ -93,6 +94,22 @@ func offerFromFile(args []string, typed string, list func(*executable.Inspection
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	return offer(list(file), typed)
+}
+
+// completeFunction offers the functions of the last --module.
+func (f *moduleFlags) completeFunction(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(f.modules) == 0 {
+		return offer(nil, typed)
+	}
+	description, err := program.Inspect(executable.File(f.modules[len(f.modules)-1]))
+	if err != nil {
+		return offer(nil, typed)
+	}
+	var names []string
+	for _, function := range description.Functions {
+		names = append(names, function.Name)
+	}
+	return offer(names, typed)
 }
 
 // completeFlag says how a flag that cmd has is completed.

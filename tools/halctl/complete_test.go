@@ -22,7 +22,9 @@ func TestCompletionOffersURIsKeysAndKernels(t *testing.T) {
 		"inspect " + kernels + " --target gfx11": {"gfx1100", words},
 		"run " + kernels + " scale ex":           {"expect:", ":6"}, // with no space after it
 		"run " + kernels + " scale in:":          {files},
-		"inspect --kernel ":                      {words},
+		"run-module --module=../../program/testdata/types.vmfb --function s": {"scalars", "subtract", words},
+		"compile ":          {"onnx", "mlir", "mlirbc", ":8"}, // files of those kinds
+		"inspect --kernel ": {words},
 	} {
 		offered := halctl(t, append([]string{"__complete"}, strings.Split(line, " ")...)...).ok(t)
 		assert.Equal(t, want, strings.Fields(offered), line)

@@ -27,7 +27,7 @@ type inspectFlags struct {
 // listing prints files piece by piece, so that no more than one code object is in memory.
 type listing interface {
 	// A file is begin, its objects and end; or weights; or unreadable.
-	begin(path string, file *executable.Inspection)
+	begin(path string, file *codeFile)
 	object(o *executable.Object, problem error)
 	end(totals)
 	weights(*weightsReport)
@@ -55,7 +55,8 @@ type fileTotals struct {
 }
 
 const inspectHelp = `List the targets, kernels, arguments, resource use and occupancy of compiled code, and which
-kernels a device would refuse; or the tensors of a model's weights. It needs no device.
+kernels a device would refuse; or the tensors of a model's weights. For an IREE program it also
+lists the functions, and the devices and weights that they need. It needs no device itself.
 
 FILE is an AMDGPU code object, an offload bundle, a host library with HIP code, an IREE executable
 or module, a Triton kernel's .json or a folder of them; or safetensors, their index, an .irpa or a
@@ -65,7 +66,7 @@ func (t *tool) inspectCommand() *cobra.Command {
 	var f inspectFlags
 	cmd := &cobra.Command{
 		Use:   "inspect FILE...",
-		Short: "List the kernels of compiled code, or the tensors of weights",
+		Short: "List the kernels of compiled code, the functions of a program, or the tensors of weights",
 		Long:  inspectHelp,
 		Example: "  halctl inspect saxpy.hsaco\n  halctl inspect librocsparse.so --target gfx90a --kernel csrmv\n" +
 			"  halctl inspect kernels/ model.safetensors",
@@ -117,11 +118,13 @@ func (in *inspector) one(path string) (err error) {
 		return errors.Join(usageError{fmt.Errorf("%s holds weights, and the flags are about kernels", path)}, tensors.Close())
 	case tensors != nil:
 		return in.listWeights(path, tensors)
-	case !slices.ContainsFunc(code.Targets(), in.wants):
-		return errors.Join(fmt.Errorf("%s has no code for %s, only for %s", path, in.target, printable(strings.Join(code.Targets(), ", "))), code.Close())
+	case code.inspection == nil && in.selects():
+		return fmt.Errorf("%s has no code for an AMD GPU, which --target and --kernel choose from", path)
+	case in.target != "" && !slices.ContainsFunc(code.targets, in.wants):
+		return errors.Join(fmt.Errorf("%s has no code for %s, only for %s", path, in.target, printable(strings.Join(code.targets, ", "))), code.close())
 	}
 	sum, err := in.listCode(path, code)
-	if err == nil && sum.Objects == 0 {
+	if err == nil && sum.Objects == 0 && code.inspection != nil {
 		return fmt.Errorf("no kernel matches %q", in.kernel)
 	}
 	return err
@@ -169,10 +172,10 @@ func (in *inspector) listWeights(path string, file *weights.File) error {
 }
 
 // listCode lists a file, and closes it. The error is that of its first damaged object.
-func (in *inspector) listCode(path string, file *executable.Inspection) (sum totals, err error) {
-	defer func() { err = errors.Join(err, file.Close()) }()
+func (in *inspector) listCode(path string, file *codeFile) (sum totals, err error) {
+	defer func() { err = errors.Join(err, file.close()) }()
 	in.out.begin(path, file)
-	for o, problem := range file.Objects() {
+	for o, problem := range file.objects {
 		if stop := in.stopped(); stop != nil {
 			return sum, stop
 		}

@@ -14,10 +14,16 @@ type jsonListing struct {
 	separator string
 }
 
-func (l *jsonListing) begin(path string, file *executable.Inspection) {
+func (l *jsonListing) begin(path string, file *codeFile) {
 	l.put(`{"file":`, path)
-	l.put(`,"format":`, file.Format())
-	l.put(`,"targets":`, file.Targets())
+	l.put(`,"format":`, file.format)
+	l.put(`,"targets":`, file.targets)
+	if file.program != nil {
+		l.put(`,"program":`, file.program)
+	}
+	if file.programProblem != nil {
+		l.put(`,"program_problem":`, file.programProblem.Error())
+	}
 	fmt.Fprint(l.w, `,"objects":[`)
 	l.separator = ""
 }

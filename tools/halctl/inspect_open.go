@@ -8,13 +8,60 @@ import (
 
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/program"
 	"github.com/gohal/gohal/weights"
 )
 
+// programFormat is what an inspection calls a .vmfb.
+const programFormat = "iree-vmfb"
+
+// codeFile is a file of AMDGPU code, or an IREE program, or both.
+type codeFile struct {
+	format  string
+	targets []string
+	// inspection is nil for a program that has no AMDGPU code.
+	inspection *executable.Inspection
+	// A .vmfb has a program, or else the reason why that cannot be read.
+	program        *program.Description
+	programProblem error
+}
+
+func openCode(source executable.Source, isTriton bool) (*codeFile, error) {
+	inspection, err := executable.Inspect(source)
+	if errors.Is(err, hal.ErrIncompatible) && !isTriton {
+		description, programErr := program.Inspect(source)
+		if errors.Is(programErr, program.ErrNotProgram) {
+			return nil, err
+		}
+		return &codeFile{format: programFormat, targets: []string{}, program: description}, programErr
+	}
+	if err != nil {
+		return nil, err
+	}
+	file := &codeFile{format: inspection.Format(), targets: inspection.Targets(), inspection: inspection}
+	if file.format == programFormat { // One of another release of IREE still has kernels to list.
+		file.program, file.programProblem = program.Inspect(source)
+	}
+	return file, nil
+}
+
+func (f *codeFile) objects(yield func(executable.Object, error) bool) {
+	if f.inspection != nil {
+		f.inspection.Objects()(yield)
+	}
+}
+
+func (f *codeFile) close() error {
+	if f.inspection == nil {
+		return nil
+	}
+	return f.inspection.Close()
+}
+
 // openCodeOrWeights returns one of the two, or the error of whichever the path is more like.
-func openCodeOrWeights(path string) (*executable.Inspection, *weights.File, error) {
+func openCodeOrWeights(path string) (*codeFile, *weights.File, error) {
 	source, isTriton := sourceAt(path)
-	code, codeErr := executable.Inspect(source)
+	code, codeErr := openCode(source, isTriton)
 	if codeErr == nil {
 		return code, nil, nil
 	}

@@ -17,8 +17,18 @@ type textListing struct {
 	launch plannedLaunch
 }
 
-func (l textListing) begin(path string, file *executable.Inspection) {
-	fmt.Fprintf(l.w, "%s: %s for %s\n", printable(path), file.Format(), printable(strings.Join(file.Targets(), ", ")))
+func (l textListing) begin(path string, file *codeFile) {
+	code := "with no code for an AMD GPU"
+	if file.inspection != nil {
+		code = "for " + printable(strings.Join(file.targets, ", "))
+	}
+	fmt.Fprintf(l.w, "%s: %s %s\n", printable(path), file.format, code)
+	if file.program != nil {
+		printProgram(l.w, file.program)
+	}
+	if file.programProblem != nil {
+		fmt.Fprintf(l.w, "  the program cannot be run: %s\n", printable(file.programProblem.Error()))
+	}
 }
 
 func (l textListing) end(sum totals) {

@@ -1,11 +1,11 @@
-// Halctl lists, examines, tests and measures devices, and runs kernels on them.
+// Halctl lists, examines, tests and measures devices, and runs kernels and models on them.
 //
 // Usage:
 //
 //	halctl [-d URI] [--json] COMMAND
 //
-// The commands are devices, query, doctor, inspect, run, cts, bench, report and completion.
-// docs/halctl.md is the reference.
+// The commands are devices, query, doctor, inspect, run, compile, run-module, cts, bench, report
+// and completion. docs/halctl.md is the reference.
 package main
 
 import (

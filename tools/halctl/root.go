@@ -61,7 +61,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (t *tool) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "halctl",
-		Short: "List, examine, test and measure devices, and run kernels on them",
+		Short: "List, examine, test and measure devices, and run kernels and models on them",
 		Example: `  halctl devices
   halctl -d vgpu://gfx942 cts
   halctl run saxpy.hsaco saxpy --groups 4 --group-size 64 f32:2 in:x.npy inout:y.npy:out.npy`,
@@ -84,7 +84,8 @@ func (t *tool) rootCommand() *cobra.Command {
 		fmt.Fprint(t.stderr, cmd.UsageString(), "\n")
 		return errors.New("a command is needed")
 	}
-	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(), t.ctsCommand(), t.benchCommand(), t.reportCommand())
+	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(),
+		t.compileCommand(), t.runModuleCommand(), t.ctsCommand(), t.benchCommand(), t.reportCommand())
 	addCobrasCommands(root)
 	return root
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -148,4 +149,18 @@ func TestLostWorkIsCaught(t *testing.T) {
 func TestTheFigureIsTheMedianOfAnItem(t *testing.T) {
 	got := summarize([]time.Duration{9000, 1000, 2000}, 100)
 	assert.Equal(t, Result{NS: 20, MinNS: 10, Batches: 3, Items: 100}, got)
+}
+
+func TestTimeCallsGivesTheMedianAndTheMean(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The first call warms up, and the last passes the limit.
+		times := []time.Duration{500, 10, 30, 20, 40, 900}
+		got, err := TimeCalls(1000, func() error {
+			time.Sleep(times[0])
+			times = times[1:]
+			return nil
+		})
+		require.NoError(t, err)
+		assert.Equal(t, Calls{Median: 30, Mean: 200, Least: 10, Count: 5}, got)
+	})
 }

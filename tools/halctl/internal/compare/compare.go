@@ -107,13 +107,32 @@ type Difference struct {
 // number of its type that is nearest to the reference. NaN matches only NaN, and
 // an infinity only itself.
 func (r *Reference) Compare(got element.Array, before []byte, tolerance Tolerance) (Result, error) {
+	if !element.IsInexact(got.Type) {
+		return r.compare(got, before, Tolerance{}, integers)
+	}
+	return r.compare(got, before, tolerance, tolerance.floats)
+}
+
+// CompareBits requires each element to have the bits of a reference of its own type.
+// So zeros of different signs differ, as do NaNs with different payloads.
+func (r *Reference) CompareBits(got element.Array) (Result, error) {
+	measure := Tolerance{}.floats
+	if !element.IsInexact(got.Type) {
+		measure = integers
+	}
+	return r.compare(got, nil, Tolerance{}, func(got, want element.Array) verdict {
+		errorAt := measure(got, want)
+		return func(i int) (float64, bool) {
+			distance, _ := errorAt(i)
+			return distance, bytes.Equal(got.Element(i), want.Element(i))
+		}
+	})
+}
+
+func (r *Reference) compare(got element.Array, before []byte, tolerance Tolerance, judge func(got, want element.Array) verdict) (Result, error) {
 	if got.Type != r.result || got.Len() != r.want.Len() {
 		return Result{}, fmt.Errorf("%w: the result is %s, and the reference is for %s", hal.ErrInvalidArgument,
 			got.Layout(), element.Array{Type: r.result, Shape: r.want.Shape}.Layout())
-	}
-	judge := tolerance.floats
-	if !element.IsInexact(got.Type) {
-		judge, tolerance = integers, Tolerance{}
 	}
 	result, start := Result{Tolerance: tolerance, Elements: got.Len()}, element.Array{Type: got.Type, Data: before}
 	for first, chunk := range got.Chunks() {

@@ -12,7 +12,7 @@ import (
 
 // String gives the verdict in a line, and then a table of the worst elements.
 func (r Result) String() string {
-	within := fmt.Sprintf("atol %v, rtol %v", r.Absolute, r.Relative)
+	within := fmt.Sprintf("atol %.7g, rtol %.7g", r.Absolute, r.Relative)
 	if r.Tolerance == (Tolerance{}) {
 		within = "no tolerance"
 	}

@@ -36,13 +36,14 @@ func (n Integer) fits(t hal.ElementType) bool {
 		return isSigned(t) && n.Magnitude <= signBit
 	case t == hal.Bool:
 		return n.Magnitude <= 1
-	case isSigned(t) && !isSignless(t):
+	case isSigned(t) && !IsSignless(t):
 		return n.Magnitude < signBit
 	}
 	return n.Magnitude>>1 < signBit
 }
 
-func isSignless(t hal.ElementType) bool {
+// IsSignless reports whether t is an integer that is neither signed nor unsigned.
+func IsSignless(t hal.ElementType) bool {
 	return t == hal.Signless4 || t == hal.Signless8 || t == hal.Signless16 || t == hal.Signless32 || t == hal.Signless64
 }
 

@@ -24,6 +24,8 @@ type file struct {
 	write func(io.Writer) error
 	// special is set for a device, a pipe or a standard stream, which cannot be replaced and is written in place.
 	special bool
+	// appends is set if the file starts with what the old one held.
+	appends bool
 	old     fs.FileInfo
 	draft   string
 }
@@ -36,7 +38,15 @@ type Set struct {
 // Add plans a file that write will fill during [Set.Commit]. It reports at once
 // a file that could not be written, and leaves nothing behind.
 func (s *Set) Add(name string, write func(io.Writer) error) error {
-	f := &file{name: name, write: write}
+	return s.add(&file{name: name, write: write})
+}
+
+// Append is [Set.Add] for a file that keeps what it holds, if it exists.
+func (s *Set) Append(name string, write func(io.Writer) error) error {
+	return s.add(&file{name: name, write: write, appends: true})
+}
+
+func (s *Set) add(f *file) error {
 	if err := f.locate(); err != nil {
 		return f.failed(err)
 	}
@@ -156,7 +166,7 @@ func (f *file) fill() (err error) {
 	if !f.special {
 		f.draft = out.Name()
 		if f.old != nil {
-			if err := out.Chmod(f.old.Mode().Perm()); err != nil {
+			if err := f.inherit(out); err != nil {
 				return err
 			}
 		}
@@ -169,6 +179,26 @@ func (f *file) fill() (err error) {
 		return err
 	}
 	return out.Sync()
+}
+
+// inherit gives a draft the old file's permissions, and its contents if they are kept.
+func (f *file) inherit(draft *os.File) error {
+	if err := draft.Chmod(f.old.Mode().Perm()); err != nil || !f.appends {
+		return err
+	}
+	return Copy(f.path)(draft)
+}
+
+// Copy returns a function that fills an output with the file at path.
+func Copy(path string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		source, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(w, source)
+		return errors.Join(err, source.Close())
+	}
 }
 
 // failed names the file as the user did, and not the draft.
