@@ -14,33 +14,42 @@ import (
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
-// build makes both sides' programs in dir. With halctl given, it needs no Go.
-func build(ctx context.Context, dir, uri, halctl string) (ours, theirs *side, err error) {
-	parsed, err := driver.ParseURI(uri)
-	if err != nil {
-		return nil, nil, err
-	}
-	b := builder{tools: "tools", dir: dir, uri: uri, halctl: halctl}
-	if halctl == "" {
-		if err := b.buildHalctl(ctx); err != nil {
-			return nil, nil, err
-		}
-	}
-	switch {
-	case parsed.Driver == "amdgpu" && parsed.Path == "":
-		theirs, err = b.hip(ctx)
-	case parsed.Driver == "vgpu" && parsed.Options["runtime"] == "rocr":
-		theirs, err = b.virtualHIP(ctx)
-	case parsed.Driver == "cuda" && parsed.Path == "":
-		theirs, err = &side{name: "CUDA", command: []string{b.built("cuda"), b.kernels("add.ptx")}}, b.compile(ctx, "cuda")
-	default:
-		err = errors.New("both sides must run on the same device and runtime: " +
-			"give amdgpu or cuda, with ROCR_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
-	}
-	return &side{name: "gohal", command: []string{b.halctl, "bench", "--json", "-d", uri}}, theirs, err
+// builder makes both sides' programs in dir.
+type builder struct {
+	tools, dir, uri, halctl string
+	// driver is the URI's.
+	driver string
 }
 
-type builder struct{ tools, dir, uri, halctl string }
+// newBuilder needs no Go if halctl is given.
+func newBuilder(ctx context.Context, dir, uri, halctl string) (builder, error) {
+	parsed, err := driver.ParseURI(uri)
+	if err != nil {
+		return builder{}, err
+	}
+	if parsed.Driver == "vgpu" && parsed.Options["runtime"] != "rocr" || parsed.Driver != "vgpu" && parsed.Path != "" {
+		return builder{}, errors.New("both sides must run on the same device and runtime: " +
+			"give amdgpu or cuda, with ROCR_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
+	}
+	b := builder{tools: "tools", dir: dir, uri: uri, halctl: halctl, driver: parsed.Driver}
+	if halctl == "" {
+		err = b.buildHalctl(ctx)
+	}
+	return b, err
+}
+
+// sides returns halctl bench, and the C program that does the same through the vendor's API.
+func (b builder) sides(ctx context.Context) (ours, theirs *side, err error) {
+	switch b.driver {
+	case "amdgpu", "vgpu":
+		theirs, err = b.hip(ctx)
+	case "cuda":
+		theirs, err = &side{name: "CUDA", command: []string{b.built("cuda"), b.kernels("add.ptx")}}, b.compile(ctx, "cuda")
+	default:
+		err = fmt.Errorf("%s has no vendor's API to compare with; -calls compares with IREE", b.uri)
+	}
+	return &side{name: "gohal", command: []string{b.halctl, "bench", "--json", "-d", b.uri}}, theirs, err
+}
 
 // buildHalctl also finds the checkout, from any folder in it.
 func (b *builder) buildHalctl(ctx context.Context) error {
@@ -70,17 +79,17 @@ func (b builder) hip(ctx context.Context) (*side, error) {
 	if err := errors.Join(b.compile(ctx, "hip"), b.unbundle(ctx)); err != nil {
 		return nil, err
 	}
-	return &side{name: "HIP", command: []string{b.built("hip"), b.built("add.hsaco")}}, nil
+	env, err := b.foreignEnv(ctx)
+	return &side{name: "HIP", command: []string{b.built("hip"), b.built("add.hsaco")}, env: env}, err
 }
 
-func (b builder) virtualHIP(ctx context.Context) (*side, error) {
-	hip, err := b.hip(ctx)
-	if err != nil {
-		return nil, err
+// foreignEnv returns the environment in which a program that is not ours finds the device.
+func (b builder) foreignEnv(ctx context.Context) ([]string, error) {
+	if b.driver != "vgpu" {
+		return nil, nil
 	}
-	hip.env = []string{"LD_PRELOAD=" + b.built("libvgpu.so"), "GOHAL_DEVICE=" + b.uri}
-	_, err = output(ctx, []string{"CGO_ENABLED=1"}, "go", "build", "-buildmode=c-shared", "-o", b.built("libvgpu.so"), filepath.Join(b.tools, "libvgpu"))
-	return hip, err
+	_, err := output(ctx, []string{"CGO_ENABLED=1"}, "go", "build", "-buildmode=c-shared", "-o", b.built("libvgpu.so"), filepath.Join(b.tools, "libvgpu"))
+	return []string{"LD_PRELOAD=" + b.built("libvgpu.so"), "GOHAL_DEVICE=" + b.uri}, err
 }
 
 // unbundle writes the kernel's code object for the device, since HIP 6 cannot read the bundle.

@@ -5,8 +5,21 @@
 //	go run ./tools/compare -d 'vgpu://gfx942?runtime=rocr'
 //	go run ./tools/compare -d cuda
 //
-// It needs a C compiler, and for AMD's GPUs HIP 6 on the loader's path. The two sides
-// run in turn, each in a new process, and a figure is the median of those runs.
+// That needs a C compiler, and for AMD's GPUs HIP 6 on the loader's path.
+//
+// With -calls it times the call of a compiled program beside iree-benchmark-module,
+// on the same file: a small matrix product, and with -minilm that model on 13 tokens.
+//
+//	go run ./tools/compare -calls -d local -minilm model.onnx
+//	go run ./tools/compare -calls -d 'vgpu://gfx942?runtime=rocr&exec=off' -minilm model.onnx
+//
+// That needs IREE's compiler and runtime on PATH. A machine with neither, and no Go,
+// takes what was built elsewhere:
+//
+//	compare -calls -d cuda -halctl ./halctl -iree ./iree-benchmark-module \
+//		-product product.vmfb -minilm minilm.vmfb -weights minilm.irpa
+//
+// The two sides run in turn, each in a new process, and a figure is the median of those runs.
 package main
 
 import (
@@ -22,19 +35,37 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 )
 
+// options are the flags.
+type options struct {
+	uri, halctl string
+	runs        int
+	calls       bool
+	// These are for calls.
+	iree, product, minilm, weights string
+	time                           time.Duration
+}
+
 func main() {
-	uri := flag.String("d", "amdgpu", "the device's `URI`")
-	runs := flag.Int("runs", 7, "how many times each side runs")
-	halctl := flag.String("halctl", "", "a built halctl `program`, for a machine without Go; then run in the checkout's root")
+	var o options
+	flag.StringVar(&o.uri, "d", "amdgpu", "the device's `URI`")
+	flag.IntVar(&o.runs, "runs", 7, "how many times each side runs")
+	flag.StringVar(&o.halctl, "halctl", "", "a built halctl `program`, for a machine without Go; then run in the checkout's root, except with -calls")
+	flag.BoolVar(&o.calls, "calls", false, "time calls of compiled programs beside IREE's runtime")
+	flag.StringVar(&o.iree, "iree", "", "with -calls, the `program` iree-benchmark-module (default the one on PATH)")
+	flag.StringVar(&o.product, "product", "", "with -calls, the `file` compiled from tools/compare/product.mlir (default compile it)")
+	flag.StringVar(&o.minilm, "minilm", "", "with -calls, the .onnx or .vmfb `file` of all-MiniLM-L6-v2")
+	flag.StringVar(&o.weights, "weights", "", "with -calls, the .irpa `file` that goes with MiniLM's .vmfb")
+	flag.DurationVar(&o.time, "time", time.Second, "with -calls, how long a run measures")
 	flag.Parse()
-	if *runs < 1 || flag.NArg() > 0 {
+	if o.runs < 1 || o.time <= 0 || flag.NArg() > 0 || !o.calls && o.iree+o.product+o.minilm+o.weights != "" {
 		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, *uri, *halctl, *runs)
+	err := run(ctx, os.Stdout, o)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
@@ -42,17 +73,24 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, uri, halctl string, runs int) error {
+func run(ctx context.Context, out io.Writer, o options) error {
 	dir, err := os.MkdirTemp("", "gohal-compare")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	ours, theirs, err := build(ctx, dir, uri, halctl)
+	b, err := newBuilder(ctx, dir, o.uri, o.halctl)
 	if err != nil {
 		return err
 	}
-	for range runs {
+	if o.calls {
+		return compareCalls(ctx, out, b, o)
+	}
+	ours, theirs, err := b.sides(ctx)
+	if err != nil {
+		return err
+	}
+	for range o.runs {
 		if err := theirs.measure(ctx); err != nil {
 			return err
 		}
@@ -64,7 +102,7 @@ func run(ctx context.Context, out io.Writer, uri, halctl string, runs int) error
 	return writeTable(out, ours, theirs)
 }
 
-// side is a program that prints results as halctl bench does.
+// side is a program that prints its times as JSON.
 type side struct {
 	name    string
 	command []string
@@ -74,30 +112,40 @@ type side struct {
 	samples map[string][]float64
 }
 
+// measure runs a side that prints results as halctl bench does.
 func (s *side) measure(ctx context.Context, args ...string) error {
-	text, err := output(ctx, s.env, append(slices.Clip(s.command), args...)...)
-	if err != nil {
-		return err
-	}
-	var report struct {
+	report, err := ask[struct {
 		Results []struct {
 			Name string
 			NS   float64
 		}
+	}](ctx, s, args)
+	for _, r := range report.Results {
+		s.add(r.Name, r.NS)
+	}
+	return err
+}
+
+// ask runs a side with more arguments, and decodes what it prints.
+func ask[Report any](ctx context.Context, s *side, args []string) (report Report, err error) {
+	text, err := output(ctx, s.env, slices.Concat(s.command, args)...)
+	if err != nil {
+		return report, err
 	}
 	if err := json.Unmarshal(text, &report); err != nil {
-		return fmt.Errorf("the results of %s: %w", s.name, err)
+		return report, fmt.Errorf("the results of %s: %w", s.name, err)
 	}
+	return report, nil
+}
+
+func (s *side) add(row string, ns float64) {
 	if s.samples == nil {
 		s.samples = make(map[string][]float64)
 	}
-	for _, r := range report.Results {
-		if s.samples[r.Name] == nil {
-			s.rows = append(s.rows, r.Name)
-		}
-		s.samples[r.Name] = append(s.samples[r.Name], r.NS)
+	if s.samples[row] == nil {
+		s.rows = append(s.rows, row)
 	}
-	return nil
+	s.samples[row] = append(s.samples[row], ns)
 }
 
 // summary returns a row's median, and that with its range as text.
