@@ -29,6 +29,28 @@ func TestEachWorkgroupRunsOnce(t *testing.T) {
 	}
 }
 
+func TestRunGroupsTakesRangesAndMayFail(t *testing.T) {
+	r, cause := newWideRig(t), errors.New("bad tile")
+	visits := make([]uint32, 13*17*19)
+	k := hal.GoKernel{Name: "ranges", RunGroups: func(wg *hal.Workgroup, n int) error {
+		for i := range uint32(n) {
+			visits[i+wg.ID[0]+13*(wg.ID[1]+17*wg.ID[2])]++
+		}
+		return nil
+	}}
+	require.NoError(t, r.run(r.dispatch(k, [3]uint32{13, 17, 19})))
+	assert.Equal(t, slices.Repeat([]uint32{1}, len(visits)), visits)
+
+	k.RunGroups = func(_ *hal.Workgroup, n int) error {
+		assert.LessOrEqual(t, n, maxBatch)
+		return cause
+	}
+	err := r.run(r.dispatch(k, limits.Groups), afterBarrier(r.call(func() { t.Error("it ran after a failure") })))
+	assert.ErrorIs(t, err, cause)
+	assert.EqualError(t, err, `kernel "ranges": bad tile`)
+	assert.NoError(t, r.run(r.call(func() {})))
+}
+
 func TestAllWorkersRunAtOnce(t *testing.T) {
 	r := newWideRig(t)
 	var arrived sync.WaitGroup

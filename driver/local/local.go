@@ -6,6 +6,9 @@
 // arguments. A kernel that panics fails its own submission with a
 // [KernelError], and the device goes on working.
 //
+// A list is faster than the same dispatches one by one, since the cores go from
+// one to the next by themselves. A core that runs out of work spins for 100 µs.
+//
 // Memory of every type is Go's heap, so the race detector sees what kernels do.
 // Go cannot stop a goroutine: closing a device skips the workgroups that have
 // not started, and leaves the running ones to end by themselves.

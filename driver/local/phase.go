@@ -26,8 +26,9 @@ var queueClosed = &stopReason{hal.ErrClosed}
 // phase spreads the commands between two barriers over the cores. A queue has
 // one, and uses it again and again.
 //
-// No goroutine waits for another. Each worker starts one more while there is
+// No goroutine waits for another. Each worker calls for one more while there is
 // work to spare, so a small phase stays on one core and a large one soon has all.
+// A helper that comes too late joins whichever phase is running then, if any.
 type phase struct {
 	memory  *memory
 	workers []worker
@@ -35,7 +36,8 @@ type phase struct {
 	stop    atomic.Pointer[stopReason]
 
 	tasks           []task
-	started, active atomic.Int32 // workers
+	started, active atomic.Int32 // workers; none is active between phases
+	helpers         helpers
 }
 
 // task is a command whose ranges have been resolved. It is divided into units:
@@ -50,18 +52,15 @@ type task struct {
 
 func (p *phase) init(m *memory, cores int, resume func()) {
 	p.memory, p.workers, p.resume = m, make([]worker, cores), resume
-	for i := range p.workers {
-		w := &p.workers[i]
-		w.start = func() {
-			if p.work(w) {
-				resume()
-			}
+	p.helpers.start = func() {
+		if p.help() {
+			resume()
 		}
 	}
 }
 
 // run starts commands and joins in. It reports whether they have ended. If not,
-// the phase calls resume once they have.
+// the goroutine that ends them goes on with the queue.
 func (p *phase) run(commands []hal.Command, table []hal.Range) bool {
 	if p.stop.Load() != nil {
 		return true
@@ -102,8 +101,9 @@ func (p *phase) work(w *worker) bool {
 			return
 		}
 		p.fail(current.crash(w, recover()))
+		w.forget()
 		go func() { // after Goexit, this goroutine cannot go on
-			if p.leave(w) {
+			if p.leave() {
 				p.resume()
 			}
 		}()
@@ -130,20 +130,45 @@ func (p *phase) work(w *worker) bool {
 			current = nil
 		}
 	}
-	return p.leave(w)
+	w.forget()
+	return p.leave()
 }
 
 func (p *phase) recruit() {
-	if i := int(p.started.Add(1)) - 1; i < len(p.workers) {
-		p.active.Add(1)
-		go p.workers[i].start()
+	if int(p.started.Load()) < len(p.workers) {
+		p.helpers.call()
 	}
 }
 
-// leave reports whether w was the last worker. The phase then lets go of the
-// memory that it used.
-func (p *phase) leave(w *worker) bool {
-	w.forget()
+// help joins phases for as long as they call for it. It reports whether it ended
+// one, and must go on with the queue.
+func (p *phase) help() (last bool) {
+	for !last && p.helpers.await() {
+		if !p.join() {
+			continue
+		}
+		if i := int(p.started.Add(1)) - 1; i < len(p.workers) {
+			last = p.work(&p.workers[i])
+		} else {
+			last = p.leave()
+		}
+	}
+	return last
+}
+
+// join keeps the running phase from ending before leave. It reports whether there is one.
+func (p *phase) join() bool {
+	for active := p.active.Load(); active > 0; active = p.active.Load() {
+		if p.active.CompareAndSwap(active, active+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// leave reports whether the caller was the last worker. The phase then lets go of
+// the memory that it used.
+func (p *phase) leave() bool {
 	if p.active.Add(-1) > 0 {
 		return false
 	}

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +14,12 @@ import (
 // queueDepth bounds the submissions that a queue holds.
 const queueDepth = 256
 
-// queue is a ring of submissions. It has goroutines only while it has work:
+// queue is a ring of submissions. It occupies goroutines only while it has work:
 // whichever finishes a phase last goes on to start the next.
 type queue struct {
 	phase     phase
 	semaphore semaphore
-	drainer   func() // q.drain, bound once so that starting it allocates nothing
+	drainer   func() // bound once so that starting it allocates nothing
 
 	mu          sync.Mutex
 	ring        [queueDepth]submission
@@ -40,8 +41,11 @@ type submission struct {
 func newQueue(m *memory, cores int) *queue {
 	q := &queue{failures: map[uint64]error{}, times: map[uint64][]hal.Interval{}}
 	q.semaphore.raised = make(chan struct{}, 1)
-	q.drainer = q.drain
-	q.phase.init(m, cores, q.drainer)
+	q.drainer = func() {
+		q.semaphore.starting.Store(false)
+		q.drain()
+	}
+	q.phase.init(m, cores, q.drain)
 	return q
 }
 
@@ -50,25 +54,39 @@ func (q *queue) Submit(s *hal.Submission) error {
 		return &hal.UnsupportedError{Feature: "waits between the CPU's queues"}
 	}
 	room := queueDepth - 1 // the last place is for a bare signal
-	if s.Command == nil && s.CommandBuffer == nil {
+	bare := s.Command == nil && s.CommandBuffer == nil
+	if bare {
 		if !s.Signal {
 			return nil
 		}
 		room++
 	}
 
+	wasIdle, err := q.push(s, room)
+	switch {
+	case !wasIdle:
+	case bare: // It runs no kernel, and nothing joins it meanwhile, so the caller can do it.
+		q.drain()
+	default:
+		q.semaphore.starting.Store(true)
+		go q.drainer()
+	}
+	return err
+}
+
+// push appends s if fewer than room submissions are held. If the queue was idle,
+// the caller must have it drained.
+func (q *queue) push(s *hal.Submission, room int) (wasIdle bool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.count >= room {
-		return hal.ErrQueueFull
+		return false, hal.ErrQueueFull
 	}
 	if err := q.ring[(q.head+q.count)%queueDepth].set(s); err != nil {
-		return err
+		return false, err
 	}
-	if q.count++; q.count == 1 {
-		go q.drainer()
-	}
-	return nil
+	q.count++
+	return q.count == 1, nil
 }
 
 func (s *submission) set(from *hal.Submission) error {
@@ -88,9 +106,18 @@ func (s *submission) set(from *hal.Submission) error {
 	return nil
 }
 
-// drain runs phases until the ring is empty, or until one is left to other
-// goroutines. The last of those calls drain again.
+// drain works on the ring until it is empty, or until other goroutines need no more help.
 func (q *queue) drain() {
+	for !q.advance() {
+		if !q.phase.help() {
+			return
+		}
+	}
+}
+
+// advance runs phases until the ring is empty, which it reports, or until one is
+// left to other goroutines. The last of those goes on with the ring.
+func (q *queue) advance() (empty bool) {
 	q.mu.Lock()
 	s := &q.ring[q.head]
 	q.mu.Unlock()
@@ -102,9 +129,10 @@ func (q *queue) drain() {
 		if len(s.commands) == 0 {
 			s = q.retire(s)
 		} else if !q.phase.run(s.nextPhase(), s.table) {
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // nextPhase takes the commands up to the next barrier.
@@ -135,12 +163,12 @@ func (q *queue) retire(s *submission) *submission {
 	if s.timed {
 		q.times[value] = s.times
 	}
-	if s.signal {
+	s.commands, s.single[0].Function = nil, nil // a kernel's closure may hold anything
+	q.head, q.count = (q.head+1)%queueDepth, q.count-1
+	if s.signal { // Last, since whoever sees it wants mu for the result.
 		q.semaphore.raise()
 	}
-	s.commands, s.single[0].Function = nil, nil // a kernel's closure may hold anything
-	q.head = (q.head + 1) % queueDepth
-	if q.count--; q.count == 0 {
+	if q.count == 0 {
 		return nil
 	}
 	return &q.ring[q.head]
@@ -179,6 +207,8 @@ type semaphore struct {
 	// awaited is what the one waiter needs. It gets a token through raised.
 	awaited atomic.Uint64
 	raised  chan struct{}
+	// starting is set while the queue has work whose goroutine has yet to run.
+	starting atomic.Bool
 }
 
 func (s *semaphore) raise() {
@@ -190,7 +220,14 @@ func (s *semaphore) raise() {
 	}
 }
 
-func (s *semaphore) Value() (uint64, error) { return s.count.Load(), nil }
+// Value gives its thread to work that has not started. Short work then ends
+// sooner than another thread could wake, and a caller loses nothing but a poll.
+func (s *semaphore) Value() (uint64, error) {
+	if s.starting.Load() {
+		runtime.Gosched()
+	}
+	return s.count.Load(), nil
+}
 
 func (s *semaphore) Wait(ctx context.Context, value uint64) error {
 	s.awaited.Store(value)

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,46 @@ func TestBarriersAndSubmissionsAreOrdered(t *testing.T) {
 	for _, b := range buffers {
 		assert.Equal(t, append([]uint32{0, 0}, slices.Repeat([]uint32{steps * replays}, groups)...), view[uint32](b.Bytes()))
 	}
+}
+
+// A goroutine that starts one submission may end another, as its helper.
+func TestHelpersCarryOnAcrossSubmissions(t *testing.T) {
+	r := newWideRig(t)
+	const submissions, rounds = 40, 2
+	var order []uint32
+	var arrived atomic.Uint32
+	meet := Kernel("meet", func(wg *hal.Workgroup) {
+		n := Value[uint32](wg, 0)
+		if arrived.Add(1)%2 == 1 {
+			order = append(order, n)
+		}
+		for arrived.Load()%2 == 1 {
+			runtime.Gosched()
+		}
+		for range 50 * wg.ID[0] { // The helper ends last.
+			runtime.Gosched()
+		}
+	}, ValueParam[uint32]("n"))
+	var want []uint32
+	for range rounds {
+		for n := range uint32(submissions) {
+			phases := 1 + int(n%4)
+			want = append(want, slices.Repeat([]uint32{n}, phases)...)
+			c := afterBarrier(r.dispatch(meet, [3]uint32{2, 1, 1}, n))
+			r.submit(&hal.Submission{CommandBuffer: r.record(slices.Repeat([]hal.Command{c}, phases)...)})
+		}
+		require.NoError(t, r.wait())
+	}
+	assert.Equal(t, want, order)
+	value, err := r.queue.Semaphore().Value()
+	require.NoError(t, err)
+	assert.Equal(t, r.signals, value)
+}
+
+func TestAnIdleQueueSignalsAtOnce(t *testing.T) {
+	r := newRig(t)
+	r.submit(&hal.Submission{})
+	assert.EqualValues(t, 1, r.queue.(*queue).semaphore.count.Load())
 }
 
 func TestFullQueuePushesBackAndLosesNothing(t *testing.T) {

@@ -11,8 +11,6 @@ import (
 
 // worker is what one goroutine needs to call kernels.
 type worker struct {
-	start func() // the goroutine's body, bound once so that starting it allocates nothing
-
 	bound *dispatch // what group describes
 	group hal.Workgroup
 	id    [3]uint32 // group.ID, where a kernel cannot change it
