@@ -13,13 +13,13 @@ const maxLocationSteps = 256
 func (m *Module) FunctionName(function int) string {
 	for _, export := range m.Exports {
 		if export.Function == function {
-			return m.Name + "." + export.Name
+			return fmt.Sprintf("%.200s.%.200s", m.Name, export.Name)
 		}
 	}
 	if source := m.sourceMap(function); source != nil && len(source.Name()) != 0 {
-		return m.Name + "." + string(source.Name())
+		return fmt.Sprintf("%.200s.%.200s", m.Name, source.Name())
 	}
-	return fmt.Sprintf("%s@%d", m.Name, function)
+	return fmt.Sprintf("%.200s@%d", m.Name, function)
 }
 
 // Location returns "file:line:column" for the instruction at an offset of a function,
@@ -71,7 +71,7 @@ func (s *locationSearch) find(index uint32) string {
 	case ireefb.LocationKindFile:
 		var file ireefb.FileLocation
 		file.Init(table.Bytes, table.Pos)
-		return fmt.Sprintf("%s:%d:%d", file.File(), file.Line(), file.Column())
+		return fmt.Sprintf("%.4096s:%d:%d", file.File(), file.Line(), file.Column())
 	case ireefb.LocationKindCall:
 		var call ireefb.CallLocation
 		call.Init(table.Bytes, table.Pos)

@@ -82,10 +82,8 @@ func (d *decoder) block() error {
 	f := d.function
 	d.blocks[start] = len(f.Code)
 	for d.offset < len(d.code) && d.code[d.offset] != blockMarker {
-		origin := Origin{Offset: uint32(d.offset), Opcode: Opcode(d.uint8())}
-		if origin.Opcode == f32Prefix || origin.Opcode == f64Prefix {
-			origin.Opcode = origin.Opcode<<8 | Opcode(d.uint8())
-		}
+		origin := Origin{Offset: uint32(d.offset)}
+		origin.Opcode = d.opcode()
 		if d.instruction(origin); d.err != nil {
 			return fmt.Errorf("%v at offset %#x: %w", origin.Opcode, origin.Offset, d.err)
 		}
@@ -94,6 +92,14 @@ func (d *decoder) block() error {
 		}
 	}
 	return input.Damaged("the block at offset %#x does not end in a branch, a return or a failure", start)
+}
+
+func (d *decoder) opcode() Opcode {
+	o := Opcode(d.uint8())
+	if o == f32Prefix || o == f64Prefix {
+		return o<<8 | Opcode(d.uint8())
+	}
+	return o
 }
 
 // resolveEdges turns the target of each edge from an offset into an index.

@@ -47,12 +47,13 @@ func Link(ctx context.Context, hosts []*HostModule, modules ...*bytecode.Module)
 type linker struct {
 	modules map[string]provider
 	types   map[string]bool
-	exports map[string]symbol // by "module.name"
 }
 
+// provider is a module that can be imported from.
 type provider struct {
 	version uint32
 	isHost  bool
+	exports map[string]symbol
 }
 
 // symbol is a function that can be imported.
@@ -66,18 +67,28 @@ func newLinker(hosts []*HostModule) *linker {
 	l := &linker{
 		modules: map[string]provider{},
 		types:   map[string]bool{bytecode.ListType: true, bytecode.BufferType: true},
-		exports: map[string]symbol{},
 	}
 	for _, h := range hosts {
-		l.modules[h.Name] = provider{version: h.Version, isHost: true}
+		exports := l.provide(h.Name, h.Version, true)
 		for _, name := range h.Types {
 			l.types[name] = true
 		}
 		for _, f := range h.Functions {
-			l.exports[h.Name+"."+f.Name] = symbol{signature: "0" + f.Signature, host: f.Call}
+			exports[f.Name] = symbol{signature: "0" + f.Signature, host: f.Call}
 		}
 	}
 	return l
+}
+
+// provide registers a module, and returns the map for its exports. Modules of one name
+// share it, since the compiler calls every module "module" unless it is told otherwise.
+func (l *linker) provide(name string, version uint32, isHost bool) map[string]symbol {
+	exports := l.modules[name].exports
+	if exports == nil {
+		exports = map[string]symbol{}
+	}
+	l.modules[name] = provider{version: version, isHost: isHost, exports: exports}
+	return exports
 }
 
 // add links a module into the instance.
@@ -105,7 +116,6 @@ func (l *linker) add(in *Instance, code *bytecode.Module) error {
 		m.functions[i] = function{Function: &code.Functions[i], module: m, index: i}
 	}
 	m.findEffects()
-	l.modules[m.Name] = provider{version: m.Version}
 	in.modules = append(in.modules, m)
 	return l.addExports(in, m)
 }
@@ -133,9 +143,9 @@ func (p provider) advise(err error) error {
 }
 
 func (l *linker) resolve(imp *imported) error {
-	moduleName, _, _ := strings.Cut(imp.Name, ".")
+	moduleName, name, _ := strings.Cut(imp.Name, ".")
 	p, hasModule := l.modules[moduleName]
-	switch s, found := l.exports[imp.Name]; {
+	switch s, found := p.exports[name]; {
 	case found && s.signature == imp.Signature.String():
 		imp.host, imp.function = s.host, s.function
 		return nil
@@ -153,6 +163,7 @@ func (l *linker) resolve(imp *imported) error {
 }
 
 func (l *linker) addExports(in *Instance, m *module) error {
+	exports := l.provide(m.Name, m.Version, false)
 	// Exports may share a function, and so its signature, which may be long.
 	signatures := make([]string, len(m.functions))
 	for _, export := range m.Exports {
@@ -162,7 +173,7 @@ func (l *linker) addExports(in *Instance, m *module) error {
 			if signatures[fn.index] == "" {
 				signatures[fn.index] = export.Signature.String()
 			}
-			l.exports[m.Name+"."+export.Name] = symbol{signature: signatures[fn.index], function: fn}
+			exports[export.Name] = symbol{signature: signatures[fn.index], function: fn}
 			in.functions = append(in.functions, &Function{Module: m.Name, Export: export, WritesGlobals: fn.effects.writesGlobals(), function: fn})
 		case export.Signature != bytecode.Signature{}:
 			return input.Damaged("its %s has the signature %.200v", export.Name, export.Signature)

@@ -7,8 +7,6 @@ import (
 )
 
 // run interprets fn in the frame f, and returns the registers that hold its results.
-//
-//nolint:gocognit // one flat switch is the plainest form of an interpreter, and the fastest
 func (t *thread) run(fn *function, f *frame) ([]bytecode.Register, error) {
 	m, code, w := fn.module, fn.Code, f.words
 	for pc := 0; ; pc++ {
