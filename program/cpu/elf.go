@@ -192,7 +192,11 @@ func (o *object) readSymbols(tags dynamicTags) ([]elf.Sym64, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := input.ReadStrings(o.bytesAt(tags[elf.DT_STRTAB]), 0, tags[elf.DT_STRSZ])
+	text, err := input.Slice(o.bytesAt(tags[elf.DT_STRTAB]), 0, tags[elf.DT_STRSZ], "the string table")
+	if err != nil {
+		return nil, err
+	}
+	names, err := input.ReadStrings(text, 0, input.Size(text))
 	if err != nil {
 		return nil, err
 	}

@@ -85,6 +85,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{func(e editor) { put(e, e.tag(elf.DT_RELA), uint64(elf.DT_REL)) }, hal.ErrUnsupported, "no addends"},
 		{func(e editor) { put(e, e.tag(elf.DT_HASH), uint64(elf.DT_GNU_HASH)) }, hal.ErrMalformed, "no hash table"},
 		{func(e editor) { put(e, e.tag(elf.DT_SYMTAB)+8, far) }, hal.ErrMalformed, "symbol table"},
+		{func(e editor) { put(e, e.tag(elf.DT_STRSZ)+8, far) }, hal.ErrMalformed, "string table"},
 		{func(e editor) { put(e, e.tag(elf.DT_INIT)+8, uint64(8)) }, hal.ErrMalformed, "initialiser is outside"},
 		{func(e editor) { put(e, e.tag(elf.DT_INIT_ARRAYSZ)+8, far) }, hal.ErrMalformed, "table of initialisers"},
 		{func(e editor) { put(e, e.entry("append")+6, uint16(elf.SHN_UNDEF)) }, hal.ErrUnsupported, `imports the symbol "append"`},
@@ -113,6 +114,15 @@ func TestWhatIsRefused(t *testing.T) {
 			assert.ErrorContains(t, err, c.text)
 		})
 	}
+}
+
+// IREE's files are like this wherever pages have more than 4 KiB.
+func TestARangeToProtectMayFillNoPage(t *testing.T) {
+	e := newEditor(t, ireeImage(t, machine))
+	put(e, e.segment(elf.PT_GNU_RELRO, elf.PF_R)+40, uint64(8))
+	kernels, err := loader{}.Load(e.image)
+	require.NoError(t, err)
+	assert.Len(t, kernels, 2)
 }
 
 func TestTooSmallAStackIsRefused(t *testing.T) {

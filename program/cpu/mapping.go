@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"runtime"
 
@@ -48,21 +47,25 @@ func newMapping(o *object) (*mapping, error) {
 	return m, nil
 }
 
-func (m *mapping) protect() error {
-	err := unix.Mprotect(m.memory, unix.PROT_READ)
+func (m *mapping) protect() (err error) {
+	set := func(start, end uint64, access int) {
+		if start = m.pageStart(start); start < end && err == nil {
+			err = unix.Mprotect(m.memory[start:end], access)
+		}
+	}
+	set(0, m.span, unix.PROT_READ)
 	for _, s := range m.segments {
-		pages := m.memory[m.pageStart(s.Vaddr) : s.Vaddr+s.Memsz]
-		switch flags := elf.ProgFlag(s.Flags); {
+		switch flags, end := elf.ProgFlag(s.Flags), s.Vaddr+s.Memsz; {
 		case flags&elf.PF_X != 0:
-			syncInstructions(pages)
-			err = errors.Join(err, unix.Mprotect(pages, unix.PROT_READ|unix.PROT_EXEC))
+			syncInstructions(m.memory[m.pageStart(s.Vaddr):end])
+			set(s.Vaddr, end, unix.PROT_READ|unix.PROT_EXEC)
 		case flags&elf.PF_W != 0:
-			err = errors.Join(err, unix.Mprotect(pages, unix.PROT_READ|unix.PROT_WRITE))
+			set(s.Vaddr, end, unix.PROT_READ|unix.PROT_WRITE)
 		}
 	}
 	if r := m.relro; r.Memsz != 0 {
 		// Variables may follow it in its last page, which then stays writable.
-		err = errors.Join(err, unix.Mprotect(m.memory[m.pageStart(r.Vaddr):m.pageStart(r.Vaddr+r.Memsz)], unix.PROT_READ))
+		set(r.Vaddr, m.pageStart(r.Vaddr+r.Memsz), unix.PROT_READ)
 	}
 	return err
 }
