@@ -11,9 +11,10 @@
 // on the same file: a small matrix product, and with -minilm that model on 13 tokens.
 //
 //	go run ./tools/compare -calls -d local -minilm model.onnx
-//	go run ./tools/compare -calls -d 'vgpu://gfx942?runtime=rocr&exec=off' -minilm model.onnx
+//	go run ./tools/compare -calls -d amdgpu -minilm model.onnx
 //
-// That needs IREE's compiler and runtime on PATH. A machine with neither, and no Go,
+// Both sides inherit the environment, so LD_PRELOAD can give them a stand-in for a GPU.
+// IREE's compiler and runtime must be on PATH. A machine with neither, and no Go,
 // takes what was built elsewhere:
 //
 //	compare -calls -d cuda -halctl ./halctl -iree ./iree-benchmark-module \

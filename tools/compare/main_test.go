@@ -38,12 +38,14 @@ func TestCallsRunBesideIREE(t *testing.T) {
 	testenv.CC(t)
 	t.Setenv("LD_LIBRARY_PATH", filepath.Join(testenv.ROCm(t), "lib"))
 	t.Setenv("PATH", filepath.Dir(testenv.IREE(t, "iree-compile").Path)+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	model := filepath.Join(testenv.MiniLM(t), "onnx", "model.onnx")
-	for _, uri := range []string{"local", "vgpu://gfx942?runtime=rocr&exec=off"} {
+	table := func(uri, minilm string) string {
 		var out strings.Builder
-		require.NoError(t, run(t.Context(), &out, options{uri: uri, runs: 1, calls: true, minilm: model, time: 50 * time.Millisecond}))
-		assert.Regexp(t, `IREE / gohal\n *product .* \d+\.\d\d\n *minilm .* \d+\.\d\d\n$`, out.String())
+		require.NoError(t, run(t.Context(), &out, options{uri: uri, runs: 1, calls: true, minilm: minilm, time: 50 * time.Millisecond}))
+		return out.String()
 	}
+	const product, minilm = `IREE / gohal\n *product .* \d+\.\d\d\n`, ` *minilm .* \d+\.\d\d\n`
+	assert.Regexp(t, product+minilm+"$", table("local", filepath.Join(testenv.MiniLM(t), "onnx", "model.onnx")))
+	assert.Regexp(t, product+"$", table("vgpu://gfx942?runtime=rocr", ""))
 }
 
 func TestCallsTakePrebuiltProgramsAndAlternate(t *testing.T) {

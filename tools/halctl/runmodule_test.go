@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -202,4 +203,10 @@ func TestInspectAProgram(t *testing.T) {
 	}
 	assert.Contains(t, halctl(t, "inspect", "future.vmfb").ok(t), "iree-vmfb with no code for an AMD GPU\n")
 	halctl(t, "inspect", "scale.cuda.vmfb", "--target=gfx942").fails(t, exitFailure, "no code for an AMD GPU")
+}
+
+func TestInspectListsTheKernelsOfAProgramThatCannotRun(t *testing.T) {
+	file := writeFile(t, "other.vmfb", codeobjecttest.VMFB(t, codeobjecttest.File{Name: "a.bin", Data: codeobjecttest.Saxpy(t, "gfx942")}))
+	assert.Regexp(t, `(?s)\n  the program cannot be run: .*kernel saxpy`, halctl(t, "inspect", file).ok(t))
+	assert.Contains(t, halctl(t, "inspect", "--json", file).ok(t), `"program_problem":"inspect program`)
 }
