@@ -1,0 +1,138 @@
+package program_test
+
+import (
+	"math"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/device"
+	_ "github.com/gohal/gohal/driver/local"
+	_ "github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/devtools/testenv"
+	"github.com/gohal/gohal/program"
+	_ "github.com/gohal/gohal/program/cpu"
+	"github.com/gohal/gohal/semaphore"
+	"github.com/gohal/gohal/weights"
+)
+
+// modelTolerance is how far an element may be from that of the model's own framework.
+const modelTolerance = 1e-4
+
+func TestMiniLMAgreesWithONNXRuntime(t *testing.T) {
+	folder, dir := testenv.MiniLM(t), t.TempDir()
+	runModelTool(t, testenv.IREE(t, "iree-import-onnx", filepath.Join(folder, "onnx/model.onnx"), "--opset-version=17",
+		"--externalize-params", "--save-params-to", filepath.Join(dir, "model.irpa"), "-o", filepath.Join(dir, "model.mlir")))
+	const sentence = "The quick brown fox jumps over the lazy old dog."
+	for _, tc := range []struct {
+		uri, level string
+		batches    [][]string
+	}{
+		{"local", "O1", [][]string{{sentence}, {"Padded.", sentence + sentence}}},
+		{"vgpu://gfx942", "O3", [][]string{{sentence}}}, // which takes a minute
+	} {
+		t.Run(tc.uri, func(t *testing.T) {
+			m := loadWholeModel(t, tc.uri, dir, "--iree-opt-level="+tc.level)
+			for _, sentences := range tc.batches {
+				path := filepath.Join(t.TempDir(), "case.safetensors")
+				runModelTool(t, testenv.ONNXRuntime(t, append([]string{"testdata/models/minilm.py", folder, path}, sentences...)...))
+				c := m.loadCase(t, path)
+				results, err := m.Call(t.Context(), "torch_jit", c["input_ids"], c["attention_mask"], c["token_type_ids"])
+				require.NoError(t, err)
+				m.assertNear(t, c["want"], results)
+			}
+		})
+	}
+}
+
+func TestResNetAgreesWithPyTorch(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	runModelTool(t, testenv.PyTorch(t, "testdata/models/resnet.py", testenv.ResNet18(t), dir))
+	m := loadWholeModel(t, "local", dir)
+	c := m.loadCase(t, filepath.Join(dir, "case.safetensors"))
+
+	for _, name := range []string{"main", "main$async"} {
+		results, err := m.Call(ctx, name, c["image"])
+		require.NoError(t, err, name)
+		m.assertNear(t, c["want"], results)
+	}
+
+	// The image arrives after the call has returned, so the answer is right only if the program waits.
+	image, err := m.stream.Device().AllocateTensor(ctx, c["image"].Type(), c["image"].Shape()...)
+	require.NoError(t, err)
+	arrived := semaphore.New(0)
+	results, done, err := m.CallAsync(ctx, semaphore.Fence{arrived.At(1)}, "main$async", image)
+	require.NoError(t, err)
+	require.NoError(t, m.stream.Copy(ctx, image.Buffer(), c["image"].Buffer()))
+	require.NoError(t, m.stream.Signal(ctx, arrived.At(1)))
+	require.NoError(t, m.stream.Wait(ctx, done...))
+	m.assertNear(t, c["want"], results)
+}
+
+func runModelTool(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%v\n%s", cmd, out)
+}
+
+// wholeModel is a loaded model, and a stream of its device.
+type wholeModel struct {
+	*program.Program
+	stream *device.Stream
+}
+
+// loadWholeModel compiles model.mlir of a folder for a device, and loads it with model.irpa.
+func loadWholeModel(t *testing.T, uri, dir string, flags ...string) wholeModel {
+	t.Helper()
+	dev, err := device.Open(t.Context(), uri)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, dev.Close()) })
+	target, err := program.CompileFlags(dev)
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "model.vmfb")
+	runModelTool(t, testenv.IREE(t, "iree-compile", append(append(target, flags...), filepath.Join(dir, "model.mlir"), "-o", path)...))
+
+	file, err := weights.Open(filepath.Join(dir, "model.irpa"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, file.Close()) })
+	p, err := program.Load(t.Context(), dev, executable.File(path), program.WithWeights("model", file))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, p.Close()) })
+	stream, err := dev.NewStream()
+	require.NoError(t, err)
+	return wholeModel{p, stream}
+}
+
+// loadCase returns the tensors of a file, which last as long as the device.
+func (m wholeModel) loadCase(t *testing.T, path string) weights.Set {
+	t.Helper()
+	file, err := weights.Open(path)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, file.Close()) }()
+	tensors, err := file.LoadAll(t.Context(), m.stream, weights.LoadOptions{})
+	require.NoError(t, err)
+	return tensors
+}
+
+// assertNear checks that results are one tensor near want, and closes them.
+func (m wholeModel) assertNear(t *testing.T, want *buffer.Tensor, results program.Results) {
+	t.Helper()
+	require.Len(t, results, 1)
+	require.Equal(t, want.Shape(), results[0].Shape())
+	got, err := device.ReadTensor[float32](t.Context(), m.stream, results.Tensor(0))
+	require.NoError(t, err)
+	expected, err := device.ReadTensor[float32](t.Context(), m.stream, want)
+	require.NoError(t, err)
+	var worst float64
+	for i := range got {
+		worst = max(worst, math.Abs(float64(got[i]-expected[i]))) // a NaN stays, and fails below
+	}
+	t.Logf("%v: the largest error is %.2g", want, worst)
+	assert.InDelta(t, 0, worst, modelTolerance)
+	assert.NoError(t, results.Close())
+}
