@@ -43,6 +43,8 @@ type Module struct {
 	mu          sync.Mutex
 	idle        []*session
 	executables map[*vm.Buffer]*code
+	// retiring holds the streams of failed sessions that are still open.
+	retiring map[*device.Stream]bool
 	// releaseErr is the first error from closing something that the program let go of.
 	releaseErr error
 
@@ -53,7 +55,7 @@ type Module struct {
 func New(config Config) *Module {
 	m := &Module{
 		config: config, info: config.Device.Info(), isCPU: config.Device.Accepts(hal.FormatGo),
-		executables: make(map[*vm.Buffer]*code),
+		executables: make(map[*vm.Buffer]*code), retiring: make(map[*device.Stream]bool),
 	}
 	m.describeGPUs()
 	return m
@@ -75,6 +77,9 @@ func (m *Module) Close() error {
 	m.idle, m.executables = nil, nil
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for stream := range m.retiring {
+		m.releaseErr = errors.Join(m.releaseErr, stream.Close())
+	}
 	return m.releaseErr
 }
 

@@ -138,16 +138,28 @@ func (s *session) abandon(cause error) {
 		if !l.unmarked {
 			continue
 		}
-		// A mark may block while the hardware's queue is full, and the caller's time may be up.
-		m, ctx, stream, end := s.module, context.WithoutCancel(s.ctx), l.stream, semaphore.New(0).At(1)
-		go func() {
-			if err := stream.Signal(ctx, end); err != nil {
-				end.Semaphore.Fail(err)
-			}
-			m.close(stream)
-		}()
-		*l, s.detached = lane{}, append(s.detached, end)
+		s.detached = append(s.detached, s.module.retire(context.WithoutCancel(s.ctx), l.stream))
+		*l = lane{}
 	}
+}
+
+// retire marks a stream's end and closes it, in the background: a mark may block
+// while the hardware's queue is full, and the caller's time may be up.
+func (m *Module) retire(ctx context.Context, stream *device.Stream) semaphore.Point {
+	end := semaphore.New(0).At(1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.retiring[stream] = true
+	go func() {
+		if err := stream.Signal(ctx, end); err != nil {
+			end.Semaphore.Fail(err)
+		}
+		m.close(stream)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.retiring, stream)
+	}()
+	return end
 }
 
 func (s *session) closeStreams() {
