@@ -453,3 +453,15 @@ util.func public @scatter(%x: !hal.buffer_view) {
   util.call @await(%o#3) : (!hal.fence) -> ()
   util.return
 }
+
+// Functions with other things than tensors and scalars.
+
+util.func public @length(%b: !hal.buffer) -> index {
+  %length = hal.buffer.length<%b : !hal.buffer> : index
+  util.return %length : index
+}
+
+util.func public @count(%list: !util.list<i32>) -> index {
+  %count = util.list.size %list : !util.list<i32>
+  util.return %count : index
+}

@@ -4,7 +4,8 @@
 hal.executable.source private @kernels {
   hal.executable.export public @number ordinal(0) layout(#layout) count(%device: !hal.device) -> (index, index, index) {
     %c1 = arith.constant 1 : index
-    hal.return %c1, %c1, %c1 : index, index, index
+    %c4 = arith.constant 4 : index
+    hal.return %c4, %c1, %c1 : index, index, index
   } <workgroup_size = [1 : index, 1 : index, 1 : index]>
   builtin.module {
     func.func @number() {

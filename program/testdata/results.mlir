@@ -23,7 +23,7 @@ func.func @traced(%x: tensor<3xf32>) -> tensor<3xf32> {
   return %y : tensor<3xf32>
 }
 
-func.func private @require(%status: i32) attributes {inlining_policy = #util.inline.never} {
+func.func private @require(%status: i32) attributes {noinline, inlining_policy = #util.inline.never} {
   util.status.check_ok %status, "the status is not zero"
   return
 }
