@@ -25,6 +25,7 @@ func allCases() []testCase {
 		virtualCases,
 		multiGPUCases,
 		profileCases,
+		programCases,
 		invalidCases,
 		lifetimeCases,
 		loadCases,

@@ -3,6 +3,7 @@ package cts_test
 import (
 	"context"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -106,6 +107,14 @@ func TestAnUnknownFormatNeedsItsOwnKernels(t *testing.T) {
 	d := &wrapper{Driver: local.New(), device: func(d wrappedDevice) hal.Device { return exotic{d} }}
 	assert.Contains(t, failure(t, "executable/names", cts.Config{Driver: d}), "set Config.Kernels")
 	assert.Contains(t, cts.KernelSource(), "kernel void affine(")
+}
+
+func TestAnUnknownFormatSkipsThePrograms(t *testing.T) {
+	d := &wrapper{Driver: local.New(), device: func(d wrappedDevice) hal.Device { return exotic{d} }}
+	report, err := cts.Check(t.Context(), cts.Config{URI: "local", Driver: d, Filter: regexp.MustCompile("^program/")})
+	require.NoError(t, err)
+	assert.Equal(t, "0 passed, 0 failed, 4 skipped", report.String())
+	assert.Contains(t, report.Results[0].Missing, "IREE program")
 }
 
 func TestPeerRefusesABadRequest(t *testing.T) {

@@ -18,9 +18,11 @@ import (
 type testCase struct {
 	name string
 	run  func(*env)
-	// needs and twoGPUs are the only grounds for a skip.
+	// needs, twoGPUs and program are the only grounds for a skip.
 	needs   hal.Capability
 	twoGPUs bool
+	// program is set for a case that runs the suite's IREE program.
+	program bool
 	options []device.Option
 }
 
@@ -34,8 +36,9 @@ func topic(name string, cases ...[]testCase) []testCase {
 }
 
 // missing says what a device lacks for the case, if anything.
-func (tc *testCase) missing(info *hal.DeviceInfo) string {
+func (tc *testCase) missing(d *device.Device) string {
 	var lacks []string
+	info := d.Info()
 	for _, capability := range hal.Capabilities() {
 		if !tc.needs.Has(capability) || info.Capabilities.Has(capability) {
 			continue
@@ -48,6 +51,11 @@ func (tc *testCase) missing(info *hal.DeviceInfo) string {
 	}
 	if tc.twoGPUs && len(info.GPUs) < 2 {
 		lacks = append(lacks, "a second GPU")
+	}
+	if tc.program {
+		if _, found := programFor(d); !found {
+			lacks = append(lacks, "a format that the suite's IREE program has code in")
+		}
 	}
 	return strings.Join(lacks, ", ")
 }
@@ -96,7 +104,7 @@ func (c *env) play(tc testCase) {
 	c.dev = c.open(tc.options...)
 	defer c.catch(func() { ok(c.dev.Close()) })
 	c.info = c.dev.Info()
-	if missing := tc.missing(&c.info); missing != "" {
+	if missing := tc.missing(c.dev); missing != "" {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.result.Status, c.result.Missing = Skip, missing
