@@ -47,6 +47,8 @@ var (
 	kernel         *executable.Function
 	grid           command.Grid
 	x, y, buf, out *buffer.Buffer
+	tensor         *buffer.Tensor
+	p              *program.Program
 	xs, ys         []float32
 	image          []byte
 	file           *os.File
