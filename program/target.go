@@ -159,7 +159,7 @@ func missingFeatures(loader hostcode.Loader, list string) []string {
 // explainRefusal says what to do, if linking failed because the program does not suit the device.
 func (p *Program) explainRefusal(dev *device.Device, err error) error {
 	if refused, ok := errors.AsType[*halmodule.ExecutableError](err); ok && errors.Is(refused, hal.ErrIncompatible) {
-		return fmt.Errorf("%w; %s", refused, recompile(dev))
+		return fmt.Errorf("%w. For this device, %s", refused, recompile(dev))
 	}
 	failure, ok := errors.AsType[*vm.Failure](err)
 	if !ok || !strings.HasPrefix(failure.Message, "HAL device `") {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/input"
@@ -26,6 +27,8 @@ type Buffer struct {
 // externalSegment is a segment that stays in its file until its bytes are asked for.
 type externalSegment struct {
 	member vmfb.Member
+	// checked is set once the content has matched the file's sum.
+	checked atomic.Bool
 
 	mu   sync.Mutex
 	data []byte // nil until a read has succeeded
@@ -85,12 +88,35 @@ func (b *Buffer) Bytes() ([]byte, error) {
 	return s.data, err
 }
 
-// Reader returns a new reader of the content. It streams an external segment from its file.
-func (b *Buffer) Reader() *io.SectionReader {
-	if b.external != nil {
-		return io.NewSectionReader(b.external.member.Data, 0, b.Len())
+// Reader returns a new reader of the content. It streams an external segment from its
+// file, which it first reads through once to check it against the file's sum.
+func (b *Buffer) Reader(ctx context.Context) (*io.SectionReader, error) {
+	s := b.external
+	if s == nil {
+		return io.NewSectionReader(bytes.NewReader(b.data), 0, b.Len()), nil
 	}
-	return io.NewSectionReader(bytes.NewReader(b.data), 0, b.Len())
+	if !s.checked.Load() {
+		member := s.member
+		member.Data = io.NewSectionReader(cancellable{ctx, s.member.Data}, 0, b.Len())
+		if err := member.CheckCRC(); err != nil {
+			return nil, fmt.Errorf("member %.200q: %w", member.Name, err)
+		}
+		s.checked.Store(true)
+	}
+	return io.NewSectionReader(s.member.Data, 0, b.Len()), nil
+}
+
+// cancellable lets a context end the reading of constants, which may be many gigabytes.
+type cancellable struct {
+	ctx context.Context
+	r   io.ReaderAt
+}
+
+func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.ReadAt(p, offset)
 }
 
 func (h *heap) newBuffer(size uint64) (*Buffer, error) {

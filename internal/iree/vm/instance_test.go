@@ -53,17 +53,27 @@ func TestAnExternalSegmentIsReadOnlyOnDemand(t *testing.T) {
 	results, err := call(t.Context(), new(host).link(t, m), "constants")
 	require.NoError(t, err)
 	small, large := results[0].Ref.(*Buffer), results[1].Ref.(*Buffer)
-	data, err := io.ReadAll(small.Reader())
+	r, err := small.Reader(t.Context())
+	require.NoError(t, err)
+	data, err := io.ReadAll(r)
 	require.NoError(t, err)
 	assert.Equal(t, []byte{1, 2, 3}, data)
 	assert.EqualValues(t, 8192, large.Len())
 	assert.False(t, large.Mutable())
 	assert.Zero(t, file.bytes)
 
-	_, err = large.Reader().ReadAt(data, 100)
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = large.Reader(cancelled)
+	assert.ErrorIs(t, err, context.Canceled)
+	for range 2 {
+		r, err = large.Reader(t.Context())
+		require.NoError(t, err)
+	}
+	_, err = r.ReadAt(data, 100)
 	require.NoError(t, err)
 	assert.Equal(t, []byte{7, 7, 7}, data)
-	assert.Equal(t, 3, file.bytes)
+	assert.Equal(t, 8192+3, file.bytes, "the sum is checked once")
 
 	file.err = errHost
 	_, err = large.Bytes()
@@ -74,7 +84,7 @@ func TestAnExternalSegmentIsReadOnlyOnDemand(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, bytes.Repeat([]byte{7}, 8192), data)
 	}
-	assert.Equal(t, 3+8192, file.bytes)
+	assert.Equal(t, 8192+3+8192, file.bytes)
 }
 
 func TestAnErrorHasTheProgramsStack(t *testing.T) {
@@ -290,4 +300,15 @@ func BenchmarkCall(b *testing.B) {
 	for b.Loop() {
 		require.NoError(b, in.Call(b.Context(), f, args, results))
 	}
+}
+
+func TestADamagedSegmentIsNotStreamed(t *testing.T) {
+	damaged := bytes.Clone(bt.Sample)
+	damaged[bytes.Index(damaged, bytes.Repeat([]byte{7}, 8192))+5000] ^= 1
+	m, err := bytecode.Load(io.NewSectionReader(bytes.NewReader(damaged), 0, int64(len(damaged))))
+	require.NoError(t, err)
+	results, err := call(t.Context(), new(host).link(t, m), "constants")
+	require.NoError(t, err)
+	_, err = results[1].Ref.(*Buffer).Reader(t.Context())
+	assert.ErrorIs(t, err, hal.ErrMalformed)
 }

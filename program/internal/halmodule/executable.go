@@ -67,7 +67,7 @@ func (m *Module) loadOnce(ctx context.Context, format string, image *vm.Buffer) 
 		c.Retain()
 		return c, nil
 	}
-	c, err := m.load(ctx, format, image.Reader())
+	c, err := m.load(ctx, format, image)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func (m *Module) loadOnce(ctx context.Context, format string, image *vm.Buffer) 
 }
 
 // load finds every function at once, so that code which cannot run is refused before any call.
-func (m *Module) load(ctx context.Context, format string, image *io.SectionReader) (*code, error) {
-	source, err := m.source(format, image)
+func (m *Module) load(ctx context.Context, format string, image *vm.Buffer) (*code, error) {
+	source, err := m.source(ctx, format, image)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,11 @@ func (m *Module) load(ctx context.Context, format string, image *io.SectionReade
 	return c, nil
 }
 
-func (m *Module) source(format string, image *io.SectionReader) (executable.Source, error) {
+func (m *Module) source(ctx context.Context, format string, b *vm.Buffer) (executable.Source, error) {
+	image, err := b.Reader(ctx)
+	if err != nil {
+		return executable.Source{}, err
+	}
 	loader := hostcode.Registered()
 	if !m.isCPU || loader == nil || format != loader.Format() {
 		return executable.Reader("the program's "+format+" executable", image, image.Size()), nil

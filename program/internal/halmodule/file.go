@@ -32,10 +32,13 @@ func fileFromMemory(c *call) error {
 // refuseFileWrite does as IREE's runtime does, in which a program can open no file for writing.
 func refuseFileWrite(*call) error { return fmt.Errorf("a program's files are %w", hal.ErrReadOnly) }
 
-// section returns a part of an argument, without reading it.
+// section returns a part of an argument, to be streamed.
 func (c *call) section(b *vm.Buffer, offset, length int64) (part *io.SectionReader) {
 	if c.err == nil {
-		part, c.err = section(b.Reader(), offset, length)
+		part, c.err = b.Reader(c.ctx)
+	}
+	if c.err == nil {
+		part, c.err = section(part, offset, length)
 	}
 	return part
 }
