@@ -57,6 +57,12 @@ func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
 	return types, nil
 }
 
+// Owns reports whether b is memory that this device allocated or imported, or a view of that.
+func (d *Device) Owns(b *buffer.Buffer) bool {
+	view := seal.Open(b)
+	return view != nil && view.Memory != nil && view.Memory.Device() == &d.core
+}
+
 // Lookup returns the open buffer that holds an address, and the offset into it.
 // The buffer's Params give its type and GPU. The address is a device's, or the
 // host's for pinned memory. Zero, and an address that this device did not
