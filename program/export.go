@@ -80,18 +80,17 @@ func (f Function) isComplete() bool {
 
 // surveyFunctions describes the exports, in their order.
 func (p *Program) surveyFunctions() []Function {
-	surveys := make(map[string]*survey.Survey)
+	surveys := make(map[*bytecode.Module]*survey.Survey)
 	functions := make([]Function, len(p.exports))
 	for i, e := range p.exports {
 		if functions[i] = e.Function; e.isComplete() {
 			continue
 		}
-		name := e.function.Module
-		if surveys[name] == nil {
-			m := p.modules[slices.IndexFunc(p.modules, func(m *module) bool { return m.Name == name })]
-			surveys[name], _ = survey.Run(m.Module) // After an error the types stay unknown.
+		m := e.function.Module
+		if surveys[m] == nil {
+			surveys[m], _ = survey.Run(m) // After an error the types stay unknown.
 		}
-		functions[i] = e.completed(surveys[name].Signatures[e.function.Name])
+		functions[i] = e.completed(surveys[m].Signatures[e.function.Name])
 	}
 	return functions
 }

@@ -105,8 +105,8 @@ func (p *Program) index() {
 	for _, f := range p.instance.Functions() {
 		e := newExport(f.Export)
 		e.function = f
-		qualified := f.Module + "." + f.Name
-		if f.Module != main.Name {
+		qualified := f.Module.Name + "." + f.Name
+		if f.Module != main.Module {
 			e.Name = qualified
 		}
 		p.exports, p.byName[qualified] = append(p.exports, e), e

@@ -21,7 +21,7 @@ type Instance struct {
 
 // Function is an export of one of an instance's modules.
 type Function struct {
-	Module string
+	Module *bytecode.Module
 	bytecode.Export
 	// WritesGlobals says that it or a callee, in any module, stores a global, or may
 	// change a list or buffer that a global holds.
@@ -69,7 +69,7 @@ func (in *Instance) Functions() []*Function { return slices.Clone(in.functions) 
 // Once ctx is done, a call stops at its next loop or call of a bytecode function.
 func (in *Instance) Call(ctx context.Context, f *Function, args, results []Value) error {
 	if in.closed.Load() {
-		return fmt.Errorf("calling %s.%s: the program is %w", f.Module, f.Name, hal.ErrClosed)
+		return fmt.Errorf("calling %s.%s: the program is %w", f.Module.Name, f.Name, hal.ErrClosed)
 	}
 	if !hasKinds(args, f.Signature.Params) || len(results) != len(f.Signature.Results) {
 		kinds := make([]Kind, len(args))
@@ -77,7 +77,7 @@ func (in *Instance) Call(ctx context.Context, f *Function, args, results []Value
 			kinds[i] = arg.Kind
 		}
 		return fmt.Errorf("%w: %s.%s has the signature %v, and got the arguments %v and room for %d results",
-			hal.ErrInvalidArgument, f.Module, f.Name, f.Signature, kinds, len(results))
+			hal.ErrInvalidArgument, f.Module.Name, f.Name, f.Signature, kinds, len(results))
 	}
 	return execute(ctx, f.function, args, results)
 }

@@ -3,6 +3,7 @@ package vm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
@@ -103,7 +104,7 @@ func (l *linker) add(in *Instance, code *bytecode.Module) error {
 	}
 	for i := range m.imports {
 		m.imports[i].Import = &code.Imports[i]
-		if err := l.resolve(&m.imports[i]); err != nil {
+		if err := l.resolve(&m.imports[i], code.Dependencies); err != nil {
 			return err
 		}
 	}
@@ -142,7 +143,7 @@ func (p provider) advise(err error) error {
 	return err
 }
 
-func (l *linker) resolve(imp *imported) error {
+func (l *linker) resolve(imp *imported, dependencies []bytecode.Dependency) error {
 	moduleName, name, _ := strings.Cut(imp.Name, ".")
 	p, hasModule := l.modules[moduleName]
 	switch s, found := p.exports[name]; {
@@ -150,8 +151,14 @@ func (l *linker) resolve(imp *imported) error {
 		imp.host, imp.function = s.host, s.function
 		return nil
 	case found:
-		return p.advise(fmt.Errorf("%w: it imports %.200s with the signature %.200v, but that has %.200s",
-			hal.ErrIncompatible, imp.Name, imp.Signature, s.signature))
+		err := fmt.Errorf("%w: it imports %.200s with the signature %.200v, but that has %.200s",
+			hal.ErrIncompatible, imp.Name, imp.Signature, s.signature)
+		// A new version of a module may change a signature, as that of hal did after IREE 3.11.
+		older := func(d bytecode.Dependency) bool { return d.Name == moduleName && d.MinVersion < p.version }
+		if i := slices.IndexFunc(dependencies, older); i >= 0 {
+			err = fmt.Errorf("%w; it is for version %d of %s, which is at version %d", err, dependencies[i].MinVersion, moduleName, p.version)
+		}
+		return p.advise(err)
 	case imp.Optional:
 		return nil
 	case !hasModule:
@@ -174,7 +181,7 @@ func (l *linker) addExports(in *Instance, m *module) error {
 				signatures[fn.index] = export.Signature.String()
 			}
 			exports[export.Name] = symbol{signature: signatures[fn.index], function: fn}
-			in.functions = append(in.functions, &Function{Module: m.Name, Export: export, WritesGlobals: fn.effects.writesGlobals(), function: fn})
+			in.functions = append(in.functions, &Function{Module: m.Module, Export: export, WritesGlobals: fn.effects.writesGlobals(), function: fn})
 		case export.Signature != bytecode.Signature{}:
 			return input.Damaged("its %s has the signature %.200v", export.Name, export.Signature)
 		case export.Name == initName:

@@ -29,6 +29,8 @@ func TestLinkNamesWhatIsMissing(t *testing.T) {
 	imports := func(name, signature string) bt.Module {
 		return bt.Module{Imports: []bt.Import{{Name: name, Signature: signature}}}
 	}
+	older := imports("host.new", "i_r")
+	older.Dependencies = needs("host", 2, false).Dependencies
 	for _, tc := range []struct {
 		module   bt.Module
 		sentinel error
@@ -42,6 +44,7 @@ func TestLinkNamesWhatIsMissing(t *testing.T) {
 		{imports("host.channel.create", "v_v"), hal.ErrUnsupported, "imports host.channel.create"},
 		{imports("lib.previous", "v_i"), hal.ErrNotFound, "lib.previous, which that module does not export"},
 		{imports("host.new", "i_r"), hal.ErrIncompatible, "host.new with the signature 0i_r, but that has 0v_r"},
+		{older, hal.ErrIncompatible, "it is for version 2 of host, which is at version 3; compile it with IREE"},
 		{imports("lib.next", "v_I"), hal.ErrIncompatible, "lib.next with the signature 0v_I, but that has 0v_i"},
 		{bt.Module{Types: []string{"!host.channel"}}, hal.ErrUnsupported, "the type host.channel"},
 		{bt.Module{Functions: []bt.Function{{Name: "__init", Signature: "r_v", Source: "return []"}}}, hal.ErrMalformed, "__init has the signature 0r_v"},
@@ -66,7 +69,7 @@ func TestAModuleCallsTheLatestOfAName(t *testing.T) {
 
 	var names []string
 	for _, f := range in.Functions() {
-		names = append(names, f.Module+"."+f.Name)
+		names = append(names, f.Module.Name+"."+f.Name)
 	}
 	assert.Equal(t, []string{"lib.next", "lib.next", "m.f"}, names)
 }
