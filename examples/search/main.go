@@ -4,11 +4,11 @@
 //	MINILM=https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main
 //	curl -fL --remote-name-all $MINILM/onnx/model.onnx $MINILM/vocab.txt
 //	pip install 'iree-base-compiler[onnx]==3.14.0'
-//	go run ./tools/halctl -d local compile model.onnx -o model.vmfb
+//	go run ./tools/halctl compile model.onnx -o model.vmfb
 //	go run ./examples/search "something warm for dinner" examples/search/notes.txt
 //
-// For a GPU, compile with -d amdgpu or -d cuda. Search takes the best device that the
-// model has code for, unless --device or GOHAL_DEVICE names one.
+// Both commands take the best device at hand: an AMD GPU, an NVIDIA GPU or the CPU.
+// GOHAL_DEVICE or --device names another.
 package main
 
 import (

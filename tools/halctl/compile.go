@@ -67,7 +67,7 @@ func (t *tool) compileCommand() *cobra.Command {
 		Use:   "compile MODEL -o FILE.vmfb [-- FLAG...]",
 		Short: "Compile an ONNX or MLIR model for a device, with IREE's tools",
 		Long:  compileHelp,
-		Example: "  halctl -d local compile model.onnx -o model.vmfb --weights model.irpa\n" +
+		Example: "  halctl compile model.onnx -o model.vmfb --weights model.irpa\n" +
 			"  halctl -d vgpu://gfx942 compile model.mlir -o model.vmfb -- --iree-opt-level=O0",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -112,6 +112,7 @@ func (t *tool) compile(ctx context.Context, c *compilation) error {
 		return err
 	}
 	t.device = fromIREE(t.device)
+	t.chooseBest(ctx)
 	if err := t.withDevice(ctx, func(dev *device.Device) error { return t.addFlags(c, dev) }); err != nil {
 		return err
 	}

@@ -28,6 +28,22 @@ func (t *tool) chosen() string { return cmp.Or(t.device, strings.TrimSpace(os.Ge
 
 func (t *tool) uri() string { return cmp.Or(t.chosen(), defaultDevice) }
 
+// chooseBest takes a real GPU or else the CPU, unless the user has chosen. A model
+// runs on any of them, which a kernel does not.
+func (t *tool) chooseBest(ctx context.Context) {
+	if t.chosen() != "" {
+		return
+	}
+	t.device = "local"
+	for _, uri := range []string{"amdgpu", "cuda"} {
+		if dev, err := device.Open(ctx, uri); err == nil && dev.Close() == nil {
+			t.device = uri
+			break
+		}
+	}
+	fmt.Fprintf(t.stderr, "halctl: using %s, the best device that opens here; -d chooses another\n", t.device)
+}
+
 // checkURI refuses a URI that is malformed or names no driver.
 func checkURI(uri string) error {
 	parsed, err := driver.ParseURI(uri)

@@ -108,6 +108,7 @@ func (r *moduleRun) run(ctx context.Context) (err error) {
 		defer func() { _ = file.Close() }() // It was only read.
 		options = append(options, program.WithWeights(scope, file))
 	}
+	r.chooseBest(ctx)
 	err = r.withDevice(ctx, func(dev *device.Device) error {
 		var p *program.Program
 		err := r.limited(ctx, "the load", func(ctx context.Context) (err error) {

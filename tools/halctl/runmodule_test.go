@@ -127,6 +127,17 @@ func TestRunModuleWithAFlagFileAndWeights(t *testing.T) {
 	runModule(t, "affine", "--flagfile="+writeFile(t, "f", []byte("\n--inptu=1"))).fails(t, exitUsage, `f:2: unknown flag "--inptu"`)
 }
 
+func TestRunModuleTakesTheBestDeviceUnlessOneIsNamed(t *testing.T) {
+	args := []string{"--input=f32=2", "--input=1x3xf32=1", "--expected_output=1x3xf32=2"}
+	assert.Empty(t, runModule(t, "scale", args...).stderr)
+	t.Setenv(deviceVariable, "")
+	t.Setenv("ROCR_VISIBLE_DEVICES", "")
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	o := halctl(t, append([]string{"run-module", module("scale")}, args...)...)
+	assert.Contains(t, o.stdout, success)
+	assert.Contains(t, o.stderr, "using local")
+}
+
 func TestIREEsDevices(t *testing.T) {
 	for uris, want := range map[string]string{
 		"hip": "amdgpu", "hip://1": "amdgpu://1", "hip://GPU-1a2b": "amdgpu://GPU-1a2b", "cuda": "cuda", "local-task://": "local",
