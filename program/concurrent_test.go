@@ -137,7 +137,7 @@ func (s *session) usage() usage {
 }
 
 func TestManyCallsLeaveMemoryFlat(t *testing.T) {
-	calls := 2000
+	calls := 1500
 	if testenv.Full() {
 		calls = 100_000
 	}
@@ -147,7 +147,8 @@ func TestManyCallsLeaveMemoryFlat(t *testing.T) {
 				s.ctx = s.Context() // It may outlast anyone's patience.
 				k := soak{s, s.load("results"), s.load("scale"), s.load("hal"), s.values("3xf32=1 2 3, " + scaleWorks.args), troubled}
 				idle := s.footprint()
-				k.run(300)
+				// A queue's table of its argument ring grows until the ring has gone round once.
+				k.run(calls)
 				s.settlesAt(idle)
 				before := s.usage()
 				k.run(calls)

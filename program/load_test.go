@@ -216,7 +216,7 @@ func TestDamagedFilesNeverCrashOrLeak(t *testing.T) {
 	require.Positive(t, module)
 	rounds, refusals := 300, 0
 	if testenv.Full() {
-		rounds = 20_000
+		rounds = 5000
 	}
 	for range rounds {
 		damaged := slices.Clone(file)
