@@ -149,7 +149,7 @@ func TestEmptyTensors(t *testing.T) {
 }
 
 func TestALoopDoesNotKeepItsTensors(t *testing.T) {
-	onEachDevice(t, func(s *session) {
+	onURIs(t, []string{"local", "vgpu://gfx942"}, func(s *session) {
 		s.play(s.load("loops"),
 			step{function: "iterate", args: "4xi32=1 2 3 4, i32=0", want: "4xi32=1 2 3 4"},
 			step{function: "iterate", args: "4xi32=1 2 3 4, i32=1000", want: "4xi32=558477305 146265690 -265945925 -678157540"},

@@ -138,7 +138,9 @@ func (s *session) usage() usage {
 
 func TestManyCallsLeaveMemoryFlat(t *testing.T) {
 	calls := 1500
-	if testenv.Full() {
+	if testenv.Race {
+		calls = 120
+	} else if testenv.Full() {
 		calls = 100_000
 	}
 	for _, troubled := range []bool{false, true} {

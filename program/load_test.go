@@ -239,6 +239,9 @@ func TestDamagedFilesNeverCrashOrLeak(t *testing.T) {
 }
 
 func TestLargeConstantsAreStreamed(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector makes pools drop what they hold, and so adds allocations")
+	}
 	const size = 8 << 20
 	constant := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(constant)
