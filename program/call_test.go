@@ -131,7 +131,7 @@ func TestATensorOfAnotherDeviceIsRefused(t *testing.T) {
 	onEachDevice(t, func(s *session) {
 		p := s.load("scale")
 		_, err := p.Call(s.ctx, "main", s.tensor("f32=2"), newSession(s.T, "local").tensor("1x3xf32=1 2 3"))
-		refused(s.T, err, hal.ErrInvalidArgument, "another device")
+		refused(s.T, err, hal.ErrInvalidArgument, "input1", "another device")
 		s.play(p, scaleWorks)
 	})
 }

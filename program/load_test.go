@@ -190,10 +190,15 @@ func readBare(t *testing.T, name string) []byte {
 	return readProgram(t, name)[zipHeaderBytes:]
 }
 
-func TestAFlippedBitInTheModuleIsFound(t *testing.T) {
-	file := readProgram(t, "scale.local")
-	file[bytes.Index(file, []byte("input0"))] ^= 1
-	refused(t, newSession(t, "local").loadError(executable.Bytes(file)), hal.ErrMalformed, "CRC")
+func TestAFlippedBitIsFound(t *testing.T) {
+	for name, uri := range map[string]string{"scale.local": "local", "scale.hip": "vgpu://gfx942"} {
+		s := newSession(t, uri)
+		// The first is in the bytecode module, and the second in every executable.
+		for sound, damaged := range map[string]string{"input0": "input1", "\x7fELF": "\x7fELG"} {
+			file := bytes.ReplaceAll(readProgram(t, name), []byte(sound), []byte(damaged))
+			refused(t, s.loadError(executable.Bytes(file)), hal.ErrMalformed, "CRC")
+		}
+	}
 }
 
 func TestTruncatedFilesAreRefused(t *testing.T) {
@@ -268,4 +273,9 @@ func TestLargeConstantsAreStreamed(t *testing.T) {
 	got, err := device.Download[byte](s.ctx, s.dev, s.call(p, "main").Tensor(0).Buffer())
 	require.NoError(t, err)
 	assert.True(t, slices.Equal(constant, got), "the constant arrives whole")
+
+	file, err := os.ReadFile(path)
+	require.NoError(t, err)
+	file[len(file)/2] ^= 1
+	refused(t, s.loadError(executable.Bytes(file)), hal.ErrMalformed, "CRC")
 }
