@@ -25,13 +25,25 @@ type helpers struct {
 	called atomic.Bool
 	idle   atomic.Int32 // goroutines in await
 	_      cpu.CacheLinePad
+	yields atomic.Uint32 // since the last call
 }
 
 // call makes one call of await return true. It adds nothing to a call that is unanswered.
 func (h *helpers) call() {
+	h.yields.Store(0)
 	if h.called.CompareAndSwap(false, true) && h.idle.Load() == 0 {
 		go h.start()
 	}
+}
+
+// yield offers the caller's thread to the goroutine that was called for. If that
+// does not come, the system may have paused its thread, so another is started.
+func (h *helpers) yield() {
+	const patience = 16
+	if h.yields.Add(1) == patience {
+		go h.start()
+	}
+	runtime.Gosched()
 }
 
 // await reports whether the goroutine was called for in time.
@@ -53,6 +65,10 @@ func (h *helpers) await() bool {
 // spin reports whether it saw a call, which another goroutine may be first to answer.
 func (h *helpers) spin(start time.Time) bool {
 	for range maxYields {
+		// It yields first, since whoever waits for the last work may have lent it this thread.
+		if !h.called.Load() {
+			runtime.Gosched()
+		}
 		for range pollsPerYield {
 			if h.called.Load() {
 				return true
@@ -61,7 +77,6 @@ func (h *helpers) spin(start time.Time) bool {
 		if time.Since(start) > lingerTime {
 			break
 		}
-		runtime.Gosched()
 	}
 	return false
 }

@@ -38,6 +38,8 @@ type phase struct {
 	tasks           []task
 	started, active atomic.Int32 // workers; none is active between phases
 	helpers         helpers
+	// unattended is set while the queue has work that no goroutine has taken on.
+	unattended atomic.Bool
 }
 
 // task is a command whose ranges have been resolved. It is divided into units:
@@ -140,11 +142,12 @@ func (p *phase) recruit() {
 	}
 }
 
-// help joins phases for as long as they call for it. It reports whether it ended
-// one, and must go on with the queue.
+// help joins phases for as long as they call for it. It reports whether it must go
+// on with the queue, having ended a phase or found the queue unattended.
 func (p *phase) help() (last bool) {
 	for !last && p.helpers.await() {
 		if !p.join() {
+			last = p.unattended.CompareAndSwap(true, false)
 			continue
 		}
 		if i := int(p.started.Add(1)) - 1; i < len(p.workers) {

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,12 +13,11 @@ import (
 // queueDepth bounds the submissions that a queue holds.
 const queueDepth = 256
 
-// queue is a ring of submissions. It occupies goroutines only while it has work:
-// whichever finishes a phase last goes on to start the next.
+// queue is a ring of submissions. It has goroutines only while it has work, and
+// briefly afterwards. Whichever finishes a phase last goes on to start the next.
 type queue struct {
 	phase     phase
 	semaphore semaphore
-	drainer   func() // bound once so that starting it allocates nothing
 
 	mu          sync.Mutex
 	ring        [queueDepth]submission
@@ -41,10 +39,7 @@ type submission struct {
 func newQueue(m *memory, cores int) *queue {
 	q := &queue{failures: map[uint64]error{}, times: map[uint64][]hal.Interval{}}
 	q.semaphore.raised = make(chan struct{}, 1)
-	q.drainer = func() {
-		q.semaphore.starting.Store(false)
-		q.drain()
-	}
+	q.semaphore.phase = &q.phase
 	q.phase.init(m, cores, q.drain)
 	return q
 }
@@ -66,10 +61,10 @@ func (q *queue) Submit(s *hal.Submission) error {
 	switch {
 	case !wasIdle:
 	case bare: // It runs no kernel, and nothing joins it meanwhile, so the caller can do it.
-		q.drain()
+		q.advance()
 	default:
-		q.semaphore.starting.Store(true)
-		go q.drainer()
+		q.phase.unattended.Store(true)
+		q.phase.helpers.call()
 	}
 	return err
 }
@@ -106,18 +101,19 @@ func (s *submission) set(from *hal.Submission) error {
 	return nil
 }
 
-// drain works on the ring until it is empty, or until other goroutines need no more help.
+// drain works on the ring, and then helps, until no more work comes.
 func (q *queue) drain() {
-	for !q.advance() {
+	for {
+		q.advance()
 		if !q.phase.help() {
 			return
 		}
 	}
 }
 
-// advance runs phases until the ring is empty, which it reports, or until one is
+// advance runs phases until the ring is empty, or until one is
 // left to other goroutines. The last of those goes on with the ring.
-func (q *queue) advance() (empty bool) {
+func (q *queue) advance() {
 	q.mu.Lock()
 	s := &q.ring[q.head]
 	q.mu.Unlock()
@@ -129,10 +125,9 @@ func (q *queue) advance() (empty bool) {
 		if len(s.commands) == 0 {
 			s = q.retire(s)
 		} else if !q.phase.run(s.nextPhase(), s.table) {
-			return false
+			return
 		}
 	}
-	return true
 }
 
 // nextPhase takes the commands up to the next barrier.
@@ -207,8 +202,7 @@ type semaphore struct {
 	// awaited is what the one waiter needs. It gets a token through raised.
 	awaited atomic.Uint64
 	raised  chan struct{}
-	// starting is set while the queue has work whose goroutine has yet to run.
-	starting atomic.Bool
+	phase   *phase
 }
 
 func (s *semaphore) raise() {
@@ -223,8 +217,8 @@ func (s *semaphore) raise() {
 // Value gives its thread to work that has not started. Short work then ends
 // sooner than another thread could wake, and a caller loses nothing but a poll.
 func (s *semaphore) Value() (uint64, error) {
-	if s.starting.Load() {
-		runtime.Gosched()
+	if s.phase.unattended.Load() {
+		s.phase.helpers.yield()
 	}
 	return s.count.Load(), nil
 }
