@@ -40,8 +40,7 @@ var programCases = topic("program", []testCase{
 
 // programFor returns the suite's program with code that d accepts, if there is one.
 func programFor(d *device.Device) (source executable.Source, found bool) {
-	// IREE's CPU code asks more of a driver than Go kernels do, such as aligned memory on the host.
-	if d.Info().ID == "local" && d.Accepts(hal.FormatGo) {
+	if d.Accepts(hal.FormatGo) {
 		return embedded("cts.local.vmfb", localProgram), runtime.GOOS == "linux" && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64")
 	}
 	accepted := func(t program.Target) bool { return d.Accepts(t.Format) }

@@ -13,9 +13,9 @@ type GoKernel struct {
 	// Run is called once for each workgroup, on many goroutines at once. It
 	// must not keep the workgroup or its slices. A panic fails the dispatch.
 	Run func(*Workgroup)
-	// RunGroups stands in place of Run for a kernel that is costly to enter,
-	// such as one in C. A call does n workgroups, at least one, from first.ID
-	// on with x changing fastest. An error fails the dispatch.
+	// RunGroups is optional, and a driver may call it in place of Run. It suits a
+	// kernel that is costly to enter, such as one in C. A call does n workgroups, at
+	// least one, from first.ID on with x changing fastest. An error fails the dispatch.
 	RunGroups func(first *Workgroup, n int) error
 }
 

@@ -32,7 +32,7 @@ func TestEachWorkgroupRunsOnce(t *testing.T) {
 func TestRunGroupsTakesRangesAndMayFail(t *testing.T) {
 	r, cause := newWideRig(t), errors.New("bad tile")
 	visits := make([]uint32, 13*17*19)
-	k := hal.GoKernel{Name: "ranges", RunGroups: func(wg *hal.Workgroup, n int) error {
+	k := hal.GoKernel{Name: "ranges", Run: func(*hal.Workgroup) { t.Error("Run was called") }, RunGroups: func(wg *hal.Workgroup, n int) error {
 		for i := range uint32(n) {
 			visits[i+wg.ID[0]+13*(wg.ID[1]+17*wg.ID[2])]++
 		}

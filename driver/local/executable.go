@@ -52,11 +52,8 @@ func (*device) Load(_ context.Context, src hal.Source) (hal.Executable, error) {
 }
 
 func newFunction(k hal.GoKernel) (*function, error) {
-	if k.Run == nil && k.RunGroups == nil {
+	if k.Run == nil {
 		return nil, fmt.Errorf("%w: Run is nil", hal.ErrInvalidArgument)
-	}
-	if k.Run != nil && k.RunGroups != nil {
-		return nil, fmt.Errorf("%w: it has both Run and RunGroups", hal.ErrInvalidArgument)
 	}
 	if k.SharedBytes > limits.SharedBytes {
 		return nil, fmt.Errorf("%w: %d bytes of shared memory, and the limit is %d", hal.ErrOutOfRange, k.SharedBytes, limits.SharedBytes)

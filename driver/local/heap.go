@@ -58,9 +58,7 @@ func (h *heap) allocate(size int64) ([]byte, error) {
 		h.mu.Unlock()
 		return nil, fmt.Errorf("%w: the system refuses this process %d more bytes: %w", hal.ErrOutOfMemory, size, err)
 	}
-	data := alignedBytes(int(size))
-	preferHugePages(data)
-	return data, nil
+	return alignedBytes(int(size)), nil
 }
 
 func (h *heap) release(size int64) {

@@ -103,7 +103,6 @@ func TestLoad(t *testing.T) {
 		{[]hal.GoKernel{Kernel("", run)}, hal.ErrInvalidArgument, "name of its own"},
 		{[]hal.GoKernel{Kernel("k", run), Kernel("k", run)}, hal.ErrInvalidArgument, "name of its own"},
 		{[]hal.GoKernel{Kernel("k", nil)}, hal.ErrInvalidArgument, "Run is nil"},
-		{[]hal.GoKernel{{Name: "k", Run: run, RunGroups: func(*hal.Workgroup, int) error { return nil }}}, hal.ErrInvalidArgument, "both"},
 		{[]hal.GoKernel{Kernel("k", run, hal.Param{Name: "n"})}, hal.ErrInvalidArgument, `"n": invalid argument: a value needs a Size`},
 		{[]hal.GoKernel{Kernel("k", run, hal.Param{Kind: hal.ParamUntyped})}, hal.ErrInvalidArgument, "untyped"},
 		{[]hal.GoKernel{Kernel("k", run, hal.Param{Kind: hal.ParamShared, Align: 3})}, hal.ErrInvalidArgument, "Align"},

@@ -30,7 +30,7 @@ func (w *worker) runGroups(d *dispatch, first, end uint64, stop *atomic.Pointer[
 	run, count := d.function.run, d.launch.Groups
 	x, row := uint32(first%uint64(count[0])), first/uint64(count[0])
 	y, z := uint32(row%uint64(count[1])), uint32(row/uint64(count[1]))
-	if run == nil {
+	if d.function.runGroups != nil {
 		w.id, w.group.ID = [3]uint32{x, y, z}, [3]uint32{x, y, z}
 		if err := d.function.runGroups(&w.group, int(end-first)); err != nil {
 			return fmt.Errorf("kernel %q: %w", d.function.info.Name, err)

@@ -46,7 +46,7 @@ var calls = sync.Pool{New: func() any {
 
 func (e *export) kernel() hal.GoKernel {
 	k := hal.GoKernel{
-		Name: e.name, GroupSize: [3]uint32{1, 1, 1}, RunGroups: e.runGroups,
+		Name: e.name, GroupSize: [3]uint32{1, 1, 1}, Run: e.run, RunGroups: e.runGroups,
 		SharedBytes: uint32(e.LocalMemoryPages) * localMemoryPage,
 	}
 	for range e.BindingCount {
@@ -56,6 +56,13 @@ func (e *export) kernel() hal.GoKernel {
 		k.Params = append(k.Params, hal.Param{Kind: hal.ParamValue, Size: 4})
 	}
 	return k
+}
+
+// run serves a driver that does not know RunGroups. There a panic is how a kernel fails.
+func (e *export) run(group *hal.Workgroup) {
+	if err := e.runGroups(group, 1); err != nil {
+		panic(err)
+	}
 }
 
 func (e *export) runGroups(first *hal.Workgroup, n int) error {

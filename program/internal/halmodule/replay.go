@@ -62,7 +62,8 @@ func (s *session) replay(stream *device.Stream, b *commandBuffer, table []operan
 
 // prepareList makes a list of a command buffer, where that is quicker than issuing its commands.
 func (s *session) prepareList(b *commandBuffer) (err error) {
-	if !b.reusable {
+	// On the CPU each dispatch of a stream may fail alone, so the next waits for it on the host.
+	if !b.reusable && !s.module.isCPU {
 		return nil
 	}
 	work, copies := 0, false
