@@ -106,7 +106,7 @@ func programDynamicShape(c *env) {
 		for i := range twice {
 			twice[i] = 2 * x[i]
 		}
-		c.returns(p, "sandwich", c.vector(x), slices.Concat(x, twice, x))
+		c.returns(p, "sandwich$dynamic", c.vector(x), slices.Concat(x, twice, x))
 	})
 }
 

@@ -1,7 +1,8 @@
 // The programs of the conformance suite. All arithmetic wraps at 32 bits.
 
 // Returns x, 2x, and x again. The length is dynamic, so each call records its kernel and copies anew.
-func.func @sandwich(%x: tensor<?xi32>) -> tensor<?xi32> {
+// The $ is in its kernel's name too, as it is in those of ONNX and PyTorch models.
+func.func @sandwich$dynamic(%x: tensor<?xi32>) -> tensor<?xi32> {
   %twice = arith.addi %x, %x : tensor<?xi32>
   %all = tensor.concat dim(0) %x, %twice, %x : (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>
   return %all : tensor<?xi32>

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,9 +22,10 @@ type ireeModule struct {
 
 // ireeExport is what IREE knows of a kernel, and its PTX does not say.
 type ireeExport struct {
-	name        string
-	groupSize   [3]uint32
-	sharedBytes uint32
+	// name may have characters that kernel, its name in the PTX, may not.
+	name, kernel string
+	groupSize    [3]uint32
+	sharedBytes  uint32
 }
 
 func readIREE(data []byte) ([]ireeModule, error) {
@@ -55,17 +57,18 @@ func readIREE(data []byte) ([]ireeModule, error) {
 		}
 	}
 	for i := range root.ExportsLength() {
-		var export ireefb.HIPExport
+		var export ireefb.CUDAExport
 		root.Exports(&export, i)
 		size, index := export.WorkgroupSize(nil), export.ModuleIndex()
 		if size == nil || uint64(index) >= uint64(len(modules)) {
 			return nil, fmt.Errorf("%w: export %d has no workgroup size, or none of the %d modules", hal.ErrMalformed, i, len(modules))
 		}
-		if unclaimed -= len(export.Kernel()); unclaimed < 0 {
+		if unclaimed -= max(len(export.Kernel()), len(export.Name())); unclaimed < 0 {
 			return nil, overlap
 		}
 		modules[index].exports = append(modules[index].exports, ireeExport{
-			name: string(export.Kernel()), groupSize: [3]uint32{size.X(), size.Y(), size.Z()}, sharedBytes: export.DynamicLds(),
+			name: cmp.Or(string(export.Name()), string(export.Kernel())), kernel: string(export.Kernel()),
+			groupSize: [3]uint32{size.X(), size.Y(), size.Z()}, sharedBytes: export.DynamicShared(),
 		})
 	}
 	return modules, nil
@@ -107,11 +110,11 @@ func (e *ireeExecutable) Function(name string) (hal.Function, error) {
 	if !found {
 		return nil, fmt.Errorf("kernel %q: %w", name, hal.ErrNotFound)
 	}
-	f, err := export.module.function(name)
+	f, err := export.module.function(export.kernel)
 	if err != nil {
 		return nil, err
 	}
-	f.info.GroupSize, f.ownDynamicShared = export.groupSize, export.sharedBytes
+	f.info.Name, f.info.GroupSize, f.ownDynamicShared = name, export.groupSize, export.sharedBytes
 	f.info.SharedBytes = uint32(min(uint64(f.info.SharedBytes)+uint64(export.sharedBytes), math.MaxUint32))
 	return f, nil
 }

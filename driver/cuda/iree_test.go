@@ -17,11 +17,10 @@ import (
 // compiled returns a program that IREE's compiler wrote, and its executable.
 func compiled(tb testing.TB) (program, executable []byte) {
 	tb.Helper()
-	program, err := os.ReadFile("../../program/testdata/scale.cuda.vmfb")
+	program, err := os.ReadFile("../../cts/programs/cts.cuda.vmfb")
 	require.NoError(tb, err)
 	members, err := vmfb.Members(io.NewSectionReader(bytes.NewReader(program), 0, int64(len(program))))
 	require.NoError(tb, err)
-	require.Len(tb, members, 1)
 	executable, err = io.ReadAll(members[0].Data)
 	require.NoError(tb, err)
 	return program, executable
@@ -33,9 +32,10 @@ func TestAnIREEExecutableGivesItsExportsAndTheirPTX(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, img.iree, 1)
 	module := img.iree[0]
-	require.Len(t, module.exports, 1)
 	assert.Equal(t, "sm_60", module.image.ptx.target)
-	assert.Equal(t, module.image.ptx.kernels[0].Name, module.exports[0].name)
+	assert.Regexp(t, `^sandwich\$dynamic_dispatch_0`, module.exports[0].name)
+	assert.Regexp(t, `^sandwich_dynamic_dispatch_0`, module.exports[0].kernel)
+	assert.Equal(t, module.image.ptx.kernels[0].Name, module.exports[0].kernel)
 	size := module.exports[0].groupSize
 	assert.Contains(t, string(module.image.code), fmt.Sprintf(".maxntid %d, %d, %d\n", size[0], size[1], size[2]))
 	assert.Zero(t, module.image.code[len(module.image.code)-1], "CUDA reads PTX up to a zero")

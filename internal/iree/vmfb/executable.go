@@ -21,6 +21,7 @@ var (
 	modulesSlot = tablesSlot(shape{stringSlot})
 	amd1Shape   = shape{stringSlot, tablesSlot(shape{stringSlot, sizeSlot, uint32Slot, uint64sSlot}), modulesSlot}
 	hip1Shape   = shape{tablesSlot(shape{uint32Slot, stringSlot, sizeSlot, uint32Slot, uint32Slot, uint64sSlot}), modulesSlot}
+	cda1Shape   = shape{tablesSlot(shape{uint32Slot, stringSlot, sizeSlot, uint32Slot, 7: stringSlot}), modulesSlot}
 )
 
 // executableHeader precedes the flatbuffer in recent releases of IREE.
@@ -80,12 +81,12 @@ func VerifyHIP1(data []byte) (*ireefb.HIPExecutable, error) {
 	return ireefb.GetRootAsHIPExecutable(data, 0), nil
 }
 
-// VerifyCDA1 is [VerifyAMD1] for IREE's cuda target, which has the layout of hip's with PTX for modules.
-func VerifyCDA1(data []byte) (*ireefb.HIPExecutable, error) {
-	if err := verifyExecutable(data, cda1Magic, hip1Shape); err != nil {
+// VerifyCDA1 is [VerifyAMD1] for IREE's cuda target.
+func VerifyCDA1(data []byte) (*ireefb.CUDAExecutable, error) {
+	if err := verifyExecutable(data, cda1Magic, cda1Shape); err != nil {
 		return nil, err
 	}
-	return ireefb.GetRootAsHIPExecutable(data, 0), nil
+	return ireefb.GetRootAsCUDAExecutable(data, 0), nil
 }
 
 func verifyExecutable(data []byte, magic string, root shape) error {
