@@ -2,6 +2,8 @@ package program_test
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -155,6 +157,28 @@ func TestALoopDoesNotKeepItsTensors(t *testing.T) {
 			step{function: "iterate", args: "4xi32=1 2 3 4, i32=1000", want: "4xi32=558477305 146265690 -265945925 -678157540"},
 		)
 		assert.Less(s, s.peak(), int64(1000*16), "each turn makes at least 16 bytes")
+	})
+}
+
+// The host issues these turns much faster than either device runs them.
+func TestALoopStaysOnlyALittleAheadOfTheDevice(t *testing.T) {
+	const turns, length = 1000, 1024
+	onURIs(t, []string{"local", "vgpu://gfx942"}, func(s *session) {
+		p, x := s.load("loops"), s.tensor(fmt.Sprintf("%dxi32=%s", length, strings.Repeat("2 ", length)))
+		sums, err := device.ReadTensor[int32](s.ctx, s.stream, s.call(p, "count", x, program.ScalarOf[int64](turns)).Tensor(0))
+		require.NoError(s, err)
+		assert.Equal(s, slices.Repeat([]int32{2 + 2*turns}, length), sums)
+		assert.Less(s, s.peak(), int64(turns/10*4*length), "each turn makes a new tensor")
+	})
+}
+
+func TestALongAsyncLoopDoesNotWaitForItsOwnFence(t *testing.T) {
+	onURIs(t, []string{"local"}, func(s *session) {
+		gate := newFence()
+		results, done := s.callAsync(s.load("loops"), gate, "count", s.tensor("2xi32=1 2"), program.ScalarOf[int64](4000))
+		require.NoError(s, gate.Signal())
+		require.NoError(s, done.Wait(s.ctx))
+		s.holds("2xi32=4001 8002", results...)
 	})
 }
 

@@ -43,3 +43,14 @@ func.func @forever(%x: tensor<4xf32>) -> tensor<4xf32> {
   }
   return %y : tensor<4xf32>
 }
+
+// Adds x to itself a number of times, with a new tensor for each, and never waits for the device meanwhile.
+func.func @count(%x: tensor<?xi32>, %turns: index) -> tensor<?xi32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %y = scf.for %i = %c0 to %turns step %c1 iter_args(%v = %x) -> tensor<?xi32> {
+    %next = arith.addi %v, %x : tensor<?xi32>
+    scf.yield %next : tensor<?xi32>
+  }
+  return %y : tensor<?xi32>
+}

@@ -97,6 +97,7 @@ func (s *session) allocate(a *allocator, p placement, size int64) (*memory, erro
 	if err != nil {
 		return nil, err
 	}
+	s.round.bytes += size
 	mem := s.module.own(b)
 	if mem.isVariable = s.mode.Initializer && p.usage&usageImmutable == 0; mem.isVariable {
 		s.module.variables.Add(1)

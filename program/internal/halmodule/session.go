@@ -38,6 +38,7 @@ type session struct {
 	detached semaphore.Fence
 	// awaited holds the fences that something waited for before anything was to signal them.
 	awaited semaphore.Fence
+	round   round
 
 	// These are reused, so that a call allocates little.
 	call     call
@@ -100,7 +101,7 @@ func (m *Module) takeSession() *session {
 }
 
 func (m *Module) putSession(s *session) {
-	s.ctx, s.mode, s.call, s.after, s.detached, s.awaited = nil, Mode{}, call{}, nil, nil, nil
+	s.ctx, s.mode, s.call, s.after, s.detached, s.awaited, s.round = nil, Mode{}, call{}, nil, nil, nil, round{}
 	for i := range s.lanes {
 		s.lanes[i].started = false
 	}
@@ -241,6 +242,9 @@ func (c *call) order() order {
 
 // submit runs issue, if there is one, on the GPU's stream and between the fences.
 func (s *session) submit(o order, issue func(*device.Stream) error) error {
+	if err := s.pace(); err != nil {
+		return err
+	}
 	promised := o.wait.isPromised()
 	if issue == nil && promised && o.signal.isUnused() {
 		o.signal.promise(s.points(o.wait)...)
