@@ -12,7 +12,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -163,6 +165,34 @@ func TestACancelledLoadLeavesNothing(t *testing.T) {
 		cancel()
 		_, err := program.Load(ctx, s.dev, compiled("state"))
 		require.ErrorIs(s, err, context.Canceled)
+	})
+}
+
+// cancellingWeights cancels a load at its first read.
+type cancellingWeights struct {
+	cancel context.CancelFunc
+	reads  atomic.Int32
+}
+
+func (w *cancellingWeights) Reader(string) (*io.SectionReader, error) {
+	return io.NewSectionReader(w, 0, 12), nil
+}
+
+func (w *cancellingWeights) ReadAt(p []byte, _ int64) (int, error) {
+	w.reads.Add(1)
+	time.Sleep(moment) // The load queues its other weights meanwhile.
+	w.cancel()
+	return len(p), nil
+}
+
+func TestACancelledLoadReadsNoMoreWeights(t *testing.T) {
+	onEachDevice(t, func(s *session) {
+		ctx, cancel := context.WithCancel(s.ctx)
+		w := &cancellingWeights{cancel: cancel}
+		_, err := program.Load(ctx, s.dev, compiled("affine"), program.WithWeights("net", w))
+		require.ErrorIs(s, err, context.Canceled)
+		s.settlesAt(footprint{})
+		assert.EqualValues(s, 1, w.reads.Load())
 	})
 }
 

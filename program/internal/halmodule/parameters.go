@@ -1,6 +1,7 @@
 package halmodule
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -59,10 +60,17 @@ type weight struct {
 	scope    string
 	provider Weights
 	contents *io.SectionReader
+	// abandoned is closed if the weight is no longer wanted.
+	abandoned <-chan struct{}
 }
 
 // ReadAt names the weight in an error, since that comes later and through a fence.
 func (w *weight) ReadAt(p []byte, offset int64) (int, error) {
+	select {
+	case <-w.abandoned:
+		return 0, w.failed(context.Canceled)
+	default:
+	}
 	n, err := w.contents.ReadAt(p, offset)
 	if n == len(p) {
 		return n, nil
@@ -87,6 +95,9 @@ func (c *call) weights(scope string) []weight {
 	weights := make([]weight, len(spans))
 	for i := 0; i < len(spans) && c.err == nil; i++ {
 		weights[i] = weight{Span: spans[i], scope: scope}
+		if c.mode.Initializer { // Otherwise a load that was stopped would go on to read the whole model.
+			weights[i].abandoned = c.ctx.Done()
+		}
 		c.err = weights[i].failed(c.module.find(&weights[i]))
 	}
 	return weights
