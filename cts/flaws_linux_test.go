@@ -59,7 +59,7 @@ func flaws() []flaw {
 		{"an update ignores a subspan's offset", cpu, "transfer/subspans/queue", on(hal.OpUpdate, func(c *hal.Command) { rewind(&c.Target) })},
 		{"a pitched copy ignores the source's pitch", cpu, "transfer/copy-rect/list", on(hal.OpCopyRect, func(c *hal.Command) { c.Rect.SourcePitch = c.Rect.Width })},
 		{"a binding ignores a subspan's offset", cpu, "dispatch/subspans/slots", on(hal.OpDispatch, func(c *hal.Command) { rewind(&c.Bindings[0].Range) })},
-		{"a table ignores a subspan's offset", cpu, "list/many-slots", submitting(func(s *hal.Submission) {
+		{"a table ignores a subspan's offset", gpu, "list/many-slots", submitting(func(s *hal.Submission) {
 			for i := range s.Table {
 				rewind(&s.Table[i])
 			}
