@@ -51,8 +51,6 @@ func newParams(prefix, letters string, declared []Param) []Param {
 		}
 		if scalar, ok := scalarTypes[kind]; ok {
 			p = Param{Name: p.Name, Kind: KindScalar, Type: scalar}
-		} else if kind != vm.Reference {
-			p = Param{Name: p.Name, Kind: KindOther}
 		}
 		params[i] = p
 	}

@@ -226,12 +226,12 @@ func TestAProgramChangesAListOfTheHosts(t *testing.T) {
 func TestCountTellsTheLastReference(t *testing.T) {
 	var c Count
 	for range 100 { // it can be used again
-		assert.False(t, c.Shared())
+		assert.Zero(t, c.extra.Load())
 		const owners = 4
 		for range owners - 1 {
 			c.Retain()
 		}
-		assert.True(t, c.Shared())
+		assert.EqualValues(t, owners-1, c.extra.Load())
 		var wg sync.WaitGroup
 		last := make(chan struct{}, owners)
 		for range owners {

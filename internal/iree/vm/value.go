@@ -44,9 +44,6 @@ func (c *Count) Drop() (last bool) {
 	return true
 }
 
-// Shared reports whether there is more than one reference.
-func (c *Count) Shared() bool { return c.extra.Load() > 0 }
-
 // Kind is the type of a [Value], as its letter in a signature.
 type Kind byte
 

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gohal/gohal/hal"
@@ -83,9 +82,6 @@ type surveyor struct {
 
 func (s *surveyor) signature(ctx context.Context, instance *vm.Instance, f *vm.Function) Signature {
 	signature := Signature{Params: make([]Tensor, len(f.Signature.Params)), Results: make([]Tensor, len(f.Signature.Results))}
-	if strings.Contains(f.Signature.Params, "C") {
-		return signature
-	}
 	successes := 0
 	for _, s.probe = range probes {
 		s.probeUsed, s.importCalls = false, 0
