@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/ireefb"
 	"github.com/gohal/gohal/internal/iree/vmfb"
 )
@@ -29,7 +30,7 @@ type ireeExport struct {
 }
 
 func readIREE(data []byte) ([]ireeModule, error) {
-	r, err := vmfb.SkipHeader(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	r, err := vmfb.SkipHeader(input.Bytes(data))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@
 package cpu
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
@@ -89,7 +88,7 @@ func parse(image []byte, machine elf.Machine, pageSize uint64) (*object, error) 
 }
 
 func programHeaders(image []byte, machine elf.Machine) ([]elf.Prog64, error) {
-	r := reader(image)
+	r := input.Bytes(image)
 	h, err := input.ELFHeader(r)
 	switch size := binary.Size(elf.Prog64{}); {
 	case err != nil:
@@ -102,10 +101,6 @@ func programHeaders(image []byte, machine elf.Machine) ([]elf.Prog64, error) {
 		return nil, input.Damaged("program headers have %d bytes each, not %d", h.Phentsize, size)
 	}
 	return input.Records[elf.Prog64](r, h.Phoff, uint64(h.Phnum)*uint64(h.Phentsize), "the program header table")
-}
-
-func reader(data []byte) *io.SectionReader {
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }
 
 func (o *object) addSegment(s elf.Prog64) error {
@@ -150,7 +145,7 @@ func (o *object) holds(address, size uint64, flags elf.ProgFlag) bool {
 // bytesAt returns what the file has for address and the rest of its segment.
 func (o *object) bytesAt(address uint64) *io.SectionReader {
 	s := o.segmentAt(address)
-	return reader(o.image[s.Off:][min(address-s.Vaddr, s.Filesz):s.Filesz])
+	return input.Bytes(o.image[s.Off:][min(address-s.Vaddr, s.Filesz):s.Filesz])
 }
 
 // table decodes the array in the size bytes at address.

@@ -19,6 +19,7 @@ import (
 	"github.com/gohal/gohal/device"
 	_ "github.com/gohal/gohal/driver/local"
 	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
@@ -41,7 +42,7 @@ func ireeImage(tb testing.TB, m elf.Machine) []byte {
 	tb.Helper()
 	program, err := os.ReadFile("testdata/kernels." + architectures[m] + ".vmfb")
 	require.NoError(tb, err)
-	members, err := vmfb.Members(reader(program))
+	members, err := vmfb.Members(input.Bytes(program))
 	require.NoError(tb, err)
 	i := slices.IndexFunc(members, func(m vmfb.Member) bool { return strings.HasSuffix(m.Name, ".so") })
 	require.GreaterOrEqual(tb, i, 0)

@@ -8,6 +8,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/base/input"
+	"github.com/gohal/gohal/internal/iree/bytecode"
 )
 
 // sanitizers names them by their number in a [libraryHeader].
@@ -54,7 +55,7 @@ func readLibrary(m *mapping, address uint64) ([]*export, error) {
 func checkHeader(m *mapping, library uint64) error {
 	// A library answers only to its own version.
 	if library == 0 {
-		return fmt.Errorf("%w: the code is not a library of version %d: compile it with IREE 3.12 to 3.14", hal.ErrIncompatible, libraryVersion)
+		return fmt.Errorf("%w: the code is not a library of version %d: %s", hal.ErrIncompatible, libraryVersion, bytecode.UseCompiler)
 	}
 	address, err := element[uint64](m, library, 0, "the library")
 	if err != nil {
@@ -64,7 +65,7 @@ func checkHeader(m *mapping, library uint64) error {
 	case err != nil:
 		return err
 	case h.Version != libraryVersion:
-		return fmt.Errorf("%w: the code is a library of version %d, not %d: compile it with IREE 3.12 to 3.14", hal.ErrIncompatible, h.Version, libraryVersion)
+		return fmt.Errorf("%w: the code is a library of version %d, not %d: %s", hal.ErrIncompatible, h.Version, libraryVersion, bytecode.UseCompiler)
 	case h.Sanitizer != 0:
 		return input.Unsupported("the code was compiled with sanitizer %d (%s)", h.Sanitizer, sanitizers[h.Sanitizer])
 	case h.Features != 0:

@@ -92,12 +92,12 @@ func (m *mapping) text(address uint64, what string) (string, error) {
 // element decodes element i of the array at address.
 func element[T any](m *mapping, address uint64, i uint32, what string) (T, error) {
 	offset := min(address-m.base, m.span) + uint64(i)*uint64(binary.Size(new(T)))
-	return input.Record[T](reader(m.memory), offset, what)
+	return input.Record[T](input.Bytes(m.memory), offset, what)
 }
 
 // initialisers returns the functions to call before any other.
 func (m *mapping) initialisers() ([]ffi.Func, error) {
-	addresses, err := input.Records[uint64](reader(m.memory), min(m.initArray, m.span), m.initArraySize, "the table of initialisers")
+	addresses, err := input.Records[uint64](input.Bytes(m.memory), min(m.initArray, m.span), m.initArraySize, "the table of initialisers")
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package codeobject
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
@@ -26,7 +25,7 @@ type Function struct {
 // Functions returns the call graph, in the order of the code. A stripped code
 // object shows only its exported functions.
 func (o *Object) Functions() ([]Function, error) {
-	f, info, err := openFile(input.File(bytes.NewReader(o.ELF), int64(len(o.ELF))))
+	f, info, err := openFile(input.Bytes(o.ELF))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,6 +23,11 @@ func Size(r *io.SectionReader) uint64 { return uint64(max(r.Size(), 0)) }
 // even after they have passed through a decompressor or another library.
 func File(r io.ReaderAt, size int64) *io.SectionReader {
 	return io.NewSectionReader(markingReader{r}, 0, max(size, 0))
+}
+
+// Bytes returns a reader of a file that is in memory.
+func Bytes(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }
 
 type markingReader struct{ r io.ReaderAt }

@@ -3,15 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // compile runs iree-compile in a folder, with input as its standard input, and returns its output.
 func compile(ctx context.Context, dir, input string, args ...string) ([]byte, error) {
-	tools, err := toolsDir()
+	tools, err := testenv.ToolsDir()
 	if err != nil {
 		return nil, err
 	}
@@ -23,13 +24,4 @@ func compile(ctx context.Context, dir, input string, args ...string) ([]byte, er
 		return nil, fmt.Errorf("iree-compile, which .ci/install provides: %w\n%s", err, &messages)
 	}
 	return output, nil
-}
-
-// toolsDir returns the absolute path of the folder that .ci/install fills.
-func toolsDir() (string, error) {
-	if dir := os.Getenv("GOHAL_TOOLS"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	cache, err := os.UserCacheDir()
-	return filepath.Join(cache, "gohal"), err
 }

@@ -46,20 +46,24 @@ func Program(tb testing.TB, name string) string {
 	return path
 }
 
-// toolsDir returns the absolute path of the tools folder, which may not exist.
-func toolsDir(tb testing.TB) string {
-	tb.Helper()
+// ToolsDir returns the absolute path of the tools folder, which may not exist.
+func ToolsDir() (string, error) {
 	dir := os.Getenv("GOHAL_TOOLS")
 	if dir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
-			Missing(tb, "a tools folder", err)
+			return "", err
 		}
 		dir = filepath.Join(cache, "gohal")
 	}
-	dir, err := filepath.Abs(dir)
+	return filepath.Abs(dir)
+}
+
+func toolsDir(tb testing.TB) string {
+	tb.Helper()
+	dir, err := ToolsDir()
 	if err != nil {
-		tb.Fatal(err)
+		Missing(tb, "a tools folder", err)
 	}
 	return dir
 }

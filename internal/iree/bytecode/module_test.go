@@ -20,7 +20,7 @@ import (
 	"github.com/gohal/gohal/internal/iree/ireefb"
 )
 
-func load(file []byte) (*bytecode.Module, error) { return bytecode.Load(bt.Reader(file)) }
+func load(file []byte) (*bytecode.Module, error) { return bytecode.Load(input.Bytes(file)) }
 
 // largeSegment is the external segment of [bt.Sample].
 var largeSegment = bytes.Repeat([]byte{7}, 8192)

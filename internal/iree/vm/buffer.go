@@ -93,7 +93,7 @@ func (b *Buffer) Bytes() ([]byte, error) {
 func (b *Buffer) Reader(ctx context.Context) (*io.SectionReader, error) {
 	s := b.external
 	if s == nil {
-		return io.NewSectionReader(bytes.NewReader(b.data), 0, b.Len()), nil
+		return input.Bytes(b.data), nil
 	}
 	if !s.checked.Load() {
 		member := s.member

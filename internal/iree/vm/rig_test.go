@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/iree/bytecode"
 	bt "github.com/gohal/gohal/internal/iree/bytecode/bytecodetest"
@@ -136,7 +137,7 @@ func hosted(functions ...bt.Function) bt.Module {
 
 func loadCompiled(tb testing.TB, file []byte) *bytecode.Module {
 	tb.Helper()
-	m, err := bytecode.Load(bt.Reader(file))
+	m, err := bytecode.Load(input.Bytes(file))
 	require.NoError(tb, err)
 	return m
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/bytecode"
 	bt "github.com/gohal/gohal/internal/iree/bytecode/bytecodetest"
 )
@@ -303,7 +304,7 @@ func FuzzRun(f *testing.F) {
 		f.Add("", bt.Assemble(f, n.mnemonic+strings.Repeat(" i0", len(n.operands)+1)+" return []"))
 	}
 	f.Fuzz(func(t *testing.T, results string, code []byte) {
-		m, err := bytecode.Load(bt.Reader(sampleModule(results, code).Bytes(t)))
+		m, err := bytecode.Load(input.Bytes(sampleModule(results, code).Bytes(t)))
 		if err != nil {
 			return
 		}

@@ -2,9 +2,7 @@
 package bytecodetest
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 	"slices"
 	"testing"
 
@@ -70,15 +68,10 @@ type SourceMap struct {
 	Marks [][2]uint32
 }
 
-// Reader returns a reader of a file in memory.
-func Reader(file []byte) *io.SectionReader {
-	return input.File(bytes.NewReader(file), int64(len(file)))
-}
-
 // Load loads the module, which must be sound.
 func (m Module) Load(tb testing.TB) *bytecode.Module {
 	tb.Helper()
-	module, err := bytecode.Load(Reader(m.Bytes(tb)))
+	module, err := bytecode.Load(input.Bytes(m.Bytes(tb)))
 	require.NoError(tb, err)
 	return module
 }
