@@ -99,6 +99,9 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	d.scheduler = sched.New(&d.core, d.allocator, d.config.queues)
 	d.mover = transfer.New(&d.core, d.allocator, d.scheduler, d.config.transfer)
 	d.core.Trim, d.core.Drain = d.trim, d.scheduler.Drain
+	if reclaimer, ok := hal.Extension[hal.Reclaimer](d.core.HAL); ok {
+		reclaimer.SetReclaim(func() { d.core.DeferError(d.trim()) })
+	}
 	d.logCall("open", d.String())
 	return d, nil
 }

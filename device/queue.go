@@ -58,15 +58,26 @@ func (q *Queue) Close() error {
 	return q.submitter.resource.Close()
 }
 
+// base returns nil for a nil queue.
+func (q *Queue) base() *submitter {
+	if q == nil {
+		return nil
+	}
+	return &q.submitter
+}
+
 // begin returns an empty operation for end to submit.
-func (q *Queue) begin() *sched.Op {
+func (q *Queue) begin() (*sched.Op, error) {
+	if err := q.base().check(); err != nil {
+		return nil, err
+	}
 	op, ok := q.ops.Get().(*sched.Op)
 	if !ok {
 		op = new(sched.Op)
 		op.Device = &q.submitter.device.core
 		op.Reset()
 	}
-	return op
+	return op, nil
 }
 
 // end submits op, unless building it failed with err.
@@ -105,63 +116,81 @@ func appendPoints(points []timeline.Point, fence semaphore.Fence, what string) (
 
 // Barrier does nothing but wait and signal.
 func (q *Queue) Barrier(ctx context.Context, order Order) error {
-	return q.end(ctx, order, q.begin(), nil)
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
+	return q.end(ctx, order, op, nil)
 }
 
 // Fill repeats a pattern over target.
 func (q *Queue) Fill(ctx context.Context, order Order, target *buffer.Buffer, pattern command.Pattern) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, op.Fill(seal.Open(target), *seal.Open(&pattern)))
 }
 
 // Update writes data, of any length, to the start of target. It copies the data
 // during the call.
 func (q *Queue) Update(ctx context.Context, order Order, target *buffer.Buffer, data []byte) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, q.submitter.update(op, target, data))
 }
 
 // Copy copies source to target, on any of the device's GPUs. If the queue's GPU
 // cannot access both, the data goes through host memory.
 func (q *Queue) Copy(ctx context.Context, order Order, target, source *buffer.Buffer) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, q.submitter.copy(op, target, source))
 }
 
 // CopyRect copies rows from source to target.
 func (q *Queue) CopyRect(ctx context.Context, order Order, target, source *buffer.Buffer, rect command.Rect) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, op.CopyRect(seal.Open(target), seal.Open(source), rect))
 }
 
 // Dispatch runs a kernel. With no workgroups it still waits and signals.
 func (q *Queue) Dispatch(ctx context.Context, order Order, function *executable.Function, grid command.Grid, args ...command.Arg) error {
-	op := q.begin()
-	err := op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
+	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
 	if op.NeedsScratch() {
 		return q.submitter.withScratch(ctx, op, func(err error) error { return q.end(ctx, order, op, err) })
 	}
 	return q.end(ctx, order, op, err)
 }
 
-// Execute runs a list, with a buffer for each of its slots. A buffer may be
-// longer than its slot, and nil if no command uses the slot.
-func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bindings ...*buffer.Buffer) error {
-	op := q.begin()
-	return q.submitter.execute(ctx, op, list, bindings, func(err error) error { return q.end(ctx, order, op, err) })
-}
-
 // ReadFile fills target from file, starting at offset. A file that ends too soon
 // fails the operation with [io.ErrUnexpectedEOF]. The file must stay open, and
 // may be read from any goroutine, until the operation ends.
 func (q *Queue) ReadFile(ctx context.Context, order Order, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, q.submitter.readFile(op, target, file, offset))
 }
 
 // WriteFile writes source to file, starting at offset, as [Queue.ReadFile] reads.
 func (q *Queue) WriteFile(ctx context.Context, order Order, file io.WriterAt, offset int64, source *buffer.Buffer) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, q.submitter.writeFile(op, file, offset, source))
 }
 
@@ -169,7 +198,10 @@ func (q *Queue) WriteFile(ctx context.Context, order Order, file io.WriterAt, of
 // up only what waits for its signals. An error or a panic fails them. Its context
 // is cancelled if the device is closed or lost.
 func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) error) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, call(op, f))
 }
 
@@ -180,7 +212,10 @@ func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) e
 // Memory that an earlier Dealloca on the same hardware queue gave up is used
 // again without waiting for the device.
 func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buffer.Params) (*buffer.Buffer, error) {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return nil, err
+	}
 	return q.submitter.alloca(op, size, params, func(err error) error { return q.end(ctx, order, op, err) })
 }
 
@@ -188,6 +223,9 @@ func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buff
 // wait fails, the buffer stays as it is. Work on a buffer from Alloca that is not
 // ordered before the Dealloca fails with [hal.ErrClosed] or comes first.
 func (q *Queue) Dealloca(ctx context.Context, order Order, b *buffer.Buffer) error {
-	op := q.begin()
+	op, err := q.begin()
+	if err != nil {
+		return err
+	}
 	return q.end(ctx, order, op, q.submitter.dealloca(op, b))
 }

@@ -65,9 +65,17 @@ func (s *Stream) Close() error {
 	return s.submitter.resource.Close()
 }
 
+// base returns nil for a nil stream.
+func (s *Stream) base() *submitter {
+	if s == nil {
+		return nil
+	}
+	return &s.submitter
+}
+
 // begin locks the stream and returns an empty operation for end to submit.
 func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
-	if err := s.submitter.admit(ctx); err != nil {
+	if err := s.base().admit(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := s.timeline.Load(); err != nil {
@@ -277,15 +285,6 @@ func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, gr
 		return s.submitter.withScratch(ctx, op, func(err error) error { return s.end(ctx, err) })
 	}
 	return s.end(ctx, err)
-}
-
-// Execute is [Queue.Execute], in order. It allocates nothing.
-func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*buffer.Buffer) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.submitter.execute(ctx, op, list, bindings, func(err error) error { return s.end(ctx, err) })
 }
 
 // ReadFile is [Queue.ReadFile], in order.

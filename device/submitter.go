@@ -9,7 +9,6 @@ import (
 	"math"
 
 	"github.com/gohal/gohal/buffer"
-	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/alloc"
 	"github.com/gohal/gohal/internal/front/core"
@@ -59,10 +58,23 @@ func (s *submitter) Destroy() error {
 	return nil
 }
 
+var errNotMade = fmt.Errorf("%w: the queue or stream is nil, or was not made by a device", hal.ErrInvalidArgument)
+
+// check returns an error unless s, which may be nil, is open.
+func (s *submitter) check() error {
+	switch {
+	case s == nil || s.device == nil:
+		return errNotMade
+	case s.resource.Closed():
+		return s.resource.ClosedError()
+	}
+	return nil
+}
+
 // admit comes before each operation, with no lock held.
 func (s *submitter) admit(ctx context.Context) error {
-	if s.resource.Closed() {
-		return s.resource.ClosedError()
+	if err := s.check(); err != nil {
+		return err
 	}
 	return s.hardware.Admit(ctx)
 }
@@ -165,45 +177,6 @@ func (s *submitter) withScratch(ctx context.Context, op *sched.Op, submit func(e
 	defer func() { s.device.core.DeferError(scratch.Close()) }()
 	op.BindScratch(scratch.Whole.Span)
 	return submit(nil)
-}
-
-// execute builds an execution, and hands the outcome to submit.
-func (s *submitter) execute(ctx context.Context, op *sched.Op, list *command.List, bindings []*buffer.Buffer, submit func(error) error) error {
-	recording := seal.Open(list)
-	if recording == nil {
-		return submit(fmt.Errorf("execute: %w: the list is nil", hal.ErrInvalidArgument))
-	}
-	if recording.OneShot {
-		if again := recording.Submitted.Swap(true); again {
-			return submit(fmt.Errorf("execute: %w: the one-shot list has been executed, and is %w", hal.ErrState, hal.ErrClosed))
-		}
-	}
-	err := s.device.core.Owns(&recording.Resource)
-	var scratch *core.Memory
-	if err == nil && recording.Scratch != nil {
-		scratch, err = s.newScratch(ctx, recording.Scratch.Whole.Length)
-	}
-	if err == nil {
-		op.Recording = recording
-		err = op.Bind(recording, len(bindings), func(slot int) *core.Buffer {
-			if slot == encode.ScratchSlot {
-				return &scratch.Whole
-			}
-			return seal.Open(bindings[slot])
-		})
-	}
-	err = submit(failed("execute", err))
-	if scratch != nil {
-		s.device.core.DeferError(scratch.Close())
-	}
-	switch {
-	case !recording.OneShot:
-	case err != nil:
-		recording.Submitted.Store(false)
-	default:
-		s.device.core.DeferError(list.Close())
-	}
-	return err
 }
 
 // alloca builds an alloca, and hands the outcome to submit.

@@ -13,7 +13,7 @@ type Capability uint64
 const (
 	// CapHostVisible is memory of type [HostVisible].
 	CapHostVisible Capability = 1 << iota
-	// CapUncached is the flag [Uncached].
+	// CapUncached is the flag [Uncached] on host memory.
 	CapUncached
 	// CapPinHost is the import of host memory: [HostImporter].
 	CapPinHost
@@ -47,12 +47,23 @@ const (
 	CapReadOnlyPages
 	// CapOccupancy is telling how much of a launch runs at once: [OccupancyCalculator].
 	CapOccupancy
+	// CapConfinedFaults is a trap failing only the [QueueConfig.Dedicated] queue that ran it.
+	CapConfinedFaults
+	// CapStamps is reading the device's clock between submissions: [StampingQueue].
+	CapStamps
+	// CapScalarSlots is kernel arguments that each submission of a command buffer sets: [Command.Scalars].
+	CapScalarSlots
+	// CapSharedPages is one page at several addresses: [PageSharer].
+	CapSharedPages
+	// CapUncachedDevice is the flag [Uncached] on [DeviceLocal] memory.
+	CapUncachedDevice
 )
 
 var capabilityNames = [...]string{
 	"host-visible", "uncached", "pin-host", "adopt-pointer", "dma-buf", "ipc", "virtual-memory", "dma",
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
+	"confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

@@ -70,6 +70,16 @@ type Command struct {
 	// Bindings holds the buffers whose addresses the driver puts into its
 	// copy of the argument block.
 	Bindings []Binding
+	// Scalars holds the arguments that each submission of a command buffer sets.
+	// It is empty for a single command, and without [CapScalarSlots].
+	Scalars []Scalar
+}
+
+// Scalar gives an entry of [Submission.Scalars] to a kernel parameter of at most
+// eight bytes. The parameter takes the entry's lowest bytes.
+type Scalar struct {
+	// Param indexes [FunctionInfo.Params], and Slot the entries.
+	Param, Slot int
 }
 
 // Range is a part of a buffer, or of a binding table's entry.

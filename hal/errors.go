@@ -52,6 +52,9 @@ var (
 	ErrOutOfMemory = errors.New("out of memory")
 	// ErrDeviceLost reports a device that runs no more work. See [FaultError].
 	ErrDeviceLost = errors.New("device lost")
+	// ErrQueueLost reports a dedicated queue that runs no more work, on a device
+	// that still does. See [FaultError].
+	ErrQueueLost = errors.New("queue lost")
 )
 
 // ErrQueueFull is how [Queue.Submit] asks the front to try again after more

@@ -22,8 +22,8 @@ const (
 	FaultCheck FaultKind = "check failed"
 )
 
-// FaultError describes what stopped a device. It matches [ErrDeviceLost].
-// What is not known is left zero.
+// FaultError describes what stopped a device or a queue. It matches [ErrDeviceLost],
+// or [ErrQueueLost] if it is Confined. What is not known is left zero.
 type FaultError struct {
 	Kind FaultKind
 	// Detail is the runtime's own account.
@@ -38,6 +38,8 @@ type FaultError struct {
 	Kernels []string
 	// Site is where a kernel stopped. Only the virtual GPU knows it.
 	Site *FaultSite
+	// Confined is set if only one dedicated queue has stopped.
+	Confined bool
 }
 
 // FaultSite is the instruction and work-item at which a kernel stopped.
@@ -53,7 +55,7 @@ type FaultSite struct {
 // Error implements error.
 func (e *FaultError) Error() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "device lost: %s", e.Kind)
+	fmt.Fprintf(&b, "%v: %s", e.Unwrap(), e.Kind)
 	if e.Address != 0 || e.Kind == FaultMemory && !e.AddressUnknown {
 		fmt.Fprintf(&b, " at address %#x", e.Address)
 	}
@@ -72,5 +74,10 @@ func (e *FaultError) Error() string {
 	return b.String()
 }
 
-// Unwrap returns [ErrDeviceLost].
-func (e *FaultError) Unwrap() error { return ErrDeviceLost }
+// Unwrap returns [ErrDeviceLost] or [ErrQueueLost].
+func (e *FaultError) Unwrap() error {
+	if e != nil && e.Confined {
+		return ErrQueueLost
+	}
+	return ErrDeviceLost
+}

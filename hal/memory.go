@@ -41,7 +41,9 @@ const (
 	// Shareable gives device-local memory an allocation of its own, so that
 	// it can be exported to another process without exposing anything else.
 	Shareable MemoryFlags = 1 << iota
-	// Uncached keeps host memory out of the GPU's caches. It needs [CapUncached].
+	// Uncached keeps memory out of the GPUs' caches, so that running kernels see each
+	// other's writes to it. It needs [CapUncached] for host memory, and
+	// [CapUncachedDevice] for device-local memory.
 	Uncached
 	// IOMemory says that imported host memory is another device's registers
 	// or memory. It needs [CapUncached].
@@ -149,6 +151,24 @@ type Reservation interface {
 	Protect(offset, size int64, access Access) error
 	// Unmap frees a range's memory.
 	Unmap(offset, size int64) error
+}
+
+// PageSharer is a [Reservation] of a device with [CapSharedPages].
+type PageSharer interface {
+	// Share is Map with the memory that source has at sourceOffset, which is exactly a
+	// range that Map or Share got. Source is for the same GPU, may be this reservation,
+	// and gets no other call meanwhile. The memory is freed by its last Unmap.
+	Share(offset int64, source Reservation, sourceOffset, size int64) error
+}
+
+// Reclaimer is a [Device] that allocates memory where no call could return
+// [ErrOutOfMemory], such as scratch for a kernel that is about to start. After a call
+// that does return it, the front empties its caches and calls again.
+type Reclaimer interface {
+	// SetReclaim is called once, before any work. The function gives the front's cached
+	// memory back, by closing buffers. Any goroutine may call it, but not from within
+	// Allocate or a buffer's Close.
+	SetReclaim(reclaim func())
 }
 
 // DMACopier is a [Device] with [CapDMA].

@@ -25,6 +25,11 @@ type QueueConfig struct {
 	// ComputeUnits has a bit for each compute unit that the queue may use, 32
 	// to a word, lowest first. Nil means all.
 	ComputeUnits []uint32
+	// Dedicated says that the queue serves one user, and that no other queue will wait
+	// for it. With [CapConfinedFaults], a trap there need not lose the device: the
+	// queue's Submit and its semaphore give a [FaultError] that is Confined instead.
+	// The front then closes the queue, while others run.
+	Dedicated bool
 }
 
 // Queue runs submissions in order: each starts after the one before has ended,
@@ -60,6 +65,8 @@ type Submission struct {
 	// CommandBuffer stands in place of Command, with Table for its slots.
 	CommandBuffer CommandBuffer
 	Table         []Range
+	// Scalars holds the values of the command buffer's scalar slots.
+	Scalars []uint64
 
 	// Signal raises the queue's semaphore by one when this and all earlier
 	// submissions have ended, and what they wrote is visible to the host and
@@ -67,6 +74,9 @@ type Submission struct {
 	Signal bool
 	// Timed asks a [TimedQueue] to time the commands. It comes with Signal.
 	Timed bool
+	// Stamp asks a [StampingQueue] to note the time once the waits are met and all
+	// earlier submissions have ended. It comes with no work, and needs no Signal.
+	Stamp bool
 }
 
 // Wait is met when Semaphore has reached Value.
@@ -79,8 +89,8 @@ type Wait struct {
 // timelines that applications use are built on it by the front.
 type Semaphore interface {
 	// Value returns the count. It is cheap enough to spin on, and safe for
-	// concurrent use. An error matches [ErrDeviceLost], is permanent, and
-	// comes with the last count.
+	// concurrent use. An error matches [ErrDeviceLost] or [ErrQueueLost], is
+	// permanent, and comes with the last count.
 	Value() (uint64, error)
 	// Wait blocks, using no CPU, until the count reaches value, the device is
 	// lost or ctx is done. Calls do not overlap, so it may hold a thread.
@@ -102,6 +112,14 @@ type TimedQueue interface {
 	// that raised the semaphore to value. It is called once for each, in
 	// order, and does not overlap Submit.
 	Times(value uint64) ([]Interval, error)
+}
+
+// StampingQueue is a [Queue] of a device with [CapStamps].
+type StampingQueue interface {
+	// Stamp returns the oldest time that was noted and not yet returned, by the clock
+	// of [Interval]. It is called once for each, after a signal that follows it has
+	// been reached, and does not overlap Submit.
+	Stamp() (time.Time, error)
 }
 
 // Interval is when a command ran, by the device's clock set to the host's.

@@ -86,7 +86,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 		return hal.ErrQueueFull
 	}
 	first := q.written + uint64(len(s.Waits))
-	kernargs, ok := q.writeArguments(p, s.Table, first)
+	kernargs, ok := q.writeArguments(p, s, first)
 	if !ok {
 		return hal.ErrQueueFull
 	}
@@ -151,33 +151,6 @@ func (q *queue) hasRoom(packets uint64, signal bool) bool {
 		q.read = q.descriptor.ReadIndex.Load()
 	}
 	return q.written+packets-q.read <= ringPackets
-}
-
-// writeArguments copies p's arguments to the ring, completes them for a first
-// packet at that index, and returns their address.
-func (q *queue) writeArguments(p *program, table []hal.Range, first uint64) (address uint64, ok bool) {
-	if len(p.packets) == 0 {
-		return 0, true
-	}
-	args, address, ok := q.kernargs.take(uint64(p.extent), max(cacheLine, uint64(p.align)), q.epoch.counter)
-	if !ok {
-		return 0, false
-	}
-	copy(args, p.args)
-	for _, patch := range p.slots {
-		binary.LittleEndian.PutUint64(args[patch.at:], table[patch.slot].Address+patch.offset)
-	}
-	for _, l := range p.links {
-		value := address + uint64(l.value)
-		switch l.kind {
-		case linkPacket:
-			value = q.ring[(first+uint64(l.value))%ringPackets].Address()
-		case linkQueue:
-			value = q.descriptor.Address()
-		}
-		binary.LittleEndian.PutUint64(args[l.at:], value)
-	}
-	return address, true
 }
 
 func (q *queue) nextSlot() *aql.Packet {

@@ -165,6 +165,17 @@ func (d *Device) HasPendingFrees() bool {
 	return false
 }
 
+// WithRoom calls the driver through try. If that is out of memory, it empties the
+// caches and calls once more.
+func (d *Device) WithRoom(try func() error) error {
+	err := try()
+	if errors.Is(err, hal.ErrOutOfMemory) {
+		d.DeferError(d.Trim())
+		err = try()
+	}
+	return err
+}
+
 // CheckGPU returns an error unless the device has a GPU with that index.
 func (d *Device) CheckGPU(gpu int) error {
 	if gpu < 0 || gpu >= len(d.Info.GPUs) {

@@ -4,6 +4,7 @@ package core
 
 import (
 	"fmt"
+	"iter"
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
@@ -15,6 +16,11 @@ type Object interface {
 	// Destroy frees what the object holds. It is called once, when the last reference
 	// goes, and must cope with an object whose creation failed halfway.
 	Destroy() error
+}
+
+// Holder is an [Object] that keeps other resources alive.
+type Holder interface {
+	Held() iter.Seq[*Resource]
 }
 
 // Lifetime says who closes a resource.

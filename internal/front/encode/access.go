@@ -23,6 +23,8 @@ const (
 	// NoAlias forbids overlap with the same command's other accesses, unless neither
 	// writes. Copies and restrict parameters have it.
 	NoAlias
+	// rawPointers belongs to no access. It marks a command that has addresses without one.
+	rawPointers
 )
 
 // Access is one command's use of a span.

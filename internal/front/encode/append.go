@@ -48,14 +48,14 @@ func (r *Recorder) appendCommand() error {
 	}
 	r.builder.EachRange(func(operand *hal.Range) {
 		if operand.Buffer == nil {
-			operand.Slot = r.entryFor(&r.builder.Accesses[operand.Slot])
+			operand.Slot = r.placeInTable(r.entryFor(&r.builder.Accesses[operand.Slot]))
 		}
 	})
 	r.pending = append(r.pending, r.builder.Command)
 	command := &r.pending[len(r.pending)-1]
 	command.Barrier = r.count == r.barrierAt
 	command.Data, command.Bindings = copyInto(&r.dataArena, command.Data), copyInto(&r.bindingArena, command.Bindings)
-	r.labels = append(r.labels, Label{Name: r.builder.Label(), Group: r.groups.Path(), Op: command.Op})
+	r.labels = append(r.labels, r.builder.Describe(r.groups.Path()))
 	r.pendingBytes += len(command.Data)
 	r.count++
 	return nil
@@ -88,6 +88,9 @@ func (r *Recorder) holdResources() error {
 			}
 			accessibleBy &= m.AccessibleBy
 			recording.holdsImport = recording.holdsImport || m.Imported
+			if m.Pages != nil {
+				recording.Paged[r.builder.Accesses[i].Span] = struct{}{}
+			}
 		}
 	}
 	if accessibleBy == 0 {
@@ -103,10 +106,21 @@ func (r *Recorder) holdResources() error {
 		}
 	}
 	recording.AccessibleBy = accessibleBy
+	recording.HasRawPointers = recording.HasRawPointers || r.builder.HasRawPointers()
 	return nil
 }
 
-// entryFor returns the place in the driver's table of memory that has no
+// placeInTable returns where the unfinished segment's table has an entry.
+func (r *Recorder) placeInTable(entry int) int {
+	place, ok := r.placeOf[entry]
+	if !ok {
+		place = len(r.table)
+		r.placeOf[entry], r.table = place, append(r.table, entry)
+	}
+	return place
+}
+
+// entryFor returns the recording's entry for memory that has no
 // fixed address, and notes what the access needs of it.
 func (r *Recorder) entryFor(access *Access) int {
 	recording := r.recording
@@ -148,7 +162,7 @@ func (r *Recorder) endSegment() error {
 		return nil
 	}
 	recording := r.recording
-	recording.Segments = append(recording.Segments, Segment{Labels: r.labels})
+	recording.Segments = append(recording.Segments, Segment{Labels: r.labels, Entries: r.table})
 	segment := &recording.Segments[len(recording.Segments)-1]
 	for gpu := range r.builder.Device.Info.GPUs {
 		compiled, err := r.builder.Device.HAL.NewCommandBuffer(gpu, r.pending)
@@ -158,6 +172,7 @@ func (r *Recorder) endSegment() error {
 		}
 		segment.ByGPU = append(segment.ByGPU, compiled)
 	}
-	r.pending, r.labels, r.pendingBytes = nil, nil, 0
+	r.pending, r.labels, r.pendingBytes, r.table = nil, nil, 0, nil
+	clear(r.placeOf)
 	return nil
 }

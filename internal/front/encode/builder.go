@@ -18,6 +18,8 @@ type Builder struct {
 	// address has no Buffer, and its Slot is the index of its access.
 	Command  hal.Command
 	Accesses []Access
+	// Scalars holds the values that an execution gives to a list's scalar slots.
+	Scalars []uint64
 	// Function is set for a dispatch.
 	Function *core.Function
 	// HasUnresolvedAddress is set if some of the memory is an alloca's or a slot.
@@ -31,14 +33,14 @@ type Builder struct {
 // Reset empties the builder.
 func (b *Builder) Reset() {
 	b.Command.Op, b.Function, b.HasUnresolvedAddress, b.AccessibleBy = 0, nil, false, ^uint64(0)
-	b.Accesses, b.modes = b.Accesses[:0], 0
+	b.Accesses, b.Scalars, b.modes = b.Accesses[:0], b.Scalars[:0], 0
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
 }
 
 // Clone returns a builder that shares no scratch memory with b.
 func (b *Builder) Clone() Builder {
 	clone := *b
-	clone.Accesses = slices.Clone(b.Accesses)
+	clone.Accesses, clone.Scalars = slices.Clone(b.Accesses), slices.Clone(b.Scalars)
 	clone.Command.Data = slices.Clone(b.Command.Data)
 	clone.Command.Bindings = slices.Clone(b.Command.Bindings)
 	return clone
@@ -51,6 +53,25 @@ func (b *Builder) Label() string {
 	}
 	return b.Command.Op.String()
 }
+
+// Describe returns what a profile says of the command, in those debug groups.
+func (b *Builder) Describe(group string) Label {
+	label := Label{Name: b.Label(), Group: group, Op: b.Command.Op}
+	switch c := &b.Command; c.Op {
+	case hal.OpDispatch:
+		if label.Size = c.Launch.Size; c.Launch.Indirect.Length == 0 {
+			label.Groups = c.Launch.Groups
+		}
+	case hal.OpCopyRect:
+		label.Bytes = c.Rect.Width * c.Rect.Rows
+	default:
+		label.Bytes = c.Target.Length
+	}
+	return label
+}
+
+// HasRawPointers reports whether the command may use memory that is not among its accesses.
+func (b *Builder) HasRawPointers() bool { return b.modes&rawPointers != 0 }
 
 // EachRange calls f with every range of the command.
 func (b *Builder) EachRange(f func(*hal.Range)) {

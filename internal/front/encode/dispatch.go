@@ -58,6 +58,7 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 	}
 	c.Data = c.Data[:f.ArgumentBytes]
 	if len(args) == 1 && args[0].kind() == ArgBlock {
+		b.modes |= rawPointers
 		return shared, packBlock(c.Data, args[0].bytes())
 	}
 	if len(args) != len(f.Params) {
@@ -150,6 +151,9 @@ func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) 
 		}
 		return shared, err
 	case ArgPointer:
+		if arg.low != 0 {
+			b.modes |= rawPointers
+		}
 		binary.LittleEndian.PutUint64(field, arg.low)
 		return shared, nil
 	case ArgShared:

@@ -28,6 +28,9 @@ type Recorder struct {
 	pending      []hal.Command
 	labels       []Label
 	pendingBytes int
+	// table is that segment's Entries, and placeOf says where each entry is in it.
+	table   []int
+	placeOf map[int]int
 	// dataArena and bindingArena have room for the slices of further commands.
 	dataArena    []byte
 	bindingArena []hal.Binding
@@ -42,7 +45,7 @@ type Recorder struct {
 func NewRecorder(d *core.Device, inOrder, oneShot bool) (*Recorder, error) {
 	recording := &Recording{
 		OneShot: oneShot, AccessibleBy: ^uint64(0),
-		held: make(map[*core.Resource]struct{}), entryOf: make(map[*core.Memory]int),
+		held: make(map[*core.Resource]struct{}), entryOf: make(map[*core.Memory]int), Paged: make(map[core.Span]struct{}),
 	}
 	if err := d.Register(&recording.Resource, recording, core.Owned); err != nil {
 		return nil, err
@@ -50,7 +53,7 @@ func NewRecorder(d *core.Device, inOrder, oneShot bool) (*Recorder, error) {
 	recording.Release()
 	return &Recorder{
 		builder: Builder{Device: d}, recording: recording, inOrder: inOrder,
-		slots: make(map[*core.Memory]int), functions: make(map[*core.Function]struct{}),
+		slots: make(map[*core.Memory]int), functions: make(map[*core.Function]struct{}), placeOf: make(map[int]int),
 	}, nil
 }
 

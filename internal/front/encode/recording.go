@@ -3,6 +3,8 @@ package encode
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -23,6 +25,10 @@ type Recording struct {
 	held map[*core.Resource]struct{}
 	// AccessibleBy has a bit for each GPU that can access all of the fixed memory.
 	AccessibleBy uint64
+	// Paged holds the parts of reservations that the commands name directly.
+	Paged map[core.Span]struct{}
+	// HasRawPointers is as [Builder.HasRawPointers], for any command.
+	HasRawPointers bool
 	// holdsImport is set if some of the fixed memory is imported.
 	holdsImport bool
 
@@ -30,8 +36,8 @@ type Recording struct {
 	Slots int
 	// Scratch is the placeholder of [ScratchSlot], or nil if no kernel needs that.
 	Scratch *core.Memory
-	// entries lays out the table that drivers see: the slots that are used,
-	// and transient memory. entryOf indexes it.
+	// entries is the memory that has no address until an execution: the slots that
+	// are used, and transient memory. entryOf indexes it.
 	entries []tableEntry
 	entryOf map[*core.Memory]int
 	// rechecks holds the accesses of each run of commands between two barriers that
@@ -44,12 +50,18 @@ type Segment struct {
 	// ByGPU holds the driver's form for each GPU.
 	ByGPU  []hal.CommandBuffer
 	Labels []Label
+	// Entries lays out the segment's table, as indexes into an execution's accesses. With
+	// one table for all segments, a long list would cost segments times slots.
+	Entries []int
 }
 
 // Label names a command and its debug groups.
 type Label struct {
 	Name, Group string
 	Op          hal.Op
+	// Groups and Size are a dispatch's grid, and Bytes is what a transfer writes.
+	Groups, Size [3]uint32
+	Bytes        int64
 }
 
 // tableEntry is what a recording needs of one entry of its table.
@@ -74,6 +86,9 @@ func (r *Recording) hold(resource *core.Resource) error {
 	}
 	return err
 }
+
+// Held implements [core.Holder].
+func (r *Recording) Held() iter.Seq[*core.Resource] { return maps.Keys(r.held) }
 
 // String implements [core.Object].
 func (r *Recording) String() string { return "the command list" }

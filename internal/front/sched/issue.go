@@ -160,6 +160,14 @@ func (q *HardwareQueue) retain(op *Op) error {
 			return err
 		}
 	}
+	if op.segment > 0 {
+		for _, entry := range op.Recording.Segments[op.segment].Entries {
+			if err := q.open.retain(&op.Accesses[entry].Memory.Resource); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	for i := range op.Accesses {
 		if err := q.open.retain(&op.Accesses[i].Memory.Resource); err != nil {
 			return err
@@ -172,16 +180,22 @@ func (q *HardwareQueue) retain(op *Op) error {
 // list gets it as its binding table, and a single command has its ranges completed.
 func (q *HardwareQueue) resolveAddresses(op *Op) error {
 	q.table = q.table[:0]
+	if r := op.Recording; r != nil && len(r.Segments) > 0 {
+		for _, entry := range r.Segments[op.segment].Entries {
+			access := &op.Accesses[entry]
+			if err := access.Memory.Use(q.id); err != nil {
+				return err
+			}
+			q.table = append(q.table, access.Range())
+		}
+		return nil
+	}
 	for i := range op.Accesses {
-		access := &op.Accesses[i]
-		if err := access.Memory.Use(q.id); err != nil {
+		m := op.Accesses[i].Memory
+		if err := m.Use(q.id); err != nil {
 			return err
 		}
-		if op.Recording != nil {
-			q.table = append(q.table, access.Range())
-		} else {
-			q.table = append(q.table, access.Memory.Base)
-		}
+		q.table = append(q.table, m.Base)
 	}
 	op.EachRange(func(r *hal.Range) { *r = r.In(q.table) })
 	return nil
@@ -191,11 +205,11 @@ func (q *HardwareQueue) resolveAddresses(op *Op) error {
 // a segment's labels, and whether op ends with it.
 func (q *HardwareQueue) selectWork(op *Op) (labels []encode.Label, last bool) {
 	s := &q.submission
-	s.Command, s.CommandBuffer, s.Table = nil, nil, nil
+	s.Command, s.CommandBuffer, s.Table, s.Scalars = nil, nil, nil, nil
 	switch r := op.Recording; {
 	case r != nil && len(r.Segments) > 0:
 		segment := &r.Segments[op.segment]
-		s.CommandBuffer, s.Table = segment.ByGPU[q.config.GPU], q.table
+		s.CommandBuffer, s.Table, s.Scalars = segment.ByGPU[q.config.GPU], q.table, op.Scalars
 		q.open.addKernels(&r.Kernels)
 		return segment.Labels, op.segment == len(r.Segments)-1
 	case op.Command.Op != 0:

@@ -75,7 +75,7 @@ type timing struct {
 
 func newTiming(profile *Profile, op *Op, labels []encode.Label) *timing {
 	if labels == nil {
-		labels = []encode.Label{{Name: op.Label(), Op: op.Command.Op}}
+		labels = []encode.Label{op.Describe("")}
 	}
 	return &timing{profile: profile, group: op.Group, labels: labels}
 }
