@@ -22,6 +22,7 @@ var allocaCases = topic("alloca", []testCase{
 	{name: "failed-wait-frees-nothing", run: allocaFailedWait},
 	{name: "dealloca-of-any-buffer", run: allocaOrdinary},
 	{name: "budget", run: allocaBudget},
+	{name: "budget-overtaken", run: allocaBudgetOvertaken},
 	{name: "budget-withdrawn", run: allocaBudgetWithdrawn},
 }, inEveryForm([]testCase{
 	{name: "commands", run: allocaCommands},
@@ -232,8 +233,7 @@ func allocaBudget(c *env) {
 	equal("the most bytes in use", c.dev.MemoryStats().GPUs[0].PeakInUse, size+results.Len())
 }
 
-// Allocas that leave the line, because their device closes, make no room. Nor do
-// they hold up those behind them.
+// Allocas that stop waiting, because their device closes, make no room.
 func allocaBudgetWithdrawn(c *env) {
 	const size = 4096
 	budget, other := device.WithBudget(device.NewBudget(2*size)), own(c, c.open())
@@ -243,13 +243,29 @@ func allocaBudgetWithdrawn(c *env) {
 
 	_, large := c.alloca(theirs, 2*size)
 	_, fitting := c.alloca(ours, size)
+	c.wait(fitting)
 	_, excess := c.alloca(ours, size)
 	c.alloca(theirs, 2*size)
-	c.pending(large, fitting, excess)
+	c.pending(large, excess)
 	ok(other.Close())
 	refused(large.Wait(c.ctx), hal.ErrClosed)
-	c.wait(fitting)
 	c.pending(excess)
 	c.wait(c.dealloca(ours, held), excess)
 	equal("the most bytes in use", c.dev.MemoryStats().GPUs[0].PeakInUse, 2*size)
+}
+
+// The first stream can free its memory only after an alloca that comes later than the second's.
+func allocaBudgetOvertaken(c *env) {
+	const unit = 4096
+	budget := device.WithBudget(device.NewBudget(4 * unit))
+	first, second := c.newStream(budget), c.newStream(budget)
+	alloca := func(s *device.Stream, size int64) *buffer.Buffer {
+		return own(c, must(s.Alloca(c.ctx, size, onDevice)))
+	}
+	held := alloca(first, 2*unit)
+	ok(first.Sync(c.ctx))
+	large, small := alloca(second, 3*unit), alloca(first, unit)
+	ok(errors.Join(first.Dealloca(c.ctx, small), first.Dealloca(c.ctx, held), second.Dealloca(c.ctx, large)))
+	ok(errors.Join(first.Sync(c.ctx), second.Sync(c.ctx)))
+	expect(c.dev.MemoryStats().GPUs[0].PeakInUse <= 4*unit, "the budget was exceeded: %+v", c.dev.MemoryStats())
 }

@@ -23,6 +23,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
@@ -42,6 +43,29 @@ type Device struct {
 	mover     *transfer.Mover
 	// properties returns every query's answer that never changes.
 	properties func() map[string]int64
+	// submitters counts the queues and streams so far.
+	submitters atomic.Int64
+}
+
+var errNilDevice = fmt.Errorf("%w: the device is nil, or was not made by Open", hal.ErrInvalidArgument)
+
+// isNil reports whether d is nil or zero.
+func (d *Device) isNil() bool { return d == nil || d.scheduler == nil }
+
+// acquire keeps the driver's device open until d.core.Release.
+func (d *Device) acquire() error {
+	if d.isNil() {
+		return errNilDevice
+	}
+	return d.core.Acquire()
+}
+
+// info returns the device's description, which is empty for a nil device.
+func (d *Device) info() *hal.DeviceInfo {
+	if d == nil {
+		return new(hal.DeviceInfo)
+	}
+	return &d.core.Info
 }
 
 // Open opens the device that a URI names, such as "amdgpu", "amdgpu://1",
@@ -98,9 +122,10 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	d.allocator = alloc.New(&d.core)
 	d.scheduler = sched.New(&d.core, d.allocator, d.config.queues)
 	d.mover = transfer.New(&d.core, d.allocator, d.scheduler, d.config.transfer)
-	d.core.Trim, d.core.Drain = d.trim, d.scheduler.Drain
+	d.core.Trim, d.core.Work = d.trim, d.scheduler
+	d.core.JoinGPUs()
 	if reclaimer, ok := hal.Extension[hal.Reclaimer](d.core.HAL); ok {
-		reclaimer.SetReclaim(func() { d.core.DeferError(d.trim()) })
+		reclaimer.SetReclaim(d.core.Reclaim)
 	}
 	d.logCall("open", d.String())
 	return d, nil
@@ -143,17 +168,20 @@ func (d *Device) logCall(call, subject string) {
 
 // Info describes the device.
 func (d *Device) Info() hal.DeviceInfo {
-	info := d.core.Info
+	info := *d.info()
 	info.GPUs, info.Needs, info.Properties = slices.Clone(info.GPUs), maps.Clone(info.Needs), maps.Clone(info.Properties)
 	info.Hardware = cloneHardware(info.Hardware)
 	return info
 }
 
 // Supports reports whether the device has all of the capabilities.
-func (d *Device) Supports(c hal.Capability) bool { return d.core.Info.Capabilities.Has(c) }
+func (d *Device) Supports(c hal.Capability) bool { return d.info().Capabilities.Has(c) }
 
 // String describes the device in a line.
 func (d *Device) String() string {
+	if d.isNil() {
+		return "no device"
+	}
 	info := &d.core.Info
 	description := fmt.Sprintf("%s: %s (%s)", info.ID, info.GPUs[0].Name, info.GPUs[0].Target)
 	if len(info.GPUs) > 1 {
@@ -167,7 +195,12 @@ func (d *Device) String() string {
 
 // Err returns why the device runs no more work: a [*hal.FaultError], or
 // [hal.ErrClosed]. It is nil for a working device.
-func (d *Device) Err() error { return d.scheduler.Err() }
+func (d *Device) Err() error {
+	if d.isNil() {
+		return errNilDevice
+	}
+	return d.scheduler.Err()
+}
 
 // Close closes the device and all that it made. Open mappings and exports keep
 // their memory until they are released. Close is safe twice.
@@ -176,7 +209,7 @@ func (d *Device) Err() error { return d.scheduler.Err() }
 // [WithCloseGrace]. All other work is abandoned, and its semaphores fail with
 // [hal.ErrClosed]. So wait for the results that you want first.
 func (d *Device) Close() error {
-	if d == nil {
+	if d.isNil() {
 		return nil
 	}
 	d.logCall("close", d.core.Info.ID)
@@ -194,6 +227,9 @@ type Leak struct {
 // Leaks lists the open buffers, mappings, exports, executables, lists, queues
 // and streams of the device, oldest first.
 func (d *Device) Leaks() []Leak {
+	if d.isNil() {
+		return nil
+	}
 	var leaks []Leak
 	for _, leak := range d.core.Leaks() {
 		leaks = append(leaks, Leak(leak))

@@ -32,7 +32,7 @@ func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*b
 		if err != nil {
 			return err
 		}
-		return s.end(ctx, e.bind(op, bindings))
+		return s.end(e.bind(op, bindings))
 	})
 }
 

@@ -53,10 +53,10 @@ func (d *Device) importMemory(ctx context.Context, from export.Descriptor, param
 		return nil, err
 	}
 	m.Whole.ReadOnly = from.ReadOnly
-	return m, m.Finish(attach(m, from, params.Flags), params.Released)
+	return m, m.Finish(attach(ctx, m, from, params.Flags), params.Released)
 }
 
-func attach(m *alloc.Import, from export.Descriptor, flags hal.MemoryFlags) error {
+func attach(ctx context.Context, m *alloc.Import, from export.Descriptor, flags hal.MemoryFlags) error {
 	if err := from.Type.Check(hal.DeviceInfo{}, buffer.Params{}); errors.Is(err, hal.ErrHandleType) {
 		return err
 	}
@@ -67,7 +67,7 @@ func attach(m *alloc.Import, from export.Descriptor, flags hal.MemoryFlags) erro
 		if len(from.Host) == 0 {
 			return fmt.Errorf("%w: the descriptor's Host is empty", hal.ErrInvalidArgument)
 		}
-		return m.Pin(from.Host, flags)
+		return m.Pin(ctx, from.Host, flags)
 	}
 	switch {
 	case flags != 0:
@@ -77,7 +77,7 @@ func attach(m *alloc.Import, from export.Descriptor, flags hal.MemoryFlags) erro
 	case from.Type == export.DevicePointer:
 		return m.Adopt(from.Address, from.Length)
 	case from.Type == export.IPC:
-		return m.OpenIPC(from.Token, from.Offset, from.Length)
+		return m.OpenIPC(ctx, from.Token, from.Offset, from.Length)
 	}
 	// Control keeps the descriptor open meanwhile, and refuses a nil or closed file.
 	var importErr error

@@ -15,8 +15,8 @@ import (
 // contents. Its address is aligned to [hal.Alignment].
 //
 // Memory comes from a cache. When there is too little, Allocate empties the
-// caches, then waits for closed buffers that running work still uses, and only
-// then returns a [*hal.OutOfMemoryError].
+// caches, then waits for closed buffers that running work still uses, if they could
+// make up for the lack. Only then does it return a [*hal.OutOfMemoryError].
 func (d *Device) Allocate(ctx context.Context, size int64, params buffer.Params) (*buffer.Buffer, error) {
 	err := d.usable(ctx)
 	if err == nil {
@@ -30,7 +30,7 @@ func (d *Device) Allocate(ctx context.Context, size int64, params buffer.Params)
 
 // usable fails fast once the device is lost or closed, or ctx is done.
 func (d *Device) usable(ctx context.Context) error {
-	if err := d.scheduler.Err(); err != nil {
+	if err := d.Err(); err != nil {
 		return err
 	}
 	return ctx.Err()
@@ -45,6 +45,9 @@ func owner(m *core.Memory) *buffer.Buffer { return seal.As[buffer.Buffer](&m.Who
 // Exportable returns the handle types as which a buffer with params could be
 // exported, or why no such buffer can be allocated. It allocates nothing.
 func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
+	if d.isNil() {
+		return nil, errNilDevice
+	}
 	if err := d.allocator.Check(request(0, params)); err != nil {
 		return nil, err
 	}
@@ -60,7 +63,7 @@ func (d *Device) Exportable(params buffer.Params) ([]export.Type, error) {
 // Owns reports whether b is memory that this device allocated or imported, or a view of that.
 func (d *Device) Owns(b *buffer.Buffer) bool {
 	view := seal.Open(b)
-	return view != nil && view.Memory != nil && view.Memory.Device() == &d.core
+	return d != nil && view != nil && view.Memory != nil && view.Memory.Device() == &d.core
 }
 
 // Lookup returns the open buffer that holds an address, and the offset into it.
@@ -69,6 +72,9 @@ func (d *Device) Owns(b *buffer.Buffer) bool {
 // allocate or import, are [hal.ErrNotFound]. Of open buffers that overlap, as
 // imports may, it finds the one that starts lowest, and of those the oldest.
 func (d *Device) Lookup(address uint64) (b *buffer.Buffer, offset int64, err error) {
+	if d.isNil() {
+		return nil, 0, errNilDevice
+	}
 	m, offset := d.allocator.Lookup(address)
 	if m == nil {
 		return nil, 0, fmt.Errorf("the address %#x is %w in any open buffer of this device", address, hal.ErrNotFound)
@@ -102,6 +108,9 @@ type MemoryStats struct {
 // MemoryStats returns the present counts. They are exact when no other call or
 // work is changing them.
 func (d *Device) MemoryStats() MemoryStats {
+	if d.isNil() {
+		return MemoryStats{}
+	}
 	var all []MemoryUsage
 	for _, usage := range d.allocator.Usage() {
 		all = append(all, MemoryUsage(usage))
@@ -113,7 +122,7 @@ func (d *Device) MemoryStats() MemoryStats {
 // Trim gives cached memory, and idle staging memory, back to the driver, for
 // other programs to use.
 func (d *Device) Trim() error {
-	if err := d.core.Acquire(); err != nil {
+	if err := d.acquire(); err != nil {
 		return err
 	}
 	defer d.core.Release()

@@ -38,7 +38,8 @@ func within[T int | int64](what string, value, least, most T) error {
 
 // WithHardwareQueues caps the hardware queues of each GPU that ordinary queues
 // and streams share: from 1 to 32, and 4 by default. Each is created when it is
-// first used. Every other priority or mask has as many again, up to 32 in all.
+// first used. Every other priority or mask has as many again, up to 32 in all
+// with the [Dedicated] ones. Transfers get one more, if they find all others busy.
 func WithHardwareQueues(n int) Option {
 	return func(c *config) error {
 		c.queues = n
@@ -47,7 +48,8 @@ func WithHardwareQueues(n int) Option {
 }
 
 // WithStaging bounds the pinned memory through which slices and files move: 1 to
-// 64 slots of 4 KiB to 1 GiB each. The default is 4 of 4 MiB.
+// 64 slots of 4 KiB to 1 GiB each. The default is 4 of 4 MiB. Of three or more,
+// files leave one to slices.
 func WithStaging(slots int, slotBytes int64) Option {
 	return func(c *config) error {
 		c.transfer.Slots, c.transfer.SlotBytes = slots, slotBytes
@@ -78,7 +80,7 @@ func WithCloseGrace(grace time.Duration) Option {
 }
 
 // WithLogger sends debug messages to logger. GOHAL_DEBUG chooses among the topics
-// api, sync, mem and copy. If it is not set, a logger that takes debug messages
+// api, sync, mem and copy, or is all or off. If it is not set, a logger that takes debug messages
 // gets all of them. Without a logger, the chosen topics go to standard error.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) error {

@@ -2,8 +2,6 @@ package device
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/gohal/gohal/device/profile"
 	"github.com/gohal/gohal/hal"
@@ -13,6 +11,9 @@ import (
 // device's own clock. That slows submission down; without it, profiling costs
 // nothing. One profile runs at a time. It needs [hal.CapTimestamps].
 func (d *Device) StartProfile() error {
+	if d.isNil() {
+		return errNilDevice
+	}
 	if err := d.core.Info.Require(hal.CapTimestamps); err != nil {
 		return err
 	}
@@ -22,20 +23,20 @@ func (d *Device) StartProfile() error {
 	return d.scheduler.StartProfile()
 }
 
-// StopProfile waits for the work that the device is running, and returns the
-// profile. Wait first for any other work that it should show. With an error, it
-// still returns what was gathered.
+// StopProfile waits for the commands that the device was given since StartProfile, and
+// returns the profile. Wait first for any other work that it should show. With an
+// error, it still returns what was gathered.
 func (d *Device) StopProfile(ctx context.Context) (profile.Profile, error) {
-	gathered, err := d.scheduler.StopProfile()
-	if err != nil {
-		return profile.Profile{}, err
+	if d.isNil() {
+		return profile.Profile{}, errNilDevice
 	}
-	drainErr := d.scheduler.Drain(ctx)
-	events, dropped, err := gathered.Take()
-	result := profile.Profile{Events: make([]profile.Event, len(events)), Dropped: dropped}
-	for i, event := range events {
+	gathered, err := d.scheduler.StopProfile(ctx)
+	result := profile.Profile{Events: make([]profile.Event, len(gathered.Events)), Dropped: gathered.Dropped}
+	for i, event := range gathered.Events {
 		result.Events[i] = profile.Event(event)
 	}
-	slices.SortStableFunc(result.Events, func(a, b profile.Event) int { return a.Start.Compare(b.Start) })
-	return result, errors.Join(drainErr, err)
+	for _, wait := range gathered.Waits {
+		result.Waits = append(result.Waits, profile.Wait(wait))
+	}
+	return result, err
 }

@@ -24,7 +24,7 @@ const (
 // 1 or 0: hal.device.id::GLOB, and hal.executable.format::FORMAT, where FORMAT
 // is a format or a target. [Device.Info] has the same facts with types.
 func (d *Device) Query(name string) (int64, error) {
-	if err := d.core.Acquire(); err != nil {
+	if err := d.acquire(); err != nil {
 		return 0, err
 	}
 	defer d.core.Release()
@@ -59,7 +59,7 @@ func (d *Device) Query(name string) (int64, error) {
 // Accepts reports whether the device loads a format, such as [hal.FormatGo], or
 // code for a target, such as "gfx942".
 func (d *Device) Accepts(format string) bool {
-	if err := d.core.Acquire(); err != nil {
+	if err := d.acquire(); err != nil {
 		return false
 	}
 	defer d.core.Release()
@@ -68,6 +68,9 @@ func (d *Device) Accepts(format string) bool {
 
 // QueryNames lists, sorted, the fixed names that [Device.Query] answers.
 func (d *Device) QueryNames() []string {
+	if d.isNil() {
+		return nil
+	}
 	names := append(slices.Collect(maps.Keys(d.properties())), freeMemoryName)
 	for gpu := range d.core.Info.GPUs {
 		names = append(names, gpuCategory(gpu)+freeMemoryKey)
@@ -114,7 +117,7 @@ func flag(b bool) int64 {
 
 // TotalMemory returns the device memory of all the device's GPUs, in bytes.
 func (d *Device) TotalMemory() (total int64) {
-	for _, gpu := range d.core.Info.GPUs {
+	for _, gpu := range d.info().GPUs {
 		total += gpu.Memory
 	}
 	return total
@@ -123,6 +126,9 @@ func (d *Device) TotalMemory() (total int64) {
 // FreeMemory returns how much of [Device.TotalMemory] is not in use. What the
 // device has cached for reuse counts as free.
 func (d *Device) FreeMemory() (total int64, err error) {
+	if d.isNil() {
+		return 0, errNilDevice
+	}
 	for gpu := range d.core.Info.GPUs {
 		free, err := d.GPUFreeMemory(gpu)
 		if err != nil {
@@ -135,7 +141,7 @@ func (d *Device) FreeMemory() (total int64, err error) {
 
 // GPUFreeMemory is [Device.FreeMemory] for one of the device's GPUs.
 func (d *Device) GPUFreeMemory(gpu int) (free int64, err error) {
-	if err := d.core.Acquire(); err != nil {
+	if err := d.acquire(); err != nil {
 		return 0, err
 	}
 	defer d.core.Release()

@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/sched"
 	"github.com/gohal/gohal/internal/front/seal"
 	"github.com/gohal/gohal/internal/front/timeline"
@@ -41,7 +42,7 @@ type Queue struct {
 	ops       sync.Pool
 }
 
-// NewQueue returns a queue on the least used of a GPU's hardware queues.
+// NewQueue returns a queue on the least busy of a GPU's hardware queues.
 func (d *Device) NewQueue(options ...QueueOption) (*Queue, error) {
 	q := new(Queue)
 	if err := q.submitter.open(d, "queue", options); err != nil {
@@ -51,12 +52,7 @@ func (d *Device) NewQueue(options ...QueueOption) (*Queue, error) {
 }
 
 // Close ends the use of the queue. What was submitted still runs. It is safe twice.
-func (q *Queue) Close() error {
-	if q == nil {
-		return nil
-	}
-	return q.submitter.resource.Close()
-}
+func (q *Queue) Close() error { return q.base().close() }
 
 // base returns nil for a nil queue.
 func (q *Queue) base() *submitter {
@@ -74,7 +70,7 @@ func (q *Queue) begin() (*sched.Op, error) {
 	op, ok := q.ops.Get().(*sched.Op)
 	if !ok {
 		op = new(sched.Op)
-		op.Device = &q.submitter.device.core
+		op.Device, op.Client = &q.submitter.device.core, &q.submitter.client
 		op.Reset()
 	}
 	return op, nil
@@ -86,15 +82,24 @@ func (q *Queue) end(ctx context.Context, order Order, op *sched.Op, err error) e
 		err = setOrder(op, order)
 	}
 	if err == nil {
-		err = q.submitter.admit(ctx)
-	}
-	if err == nil {
-		q.submitter.log(op)
-		err = q.submitter.hardware.Submit(ctx, op)
+		err = q.submit(ctx, op)
 	}
 	op.Reset()
 	q.ops.Put(op)
 	return err
+}
+
+func (q *Queue) submit(ctx context.Context, op *sched.Op) error {
+	client := &q.submitter.client
+	if client.MayBeBehindOthers() {
+		client.Move() // Only semaphores order a queue's work, so it can move at any time.
+	}
+	hardware := client.Queue()
+	if err := hardware.Admit(ctx); err != nil {
+		return err
+	}
+	q.submitter.log(op)
+	return hardware.Submit(op)
 }
 
 func setOrder(op *sched.Op, order Order) (err error) {
@@ -169,7 +174,10 @@ func (q *Queue) Dispatch(ctx context.Context, order Order, function *executable.
 	}
 	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
 	if op.NeedsScratch() {
-		return q.submitter.withScratch(ctx, op, func(err error) error { return q.end(ctx, order, op, err) })
+		return q.submitter.withScratch(ctx, op.Name(), op.ScratchBytes(), func(scratch core.Span) error {
+			op.BindScratch(scratch)
+			return q.end(ctx, order, op, nil)
+		})
 	}
 	return q.end(ctx, order, op, err)
 }
@@ -196,7 +204,7 @@ func (q *Queue) WriteFile(ctx context.Context, order Order, file io.WriterAt, of
 
 // Call runs f on a goroutine of its own. It may block and submit work, and holds
 // up only what waits for its signals. An error or a panic fails them. Its context
-// is cancelled if the device is closed or lost.
+// is cancelled if the device is closed or lost, or its stream is cancelled.
 func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) error) error {
 	op, err := q.begin()
 	if err != nil {
@@ -210,7 +218,8 @@ func (q *Queue) Call(ctx context.Context, order Order, f func(context.Context) e
 // for that signal. Dealloca or Close ends it.
 //
 // Memory that an earlier Dealloca on the same hardware queue gave up is used
-// again without waiting for the device.
+// again without waiting for the device. If running work has yet to free the memory,
+// the operation waits for that, and the caller does not.
 func (q *Queue) Alloca(ctx context.Context, order Order, size int64, params buffer.Params) (*buffer.Buffer, error) {
 	op, err := q.begin()
 	if err != nil {

@@ -16,10 +16,22 @@ type queueOptions struct {
 	hal.QueueConfig
 	computeUnits *string
 	budget       *alloc.Budget
+	name         string
 }
 
 // OnGPU runs the work on the GPU with that index in the device. The default is the first.
 func OnGPU(gpu int) QueueOption { return func(o *queueOptions) { o.GPU = gpu } }
+
+// WithName names the queue or stream in profiles, logs, errors and leak reports.
+func WithName(name string) QueueOption { return func(o *queueOptions) { o.name = name } }
+
+// Dedicated gives the queue or stream a hardware queue of its own, until it is closed and
+// its work has ended. So it never waits behind other work, and its kernels may wait for
+// those of other streams. Making one takes as long as making a hardware queue.
+//
+// With [hal.CapConfinedFaults], a trap in its kernels fails it alone, and the device works
+// on. Other queues and streams wait for its signals on the host, not on the device.
+func Dedicated() QueueOption { return func(o *queueOptions) { o.Dedicated = true } }
 
 // WithPriority ranks the work against other queues'. Any but the normal
 // priority needs [hal.CapPriority].
@@ -44,8 +56,8 @@ type Budget struct{ state alloc.Budget }
 func NewBudget(bytes int64) *Budget { return &Budget{alloc.Budget{Capacity: bytes}} }
 
 // WithBudget charges allocas to a budget until their memory is free again. One
-// that does not fit is parked until enough is, behind those that were ready
-// before it.
+// that does not fit is parked until enough is. The oldest that waits goes first
+// if it fits, but holds up no other that does.
 func WithBudget(budget *Budget) QueueOption {
 	return func(o *queueOptions) {
 		o.budget = nil

@@ -1,7 +1,6 @@
 package device
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,16 +15,11 @@ import (
 	"github.com/gohal/gohal/internal/front/transfer"
 )
 
-var (
-	errNilDevice = fmt.Errorf("%w: the device is nil", hal.ErrInvalidArgument)
-	errNilStream = fmt.Errorf("%w: the stream is nil", hal.ErrInvalidArgument)
-)
-
 // Upload returns a new buffer on the first GPU that holds values. All work
 // submitted afterwards sees them. For a buffer with other [buffer.Params], use
 // [Device.Allocate] and [Write].
 func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buffer.Buffer, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, failed("upload", errNilDevice)
 	}
 	data := raw.Bytes(values)
@@ -43,7 +37,7 @@ func Upload[T buffer.Element](ctx context.Context, d *Device, values []T) (*buff
 // seen a signal after whatever wrote them. If ctx ends first, a copy may still be
 // reading source; [Read] orders a stream's later work after it.
 func Download[T buffer.Element](ctx context.Context, d *Device, source *buffer.Buffer) ([]T, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, failed("download", errNilDevice)
 	}
 	values, err := sliceFor[T](d, source)
@@ -76,9 +70,6 @@ func sliceFor[T buffer.Element](d *Device, source *buffer.Buffer) ([]T, error) {
 // [Stream.Update] never waits, but keeps a copy of all the data instead.
 // If ctx ends first, pieces that are under way still arrive before the later work.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
-	if s == nil {
-		return failed("write", errNilStream)
-	}
 	data := raw.Bytes(values)
 	if len(data) <= hal.MaxUpdateBytes {
 		return s.Update(ctx, target, data)
@@ -88,13 +79,13 @@ func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buff
 
 // Read waits for the stream's work, and fills values from the start of source.
 func Read[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffer, values []T) error {
-	if s == nil {
-		return failed("read", errNilStream)
-	}
 	return failed("read", s.move(ctx, source, raw.Bytes(values), 0))
 }
 
 func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode encode.Mode) error {
+	if err := s.base().check(); err != nil {
+		return err
+	}
 	d := s.submitter.device
 	if _, err := d.prefix(b, len(data), mode); err != nil {
 		return err
@@ -102,9 +93,9 @@ func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode e
 	if err := s.Sync(ctx); err != nil {
 		return err
 	}
-	err := d.move(ctx, s.submitter.hardware, b, data, mode)
+	err := d.move(ctx, &s.submitter.client, b, data, mode)
 	if abandoned, ok := errors.AsType[*transfer.AbandonedError](err); ok {
-		s.waitWithoutBlocking(ctx, abandoned.End)
+		s.waitWithoutBlocking(abandoned.End)
 	}
 	return err
 }
@@ -115,13 +106,13 @@ func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Sp
 }
 
 // move copies data to the start of b if mode says to write, and from there
-// otherwise. Its copies run on hardware, unless that is nil or on the wrong GPU.
-func (d *Device) move(ctx context.Context, hardware *sched.HardwareQueue, b *buffer.Buffer, data []byte, mode encode.Mode) error {
+// otherwise. The client may be nil.
+func (d *Device) move(ctx context.Context, client *sched.Client, b *buffer.Buffer, data []byte, mode encode.Mode) error {
 	span, err := d.prefix(b, len(data), mode)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.usable(ctx), span.Memory.Use(core.ManyQueues)); err != nil {
+	if err := errors.Join(d.usable(ctx), span.Memory.UseOnHost()); err != nil {
 		return err
 	}
 	if err := span.Memory.Retain(); err != nil {
@@ -129,12 +120,7 @@ func (d *Device) move(ctx context.Context, hardware *sched.HardwareQueue, b *buf
 	}
 	defer span.Memory.Release()
 	if mode&encode.Write != 0 {
-		return d.mover.Upload(ctx, hardware, span, bytes.NewReader(data), 0)
+		return d.mover.Upload(ctx, client, span, transfer.Slice(data), 0)
 	}
-	return d.mover.Download(ctx, hardware, sliceWriter(data), 0, span)
+	return d.mover.Download(ctx, client, transfer.Slice(data), 0, span)
 }
-
-// sliceWriter is an [io.WriterAt] into a slice that is long enough.
-type sliceWriter []byte
-
-func (w sliceWriter) WriteAt(p []byte, offset int64) (int, error) { return copy(w[offset:], p), nil }

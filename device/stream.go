@@ -3,12 +3,10 @@ package device
 import (
 	"cmp"
 	"context"
-	"io"
+	"math"
 	"sync"
 
-	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
-	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/sched"
 	"github.com/gohal/gohal/internal/front/seal"
@@ -46,23 +44,44 @@ type Stream struct {
 
 var _ command.Encoder = (*Stream)(nil)
 
-// NewStream returns a stream on the least used of a GPU's hardware queues.
+// NewStream returns a stream on the least busy of a GPU's hardware queues. While it has no
+// unfinished work, it leaves that one if it is busy with another's.
 func (d *Device) NewStream(options ...QueueOption) (*Stream, error) {
 	s := new(Stream)
-	s.op.Device, s.marker.Device = &d.core, &d.core
+	s.submitter.client.Timeline = &s.timeline
 	if err := s.submitter.open(d, "stream", options); err != nil {
 		return nil, err
 	}
+	s.op.Device, s.op.Client = &d.core, &s.submitter.client
+	s.marker.Device, s.marker.Client = s.op.Device, s.op.Client
 	return s, nil
 }
 
 // Close ends the use of the stream, without waiting. What was submitted still
 // runs. It is safe twice.
-func (s *Stream) Close() error {
-	if s == nil {
-		return nil
+func (s *Stream) Close() error { return s.base().close() }
+
+// Cancel drops the stream's work that the device does not have yet: all from the first
+// operation that is still waiting. It ends the context of a host call that is running.
+// It does not block, and suits [context.AfterFunc].
+//
+// What the device has still runs, and the marks within that are still reached. Then
+// the later marks and signals fail with cause, or [context.Canceled] if that is nil,
+// and Sync returns. All other calls return the cause at once. The buffers of dropped
+// allocas and deallocas are left to be closed.
+func (s *Stream) Cancel(cause error) {
+	if s.Device() == nil {
+		return
 	}
-	return s.submitter.resource.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if client := &s.submitter.client; client.Err() == nil {
+		client.Cancel(cmp.Or(cause, context.Canceled))
+		// This fails the timeline in its turn, even if nothing else is parked.
+		s.marker.Reset()
+		s.addSignal(&s.marker)
+		_ = s.park(&s.marker) // It fails only if what the operation uses is closed.
+	}
 }
 
 // base returns nil for a nil stream.
@@ -75,7 +94,17 @@ func (s *Stream) base() *submitter {
 
 // begin locks the stream and returns an empty operation for end to submit.
 func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
-	if err := s.base().admit(ctx); err != nil {
+	if err := s.base().check(); err != nil {
+		return nil, err
+	}
+	client := &s.submitter.client
+	if err := client.Err(); err != nil {
+		return nil, err
+	}
+	if client.MayBeBehindOthers() {
+		s.moveIfIdle()
+	}
+	if err := client.Queue().Admit(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := s.timeline.Load(); err != nil {
@@ -87,25 +116,41 @@ func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
 	return &s.op, nil
 }
 
-// end submits the operation, unless building it failed with err, and unlocks the stream.
-func (s *Stream) end(ctx context.Context, err error) error {
+// moveIfIdle looks for a better hardware queue, if no work relies on the order of this one.
+func (s *Stream) moveIfIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	client := &s.submitter.client
+	if ended, _ := s.tail().Poll(); (ended || s.allIssued) && client.IssuedWorkHasEnded() {
+		client.Move()
+	}
+}
+
+// end is issue, and unlocks the stream.
+func (s *Stream) end(err error) error {
+	err = s.issue(err)
+	s.mu.Unlock()
+	return err
+}
+
+// issue submits the operation, unless building it failed with err.
+func (s *Stream) issue(err error) error {
 	op, issued := &s.op, false
 	if err == nil {
 		s.submitter.log(op)
 		if !s.allIssued || op.Host != nil {
-			err = s.waitForTail(ctx, op)
+			err = s.waitForTail(op)
 		}
 	}
 	if err == nil && !s.mustSignal(op) {
-		issued, err = s.submitter.hardware.TryIssue(ctx, op)
+		issued, err = s.submitter.client.Queue().TryIssue(op)
 	}
 	switch {
 	case issued:
 		s.hasUnsignalled, s.allIssued = true, true
 	case err == nil:
-		err = s.submitSignalling(ctx, op)
+		err = s.submitSignalling(op)
 	}
-	s.mu.Unlock()
 	return err
 }
 
@@ -115,8 +160,8 @@ func (s *Stream) tail() timeline.Point {
 }
 
 // waitForTail makes op wait for all earlier work, where the hardware queue's order would not.
-func (s *Stream) waitForTail(ctx context.Context, op *sched.Op) error {
-	err := s.mark(ctx)
+func (s *Stream) waitForTail(op *sched.Op) error {
+	err := s.mark()
 	op.Waits = append(op.Waits, s.tail())
 	return err
 }
@@ -124,31 +169,47 @@ func (s *Stream) waitForTail(ctx context.Context, op *sched.Op) error {
 // mustSignal reports whether op signals the stream's timeline even if it is issued at once.
 func (s *Stream) mustSignal(op *sched.Op) bool {
 	markExpected := op.Function != nil && s.dispatches == s.expectedDispatches
-	return markExpected || op.Host != nil || len(op.Signals) > 0 || s.submitter.hardware.Isolating()
+	return markExpected || op.Host != nil || op.Stamp != nil || len(op.Signals) > 0 || s.submitter.client.Queue().Isolating()
 }
 
 // submitSignalling issues or parks op, with a signal that becomes the tail.
-func (s *Stream) submitSignalling(ctx context.Context, op *sched.Op) error {
-	hardware := s.submitter.hardware
-	op.Predecessor = s.tail()
-	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
-	issued, err := hardware.TryIssue(ctx, op)
-	if !issued && err == nil {
-		err = hardware.Park(op)
+func (s *Stream) submitSignalling(op *sched.Op) error {
+	hardware := s.submitter.client.Queue()
+	s.addSignal(op)
+	switch issued, err := hardware.TryIssue(op); {
+	case err != nil:
+		return err
+	case !issued:
+		return s.park(op)
 	}
+	s.signalled, s.hasUnsignalled, s.allIssued = s.signalled+1, false, !hardware.Isolating()
+	return nil
+}
+
+func (s *Stream) addSignal(op *sched.Op) {
+	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
+}
+
+// park parks op, whose signal becomes the tail.
+func (s *Stream) park(op *sched.Op) error {
+	hardware := s.submitter.client.Queue()
+	if op.Predecessor = s.tail(); s.hasUnsignalled {
+		op.Predecessor = hardware.Tail()
+	}
+	err := hardware.Park(op)
 	if err == nil {
-		s.signalled, s.hasUnsignalled, s.allIssued = s.signalled+1, false, issued && !hardware.Isolating()
+		s.signalled, s.hasUnsignalled, s.allIssued = s.signalled+1, false, false
 	}
 	return err
 }
 
 // mark submits a signal, if need be, so that the tail comes after all work so far.
-func (s *Stream) mark(ctx context.Context) error {
+func (s *Stream) mark() error {
 	if !s.hasUnsignalled {
 		return nil
 	}
 	s.marker.Reset()
-	return s.submitSignalling(ctx, &s.marker)
+	return s.submitSignalling(&s.marker)
 }
 
 // Mark returns a point that is reached when all that has been submitted so far
@@ -162,7 +223,7 @@ func (s *Stream) Mark(ctx context.Context) (semaphore.Point, error) {
 	if s.dispatches > 0 {
 		s.dispatches, s.expectedDispatches = 0, s.dispatches
 	}
-	if err := s.mark(ctx); err != nil {
+	if err := s.mark(); err != nil {
 		return semaphore.Point{}, err
 	}
 	return seal.As[semaphore.Semaphore](&s.timeline).At(s.signalled), nil
@@ -172,10 +233,20 @@ func (s *Stream) Mark(ctx context.Context) (semaphore.Point, error) {
 // stream's failure, if any.
 func (s *Stream) Sync(ctx context.Context) error {
 	point, err := s.Mark(ctx)
-	if err != nil {
+	if err == nil {
+		return point.Wait(ctx)
+	}
+	if s.base().check() != nil {
 		return err
 	}
-	return point.Wait(ctx)
+	// A cancelled or lost stream refuses the mark while its kernels may still be running.
+	switch client := &s.submitter.client; {
+	case client.Err() != nil:
+		return timeline.Point{Timeline: &s.timeline, Value: math.MaxUint64}.Wait(ctx)
+	case client.Queue().Err() != nil:
+		return client.Queue().Stop().Wait(ctx)
+	}
+	return err
 }
 
 // Wait makes later operations wait for points. It does not block the caller.
@@ -184,15 +255,15 @@ func (s *Stream) Wait(ctx context.Context, points ...semaphore.Point) error {
 	if err != nil {
 		return err
 	}
-	return s.end(ctx, setOrder(op, Order{Wait: points}))
+	return s.end(setOrder(op, Order{Wait: points}))
 }
 
 // waitWithoutBlocking is Wait with no back-pressure, for a call whose context has ended.
-func (s *Stream) waitWithoutBlocking(ctx context.Context, point timeline.Point) {
+func (s *Stream) waitWithoutBlocking(point timeline.Point) {
 	s.mu.Lock()
 	s.op.Reset()
 	s.op.Waits = append(s.op.Waits, point)
-	_ = s.end(ctx, nil) // It fails only if the stream has, or the device.
+	_ = s.end(nil) // It fails only if the stream has, or the device.
 }
 
 // Signal signals points when all that has been submitted so far has ended. If
@@ -200,134 +271,15 @@ func (s *Stream) waitWithoutBlocking(ctx context.Context, point timeline.Point) 
 func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
 	op, err := s.begin(ctx)
 	if err == nil {
-		err = s.end(ctx, setOrder(op, Order{Signal: points}))
+		err = s.end(setOrder(op, Order{Signal: points}))
 	}
-	if err != nil {
-		// A fault fails the timeline only if a signal was pending, so check the device's error too.
+	if err != nil && s.Device() != nil {
+		// A fault fails the timeline only if a signal was pending, so check the queue's error too.
 		_, failure := s.timeline.Load()
-		failure = cmp.Or(failure, s.submitter.device.Err())
+		failure = cmp.Or(failure, s.submitter.client.Err(), s.submitter.client.Queue().Err())
 		if failure != nil {
 			semaphore.Fence(points).Fail(failure)
 		}
 	}
 	return err
-}
-
-// Barrier implements [command.Encoder]. A stream is in order without it.
-func (s *Stream) Barrier(ctx context.Context) error {
-	_, err := s.begin(ctx)
-	if err == nil {
-		s.mu.Unlock()
-	}
-	return err
-}
-
-// PushGroup implements [command.Encoder].
-func (s *Stream) PushGroup(name string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.groups.Push(name)
-}
-
-// PopGroup implements [command.Encoder].
-func (s *Stream) PopGroup() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.groups.Pop()
-}
-
-// Fill is [Queue.Fill], in order.
-func (s *Stream) Fill(ctx context.Context, target *buffer.Buffer, pattern command.Pattern) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, op.Fill(seal.Open(target), *seal.Open(&pattern)))
-}
-
-// Update is [Queue.Update], in order.
-func (s *Stream) Update(ctx context.Context, target *buffer.Buffer, data []byte) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, s.submitter.update(op, target, data))
-}
-
-// Copy is [Queue.Copy], in order.
-func (s *Stream) Copy(ctx context.Context, target, source *buffer.Buffer) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, s.submitter.copy(op, target, source))
-}
-
-// CopyRect is [Queue.CopyRect], in order.
-func (s *Stream) CopyRect(ctx context.Context, target, source *buffer.Buffer, rect command.Rect) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, op.CopyRect(seal.Open(target), seal.Open(source), rect))
-}
-
-// Dispatch is [Queue.Dispatch], in order. It allocates nothing, but for the scratch
-// memory that a Triton kernel may need.
-func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, grid command.Grid, args ...command.Arg) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	s.dispatches++
-	err = op.Dispatch(seal.Open(function), seal.Open(&grid), seal.OpenAll(args))
-	if op.NeedsScratch() {
-		return s.submitter.withScratch(ctx, op, func(err error) error { return s.end(ctx, err) })
-	}
-	return s.end(ctx, err)
-}
-
-// ReadFile is [Queue.ReadFile], in order.
-func (s *Stream) ReadFile(ctx context.Context, target *buffer.Buffer, file io.ReaderAt, offset int64) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, s.submitter.readFile(op, target, file, offset))
-}
-
-// WriteFile is [Queue.WriteFile], in order.
-func (s *Stream) WriteFile(ctx context.Context, file io.WriterAt, offset int64, source *buffer.Buffer) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, s.submitter.writeFile(op, file, offset, source))
-}
-
-// Call is [Queue.Call], in order. The function must not wait for this stream.
-func (s *Stream) Call(ctx context.Context, f func(context.Context) error) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, call(op, f))
-}
-
-// Alloca is [Queue.Alloca], in order.
-func (s *Stream) Alloca(ctx context.Context, size int64, params buffer.Params) (*buffer.Buffer, error) {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.submitter.alloca(op, size, params, func(err error) error { return s.end(ctx, err) })
-}
-
-// Dealloca is [Queue.Dealloca], in order.
-func (s *Stream) Dealloca(ctx context.Context, b *buffer.Buffer) error {
-	op, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	return s.end(ctx, s.submitter.dealloca(op, b))
 }

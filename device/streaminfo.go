@@ -13,5 +13,5 @@ func (s *Stream) GPU() int {
 	if s.Device() == nil {
 		return 0
 	}
-	return s.submitter.hardware.GPU()
+	return s.submitter.gpu()
 }

@@ -16,19 +16,24 @@ import (
 	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/sched"
 	"github.com/gohal/gohal/internal/front/seal"
+	"github.com/gohal/gohal/internal/front/transfer"
 )
 
 // submitter is what queues and streams have in common: a share of a hardware queue,
 // and the building of operations for it. They differ in how operations are ordered.
 type submitter struct {
 	resource core.Resource
-	kind     string
-	device   *Device
-	hardware *sched.HardwareQueue
-	budget   *alloc.Budget
+	// description is for errors and leaks.
+	description string
+	device      *Device
+	client      sched.Client
+	budget      *alloc.Budget
 }
 
 func (s *submitter) open(d *Device, kind string, options []QueueOption) error {
+	if d.isNil() {
+		return failed("new "+kind, errNilDevice)
+	}
 	config, err := d.queueConfig(options)
 	if err == nil {
 		err = d.Err()
@@ -36,11 +41,15 @@ func (s *submitter) open(d *Device, kind string, options []QueueOption) error {
 	if err != nil {
 		return failed("new "+kind, err)
 	}
-	s.kind, s.device, s.budget = kind, d, config.budget
+	s.device, s.budget = d, config.budget
+	s.description, s.client.Name = "the "+kind, fmt.Sprint(kind, " ", d.submitters.Add(1))
+	if config.name != "" {
+		s.description, s.client.Name = fmt.Sprintf("the %s %q", kind, config.name), config.name
+	}
 	if err := d.core.Register(&s.resource, s, core.Owned); err != nil {
 		return err
 	}
-	if s.hardware, err = d.scheduler.Acquire(config.QueueConfig); err != nil {
+	if err := d.scheduler.Acquire(&s.client, config.QueueConfig); err != nil {
 		return s.resource.Abandon(failed("new "+kind, err))
 	}
 	s.resource.Release()
@@ -48,13 +57,11 @@ func (s *submitter) open(d *Device, kind string, options []QueueOption) error {
 }
 
 // String implements [core.Object].
-func (s *submitter) String() string { return "the " + s.kind }
+func (s *submitter) String() string { return s.description }
 
 // Destroy implements [core.Object].
 func (s *submitter) Destroy() error {
-	if s.hardware != nil {
-		s.hardware.Release()
-	}
+	s.client.Release()
 	return nil
 }
 
@@ -71,13 +78,14 @@ func (s *submitter) check() error {
 	return nil
 }
 
-// admit comes before each operation, with no lock held.
-func (s *submitter) admit(ctx context.Context) error {
-	if err := s.check(); err != nil {
-		return err
+func (s *submitter) close() error {
+	if s == nil || s.device == nil {
+		return nil
 	}
-	return s.hardware.Admit(ctx)
+	return s.resource.Close()
 }
+
+func (s *submitter) gpu() int { return s.client.Queue().GPU() }
 
 func (s *submitter) log(op *sched.Op) {
 	if s.device.core.Log.On(debuglog.API) {
@@ -87,7 +95,7 @@ func (s *submitter) log(op *sched.Op) {
 
 // print is apart from log so that log is inlined.
 func (s *submitter) print(op *sched.Op) {
-	s.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", s.kind), slog.Int("queue", int(s.hardware.ID())),
+	s.device.core.Log.Print(debuglog.API, op.Name(), slog.String("on", s.client.Name), slog.Int("queue", int(s.client.Queue().ID())),
 		slog.Int("waits", len(op.Waits)), slog.Int("signals", len(op.Signals)))
 }
 
@@ -96,10 +104,10 @@ func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) err
 	switch {
 	case err != nil:
 		return failed("update", err)
-	case len(data) <= hal.MaxUpdateBytes && span.Memory.AccessibleBy&(1<<s.hardware.GPU()) != 0:
+	case len(data) <= hal.MaxUpdateBytes && span.Memory.AccessibleBy&(1<<s.gpu()) != 0:
 		op.Update(span, data)
 	default:
-		s.upload(op, "update", span, bytes.NewReader(bytes.Clone(data)), 0)
+		s.upload(op, "update", span, transfer.Slice(bytes.Clone(data)), 0)
 	}
 	return nil
 }
@@ -107,14 +115,14 @@ func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) err
 func (s *submitter) upload(op *sched.Op, name string, target core.Span, r io.ReaderAt, offset int64) {
 	op.Use(target, encode.Write)
 	op.HostName, op.Host = name, func(ctx context.Context) error {
-		return failed(name, s.device.mover.Upload(ctx, s.hardware, target, r, offset))
+		return failed(name, s.device.mover.Upload(ctx, &s.client, target, r, offset))
 	}
 }
 
 func (s *submitter) copy(op *sched.Op, target, source *buffer.Buffer) error {
 	err := op.Copy(seal.Open(target), seal.Open(source))
 	if err == nil {
-		s.device.mover.Route(op, s.hardware)
+		s.device.mover.Route(op, s.gpu())
 	}
 	return err
 }
@@ -147,7 +155,7 @@ func (s *submitter) writeFile(op *sched.Op, file io.WriterAt, offset int64, sour
 	}
 	op.Use(span, 0)
 	op.HostName, op.Host = name, func(ctx context.Context) error {
-		return failed(name, s.device.mover.Download(ctx, s.hardware, file, offset, span))
+		return failed(name, s.device.mover.Download(ctx, &s.client, file, offset, span))
 	}
 	return nil
 }
@@ -156,7 +164,7 @@ func call(op *sched.Op, f func(context.Context) error) error {
 	if f == nil {
 		return fmt.Errorf("call: %w: the function is nil", hal.ErrInvalidArgument)
 	}
-	op.HostName, op.Host = "host call", f
+	op.HostName, op.Host, op.Cancellable = "host call", f, true
 	return nil
 }
 
@@ -164,24 +172,23 @@ func call(op *sched.Op, f func(context.Context) error) error {
 // that is submitted, so it is freed when the operation ends.
 func (s *submitter) newScratch(ctx context.Context, size int64) (*core.Memory, error) {
 	const name = "scratch memory"
-	m, err := s.device.allocator.Allocate(ctx, hal.Allocation{Size: size, GPU: s.hardware.GPU()}, name, core.Internal)
+	m, err := s.device.allocator.Allocate(ctx, hal.Allocation{Size: size, GPU: s.gpu()}, name, core.Internal)
 	return m, failed(name, err)
 }
 
-// withScratch completes a dispatch that needs scratch memory, and hands the outcome to submit.
-func (s *submitter) withScratch(ctx context.Context, op *sched.Op, submit func(error) error) error {
-	scratch, err := s.newScratch(ctx, op.ScratchBytes())
+// withScratch calls submit with scratch memory for a dispatch. No lock is held, since it may wait for that.
+func (s *submitter) withScratch(ctx context.Context, kernel string, size int64, submit func(core.Span) error) error {
+	scratch, err := s.newScratch(ctx, size)
 	if err != nil {
-		return submit(failed("dispatch "+op.Name(), err))
+		return failed("dispatch "+kernel, err)
 	}
 	defer func() { s.device.core.DeferError(scratch.Close()) }()
-	op.BindScratch(scratch.Whole.Span)
-	return submit(nil)
+	return submit(scratch.Whole.Span)
 }
 
 // alloca builds an alloca, and hands the outcome to submit.
 func (s *submitter) alloca(op *sched.Op, size int64, params buffer.Params, submit func(error) error) (*buffer.Buffer, error) {
-	t, err := s.device.allocator.Alloca(request(size, params), params.Name, s.hardware.ID(), s.budget)
+	t, err := s.device.allocator.Alloca(request(size, params), params.Name, s.budget)
 	if err != nil {
 		return nil, submit(failed("alloca", err))
 	}

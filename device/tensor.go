@@ -15,9 +15,6 @@ import (
 // AllocateTensor returns a tensor on the first GPU, with undefined contents. For
 // other [buffer.Params], use [Device.Allocate] and [buffer.NewTensor].
 func (d *Device) AllocateTensor(ctx context.Context, element hal.ElementType, shape ...int) (*buffer.Tensor, error) {
-	if d == nil {
-		return nil, failed("allocate", errNilDevice)
-	}
 	size, err := element.Size(shape...)
 	if err != nil {
 		return nil, failed("allocate", err)
@@ -59,7 +56,7 @@ type ForeignTensor interface {
 // when the result is closed and its last use has ended, or at once if it has no
 // elements. After an error it is still the caller's to delete.
 func (d *Device) ImportTensor(ctx context.Context, from ForeignTensor) (*buffer.Tensor, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, failed("import", errNilDevice)
 	}
 	if from == nil {
@@ -138,8 +135,8 @@ func readWidened[T buffer.Element](ctx context.Context, s *Stream, t *buffer.Ten
 }
 
 func readAll[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffer) ([]T, error) {
-	if s == nil {
-		return nil, failed("read", errNilStream)
+	if err := s.base().check(); err != nil {
+		return nil, failed("read", err)
 	}
 	values, err := sliceFor[T](s.submitter.device, source)
 	if err != nil {

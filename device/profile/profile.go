@@ -17,7 +17,12 @@ type Profile struct {
 	Events []Event
 	// Dropped counts the events past that limit.
 	Dropped int
+	// Waits says which events waited for those of other streams, or through semaphores.
+	Waits []Wait
 }
+
+// Wait says that the event at index To waited for the one at index From.
+type Wait struct{ From, To int }
 
 // Event is one command or host operation.
 type Event struct {
@@ -28,6 +33,13 @@ type Event struct {
 	// GPU is the index within the device, and Queue numbers the hardware queue.
 	GPU, Queue int
 	Start, End time.Time
+	// Stream is the name of the stream or queue. Uploads and downloads have none.
+	Stream string
+	// Groups and Size are a dispatch's workgroup counts and workgroup size. Groups is
+	// zero if the counts came from a buffer.
+	Groups, Size [3]uint32
+	// Bytes is how much a transfer, a map or an unmap covers.
+	Bytes int64
 }
 
 // Row sums up the events that have one name and group.
@@ -57,6 +69,9 @@ func (p Profile) Summary() []Row {
 
 // WriteSummary writes the summary as a table.
 func (p Profile) WriteSummary(w io.Writer) error {
+	if w == nil {
+		return errNilWriter
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tGROUP\tCOUNT\tTOTAL\tMEAN\tMIN\tMAX")
 	for _, r := range p.Summary() {

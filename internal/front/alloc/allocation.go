@@ -28,7 +28,11 @@ func (a *Allocator) Allocate(ctx context.Context, request hal.Allocation, name s
 		return nil, err
 	}
 	if request.Size > 0 {
-		if err := m.allocate(ctx); err != nil {
+		err := m.tryAllocate()
+		if err != nil {
+			err = a.retry(ctx, request, err, m.tryAllocate)
+		}
+		if err != nil {
 			return nil, m.Abandon(err)
 		}
 	}
@@ -56,14 +60,6 @@ func (m *allocation) request() hal.Allocation {
 // pooled reports whether m may be cut from a slab. Shareable memory may not: another
 // process would see its neighbours, and could keep it mapped after it is reused.
 func (m *allocation) pooled() bool { return m.Flags&hal.Shareable == 0 && !m.Device().Info.Unpooled }
-
-// allocate gives m memory, and frees some first if there is too little.
-func (m *allocation) allocate(ctx context.Context) error {
-	if err := m.tryAllocate(); err != nil {
-		return m.heap.allocator.retry(ctx, m.request(), err, m.tryAllocate)
-	}
-	return nil
-}
 
 func (m *allocation) tryAllocate() error {
 	h := m.heap

@@ -3,7 +3,6 @@
 package alloc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,12 +36,21 @@ type Allocator struct {
 	pinsChanged sync.Cond
 
 	shared sharedImports
+	// pagesMu keeps calls of the driver's reservations from overlapping. There is
+	// one for all of them, since sharing a page involves two.
+	pagesMu sync.Mutex
 }
 
-// The kinds of heap are the memory types, and uncached host memory.
+// heapKinds lists the kinds of memory that each GPU has a heap of.
+var heapKinds = [...]hal.Allocation{
+	{Type: hal.DeviceLocal}, {Type: hal.HostPinned}, {Type: hal.HostVisible},
+	uncachedKinds + hal.DeviceLocal: {Type: hal.DeviceLocal, Flags: hal.Uncached},
+	uncachedKinds + hal.HostPinned:  {Type: hal.HostPinned, Flags: hal.Uncached},
+}
+
 const (
-	uncachedKind = int(hal.HostVisible) + 1
-	kindsPerGPU  = uncachedKind + 1
+	uncachedKinds = hal.HostVisible + 1
+	kindsPerGPU   = len(heapKinds)
 )
 
 // heap is one kind of memory on one GPU.
@@ -62,10 +70,8 @@ func New(device *core.Device) *Allocator {
 	a := &Allocator{device: device, heaps: make([]heap, gpus*kindsPerGPU), accounts: make([]account, gpus+1)}
 	a.pinsChanged.L = &a.mu
 	for i := range a.heaps {
-		kind := hal.Allocation{GPU: i / kindsPerGPU, Type: hal.MemoryType(i % kindsPerGPU)}
-		if i%kindsPerGPU == uncachedKind {
-			kind.Type, kind.Flags = hal.HostPinned, hal.Uncached
-		}
+		kind := heapKinds[i%kindsPerGPU]
+		kind.GPU = i / kindsPerGPU
 		h := &a.heaps[i]
 		h.allocator, h.account = a, &a.accounts[kind.GPU]
 		if kind.Type == hal.HostPinned {
@@ -81,11 +87,11 @@ func New(device *core.Device) *Allocator {
 }
 
 func (a *Allocator) heapOf(request hal.Allocation) *heap {
-	kind := int(request.Type)
+	kind := request.Type
 	if request.Flags&hal.Uncached != 0 {
-		kind = uncachedKind
+		kind += uncachedKinds
 	}
-	return &a.heaps[request.GPU*kindsPerGPU+kind]
+	return &a.heaps[request.GPU*kindsPerGPU+int(kind)]
 }
 
 func (a *Allocator) fromDriver(request hal.Allocation) (hal.Buffer, error) {
@@ -101,13 +107,13 @@ func (a *Allocator) Check(request hal.Allocation) error {
 	if request == (hal.Allocation{Size: request.Size}) && request.Size >= 0 {
 		return nil // Every device has the default kind.
 	}
-	var needs hal.Capability
+	var needs, uncachedNeeds hal.Capability
 	var allowed hal.MemoryFlags
 	switch request.Type {
 	case hal.DeviceLocal:
-		allowed = hal.Shareable
+		allowed, uncachedNeeds = hal.Shareable|hal.Uncached, hal.CapUncachedDevice
 	case hal.HostPinned:
-		allowed = hal.Uncached
+		allowed, uncachedNeeds = hal.Uncached, hal.CapUncached
 	case hal.HostVisible:
 		needs = hal.CapHostVisible
 	default:
@@ -117,7 +123,7 @@ func (a *Allocator) Check(request hal.Allocation) error {
 		return err
 	}
 	if request.Flags&hal.Uncached != 0 {
-		needs |= hal.CapUncached
+		needs |= uncachedNeeds
 	}
 	if request.Size < 0 {
 		return fmt.Errorf("%w: a size of %d bytes", hal.ErrInvalidArgument, request.Size)
@@ -137,48 +143,6 @@ func checkFlags(flags, allowed hal.MemoryFlags, t hal.MemoryType) error {
 		return fmt.Errorf("%w: the flags %#x do not apply to this %v memory", hal.ErrMemoryType, uint32(flags&^allowed), t)
 	}
 	return nil
-}
-
-// fits refuses at once what could never be allocated.
-func (a *Allocator) fits(request hal.Allocation) error {
-	if request.Size > MaxSize || request.Type != hal.HostPinned && request.Size > a.device.Info.GPUs[request.GPU].Memory {
-		return a.outOfMemory(request)
-	}
-	return nil
-}
-
-// retry takes the error of a first try. If that is out of memory, it empties the
-// caches and tries again, and then waits for pending frees and tries once more.
-func (a *Allocator) retry(ctx context.Context, request hal.Allocation, err error, try func() error) error {
-	for round := 0; errors.Is(err, hal.ErrOutOfMemory); round++ {
-		if round == 2 {
-			return a.outOfMemory(request)
-		}
-		if round == 1 && a.device.HasPendingFrees() {
-			if err := a.device.Drain(ctx); err != nil {
-				return fmt.Errorf("%w; while waiting for more: %w", a.outOfMemory(request), err)
-			}
-		}
-		if err := a.device.Trim(); err != nil {
-			return err
-		}
-		err = try()
-	}
-	return err
-}
-
-func (a *Allocator) outOfMemory(request hal.Allocation) error {
-	err := &hal.OutOfMemoryError{Type: request.Type, GPU: request.GPU, Requested: request.Size, InUse: a.heapOf(request).account.inUse.Load()}
-	if request.Type == hal.HostPinned {
-		return err
-	}
-	if closed := a.device.Acquire(); closed != nil {
-		return err
-	}
-	defer a.device.Release()
-	err.Total = a.device.Info.GPUs[request.GPU].Memory
-	err.Free, _ = a.Free(request.GPU) // If the driver cannot say, zero is the best guess.
-	return err
 }
 
 // Trim gives idle slabs back to the driver.

@@ -21,11 +21,30 @@ func TestRunningOutEmptiesTheCacheAndThenWaitsForPendingFrees(t *testing.T) {
 
 	_, err := r.Allocate(r.ctx, hal.Allocation{Size: mebibyte}, "", core.Owned)
 	assert.Equal(t, &hal.OutOfMemoryError{Requested: mebibyte, InUse: 8 * mebibyte, Total: 8 * mebibyte}, err)
-	assert.Zero(t, r.drains, "no free was pending")
+	assert.Zero(t, r.waits, "no free was pending")
 
 	require.NoError(t, all.Close())
-	r.allocate(mebibyte)
-	assert.Equal(t, 1, r.drains)
+	waiting := r.declare(mebibyte, nil)
+	freed, err := waiting.Prepare(1)
+	require.NoError(t, err)
+	assert.Equal(t, 1, r.waits)
+	r.step(1)
+	require.NoError(t, freed.Wait(r.ctx))
+	assert.True(t, r.prepare(1, waiting))
+}
+
+func TestRunningOutWaitsForNoFreeThatCouldNotHelp(t *testing.T) {
+	r := newRig(t, fakedriver.Config{GPUs: 2, Memory: 16 * mebibyte})
+	defer r.close()
+	r.allocate(12 * mebibyte)
+	for _, useless := range []hal.Allocation{{Size: 100}, {Size: 16 * mebibyte, GPU: 1}, {Size: 16 * mebibyte, Type: hal.HostPinned}} {
+		m, err := r.Allocate(r.ctx, useless, "", core.Owned)
+		require.NoError(t, err)
+		r.use(1, m)
+		require.NoError(t, m.Close())
+	}
+	_, err := r.declare(8*mebibyte, nil).Prepare(1)
+	assert.ErrorIs(t, err, hal.ErrOutOfMemory)
 }
 
 func TestUsageCountsMemoryUntilItsWorkEnds(t *testing.T) {

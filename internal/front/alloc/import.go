@@ -1,8 +1,10 @@
 package alloc
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"sync"
+	"iter"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/raw"
@@ -14,35 +16,55 @@ import (
 type Import struct {
 	core.Memory
 	allocator *Allocator
-	// undo gives the memory back.
-	undo     func() error
-	released func()
+	// aliased is the device's own memory that m is a view of, if any.
+	aliased *core.Memory
+	// undo gives the memory back. Publish, if set, lets later imports share it.
+	undo              func() error
+	publish, released func()
 }
 
-// StartImport returns an import that has no memory yet.
+// StartImport returns an import that has no memory yet. It keeps the device open until Finish.
 func (a *Allocator) StartImport(name string) (*Import, error) {
 	m := &Import{allocator: a}
 	m.Name, m.Imported = name, true
-	return m, a.device.Register(&m.Resource, m, core.Owned)
+	return m, a.device.Acquire()
 }
 
 // Finish completes m, or abandons it if err is set. A completed import calls released,
 // on a goroutine of its own, once its memory is given back.
 func (m *Import) Finish(err error, released func()) error {
+	device := m.allocator.device
+	defer device.Release()
+	if err == nil {
+		// Only now may other goroutines see m.
+		err = device.Register(&m.Resource, m, core.Owned)
+	}
 	if err != nil {
-		return m.Abandon(err)
+		if m.undo != nil {
+			device.DeferError(m.undo())
+		}
+		return err
 	}
 	m.released = released
+	if m.publish != nil {
+		m.publish()
+	}
 	m.allocator.index(&m.Memory)
 	m.Release()
 	return nil
 }
 
+// Held implements [core.Holder].
+func (m *Import) Held() iter.Seq[*core.Resource] {
+	return func(yield func(*core.Resource) bool) {
+		if m.aliased != nil {
+			yield(&m.aliased.Resource)
+		}
+	}
+}
+
 // Destroy implements [core.Object].
 func (m *Import) Destroy() error {
-	if m.undo == nil {
-		return nil
-	}
 	m.allocator.unindex(&m.Memory)
 	err := m.undo()
 	if m.released != nil {
@@ -57,7 +79,7 @@ func (m *Import) attach(from hal.Imported, offset, length int64, undo func() err
 	if size := from.Buffer.Size(); offset < 0 || offset > size || length > size-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of an allocation of %d bytes", hal.ErrOutOfRange, length, offset, size)
 	}
-	m.Describe(m.Device(), hal.Allocation{Size: length, Type: from.Type, GPU: from.GPU})
+	m.Describe(m.allocator.device, hal.Allocation{Size: length, Type: from.Type, GPU: from.GPU})
 	m.SetBase(from.Buffer, offset)
 	return nil
 }
@@ -68,18 +90,21 @@ func (a *Allocator) enclosing(address uint64, length int64) (*core.Memory, int64
 }
 
 // alias makes m a view of memory that the device already has, and reports whether it
-// did. It does not if own is nil or too short.
+// did or failed to. It does neither if own is nil or too short.
 func (m *Import) alias(own *core.Memory, offset, length int64) (ok bool, err error) {
 	if own == nil || length > own.Whole.Length-offset {
 		return false, nil
 	}
 	// Memory that was freed since it was found is no longer the device's.
-	if freed := own.Use(core.ManyQueues); freed != nil {
+	if err := own.UseOnHost(); errors.Is(err, hal.ErrClosed) {
 		return false, nil
+	} else if err != nil {
+		return true, err
 	}
 	if freed := own.Retain(); freed != nil {
 		return false, nil
 	}
+	m.aliased = own
 	if own.Pages != nil {
 		m.Pages = pagesFrom{own.Pages, offset}
 	}
@@ -93,7 +118,7 @@ func extension[T any](device *core.Device, capability hal.Capability) (T, error)
 }
 
 // Pin imports host memory.
-func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
+func (m *Import) Pin(ctx context.Context, host []byte, flags hal.MemoryFlags) error {
 	if err := checkFlags(flags, hal.Uncached|hal.IOMemory, hal.HostPinned); err != nil {
 		return err
 	}
@@ -101,7 +126,7 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 	if flags != 0 {
 		needs |= hal.CapUncached
 	}
-	importer, err := extension[hal.HostImporter](m.Device(), needs)
+	importer, err := extension[hal.HostImporter](m.allocator.device, needs)
 	if err != nil {
 		return err
 	}
@@ -111,7 +136,10 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		return err
 	}
 	// The range is claimed first, so that no lock is held while the driver pins it.
-	holder, claimed := a.claim(address, length)
+	holder, claimed, err := a.claim(ctx, address, length)
+	if err != nil {
+		return err
+	}
 	if holder != nil {
 		defer holder.Release()
 		if ok, err := m.aliasHost(holder, int64(address-raw.Address(holder.Whole.Bytes())), length, flags); ok {
@@ -122,20 +150,22 @@ func (m *Import) Pin(host []byte, flags hal.MemoryFlags) error {
 		return fmt.Errorf("%w: the %d bytes at %#x overlap memory that is already imported, partly or with other flags; "+
 			"import the enclosing range first", hal.ErrInvalidArgument, length, address)
 	}
-	pinned, err := importer.PinHost(host, flags)
+	var pinned hal.Buffer
+	err = a.device.WithRoom(func() (err error) {
+		pinned, err = importer.PinHost(host, flags)
+		return err
+	})
 	unclaim := func() { a.endClaim(address, length, nil) }
 	if err != nil {
 		unclaim()
 		return err
 	}
+	m.publish = func() { a.endClaim(address, length, &m.Memory) }
 	err = m.attach(hal.Imported{Buffer: pinned, Type: hal.HostPinned}, 0, length, func() error {
 		defer unclaim()
 		return pinned.Close()
 	})
 	m.Flags = flags
-	if err == nil {
-		a.endClaim(address, length, &m.Memory)
-	}
 	return err
 }
 
@@ -152,21 +182,27 @@ func (m *Import) aliasHost(own *core.Memory, offset, length int64, flags hal.Mem
 // claim reserves a range of host memory for pinning, until endClaim. It fails if the
 // range overlaps another. If an import contains its start, claim returns that import
 // with a new reference, after waiting if it is still being pinned or unpinned.
-func (a *Allocator) claim(address uint64, length int64) (holder *core.Memory, claimed bool) {
+func (a *Allocator) claim(ctx context.Context, address uint64, length int64) (holder *core.Memory, claimed bool, err error) {
+	defer context.AfterFunc(ctx, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.pinsChanged.Broadcast()
+	})()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for {
+	for ctx.Err() == nil {
 		holder, taken := a.pins.Find(address)
 		if !taken {
-			return nil, a.pins.Insert(address, length, nil)
+			return nil, a.pins.Insert(address, length, nil), nil
 		}
 		if holder != nil {
 			if freed := holder.Retain(); freed == nil {
-				return holder, false
+				return holder, false, nil
 			}
 		}
 		a.pinsChanged.Wait()
 	}
+	return nil, false, ctx.Err()
 }
 
 // endClaim gives a claimed range to m, or frees it if m is nil.
@@ -195,11 +231,11 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if own != nil && length > own.Whole.Length-offset {
 		return fmt.Errorf("%w: %d bytes at offset %d of %v", hal.ErrOutOfRange, length, offset, own)
 	}
-	importer, err := extension[hal.PointerImporter](m.Device(), hal.CapAdoptPointer)
+	importer, err := extension[hal.PointerImporter](m.allocator.device, hal.CapAdoptPointer)
 	if err != nil {
 		return err
 	}
-	adopted, err := importer.AdoptPointer(address, length)
+	adopted, err := m.allocator.importWithRoom(func() (hal.Imported, error) { return importer.AdoptPointer(address, length) })
 	if err != nil {
 		return err
 	}
@@ -208,58 +244,22 @@ func (m *Import) Adopt(address uint64, length int64) error {
 
 // MapDMABuf imports a part of a dma-buf.
 func (m *Import) MapDMABuf(fd int, offset, length int64) error {
-	sharer, err := extension[hal.DMABufSharer](m.Device(), hal.CapDMABuf)
+	sharer, err := extension[hal.DMABufSharer](m.allocator.device, hal.CapDMABuf)
 	if err != nil {
 		return err
 	}
-	mapped, err := sharer.ImportDMABuf(fd)
+	mapped, err := m.allocator.importWithRoom(func() (hal.Imported, error) { return sharer.ImportDMABuf(fd) })
 	if err != nil {
 		return err
 	}
 	return m.attach(mapped, offset, length, mapped.Buffer.Close)
 }
 
-// sharedImports counts the opens of each IPC token, so that all give the same memory.
-type sharedImports struct {
-	mu      sync.Mutex
-	byToken map[string]*sharedImport
-}
-
-type sharedImport struct {
-	hal.Imported
-	opens int
-}
-
-// OpenIPC imports a part of another process's allocation.
-func (m *Import) OpenIPC(token []byte, offset, length int64) error {
-	sharer, err := extension[hal.IPCSharer](m.Device(), hal.CapIPC)
-	if err != nil {
+// importWithRoom is [core.Device.WithRoom] for an import, whose page tables take memory.
+func (a *Allocator) importWithRoom(try func() (hal.Imported, error)) (imported hal.Imported, err error) {
+	err = a.device.WithRoom(func() (err error) {
+		imported, err = try()
 		return err
-	}
-	shared, key := &m.allocator.shared, string(token)
-	shared.mu.Lock()
-	defer shared.mu.Unlock()
-	open := shared.byToken[key]
-	if open == nil {
-		imported, err := sharer.ImportIPC(token)
-		if err != nil {
-			return err
-		}
-		if shared.byToken == nil {
-			shared.byToken = make(map[string]*sharedImport)
-		}
-		open = &sharedImport{Imported: imported}
-		shared.byToken[key] = open
-	}
-	open.opens++
-	return m.attach(open.Imported, offset, length, func() error {
-		shared.mu.Lock()
-		defer shared.mu.Unlock()
-		open.opens--
-		if open.opens > 0 {
-			return nil
-		}
-		delete(shared.byToken, key)
-		return open.Buffer.Close()
 	})
+	return imported, err
 }

@@ -23,20 +23,31 @@ type rig struct {
 	device core.Device
 	// inFlight holds, by queue, the memory that unfinished work uses, oldest first.
 	inFlight map[core.QueueID][]*core.Memory
-	drains   int
+	// waits counts the times that the allocator wanted work to end.
+	waits int
 }
 
 func newRig(t require.TestingT, config fakedriver.Config) *rig {
 	r := &rig{t: t, ctx: context.Background(), fake: fakedriver.New(t, config), inFlight: make(map[core.QueueID][]*core.Memory)}
 	r.device.HAL, r.device.Info = r.fake, r.fake.Info()
 	r.Allocator = alloc.New(&r.device)
-	r.device.Trim = r.Trim
-	r.device.Drain = func(context.Context) error {
-		r.drains++
-		return r.finish()
-	}
+	r.device.Trim, r.device.Work = r.Trim, r
 	return r
 }
+
+// Hasten implements [core.Work]. It leaves the stepping to the test.
+func (r *rig) Hasten(wanted func(*core.Resource) bool) {
+	for _, work := range r.inFlight {
+		for _, m := range work {
+			if wanted(&m.Resource) {
+				r.waits++
+			}
+		}
+	}
+}
+
+// AwaitUsers implements [core.Work].
+func (r *rig) AwaitUsers(context.Context, core.Span) error { return r.finish() }
 
 // close closes the device, which must give everything back to the driver.
 func (r *rig) close() {
@@ -75,27 +86,27 @@ func (r *rig) allocate(size int64) *core.Memory {
 }
 
 // declare returns an alloca that has no memory yet.
-func (r *rig) declare(queue core.QueueID, size int64, budget *alloc.Budget) *alloc.Transient {
-	t, err := r.Alloca(hal.Allocation{Size: size}, "", queue, budget)
+func (r *rig) declare(size int64, budget *alloc.Budget) *alloc.Transient {
+	t, err := r.Alloca(hal.Allocation{Size: size}, "", budget)
 	require.NoError(r.t, err)
 	t.Release()
 	return t
 }
 
 // prepare reports whether t has its memory now.
-func (r *rig) prepare(t *alloc.Transient) bool {
-	room, err := t.Prepare(r.ctx)
+func (r *rig) prepare(queue core.QueueID, t *alloc.Transient) bool {
+	room, err := t.Prepare(queue)
 	require.NoError(r.t, err)
 	return room.Timeline == nil
 }
 
 func (r *rig) alloca(queue core.QueueID, size int64, budget *alloc.Budget) *core.Memory {
-	t := r.declare(queue, size, budget)
-	require.True(r.t, r.prepare(t))
+	t := r.declare(size, budget)
+	require.True(r.t, r.prepare(queue, t))
 	return &t.Memory
 }
 
 func (r *rig) dealloca(queue core.QueueID, m *core.Memory) {
 	r.use(queue, m)
-	alloc.Dealloca(m, queue)
+	alloc.Dealloca(m, queue, alloc.Batch{})
 }

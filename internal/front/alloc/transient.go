@@ -1,8 +1,8 @@
 package alloc
 
 import (
-	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
@@ -18,24 +18,39 @@ import (
 // one's, and freed when both have been destroyed.
 type Transient struct {
 	allocation
-	// queue is that of the alloca. After the dealloca, it is the one that may reuse the block.
+	// queue is the one that may reuse the block, after the dealloca.
 	queue core.QueueID
 	// reusableAt is the index in heap.reusable plus one, or zero if t is not there.
 	reusableAt int32
 	// charge is nil without a budget.
 	charge *charge
+	// inherited is the batch of the dealloca that gave t its block, if one did, and
+	// deallocated that of its own.
+	inherited, deallocated Batch
+}
+
+// Batch is a place in a queue's work.
+type Batch struct {
+	// Ended holds the number of the queue's latest batch that has ended.
+	Ended  *atomic.Uint64
+	Number uint64
+}
+
+// AwaitsEarlierWork implements [core.Heir].
+func (t *Transient) AwaitsEarlierWork() bool {
+	return t.inherited.Ended != nil && t.inherited.Ended.Load() < t.inherited.Number
 }
 
 // Alloca returns memory that has no address until Prepare. The caller drops the
 // creator's reference, as after [core.Device.Register]. The budget may be nil.
-func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.QueueID, budget *Budget) (*Transient, error) {
+func (a *Allocator) Alloca(request hal.Allocation, name string, budget *Budget) (*Transient, error) {
 	switch {
 	case request.Size == 0:
 		return nil, fmt.Errorf("%w: a size of 0 bytes", hal.ErrInvalidArgument)
 	case budget != nil && request.Size > budget.Capacity:
 		return nil, fmt.Errorf("%w: %d bytes can never fit a budget of %d", hal.ErrOutOfMemory, request.Size, budget.Capacity)
 	}
-	t := &Transient{queue: queue}
+	t := new(Transient)
 	if budget != nil {
 		t.charge = &charge{budget: budget, bytes: request.Size}
 	}
@@ -49,42 +64,68 @@ func (a *Allocator) Alloca(request hal.Allocation, name string, queue core.Queue
 	return t, nil
 }
 
-// Prepare gives t its memory, or returns the point at which its budget will have
-// room. Once t has memory it does nothing, since an issue may be tried again.
-func (t *Transient) Prepare(ctx context.Context) (timeline.Point, error) {
+// Prepare gives t its memory, for work on queue. It never blocks: if the budget or
+// the device has no room yet, it returns the point at which to call it again. Once t
+// has memory it does nothing, since an issue may be tried again.
+func (t *Transient) Prepare(queue core.QueueID) (timeline.Point, error) {
 	if t.Base.Buffer != nil {
 		return timeline.Point{}, nil
 	}
 	if t.charge != nil {
 		grant := t.charge.request()
 		if reached, _ := grant.Reached(); !reached {
+			t.Device().Work.Hasten(func(r *core.Resource) bool { return r.Closed() && budgetOf(r) == t.charge.budget })
 			return grant, nil
 		}
 	}
-	if reused := t.reuseBlock(); !reused {
-		if err := t.allocate(ctx); err != nil {
-			t.refund()
-			return timeline.Point{}, fmt.Errorf("alloca: %w", err)
+	if reused := t.reuseBlock(queue); !reused {
+		if freed, err := t.newBlock(); err != nil || freed.Timeline != nil {
+			return freed, err
 		}
 	}
-	t.MarkAllocated(t.queue)
+	t.MarkAllocated(queue)
 	return timeline.Point{}, nil
 }
 
-// reuseBlock takes a block that t's queue has lately deallocated, if one fits.
-func (t *Transient) reuseBlock() bool {
+func (t *Transient) newBlock() (freed timeline.Point, err error) {
+	if err = t.tryAllocate(); err != nil {
+		freed, err = t.heap.allocator.retryOnce(t.request(), err, t.tryAllocate)
+	}
+	if err != nil {
+		t.refund()
+		return freed, fmt.Errorf("alloca: %w", err)
+	}
+	return freed, nil
+}
+
+func budgetOf(r *core.Resource) *Budget {
+	if t, ok := r.Object().(*Transient); ok && t.charge != nil {
+		return t.charge.budget
+	}
+	return nil
+}
+
+// FreeIsAwaited reports whether an alloca waits for the budget that m is charged to.
+func FreeIsAwaited(m *core.Memory) bool {
+	budget := budgetOf(&m.Resource)
+	return budget != nil && budget.hasWaiting()
+}
+
+// reuseBlock takes a block that queue has lately deallocated, if one fits.
+func (t *Transient) reuseBlock(queue core.QueueID) bool {
 	if !t.pooled() {
 		return false
 	}
 	h, size := t.heap, t.Whole.Length
 	h.mu.Lock()
-	best := h.bestReusable(t.queue, size)
+	best := h.bestReusable(queue, size)
 	if best == nil {
 		h.mu.Unlock()
 		return false
 	}
 	best.removeReusable()
 	t.take(best.block)
+	t.inherited = best.deallocated
 	t.block.ExtraRefs++
 	if change := size - best.Whole.Length; change != 0 {
 		h.account.use(change)
@@ -117,14 +158,14 @@ func (h *heap) bestReusable(queue core.QueueID, size int64) (best *Transient) {
 }
 
 // Dealloca closes m in the order of a queue, whose open batch has a reference to it.
-func Dealloca(m *core.Memory, queue core.QueueID) {
+func Dealloca(m *core.Memory, queue core.QueueID, open Batch) {
 	if t, ok := m.Object().(*Transient); ok {
-		t.deallocate(queue)
+		t.deallocate(queue, open)
 	}
 	m.Device().DeferError(m.Close())
 }
 
-func (t *Transient) deallocate(queue core.QueueID) {
+func (t *Transient) deallocate(queue core.QueueID, open Batch) {
 	user := t.MarkDeallocated()
 	// Reuse a block before its work ends only if this queue alone used it and no budget counts it.
 	if user != queue || t.block == nil || t.charge != nil {
@@ -133,7 +174,7 @@ func (t *Transient) deallocate(queue core.QueueID) {
 	h := t.heap
 	h.mu.Lock()
 	h.reusable = append(h.reusable, t)
-	t.queue, t.reusableAt = queue, int32(len(h.reusable))
+	t.queue, t.deallocated, t.reusableAt = queue, open, int32(len(h.reusable))
 	h.mu.Unlock()
 }
 

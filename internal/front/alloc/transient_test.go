@@ -43,25 +43,29 @@ func TestABlockInFlightIsReusedOnlyByItsOneQueue(t *testing.T) {
 	}
 }
 
-func TestABudgetGrantsInOrderOnceWorkHasEnded(t *testing.T) {
+func TestABudgetGrantsTheOldestThatFitsOnceWorkHasEnded(t *testing.T) {
 	r := newRig(t, fakedriver.Config{Pooled: true})
 	defer r.close()
 	budget := &alloc.Budget{Capacity: 10}
 	first := r.alloca(1, 8, budget)
-	large, cancelled, small := r.declare(1, 9, budget), r.declare(1, 5, budget), r.declare(2, 1, budget)
-	assert.False(t, r.prepare(large))
-	assert.False(t, r.prepare(cancelled))
-	assert.False(t, r.prepare(small), "it fits, but others came first")
+	large, cancelled, medium := r.declare(9, budget), r.declare(3, budget), r.declare(5, budget)
+	for _, waiting := range []*alloc.Transient{large, cancelled, medium} {
+		assert.False(t, r.prepare(1, waiting))
+	}
+	assert.True(t, r.prepare(2, r.declare(1, budget)), "it fits, though others came first")
 
 	r.dealloca(1, first)
-	assert.False(t, r.prepare(large), "the memory is still in use")
+	assert.True(t, alloc.FreeIsAwaited(first))
+	assert.False(t, r.prepare(1, large), "the memory is still in use")
 	r.step(1)
-	assert.True(t, r.prepare(large))
-	assert.False(t, r.prepare(small))
+	assert.True(t, r.prepare(1, large), "smaller ones overtook the oldest")
 	require.NoError(t, cancelled.Close())
-	assert.True(t, r.prepare(small))
+	assert.False(t, r.prepare(1, medium))
+	require.NoError(t, large.Close())
+	assert.True(t, r.prepare(1, medium))
+	assert.True(t, r.prepare(1, r.declare(4, budget)), "the cancelled one was granted")
 
-	_, err := r.Alloca(hal.Allocation{Size: 11}, "", 1, budget)
+	_, err := r.Alloca(hal.Allocation{Size: 11}, "", budget)
 	assert.ErrorIs(t, err, hal.ErrOutOfMemory)
 }
 
@@ -69,10 +73,10 @@ func TestAnAllocaThatFailsGivesItsBudgetBack(t *testing.T) {
 	r := newRig(t, fakedriver.Config{Memory: 100})
 	defer r.close()
 	budget, hog := &alloc.Budget{Capacity: 60}, r.allocate(60)
-	_, err := r.declare(1, 60, budget).Prepare(r.ctx)
+	_, err := r.declare(60, budget).Prepare(1)
 	require.ErrorIs(t, err, hal.ErrOutOfMemory)
 	require.NoError(t, hog.Close())
-	assert.True(t, r.prepare(r.declare(1, 60, budget)))
+	assert.True(t, r.prepare(1, r.declare(60, budget)))
 }
 
 // lease is memory beside what the test has done with it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/timeline"
 )
 
 // ErrDeviceClosed is the error for any use of a closed device.
@@ -20,17 +21,32 @@ type Device struct {
 	Log  debuglog.Log
 	// TrackOrigins makes resources remember where they were made.
 	TrackOrigins bool
-	// Trim gives cached memory back to the driver, and Drain waits for all issued
-	// work. They are the only calls up the layers: freeing memory needs both the
-	// staging slots and the scheduler, which themselves import the allocator.
-	Trim  func() error
-	Drain func(context.Context) error
+	// Trim gives cached memory back to the driver. It and Work are the only calls up
+	// the layers: freeing memory needs both the staging slots and the scheduler,
+	// which themselves import the allocator.
+	Trim func() error
+	Work Work
 
 	mu       sync.Mutex
 	first    *Resource
 	refs     int // resources, and calls in progress
 	closed   bool
 	deferred error
+	// freed rises when a resource is destroyed, but only if freeAwaited is set.
+	freed       timeline.Timeline
+	freeAwaited bool
+	// dying holds the resources that goroutines of their own are destroying.
+	dying      map[*Resource]struct{}
+	destroyers sync.WaitGroup
+}
+
+// Work is what the device's queues have been given and have not finished.
+type Work interface {
+	// Hasten calls wanted with each resource that the work keeps alive. Work with one
+	// that is wanted retires without delay, and then calls [Device.NoteFree].
+	Hasten(wanted func(*Resource) bool)
+	// AwaitUsers waits for the work that may use a part of a reservation.
+	AwaitUsers(ctx context.Context, pages Span) error
 }
 
 // Register opens r, the resource of object. The creator gets a reference of its own,
@@ -58,8 +74,8 @@ func (d *Device) Register(r *Resource, object Object, lifetime Lifetime) error {
 
 // Abandon destroys a resource whose creation failed with err, and returns err.
 func (r *Resource) Abandon(err error) error {
-	r.device.DeferError(r.Close())
 	r.Release()
+	r.device.DeferError(r.Close())
 	return err
 }
 
@@ -91,6 +107,7 @@ func (d *Device) unregister(r *Resource) error {
 			r.next.prev = r.prev
 		}
 		r.prev, r.next = nil, nil
+		d.noteFree()
 	}
 	d.refs--
 	last := d.closed && d.refs == 0
@@ -128,7 +145,9 @@ func (d *Device) Close(stop func() error) error {
 	d.refs++
 	d.mu.Unlock()
 
+	d.leaveGPUs()
 	errs := []error{stop()}
+	d.destroyers.Wait()
 	for _, r := range d.open() {
 		if r.lifetime != OutlivesDevice {
 			errs = append(errs, r.Close())
@@ -151,29 +170,6 @@ func (d *Device) open() []*Resource {
 		}
 	}
 	return open
-}
-
-// HasPendingFrees reports whether some resource is closed but still in use.
-func (d *Device) HasPendingFrees() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for r := d.first; r != nil; r = r.next {
-		if r.Closed() {
-			return true
-		}
-	}
-	return false
-}
-
-// WithRoom calls the driver through try. If that is out of memory, it empties the
-// caches and calls once more.
-func (d *Device) WithRoom(try func() error) error {
-	err := try()
-	if errors.Is(err, hal.ErrOutOfMemory) {
-		d.DeferError(d.Trim())
-		err = try()
-	}
-	return err
 }
 
 // CheckGPU returns an error unless the device has a GPU with that index.

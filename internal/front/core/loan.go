@@ -19,7 +19,7 @@ type Loan struct {
 // Start lends b's memory. The kind names the loan, as in "mapping".
 func (l *Loan) Start(b *Buffer, kind string) error {
 	m := b.Memory
-	if err := m.Use(ManyQueues); err != nil {
+	if err := m.UseOnHost(); err != nil {
 		return err
 	}
 	if err := m.Acquire(); err != nil {

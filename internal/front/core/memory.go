@@ -49,11 +49,16 @@ type Memory struct {
 
 // Pages knows which parts of reserved memory are backed.
 type Pages interface {
-	// Check returns an error unless the whole range allows the access.
+	// CheckNow returns an error unless the whole range allows the access.
+	CheckNow(offset, length int64, write bool) error
+	// Check is CheckNow, but passes the pages that a waiting operation will map.
 	Check(offset, length int64, write bool) error
-	// Hold is Check, and keeps the range's pages as they are until release.
+	// Hold is CheckNow, and keeps the range's pages as they are until release.
 	Hold(ctx context.Context, offset, length int64, write bool) (release func(), err error)
 }
+
+// AsMemory finds the memory in an [Object] that embeds it.
+func (m *Memory) AsMemory() *Memory { return m }
 
 // Describe fills in all that is known before memory has an address.
 func (m *Memory) Describe(d *Device, a hal.Allocation) {
@@ -115,6 +120,26 @@ func (m *Memory) Use(user QueueID) error {
 	}
 }
 
+// Heir is an [Object] whose memory earlier work may still be using.
+type Heir interface {
+	AwaitsEarlierWork() bool
+}
+
+// UseOnHost is Use for the host, which no queue's order keeps behind earlier work.
+func (m *Memory) UseOnHost() error {
+	if err := m.CheckAllocated(); err != nil {
+		return err
+	}
+	if heir, ok := m.object.(Heir); ok && heir.AwaitsEarlierWork() {
+		return m.notAllocatedError()
+	}
+	return m.Use(ManyQueues)
+}
+
+func (m *Memory) notAllocatedError() error {
+	return fmt.Errorf("%w: %v has no memory yet; wait for its alloca's signal", hal.ErrState, m)
+}
+
 // CheckAllocated returns an error unless the memory has an address now.
 func (m *Memory) CheckAllocated() error {
 	if m.Placement == Fixed {
@@ -129,7 +154,7 @@ func (m *Memory) lastUser() (QueueID, error) {
 	case m.Placement == Slot:
 		return 0, fmt.Errorf("%w: %v is a placeholder, which only its own recorder takes", hal.ErrInvalidArgument, m)
 	case user == notAllocated:
-		return 0, fmt.Errorf("%w: %v has no memory yet; wait for its alloca's signal", hal.ErrState, m)
+		return 0, m.notAllocatedError()
 	case user == deallocated:
 		return 0, fmt.Errorf("%v is %w: its dealloca came first", m, hal.ErrClosed)
 	default:

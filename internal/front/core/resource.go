@@ -90,7 +90,7 @@ func (r *Resource) Acquire() error {
 // is kept for the device's Close, since the last user is seldom the owner.
 func (r *Resource) Release() {
 	if left := r.refs.Add(-1); left == 0 {
-		r.device.DeferError(r.destroy())
+		r.destroyUnused()
 	}
 }
 

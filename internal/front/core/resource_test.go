@@ -131,7 +131,6 @@ func (m *model) Check(t *rapid.T) {
 		}
 	}
 	require.Equal(t, leaks, m.device.Leaks())
-	require.Equal(t, slices.ContainsFunc(m.objects, func(c *counted) bool { return !c.open && c.users > 0 }), m.device.HasPendingFrees())
 	require.Equal(t, m.closed && !slices.ContainsFunc(m.objects, (*counted).alive), m.fake.Closed(), "whether the driver was closed")
 }
 

@@ -34,26 +34,28 @@ type Log struct {
 	topics uint8
 }
 
-// New returns a log of the topics in a list such as "api,mem". With no list,
+// New returns a log of the topics in a list such as "api,mem", "all" or "off". With no list,
 // it has all topics if there is a logger, and none otherwise. A nil logger
 // writes to standard error.
 func New(logger *slog.Logger, list string) (Log, error) {
 	const all = 1<<8 - 1
-	log := Log{logger: logger}
+	log, off := Log{logger: logger}, false
 	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
 		switch topic := slices.Index(names, name); {
 		case topic >= 0:
 			log.topics |= 1 << topic
-		case name == "all":
+		case slices.Contains([]string{"all", "1", "on", "true", "yes"}, name):
 			log.topics = all
+		case slices.Contains([]string{"none", "0", "off", "false", "no"}, name):
+			off = true
 		default:
-			return Log{}, fmt.Errorf("%w: %s names the topic %q; the topics are %s and all",
+			return Log{}, fmt.Errorf("%w: %s names the topic %q; the topics are %s, all and off",
 				hal.ErrInvalidArgument, Variable, name, strings.Join(names, ", "))
 		}
 	}
 	if logger == nil {
 		log.logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	} else if log.topics == 0 && logger.Enabled(context.Background(), slog.LevelDebug) {
+	} else if log.topics == 0 && !off && logger.Enabled(context.Background(), slog.LevelDebug) {
 		log.topics = all
 	}
 	return log, nil

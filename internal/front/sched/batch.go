@@ -2,6 +2,7 @@ package sched
 
 import (
 	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
@@ -18,10 +19,17 @@ type batch struct {
 	retained []*core.Resource
 	kernels  []*core.Kernels
 	signals  []timeline.Point
-	timing   *timing
-	// listErr is shared by the batches of one list's segments, and holds the first
-	// of their failures. Only the last segment signals, so it must report them all.
-	listErr *error
+	// paged holds the parts of reservations that its operations were given, and
+	// hasRawPointers is set if one of them may use memory that it was not given.
+	paged          []core.Span
+	hasRawPointers bool
+	// timing and stamp are for its last submission.
+	timing *timing
+	stamp  *Stamp
+	// tick is when it ended.
+	tick uint64
+	// freeAwaited is set if an allocation waits for what it holds.
+	freeAwaited bool
 }
 
 // retain takes a reference to r, unless the batch has one already.
@@ -42,6 +50,20 @@ func (b *batch) add(r *core.Resource) error {
 	return nil
 }
 
+// use retains the memory of an access. Its pages are checked again, since they may have
+// changed while the operation waited.
+func (b *batch) use(access *encode.Access) error {
+	if pages := access.Memory.Pages; pages != nil {
+		b.notePages(access.Span)
+		if access.Mode&encode.Exact != 0 {
+			if err := pages.CheckNow(access.Offset, access.Length, access.Mode&encode.Write != 0); err != nil {
+				return err
+			}
+		}
+	}
+	return b.retain(&access.Memory.Resource)
+}
+
 // addKernels records which kernels the batch runs, for the report after a fault.
 func (b *batch) addKernels(k *core.Kernels) {
 	if !k.LastBatch.Is(b.id) {
@@ -56,7 +78,8 @@ func (b *batch) release() {
 		r.Release()
 	}
 	clear(b.retained)
-	b.retained = b.retained[:0]
+	clear(b.paged)
+	b.retained, b.paged = b.retained[:0], b.paged[:0]
 }
 
 // newBatch returns an empty batch for the next epoch. mu is held.
@@ -67,15 +90,21 @@ func (q *HardwareQueue) newBatch() *batch {
 	} else {
 		b = new(batch)
 	}
-	const epochBits = 52
-	b.id = uint64(q.id)<<epochBits | (q.epoch + 1)
-	b.size, b.kernels, b.signals, b.timing, b.listErr = 0, b.kernels[:0], b.signals[:0], nil, nil
+	// Ids come in runs, so that queues seldom touch the counter that they share.
+	const run = 1 << 16
+	if q.batchID%run == 0 {
+		q.batchID = q.scheduler.batchIDs.Add(run) - run
+	}
+	q.batchID++
+	b.id, b.size, b.kernels, b.signals = q.batchID, 0, b.kernels[:0], b.signals[:0]
+	b.hasRawPointers, b.timing, b.stamp, b.freeAwaited = false, nil, nil, false
 	return b
 }
 
 // endBatch ends the open batch, whose signal the driver has just been asked for. mu is held.
 func (q *HardwareQueue) endBatch() {
 	ended := q.open
+	ended.tick = q.scheduler.ticks.Load()
 	q.epoch++
 	q.inFlight = append(q.inFlight, ended)
 	q.open = q.newBatch()
@@ -118,6 +147,7 @@ func (q *HardwareQueue) abort(cause error) {
 		timeline.Settle(b.signals, cause)
 	}
 	q.retired.Fail(cause)
+	q.scheduler.device.NoteFree() // An allocation must not go on waiting for this work.
 	if q.timer != nil {
 		q.timer.Stop()
 	}
@@ -125,6 +155,8 @@ func (q *HardwareQueue) abort(cause error) {
 
 // releaseAll drops the references of unfinished work. The driver's queue is closed.
 func (q *HardwareQueue) releaseAll() {
+	q.retireMu.Lock()
+	defer q.retireMu.Unlock()
 	q.mu.Lock()
 	batches := q.unfinished()
 	q.mu.Unlock()

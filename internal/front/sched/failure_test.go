@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -47,7 +48,7 @@ func TestAFailureDoesNotOvertakeItsPredecessor(t *testing.T) {
 	})
 }
 
-func TestAFailureInAnySegmentFailsTheList(t *testing.T) {
+func TestAFailureInAnySegmentEndsTheList(t *testing.T) {
 	const segments = 3
 	for failing := range segments {
 		t.Run(fmt.Sprint("segment ", failing), func(t *testing.T) {
@@ -55,13 +56,15 @@ func TestAFailureInAnySegmentFailsTheList(t *testing.T) {
 				b := r.buffer()
 				op, closeList := r.execute(1, b, (segments-1)*hal.MaxCommands+1)
 				defer closeList()
-				list, later := r.signal(0, op), r.signal(0, r.fill(2, b))
+				list := r.signal(0, op)
 				for range failing {
 					r.step(0)
 				}
+				later := r.signal(0, r.fill(2, b))
 				require.True(t, r.driver[0].Fail(errCause))
 				r.finish()
 				assert.Equal(t, errCause, failure(list), "the list's failure was dropped")
+				assert.Equal(t, append(slices.Repeat([]uint32{1}, failing+1), 2), r.ran(), "the list ran on")
 				assert.True(t, r.reached(later))
 			})
 		})
@@ -105,7 +108,7 @@ func TestAFaultFailsOnlyUnfinishedWorkAndNamesWhatRan(t *testing.T) {
 		r.step(0)
 		r.fake.Lose(b.Range().Address + bufferBytes + 4)
 
-		err := r.queues[0].Submit(r.ctx, r.dispatch(4, b))
+		err := r.queues[0].Submit(r.dispatch(4, b))
 		synctest.Wait()
 		var fault *hal.FaultError
 		require.ErrorAs(t, err, &fault)
@@ -125,8 +128,8 @@ func TestASignalThatCouldNeverComeIsRefused(t *testing.T) {
 		r.raise(passed.Signals[0])
 		circular.Signals = append(circular.Signals, newPoint())
 		circular.Waits = circular.Signals
-		assert.ErrorIs(t, r.queues[0].Submit(r.ctx, passed), hal.ErrInvalidArgument)
-		assert.ErrorIs(t, r.queues[0].Submit(r.ctx, circular), hal.ErrInvalidArgument)
+		assert.ErrorIs(t, r.queues[0].Submit(passed), hal.ErrInvalidArgument)
+		assert.ErrorIs(t, r.queues[0].Submit(circular), hal.ErrInvalidArgument)
 		assert.Empty(t, r.driver[0].Submitted())
 	})
 }

@@ -20,8 +20,8 @@ var fastFields = fastpath.Allow[Op](
 	"Dealloca",
 	// Signals, and waits that have left nothing in deviceWaits.
 	"Signals", "Waits",
-	// These matter only to a parked or profiled operation, or to a list.
-	"Predecessor", "HostName", "Group", "segment", "listErr",
+	// These say whose it is, or matter only to a parked or profiled operation, or to a list.
+	"Client", "Predecessor", "HostName", "Group", "segment",
 	// A direct dispatch ignores these, so they may be left over from an earlier command.
 	"Builder.Command.Target", "Builder.Command.Source", "Builder.Command.Pattern", "Builder.Command.PatternSize",
 	"Builder.Command.Rect", "Builder.Command.Launch.Indirect.Buffer", "Builder.Command.Launch.Indirect.Address",
@@ -41,24 +41,29 @@ func (q *HardwareQueue) canUseFastPath(op *Op) bool {
 // mu is held.
 func (q *HardwareQueue) pushFast(op *Op) (issued bool) {
 	batch := q.open
-	if batch.size >= maxBatchSize-1 || q.scheduler.Err() != nil {
+	if batch.size >= maxBatchSize-1 || q.Err() != nil {
 		return false
 	}
 	if !q.timerRunning {
 		q.startTimer()
 	}
+	q.noteClient(op)
 	batch.size++
 	for i := range op.Accesses {
-		if err := batch.retain(&op.Accesses[i].Memory.Resource); err != nil {
+		access := &op.Accesses[i]
+		if err := batch.retain(&access.Memory.Resource); err != nil {
 			return false
+		}
+		if access.Memory.Pages != nil {
+			batch.notePages(access.Span)
 		}
 	}
 	if op.Dealloca {
 		m := op.Accesses[0].Memory
-		if err := m.Use(q.id); err != nil {
+		if err := m.Use(q.id); err != nil || alloc.FreeIsAwaited(m) {
 			return false
 		}
-		alloc.Dealloca(m, q.id)
+		q.dealloca(m)
 		return true
 	}
 
@@ -73,6 +78,9 @@ func (q *HardwareQueue) pushFast(op *Op) (issued bool) {
 		if err := q.resolveAddresses(op); err != nil {
 			return false
 		}
+	}
+	if op.HasRawPointers() {
+		batch.hasRawPointers = true
 	}
 	signal := len(op.Signals) > 0
 	if err := q.fastPath.SubmitDispatch(&op.Command, signal); err != nil {

@@ -1,6 +1,8 @@
 package sched_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -26,7 +28,7 @@ func TestAPlainDispatchTakesTheFastPathAfterAnyOtherOperation(t *testing.T) {
 		grid := encode.NewIndirectGrid(b)
 		require.NoError(t, indirect.Dispatch(r.kernel, &grid, arguments(1, b)))
 		list, closeList := r.execute(1, b, hal.MaxCommands+1)
-		alloca, _ := r.alloca(0, nil)
+		alloca, _ := r.alloca(nil)
 		defer closeList()
 		for i, op := range []*sched.Op{indirect, r.fill(1, b), r.dealloca(r.buffer()), alloca, list} {
 			r.signal(0, op, r.signal(1, r.barrier()))
@@ -46,7 +48,7 @@ func TestTheFastPathRefusesMemoryOfAnotherGPU(t *testing.T) {
 	withRig(t, fakedriver.Config{GPUs: 2}, func(t *testing.T, r *rig) {
 		m, err := r.allocator.Allocate(r.ctx, hal.Allocation{Size: bufferBytes, GPU: 1}, "", core.Owned)
 		require.NoError(t, err)
-		assert.ErrorIs(t, r.queues[0].Submit(r.ctx, r.dispatch(1, &m.Whole)), hal.ErrMemoryType)
+		assert.ErrorIs(t, r.queues[0].Submit(r.dispatch(1, &m.Whole)), hal.ErrMemoryType)
 	})
 }
 
@@ -97,7 +99,7 @@ func (p *player) operation(a action) (op *sched.Op) {
 		op = p.barrier()
 	case "alloca":
 		require.NoError(p.t, b.Close())
-		op, *slot = p.alloca(a.Queue, nil)
+		op, *slot = p.alloca(nil)
 	case "dealloca":
 		op, *slot = p.dealloca(b), p.buffer()
 	case "close":
@@ -112,7 +114,9 @@ func (p *player) operation(a action) (op *sched.Op) {
 	case "timer":
 		p.sleep(flushPeriod)
 	case "profile":
-		if _, err := p.scheduler.StopProfile(); err != nil {
+		ended, cancel := context.WithCancel(p.ctx)
+		cancel()
+		if _, err := p.scheduler.StopProfile(ended); errors.Is(err, hal.ErrState) {
 			require.NoError(p.t, p.scheduler.StartProfile())
 		}
 	}

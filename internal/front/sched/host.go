@@ -25,25 +25,47 @@ func (p *parked) runOnHost() {
 		p.fail(err)
 		return
 	}
-	s.settled.Add(1)
+	p.queue.settled.Add(1)
 
+	ctx := s.ctx
+	if p.Cancellable {
+		ctx = p.Client.ctx
+	}
 	// If the device stops, fail the signals at once: the function cannot be interrupted.
-	unwatch := context.AfterFunc(s.ctx, func() { timeline.Settle(p.Signals, s.Err()) })
+	unwatch := context.AfterFunc(s.ctx, func() {
+		timeline.Settle(p.Signals, s.Err())
+		if p.Cancellable {
+			p.Client.cancel(s.Err())
+		}
+	})
 	profile, start := s.profile.Load(), time.Now()
+	var step int
+	if profile != nil {
+		step = profile.trace(&p.Op, true, true)
+	}
 	err = errGoexit
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("%s panicked: %v\n%s", p.HostName, value, debug.Stack())
 		}
 		if profile != nil {
-			profile.add(nil, Event{Name: p.HostName, Group: p.Group, Kind: HostKind,
-				GPU: p.queue.config.GPU, Queue: int(p.queue.id), Start: start, End: time.Now()})
+			profile.add(step, nil, p.hostEvent(start))
 		}
 		p.release()
 		if unsettled := unwatch(); unsettled {
-			// If the device has stopped, report that, not the function's "context canceled".
-			timeline.Settle(p.Signals, cmp.Or(s.Err(), err))
+			// If its context has ended, report why, not the function's "context canceled".
+			timeline.Settle(p.Signals, cmp.Or(s.Err(), p.Client.Err(), err))
 		}
 	}()
-	err = p.Host(s.ctx)
+	err = p.Host(ctx)
+}
+
+// hostEvent describes a host operation that has just ended.
+func (p *parked) hostEvent(start time.Time) Event {
+	event := p.queue.newEvent(p.Client)
+	event.Name, event.Group, event.Kind, event.Start, event.End = p.HostName, p.Group, HostKind, start, time.Now()
+	if len(p.Accesses) > 0 {
+		event.Bytes = p.Accesses[0].Length
+	}
+	return event
 }

@@ -148,7 +148,10 @@ func (g *graph) checkEnd(t *rapid.T) {
 		}
 	}
 	require.Equal(t, len(g.buffers), g.fake.OpenBuffers())
-	require.False(t, g.device.HasPendingFrees())
+	g.scheduler.Hasten(func(r *core.Resource) bool {
+		t.Errorf("%v is still retained", r.Object())
+		return false
+	})
 }
 
 func TestEveryInterleavingKeepsTheOrderOfTheGraph(t *testing.T) {

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 
@@ -18,7 +17,7 @@ type progress uint8
 
 const (
 	finished progress = iota // issued, or failed
-	waiting                  // for room in an alloca's budget
+	waiting                  // for memory, for a list's earlier segment, or for a queue to borrow
 	full                     // the driver's queue has no room
 )
 
@@ -51,13 +50,14 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 	if !ok || op.Host != nil || producer.scheduler != q.scheduler || q.Isolating() || producer.Isolating() {
 		return false
 	}
-	return producer == q || q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
+	// A dedicated queue may stop by itself, and would leave the waiting one stuck.
+	return producer == q || !producer.config.Dedicated && q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
 }
 
 // issue submits a resolved operation, or as many of a list's segments as fit.
-func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
+func (q *HardwareQueue) issue(op *Op) (progress, error) {
 	if op.Alloca != nil {
-		point, err := op.Alloca.Prepare(ctx)
+		point, err := op.Alloca.Prepare(q.id)
 		if err != nil {
 			return finished, err
 		}
@@ -73,9 +73,16 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 		return finished, nil // The device has nothing to do for it.
 	}
 	q.mu.Lock()
-	err := q.scheduler.Err()
-	for last := false; err == nil && !last; {
+	if op.borrows && q.hasClientWork() {
+		q.mu.Unlock()
+		return waiting, nil
+	}
+	last, err := false, q.Err()
+	for err == nil && !last {
 		last, err = q.push(op)
+		if q.Isolating() {
+			break // The next segment waits for this one's result.
+		}
 	}
 	// A caller that fills whole batches is submitting fast, and the timer would only
 	// contend with it for mu. So it puts the timer off, and retires work itself.
@@ -88,14 +95,16 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 		q.Poll()
 	}
 	switch {
+	case err == nil && !last:
+		return waiting, nil
 	case err == nil:
 		return finished, nil
 	case errors.Is(err, hal.ErrQueueFull):
 		return full, nil
-	case errors.Is(err, hal.ErrDeviceLost):
+	case errors.Is(err, hal.ErrDeviceLost), errors.Is(err, hal.ErrQueueLost):
 		q.Poll() // Work that ended before the fault keeps its success.
-		q.scheduler.markLost(err)
-		return finished, q.scheduler.Err()
+		q.markLost(err)
+		return finished, q.Err()
 	}
 	return finished, err
 }
@@ -104,6 +113,7 @@ func (q *HardwareQueue) issue(ctx context.Context, op *Op) (progress, error) {
 func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	batch, s := q.open, &q.submission
 	q.startTimer()
+	q.noteClient(op)
 	batch.size++
 	if err := q.retain(op); err != nil {
 		return false, err
@@ -118,14 +128,12 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	batch.size += len(labels)
 	q.selectWaits(op)
 
-	var profile *Profile
-	if hasWork && q.timed != nil {
-		profile = q.scheduler.profile.Load()
-	}
-	s.Timed = profile != nil
-	s.Signal = last && len(op.Signals) > 0 || s.Timed || q.Isolating() || batch.size >= maxBatchSize
+	profile := q.scheduler.profile.Load()
+	freeAwaited := op.Dealloca && alloc.FreeIsAwaited(op.Accesses[0].Memory)
+	s.Timed, s.Stamp = hasWork && profile != nil && q.timed != nil, op.Stamp != nil
+	s.Signal = last && len(op.Signals) > 0 || s.Timed || freeAwaited || q.Isolating() || batch.size >= maxBatchSize
 	if hasWork || s.Signal || len(s.Waits) > 0 {
-		if err := q.driver.Submit(s); err != nil {
+		if err := q.scheduler.device.WithRoom(func() error { return q.driver.Submit(s) }); err != nil {
 			return false, err
 		}
 	}
@@ -133,24 +141,44 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	for _, needed := range op.deviceWaits {
 		q.waitedFor[needed.queue.id] = max(q.waitedFor[needed.queue.id], needed.epoch)
 	}
-	if s.Timed {
-		batch.timing = newTiming(profile, op, labels)
-	}
-	if !last && op.listErr == nil {
-		op.listErr = new(error)
+	if profile != nil {
+		if step := profile.trace(op, s.Timed, last); s.Timed {
+			batch.timing = newTiming(profile, step, op, labels)
+		}
 	}
 	op.segment++
 	if op.Dealloca {
-		alloc.Dealloca(op.Accesses[0].Memory, q.id)
+		q.dealloca(op.Accesses[0].Memory)
 	}
 	if s.Signal {
-		batch.listErr = op.listErr
-		if last {
-			batch.signals = append(batch.signals, op.Signals...)
-		}
-		q.endBatch()
+		q.endBatchWith(op, last)
+	}
+	if freeAwaited {
+		q.Watch(q.epoch)
 	}
 	return last, nil
+}
+
+// endBatchWith ends the open batch with a submission of op. mu is held.
+func (q *HardwareQueue) endBatchWith(op *Op, last bool) {
+	batch := q.open
+	switch {
+	case last:
+		batch.signals, batch.stamp = append(batch.signals, op.Signals...), op.Stamp
+	case q.Isolating():
+		// Such a queue would run the next segment even if this one failed.
+		ended := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
+		batch.signals, op.Waits = append(batch.signals, ended), append(op.Waits[:0], ended)
+	}
+	q.endBatch()
+	if op.borrows {
+		q.borrowedEpoch = q.epoch
+	}
+}
+
+// dealloca closes memory that the open batch has retained. mu is held.
+func (q *HardwareQueue) dealloca(m *core.Memory) {
+	alloc.Dealloca(m, q.id, alloc.Batch{Ended: &q.endedEpoch, Number: q.epoch + 1})
 }
 
 // retain keeps what op uses alive until the open batch retires.
@@ -160,16 +188,19 @@ func (q *HardwareQueue) retain(op *Op) error {
 			return err
 		}
 	}
-	if op.segment > 0 {
+	if op.HasRawPointers() {
+		q.open.hasRawPointers = true
+	}
+	if op.segment > 0 { // The first has retained all, and each later one needs only its own.
 		for _, entry := range op.Recording.Segments[op.segment].Entries {
-			if err := q.open.retain(&op.Accesses[entry].Memory.Resource); err != nil {
+			if err := q.open.use(&op.Accesses[entry]); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	for i := range op.Accesses {
-		if err := q.open.retain(&op.Accesses[i].Memory.Resource); err != nil {
+		if err := q.open.use(&op.Accesses[i]); err != nil {
 			return err
 		}
 	}
@@ -250,7 +281,7 @@ func (q *HardwareQueue) flush() (flushed bool, err error) {
 	if q.open.size == 0 {
 		return true, nil
 	}
-	if err := q.scheduler.Err(); err != nil {
+	if err := q.Err(); err != nil {
 		return false, err
 	}
 	q.submission = hal.Submission{Waits: q.submission.Waits[:0], Signal: true}

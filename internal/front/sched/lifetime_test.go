@@ -46,7 +46,8 @@ func TestWorkKeepsWhatItUsesUntilItEnds(t *testing.T) {
 				start()
 				r.finish()
 				assert.Equal(t, []uint32{1}, r.ran())
-				assert.False(t, r.device.HasPendingFrees(), "something was never freed")
+				assert.Zero(t, r.fake.OpenBuffers(), "the buffer was never freed")
+				assert.Error(t, r.kernel.Executable.Retain(), "the executable was never freed")
 			})
 		})
 	}
@@ -102,13 +103,13 @@ func TestMemoryIsFreeBeforeTheSignalIsSeen(t *testing.T) {
 
 func TestWorkOnAnAllocaNeedsItsMemory(t *testing.T) {
 	withRig(t, fakedriver.Config{}, func(t *testing.T, r *rig) {
-		alloca, b := r.alloca(0, nil)
+		alloca, b := r.alloca(nil)
 		early, late := r.dispatch(1, b), r.dispatch(3, b)
-		require.ErrorIs(t, r.queues[0].Submit(r.ctx, early), hal.ErrState)
+		require.ErrorIs(t, r.queues[0].Submit(early), hal.ErrState)
 		r.submit(0, alloca)
 		r.submit(0, r.dispatch(2, b))
 		r.submit(0, r.dealloca(b))
-		require.ErrorIs(t, r.queues[0].Submit(r.ctx, late), hal.ErrClosed)
+		require.ErrorIs(t, r.queues[0].Submit(late), hal.ErrClosed)
 		r.finish()
 		assert.Equal(t, []uint32{2}, r.ran())
 		assert.Zero(t, r.fake.OpenBuffers())

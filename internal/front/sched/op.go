@@ -17,6 +17,8 @@ import (
 type Op struct {
 	encode.Builder
 	Waits, Signals []timeline.Point
+	// Client is whose operation it is. It is nil for a transfer that belongs to no queue or stream.
+	Client *Client
 
 	// Predecessor, if set, delays a failure of the operation until that point has
 	// ended. A stream needs this: failing its timeline any sooner would also fail the
@@ -27,6 +29,10 @@ type Op struct {
 	Recording *encode.Recording
 	// Host runs on a goroutine of its own. The accessed memory is allocated by then.
 	Host func(context.Context) error
+	// Cancellable gives Host a context that also ends if the client is cancelled.
+	Cancellable bool
+	// Finally, if set, is called once Host has run, or never will.
+	Finally func()
 	// HostName names Host in profiles, and Group the operation's debug groups.
 	HostName, Group string
 
@@ -34,12 +40,15 @@ type Op struct {
 	Alloca *alloc.Transient
 	// Dealloca frees the memory of the one access, at the operation's place in the queue.
 	Dealloca bool
+	// Stamp, if set, gets the time at which the device reaches the operation, which must signal.
+	Stamp *Stamp
 
+	// isTransfer marks a copy of the front's own, and borrows one that must not queue behind a client's work.
+	isTransfer, borrows bool
 	// deviceWaits holds the waits that are left to the device.
 	deviceWaits []deviceWait
-	// segment is the next one of Recording to submit. See [batch] for listErr.
+	// segment is the next one of Recording to submit.
 	segment int
-	listErr *error
 }
 
 // deviceWait is a wait for another hardware queue to finish an epoch.
@@ -48,12 +57,13 @@ type deviceWait struct {
 	epoch uint64
 }
 
-// Reset empties the operation, and keeps its memory for the next.
+// Reset empties the operation, but for its device and client, and keeps its memory for the next.
 func (op *Op) Reset() {
 	op.Builder.Reset()
 	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
 	op.Recording, op.Host, op.Alloca, op.Dealloca = nil, nil, nil, false
-	op.Group, op.deviceWaits, op.segment, op.listErr = "", op.deviceWaits[:0], 0, nil
+	op.Cancellable, op.Finally, op.Stamp = false, nil, nil
+	op.Group, op.deviceWaits, op.segment = "", op.deviceWaits[:0], 0
 }
 
 func (op *Op) clone() Op {
@@ -93,7 +103,12 @@ func (op *Op) retain() error {
 	return nil
 }
 
-func (op *Op) release() { op.releaseFirst(len(op.Accesses)) }
+func (op *Op) release() {
+	if op.Finally != nil {
+		op.Finally()
+	}
+	op.releaseFirst(len(op.Accesses))
+}
 
 func (op *Op) releaseFirst(accesses int) {
 	if held := op.held(); held != nil {
@@ -111,6 +126,8 @@ func (op *Op) Name() string {
 		return op.HostName
 	case op.Recording != nil:
 		return "execute"
+	case op.Stamp != nil:
+		return "timestamp"
 	case op.Command.Op != 0:
 		return op.Label()
 	}
@@ -143,11 +160,26 @@ func (q *HardwareQueue) checkMemory(op *Op) error {
 
 // checkSignals returns an error if one of op's signals could never be given.
 func (op *Op) checkSignals() error {
+	// A search for each signal is fastest with few waits, and would be quadratic with many.
+	const fewWaits = 8
+	var highest map[*timeline.Timeline]timeline.Point
+	if len(op.Waits) > fewWaits {
+		highest = make(map[*timeline.Timeline]timeline.Point, len(op.Waits))
+		for _, wait := range op.Waits {
+			if wait.Value >= highest[wait.Timeline].Value {
+				highest[wait.Timeline] = wait
+			}
+		}
+	}
 	for _, signal := range op.Signals {
 		if value, err := signal.Timeline.Load(); err == nil && signal.Value <= value {
 			return fmt.Errorf("%w: cannot signal %d: the semaphore is at %d and only rises", hal.ErrInvalidArgument, signal.Value, value)
 		}
-		for _, wait := range op.Waits {
+		waits := op.Waits
+		if highest != nil {
+			waits = []timeline.Point{highest[signal.Timeline]}
+		}
+		for _, wait := range waits {
 			if wait.Timeline == signal.Timeline && wait.Value >= signal.Value {
 				return fmt.Errorf("%w: the operation waits for %d and then signals %d on one semaphore",
 					hal.ErrInvalidArgument, wait.Value, signal.Value)

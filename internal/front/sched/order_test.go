@@ -139,9 +139,9 @@ func TestAListThatDoesNotFitGoesOnAtItsNextSegment(t *testing.T) {
 func TestAnAllocaWaitsForRoomInItsBudget(t *testing.T) {
 	withRig(t, fakedriver.Config{}, func(t *testing.T, r *rig) {
 		budget := &alloc.Budget{Capacity: bufferBytes}
-		op, first := r.alloca(0, budget)
+		op, first := r.alloca(budget)
 		r.submit(0, op)
-		op, second := r.alloca(1, budget)
+		op, second := r.alloca(budget)
 		allocated := r.signal(1, op)
 		r.submit(1, r.fill(1, second), allocated)
 		r.finish()
@@ -156,7 +156,7 @@ func TestAnAllocaWaitsForRoomInItsBudget(t *testing.T) {
 func TestAnAllocaThatMeetsAFullQueueIsAllocatedOnce(t *testing.T) {
 	withRig(t, fakedriver.Config{Depth: 1}, func(t *testing.T, r *rig) {
 		r.signal(0, r.barrier())
-		op, _ := r.alloca(0, nil)
+		op, _ := r.alloca(nil)
 		allocated := r.signal(0, op)
 		r.finish()
 		assert.True(t, r.reached(allocated))
@@ -167,19 +167,19 @@ func TestAnAllocaThatMeetsAFullQueueIsAllocatedOnce(t *testing.T) {
 func TestQueuesAreSharedOnlyOnceAllAreInUse(t *testing.T) {
 	withRig(t, fakedriver.Config{}, func(t *testing.T, r *rig) {
 		acquire := func(config hal.QueueConfig) *sched.HardwareQueue {
-			q, err := r.scheduler.Acquire(config)
-			require.NoError(t, err)
-			return q
+			client := new(sched.Client)
+			require.NoError(t, r.scheduler.Acquire(client, config))
+			return client.Queue()
 		}
 		assert.NotSame(t, r.queues[0], r.queues[1])
-		r.queues[1].Release()
+		r.clients[1].Release()
 		assert.Same(t, r.queues[1], acquire(hal.QueueConfig{}))
 		assert.Same(t, r.queues[0], acquire(hal.QueueConfig{}))
 
 		for mask := range uint32(sched.MaxQueues - len(r.queues)) {
 			assert.Greater(t, acquire(hal.QueueConfig{ComputeUnits: []uint32{mask + 1}}).ID(), r.queues[1].ID())
 		}
-		_, err := r.scheduler.Acquire(hal.QueueConfig{Priority: hal.PriorityHigh})
+		err := r.scheduler.Acquire(new(sched.Client), hal.QueueConfig{Priority: hal.PriorityHigh})
 		assert.ErrorIs(t, err, hal.ErrOutOfRange)
 	})
 }

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -28,20 +29,25 @@ func (q *HardwareQueue) Park(op *Op) error {
 	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("waits", len(op.Waits)))
 	}
-	q.scheduler.parked.Add(1)
+	q.parked.Add(1)
 	p.arm()
 	return nil
 }
 
+// awaitParked waits until all that has been parked so far has been issued, started or failed.
+func (q *HardwareQueue) awaitParked(ctx context.Context) error {
+	return timeline.Point{Timeline: &q.settled, Value: q.parked.Load()}.Wait(ctx)
+}
+
 // arm asks for a call of wake once every wait is reached or can be left to the
-// device, or one fails, or the scheduler stops.
+// device, or one fails, or the queue stops, or the client is cancelled.
 func (p *parked) arm() {
 	if len(p.Waits) == 0 {
 		p.wake()
 		return
 	}
 	q := p.queue
-	p.waiter.Grow(len(p.Waits) + 1)
+	p.waiter.Grow(len(p.Waits) + 2)
 	for _, wait := range p.Waits {
 		stage := timeline.Promised
 		if promise, ok := wait.Promise(); p.Host != nil || q.Isolating() || ok && !q.canWaitOnDevice(&p.Op, promise) {
@@ -49,21 +55,27 @@ func (p *parked) arm() {
 		}
 		p.waiter.Add(wait, stage)
 	}
+	if c := p.Client; c.isStream() {
+		p.waiter.Add(timeline.Point{Timeline: &c.cancelled, Value: math.MaxUint64}, timeline.Failed)
+	}
 	p.await(len(p.Waits), p.wake)
 }
 
-// await arms the waiter. It is also woken if the scheduler stops.
+// await arms the waiter. It is also woken if the queue stops.
 func (p *parked) await(points int, wake func()) {
-	p.waiter.Add(timeline.Point{Timeline: &p.queue.scheduler.stopped, Value: math.MaxUint64}, timeline.Failed)
+	p.waiter.Add(p.queue.Stop(), timeline.Failed)
 	p.waiter.Arm(points, wake)
 }
 
 // wake may be called with locks held, so the work goes to another goroutine.
 // That also keeps a long chain of operations from becoming a deep recursion.
 func (p *parked) wake() {
-	if p.Host != nil {
+	switch {
+	case p.Host != nil:
 		go p.runOnHost()
-	} else {
+	case p.Client.Err() != nil:
+		go p.issue() // It only fails, which need not wait for room in the queue.
+	default:
 		p.queue.backlog.add(p)
 	}
 }
@@ -71,7 +83,7 @@ func (p *parked) wake() {
 // ready ends p's wait. It reports whether p can be issued, or why it must fail.
 func (p *parked) ready() (bool, error) {
 	p.waiter.Disarm()
-	if err := p.queue.scheduler.Err(); err != nil {
+	if err := cmp.Or(p.queue.Err(), p.Client.Err()); err != nil {
 		return false, err
 	}
 	return p.queue.resolve(&p.Op)
@@ -79,22 +91,25 @@ func (p *parked) ready() (bool, error) {
 
 // issue issues p, fails it, or parks it again. It blocks while the queue is full.
 func (p *parked) issue() {
-	q, s := p.queue, p.queue.scheduler
+	q, ctx := p.queue, p.queue.ctx
+	if p.Client.isStream() {
+		ctx = p.Client.ctx
+	}
 	for {
 		result := waiting
 		ready, err := p.ready()
 		if ready {
-			result, err = q.issue(s.ctx, &p.Op)
+			result, err = q.issue(&p.Op)
 		}
 		if result == full {
-			_, err = q.advance(s.ctx, false)
+			_, err = q.advance(ctx, false)
 		}
 		switch {
 		case err != nil:
 			p.fail(err)
 		case result == finished:
 			p.release()
-			s.settled.Add(1)
+			q.settled.Add(1)
 		case result == waiting:
 			p.arm()
 		default:
@@ -104,27 +119,33 @@ func (p *parked) issue() {
 	}
 }
 
-// fail ends p without running it.
+// fail ends p without running it, or the rest of it.
 func (p *parked) fail(cause error) {
-	s := p.queue.scheduler
-	if stopped := s.Err(); stopped != nil {
-		cause = stopped // A call that the stop interrupted would say only "context canceled".
-	} else if p.awaitsPredecessor() {
-		p.waiter.Add(p.Predecessor, timeline.Reached)
-		p.await(1, func() {
-			go func() {
-				p.waiter.Disarm()
-				p.fail(cause)
-			}()
-		})
-		return
-	}
-	if log := &s.device.Log; log.On(debuglog.Sync) {
+	q := p.queue
+	// A call that was interrupted would say only "context canceled".
+	cause = cmp.Or(q.Err(), p.Client.Err(), cause)
+	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "fail", slog.String("op", p.Name()), slog.String("cause", cause.Error()))
 	}
 	p.release()
-	timeline.Settle(p.Signals, cause)
-	s.settled.Add(1)
+	settle := func() {
+		timeline.Settle(p.Signals, cmp.Or(q.Err(), cause))
+		q.settled.Add(1)
+	}
+	if p.segment > 0 && !q.Isolating() {
+		p.Predecessor = q.Tail() // A part of the list is running.
+	}
+	if !p.awaitsPredecessor() {
+		settle()
+		return
+	}
+	p.waiter.Add(p.Predecessor, timeline.Reached)
+	p.await(1, func() {
+		go func() {
+			p.waiter.Disarm()
+			settle()
+		}()
+	})
 }
 
 func (p *parked) awaitsPredecessor() bool {

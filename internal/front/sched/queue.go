@@ -18,12 +18,22 @@ import (
 // HardwareQueue is one queue of the driver, which is created on first use. Any
 // number of the application's queues and streams share it.
 //
-// Its locks are taken in the order retireMu, lifecycle, mu, a timeline's, backlog.mu.
+// Its locks are taken in the order retireMu, lifecycle, the scheduler's, mu, the device's,
+// a timeline's, backlog.mu.
 type HardwareQueue struct {
 	scheduler *Scheduler
 	config    hal.QueueConfig
 	id        core.QueueID
-	users     int // guarded by scheduler.mu
+	// spare is set for the queue that only transfers use.
+	spare   bool
+	clients int // guarded by scheduler.mu
+	// latest is the client whose work it was last given.
+	latest atomic.Pointer[Client]
+
+	// ended is set if a dedicated queue has stopped by itself. Then, or when the device stops, ctx ends.
+	ended  atomic.Pointer[error]
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	// lifecycle is held for writing to create or destroy the driver's queue, and for
 	// reading to use its semaphore. The fields from driver on are set before opened.
@@ -34,6 +44,7 @@ type HardwareQueue struct {
 	semaphore hal.Semaphore
 	isolating hal.IsolatingQueue
 	timed     hal.TimedQueue
+	stamping  hal.StampingQueue
 	// fastPath is nil if every operation must take the general path.
 	fastPath fastpath.Queue
 
@@ -41,6 +52,9 @@ type HardwareQueue struct {
 	mu sync.Mutex
 	// epoch counts the signals that the driver was asked for.
 	epoch uint64
+	// borrowedEpoch is that of the latest transfer that found no client's work before it.
+	borrowedEpoch uint64
+	batchID       uint64 // of the open batch
 	// open gathers the work since the last signal. inFlight holds the batches whose
 	// signals have not come yet, oldest first, and freeBatches empty ones to reuse.
 	open                  *batch
@@ -58,12 +72,18 @@ type HardwareQueue struct {
 	// retireMu keeps batches retiring in order, and guards justRetired.
 	retireMu    sync.Mutex
 	justRetired []*batch
-	// retired is at the latest epoch whose batch has retired.
-	retired timeline.Timeline
+	// retired is at the latest epoch whose batch has retired. EndedEpoch gets there
+	// first, before any of the batch's signals is seen.
+	retired    timeline.Timeline
+	endedEpoch atomic.Uint64
 	// While watching is set, a goroutine waits in the driver for each epoch up to watchUpTo.
 	watchUpTo atomic.Uint64
 	watching  atomic.Bool
 
+	// parked counts the operations that were ever parked, and settled those
+	// of them that have been issued, started or failed since.
+	parked  atomic.Uint64
+	settled timeline.Timeline
 	backlog backlog
 }
 
@@ -81,13 +101,11 @@ func (q *HardwareQueue) Isolating() bool { return q.isolating != nil }
 // Admit comes before each submission. It blocks while runnable work is waiting
 // for room in the driver's queue, which is the back-pressure on callers.
 func (q *HardwareQueue) Admit(ctx context.Context) error {
-	if err := q.scheduler.Err(); err != nil {
+	if err := q.Err(); err != nil {
 		return err
 	}
-	if !q.opened.Load() {
-		if err := q.openQueue(); err != nil {
-			return err
-		}
+	if err := q.ensureOpen(); err != nil {
+		return err
 	}
 	if q.backlog.busy.Load() {
 		q.backlog.wait(ctx)
@@ -95,14 +113,40 @@ func (q *HardwareQueue) Admit(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// Tail returns a point that is reached when all that has been issued so far has retired.
+func (q *HardwareQueue) Tail() timeline.Point {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return timeline.Point{Timeline: &q.retired, Value: q.tailEpoch()}
+}
+
+// tailEpoch returns that of the latest work. mu is held.
+func (q *HardwareQueue) tailEpoch() uint64 {
+	if q.open != nil && q.open.size > 0 {
+		return q.epoch + 1 // The timer will end the batch.
+	}
+	return q.epoch
+}
+
+func (q *HardwareQueue) ensureOpen() error {
+	if q.opened.Load() {
+		return nil
+	}
+	return q.openQueue()
+}
+
 func (q *HardwareQueue) openQueue() error {
 	q.lifecycle.Lock()
 	defer q.lifecycle.Unlock()
-	if err := q.scheduler.Err(); err != nil || q.opened.Load() {
+	if err := q.Err(); err != nil || q.opened.Load() {
 		return err
 	}
 	device := q.scheduler.device
-	queue, err := device.HAL.NewQueue(q.config)
+	var queue hal.Queue
+	err := device.WithRoom(func() (err error) {
+		queue, err = device.HAL.NewQueue(q.config)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("creating a queue on GPU %d: %w", q.config.GPU, err)
 	}
@@ -114,6 +158,7 @@ func (q *HardwareQueue) openQueue() error {
 	q.driver, q.semaphore, q.open = queue, queue.Semaphore(), q.newBatch()
 	q.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
 	q.timed, _ = hal.Extension[hal.TimedQueue](queue)
+	q.stamping, _ = hal.Extension[hal.StampingQueue](queue)
 	// The fast path does not log, nor signal every submission as an isolating queue needs.
 	if !device.Log.On(debuglog.Sync) && q.isolating == nil {
 		q.fastPath, _ = queue.(fastpath.Queue)
@@ -122,14 +167,17 @@ func (q *HardwareQueue) openQueue() error {
 	return nil
 }
 
-// closeQueue destroys the driver's queue. The scheduler has stopped.
+// closeQueue destroys the driver's queue. It has an error, so no work comes. It is safe twice.
 func (q *HardwareQueue) closeQueue() error {
 	q.retireMu.Lock()
 	defer q.retireMu.Unlock()
 	q.lifecycle.Lock()
 	defer q.lifecycle.Unlock()
+	q.mu.Lock() // A submission that began before the error may be under way.
+	wasClosed := q.closed
 	q.closed = true
-	if !q.opened.Load() {
+	q.mu.Unlock()
+	if wasClosed || !q.opened.Load() {
 		return nil
 	}
 	return q.driver.Close()
@@ -137,8 +185,8 @@ func (q *HardwareQueue) closeQueue() error {
 
 // Submit issues op if it can, and parks a copy otherwise. If it returns an
 // error, it has done neither and op's signals are untouched.
-func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
-	issued, err := q.TryIssue(ctx, op)
+func (q *HardwareQueue) Submit(op *Op) error {
+	issued, err := q.TryIssue(op)
 	if issued || err != nil {
 		return err
 	}
@@ -146,7 +194,8 @@ func (q *HardwareQueue) Submit(ctx context.Context, op *Op) error {
 }
 
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
-func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err error) {
+// Neither blocks.
+func (q *HardwareQueue) TryIssue(op *Op) (issued bool, err error) {
 	if op.HasUnresolvedAddress || op.AccessibleBy&(1<<q.config.GPU) == 0 || op.Recording != nil {
 		err = q.checkMemory(op)
 	}
@@ -170,6 +219,6 @@ func (q *HardwareQueue) TryIssue(ctx context.Context, op *Op) (issued bool, err 
 			return true, nil
 		}
 	}
-	result, err := q.issue(ctx, op)
+	result, err := q.issue(op)
 	return result == finished && err == nil, err
 }

@@ -18,7 +18,7 @@ const flushPeriod = 2 * time.Millisecond
 // Poll implements [timeline.Producer].
 func (q *HardwareQueue) Poll() {
 	retired, stopped := q.retired.Load()
-	if stopped != nil {
+	if stopped != nil || !q.opened.Load() {
 		return
 	}
 	reached, err := q.reached()
@@ -26,7 +26,7 @@ func (q *HardwareQueue) Poll() {
 		q.retire(reached)
 	}
 	if err != nil {
-		q.scheduler.markLost(err)
+		q.markLost(err)
 	}
 }
 
@@ -45,7 +45,7 @@ func (q *HardwareQueue) retire(epoch uint64) {
 	q.retireMu.Lock()
 	defer q.retireMu.Unlock()
 	retired, stopped := q.retired.Load()
-	if stopped != nil || epoch <= retired {
+	if stopped != nil || q.closed || epoch <= retired {
 		return
 	}
 	q.mu.Lock()
@@ -57,31 +57,31 @@ func (q *HardwareQueue) retire(epoch uint64) {
 		if b.timing != nil {
 			b.timing.collect(q, retired+uint64(i)+1)
 		}
+		if b.stamp != nil {
+			b.stamp.collect(q)
+		}
 	}
 	q.mu.Unlock()
 
 	for _, b := range q.justRetired {
 		retired++
+		q.endedEpoch.Store(retired)
 		b.release()
-		timeline.Settle(b.signals, q.result(b, retired))
+		if b.freeAwaited {
+			q.scheduler.device.NoteFree()
+		}
+		timeline.Settle(b.signals, q.result(retired))
 	}
 	q.retired.Raise(retired)
 }
 
 // result returns the failure of a finished batch. Only those of an isolating queue
-// can fail without the whole device being lost.
-func (q *HardwareQueue) result(b *batch, epoch uint64) error {
+// can fail and leave it working.
+func (q *HardwareQueue) result(epoch uint64) error {
 	if q.isolating == nil {
 		return nil
 	}
-	err := q.isolating.Result(epoch)
-	if b.listErr == nil {
-		return err
-	}
-	if *b.listErr == nil {
-		*b.listErr = err
-	}
-	return *b.listErr
+	return q.isolating.Result(epoch)
 }
 
 // Watch implements [timeline.Producer].
@@ -100,7 +100,7 @@ func (q *HardwareQueue) watch() {
 			err := q.block(next)
 			q.Poll()
 			if err != nil {
-				q.scheduler.markLost(err)
+				q.markLost(err)
 				return
 			}
 		}
@@ -124,9 +124,9 @@ func (q *HardwareQueue) block(epoch uint64) error {
 	q.lifecycle.RLock()
 	defer q.lifecycle.RUnlock()
 	if q.closed {
-		return q.scheduler.Err()
+		return q.Err()
 	}
-	return q.semaphore.Wait(q.scheduler.ctx, epoch)
+	return q.semaphore.Wait(q.ctx, epoch)
 }
 
 // startTimer makes sure that the timer runs. mu is held.
@@ -150,20 +150,21 @@ func (q *HardwareQueue) justFilledBatch() bool {
 // onTimer ends the open batch and retires finished ones, for work that nobody waits
 // for. The timer restarts while work keeps coming; then a watcher takes over.
 func (q *HardwareQueue) onTimer() {
+	q.scheduler.ticks.Add(1)
 	q.Poll()
 	q.mu.Lock()
 	flushed, err := q.flush()
 	epoch, active := q.epoch, q.epoch != q.epochAtTimer
 	q.timerRunning, q.epochAtTimer = false, epoch
-	if active && err == nil && q.scheduler.Err() == nil {
+	if active && err == nil && q.Err() == nil {
 		q.startTimer()
 	}
 	q.mu.Unlock()
 	switch {
 	case err != nil:
-		q.scheduler.markLost(err)
+		q.markLost(err)
 	case !flushed:
-		_ = q.drain(q.scheduler.ctx) // It fails only if the scheduler has stopped.
+		_ = q.drain(q.ctx) // It fails only if the queue has stopped.
 	case !active:
 		q.Watch(epoch)
 	}
@@ -177,8 +178,8 @@ func (q *HardwareQueue) advance(ctx context.Context, everything bool) (leftOpen 
 	epoch := q.epoch
 	q.mu.Unlock()
 	if err != nil {
-		q.scheduler.markLost(err)
-		return true, q.scheduler.Err()
+		q.markLost(err)
+		return true, q.Err()
 	}
 	if retired, _ := q.retired.Load(); !everything {
 		epoch = min(epoch, retired+1)

@@ -34,6 +34,7 @@ type rig struct {
 	device    core.Device
 	allocator *alloc.Allocator
 	scheduler *sched.Scheduler
+	clients   [2]sched.Client
 	queues    [2]*sched.HardwareQueue
 	driver    []*fakedriver.Queue
 	kernel    *core.Function
@@ -53,11 +54,10 @@ func newRig(t require.TestingT, config fakedriver.Config) *rig {
 	r.device.HAL, r.device.Info = r.fake, r.fake.Info()
 	r.allocator = alloc.New(&r.device)
 	r.scheduler = sched.New(&r.device, r.allocator, len(r.queues))
-	r.device.Trim, r.device.Drain = r.allocator.Trim, r.scheduler.Drain
+	r.device.Trim, r.device.Work = r.allocator.Trim, r.scheduler
 	for i := range r.queues {
-		var err error
-		r.queues[i], err = r.scheduler.Acquire(hal.QueueConfig{})
-		require.NoError(t, err)
+		require.NoError(t, r.scheduler.Acquire(&r.clients[i], hal.QueueConfig{}))
+		r.queues[i] = r.clients[i].Queue()
 		require.NoError(t, r.queues[i].Admit(r.ctx))
 	}
 	r.driver, r.kernel = r.fake.Queues(), r.load("kernel")
@@ -132,9 +132,9 @@ func (r *rig) execute(id uint32, b *core.Buffer, count int) (op *sched.Op, close
 	return op, func() { require.NoError(r.t, op.Recording.Close()) }
 }
 
-// alloca returns an operation that allocates the buffer on a queue.
-func (r *rig) alloca(queue int, budget *alloc.Budget) (*sched.Op, *core.Buffer) {
-	t, err := r.allocator.Alloca(hal.Allocation{Size: bufferBytes}, "", r.queues[queue].ID(), budget)
+// alloca returns an operation that allocates the buffer.
+func (r *rig) alloca(budget *alloc.Budget) (*sched.Op, *core.Buffer) {
+	t, err := r.allocator.Alloca(hal.Allocation{Size: bufferBytes}, "", budget)
 	require.NoError(r.t, err)
 	t.Release()
 	op := r.barrier()
@@ -154,7 +154,7 @@ func newPoint() timeline.Point { return timeline.Point{Timeline: new(timeline.Ti
 // submit submits op with no signal, and lets the scheduler's goroutines catch up.
 func (r *rig) submit(queue int, op *sched.Op, waits ...timeline.Point) {
 	op.Waits = append(op.Waits, waits...)
-	require.NoError(r.t, r.queues[queue].Submit(r.ctx, op))
+	require.NoError(r.t, r.queues[queue].Submit(op))
 	synctest.Wait()
 }
 

@@ -11,7 +11,6 @@ package sched
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,9 +21,6 @@ import (
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
-
-// MaxQueues bounds the driver queues of one GPU, of all priorities and masks.
-const MaxQueues = 32
 
 // Scheduler runs the work of one device.
 type Scheduler struct {
@@ -38,15 +34,16 @@ type Scheduler struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 
-	// parked counts the operations that were ever parked, and settled those
-	// of them that have been issued, started or failed since.
-	parked  atomic.Uint64
-	settled timeline.Timeline
-
 	profile atomic.Pointer[Profile]
+	// ticks counts the runs of all queues' timers. It is a clock that is cheap to read.
+	ticks atomic.Uint64
+	// batchIDs is the highest id that some queue may have given to a batch.
+	batchIDs atomic.Uint64
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// queues may be read without mu up to the length that it had, so removing one copies it.
 	queues []*HardwareQueue
+	lastID core.QueueID
 }
 
 // New returns a scheduler. It sets up one ordinary queue for each GPU at once, so
@@ -55,7 +52,7 @@ func New(device *core.Device, allocator *alloc.Allocator, queuesPerConfig int) *
 	s := &Scheduler{device: device, allocator: allocator, queuesPerConfig: queuesPerConfig}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	for gpu := range device.Info.GPUs {
-		s.addQueue(hal.QueueConfig{GPU: gpu})
+		s.addQueue(hal.QueueConfig{GPU: gpu}, false)
 	}
 	return s
 }
@@ -66,100 +63,10 @@ func (s *Scheduler) Err() error {
 	return err
 }
 
-// Acquire returns the least used queue with that configuration. It adds one only if
-// all of them are in use.
-func (s *Scheduler) Acquire(config hal.QueueConfig) (*HardwareQueue, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	queue, err := s.pick(config, s.queuesPerConfig)
-	if err == nil {
-		queue.users++
-	}
-	return queue, err
-}
-
-// Release undoes Acquire.
-func (q *HardwareQueue) Release() {
-	q.scheduler.mu.Lock()
-	defer q.scheduler.mu.Unlock()
-	q.users--
-}
-
-// LeastUsed returns the least used ordinary queue of a GPU, for a transfer that has none.
-func (s *Scheduler) LeastUsed(gpu int) *HardwareQueue {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	queue, _ := s.pick(hal.QueueConfig{GPU: gpu}, 1) // There always is one.
-	return queue
-}
-
-func (s *Scheduler) pick(config hal.QueueConfig, limit int) (*HardwareQueue, error) {
-	var best *HardwareQueue
-	alike, onGPU := 0, 0
-	for _, q := range s.queues {
-		if q.config.GPU != config.GPU {
-			continue
-		}
-		onGPU++
-		if q.config.Priority == config.Priority && slices.Equal(q.config.ComputeUnits, config.ComputeUnits) {
-			alike++
-			if best == nil || q.users < best.users {
-				best = q
-			}
-		}
-	}
-	switch {
-	case best != nil && (best.users == 0 || alike >= limit || onGPU >= MaxQueues):
-		return best, nil
-	case onGPU >= MaxQueues:
-		return nil, fmt.Errorf("%w: GPU %d has %d queues, none with this priority and mask, and allows no more",
-			hal.ErrOutOfRange, config.GPU, onGPU)
-	}
-	return s.addQueue(config), nil
-}
-
-func (s *Scheduler) addQueue(config hal.QueueConfig) *HardwareQueue {
-	queue := &HardwareQueue{scheduler: s, config: config, id: core.QueueID(len(s.queues) + 1)}
-	s.queues = append(s.queues, queue)
-	return queue
-}
-
 func (s *Scheduler) allQueues() []*HardwareQueue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clip(s.queues)
-}
-
-// Drain waits until all work that has been issued has retired.
-func (s *Scheduler) Drain(ctx context.Context) error {
-	for _, q := range s.allQueues() {
-		if err := q.drain(ctx); err != nil {
-			return err
-		}
-	}
-	return s.Err()
-}
-
-// markLost stops the device after a driver's error. It adds what the driver does not
-// know: the buffer nearest to the fault, and the kernels that may have been running.
-func (s *Scheduler) markLost(err error) {
-	if s.Err() != nil {
-		return
-	}
-	fault := hal.FaultError{Kind: hal.FaultQueue, Detail: err.Error()}
-	if reported, ok := errors.AsType[*hal.FaultError](err); ok {
-		fault = *reported
-	}
-	if fault.Address != 0 {
-		fault.Buffer = s.allocator.Nearest(fault.Address)
-	}
-	fault.Kernels = slices.Clone(fault.Kernels)
-	for _, q := range s.allQueues() {
-		fault.Kernels = q.appendKernels(fault.Kernels)
-	}
-	slices.Sort(fault.Kernels)
-	fault.Kernels = slices.Compact(fault.Kernels)
-	s.stop(&fault)
 }
 
 // stop fails all unfinished work with the first cause that it was given.
@@ -177,12 +84,16 @@ func (s *Scheduler) stop(cause error) {
 func (s *Scheduler) Close(grace time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	_ = s.Drain(ctx) // Whatever went wrong reaches the work's own semaphores.
+	for _, q := range s.allQueues() {
+		_ = q.drain(ctx) // Whatever went wrong reaches the work's own semaphores.
+	}
 	s.stop(core.ErrDeviceClosed)
 
-	unparked := timeline.Point{Timeline: &s.settled, Value: s.parked.Load()}
-	errs := []error{unparked.Wait(context.Background())}
+	var errs []error
 	queues := s.allQueues()
+	for _, q := range queues {
+		errs = append(errs, q.awaitParked(context.Background()))
+	}
 	for _, q := range queues {
 		errs = append(errs, q.closeQueue())
 	}

@@ -16,6 +16,8 @@ import (
 type Timeline struct {
 	value   atomic.Uint64
 	failure atomic.Pointer[error]
+	// keepsReached is set if a failure spares the values that were reached before it.
+	keepsReached atomic.Bool
 
 	// mu guards the rest and every change. A producer's lock may be held
 	// while taking it, never the reverse.
@@ -114,6 +116,20 @@ func (t *Timeline) Fail(cause error) {
 	}
 }
 
+// KeepReached makes a later failure spare the points that have been reached by then.
+func (t *Timeline) KeepReached() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure.Load() == nil {
+		t.keepsReached.Store(true)
+	}
+}
+
+// spared reports whether p outranks the failure that its timeline has.
+func (p Point) spared() bool {
+	return p.Timeline.keepsReached.Load() && p.Value <= p.Timeline.value.Load()
+}
+
 // Promise records p, and reports whether someone already waits for its value.
 func (t *Timeline) Promise(p Promise) (awaited bool) {
 	t.mu.Lock()
@@ -151,9 +167,12 @@ func (t *Timeline) promiseFor(value uint64) (Promise, bool) {
 func (p Point) Promise() (Promise, bool) { return p.Timeline.promiseFor(p.Value) }
 
 // Reached reports whether the timeline has been signalled up to p. A failure
-// outranks every value.
+// outranks every value, except after [Timeline.KeepReached].
 func (p Point) Reached() (bool, error) {
 	value, err := p.Timeline.Load()
+	if err != nil && p.spared() {
+		return true, nil
+	}
 	return err == nil && value >= p.Value, err
 }
 

@@ -87,7 +87,7 @@ func (n *node) register() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case t.failure.Load() != nil:
+	case t.failure.Load() != nil && !n.spared():
 		n.waiter.trigger()
 	case n.stage == Reached && n.Value <= t.value.Load(), n.stage == Promised && n.Value <= t.promised():
 		n.waiter.satisfy()

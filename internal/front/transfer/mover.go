@@ -36,6 +36,9 @@ type Mover struct {
 	config    Config
 	dma       hal.DMACopier // nil if it is not to be used
 	slots     chan *slot
+	// fileSlots holds a token for each slot that files may yet take. A file can block for
+	// any time, so they leave one slot to other transfers, unless one transfer needs all.
+	fileSlots chan struct{}
 }
 
 // New returns a mover that holds no memory yet.
@@ -47,24 +50,31 @@ func New(device *core.Device, allocator *alloc.Allocator, scheduler *sched.Sched
 	for range config.Slots {
 		m.slots <- new(slot)
 	}
+	m.fileSlots = make(chan struct{}, max(min(config.Slots, slotsPerTransfer), config.Slots-1))
+	for range cap(m.fileSlots) {
+		m.fileSlots <- struct{}{}
+	}
 	return m
 }
 
-// Route turns op, a copy for queue, into a host operation if a DMA engine should
-// do it, or if queue's GPU cannot reach both sides.
-func (m *Mover) Route(op *sched.Op, queue *sched.HardwareQueue) {
+// Route turns op, a copy on a GPU, into a host operation if a DMA engine should
+// do it, or if that GPU cannot reach both sides.
+func (m *Mover) Route(op *sched.Op, gpu int) {
 	if op.Command.Op != hal.OpCopy {
 		return
 	}
 	to, from := op.Accesses[0].Span, op.Accesses[1].Span
 	route := "kernel"
-	switch gpu, ok := m.dmaGPU(to, from); {
+	switch engineGPU, ok := m.dmaGPU(to, from); {
 	case ok:
 		route, op.HostName = "dma", "copy (DMA)"
-		op.Host = func(ctx context.Context) error { return m.dma.CopyDMA(ctx, gpu, to.Range(), from.Range()) }
-	case to.Memory.AccessibleBy&from.Memory.AccessibleBy&(1<<queue.GPU()) == 0:
+		op.Host = func(ctx context.Context) error {
+			return m.device.WithRoom(func() error { return m.dma.CopyDMA(ctx, engineGPU, to.Range(), from.Range()) })
+		}
+	case to.Memory.AccessibleBy&from.Memory.AccessibleBy&(1<<gpu) == 0:
+		client := op.Client
 		route, op.HostName = "staged", "copy (staged)"
-		op.Host = func(ctx context.Context) error { return m.copyThroughHost(ctx, queue, to, from) }
+		op.Host = func(ctx context.Context) error { return m.copyThroughHost(ctx, client, to, from) }
 	}
 	m.log("copy", route, to.Length)
 }
@@ -87,8 +97,17 @@ func (m *Mover) log(message, route string, length int64) {
 	}
 }
 
-// Upload fills target from r at offset. Its copies run on queue, if that can access target.
-func (m *Mover) Upload(ctx context.Context, queue *sched.HardwareQueue, target core.Span, r io.ReaderAt, offset int64) error {
+// Slice is ordinary memory as the host's side of a transfer. It is long enough.
+type Slice []byte
+
+// ReadAt implements [io.ReaderAt].
+func (s Slice) ReadAt(p []byte, offset int64) (int, error) { return copy(p, s[offset:]), nil }
+
+// WriteAt implements [io.WriterAt].
+func (s Slice) WriteAt(p []byte, offset int64) (int, error) { return copy(s[offset:], p), nil }
+
+// Upload fills target from r at offset. The client may be nil.
+func (m *Mover) Upload(ctx context.Context, client *sched.Client, target core.Span, r io.ReaderAt, offset int64) error {
 	read := func(into core.Span, at int64) error {
 		n, err := r.ReadAt(into.Bytes(), offset+at)
 		switch {
@@ -105,16 +124,17 @@ func (m *Mover) Upload(ctx context.Context, queue *sched.HardwareQueue, target c
 		return m.direct(ctx, target, read)
 	}
 	m.log("upload", "staged", target.Length)
-	return m.pipeline(ctx, target, core.Span{}, func(s *slot) error {
+	_, isSlice := r.(Slice)
+	return m.pipeline(ctx, !isSlice, target, core.Span{}, func(s *slot) error {
 		if err := read(s.span, s.at); err != nil {
 			return err
 		}
-		return m.copy(ctx, queue, s, target.Part(s.at, s.span.Length), s.span)
+		return m.copy(ctx, client, s, target.Part(s.at, s.span.Length), s.span)
 	}, nil)
 }
 
-// Download writes source to w at offset. Its copies run on queue, if that can access source.
-func (m *Mover) Download(ctx context.Context, queue *sched.HardwareQueue, w io.WriterAt, offset int64, source core.Span) error {
+// Download writes source to w at offset. The client may be nil.
+func (m *Mover) Download(ctx context.Context, client *sched.Client, w io.WriterAt, offset int64, source core.Span) error {
 	write := func(from core.Span, at int64) error {
 		n, err := w.WriteAt(from.Bytes(), offset+at)
 		if err == nil && int64(n) < from.Length {
@@ -128,8 +148,9 @@ func (m *Mover) Download(ctx context.Context, queue *sched.HardwareQueue, w io.W
 	}
 	// Host-visible memory is staged too: reading across the bus is very slow.
 	m.log("download", "staged", source.Length)
-	return m.pipeline(ctx, core.Span{}, source,
-		func(s *slot) error { return m.copy(ctx, queue, s, s.span, source.Part(s.at, s.span.Length)) },
+	_, isSlice := w.(Slice)
+	return m.pipeline(ctx, !isSlice, core.Span{}, source,
+		func(s *slot) error { return m.copy(ctx, client, s, s.span, source.Part(s.at, s.span.Length)) },
 		func(s *slot) error { return write(s.span, s.at) })
 }
 
@@ -147,38 +168,36 @@ func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core
 }
 
 // copyThroughHost copies between two GPUs by way of staging memory.
-func (m *Mover) copyThroughHost(ctx context.Context, queue *sched.HardwareQueue, to, from core.Span) error {
-	return m.pipeline(ctx, to, from, func(s *slot) error {
-		if err := m.copy(ctx, queue, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
+func (m *Mover) copyThroughHost(ctx context.Context, client *sched.Client, to, from core.Span) error {
+	return m.pipeline(ctx, false, to, from, func(s *slot) error {
+		if err := m.copy(ctx, client, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
 			return err
 		}
-		return m.copy(ctx, queue, s, to.Part(s.at, s.span.Length), s.span)
+		return m.copy(ctx, client, s, to.Part(s.at, s.span.Length), s.span)
 	}, nil)
 }
 
-// copy submits a copy to or from s, after the slot's previous one. It picks another
-// queue if this one is nil, or cannot access the device's side.
-func (m *Mover) copy(ctx context.Context, queue *sched.HardwareQueue, s *slot, to, from core.Span) error {
+// copy submits a copy to or from s, after the slot's previous one. It runs on the
+// client's GPU, if there is a client and that can access the device's side.
+func (m *Mover) copy(ctx context.Context, client *sched.Client, s *slot, to, from core.Span) error {
 	deviceSide := to.Memory
 	if deviceSide == s.span.Memory {
 		deviceSide = from.Memory
 	}
-	if queue == nil || deviceSide.AccessibleBy&(1<<queue.GPU()) == 0 {
-		queue = m.scheduler.LeastUsed(deviceSide.GPU)
-	}
-	if err := queue.Admit(ctx); err != nil {
-		return err
+	gpu := deviceSide.GPU
+	if client != nil && deviceSide.AccessibleBy&(1<<client.Queue().GPU()) != 0 {
+		gpu = client.Queue().GPU()
 	}
 	done := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
 	op := &s.op
 	op.Reset()
-	op.Device, op.Signals = m.device, append(op.Signals, done)
+	op.Device, op.Client, op.Signals = m.device, client, append(op.Signals, done)
 	if s.copied.Timeline != nil {
 		op.Waits = append(op.Waits, s.copied)
 	}
 	op.CopySpans(to, from)
-	m.Route(op, queue)
-	if err := queue.Submit(ctx, op); err != nil {
+	m.Route(op, gpu)
+	if err := m.scheduler.SubmitTransfer(ctx, gpu, op); err != nil {
 		return err
 	}
 	s.copied = done

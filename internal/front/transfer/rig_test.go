@@ -46,7 +46,7 @@ func newRig(t *testing.T, seed uint64, capabilities hal.Capability, config trans
 	r.scheduler = sched.New(&r.device, r.allocator, 1)
 	config.SlotBytes = slotBytes
 	r.Mover = transfer.New(&r.device, r.allocator, r.scheduler, config)
-	r.device.Trim, r.device.Drain = r.allocator.Trim, r.scheduler.Drain
+	r.device.Trim, r.device.Work = r.allocator.Trim, r.scheduler
 	t.Cleanup(func() {
 		cancel()
 		assert.NoError(t, r.device.Close(func() error { return r.scheduler.Close(0) }))
@@ -115,17 +115,24 @@ func (r *rig) awaitCopies(count int) *fakedriver.Queue {
 	return r.fake.Queues()[0]
 }
 
+func (r *rig) client(gpu int) *sched.Client {
+	client := new(sched.Client)
+	assert.NoError(r.t, r.scheduler.Acquire(client, hal.QueueConfig{GPU: gpu}))
+	return client
+}
+
 // copy is a queue's Copy on a GPU, and the wait for it.
 func (r *rig) copy(gpu int, to, from core.Span) error {
-	queue, op := r.scheduler.LeastUsed(gpu), new(sched.Op)
+	op := &sched.Op{Client: r.client(gpu)}
+	queue := op.Client.Queue()
 	op.Reset()
 	op.CopySpans(to, from)
-	r.Route(op, queue)
+	r.Route(op, gpu)
 	op.Signals = append(op.Signals, newPoint())
 	if err := queue.Admit(r.ctx); err != nil {
 		return err
 	}
-	if err := queue.Submit(r.ctx, op); err != nil {
+	if err := queue.Submit(op); err != nil {
 		return err
 	}
 	return op.Signals[0].Wait(r.ctx)

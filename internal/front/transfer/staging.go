@@ -27,12 +27,14 @@ type slot struct {
 	// copied is reached when the slot's latest copy has ended. It is zero if there is none.
 	copied timeline.Point
 	op     sched.Op
+	// forFile is set while it is held with a token of fileSlots.
+	forFile bool
 }
 
 // pipeline moves data a slot at a time. For an upload or download, the host's side
 // is the zero span. It calls start for each slot, and finish, unless that is nil,
 // once the slot's copy has ended.
-func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish func(*slot) error) (err error) {
+func (m *Mover) pipeline(ctx context.Context, forFile bool, to, from core.Span, start, finish func(*slot) error) (err error) {
 	release, err := holdPages(ctx, to, from)
 	if err != nil {
 		return err
@@ -43,7 +45,7 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 		var s *slot
 		if at < length && len(held) < slotsPerTransfer {
 			// Wait only for the first slot: two transfers that each wait for a second would deadlock.
-			if s, err = m.acquireSlot(ctx, min(m.config.SlotBytes, length-at), len(held) == 0); err != nil {
+			if s, err = m.acquireSlot(ctx, min(m.config.SlotBytes, length-at), forFile, len(held) == 0); err != nil {
 				return err
 			}
 		}
@@ -60,7 +62,7 @@ func (m *Mover) pipeline(ctx context.Context, to, from core.Span, start, finish 
 			err = finish(held[0])
 		}
 		held[0].memory.Release()
-		m.slots <- held[0]
+		m.putSlot(held[0])
 		held = held[:copy(held, held[1:])]
 	}
 	return err
@@ -114,7 +116,7 @@ func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), 
 			if s.copied.Timeline != nil {
 				_ = s.copied.Wait(context.Background()) // The transfer has already failed.
 			}
-			m.slots <- s
+			m.putSlot(s)
 		}
 		release()
 		ended.Timeline.Raise(ended.Value)
@@ -127,24 +129,50 @@ func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), 
 
 // acquireSlot returns a slot with a span of size bytes. If none is free it waits, or
 // returns nil if wait is false.
-func (m *Mover) acquireSlot(ctx context.Context, size int64, wait bool) (s *slot, err error) {
-	select {
-	case s = <-m.slots:
-	default:
-		if !wait {
-			return nil, nil
-		}
-		select {
-		case s = <-m.slots:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+func (m *Mover) acquireSlot(ctx context.Context, size int64, forFile, wait bool) (*slot, error) {
+	if forFile {
+		if _, ok, err := receive(ctx, m.fileSlots, wait); !ok {
+			return nil, err
 		}
 	}
+	s, ok, err := receive(ctx, m.slots, wait)
+	if !ok {
+		if forFile {
+			m.fileSlots <- struct{}{}
+		}
+		return nil, err
+	}
+	s.forFile = forFile
 	if err := m.prepare(ctx, s, size); err != nil {
-		m.slots <- s
+		m.putSlot(s)
 		return nil, err
 	}
 	return s, nil
+}
+
+// receive takes an item if there is one. Otherwise it waits for one only if wait is set.
+func receive[T *slot | struct{}](ctx context.Context, items <-chan T, wait bool) (item T, ok bool, err error) {
+	select {
+	case item = <-items:
+		return item, true, nil
+	default:
+		if !wait {
+			return item, false, nil
+		}
+	}
+	select {
+	case item = <-items:
+		return item, true, nil
+	case <-ctx.Done():
+		return item, false, ctx.Err()
+	}
+}
+
+func (m *Mover) putSlot(s *slot) {
+	if s.forFile {
+		m.fileSlots <- struct{}{}
+	}
+	m.slots <- s
 }
 
 // prepare gives a free slot a span of size bytes, and takes a reference to its memory.

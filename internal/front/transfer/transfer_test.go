@@ -23,16 +23,16 @@ func (r *rig) startRandom() (j job, got, want []byte) {
 	length, gpu := r.random.IntN(6)*slotBytes+r.random.IntN(3), r.random.IntN(2)
 	span, offset := r.span(length, hal.DeviceLocal, gpu), r.random.IntN(5)
 	// The caller's queue may be on either GPU.
-	queue, data := r.scheduler.LeastUsed(r.random.IntN(2)), r.randomBytes(offset+length)
+	client, data := r.client(r.random.IntN(2)), r.randomBytes(offset+length)
 	switch r.random.IntN(3) {
 	case 0:
-		return r.start(func() error { return r.Upload(r.ctx, queue, span, bytes.NewReader(data), int64(offset)) }), contents(span), data[offset:]
+		return r.start(func() error { return r.Upload(r.ctx, client, span, bytes.NewReader(data), int64(offset)) }), contents(span), data[offset:]
 	case 1:
 		want = slices.Concat(data[:offset], contents(span))
-		return r.start(func() error { return r.Download(r.ctx, queue, file(data), int64(offset), span) }), data, want
+		return r.start(func() error { return r.Download(r.ctx, client, file(data), int64(offset), span) }), data, want
 	}
 	target := r.span(length, hal.DeviceLocal, 1-gpu)
-	return r.start(func() error { return r.copy(queue.GPU(), target, span) }), contents(target), slices.Clone(contents(span))
+	return r.start(func() error { return r.copy(client.Queue().GPU(), target, span) }), contents(target), slices.Clone(contents(span))
 }
 
 func TestTransfersShareTheSlotsInAnyInterleaving(t *testing.T) {
