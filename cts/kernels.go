@@ -31,7 +31,9 @@ func KernelSource() string { return kernelSource }
 // [hal.FormatGo], [hal.FormatPTX] or [hal.FormatHSACO]. Any other device is
 // [hal.ErrIncompatible].
 func BuiltinKernels(d *device.Device) (executable.Source, error) {
-	switch {
+	switch err := d.Err(); {
+	case err != nil:
+		return executable.Source{}, err
 	case d.Accepts(hal.FormatGo):
 		return executable.Go(goKernels()...), nil
 	case d.Accepts(hal.FormatPTX):

@@ -18,6 +18,9 @@ import (
 // and writes the answer to out. The process should then end, and on an error
 // print it to standard error and fail.
 func ServePeer(ctx context.Context, cfg Config, in io.Reader, out io.Writer) (err error) {
+	if in == nil || out == nil {
+		return errNilFile
+	}
 	var lent []export.Descriptor
 	if err := json.NewDecoder(in).Decode(&lent); err != nil {
 		return fmt.Errorf("reading the suite's request: %w", err)

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/gohal/gohal/hal"
 )
 
 // Status is the verdict on a case.
@@ -71,6 +73,9 @@ func (r Report) String() string {
 // WriteJSON writes the report as one object, with the counts "passed", "failed"
 // and "skipped" beside its fields.
 func (r Report) WriteJSON(w io.Writer) error {
+	if w == nil {
+		return errNilFile
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -109,6 +114,9 @@ type junitMessage struct {
 
 // WriteJUnit writes the report as JUnit XML, which CI systems display.
 func (r Report) WriteJUnit(w io.Writer) error {
+	if w == nil {
+		return errNilFile
+	}
 	seconds := func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) }
 	suite := junitSuite{Name: r.URI, Tests: len(r.Results), Failures: r.Count(Fail), Skipped: r.Count(Skip), Time: seconds(r.Duration())}
 	for _, result := range r.Results {
@@ -134,3 +142,5 @@ func (r Report) WriteJUnit(w io.Writer) error {
 	}
 	return err
 }
+
+var errNilFile = fmt.Errorf("%w: the reader or writer is nil", hal.ErrInvalidArgument)

@@ -34,7 +34,7 @@ func loggedTopics(t *testing.T, level slog.Level) []string {
 
 func TestTheVariableChoosesTopics(t *testing.T) {
 	all := []string{"api", "copy", "mem", "sync"}
-	for value, want := range map[string][]string{"": all, "all": all, "mem": {"mem"}, "API , copy,": {"api", "copy"}} {
+	for value, want := range map[string][]string{"": all, "all": all, "1": all, "0": nil, "Off": nil, "mem": {"mem"}, "API , copy,": {"api", "copy"}} {
 		t.Setenv("GOHAL_DEBUG", value)
 		assert.Equal(t, want, loggedTopics(t, slog.LevelDebug), value)
 		assert.Empty(t, loggedTopics(t, slog.LevelInfo), value)

@@ -27,7 +27,7 @@ func WithName(name string) QueueOption { return func(o *queueOptions) { o.name =
 
 // Dedicated gives the queue or stream a hardware queue of its own, until it is closed and
 // its work has ended. So it never waits behind other work, and its kernels may wait for
-// those of other streams. Making one takes as long as making a hardware queue.
+// those of other streams. It needs [hal.CapConcurrentQueues].
 //
 // With [hal.CapConfinedFaults], a trap in its kernels fails it alone, and the device works
 // on. Other queues and streams wait for its signals on the host, not on the device.
@@ -83,6 +83,9 @@ func (d *Device) queueConfig(options []QueueOption) (o queueOptions, err error) 
 	var needs hal.Capability
 	if o.Priority != hal.PriorityNormal {
 		needs |= hal.CapPriority
+	}
+	if o.Dedicated {
+		needs |= hal.CapConcurrentQueues
 	}
 	if o.computeUnits != nil {
 		needs |= hal.CapComputeUnitMask

@@ -47,6 +47,9 @@ const (
 	CapReadOnlyPages
 	// CapOccupancy is telling how much of a launch runs at once: [OccupancyCalculator].
 	CapOccupancy
+	// CapConcurrentQueues is each queue making progress whatever the others run, even
+	// a kernel that waits for a write to pinned memory: [QueueConfig.Dedicated].
+	CapConcurrentQueues
 	// CapConfinedFaults is a trap failing only the [QueueConfig.Dedicated] queue that ran it.
 	CapConfinedFaults
 	// CapStamps is reading the device's clock between submissions: [StampingQueue].
@@ -63,7 +66,7 @@ var capabilityNames = [...]string{
 	"host-visible", "uncached", "pin-host", "adopt-pointer", "dma-buf", "ipc", "virtual-memory", "dma",
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
-	"confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
+	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

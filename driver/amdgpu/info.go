@@ -32,7 +32,7 @@ func (d *device) describe() hal.DeviceInfo {
 			GridItems:   [3]uint64{math.MaxUint32, math.MaxUint32, math.MaxUint32},
 			SharedBytes: d.gpus[0].LDSBytes,
 		},
-		Capabilities: always | hal.CapHostVisible | hal.CapDeviceWaits,
+		Capabilities: always | hal.CapConcurrentQueues | hal.CapHostVisible | hal.CapDeviceWaits,
 		Needs:        make(map[hal.Capability]string),
 	}
 	lack := func(c hal.Capability, need string) { info.Capabilities, info.Needs[c] = info.Capabilities&^c, need }

@@ -52,6 +52,9 @@ type KernelError struct {
 
 // Error implements error.
 func (e *KernelError) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	what := "called runtime.Goexit"
 	if e.Value != nil {
 		what = fmt.Sprintf("panicked: %v", e.Value)
@@ -61,6 +64,9 @@ func (e *KernelError) Error() string {
 
 // Unwrap returns the panic's value, if that is an error.
 func (e *KernelError) Unwrap() error {
+	if e == nil {
+		return nil
+	}
 	err, _ := e.Value.(error)
 	return err
 }

@@ -22,10 +22,16 @@ type Config struct {
 	// GPUs counts the GPUs, none of which can access another's memory.
 	GPUs   int
 	Memory int64
+	// UUID is that of each GPU.
+	UUID string
+	// QueueBytes and CodeBytes are the memory that must be free to make a queue and to load code.
+	QueueBytes, CodeBytes int64
+	// Unload, if set, is called when an executable is closed.
+	Unload func()
 	// Depth bounds the unfinished submissions of a queue. Zero means no bound.
 	Depth int
 	// Capabilities may hold CapDeviceWaits, CapIndirectDispatch, CapGridOffset,
-	// CapTimestamps, CapDMA and CapVirtualMemory.
+	// CapTimestamps, CapDMA, CapVirtualMemory, CapConcurrentQueues and CapConfinedFaults.
 	Capabilities hal.Capability
 	// Isolating gives it queues on which a submission can fail by itself.
 	Isolating bool
@@ -75,7 +81,7 @@ func (d *Device) Info() hal.DeviceInfo {
 	const most = 1 << 10
 	return hal.DeviceInfo{
 		ID: "fake", Capabilities: d.config.Capabilities, Unpooled: !d.config.Pooled,
-		GPUs: slices.Repeat([]hal.GPUInfo{{Memory: d.config.Memory}}, d.config.GPUs),
+		GPUs: slices.Repeat([]hal.GPUInfo{{Memory: d.config.Memory, UUID: d.config.UUID}}, d.config.GPUs),
 		Limits: hal.Limits{
 			GroupItems: most, GroupSize: [3]uint32{most, most, most}, SharedBytes: most,
 			Groups: [3]uint32{most, most, most}, GridItems: [3]uint64{most * most, most * most, most * most},
@@ -88,6 +94,11 @@ func (d *Device) Accepts(string) bool { return true }
 
 // Load implements [hal.Device].
 func (d *Device) Load(context.Context, hal.Source) (hal.Executable, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.free(0) < d.config.CodeBytes {
+		return nil, hal.ErrOutOfMemory
+	}
 	return &Executable{device: d}, nil
 }
 
@@ -184,7 +195,12 @@ func (e *Executable) Global(name string, _ int) (hal.Buffer, error) {
 }
 
 // Close implements [hal.Executable].
-func (e *Executable) Close() error { return e.device.close(&e.closed, "an executable") }
+func (e *Executable) Close() error {
+	if unload := e.device.config.Unload; unload != nil {
+		unload()
+	}
+	return e.device.close(&e.closed, "an executable")
+}
 
 func (f function) Info() hal.FunctionInfo {
 	return hal.FunctionInfo{

@@ -37,6 +37,8 @@ type Queue struct {
 	asked, count uint64
 	failures     map[uint64]error
 	closed       bool
+	// trap is set once the queue alone has stopped.
+	trap error
 }
 
 // The front finds a queue's abilities by its methods, so each kind has a type.
@@ -49,6 +51,9 @@ type (
 func (d *Device) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.free(config.GPU) < d.config.QueueBytes {
+		return nil, hal.ErrOutOfMemory
+	}
 	q := &Queue{device: d, index: len(d.queues), gpu: config.GPU, failures: make(map[uint64]error)}
 	d.queues = append(d.queues, q)
 	switch {
@@ -76,8 +81,8 @@ func (q *Queue) Submit(s *hal.Submission) error {
 	switch {
 	case q.closed:
 		d.t.Errorf("a submission to a closed queue")
-	case d.fault != nil:
-		return d.fault
+	case q.fault() != nil:
+		return q.fault()
 	case !q.hasRoom(&own):
 		return hal.ErrQueueFull
 	}
@@ -147,14 +152,14 @@ func (q *Queue) Semaphore() hal.Semaphore { return q }
 func (q *Queue) Value() (uint64, error) {
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()
-	return q.count, q.device.fault
+	return q.count, q.fault()
 }
 
 // Wait implements [hal.Semaphore].
 func (q *Queue) Wait(ctx context.Context, value uint64) error {
 	var fault error
 	err := q.device.await(ctx, func() bool {
-		fault = q.device.fault
+		fault = q.fault()
 		return q.count >= value || fault != nil
 	})
 	return cmp.Or(err, fault)
@@ -170,6 +175,24 @@ func (q *Queue) Close() error {
 	}
 	d.mu.Unlock()
 	return d.close(&q.closed, "a queue")
+}
+
+// Trap stops the queue with a confined fault.
+func (q *Queue) Trap() {
+	q.device.mu.Lock()
+	defer q.device.mu.Unlock()
+	q.trap = &hal.FaultError{Kind: hal.FaultTrap, Confined: true}
+	q.device.notify()
+}
+
+// fault returns what has stopped the queue, if anything. mu is held.
+func (q *Queue) fault() error { return cmp.Or(q.device.fault, q.trap) }
+
+// Closed reports whether the front has closed the queue.
+func (q *Queue) Closed() bool {
+	q.device.mu.Lock()
+	defer q.device.mu.Unlock()
+	return q.closed
 }
 
 // Submitted returns all that the queue was ever given.

@@ -33,7 +33,7 @@ func (q *Queue) Fail(cause error) bool {
 
 func (q *Queue) canStep() bool {
 	d := q.device
-	return !q.closed && d.fault == nil && q.ended < len(q.submitted) &&
+	return !q.closed && q.fault() == nil && q.ended < len(q.submitted) &&
 		!slices.ContainsFunc(q.submitted[q.ended].Waits, func(w Wait) bool { return d.queues[w.Queue].count < w.Value })
 }
 

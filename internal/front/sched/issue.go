@@ -50,8 +50,15 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 	if !ok || op.Host != nil || producer.scheduler != q.scheduler || q.Isolating() || producer.Isolating() {
 		return false
 	}
-	// A dedicated queue may stop by itself, and would leave the waiting one stuck.
-	return producer == q || !producer.config.Dedicated && q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
+	switch {
+	case producer == q:
+		return true
+	case producer.config.Dedicated: // It may stop by itself, and would leave this queue stuck.
+		return false
+	case producer.stalled.Load() && q.isLastUnblocked():
+		return false
+	}
+	return q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
 }
 
 // issue submits a resolved operation, or as many of a list's segments as fit.
@@ -138,6 +145,9 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 		}
 	}
 
+	if len(s.Waits) > 0 {
+		q.blockedEpoch.Store(q.epoch + 1)
+	}
 	for _, needed := range op.deviceWaits {
 		q.waitedFor[needed.queue.id] = max(q.waitedFor[needed.queue.id], needed.epoch)
 	}

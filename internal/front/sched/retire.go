@@ -49,6 +49,9 @@ func (q *HardwareQueue) retire(epoch uint64) {
 		return
 	}
 	q.mu.Lock()
+	if q.stalled.Load() {
+		q.stalled.Store(false)
+	}
 	q.freeBatches = append(q.freeBatches, q.justRetired...)
 	count := min(int(epoch-retired), len(q.inFlight))
 	q.justRetired = append(q.justRetired[:0], q.inFlight[:count]...)
@@ -156,6 +159,9 @@ func (q *HardwareQueue) onTimer() {
 	flushed, err := q.flush()
 	epoch, active := q.epoch, q.epoch != q.epochAtTimer
 	q.timerRunning, q.epochAtTimer = false, epoch
+	if !active && len(q.inFlight) > 0 {
+		q.stalled.Store(true)
+	}
 	if active && err == nil && q.Err() == nil {
 		q.startTimer()
 	}
