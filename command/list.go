@@ -14,8 +14,13 @@ import (
 // when the list runs.
 type List seal.Of[encode.Recording]
 
-// Slots returns how many buffers an execution must bind.
-func (l *List) Slots() int { return seal.Open(l).Slots }
+// Slots returns how many buffers and scalars an execution must bind.
+func (l *List) Slots() int {
+	if l == nil {
+		return 0
+	}
+	return seal.Open(l).Slots()
+}
 
 // Close releases the list once its last execution has ended. It is safe twice.
 func (l *List) Close() error {

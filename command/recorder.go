@@ -39,6 +39,15 @@ func (r *Recorder) Slot(size int64) (*buffer.Buffer, error) {
 	return seal.As[buffer.Buffer](slot), err
 }
 
+// Scalar returns a placeholder for a number of up to 8 bytes that each execution
+// binds, such as a decoder's position. It is a slot like those of [Recorder.Slot], and
+// any of r's dispatches may take it where it would take a [Value] of type T. The list
+// is run with ExecuteArgs. It needs [hal.CapScalarSlots].
+func Scalar[T buffer.Element](r *Recorder) (Arg, error) {
+	placeholder, err := seal.Open(r).Scalar(seal.State(Value(T(0))))
+	return seal.New[Arg](placeholder), err
+}
+
 // Fill implements [Encoder].
 func (r *Recorder) Fill(_ context.Context, target *buffer.Buffer, pattern Pattern) error {
 	return seal.Open(r).Record(func(b *encode.Builder) error { return b.Fill(seal.Open(target), *seal.Open(&pattern)) })

@@ -175,6 +175,7 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapComputeUnitMask:  {queue(device.WithComputeUnits("0"))},
 		hal.CapOccupancy:        {func() error { return errorOf(c.kernel("affine").SuggestGroupItems(0)) }},
 		hal.CapTimestamps:       {c.dev.StartProfile},
+		hal.CapScalarSlots:      {func() error { return errorOf(command.Scalar[int32](c.recorder(command.Options{}))) }},
 	}[capability]
 }
 

@@ -1,6 +1,7 @@
 package cts_test
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -74,6 +75,12 @@ func flaws() []flaw {
 		{"waits past the fifth are dropped", gpu, "queue/many-waits", submitting(func(s *hal.Submission) { s.Waits = s.Waits[:min(5, len(s.Waits))] })},
 		{"a signal comes before its dispatch", gpu, "queue/signal-follows-work", wrapper{queue: func(q wrappedQueue) hal.Queue { return &earlySignal{wrappedQueue: q} }}},
 		{"a list keeps its first table", cpu, "list/rebind", wrapper{queue: func(q wrappedQueue) hal.Queue { return &staleTable{wrappedQueue: q} }}},
+		{"a list keeps its first scalars", gpu, "list/scalar-in-flight", wrapper{queue: func(q wrappedQueue) hal.Queue { return &staleScalars{wrappedQueue: q} }}},
+		{"a scalar is cut to 32 bits", cpu, "list/scalar-sizes", submitting(func(s *hal.Submission) {
+			for i := range s.Scalars {
+				s.Scalars[i] &= math.MaxUint32
+			}
+		})},
 		{"a full ring loses work", cpu, "load/full-ring", wrapper{queue: func(q wrappedQueue) hal.Queue { return &overrun{wrappedQueue: q} }}},
 		{"a failure is lost", cpu, "queue/failure-spreads", wrapper{queue: func(q wrappedQueue) hal.Queue { return lostFailure{q} }}},
 		{"times are not the host's", cpu, "profile/commands/list", wrapper{queue: func(q wrappedQueue) hal.Queue { return wrongClock{q} }}},
@@ -145,6 +152,22 @@ func (q *staleTable) Submit(s *hal.Submission) error {
 			q.table = slices.Clone(s.Table)
 		}
 		own.Table = q.table
+	}
+	return q.Queue.Submit(&own)
+}
+
+type staleScalars struct {
+	wrappedQueue
+	scalars []uint64
+}
+
+func (q *staleScalars) Submit(s *hal.Submission) error {
+	own := *s
+	if len(s.Scalars) > 0 {
+		if q.scalars == nil {
+			q.scalars = slices.Clone(s.Scalars)
+		}
+		own.Scalars = q.scalars
 	}
 	return q.Queue.Submit(&own)
 }

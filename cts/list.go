@@ -20,6 +20,12 @@ var listCases = topic("list", []testCase{
 	{name: "events", run: listEvents},
 	{name: "chained", run: listChained},
 	{name: "indirect-replay", run: listIndirectReplay, needs: hal.CapIndirectDispatch},
+	{name: "scalar-sizes", run: scalarSizes, needs: hal.CapScalarSlots},
+	{name: "scalar-in-flight", run: scalarInFlight, needs: hal.CapScalarSlots},
+	{name: "scalar-long-list", run: scalarLongList, needs: hal.CapScalarSlots},
+	{name: "scalar-indirect", run: scalarIndirect, needs: hal.CapScalarSlots | hal.CapIndirectDispatch},
+	{name: "scalar-profiled", run: scalarProfiled, needs: hal.CapScalarSlots | hal.CapTimestamps},
+	{name: "scalar-refusals", run: scalarRefusals, needs: hal.CapScalarSlots},
 })
 
 func listEmpty(c *env) {

@@ -84,7 +84,7 @@ func (q wrappedQueue) Unwrap() hal.Queue { return q.Queue }
 
 func (q wrappedQueue) Submit(s *hal.Submission) error {
 	own := *s
-	own.Table = slices.Clone(s.Table)
+	own.Table, own.Scalars = slices.Clone(s.Table), slices.Clone(s.Scalars)
 	if s.Command != nil {
 		own.Command = new(q.hooks.changed(*s.Command))
 	}

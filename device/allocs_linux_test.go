@@ -32,6 +32,10 @@ func TestSubmissionAllocatesNothing(t *testing.T) {
 		return r.Dispatch(ctx, saxpy, command.Groups(1),
 			command.Buffer(x), command.Buffer(must(r.Slot(256))), command.Value(float32(2)), command.Value(uint32(64)))
 	}))
+	withScalar := must(dev.Record(command.Options{}, func(r *command.Recorder) error {
+		return r.Dispatch(ctx, saxpy, command.Groups(1),
+			command.Buffer(x), command.Buffer(must(r.Slot(128))), command.Value(float32(2)), must(command.Scalar[uint32](r)))
+	}))
 
 	for name, submit := range map[string]func() error{
 		"stream dispatch": func() error {
@@ -49,6 +53,9 @@ func TestSubmissionAllocatesNothing(t *testing.T) {
 				command.Buffer(x), command.Buffer(y), command.Value(float32(2)), command.Value(uint32(64)))
 		},
 		"replay": func() error { return stream.Execute(ctx, list, y) },
+		"replay with a scalar": func() error {
+			return stream.ExecuteArgs(ctx, withScalar, command.BufferRange(y, 128, 128), command.Value(uint32(32)))
+		},
 	} {
 		// A round with more work in flight than any before makes records that later
 		// ones reuse. That can happen only a few times.

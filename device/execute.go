@@ -14,26 +14,55 @@ import (
 )
 
 // Execute runs a list, with a buffer for each of its slots. A buffer may be
-// longer than its slot, and nil if no command uses the slot.
+// longer than its slot, and nil if no command uses the slot. A list with scalar
+// slots needs [Queue.ExecuteArgs].
 func (q *Queue) Execute(ctx context.Context, order Order, list *command.List, bindings ...*buffer.Buffer) error {
+	return q.execute(ctx, order, list, arguments{buffers: bindings})
+}
+
+// ExecuteArgs runs a list, with an argument for each of its slots in the order in
+// which they were made. A slot from [command.Scalar] takes a [command.Value] of its
+// type. One from [command.Recorder.Slot] takes a [command.Buffer], a
+// [command.BufferRange] or a [command.Tensor], or [command.Null] if no command uses it.
+func (q *Queue) ExecuteArgs(ctx context.Context, order Order, list *command.List, args ...command.Arg) error {
+	return q.execute(ctx, order, list, arguments{args: args, areArgs: true})
+}
+
+func (q *Queue) execute(ctx context.Context, order Order, list *command.List, a arguments) error {
 	return q.base().execute(ctx, list, func(e execution) error {
 		op, err := q.begin()
 		if err != nil {
 			return err
 		}
-		return q.end(ctx, order, op, e.bind(op, bindings))
+		return q.end(ctx, order, op, e.bind(op, &a))
 	})
 }
 
 // Execute is [Queue.Execute], in order. It allocates nothing.
 func (s *Stream) Execute(ctx context.Context, list *command.List, bindings ...*buffer.Buffer) error {
+	return s.execute(ctx, list, arguments{buffers: bindings})
+}
+
+// ExecuteArgs is [Queue.ExecuteArgs], in order. It allocates nothing.
+func (s *Stream) ExecuteArgs(ctx context.Context, list *command.List, args ...command.Arg) error {
+	return s.execute(ctx, list, arguments{args: args, areArgs: true})
+}
+
+func (s *Stream) execute(ctx context.Context, list *command.List, a arguments) error {
 	return s.base().execute(ctx, list, func(e execution) error {
 		op, err := s.begin(ctx)
 		if err != nil {
 			return err
 		}
-		return s.end(e.bind(op, bindings))
+		return s.end(e.bind(op, &a))
 	})
+}
+
+// arguments is what Execute or ExecuteArgs was given for a list's slots.
+type arguments struct {
+	buffers []*buffer.Buffer
+	args    []command.Arg
+	areArgs bool
 }
 
 // execution is a list with the scratch memory, if any, for one run of it.
@@ -42,13 +71,13 @@ type execution struct {
 	scratch   *core.Memory
 }
 
-func (e execution) bind(op *sched.Op, bindings []*buffer.Buffer) error {
+func (e execution) bind(op *sched.Op, a *arguments) error {
 	op.Recording = e.recording
-	return failed("execute", op.Bind(e.recording, len(bindings), func(slot int) *core.Buffer {
-		if slot == encode.ScratchSlot {
-			return &e.scratch.Whole
-		}
-		return seal.Open(bindings[slot])
+	if a.areArgs {
+		return failed("execute", op.BindArgs(e.recording, e.scratch, seal.OpenAll(a.args)))
+	}
+	return failed("execute", op.BindBuffers(e.recording, e.scratch, len(a.buffers), func(slot int) *core.Buffer {
+		return seal.Open(a.buffers[slot])
 	}))
 }
 

@@ -224,6 +224,32 @@ func TestTritonDivisibilityOfASlotIsCheckedWhenItIsBound(t *testing.T) {
 	})
 }
 
+func TestTritonContractIsCheckedAtEachExecution(t *testing.T) {
+	onTriton(t, tritonFiles, func(r *tritonRig) {
+		x, y := upload(r, buffer.FromFloat32[buffer.BFloat16](sevens(64))), r.tensor(hal.Float32)
+		list := keep(r.T, rig.Must(r.dev.Record(command.Options{InOrder: true}, func(recorder *command.Recorder) error {
+			slot := command.Buffer(rig.Must(recorder.Slot(128))(r))
+			n, scale := rig.Must(command.Scalar[int32](recorder))(r), rig.Must(command.Scalar[float32](recorder))(r)
+			total := func(name string, n, scale command.Arg) error {
+				return recorder.Dispatch(r.Context(), r.function(name), command.Groups(1), command.Tensor(y), slot, n, scale)
+			}
+			assert.ErrorContains(r, total("wide/total", scale, scale), "the kernel takes i32, and the value is a float")
+			assert.ErrorContains(r, total("wide/total", n, n), "the kernel takes f32, and the value is an integer")
+			// Only the second assumes anything of n.
+			return errors.Join(total("narrow/total", n, scale), total("wide/total", n, scale))
+		}))(r))
+		execute := func(x *buffer.Tensor, n int32) error {
+			return r.stream.ExecuteArgs(r.Context(), list, command.Tensor(x), command.Value(n), command.Value(float32(3)))
+		}
+		assert.ErrorContains(r, execute(x, -8), "slot 1: dispatch wide/total: argument 2 (i32 n): invalid argument: the kernel was compiled for a multiple of 16, and got -8")
+		assert.ErrorContains(r, execute(r.tensor(hal.Float16, 64), 16), "the kernel takes *bf16, and the tensor is of f16")
+		for _, n := range []int32{16, 48} {
+			require.NoError(r, execute(x, n))
+			assert.Equal(r, []float32{3 * sum(sevens(int(n)))}, read[float32](r, y))
+		}
+	})
+}
+
 func TestTritonTensorDescriptors(t *testing.T) { onTriton(t, tritonFiles, checkDescriptors) }
 
 func checkDescriptors(r *tritonRig) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // writeArguments copies p's arguments to the ring, completes them for a first
@@ -19,6 +20,9 @@ func (q *queue) writeArguments(p *program, s *hal.Submission, first uint64) (add
 	copy(args, p.args)
 	for _, patch := range p.slots {
 		binary.LittleEndian.PutUint64(args[patch.at:], s.Table[patch.slot].Address+patch.offset)
+	}
+	for _, patch := range p.scalars {
+		raw.PutLow(args[patch.at:][:patch.size], s.Scalars[patch.slot])
 	}
 	for _, l := range p.links {
 		value := address + uint64(l.value)

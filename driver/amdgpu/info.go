@@ -16,7 +16,8 @@ const (
 	// always holds the capabilities that only a runtime can take away.
 	always = hal.CapUncached | hal.CapPinHost | hal.CapAdoptPointer | hal.CapDMABuf | hal.CapIPC | hal.CapVirtualMemory |
 		hal.CapDMA | hal.CapIndirectDispatch | hal.CapGridOffset | hal.CapSharedParams | hal.CapGlobals |
-		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages | hal.CapOccupancy
+		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages | hal.CapOccupancy |
+		hal.CapScalarSlots
 )
 
 func (d *device) describe() hal.DeviceInfo {

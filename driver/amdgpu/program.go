@@ -9,7 +9,7 @@ import (
 )
 
 // program is commands as packets and kernel arguments, complete but for the
-// addresses that only a submission knows. Submitting copies both into the
+// addresses and scalars that only a submission knows. Submitting copies both into the
 // queue's rings, so a program can be in flight any number of times.
 // It implements [hal.CommandBuffer].
 type program struct {
@@ -21,6 +21,7 @@ type program struct {
 	packets []aql.Packet
 	args    []byte
 	slots   []slotPatch
+	scalars []scalarPatch
 	links   []link
 	// extent is how far the kernels' argument blocks reach. What one does not
 	// read may hold the next one's, or lie past the end of args.
@@ -36,6 +37,9 @@ type slotPatch struct {
 	at, slot uint32
 	offset   uint64
 }
+
+// scalarPatch puts the lowest size bytes of a submission's scalar into args.
+type scalarPatch struct{ at, size, slot uint32 }
 
 // link puts an address within the queue into args.
 type link struct {
@@ -90,6 +94,10 @@ func (p *program) add(c *hal.Command) error {
 	for i := range c.Bindings {
 		binding := &c.Bindings[i]
 		p.putRange(at+k.info.Params[binding.Param].Offset, &binding.Range)
+	}
+	for _, scalar := range c.Scalars {
+		param := &k.info.Params[scalar.Param]
+		p.scalars = append(p.scalars, scalarPatch{at: at + param.Offset, size: param.Size, slot: uint32(scalar.Slot)})
 	}
 	if len(k.hidden) > 0 {
 		k.putHidden(args, &c.Launch)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // dispatch is what all workgroups of one launch have in common.
@@ -15,35 +16,49 @@ type dispatch struct {
 	arguments   []byte
 	sharedBytes uint32
 	buffers     [][]byte // by parameter
+	patched     []byte   // stands behind arguments if they have scalars
 }
 
 // prepare returns the number of workgroups.
-func (d *dispatch) prepare(c *hal.Command, m *memory, table []hal.Range) (uint64, error) {
+func (d *dispatch) prepare(c *hal.Command, m *memory, b *bindings) (uint64, error) {
 	f, ok := c.Function.(*function)
 	if !ok {
 		return 0, fmt.Errorf("%w: a %T is another driver's kernel", hal.ErrInvalidArgument, c.Function)
 	}
 	d.function, d.launch, d.arguments = f, c.Launch, c.Data
 	d.sharedBytes = f.info.SharedBytes + c.Launch.SharedBytes
-	err := d.resolve(c.Bindings, m, table)
+	err := d.resolve(c.Bindings, m, b.table)
 	if err == nil && d.launch.Indirect.Length != 0 {
-		err = d.readGroups(m, table)
+		err = d.readGroups(m, b.table)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("kernel %q: %w", f.info.Name, err)
+	}
+	if len(c.Scalars) > 0 {
+		d.setScalars(c.Scalars, b.takeScalars(c))
 	}
 	groups := d.launch.Groups
 	return uint64(groups[0]) * uint64(groups[1]) * uint64(groups[2]), nil
 }
 
+// setScalars changes a copy of the arguments, since other queues may be running the same command.
+func (d *dispatch) setScalars(scalars []hal.Scalar, values []uint64) {
+	d.patched = append(d.patched[:0], d.arguments...)
+	d.arguments = d.patched
+	for i, scalar := range scalars {
+		param := &d.function.info.Params[scalar.Param]
+		raw.PutLow(d.arguments[param.Offset:][:param.Size], values[i])
+	}
+}
+
 // resolve finds the memory of each pointer parameter.
-func (d *dispatch) resolve(bindings []hal.Binding, m *memory, table []hal.Range) (err error) {
+func (d *dispatch) resolve(bound []hal.Binding, m *memory, table []hal.Range) (err error) {
 	info := &d.function.info
 	if len(d.arguments) < int(info.ArgumentBytes) {
 		return fmt.Errorf("%w: %d bytes of arguments, and it takes %d", hal.ErrInvalidArgument, len(d.arguments), info.ArgumentBytes)
 	}
 	d.buffers = slices.Grow(d.buffers[:0], len(info.Params))[:len(info.Params)]
-	for _, b := range bindings {
+	for _, b := range bound {
 		if d.buffers[b.Param], err = m.bytes(b.Range, table); err != nil {
 			return fmt.Errorf("argument %d: %w", b.Param, err)
 		}

@@ -93,7 +93,7 @@ func (d *device) Info() hal.DeviceInfo {
 		GPUs:    []hal.GPUInfo{d.cpu},
 		Limits:  limits,
 		Capabilities: hal.CapHostVisible | hal.CapUncached | hal.CapPinHost | hal.CapIndirectDispatch |
-			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps,
+			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapScalarSlots,
 		Needs: map[hal.Capability]string{
 			hal.CapAdoptPointer: "a GPU: a bare address cannot be checked on the CPU, so pin the memory as a slice",
 		},

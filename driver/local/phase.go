@@ -63,13 +63,13 @@ func (p *phase) init(m *memory, cores int, resume func()) {
 
 // run starts commands and joins in. It reports whether they have ended. If not,
 // the goroutine that ends them goes on with the queue.
-func (p *phase) run(commands []hal.Command, table []hal.Range) bool {
+func (p *phase) run(commands []hal.Command, b *bindings) bool {
 	if p.stop.Load() != nil {
 		return true
 	}
 	p.tasks = slices.Grow(p.tasks[:0], len(commands))[:len(commands)]
 	for i := range commands {
-		if err := p.prepare(&p.tasks[i], &commands[i], table); err != nil {
+		if err := p.prepare(&p.tasks[i], &commands[i], b); err != nil {
 			p.fail(err)
 			break
 		}
@@ -79,11 +79,11 @@ func (p *phase) run(commands []hal.Command, table []hal.Range) bool {
 	return p.work(&p.workers[0])
 }
 
-func (p *phase) prepare(t *task, c *hal.Command, table []hal.Range) (err error) {
+func (p *phase) prepare(t *task, c *hal.Command, b *bindings) (err error) {
 	t.command = c
 	if c.Op == hal.OpDispatch {
-		t.units, err = t.dispatch.prepare(c, p.memory, table)
-	} else if t.units, err = t.transfer.prepare(c, p.memory, table); err != nil {
+		t.units, err = t.dispatch.prepare(c, p.memory, b)
+	} else if t.units, err = t.transfer.prepare(c, p.memory, b.table); err != nil {
 		err = fmt.Errorf("%v: %w", c.Op, err)
 	}
 	t.batch = min(max(1, t.units/uint64(len(p.workers)*batchesPerCore)), maxBatch)

@@ -31,7 +31,7 @@ type queue struct {
 type submission struct {
 	commands      []hal.Command // those not yet started
 	single        [1]hal.Command
-	table         []hal.Range
+	bindings      bindings
 	signal, timed bool
 	times         []hal.Interval
 }
@@ -86,17 +86,21 @@ func (q *queue) push(s *hal.Submission, room int) (wasIdle bool, err error) {
 
 func (s *submission) set(from *hal.Submission) error {
 	s.commands, s.signal, s.timed, s.times = nil, from.Signal, from.Timed, nil
-	s.table = append(s.table[:0], from.Table...)
+	b := &s.bindings
+	b.table, b.scalars, b.taken = append(b.table[:0], from.Table...), b.scalars[:0], 0
 	switch {
 	case from.Command != nil:
 		copyCommand(&s.single[0], from.Command)
 		s.commands = s.single[:]
 	case from.CommandBuffer != nil:
-		own, ok := from.CommandBuffer.(*commandBuffer)
+		own, ok := hal.Extension[*commandBuffer](from.CommandBuffer)
 		if !ok {
 			return fmt.Errorf("%w: a %T is another driver's command buffer", hal.ErrInvalidArgument, from.CommandBuffer)
 		}
 		s.commands = own.commands
+		for _, scalar := range own.scalars {
+			b.scalars = append(b.scalars, from.Scalars[scalar.Slot])
+		}
 	}
 	return nil
 }
@@ -124,7 +128,7 @@ func (q *queue) advance() {
 		}
 		if len(s.commands) == 0 {
 			s = q.retire(s)
-		} else if !q.phase.run(s.nextPhase(), s.table) {
+		} else if !q.phase.run(s.nextPhase(), &s.bindings) {
 			return
 		}
 	}

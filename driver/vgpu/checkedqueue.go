@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // checkedQueue tells the machine the bindings of the work that is in flight.
@@ -69,10 +70,10 @@ func (q *checkedQueue) Submit(s *hal.Submission) error {
 	}
 	before := len(q.bound)
 	if s.Command != nil {
-		q.bind(s.Command, nil)
+		q.bind(s.Command, s)
 	} else if list, ok := s.CommandBuffer.(*checkedCommands); ok {
 		for i := range list.commands {
-			q.bind(&list.commands[i], s.Table)
+			q.bind(&list.commands[i], s)
 		}
 	}
 	if err := q.Queue.Submit(s); err != nil {
@@ -88,13 +89,13 @@ func (q *checkedQueue) Submit(s *hal.Submission) error {
 	return nil
 }
 
-func (q *checkedQueue) bind(c *hal.Command, table []hal.Range) {
+func (q *checkedQueue) bind(c *hal.Command, s *hal.Submission) {
 	if c.Op != hal.OpDispatch {
 		return
 	}
-	args := argumentsOf(c, table)
+	args := argumentsOf(c, s)
 	for _, b := range c.Bindings {
-		r := b.Range.In(table)
+		r := b.Range.In(s.Table)
 		if buffer, ok := r.Buffer.(bindable); ok {
 			q.bound = append(q.bound, binding{signal: q.signals + 1, unbind: buffer.bind(r, args)})
 		}
@@ -102,10 +103,14 @@ func (q *checkedQueue) bind(c *hal.Command, table []hal.Range) {
 }
 
 // argumentsOf returns the bytes by which the machine knows a dispatch.
-func argumentsOf(c *hal.Command, table []hal.Range) string {
+func argumentsOf(c *hal.Command, s *hal.Submission) string {
 	args, params := slices.Clone(c.Data), c.Function.Info().Params
 	for _, b := range c.Bindings {
-		binary.LittleEndian.PutUint64(args[params[b.Param].Offset:], b.Range.In(table).Address)
+		binary.LittleEndian.PutUint64(args[params[b.Param].Offset:], b.Range.In(s.Table).Address)
+	}
+	for _, scalar := range c.Scalars {
+		param := &params[scalar.Param]
+		raw.PutLow(args[param.Offset:][:param.Size], s.Scalars[scalar.Slot])
 	}
 	return string(args)
 }

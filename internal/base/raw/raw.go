@@ -44,5 +44,12 @@ func Words[T Number](v T) (size uintptr, low, high uint64) {
 	return unsafe.Sizeof(v), words.low, words.high
 }
 
+// PutLow fills field, of up to 8 bytes, with the lowest bytes of word.
+func PutLow(field []byte, word uint64) {
+	for i := range field {
+		field[i] = byte(word >> (8 * i))
+	}
+}
+
 // Address returns where b starts.
 func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }

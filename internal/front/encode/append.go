@@ -46,6 +46,7 @@ func (r *Recorder) appendCommand() error {
 		access.Command = r.count
 		r.sinceBarrier = append(r.sinceBarrier, access)
 	}
+	r.noteDemands()
 	r.builder.EachRange(func(operand *hal.Range) {
 		if operand.Buffer == nil {
 			operand.Slot = r.placeInTable(r.entryFor(&r.builder.Accesses[operand.Slot]))
@@ -55,6 +56,7 @@ func (r *Recorder) appendCommand() error {
 	command := &r.pending[len(r.pending)-1]
 	command.Barrier = r.count == r.barrierAt
 	command.Data, command.Bindings = copyInto(&r.dataArena, command.Data), copyInto(&r.bindingArena, command.Bindings)
+	command.Scalars = copyInto(&r.scalarArena, command.Scalars)
 	r.labels = append(r.labels, r.builder.Describe(r.groups.Path()))
 	r.pendingBytes += len(command.Data)
 	r.count++
@@ -63,7 +65,7 @@ func (r *Recorder) appendCommand() error {
 
 // copyInto returns a lasting copy of items. Copies share the array of arena, so that
 // a long list is not millions of objects for the collector.
-func copyInto[T byte | hal.Binding](arena *[]T, items []T) []T {
+func copyInto[T byte | hal.Binding | hal.Scalar](arena *[]T, items []T) []T {
 	const maxArena = 4096
 	if cap(*arena)-len(*arena) < len(items) {
 		*arena = make([]T, 0, max(len(items), min(2*cap(*arena), maxArena)))

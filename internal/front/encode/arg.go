@@ -26,11 +26,13 @@ const (
 	ArgPointer
 	// ArgShared is a size of workgroup-shared memory.
 	ArgShared
+	// ArgScalar is the placeholder of a recording's scalar slot.
+	ArgScalar
 )
 
 var argNames = [...]string{
-	"an empty Arg", "a value", "a value", "a raw block, which must be the only argument",
-	"a buffer", "a buffer", "a pointer", "shared memory",
+	"an empty Arg", "a value", "a value as bytes", "a raw block, which must be the only argument",
+	"a buffer", "a buffer", "a pointer", "shared memory", "a scalar slot",
 }
 
 // Arg is a kernel argument, as the caller gave it.
@@ -41,10 +43,10 @@ type Arg struct {
 	// tag is the kind, and above it the size of a number.
 	tag uint16
 	// low and high are a number's bits or a range's offset and length. Low
-	// alone is an address, a size, or the length of the bytes. High alone is a
-	// tensor's element type, or the [FloatMark].
+	// alone is an address, a size, the length of the bytes or a scalar's index. High
+	// alone is a tensor's element type, or the [FloatMark].
 	low, high uint64
-	// ref is the buffer or the bytes.
+	// ref is the buffer, the bytes, or the recording that has the scalar slot.
 	ref unsafe.Pointer
 }
 
@@ -76,6 +78,11 @@ func TensorArg(b *core.Buffer, element hal.ElementType) Arg {
 	return Arg{tag: uint16(ArgBuffer), high: uint64(element), ref: unsafe.Pointer(b)}
 }
 
+// scalarArg returns the placeholder of r's scalar with that index, of the same type as the number like.
+func scalarArg(r *Recording, index int, like *Arg) Arg {
+	return Arg{tag: uint16(ArgScalar) | uint16(like.size())<<8, low: uint64(index), high: like.high, ref: unsafe.Pointer(r)}
+}
+
 // element returns the type of a tensor, and zero for any other argument.
 func (a *Arg) element() hal.ElementType {
 	if a.kind() != ArgBuffer {
@@ -84,11 +91,21 @@ func (a *Arg) element() hal.ElementType {
 	return hal.ElementType(a.high)
 }
 
-// isFloat is for a number of up to 8 bytes.
-func (a *Arg) isFloat() bool { return a.high == FloatMark }
+// size, isFloat and numberKind are for a number or a scalar slot.
+func (a *Arg) size() int     { return int(a.tag >> 8) }
+func (a *Arg) isFloat() bool { return a.high == FloatMark || a.size() > maxScalarBytes }
+
+func (a *Arg) numberKind() string {
+	if a.isFloat() {
+		return "a float"
+	}
+	return "an integer"
+}
 
 func (a *Arg) kind() ArgKind { return ArgKind(a.tag) }
 
-// bytes is for an argument from BytesArg, and buffer for one from BufferArg.
-func (a *Arg) bytes() []byte        { return unsafe.Slice((*byte)(a.ref), a.low) }
-func (a *Arg) buffer() *core.Buffer { return (*core.Buffer)(a.ref) }
+// bytes is for an argument from BytesArg, buffer for one from BufferArg, and recording
+// for one from scalarArg.
+func (a *Arg) bytes() []byte         { return unsafe.Slice((*byte)(a.ref), a.low) }
+func (a *Arg) buffer() *core.Buffer  { return (*core.Buffer)(a.ref) }
+func (a *Arg) recording() *Recording { return (*Recording)(a.ref) }

@@ -28,6 +28,8 @@ type Builder struct {
 	AccessibleBy uint64
 	// modes combines those of all accesses.
 	modes Mode
+	// recording is the one that the command is for, if any.
+	recording *Recording
 }
 
 // Reset empties the builder.

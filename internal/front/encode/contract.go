@@ -29,7 +29,10 @@ func (b *Builder) meetContract(f *core.Function, grid *Grid, args []Arg) error {
 			err = checkBuffer(&accesses[0], assumed)
 			bindings, accesses = bindings[1:], accesses[1:]
 		} else if assumed.Divisor > 1 {
-			err = checkDivisor(c.Data[param.Offset:][:param.Size], assumed.Divisor)
+			// A scalar slot is zero here. Each execution checks its own value.
+			var word [8]byte
+			size := copy(word[:], c.Data[param.Offset:][:param.Size])
+			err = checkDivisor(binary.LittleEndian.Uint64(word[:]), size, assumed.Divisor)
 		}
 		if param.Element != 0 && i < len(args) { // A raw block is one argument.
 			err = cmp.Or(checkElement(&args[i], param), err)
@@ -55,10 +58,10 @@ func checkBuffer(a *Access, assumed core.Assumption) error {
 	return nil
 }
 
-func checkDivisor(field []byte, divisor uint32) error {
-	var word [8]byte
-	unused := 64 - 8*copy(word[:], field)
-	if value := int64(binary.LittleEndian.Uint64(word[:])) << unused >> unused; value%int64(divisor) != 0 {
+// checkDivisor checks the signed integer in the lowest size bytes of word.
+func checkDivisor(word uint64, size int, divisor uint32) error {
+	unused := 64 - 8*size
+	if value := int64(word) << unused >> unused; value%int64(divisor) != 0 {
 		return fmt.Errorf("%w: the kernel was compiled for a multiple of %d, and got %d", hal.ErrInvalidArgument, divisor, value)
 	}
 	return nil
@@ -71,12 +74,8 @@ func checkElement(arg *Arg, param *hal.Param) error {
 		return fmt.Errorf("%w: the kernel takes %s, and the tensor is of %v", hal.ErrInvalidArgument, param.Type, got)
 	}
 	// Narrower floats are integers to Go.
-	if arg.kind() != ArgNumber || want.Bits() < 32 || arg.isFloat() == want.IsFloat() {
+	if arg.kind() != ArgNumber && arg.kind() != ArgScalar || want.Bits() < 32 || arg.isFloat() == want.IsFloat() {
 		return nil
 	}
-	got := "an integer"
-	if arg.isFloat() {
-		got = "a float"
-	}
-	return fmt.Errorf("%w: the kernel takes %s, and the value is %s", hal.ErrInvalidArgument, param.Type, got)
+	return fmt.Errorf("%w: the kernel takes %s, and the value is %s", hal.ErrInvalidArgument, param.Type, arg.numberKind())
 }

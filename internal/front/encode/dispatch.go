@@ -158,6 +158,8 @@ func (b *Builder) packArg(index int, param *hal.Param, arg *Arg, shared uint64) 
 		return shared, nil
 	case ArgShared:
 		return packShared(field, param, arg.low, shared)
+	case ArgScalar:
+		return shared, b.packScalar(index, param, arg)
 	}
 	return shared, packValue(field, arg)
 }
@@ -178,7 +180,7 @@ func describe(p *hal.Param) string {
 
 func fits(arg ArgKind, p *hal.Param) bool {
 	switch arg {
-	case ArgNumber, ArgBytes:
+	case ArgNumber, ArgBytes, ArgScalar:
 		return p.Kind == hal.ParamValue || p.Kind == hal.ParamUntyped
 	case ArgBuffer, ArgRange, ArgPointer:
 		return takesAddress(p)
@@ -204,7 +206,7 @@ func packBlock(block, data []byte) error {
 
 func packValue(field []byte, arg *Arg) error {
 	var words [16]byte
-	value := words[:arg.tag>>8]
+	value := words[:arg.size()]
 	if arg.kind() == ArgBytes {
 		value = arg.bytes()
 	} else {

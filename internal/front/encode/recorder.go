@@ -31,9 +31,10 @@ type Recorder struct {
 	// table is that segment's Entries, and placeOf says where each entry is in it.
 	table   []int
 	placeOf map[int]int
-	// dataArena and bindingArena have room for the slices of further commands.
+	// The arenas have room for the slices of further commands.
 	dataArena    []byte
 	bindingArena []hal.Binding
+	scalarArena  []hal.Scalar
 
 	// count is the number of commands, and barrierAt what it was at the latest barrier.
 	count, barrierAt int32
@@ -52,41 +53,26 @@ func NewRecorder(d *core.Device, inOrder, oneShot bool) (*Recorder, error) {
 	}
 	recording.Release()
 	return &Recorder{
-		builder: Builder{Device: d}, recording: recording, inOrder: inOrder,
+		builder: Builder{Device: d, recording: recording}, recording: recording, inOrder: inOrder,
 		slots: make(map[*core.Memory]int), functions: make(map[*core.Function]struct{}), placeOf: make(map[int]int),
 	}, nil
-}
-
-// Slot returns a placeholder for size bytes of a buffer that each execution binds.
-func (r *Recorder) Slot(size int64) (slot *core.Buffer, err error) {
-	err = r.change(func() error {
-		if size <= 0 {
-			return fmt.Errorf("%w: a slot of %d bytes", hal.ErrInvalidArgument, size)
-		}
-		index := r.recording.Slots
-		r.recording.Slots++
-		slot = &r.newSlot(index, fmt.Sprintf("slot %d", index), size).Whole
-		return nil
-	})
-	return slot, err
-}
-
-func (r *Recorder) newSlot(index int, name string, size int64) *core.Memory {
-	m := &core.Memory{Placement: core.Slot, Name: name}
-	m.Describe(r.builder.Device, hal.Allocation{Size: size})
-	r.slots[m] = index
-	return m
 }
 
 // Record adds the one command that build makes.
 func (r *Recorder) Record(build func(*Builder) error) error {
 	return r.change(func() error {
-		r.builder.Reset()
+		r.resetBuilder()
 		if err := build(&r.builder); err != nil {
 			return err
 		}
 		return r.appendCommand()
 	})
+}
+
+// resetBuilder also empties the scalars, which no builder but a recorder's has.
+func (r *Recorder) resetBuilder() {
+	r.builder.Reset()
+	r.builder.Command.Scalars = r.builder.Command.Scalars[:0]
 }
 
 // Update adds as many updates as it takes to write data to the start of target.
@@ -98,7 +84,7 @@ func (r *Recorder) Update(target *core.Buffer, data []byte) error {
 		}
 		for done := 0; done < len(data) && err == nil; done += hal.MaxUpdateBytes {
 			piece := data[done:min(done+hal.MaxUpdateBytes, len(data))]
-			r.builder.Reset()
+			r.resetBuilder()
 			r.builder.Update(span.Part(int64(done), int64(len(piece))), piece)
 			err = r.appendCommand()
 		}

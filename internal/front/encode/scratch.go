@@ -55,9 +55,9 @@ func (b *Builder) scratchLength(s core.Scratch) int64 {
 
 func alignScratch(n int64) int64 { return (n + hal.Alignment - 1) &^ (hal.Alignment - 1) }
 
-// ScratchSlot is the slot of a list that holds its kernels' scratch memory. Each
+// scratchSlot is the slot of a list that holds its kernels' scratch memory. Each
 // execution binds new memory to it, so that executions can overlap.
-const ScratchSlot = -1
+const scratchSlot = -1
 
 // bindScratch gives the dispatch in the builder a part of the list's scratch memory.
 // Commands that may overlap get parts that do not.
@@ -68,7 +68,7 @@ func (r *Recorder) bindScratch() error {
 	}
 	recording := r.recording
 	if recording.Scratch == nil {
-		recording.Scratch = r.newSlot(ScratchSlot, "the scratch memory", 0)
+		recording.Scratch = r.newSlot(scratchSlot, "the scratch memory", 0)
 	}
 	whole := &recording.Scratch.Whole
 	whole.Length = max(whole.Length, end)

@@ -128,7 +128,7 @@ func (r *rig) execute(id uint32, b *core.Buffer, count int) (op *sched.Op, close
 	op = r.barrier()
 	op.Recording, err = recorder.Finish()
 	require.NoError(r.t, err)
-	require.NoError(r.t, op.Bind(op.Recording, 1, func(int) *core.Buffer { return b }))
+	require.NoError(r.t, op.BindBuffers(op.Recording, nil, 1, func(int) *core.Buffer { return b }))
 	return op, func() { require.NoError(r.t, op.Recording.Close()) }
 }
 
