@@ -1,8 +1,11 @@
 // Package command describes work for a device: the grids and arguments of
 // dispatches, and lists of commands that are recorded once and replayed.
 //
-// Code that issues commands to an [Encoder] runs unchanged on a stream, where
-// they execute at once, and on a [Recorder].
+// Code that issues commands to an [Encoder] can be given a stream, where they
+// execute at once, or a [Recorder]. A stream runs its commands one after another. A
+// list does so only if it was made by a device's Capture, or with [Options.InOrder].
+// In any other, a command may overlap the one whose result it reads, unless there is
+// a barrier between them.
 package command
 
 import (
@@ -23,6 +26,9 @@ import (
 //
 // A command covers whole buffers: pass subspans for parts. Arguments are
 // checked and copied during the call, and a command that is refused has no effect.
+//
+// An Encoder promises no order but that of Barrier. Code that leaves barriers out is
+// right only on a stream, and on a recorder with [Options.InOrder].
 type Encoder interface {
 	// Fill repeats a pattern over target, whose address and length must be
 	// multiples of the pattern's size.
@@ -46,8 +52,8 @@ type Encoder interface {
 
 // Group runs issue within a debug group of e.
 func Group(e Encoder, name string, issue func() error) error {
-	if issue == nil {
-		return fmt.Errorf("group %q: %w: the function is nil", name, hal.ErrInvalidArgument)
+	if e == nil || issue == nil {
+		return fmt.Errorf("group %q: %w: the encoder or the function is nil", name, hal.ErrInvalidArgument)
 	}
 	if err := e.PushGroup(name); err != nil {
 		return err

@@ -8,7 +8,9 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	_ "github.com/gohal/gohal/driver/local"
+	"github.com/gohal/gohal/driver/local"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
 )
 
 // swapHalves takes an Encoder, so it can run at once or be recorded.
@@ -46,6 +48,29 @@ func Example() {
 	// cdab
 	// 3412
 	// yzwx
+}
+
+// A scalar slot takes another value at each execution.
+func ExampleScalar() {
+	ctx := context.Background()
+	dev := must(device.Open(ctx, "local"))
+	defer func() { check(dev.Close()) }()
+	step := must(must(dev.Load(ctx, executable.Go(local.Kernel("step", func(wg *hal.Workgroup) {
+		local.Slice[byte](wg, 0)[local.Value[int32](wg, 1)] = '#'
+	}, local.BufferParam[byte]("cache"), local.ValueParam[int32]("pos"))))).Function("step"))
+
+	list := must(dev.Capture(func(r *command.Recorder) error {
+		cache, pos := must(r.Slot(5)), must(command.Scalar[int32](r))
+		return r.Dispatch(ctx, step, command.Groups(1).Size(1), command.Buffer(cache), pos)
+	}))
+	stream, text := must(dev.NewStream()), []byte(".....")
+	cache := must(device.Upload(ctx, dev, text))
+	for _, pos := range []int32{0, 3} {
+		check(stream.ExecuteArgs(ctx, list, command.Buffer(cache), command.Value(pos)))
+	}
+	check(device.Read(ctx, stream, cache, text))
+	fmt.Printf("%s\n", text)
+	// Output: #..#.
 }
 
 func check(err error) {

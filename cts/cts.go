@@ -9,7 +9,7 @@
 //
 // Each case opens the device anew, uses only the public API, and fails if it
 // leaves anything open or allocated. A case is skipped only for a capability
-// that the device says it lacks, or for want of a second GPU or of a format of
+// that the device says it lacks, or for want of a second GPU or of a format, Go's or
 // IREE's. None relies on timing, and none makes a sound device fault.
 package cts
 

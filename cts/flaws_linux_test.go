@@ -71,6 +71,7 @@ func flaws() []flaw {
 		{"indirect counts ignore their offset", cpu, "dispatch/indirect/slots", on(hal.OpDispatch, func(c *hal.Command) { rewind(&c.Launch.Indirect) })},
 		{"the launch's shared memory is left out", gpu, "dispatch/shared-memory/queue", on(hal.OpDispatch, func(c *hal.Command) { c.Launch.SharedBytes = 0 })},
 		{"barriers are dropped", gpu, "list/barrier-orders-all-before", wrapper{command: func(c *hal.Command) { c.Barrier = false }}},
+		{"a captured list has no order", gpu, "list/capture", wrapper{command: func(c *hal.Command) { c.Barrier = false }}},
 		{"waits are dropped", gpu, "queue/chain-across-queues", submitting(func(s *hal.Submission) { s.Waits = nil })},
 		{"waits past the fifth are dropped", gpu, "queue/many-waits", submitting(func(s *hal.Submission) { s.Waits = s.Waits[:min(5, len(s.Waits))] })},
 		{"a signal comes before its dispatch", gpu, "queue/signal-follows-work", wrapper{queue: func(q wrappedQueue) hal.Queue { return &earlySignal{wrappedQueue: q} }}},

@@ -1,8 +1,11 @@
 package cts
 
 import (
+	"errors"
+
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/semaphore"
 )
@@ -18,6 +21,8 @@ var listCases = topic("list", []testCase{
 	{name: "many-slots", run: listManySlots},
 	{name: "barrier-orders-all-before", run: listBarrier},
 	{name: "events", run: listEvents},
+	{name: "capture", run: listCapture},
+	{name: "stops-at-a-failure", run: listStopsAtAFailure, goKernels: true},
 	{name: "chained", run: listChained},
 	{name: "indirect-replay", run: listIndirectReplay, needs: hal.CapIndirectDispatch},
 	{name: "scalar-sizes", run: scalarSizes, needs: hal.CapScalarSlots},
@@ -195,6 +200,39 @@ func listEvents(c *env) {
 		}
 	}), nil))
 	c.holdsWords(result, slowly(2), slowly(2))
+}
+
+// Code with no barriers computes the same on a stream and from a captured list.
+func listCapture(c *env) {
+	value, result := c.words(2), c.words(0)
+	issue := func(e command.Encoder) error {
+		return errors.Join(c.encode(e, c.slow(value, value)), c.encode(e, c.affine(value, value, 3, 1)), e.Copy(c.ctx, result, value))
+	}
+	s, once := c.newStream(), slowly(2)*3+1
+	ok(issue(s))
+	ok(s.Sync(c.ctx))
+	c.holdsWords(result, once)
+	c.wait(c.execute(c.queue, own(c, must(c.dev.Capture(func(r *command.Recorder) error { return issue(r) }))), nil))
+	c.holdsWords(result, slowly(once)*3+1)
+}
+
+// Nothing behind a barrier runs after a kernel's panic, even in a list that takes
+// several command buffers.
+func listStopsAtAFailure(c *env) {
+	exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
+	for _, before := range []uint32{0, 3, hal.MaxCommands - 1, hal.MaxCommands + 3} {
+		counter := c.words(0)
+		list := c.record(command.Options{InOrder: true}, func(r *command.Recorder) {
+			for i := range uint32(3 * hal.MaxCommands) {
+				if i == before {
+					ok(r.Dispatch(c.ctx, must(exe.Function("fail")), single))
+				}
+				ok(c.encode(r, c.tally(counter, single)))
+			}
+		})
+		refused(c.execute(c.queue, list, nil).Wait(c.ctx), errBroken)
+		c.holdsWords(counter, before)
+	}
 }
 
 // The signal of a list covers all of its commands, not only the last.

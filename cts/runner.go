@@ -18,12 +18,14 @@ import (
 type testCase struct {
 	name string
 	run  func(*env)
-	// needs, twoGPUs and program are the only grounds for a skip.
+	// needs, twoGPUs, program and goKernels are the only grounds for a skip.
 	needs   hal.Capability
 	twoGPUs bool
 	// program is set for a case that runs the suite's IREE program.
 	program bool
-	options []device.Option
+	// goKernels is set for a case that loads kernels written in Go.
+	goKernels bool
+	options   []device.Option
 }
 
 // topic puts its name before the names of cases.
@@ -56,6 +58,9 @@ func (tc *testCase) missing(d *device.Device) string {
 		if _, found := programFor(d); !found {
 			lacks = append(lacks, "a format that the suite's IREE program has code in")
 		}
+	}
+	if tc.goKernels && !d.Accepts(hal.FormatGo) {
+		lacks = append(lacks, "kernels in Go")
 	}
 	return strings.Join(lacks, ", ")
 }

@@ -21,7 +21,7 @@ type dispatch struct {
 
 // prepare returns the number of workgroups.
 func (d *dispatch) prepare(c *hal.Command, m *memory, b *bindings) (uint64, error) {
-	f, ok := c.Function.(*function)
+	f, ok := hal.Extension[*function](c.Function)
 	if !ok {
 		return 0, fmt.Errorf("%w: a %T is another driver's kernel", hal.ErrInvalidArgument, c.Function)
 	}

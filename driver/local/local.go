@@ -9,6 +9,9 @@
 // A list is faster than the same dispatches one by one, since the cores go from
 // one to the next by themselves. A core that runs out of work spins for 100 µs.
 //
+// Each queue has goroutines of its own, so an endless kernel slows other queues down,
+// as any busy goroutine would, and never stops them.
+//
 // Memory of every type is Go's heap, so the race detector sees what kernels do.
 // Go cannot stop a goroutine: closing a device skips the workgroups that have
 // not started, and leaves the running ones to end by themselves.
@@ -93,7 +96,7 @@ func (d *device) Info() hal.DeviceInfo {
 		GPUs:    []hal.GPUInfo{d.cpu},
 		Limits:  limits,
 		Capabilities: hal.CapHostVisible | hal.CapUncached | hal.CapPinHost | hal.CapIndirectDispatch |
-			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapScalarSlots,
+			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapStamps | hal.CapScalarSlots | hal.CapConfinedFaults,
 		Needs: map[hal.Capability]string{
 			hal.CapAdoptPointer: "a GPU: a bare address cannot be checked on the CPU, so pin the memory as a slice",
 		},

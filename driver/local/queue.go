@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,15 +26,18 @@ type queue struct {
 	// failures and times are by signal value, until the front collects them.
 	failures map[uint64]error
 	times    map[uint64][]hal.Interval
+	// stamps holds the times that were noted, of which the front has collected the first stampsRead.
+	stamps     []time.Time
+	stampsRead int
 }
 
 // submission is the queue's own copy of a [hal.Submission], and its progress.
 type submission struct {
-	commands      []hal.Command // those not yet started
-	single        [1]hal.Command
-	bindings      bindings
-	signal, timed bool
-	times         []hal.Interval
+	commands             []hal.Command // those not yet started
+	single               [1]hal.Command
+	bindings             bindings
+	signal, timed, stamp bool
+	times                []hal.Interval
 }
 
 func newQueue(m *memory, cores int) *queue {
@@ -50,7 +54,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 	}
 	room := queueDepth - 1 // the last place is for a bare signal
 	bare := s.Command == nil && s.CommandBuffer == nil
-	if bare {
+	if bare && !s.Stamp {
 		if !s.Signal {
 			return nil
 		}
@@ -85,7 +89,7 @@ func (q *queue) push(s *hal.Submission, room int) (wasIdle bool, err error) {
 }
 
 func (s *submission) set(from *hal.Submission) error {
-	s.commands, s.signal, s.timed, s.times = nil, from.Signal, from.Timed, nil
+	s.commands, s.signal, s.timed, s.stamp, s.times = nil, from.Signal, from.Timed, from.Stamp, nil
 	b := &s.bindings
 	b.table, b.scalars, b.taken = append(b.table[:0], from.Table...), b.scalars[:0], 0
 	switch {
@@ -162,6 +166,9 @@ func (q *queue) retire(s *submission) *submission {
 	if s.timed {
 		q.times[value] = s.times
 	}
+	if s.stamp {
+		q.stamps = append(q.stamps, time.Now())
+	}
 	s.commands, s.single[0].Function = nil, nil // a kernel's closure may hold anything
 	q.head, q.count = (q.head+1)%queueDepth, q.count-1
 	if s.signal { // Last, since whoever sees it wants mu for the result.
@@ -192,6 +199,20 @@ func (q *queue) Times(value uint64) ([]hal.Interval, error) {
 	}
 	delete(q.times, value)
 	return times, nil
+}
+
+func (q *queue) Stamp() (time.Time, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stampsRead == len(q.stamps) {
+		return time.Time{}, fmt.Errorf("%w: no stamp has been reached", hal.ErrState)
+	}
+	stamp := q.stamps[q.stampsRead]
+	// Moving the rest down once half are read keeps the slice short, at a constant cost for each.
+	if q.stampsRead++; 2*q.stampsRead >= len(q.stamps) {
+		q.stamps, q.stampsRead = slices.Delete(q.stamps, 0, q.stampsRead), 0
+	}
+	return stamp, nil
 }
 
 func (q *queue) Close() error {

@@ -151,6 +151,57 @@ func TestTimes(t *testing.T) {
 	})
 }
 
+func TestStampsFollowEarlierWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, start := newWideRig(t), time.Now()
+		sleep := r.call(func() { time.Sleep(time.Second) })
+		const stamps = 5
+		for range stamps {
+			require.NoError(t, r.queue.Submit(&hal.Submission{Stamp: true}))
+			r.submit(&hal.Submission{Command: &sleep})
+		}
+		require.NoError(t, r.wait())
+		for i := range time.Duration(stamps) {
+			stamp, err := r.queue.(hal.StampingQueue).Stamp()
+			require.NoError(t, err)
+			assert.Equal(t, i*time.Second, stamp.Sub(start))
+		}
+		_, err := r.queue.(hal.StampingQueue).Stamp()
+		assert.ErrorIs(t, err, hal.ErrState)
+	})
+}
+
+func TestNothingBehindABarrierRunsAfterAFailure(t *testing.T) {
+	r := newWideRig(t)
+	b := r.allocate(4)
+	fill := hal.Command{Op: hal.OpFill, Target: whole(b), Pattern: 1, PatternSize: 4, Barrier: true}
+	for _, failing := range []hal.Command{r.call(func() { panic(1) }), {Op: hal.OpFill, Target: part(b, 0, 8), PatternSize: 4}} {
+		require.Error(t, r.run(failing, fill, afterBarrier(r.dispatch(countVisits, oneGroup, whole(b), uint32(1)))))
+		assert.Equal(t, make([]byte, 4), b.Bytes())
+	}
+}
+
+type (
+	wrappedCommands struct{ hal.CommandBuffer }
+	wrappedFunction struct{ hal.Function }
+	wrappedBuffer   struct{ hal.Buffer }
+)
+
+func (w wrappedCommands) Unwrap() hal.CommandBuffer { return w.CommandBuffer }
+func (w wrappedFunction) Unwrap() hal.Function      { return w.Function }
+func (w wrappedBuffer) Unwrap() hal.Buffer          { return w.Buffer }
+
+func TestWrappedObjectsWork(t *testing.T) {
+	r := newRig(t)
+	b := wrappedBuffer{r.allocate(4)}
+	c := r.dispatch(countVisits, oneGroup, whole(b), uint32(1))
+	c.Function = wrappedFunction{c.Function}
+	require.NoError(t, r.run(c))
+	r.submit(&hal.Submission{CommandBuffer: wrappedCommands{r.record(c)}})
+	require.NoError(t, r.wait())
+	assert.Equal(t, []uint32{2}, view[uint32](b.Bytes()))
+}
+
 func TestDispatchAllocatesNothing(t *testing.T) {
 	r := newRig(t)
 	s := &hal.Submission{Command: new(r.dispatch(countVisits, [3]uint32{8, 1, 1}, whole(r.allocate(32)), uint32(1)))}

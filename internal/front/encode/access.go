@@ -63,20 +63,40 @@ func (a *Access) checkAlignment() error {
 }
 
 // checkNoAlias refuses overlap among one command's accesses where it is forbidden.
-func checkNoAlias(accesses []Access) error {
+func (b *Builder) checkNoAlias(accesses []Access) error {
+	// Up to this many, comparing every pair is quicker than sorting.
+	const few = 16
+	var x, y *Access
+	if len(accesses) <= few {
+		x, y = findAliasByPairs(accesses)
+	} else {
+		x, y = findOverlap(b.sortedCopy(accesses), Write|NoAlias, mustNotAlias)
+	}
+	if x == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: the %d bytes at offset %d and the %d at offset %d of %v overlap, "+
+		"which a copy or a restrict parameter does not allow", hal.ErrHazard, x.Length, x.Offset, y.Length, y.Offset, x.Memory)
+}
+
+func mustNotAlias(a, b *Access) bool { return (a.Mode|b.Mode)&(Write|NoAlias) == Write|NoAlias }
+
+func findAliasByPairs(accesses []Access) (a, b *Access) {
 	for i := range accesses {
-		a := &accesses[i]
-		if a.Mode&NoAlias == 0 {
-			continue
-		}
-		for j := range accesses {
-			if b := &accesses[j]; i != j && (a.Mode|b.Mode)&Write != 0 && a.overlaps(b) {
-				return fmt.Errorf("%w: the %d bytes at offset %d and the %d at offset %d of %v overlap, "+
-					"which a copy or a restrict parameter does not allow", hal.ErrHazard, a.Length, a.Offset, b.Length, b.Offset, a.Memory)
+		for j := i + 1; j < len(accesses); j++ {
+			if a, b := &accesses[i], &accesses[j]; mustNotAlias(a, b) && a.overlaps(b) {
+				return a, b
 			}
 		}
 	}
-	return nil
+	return nil, nil
+}
+
+// sortedCopy returns accesses in the order of byStart. The copy lasts until the next call.
+func (b *Builder) sortedCopy(accesses []Access) []Access {
+	b.sorted = append(b.sorted[:0], accesses...)
+	slices.SortFunc(b.sorted, byStart)
+	return b.sorted
 }
 
 func byStart(a, b Access) int {
@@ -96,22 +116,34 @@ func checkConcurrent(accesses []Access) error {
 		return nil
 	}
 	slices.SortFunc(accesses, byStart)
+	a, b := findOverlap(accesses, Write|Exact, func(a, b *Access) bool {
+		return a.Command != b.Command && (a.Mode|b.Mode)&(Write|Exact) == Write|Exact
+	})
+	if a == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: commands %d and %d both use offset %d of %v, and one may write it; "+
+		"put a barrier between them, or pass a read-only or smaller subspan",
+		hal.ErrHazard, min(a.Command, b.Command), max(a.Command, b.Command), a.Offset, a.Memory)
+}
+
+// findOverlap returns two of the sorted accesses that overlap and conflict, the later
+// one first, or else nil. Of their modes, conflict looks only at the given bits.
+func findOverlap(sorted []Access, bits Mode, conflict func(a, b *Access) bool) (a, b *Access) {
 	// Of the earlier accesses of each mode, only the one that ends last matters.
-	var furthest [Write | Exact + 1]*Access
-	for i := range accesses {
-		a := &accesses[i]
-		for _, b := range furthest {
-			if b != nil && a.Command != b.Command && (a.Mode|b.Mode)&(Write|Exact) == Write|Exact && a.overlaps(b) {
-				return fmt.Errorf("%w: commands %d and %d both use offset %d of %v, and one may write it; "+
-					"put a barrier between them, or pass a read-only or smaller subspan",
-					hal.ErrHazard, min(a.Command, b.Command), max(a.Command, b.Command), a.Offset, a.Memory)
+	var furthest [Write | Exact | NoAlias + 1]*Access
+	for i := range sorted {
+		a := &sorted[i]
+		for _, b := range furthest[:bits+1] {
+			if b != nil && conflict(a, b) && a.overlaps(b) {
+				return a, b
 			}
 		}
-		if last := &furthest[a.Mode&(Write|Exact)]; *last == nil || a.endsAfter(*last) {
+		if last := &furthest[a.Mode&bits]; *last == nil || a.endsAfter(*last) {
 			*last = a
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (a *Access) endsAfter(b *Access) bool {

@@ -2,6 +2,7 @@ package encode
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,6 +45,30 @@ func TestCheckConcurrentFindsExactlyTheConflicts(t *testing.T) {
 			}
 		}
 		require.Equal(t, conflict, errors.Is(checkConcurrent(accesses), hal.ErrHazard))
+	})
+}
+
+// The model compares every pair byte by byte. There are enough accesses for both ways to search.
+func TestCheckNoAliasFindsExactlyTheOverlaps(t *testing.T) {
+	m := new(core.Memory)
+	rapid.Check(t, func(t *rapid.T) {
+		var accesses []Access
+		conflict, users := false, make(map[int64][]Mode)
+		for range rapid.SampledFrom([]int{2, 5, 17, 30}).Draw(t, "accesses") {
+			// Most are harmless, or else every long list would have a conflict.
+			mode := rapid.SampledFrom([]Mode{0, Exact, 0, 0, Write, NoAlias, Write | NoAlias}).Draw(t, "mode")
+			span := core.Span{Memory: m, Offset: int64(rapid.Uint32().Draw(t, "offset")) * 7919 % 500, Length: rapid.Int64Range(0, 12).Draw(t, "length")}
+			accesses = append(accesses, Access{Span: span, Mode: mode})
+			for at := span.Offset; at < span.Offset+span.Length; at++ {
+				for _, other := range users[at] {
+					conflict = conflict || (mode|other)&Write != 0 && (mode|other)&NoAlias != 0
+				}
+				users[at] = append(users[at], mode)
+			}
+		}
+		before := slices.Clone(accesses)
+		require.Equal(t, conflict, errors.Is(new(Builder).checkNoAlias(accesses), hal.ErrHazard))
+		require.Equal(t, before, accesses, "a command's ranges find their accesses by index")
 	})
 }
 

@@ -166,8 +166,13 @@ func (r *Recorder) endSegment() error {
 	recording := r.recording
 	recording.Segments = append(recording.Segments, Segment{Labels: r.labels, Entries: r.table})
 	segment := &recording.Segments[len(recording.Segments)-1]
-	for gpu := range r.builder.Device.Info.GPUs {
-		compiled, err := r.builder.Device.HAL.NewCommandBuffer(gpu, r.pending)
+	d := r.builder.Device
+	for gpu := range d.Info.GPUs {
+		var compiled hal.CommandBuffer
+		err := d.WithRoom(func() (err error) {
+			compiled, err = d.HAL.NewCommandBuffer(gpu, r.pending)
+			return err
+		})
 		if err != nil {
 			r.failure = fmt.Errorf("preparing the command list: %w", err)
 			return r.failure

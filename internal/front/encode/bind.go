@@ -2,7 +2,6 @@ package encode
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
@@ -89,11 +88,7 @@ func (b *Builder) bindSlot(entry *tableEntry, arg Arg) error {
 // aliased reports whether a bound buffer may overlap another, or one that was
 // recorded directly. If none does, the checks made while recording are enough.
 func (b *Builder) aliased(r *Recording) bool {
-	entries := len(b.Accesses)
-	b.Accesses = append(b.Accesses, b.Accesses...)
-	sorted := b.Accesses[entries:]
-	b.Accesses = b.Accesses[:entries]
-	slices.SortFunc(sorted, byStart)
+	sorted := b.sortedCopy(b.Accesses)
 	for i := range sorted {
 		m := sorted[i].Memory
 		if _, held := r.held[&m.Resource]; held || m.Imported || r.holdsImport || i > 0 && sorted[i].overlaps(&sorted[i-1]) {
@@ -119,7 +114,7 @@ func (b *Builder) recheck(r *Recording) error {
 			for end < len(bound) && bound[end].Command == bound[start].Command {
 				end++
 			}
-			if err := checkNoAlias(bound[start:end]); err != nil {
+			if err := b.checkNoAlias(bound[start:end]); err != nil {
 				return fmt.Errorf("command %d: %w", bound[start].Command, err)
 			}
 		}

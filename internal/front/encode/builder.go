@@ -30,6 +30,8 @@ type Builder struct {
 	modes Mode
 	// recording is the one that the command is for, if any.
 	recording *Recording
+	// sorted is scratch memory for the search for overlaps.
+	sorted []Access
 }
 
 // Reset empties the builder.
@@ -42,7 +44,7 @@ func (b *Builder) Reset() {
 // Clone returns a builder that shares no scratch memory with b.
 func (b *Builder) Clone() Builder {
 	clone := *b
-	clone.Accesses, clone.Scalars = slices.Clone(b.Accesses), slices.Clone(b.Scalars)
+	clone.Accesses, clone.Scalars, clone.sorted = slices.Clone(b.Accesses), slices.Clone(b.Scalars), nil
 	clone.Command.Data = slices.Clone(b.Command.Data)
 	clone.Command.Bindings = slices.Clone(b.Command.Bindings)
 	return clone

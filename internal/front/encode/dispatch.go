@@ -74,7 +74,7 @@ func (b *Builder) pack(f *hal.FunctionInfo, args []Arg, shared uint64) (uint64, 
 	if b.modes&NoAlias == 0 {
 		return shared, nil
 	}
-	return shared, checkNoAlias(b.Accesses)
+	return shared, b.checkNoAlias(b.Accesses)
 }
 
 // packCommon is a faster packArg for the commonest arguments: values of 32 or 64

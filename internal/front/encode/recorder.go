@@ -10,8 +10,9 @@ import (
 // Recorder turns commands into a [Recording]. One goroutine at a time uses it.
 type Recorder struct {
 	builder Builder
-	// recording is nil once the recorder is finished or closed.
+	// recording is nil once the recorder has ended: it is finished or closed.
 	recording *Recording
+	ended     bool
 	inOrder   bool
 	// failure is the error that made the recording useless, if any.
 	failure error
@@ -102,7 +103,12 @@ type Event struct {
 }
 
 // Event returns the present place.
-func (r *Recorder) Event() Event { return Event{recorder: r, commands: r.count} }
+func (r *Recorder) Event() Event {
+	if r == nil {
+		return Event{}
+	}
+	return Event{recorder: r, commands: r.count}
+}
 
 // WaitEvent adds a barrier, unless there has been one since the event.
 func (r *Recorder) WaitEvent(e Event) error {
@@ -123,7 +129,9 @@ func (r *Recorder) PushGroup(name string) error {
 }
 
 // PopGroup closes the innermost debug group.
-func (r *Recorder) PopGroup() error { return r.change(r.groups.Pop) }
+func (r *Recorder) PopGroup() error {
+	return r.change(func() error { return r.groups.Pop() })
+}
 
 // Finish ends the recording and hands it to the caller.
 func (r *Recorder) Finish() (finished *Recording, err error) {
@@ -138,7 +146,7 @@ func (r *Recorder) Finish() (finished *Recording, err error) {
 			return err
 		}
 		finished = r.recording
-		*r = Recorder{}
+		*r = Recorder{ended: true}
 		return nil
 	})
 	return finished, err
@@ -150,20 +158,22 @@ func (r *Recorder) Close() error {
 		return nil
 	}
 	recording := r.recording
-	*r = Recorder{}
+	*r = Recorder{ended: true}
 	return recording.Close()
 }
 
 // change calls f with a reference to the recording, so that closing the device
 // cannot destroy it meanwhile.
 func (r *Recorder) change(f func() error) error {
-	recording := r.recording
-	if recording == nil {
+	switch {
+	case r == nil || r.recording == nil && !r.ended:
+		return fmt.Errorf("%w: the recorder is nil, or was not made by a device", hal.ErrInvalidArgument)
+	case r.ended:
 		return fmt.Errorf("%w: the recorder is finished or %w", hal.ErrState, hal.ErrClosed)
-	}
-	if r.failure != nil {
+	case r.failure != nil:
 		return r.failure
 	}
+	recording := r.recording
 	if err := recording.Acquire(); err != nil {
 		return err
 	}

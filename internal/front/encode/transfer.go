@@ -71,7 +71,7 @@ func (b *Builder) Copy(target, source *core.Buffer) error {
 			hal.ErrInvalidArgument, to.Length, from.Length)
 	}
 	b.CopySpans(to, from)
-	return failed("copy", checkNoAlias(b.Accesses))
+	return failed("copy", b.checkNoAlias(b.Accesses))
 }
 
 // CopySpans builds a copy between checked spans of one length.
@@ -115,7 +115,7 @@ func (b *Builder) CopyRect(target, source *core.Buffer, r hal.Rect) error {
 	c.Op, c.Rect = hal.OpCopyRect, r
 	b.useAs(&c.Target, to, mode|exactIfDense(to, r))
 	b.useAs(&c.Source, from, exactIfDense(from, r))
-	return failed("copy-rect", checkNoAlias(b.Accesses))
+	return failed("copy-rect", b.checkNoAlias(b.Accesses))
 }
 
 // exactIfDense returns [Exact] if the rows leave no gaps in s.
