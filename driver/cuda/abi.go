@@ -24,6 +24,7 @@ const (
 	statusContained           status = 226
 	statusInvalidSource       status = 300
 	statusNotFound            status = 500
+	statusNotReady            status = 600
 	statusIllegalAddress      status = 700
 	statusOutOfResources      status = 701
 	statusLaunchTimeout       status = 702
@@ -108,6 +109,38 @@ const (
 	extraBlock        = 1
 	extraBlockBytes   = 2
 )
+
+// Values for virtual memory management.
+const (
+	allocationPinned = 1
+	locationDevice   = 1
+	locationHostNUMA = 3
+	accessReadWrite  = 3
+	granularityLeast = 0
+)
+
+// location is a GPU or a NUMA node of the host.
+type location struct {
+	_    structs.HostLayout
+	Type uint32
+	ID   int32
+}
+
+// allocationProperties says what pages to create.
+type allocationProperties struct {
+	_        structs.HostLayout
+	Type     uint32
+	_        uint32
+	Location location
+	_        [2]uint64
+}
+
+// accessDescriptor lets a location use a mapping.
+type accessDescriptor struct {
+	_        structs.HostLayout
+	Location location
+	Flags    uint32
+}
 
 // kernelNode is one launch, in the form that a graph takes.
 type kernelNode struct {

@@ -39,15 +39,18 @@ type api struct {
 	memGetInfo, memAlloc, memFree, memHostAlloc, memFreeHost entry
 	memHostRegister, memHostUnregister, pointerGetAttribute  entry
 
+	memGetAllocationGranularity, memAddressReserve, memAddressFree entry
+	memCreate, memRelease, memMap, memUnmap, memSetAccess          entry
+
 	moduleLoadDataEx, moduleUnload, moduleGetFunction, moduleGetGlobal entry
 	moduleGetFunctionCount, moduleEnumerateFunctions                   entry
 	funcGetName, funcGetAttribute, funcSetAttribute, funcGetParamInfo  entry
-	occupancy                                                          entry
+	funcLoad, occupancy                                                entry
 
 	streamCreateWithPriority, streamDestroy, streamWaitEvent, streamWriteValue64 entry
-	launchKernel, memcpyAsync                                                    entry
+	streamQuery, launchKernel, memcpyAsync                                       entry
 
-	eventCreate, eventDestroy, eventRecord, eventSynchronize, eventElapsedTime entry
+	eventCreate, eventDestroy, eventRecord, eventQuery, eventSynchronize, eventElapsedTime entry
 
 	graphCreate, graphDestroy, graphAddKernelNode, graphInstantiate entry
 	graphLaunch, graphExecKernelNodeSetParams, graphExecDestroy     entry
@@ -71,6 +74,14 @@ func (a *api) entries() map[string]*entry {
 		"cuMemGetInfo_v2":                   &a.memGetInfo,
 		"cuMemAlloc_v2":                     &a.memAlloc,
 		"cuMemFree_v2":                      &a.memFree,
+		"cuMemGetAllocationGranularity":     &a.memGetAllocationGranularity,
+		"cuMemAddressReserve":               &a.memAddressReserve,
+		"cuMemAddressFree":                  &a.memAddressFree,
+		"cuMemCreate":                       &a.memCreate,
+		"cuMemRelease":                      &a.memRelease,
+		"cuMemMap":                          &a.memMap,
+		"cuMemUnmap":                        &a.memUnmap,
+		"cuMemSetAccess":                    &a.memSetAccess,
 		"cuMemHostAlloc":                    &a.memHostAlloc,
 		"cuMemFreeHost":                     &a.memFreeHost,
 		"cuMemHostRegister_v2":              &a.memHostRegister,
@@ -82,12 +93,14 @@ func (a *api) entries() map[string]*entry {
 		"cuModuleGetGlobal_v2":              &a.moduleGetGlobal,
 		"cuModuleGetFunctionCount":          &a.moduleGetFunctionCount,
 		"cuModuleEnumerateFunctions":        &a.moduleEnumerateFunctions,
+		"cuFuncLoad":                        &a.funcLoad,
 		"cuFuncGetName":                     &a.funcGetName,
 		"cuFuncGetAttribute":                &a.funcGetAttribute,
 		"cuFuncSetAttribute":                &a.funcSetAttribute,
 		"cuFuncGetParamInfo":                &a.funcGetParamInfo,
 		"cuStreamCreateWithPriority":        &a.streamCreateWithPriority,
 		"cuStreamDestroy_v2":                &a.streamDestroy,
+		"cuStreamQuery":                     &a.streamQuery,
 		"cuStreamWaitEvent":                 &a.streamWaitEvent,
 		"cuStreamWriteValue64_v2":           &a.streamWriteValue64,
 		"cuLaunchKernel":                    &a.launchKernel,
@@ -95,6 +108,7 @@ func (a *api) entries() map[string]*entry {
 		"cuEventCreate":                     &a.eventCreate,
 		"cuEventDestroy_v2":                 &a.eventDestroy,
 		"cuEventRecord":                     &a.eventRecord,
+		"cuEventQuery":                      &a.eventQuery,
 		"cuEventSynchronize":                &a.eventSynchronize,
 		"cuEventElapsedTime":                &a.eventElapsedTime,
 		"cuGraphCreate":                     &a.graphCreate,

@@ -25,6 +25,9 @@ func weigh(s *hal.Submission, g *graph) int {
 	if s.Timed {
 		weight += 2
 	}
+	if s.Stamp {
+		weight++
+	}
 	switch c := s.Command; {
 	case g != nil && s.Timed:
 		weight += 2 * g.nodes

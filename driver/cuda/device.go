@@ -8,28 +8,38 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-// device is an opened GPU. All its state belongs to the process.
-type device struct{ *primary }
+// device is an opened GPU. All its state but reclaim belongs to the process.
+type device struct {
+	*primary
+	reclaim func()
+}
+
+// SetReclaim implements [hal.Reclaimer].
+func (d *device) SetReclaim(reclaim func()) { d.reclaim = reclaim }
 
 // Info implements [hal.Device].
 func (d *device) Info() hal.DeviceInfo {
 	const lacking = ", which the cuda driver does not use"
 	info := hal.DeviceInfo{
-		ID:           name,
-		Runtime:      d.api.version.String(),
-		GPUs:         []hal.GPUInfo{d.info},
-		Hardware:     []hal.Hardware{d.hardware},
-		Limits:       d.limits,
-		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps | hal.CapOccupancy,
+		ID:       name,
+		Runtime:  d.api.version.String(),
+		GPUs:     []hal.GPUInfo{d.info},
+		Hardware: []hal.Hardware{d.hardware},
+		Limits:   d.limits,
+		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps |
+			hal.CapOccupancy | hal.CapStamps | hal.CapScalarSlots,
 		Needs: map[hal.Capability]string{
 			hal.CapHostVisible:      "a host mapping of device memory, which CUDA does not give",
 			hal.CapUncached:         "control of the GPU's caching, which CUDA does not give",
+			hal.CapUncachedDevice:   "control of the GPU's caching, which CUDA does not give",
+			hal.CapConfinedFaults:   "a fault that spares the context, which CUDA does not have",
 			hal.CapGridOffset:       "a global offset, which CUDA's launches do not have",
 			hal.CapSharedParams:     "a format that marks pointers to shared memory; use dynamic shared memory",
 			hal.CapDMA:              "copies outside the queues; here the queues use the copy engines themselves",
 			hal.CapDMABuf:           "CUDA's external memory" + lacking,
 			hal.CapIPC:              "CUDA's IPC handles" + lacking,
-			hal.CapVirtualMemory:    "CUDA's virtual memory management" + lacking,
+			hal.CapVirtualMemory:    "reservations, which the cuda driver does not offer",
+			hal.CapSharedPages:      "reservations, which the cuda driver does not offer",
 			hal.CapIndirectDispatch: "CUDA's device-side graph updates" + lacking,
 			hal.CapComputeUnitMask:  "CUDA's green contexts" + lacking,
 		},

@@ -52,7 +52,7 @@ func (c *cuda) Open(_ context.Context, uri hal.URI) (hal.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &device{shared}, nil
+	return &device{primary: shared, reclaim: func() {}}, nil
 }
 
 // Devices implements [hal.Driver].

@@ -16,16 +16,46 @@ import (
 type executable struct {
 	primary *primary
 	module  uintptr
-	// image must stay, since CUDA may load each kernel only when it is asked for.
+	// image must stay, since CUDA does not promise to have copied it.
 	image image
 }
 
-// Load implements [hal.Device].
-func (p *primary) Load(_ context.Context, src hal.Source) (hal.Executable, error) {
+// Load implements [hal.Device]. CUDA loads nothing while a kernel runs, and cannot be
+// interrupted, so a goroutine of its own does it, and stays behind if ctx ends first.
+func (p *primary) Load(ctx context.Context, src hal.Source) (hal.Executable, error) {
 	img, err := readImage(src)
 	if err != nil {
 		return nil, err
 	}
+	type result struct {
+		loaded hal.Executable
+		err    error
+	}
+	done := make(chan result)
+	go func() {
+		loaded, err := p.loadBetweenKernels(ctx, img)
+		select {
+		case done <- result{loaded, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = loaded.Close() // Nobody is left to tell.
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.loaded, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *primary) loadBetweenKernels(ctx context.Context, img image) (hal.Executable, error) {
+	if err := p.awaitEarlierWork(ctx); err != nil {
+		return nil, err
+	}
+	// A GPU that is never idle would keep these for good, and the load drains it anyway.
+	p.releaseWhile(func() bool { return ctx.Err() == nil })
 	if img.iree != nil {
 		return p.loadIREE(img.iree)
 	}
@@ -48,13 +78,44 @@ func (p *primary) load(img image) (*executable, error) {
 	err := p.call(&p.api.moduleLoadDataEx, ffi.Ref(&module), ffi.Slice(img.code), ffi.Int(len(options)), ffi.Slice(options), ffi.Slice(values))
 	switch complaint := strings.TrimSpace(untilZero(log)); {
 	case err == nil:
-		return &executable{primary: p, module: module, image: img}, nil
+		e := &executable{primary: p, module: module, image: img}
+		if err := p.do(e.loadKernels); err != nil {
+			return nil, errors.Join(err, e.Close())
+		}
+		return e, nil
 	case complaint != "":
 		return nil, fmt.Errorf("%w: %s", err, complaint)
 	case errors.Is(err, hal.ErrIncompatible):
 		return nil, fmt.Errorf("%w; the GPU is %s, under %v", err, p.info.Target, p.api.version)
 	}
 	return nil, err
+}
+
+// loadKernels does now what CUDA would do when a kernel is first asked for. Later work
+// of every stream would then wait for the kernels that were running.
+func (e *executable) loadKernels() error {
+	handles, err := e.kernels()
+	for _, handle := range handles {
+		// Any other failure is that kernel's alone, and Function reports it.
+		if err := e.primary.api.funcLoad.call(ffi.Int(handle)); errors.Is(err, hal.ErrOutOfMemory) {
+			return err
+		}
+	}
+	return err
+}
+
+// kernels returns the handles of all kernels. The context is current.
+func (e *executable) kernels() ([]uintptr, error) {
+	a := e.primary.api
+	var count uint32
+	if err := a.moduleGetFunctionCount.call(ffi.Ref(&count), ffi.Int(e.module)); err != nil || count == 0 {
+		return nil, err
+	}
+	handles := make([]uintptr, count)
+	if err := a.moduleEnumerateFunctions.call(ffi.Slice(handles), ffi.Int(count), ffi.Int(e.module)); err != nil {
+		return nil, err
+	}
+	return handles, nil
 }
 
 // Names implements [hal.Executable]. A binary's kernels have no order, and are sorted.
@@ -67,12 +128,8 @@ func (e *executable) Names() (names []string, err error) {
 	}
 	a := e.primary.api
 	err = e.primary.do(func() error {
-		var count uint32
-		if err := a.moduleGetFunctionCount.call(ffi.Ref(&count), ffi.Int(e.module)); err != nil || count == 0 {
-			return err
-		}
-		handles := make([]uintptr, count)
-		if err := a.moduleEnumerateFunctions.call(ffi.Slice(handles), ffi.Int(count), ffi.Int(e.module)); err != nil {
+		handles, err := e.kernels()
+		if err != nil {
 			return err
 		}
 		for _, handle := range handles {
@@ -177,5 +234,5 @@ func (e *executable) find(kind, name string, get *entry, results ...ffi.Arg) err
 
 // Close implements [hal.Executable].
 func (e *executable) Close() error {
-	return e.primary.release(func() error { return e.primary.api.moduleUnload.call(ffi.Int(e.module)) })
+	return e.primary.releaseWhenIdle(func() error { return e.primary.api.moduleUnload.call(ffi.Int(e.module)) })
 }

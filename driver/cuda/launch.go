@@ -27,8 +27,10 @@ func parts(c *hal.Command) int {
 	return 1
 }
 
-// set makes l one of c's parts, with table for its slots.
-func (l *launch) set(b *blits, c *hal.Command, part int, table []hal.Range) error {
+// set makes l one of c's parts, with what s binds to its slots. Those that s
+// does not bind are zero.
+func (l *launch) set(b *blits, c *hal.Command, part int, s *hal.Submission) error {
+	table := s.Table
 	switch c.Op {
 	case hal.OpDispatch:
 		f, err := own[*function](c.Function)
@@ -36,6 +38,9 @@ func (l *launch) set(b *blits, c *hal.Command, part int, table []hal.Range) erro
 			return err
 		}
 		l.dispatch(f, c, table)
+		if len(s.Scalars) > 0 {
+			l.setScalars(f, c, s.Scalars)
+		}
 	case hal.OpFill:
 		l.blit(b.fill, c.Target.Length/vectorBytes, 1, locate(&c.Target, table), uint64(c.Target.Length), uint64(c.Pattern))
 	case hal.OpUpdate:
@@ -62,6 +67,13 @@ func (l *launch) dispatch(f *function, c *hal.Command, table []hal.Range) {
 	for i := range c.Bindings {
 		binding := &c.Bindings[i]
 		binary.LittleEndian.PutUint64(l.args[f.info.Params[binding.Param].Offset:], locate(&binding.Range, table))
+	}
+}
+
+func (l *launch) setScalars(f *function, c *hal.Command, values []uint64) {
+	for _, scalar := range c.Scalars {
+		param := &f.info.Params[scalar.Param]
+		raw.PutLow(l.args[param.Offset:][:param.Size], values[scalar.Slot])
 	}
 }
 

@@ -30,20 +30,40 @@ func (m *memory) Close() error {
 
 // Allocate implements [hal.Device].
 func (p *primary) Allocate(a hal.Allocation) (hal.Buffer, error) {
-	m, free := &memory{size: a.Size}, &p.api.memFree
-	var address uint64
-	if a.Type == hal.HostPinned {
-		// Such memory has one address for the host and for every GPU.
-		if err := p.call(&p.api.memHostAlloc, ffi.Ref(&address), ffi.Int(a.Size), ffi.Int(hostPortable|hostMapped)); err != nil {
-			return nil, tooLarge(err)
-		}
-		m.host, free = ffi.Array[byte](uintptr(address), int(a.Size)), &p.api.memFreeHost
-	} else if err := p.call(&p.api.memAlloc, ffi.Ref(&address), ffi.Int(a.Size)); err != nil {
+	m, err := p.allocate(a)
+	if err != nil {
 		return nil, tooLarge(err)
 	}
-	m.address = address
-	m.free = func() error { return p.release(func() error { return free.call(ffi.Int(address)) }) }
+	if a.Type == hal.HostPinned {
+		// Such memory has one address for the host and for every GPU.
+		m.host = ffi.Array[byte](uintptr(m.address), int(a.Size))
+	}
 	return m, nil
+}
+
+// allocate prefers a mapping. Not every platform has those, and one in host memory is
+// limited to one NUMA node.
+func (p *primary) allocate(a hal.Allocation) (*memory, error) {
+	if a.Size >= leastMappedBytes {
+		var mapped *mapping
+		if err := p.do(func() (err error) { mapped, err = p.newMapping(a); return err }); err == nil {
+			return &memory{address: mapped.address, size: a.Size, free: func() error { return p.release(mapped.free) }}, nil
+		}
+	}
+	var address uint64
+	var err error
+	free := &p.api.memFree
+	if a.Type == hal.HostPinned {
+		free, err = &p.api.memFreeHost, p.call(&p.api.memHostAlloc, ffi.Ref(&address), ffi.Int(a.Size), ffi.Int(hostPortable|hostMapped))
+	} else {
+		err = p.call(&p.api.memAlloc, ffi.Ref(&address), ffi.Int(a.Size))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &memory{address: address, size: a.Size, free: func() error {
+		return p.releaseWhenIdle(func() error { return free.call(ffi.Int(address)) })
+	}}, nil
 }
 
 // tooLarge reports as exhaustion a size that CUDA refuses outright.

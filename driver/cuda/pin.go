@@ -1,12 +1,13 @@
 package cuda
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/addrmap"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/base/raw"
 )
@@ -18,10 +19,10 @@ type pin struct {
 	users int
 }
 
-// pins is one list for all devices, because a process can register a byte only once.
+// pins is one map for all devices, because a process can register a byte only once.
 var pins struct {
 	sync.Mutex
-	list []*pin
+	byAddress addrmap.Map[*pin]
 }
 
 // PinHost implements [hal.HostImporter].
@@ -29,7 +30,7 @@ func (p *primary) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error
 	pins.Lock()
 	defer pins.Unlock()
 	address, size := raw.Address(host), int64(len(host))
-	if held := pinAt(address); held != nil && held.users == 0 {
+	if held, ok := pins.byAddress.Find(address); ok && held.users == 0 {
 		// The address may stand for other pages by now.
 		return nil, fmt.Errorf("%w: the memory at %#x stays pinned until running kernels have ended", hal.ErrState, address)
 	}
@@ -45,28 +46,18 @@ func (p *primary) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error
 		if known, err = p.AdoptPointer(address, size); err != nil {
 			return nil, errors.Join(err, p.call(&p.api.memHostUnregister, ffi.Int(address)))
 		}
-		pins.list = append(pins.list, &pin{host: host})
+		pins.byAddress.Insert(address, size, &pin{host: host}) // CUDA has refused any overlap.
 	}
 	if err != nil {
 		return nil, err
 	}
 	m := &memory{address: known.Buffer.Address(), size: size, host: host}
-	// What is not in the list was pinned by other code, and stays that code's.
-	if held := pinAt(address); held != nil {
+	// What is not in the map was pinned by other code, and stays that code's.
+	if held, ok := pins.byAddress.Find(address); ok {
 		held.users++
 		m.free = func() error { return p.unpin(held) }
 	}
 	return m, nil
-}
-
-// pinAt returns the pin that holds an address, or nil. pins is locked.
-func pinAt(address uint64) *pin {
-	for _, held := range pins.list {
-		if address-raw.Address(held.host) < uint64(len(held.host)) {
-			return held
-		}
-	}
-	return nil
 }
 
 func (p *primary) unpin(held *pin) error {
@@ -78,9 +69,12 @@ func (p *primary) unpin(held *pin) error {
 		return nil
 	}
 	return p.release(func() error {
+		// This cannot be left to a goroutine. Once the owner has its memory back, the address may
+		// stand for other pages, and CUDA would go on using the old ones.
+		_ = p.awaitEarlierWork(context.Background())
 		pins.Lock()
 		defer pins.Unlock()
-		pins.list = slices.DeleteFunc(pins.list, func(other *pin) bool { return other == held })
+		pins.byAddress.Delete(raw.Address(held.host))
 		return p.api.memHostUnregister.call(ffi.Slice(held.host))
 	})
 }

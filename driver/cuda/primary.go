@@ -20,6 +20,9 @@ type primary struct {
 	// fault is set, once, when the context is lost.
 	fault    atomic.Pointer[hal.FaultError]
 	counters counters
+	clock    clock
+	engines  engines
+	streams  streams
 
 	// mu guards the rest.
 	mu sync.Mutex
@@ -27,6 +30,9 @@ type primary struct {
 	// holds the releases that wait for them.
 	abandoned int
 	postponed []func() error
+	// awaitingIdle holds the releases that wait for all queues. A goroutine is polling for them.
+	awaitingIdle []func() error
+	polling      bool
 }
 
 var primaries = struct {
@@ -44,6 +50,9 @@ func primaryOf(g *gpu) (*primary, error) {
 			return nil, err
 		}
 		if err := p.blits.load(p); err != nil {
+			return nil, err
+		}
+		if err := p.do(func() error { return p.clock.open(g.api) }); err != nil {
 			return nil, err
 		}
 		primaries.byOrdinal[g.info.Ordinal] = p
@@ -126,8 +135,8 @@ func (p *primary) err() error {
 	return nil
 }
 
-// release runs calls that free something. CUDA makes those wait for every
-// kernel, so while an abandoned one runs they are postponed.
+// release runs calls that free something. While an abandoned kernel runs they
+// are postponed, since it may be using that.
 func (p *primary) release(calls func() error) error {
 	p.mu.Lock()
 	if p.abandoned > 0 {

@@ -15,7 +15,11 @@ type queue struct {
 	stream    uintptr
 	semaphore semaphore
 	backlog   backlog
-	timer     timer
+	reclaim   func()
+
+	stampTimer, commandTimer timer
+	// timed counts the commands of each timed submission that is unread.
+	timed []int
 
 	frame  frame
 	launch launch
@@ -23,13 +27,15 @@ type queue struct {
 
 var _ fastpath.Queue = (*queue)(nil)
 
-// NewQueue implements [hal.Device].
-func (p *primary) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
+// NewQueue implements [hal.Device]. A dedicated queue is like any other: CUDA gives each
+// stream with work a channel of its own, for as long as one is free.
+func (d *device) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
+	p := d.primary
 	counter, err := p.counters.get(p)
 	if err != nil {
 		return nil, err
 	}
-	q := &queue{primary: p, semaphore: semaphore{primary: p, counter: counter}, timer: timer{api: p.api}}
+	q := &queue{primary: p, semaphore: semaphore{primary: p, counter: counter}, reclaim: d.reclaim}
 	if err := p.do(func() error { return q.open(config.Priority) }); err != nil {
 		return nil, errors.Join(err, q.Close())
 	}
@@ -49,7 +55,8 @@ func (q *queue) open(priority hal.Priority) error {
 		return err
 	}
 	q.stream = stream
-	return q.timer.calibrate(stream)
+	q.primary.streams.add(q)
+	return nil
 }
 
 // Semaphore implements [hal.Queue].
@@ -113,12 +120,6 @@ func (q *queue) tryLaunch(c *hal.Command) bool {
 // append leaves the waits in the stream if CUDA refuses the work. They are for
 // signals that will come, so they do no harm.
 func (q *queue) append(s *hal.Submission, g *graph) error {
-	// The GPU's clock drifts from the host's.
-	if s.Timed && len(q.timer.unread) == 0 && q.backlog.idle(q.semaphore.counter) {
-		if err := q.timer.calibrate(q.stream); err != nil {
-			return err
-		}
-	}
 	for _, wait := range s.Waits {
 		other, err := own[*semaphore](wait.Semaphore)
 		if err != nil {
@@ -131,13 +132,15 @@ func (q *queue) append(s *hal.Submission, g *graph) error {
 	var err error
 	switch {
 	case s.Timed && g != nil:
-		err = q.runTimed(g.commands, s.Table)
+		err = q.runTimed(g.commands, s)
 	case s.Timed && s.Command != nil:
-		err = q.runTimed([]hal.Command{*s.Command}, nil)
+		err = q.runTimed([]hal.Command{*s.Command}, s)
 	case g != nil:
-		err = g.submit(&q.frame, q.stream, s.Table)
+		err = q.withRoom(func() error { return g.submit(q, s) })
 	case s.Command != nil:
-		err = q.run(s.Command, nil)
+		err = q.run(s.Command, s)
+	case s.Stamp:
+		err = q.stampTimer.note(q)
 	}
 	if err != nil || !s.Signal {
 		return err
@@ -148,24 +151,35 @@ func (q *queue) append(s *hal.Submission, g *graph) error {
 	return nil
 }
 
-// run appends one command.
-func (q *queue) run(c *hal.Command, table []hal.Range) error {
+// run appends one of s's commands.
+func (q *queue) run(c *hal.Command, s *hal.Submission) error {
 	p := q.primary
 	if c.Op == hal.OpCopy {
 		// Between two ranges of host memory, CUDA would wait and copy on the CPU.
-		if target, source := c.Target.In(table), c.Source.In(table); target.Buffer.Bytes() == nil || source.Buffer.Bytes() == nil {
+		target, source := c.Target.In(s.Table), c.Source.In(s.Table)
+		if (target.Buffer.Bytes() == nil || source.Buffer.Bytes() == nil) && p.engines.claim(q.semaphore.next()) {
 			return q.frame.call(&p.api.memcpyAsync, uintptr(target.Address), uintptr(source.Address), uintptr(target.Length), q.stream)
 		}
 	}
 	for part := range parts(c) {
-		if err := q.launch.set(&p.blits, c, part, table); err != nil {
+		if err := q.launch.set(&p.blits, c, part, s); err != nil {
 			return err
 		}
-		if err := q.launch.submit(p.api, &q.frame, q.stream); err != nil {
+		if err := q.withRoom(func() error { return q.launch.submit(p.api, &q.frame, q.stream) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// withRoom tries a launch again if CUDA has no memory for it, as for its kernel's stacks.
+func (q *queue) withRoom(try func() error) error {
+	err := try()
+	if errors.Is(err, hal.ErrOutOfMemory) {
+		q.reclaim()
+		err = try()
+	}
+	return err
 }
 
 // Close implements [hal.Queue]. CUDA cannot stop a kernel, so unfinished work
@@ -176,7 +190,8 @@ func (q *queue) Close() error {
 		p.abandon(func() { _ = p.do(q.finish) }) // After a fault too, the stream has stopped.
 	}
 	return p.release(func() error {
-		return errors.Join(q.semaphore.close(), q.timer.close(), destroy(&p.api.streamDestroy, q.stream))
+		p.streams.remove(q)
+		return errors.Join(q.semaphore.close(), q.stampTimer.close(p.api), q.commandTimer.close(p.api), destroy(&p.api.streamDestroy, q.stream))
 	})
 }
 

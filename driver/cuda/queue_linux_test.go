@@ -37,6 +37,25 @@ var anyDispatch = rapid.Custom(func(t *rapid.T) *hal.Command {
 	}
 })
 
+func TestALaunchTakesBackCachedMemory(t *testing.T) {
+	a, result, launches := new(api), statusOutOfMemory, 0
+	succeeds := entry{api: a, address: ffi.Func(purego.NewCallback(func() uintptr { return 0 }))}
+	a.ctxPushCurrent, a.ctxPopCurrent, a.threadExchangeStreamCaptureMode = succeeds, succeeds, succeeds
+	a.errorName, a.errorString = succeeds.address, succeeds.address
+	a.launchKernel = entry{api: a, address: ffi.Func(purego.NewCallback(func() uintptr {
+		if result == statusSuccess {
+			launches++
+		}
+		return uintptr(result)
+	}))}
+	q := &queue{primary: &primary{gpu: &gpu{api: a}}, semaphore: semaphore{counter: new(atomic.Uint64)}, reclaim: func() {}}
+	c := &hal.Command{Op: hal.OpDispatch, Function: new(function)}
+	require.ErrorIs(t, q.SubmitDispatch(c, false), hal.ErrOutOfMemory)
+	q.reclaim = func() { result = statusSuccess }
+	require.NoError(t, q.SubmitDispatch(c, false))
+	require.Equal(t, 1, launches)
+}
+
 // Go functions stand in for CUDA's, so this needs no GPU.
 func TestBothPathsMakeTheSameLaunches(t *testing.T) {
 	var calls []launched

@@ -16,6 +16,8 @@ import (
 type semaphore struct {
 	primary *primary
 	counter *atomic.Uint64
+	// closed is set before the counter goes to another semaphore.
+	closed atomic.Bool
 	// sleepers counts the goroutines that are blocked in CUDA.
 	sleepers sync.WaitGroup
 
@@ -27,6 +29,23 @@ type semaphore struct {
 	pending, spare []uintptr
 	// awaited is the event that Wait sleeps on, which must keep its meaning.
 	awaited uintptr
+}
+
+// signal is a value that a semaphore will reach. The zero signal has been reached.
+type signal struct {
+	semaphore *semaphore
+	value     uint64
+}
+
+func (s signal) reached() bool {
+	return s.semaphore == nil || s.semaphore.counter.Load() >= s.value || s.semaphore.closed.Load()
+}
+
+// next returns the signal that will follow what is in the stream now.
+func (s *semaphore) next() signal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return signal{s, s.asked + 1}
 }
 
 // Value implements [hal.Semaphore]. A fault shows once some call has met it, as Wait does.
@@ -120,6 +139,7 @@ func (s *semaphore) holdBack(f *frame, stream uintptr, value uint64) error {
 // close releases the semaphore of a stream that has ended.
 func (s *semaphore) close() error {
 	s.sleepers.Wait()
+	s.closed.Store(true)
 	s.primary.counters.put(s.counter)
 	return destroy(&s.primary.api.eventDestroy, append(s.spare, s.pending...)...)
 }

@@ -2,88 +2,103 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/base/ffi"
 )
 
-// timer times a queue's commands with events. CUDA gives only the time between
-// two, so one event whose time is known anchors the rest.
+// timer notes times in a stream with events, and reads them in the same order.
 type timer struct {
-	api      *api
-	anchor   uintptr
-	anchored time.Time
-	// unread holds, for each timed submission, the events around its commands.
-	unread [][]uintptr
+	// unread holds the recorded events, oldest first, and spare those to record again.
+	unread, spare []uintptr
+	// last is the latest time that was read.
+	last time.Time
 }
 
-// record appends a new event to a stream.
-func (t *timer) record(stream uintptr) (uintptr, error) {
-	event, err := t.api.newEvent(0)
-	if err != nil {
-		return 0, err
+// note appends an event to q's stream.
+func (t *timer) note(q *queue) error {
+	a := q.primary.api
+	if len(t.spare) == 0 {
+		event, err := a.newEvent(0)
+		if err != nil {
+			return err
+		}
+		t.spare = append(t.spare, event)
 	}
-	return event, t.api.eventRecord.call(ffi.Int(event), ffi.Int(stream))
+	event := t.spare[len(t.spare)-1]
+	if err := q.frame.call(&a.eventRecord, event, q.stream); err != nil {
+		return err
+	}
+	t.unread, t.spare = append(t.unread, event), t.spare[:len(t.spare)-1]
+	return nil
 }
 
-// calibrate takes a new anchor from an idle stream, which reaches it at once.
-func (t *timer) calibrate(stream uintptr) (err error) {
-	old := t.anchor
-	t.anchored = time.Now()
-	t.anchor, err = t.record(stream)
-	return cmp.Or(err, destroy(&t.api.eventDestroy, old))
+// forget drops all unread events but the first count.
+func (t *timer) forget(count int) {
+	t.unread, t.spare = t.unread[:count], append(t.spare, t.unread[count:]...)
+}
+
+// read returns the time of the oldest unread event. Times never run backwards, even
+// if the clock is corrected.
+func (t *timer) read(c *clock) (time.Time, error) {
+	event := t.unread[0]
+	t.unread, t.spare = t.unread[1:], append(t.spare, event)
+	at, err := c.timeOf(event)
+	if at.After(t.last) && err == nil {
+		t.last = at
+	}
+	return t.last, err
+}
+
+func (t *timer) close(a *api) error {
+	return destroy(&a.eventDestroy, slices.Concat(t.unread, t.spare)...)
 }
 
 // runTimed appends commands one by one, with an event before and after each.
-func (q *queue) runTimed(commands []hal.Command, table []hal.Range) (err error) {
-	t := &q.timer
-	events := make([]uintptr, len(commands)+1)
-	events[0], err = t.record(q.stream)
+func (q *queue) runTimed(commands []hal.Command, s *hal.Submission) error {
+	t := &q.commandTimer
+	before := len(t.unread)
+	err := t.note(q)
 	for i := 0; i < len(commands) && err == nil; i++ {
-		if err = q.run(&commands[i], table); err == nil {
-			events[i+1], err = t.record(q.stream)
+		if err = q.run(&commands[i], s); err == nil {
+			err = t.note(q)
 		}
 	}
 	if err != nil {
-		return errors.Join(err, destroy(&t.api.eventDestroy, events...))
+		t.forget(before)
+		return err
 	}
-	t.unread = append(t.unread, events)
+	q.timed = append(q.timed, len(commands))
 	return nil
 }
 
 // Times implements [hal.TimedQueue].
-func (q *queue) Times(value uint64) (times []hal.Interval, err error) {
-	if len(q.timer.unread) == 0 {
+func (q *queue) Times(value uint64) ([]hal.Interval, error) {
+	if len(q.timed) == 0 {
 		return nil, fmt.Errorf("%w: submission %d was not timed", hal.ErrState, value)
 	}
-	err = q.primary.do(func() error {
-		times, err = q.timer.read()
+	times := make([]hal.Interval, q.timed[0])
+	q.timed = q.timed[1:]
+	return times, q.primary.do(func() error {
+		start, err := q.commandTimer.read(&q.primary.clock)
+		for i := range times {
+			end, endErr := q.commandTimer.read(&q.primary.clock)
+			times[i], start, err = hal.Interval{Start: start, End: end}, end, cmp.Or(err, endErr)
+		}
 		return err
 	})
-	return times, err
 }
 
-// read returns the oldest unread times. Each event becomes the anchor of the
-// next, since a float32 holds only a short span exactly.
-func (t *timer) read() (times []hal.Interval, err error) {
-	events := t.unread[0]
-	t.unread = t.unread[1:]
-	for i, event := range events {
-		var milliseconds float32
-		err = cmp.Or(err, t.api.eventElapsedTime.call(ffi.Ref(&milliseconds), ffi.Int(t.anchor), ffi.Int(event)), destroy(&t.api.eventDestroy, t.anchor))
-		at := t.anchored.Add(time.Duration(float64(milliseconds) * float64(time.Millisecond)))
-		if i > 0 {
-			times = append(times, hal.Interval{Start: t.anchored, End: at})
-		}
-		t.anchor, t.anchored = event, at
+// Stamp implements [hal.StampingQueue].
+func (q *queue) Stamp() (stamp time.Time, err error) {
+	if len(q.stampTimer.unread) == 0 {
+		return time.Time{}, fmt.Errorf("%w: no stamp was asked for", hal.ErrState)
 	}
-	return times, err
-}
-
-func (t *timer) close() error {
-	return destroy(&t.api.eventDestroy, append(slices.Concat(t.unread...), t.anchor)...)
+	err = q.primary.do(func() error {
+		stamp, err = q.stampTimer.read(&q.primary.clock)
+		return err
+	})
+	return stamp, err
 }

@@ -24,7 +24,7 @@ func TestEndlessKernelsDoNotStopAnotherQueue(t *testing.T) {
 		case started <- struct{}{}:
 		case <-t.Context().Done():
 		}
-		for !stop.Load() { //nolint:revive // It is meant to keep its thread.
+		for !stop.Load() { // It is meant to keep its thread.
 		}
 	})
 	for range queues {

@@ -17,6 +17,7 @@ MIRROR {
   VALUE(statusContained, CUDA_ERROR_CONTAINED)
   VALUE(statusInvalidSource, CUDA_ERROR_INVALID_SOURCE)
   VALUE(statusNotFound, CUDA_ERROR_NOT_FOUND)
+  VALUE(statusNotReady, CUDA_ERROR_NOT_READY)
   VALUE(statusIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS)
   VALUE(statusOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)
   VALUE(statusLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT)
@@ -89,6 +90,15 @@ MIRROR {
   VALUE(extraBlock, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)
   VALUE(extraBlockBytes, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
 
+  VALUE(allocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED)
+  VALUE(locationDevice, CU_MEM_LOCATION_TYPE_DEVICE)
+  VALUE(locationHostNUMA, CU_MEM_LOCATION_TYPE_HOST_NUMA)
+  VALUE(accessReadWrite, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+  VALUE(granularityLeast, CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+
+  STRUCT(location, CUmemLocation, FIELD(Type, type) FIELD(ID, id))
+  STRUCT(allocationProperties, CUmemAllocationProp, FIELD(Type, type) FIELD(Location, location))
+  STRUCT(accessDescriptor, CUmemAccessDesc, FIELD(Location, location) FIELD(Flags, flags))
   STRUCT(kernelNode, CUDA_KERNEL_NODE_PARAMS_v2,
     FIELD(Function, func) FIELDS(Groups, gridDimX, gridDimZ) FIELDS(Size, blockDimX, blockDimZ)
     FIELD(SharedBytes, sharedMemBytes) FIELD(Extra, extra))
