@@ -27,7 +27,7 @@ func (d *device) Info() hal.DeviceInfo {
 		Hardware: []hal.Hardware{d.hardware},
 		Limits:   d.limits,
 		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps |
-			hal.CapOccupancy | hal.CapStamps | hal.CapScalarSlots,
+			hal.CapOccupancy | hal.CapConcurrentQueues | hal.CapStamps | hal.CapScalarSlots,
 		Needs: map[hal.Capability]string{
 			hal.CapHostVisible:      "a host mapping of device memory, which CUDA does not give",
 			hal.CapUncached:         "control of the GPU's caching, which CUDA does not give",

@@ -41,10 +41,10 @@ func (p *primary) Allocate(a hal.Allocation) (hal.Buffer, error) {
 	return m, nil
 }
 
-// allocate prefers a mapping. Not every platform has those, and one in host memory is
-// limited to one NUMA node.
+// allocate prefers a mapping. Not every platform has those, one in host memory is limited
+// to one NUMA node, and none can be shared through CUDA's IPC or peer access.
 func (p *primary) allocate(a hal.Allocation) (*memory, error) {
-	if a.Size >= leastMappedBytes {
+	if a.Size >= leastMappedBytes && a.Flags&hal.Shareable == 0 {
 		var mapped *mapping
 		if err := p.do(func() (err error) { mapped, err = p.newMapping(a); return err }); err == nil {
 			return &memory{address: mapped.address, size: a.Size, free: func() error { return p.release(mapped.free) }}, nil

@@ -96,7 +96,8 @@ func (d *device) Info() hal.DeviceInfo {
 		GPUs:    []hal.GPUInfo{d.cpu},
 		Limits:  limits,
 		Capabilities: hal.CapHostVisible | hal.CapUncached | hal.CapPinHost | hal.CapIndirectDispatch |
-			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapStamps | hal.CapScalarSlots | hal.CapConfinedFaults,
+			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapStamps | hal.CapScalarSlots |
+			hal.CapConcurrentQueues | hal.CapConfinedFaults,
 		Needs: map[hal.Capability]string{
 			hal.CapAdoptPointer: "a GPU: a bare address cannot be checked on the CPU, so pin the memory as a slice",
 		},

@@ -54,6 +54,9 @@ func (m *Import) Finish(err error, released func()) error {
 	return nil
 }
 
+// DestroysSlowly implements [core.SlowObject]: to unpin memory, CUDA waits for every kernel.
+func (m *Import) DestroysSlowly() bool { return m.publish != nil }
+
 // Held implements [core.Holder].
 func (m *Import) Held() iter.Seq[*core.Resource] {
 	return func(yield func(*core.Resource) bool) {
@@ -193,7 +196,9 @@ func (a *Allocator) claim(ctx context.Context, address uint64, length int64) (ho
 	for ctx.Err() == nil {
 		holder, taken := a.pins.Find(address)
 		if !taken {
-			return nil, a.pins.Insert(address, length, nil), nil
+			if claimed := a.pins.Insert(address, length, nil); claimed || !a.nextPinIsEnding(address) {
+				return nil, claimed, nil
+			}
 		}
 		if holder != nil {
 			if freed := holder.Retain(); freed == nil {
@@ -203,6 +208,14 @@ func (a *Allocator) claim(ctx context.Context, address uint64, length int64) (ho
 		a.pinsChanged.Wait()
 	}
 	return nil, false, ctx.Err()
+}
+
+// nextPinIsEnding reports whether the first range above address is being unpinned. mu is held.
+func (a *Allocator) nextPinIsEnding(address uint64) (ending bool) {
+	for next := range a.pins.Neighbours(address) {
+		ending = next != nil && next.Destroyed()
+	}
+	return ending
 }
 
 // endClaim gives a claimed range to m, or frees it if m is nil.

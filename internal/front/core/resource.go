@@ -62,6 +62,9 @@ func (r *Resource) Lifetime() Lifetime { return r.lifetime }
 // Closed reports whether Close was called.
 func (r *Resource) Closed() bool { return r.closed.Load() }
 
+// Destroyed reports whether the last reference has gone. Destroy may still be running.
+func (r *Resource) Destroyed() bool { return r.refs.Load() == 0 }
+
 // ClosedError returns the error for a use after Close.
 func (r *Resource) ClosedError() error { return fmt.Errorf("%v is %w", r.object, hal.ErrClosed) }
 
