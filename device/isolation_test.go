@@ -69,17 +69,17 @@ func TestAQueueLeavesAHardwareQueueThatAnotherKeepsBusy(t *testing.T) {
 	}, device.WithHardwareQueues(2))
 }
 
-func TestWaitsForAStalledQueueLeaveOneFree(t *testing.T) {
+func TestAWaitForAStalledQueueBlocksNoOther(t *testing.T) {
 	onFake(t, fakedriver.Config{Capabilities: hal.CapDeviceWaits}, func(t *testing.T, f *fake) {
 		stuck := f.stream()
 		f.dispatch(stuck)
 		tail := f.mark(stuck)
 		for range 6 {
-			f.run(1, 2, 3)
 			s := f.stream()
 			f.ok(s.Wait(f.ctx, tail))
 			f.dispatch(s)
 			tail = f.mark(s)
+			f.run(1, 2, 3)
 		}
 		unrelated := f.stream()
 		f.dispatch(unrelated)

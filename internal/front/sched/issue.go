@@ -55,7 +55,7 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 		return true
 	case producer.config.Dedicated: // It may stop by itself, and would leave this queue stuck.
 		return false
-	case producer.stalled.Load() && q.isLastUnblocked():
+	case producer.stalled.Load(): // Beside so long a wait the host's delay is nothing, and this queue stays free.
 		return false
 	}
 	return q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
@@ -145,9 +145,6 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 		}
 	}
 
-	if len(s.Waits) > 0 {
-		q.blockedEpoch.Store(q.epoch + 1)
-	}
 	for _, needed := range op.deviceWaits {
 		q.waitedFor[needed.queue.id] = max(q.waitedFor[needed.queue.id], needed.epoch)
 	}

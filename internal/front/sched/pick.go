@@ -37,20 +37,6 @@ func (q *HardwareQueue) isIdle() bool {
 	return settled == q.parked.Load() && q.busySince() == idle
 }
 
-// isLastUnblocked reports whether a wait on the device would leave the queue's kind with
-// only one that waits for no other. That one may be running what they all wait for, and
-// then unrelated work would have nowhere to go.
-func (q *HardwareQueue) isLastUnblocked() bool {
-	isBlocked := func(q *HardwareQueue) bool { return q.endedEpoch.Load() < q.blockedEpoch.Load() }
-	blocked := 0
-	for _, other := range q.scheduler.allQueues() {
-		if other.serves(q.config) && isBlocked(other) {
-			blocked++
-		}
-	}
-	return blocked > 0 && blocked+2 >= q.scheduler.queuesPerConfig && !isBlocked(q)
-}
-
 // pick returns the queue with that configuration that is least busy, and of those the
 // one with the fewest clients. It adds one unless that is idle and has none. mu is held.
 func (s *Scheduler) pick(config hal.QueueConfig) (*HardwareQueue, error) {

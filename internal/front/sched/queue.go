@@ -76,10 +76,8 @@ type HardwareQueue struct {
 	// first, before any of the batch's signals is seen.
 	retired    timeline.Timeline
 	endedEpoch atomic.Uint64
-	// stalled is set while the queue's work outlasts the timer. BlockedEpoch is that of
-	// its latest wait on the device.
-	stalled      atomic.Bool
-	blockedEpoch atomic.Uint64
+	// stalled is set from when a whole flushPeriod has left work unfinished and brought no more, until a batch retires.
+	stalled atomic.Bool
 	// While watching is set, a goroutine waits in the driver for each epoch up to watchUpTo.
 	watchUpTo atomic.Uint64
 	watching  atomic.Bool
