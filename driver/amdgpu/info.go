@@ -40,10 +40,17 @@ func (d *device) describe() hal.DeviceInfo {
 	for c, need := range runtime.Missing {
 		lack(c, need)
 	}
+	info.Capabilities |= hal.CapSharedPages | hal.CapUncachedDevice
+	if need, missing := runtime.Missing[hal.CapVirtualMemory]; missing {
+		lack(hal.CapSharedPages, need)
+	}
 	for i := range d.gpus {
 		info.GPUs = append(info.GPUs, d.gpus[i].GPUInfo)
 		if !d.gpus[i].HostVisible {
 			lack(hal.CapHostVisible, "a GPU with a large BAR, which the firmware calls Resizable BAR or Above 4G Decoding")
+		}
+		if need := d.gpus[i].UncachedNeed; need != "" {
+			lack(hal.CapUncachedDevice, need)
 		}
 	}
 	if !d.chip.BarrierValue {

@@ -35,7 +35,7 @@ func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
 	g := &d.gpus[a.GPU]
 	request := hsa.Request{Pool: hsa.CoarseDevice, GPU: g.index, Size: a.Size, Exclusive: a.Flags&hal.Shareable != 0}
 	switch {
-	case a.Flags&hal.Uncached != 0:
+	case a.Type == hal.HostPinned && a.Flags&hal.Uncached != 0:
 		request.Pool = hsa.KernargHost
 		return d.allocate(request, d.all)
 	case a.Type == hal.HostPinned:
@@ -43,6 +43,8 @@ func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
 		return d.allocate(request, d.all)
 	case a.Type == hal.HostVisible:
 		request.Pool = hsa.FineDevice
+	case a.Flags&hal.Uncached != 0:
+		request.Pool = hsa.UncachedDevice
 	}
 	memory, err := d.allocate(request, g.reachers)
 	if err != nil {

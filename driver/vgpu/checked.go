@@ -171,6 +171,8 @@ type checkedReservation struct {
 	tracked
 }
 
+func (r *checkedReservation) Unwrap() hal.Reservation { return r.Reservation }
+
 func (r *checkedReservation) Close() error {
 	r.bounds.Free()
 	return r.Reservation.Close()

@@ -132,9 +132,10 @@ func (m *Machine) newMapping(g *gpu, b *buffer, addr, offset, size uint64, perm 
 	m.forgetSVM(addr, size)
 	mapping := &gpumem.Mapping{Addr: addr, Size: size, Memory: b.memory, Offset: offset, Perm: perm}
 	switch {
-	case b.flags&(kfd.MemUncached|registerFlags) != 0:
+	case b.flags&(kfd.MemUncached|kfd.MemExtCoherent|registerFlags) != 0:
+		// With MemExtCoherent an MI300 may cache its own memory, but keeps that coherent by itself.
 		mapping.Caching = gpumem.Uncached
-	case b.flags&(kfd.MemCoherent|kfd.MemExtCoherent) != 0:
+	case b.flags&kfd.MemCoherent != 0:
 		mapping.Caching = gpumem.FineGrained
 	}
 	return mapping, nil

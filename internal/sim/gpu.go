@@ -37,6 +37,9 @@ type gpu struct {
 	lastGEM    uint32
 	late       lateChanges
 	svm        []*svmRange // sorted
+
+	// gemHandleOf is the inverse of gemHandles: a buffer has one handle, however often it is imported.
+	gemHandleOf map[*buffer]uint32
 }
 
 func newGPUs(config Config) ([]*gpu, error) {
@@ -59,6 +62,8 @@ func newGPUs(config Config) ([]*gpu, error) {
 				vram:       vram / uint64(c.Partitions) &^ (kfd.PageSize - 1),
 				gemHandles: map[uint32]*gemObject{},
 				late:       lateChanges{removed: map[*gpumem.Mapping]*buffer{}},
+
+				gemHandleOf: map[*buffer]uint32{},
 			})
 		}
 	}

@@ -49,15 +49,12 @@ func (m *Machine) primeFDToHandle(g *gpu, args *kfd.PrimeFDToHandleArgs) error {
 	if err != nil {
 		return err
 	}
-	for handle, object := range g.gemHandles {
-		if object.buffer == b {
-			args.Handle = handle
-			return nil
-		}
+	if g.gemHandleOf[b] == 0 {
+		b.refs++
+		g.lastGEM++
+		g.gemHandleOf[b], g.gemHandles[g.lastGEM] = g.lastGEM, &gemObject{b, map[uint64]*gpumem.Mapping{}}
 	}
-	b.refs++
-	g.lastGEM++
-	args.Handle, g.gemHandles[g.lastGEM] = g.lastGEM, &gemObject{b, map[uint64]*gpumem.Mapping{}}
+	args.Handle = g.gemHandleOf[b]
 	return nil
 }
 
@@ -72,6 +69,7 @@ func (m *Machine) gemClose(g *gpu, args *kfd.GEMCloseArgs) error {
 		}
 	}
 	delete(g.gemHandles, args.Handle)
+	delete(g.gemHandleOf, object.buffer)
 	m.unref(object.buffer)
 	return nil
 }

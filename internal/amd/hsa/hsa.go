@@ -39,6 +39,7 @@ type Runtime interface {
 	// ImportIPC maps the memory behind a token of [Memory.ExportIPC] on gpus.
 	ImportIPC(token []byte, gpus []int) (Memory, error)
 	// Reserve sets aside addresses for pages of one GPU's memory that gpus can access.
+	// The result is also a [hal.PageSharer].
 	Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error)
 	// CopyDMA starts a copy on one of a GPU's DMA engines, which subtracts
 	// one from done when it ends.
@@ -93,6 +94,9 @@ type GPU struct {
 	LDSBytes uint32
 	// HostVisible says that [FineDevice] memory can be allocated and mapped.
 	HostVisible bool
+	// UncachedNeed is empty if [UncachedDevice] memory can be allocated, and otherwise
+	// says what would provide it.
+	UncachedNeed string
 	// CoarseHostAccess says that the host can address coarse-grained memory.
 	CoarseHostAccess bool
 	// HDPMemFlush and HDPRegFlush are the host addresses of the flush registers, or zero.
@@ -120,6 +124,9 @@ const (
 	// KernargHost is coherent host memory that GPUs do not cache and may execute.
 	// Kernel arguments need both: some packet processors fetch them as they do code.
 	KernargHost
+	// UncachedDevice is a GPU's memory, in which running kernels of all GPUs see each
+	// other's writes. It is not mapped for the host.
+	UncachedDevice
 )
 
 // Request asks for memory.

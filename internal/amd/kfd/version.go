@@ -8,4 +8,5 @@ const (
 	MinorDebugger        = 13 // [RuntimeEnable], [DebugTrap] and [CapDebugFirmware]
 	MinorEventAge        = 14 // [EventData.Age]
 	MinorGEMVA           = 15 // [GEMVA] in an address space that [AcquireVM] has taken
+	MinorExtCoherent     = 15 // [MemExtCoherent], which only some kernels of the version before heed
 )

@@ -52,6 +52,22 @@ var faultCases = []Case{
 		require.NoError(t, unmap())
 		return address
 	})},
+	{"AnUnmappedAliasOfAPage", pageFault(func(t *testing.T, r *rig) uint64 {
+		r.need(t, hal.CapVirtualMemory)
+		reservation := r.mapped()
+		address, unmap := r.sharePage(reservation, 1, reservation, 0)
+		require.NoError(t, unmap())
+		return address
+	})},
+	{"AReadOnlyAliasOfAWritablePage", pageFault(func(t *testing.T, r *rig) uint64 {
+		r.need(t, hal.CapReadOnlyPages)
+		reservation, page, q := r.mapped(), r.Info().PageSize, r.queue(0)
+		address, _ := r.sharePage(reservation, 1, reservation, 0)
+		require.NoError(t, reservation.Protect(page, page, hal.ReadOnly))
+		q.fill(reservation.Address(), 1)
+		q.check(address, 1)
+		return address
+	})},
 	{"APageWithNoAccess", pageFault(protected(hal.NoAccess))},
 	{"AReadOnlyPage", pageFault(protected(hal.ReadOnly))},
 }

@@ -31,7 +31,7 @@ func (c Case) Run(t *testing.T, rt hsa.Runtime) {
 // it closes. What needs a second GPU, or a capability that the runtime says it lacks, is skipped.
 func Run(t *testing.T, open func(*testing.T) hsa.Runtime) {
 	t.Helper()
-	for _, group := range [][]Case{memoryCases, sharingCases, signalCases, queueCases, queueErrorCases} {
+	for _, group := range [][]Case{memoryCases, sharedPageCases, sharingCases, signalCases, queueCases, queueErrorCases} {
 		for _, c := range group {
 			t.Run(c.Name, func(t *testing.T) {
 				rt := open(t)
@@ -67,7 +67,7 @@ func Job(rt hsa.Runtime, config hsa.QueueConfig, inspect func(hsa.Queue)) error 
 	})
 }
 
-// SharingJob passes numbers through pinned, imported and reserved memory. It is otherwise like [Job].
+// SharingJob passes numbers through pinned, imported, reserved and shared memory. It is otherwise like [Job].
 func SharingJob(rt hsa.Runtime) error {
 	return attempt(rt, func(r *rig) {
 		q, result := r.queue(0), r.host()
@@ -76,7 +76,8 @@ func SharingJob(rt hsa.Runtime) error {
 		shared, reserved := r.shareable(pageSize), r.mapped()
 		q.run("add", shared.Address(), pinned.Address(), 1)
 		q.run("add", reserved.Address(), r.reimport(shared), 1)
-		q.run("add", result.Address(), reserved.Address(), 1)
+		alias, _ := r.sharePage(reserved, 1, reserved, 0)
+		q.run("add", result.Address(), alias, 1)
 		r.fail(checkNumbers(result, 3))
 	})
 }

@@ -51,17 +51,12 @@ var memoryCases = []Case{
 	}},
 	{"AvailableFallsAndRecovers", func(t *testing.T, r *rig) {
 		const size = 8 << 20
-		available := func() int64 {
-			n, err := r.Available(0)
-			require.NoError(t, err)
-			return n
-		}
-		before := available()
+		before := r.available()
 		m, err := r.Allocate(hsa.Request{Pool: hsa.CoarseDevice, Size: size})
 		free := r.own(m, err)
-		assert.LessOrEqual(t, available(), before-size)
+		assert.LessOrEqual(t, r.available(), before-size)
 		require.NoError(t, free())
-		assert.Equal(t, before, available())
+		assert.Equal(t, before, r.available())
 	}},
 	{"ExhaustionIsOutOfMemory", func(t *testing.T, r *rig) {
 		for _, size := range []int64{r.GPUs()[0].Memory + pageSize, 1 << 62} {
@@ -80,6 +75,20 @@ var memoryCases = []Case{
 		require.NoError(t, m.Grant(r.all()))
 		r.queue(0).fill(m.Address(), 3)
 		r.queue(1).check(m.Address(), 3)
+	}},
+	{"UncachedDeviceMemoryIsSharedLikeAnyOther", func(t *testing.T, r *rig) {
+		m, err := r.Allocate(hsa.Request{Pool: hsa.UncachedDevice, Size: 4 * items, Exclusive: true})
+		if need := r.GPUs()[0].UncachedNeed; need != "" {
+			assert.ErrorIs(t, err, hal.ErrUnsupported)
+			assert.ErrorContains(t, err, need)
+			return
+		}
+		r.own(m, err)
+		assert.Equal(t, 0, m.GPU())
+		assert.Nil(t, m.Bytes())
+		require.NoError(t, m.Grant(r.reachers()))
+		r.queue(slices.Max(r.reachers())).fill(m.Address(), 8)
+		r.queue(0).check(r.reimport(m), 8)
 	}},
 	{"PinnedRangesMayShareAPage", func(t *testing.T, r *rig) {
 		r.need(t, hal.CapPinHost)

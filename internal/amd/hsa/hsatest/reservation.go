@@ -15,7 +15,7 @@ import (
 func ReservationSettles(t *testing.T, rt hsa.Runtime, entries func() int) {
 	t.Helper()
 	gpus, page := (&rig{Runtime: rt}).all(), rt.Info().PageSize
-	reservation, err := rt.Reserve(0, page, gpus)
+	reservation, err := rt.Reserve(0, 2*page, gpus)
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, reservation.Close()) }()
 	unmapped := entries()
@@ -27,6 +27,10 @@ func ReservationSettles(t *testing.T, rt hsa.Runtime, entries func() int) {
 	assert.Equal(t, unmapped, entries(), "with no access")
 	require.NoError(t, reservation.Protect(0, page, hal.ReadWrite))
 	assert.Equal(t, mapped, entries(), "with access again")
+	require.NoError(t, reservation.(hal.PageSharer).Share(page, reservation, 0, page))
+	assert.Equal(t, mapped+len(gpus), entries(), "after Share")
 	require.NoError(t, reservation.Unmap(0, page))
-	assert.Equal(t, unmapped, entries(), "after Unmap")
+	assert.Equal(t, mapped, entries(), "after the first Unmap")
+	require.NoError(t, reservation.Unmap(page, page))
+	assert.Equal(t, unmapped, entries(), "after the last Unmap")
 }

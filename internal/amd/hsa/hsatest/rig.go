@@ -107,6 +107,12 @@ func (r *rig) all() []int {
 	return gpus
 }
 
+// reachers returns the first GPU, and then those that can access its memory.
+func (r *rig) reachers() []int {
+	peers := r.GPUs()[0].Peers
+	return slices.DeleteFunc(r.all(), func(gpu int) bool { return gpu > 0 && peers&(1<<gpu) == 0 })
+}
+
 func (r *rig) signal(initial int64) hsa.Signal {
 	s, err := r.NewSignal(initial, true)
 	r.own(s, err)
@@ -136,7 +142,7 @@ func (r *rig) shareable(size int64) hsa.Memory {
 func (r *rig) reimport(m hsa.Memory) uint64 {
 	fd, offset, err := m.ExportDMABuf()
 	r.fail(err)
-	imported, err := r.ImportDMABuf(fd, r.all())
+	imported, err := r.ImportDMABuf(fd, r.reachers())
 	closeErr := os.NewFile(uintptr(fd), "dma-buf").Close()
 	r.own(imported, err)
 	r.fail(closeErr)
@@ -151,10 +157,16 @@ type unmapper struct {
 
 func (u unmapper) Close() error { return u.Unmap(u.offset, u.size) }
 
+// reserve returns a reservation of four pages of the first GPU.
+func (r *rig) reserve(gpus ...int) hal.Reservation {
+	reservation, err := r.Reserve(0, 4*r.Info().PageSize, gpus)
+	r.own(reservation, err)
+	return reservation
+}
+
 // mapped returns a reservation of four pages, of which the first is mapped.
 func (r *rig) mapped() hal.Reservation {
-	reservation, err := r.Reserve(0, 4*r.Info().PageSize, []int{0})
-	r.own(reservation, err)
+	reservation := r.reserve(0)
 	r.mapPage(reservation, 0)
 	return reservation
 }
@@ -164,6 +176,20 @@ func (r *rig) mapPage(reservation hal.Reservation, page int64) (address uint64, 
 	size := r.Info().PageSize
 	unmap = r.own(unmapper{reservation, page * size, size}, reservation.Map(page*size, size))
 	return reservation.Address() + uint64(page*size), unmap
+}
+
+// sharePage is like mapPage, with the memory of a page of source.
+func (r *rig) sharePage(target hal.Reservation, page int64, source hal.Reservation, sourcePage int64) (address uint64, unmap func() error) {
+	size := r.Info().PageSize
+	unmap = r.own(unmapper{target, page * size, size}, target.(hal.PageSharer).Share(page*size, source, sourcePage*size, size))
+	return target.Address() + uint64(page*size), unmap
+}
+
+// available returns the first GPU's free memory.
+func (r *rig) available() int64 {
+	n, err := r.Available(0)
+	r.fail(err)
+	return n
 }
 
 // image returns the suite's code object for a GPU.

@@ -48,7 +48,7 @@ func (s *session) Allocate(r hsa.Request) (hsa.Memory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocate %d bytes: %w", r.Size, err)
 	}
-	if r.Pool != hsa.CoarseDevice {
+	if r.Pool != hsa.CoarseDevice && r.Pool != hsa.UncachedDevice {
 		m.host = m.block.bytes()[:r.Size:r.Size]
 	}
 	return m, nil
@@ -57,8 +57,12 @@ func (s *session) Allocate(r hsa.Request) (hsa.Memory, error) {
 func flagsFor(r hsa.Request, d *device) (kfd.MemFlags, error) {
 	var flags kfd.MemFlags
 	switch r.Pool {
-	case hsa.CoarseDevice:
+	case hsa.CoarseDevice, hsa.UncachedDevice:
 		flags = deviceMemory
+		if r.Pool == hsa.UncachedDevice {
+			// Not also MemCoherent: with that, the first kernels for gfx12 let peers cache the memory.
+			flags |= kfd.MemUncached
+		}
 		if d.CoarseHostAccess {
 			flags |= kfd.MemPublic
 		}

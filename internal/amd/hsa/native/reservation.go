@@ -5,9 +5,6 @@ package native
 import (
 	"errors"
 	"fmt"
-	"os"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/kfd"
@@ -20,24 +17,17 @@ type reservation struct {
 	addresses *span
 	owner     *device
 	devices   []*device
-	ranges    map[int64]*backing // by offset
+	ranges    map[int64]*mapping // by offset
 	// fence is a page that is mapped only for the side effect: see settle.
 	fence *block
 }
 
-// backing is the memory of one range.
-type backing struct {
-	// block has no address. It holds the memory's place in the kernel's accounts.
-	block *block
-	size  int64
-	views []*view
-}
-
-// view is a backing as one render node knows it.
-type view struct {
-	render int
-	handle uint32
-	mapped bool
+// mapping is one range of a reservation.
+type mapping struct {
+	*backing
+	address uint64
+	// entries holds the permissions in each GPU's page table, or zero where there is no entry.
+	entries map[*device]kfd.VAFlags
 }
 
 func (s *session) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error) {
@@ -60,12 +50,13 @@ func (s *session) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, err
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes: %w", size, err), addresses.release())
 	}
-	return &reservation{session: s, addresses: addresses, owner: owner, devices: devices, ranges: map[int64]*backing{}, fence: fence}, nil
+	return &reservation{session: s, addresses: addresses, owner: owner, devices: devices, ranges: map[int64]*mapping{}, fence: fence}, nil
 }
 
 // settle returns when the GPUs see what their render nodes have changed, which those do not wait
 // for. When /dev/kfd maps a buffer anew, it waits for the page tables, whose changes are made in
-// order, and then flushes the TLBs.
+// order, and then flushes the TLBs. Neither waits for kernels: Linux holds such changes back only
+// for work that was submitted through it, and a queue's packets are not.
 func (r *reservation) settle() error {
 	_, err := r.fence.revoke()
 	return errors.Join(err, r.fence.grant(r.devices...))
@@ -78,96 +69,130 @@ func (r *reservation) Size() int64 { return int64(r.addresses.size) }
 func (r *reservation) Bytes() []byte { return nil }
 
 func (r *reservation) Map(offset, size int64) error {
-	if offset < 0 || size <= 0 || size > r.Size()-offset || (offset|size)%kfd.PageSize != 0 || r.ranges[offset] != nil {
-		return fmt.Errorf("%w: %d bytes at %d are not free pages of a reservation of %d", hal.ErrOutOfRange, size, offset, r.Size())
+	if err := r.checkFree(offset, size); err != nil {
+		return err
 	}
-	block, _, err := r.session.register(&span{size: uint64(size)}, r.owner, deviceMemory, 0)
+	b, err := r.session.newBacking(r.owner, size)
 	if err != nil {
 		return fmt.Errorf("map %d bytes: %w", size, err)
 	}
-	b := &backing{block: block, size: size}
-	r.ranges[offset] = b
-	if err = r.share(b); err == nil {
-		err = r.Protect(offset, size, hal.ReadWrite)
-	}
-	if err != nil {
-		return errors.Join(exhausted(err), r.Unmap(offset, size))
-	}
-	return nil
+	return r.attach(offset, b)
 }
 
-// share gives each device's render node a handle to b.
-func (r *reservation) share(b *backing) (err error) {
-	fd, err := b.block.exportDMABuf()
+// Share implements [hal.PageSharer].
+func (r *reservation) Share(offset int64, source hal.Reservation, sourceOffset, size int64) error {
+	from, ours := hal.Extension[*reservation](source)
+	if !ours || from.owner != r.owner {
+		return fmt.Errorf("%w: pages are shared only between reservations of one GPU", hal.ErrInvalidArgument)
+	}
+	m, err := from.find(sourceOffset, size)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.NewSyscallError("close", unix.Close(fd))) }()
-	for _, d := range r.devices {
-		args := kfd.PrimeFDToHandleArgs{FD: int32(fd)}
-		if err := kfd.Call(r.session.sys, d.render, &args); err != nil {
-			return err
-		}
-		b.views = append(b.views, &view{render: d.render, handle: args.Handle})
+	if err := r.checkFree(offset, size); err != nil {
+		return err
+	}
+	m.retain()
+	return r.attach(offset, m.backing)
+}
+
+func (r *reservation) checkFree(offset, size int64) error {
+	if offset < 0 || size <= 0 || size > r.Size()-offset || (offset|size)%kfd.PageSize != 0 || r.ranges[offset] != nil {
+		return fmt.Errorf("%w: %d bytes at %d are not free pages of a reservation of %d", hal.ErrOutOfRange, size, offset, r.Size())
 	}
 	return nil
 }
 
-func (r *reservation) find(offset, size int64) (*backing, error) {
-	b := r.ranges[offset]
-	if b == nil || b.size != size {
+// attach maps b for all accesses. It takes over a reference to b even if it fails.
+func (r *reservation) attach(offset int64, b *backing) error {
+	r.ranges[offset] = &mapping{backing: b, address: r.Address() + uint64(offset), entries: map[*device]kfd.VAFlags{}}
+	if err := r.Protect(offset, b.size(), hal.ReadWrite); err != nil {
+		return errors.Join(exhausted(err), r.Unmap(offset, b.size()))
+	}
+	return nil
+}
+
+func (r *reservation) find(offset, size int64) (*mapping, error) {
+	m := r.ranges[offset]
+	if m == nil || m.size() != size {
 		return nil, fmt.Errorf("%w: no range of %d bytes is mapped at %d", hal.ErrNotFound, size, offset)
 	}
-	return b, nil
+	return m, nil
 }
 
 func (r *reservation) Protect(offset, size int64, access hal.Access) error {
-	b, err := r.find(offset, size)
+	m, err := r.find(offset, size)
 	if err != nil {
 		return err
 	}
-	flags := kfd.VAReadable | kfd.VAExecutable
+	var flags kfd.VAFlags
+	if access != hal.NoAccess {
+		flags = kfd.VAReadable | kfd.VAExecutable
+	}
 	if access == hal.ReadWrite {
 		flags |= kfd.VAWritable
 	}
-	for _, v := range b.views {
-		args := kfd.GEMVAArgs{Handle: v.handle, Operation: kfd.VAUnmap, Address: r.Address() + uint64(offset), Size: uint64(size)}
-		if v.mapped {
-			if err := kfd.Call(r.session.sys, v.render, &args); err != nil {
-				return err
-			}
-			v.mapped = false
+	for _, d := range r.devices {
+		if m.entries[d] == flags {
+			continue
 		}
-		if access != hal.NoAccess {
-			args.Operation, args.Flags = kfd.VAMap, flags
-			if err := kfd.Call(r.session.sys, v.render, &args); err != nil {
+		if err := r.removeEntry(m, d); err != nil {
+			return err
+		}
+		if flags != 0 {
+			if err := r.addEntry(m, d, flags); err != nil {
 				return err
 			}
-			v.mapped = true
 		}
 	}
 	return r.settle()
 }
 
+func (r *reservation) addEntry(m *mapping, d *device, flags kfd.VAFlags) error {
+	handle, err := m.handleOn(d)
+	if err != nil {
+		return err
+	}
+	args := kfd.GEMVAArgs{Handle: handle, Operation: kfd.VAMap, Flags: flags, Address: m.address, Size: uint64(m.size())}
+	if err = kfd.Call(r.session.sys, d.render, &args); err == nil {
+		m.entries[d] = flags
+	}
+	return err
+}
+
+func (r *reservation) removeEntry(m *mapping, d *device) error {
+	if m.entries[d] == 0 {
+		return nil
+	}
+	handle, err := m.handleOn(d)
+	if err != nil {
+		return err
+	}
+	args := kfd.GEMVAArgs{Handle: handle, Operation: kfd.VAUnmap, Address: m.address, Size: uint64(m.size())}
+	done, err := undo(r.session.sys, d.render, &args)
+	if done {
+		delete(m.entries, d)
+	}
+	return err
+}
+
 func (r *reservation) Unmap(offset, size int64) error {
-	b, err := r.find(offset, size)
+	m, err := r.find(offset, size)
 	if err != nil {
 		return err
 	}
 	delete(r.ranges, offset)
 	var errs []error
-	for _, v := range b.views {
-		// Its mapping goes with the handle.
-		_, err := undo(r.session.sys, v.render, &kfd.GEMCloseArgs{Handle: v.handle})
-		errs = append(errs, err)
+	for _, d := range r.devices {
+		errs = append(errs, r.removeEntry(m, d))
 	}
-	return errors.Join(append(errs, r.settle(), b.block.free())...)
+	return errors.Join(append(errs, r.settle(), m.release())...)
 }
 
 func (r *reservation) Close() error {
 	var errs []error
-	for offset, b := range r.ranges {
-		errs = append(errs, r.Unmap(offset, b.size))
+	for offset, m := range r.ranges {
+		errs = append(errs, r.Unmap(offset, m.size()))
 	}
 	return errors.Join(append(errs, r.fence.free(), r.addresses.release())...)
 }

@@ -142,6 +142,7 @@ const (
 const (
 	allocateFine       = 1
 	allocateExecutable = 4
+	allocateUncached   = 8
 
 	memoryPinned    = 1
 	permitReadWrite = 3

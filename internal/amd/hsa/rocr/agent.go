@@ -19,9 +19,9 @@ import (
 
 // device is an agent with its pools, of which one that it lacks is zero.
 type device struct {
-	agent                 agent
-	node                  int
-	coarse, fine, kernarg pool
+	agent                           agent
+	node                            int
+	coarse, fine, extended, kernarg pool
 }
 
 type cpu = device
@@ -119,6 +119,8 @@ func (q *query) device(a agent) (device, sizes) {
 		switch flags := ask[uint32](q, q.api.poolInfo, ffi.Int(p), ffi.Int(poolFlags)); {
 		case flags&poolKernarg != 0:
 			d.kernarg = cmp.Or(d.kernarg, p)
+		case flags&poolExtendedFine != 0:
+			d.extended = cmp.Or(d.extended, p)
 		case flags&poolFine != 0:
 			d.fine = cmp.Or(d.fine, p)
 		case flags&poolCoarse != 0:

@@ -1,7 +1,6 @@
 package rocr
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 )
@@ -30,7 +30,7 @@ func (r *client) Allocate(req hsa.Request) (hsa.Memory, error) {
 		return nil, fmt.Errorf("%w: an allocation of %d bytes", hal.ErrInvalidArgument, req.Size)
 	}
 	switch req.Pool {
-	case hsa.CoarseDevice, hsa.FineDevice:
+	case hsa.CoarseDevice, hsa.FineDevice, hsa.UncachedDevice:
 		return r.allocateDevice(g, req)
 	case hsa.FineHost:
 		return r.allocateHost(g.nearest.fine, req.Size, 0)
@@ -60,16 +60,45 @@ func (s *session) allocateHost(p pool, size int64, flags int) (hsa.Memory, error
 	return m, nil
 }
 
-func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
-	p, flags := g.coarse, s.executableFlag()
-	if req.Pool == hsa.FineDevice {
-		if !g.HostVisible {
-			return nil, g.noHostVisible()
-		}
-		if p = cmp.Or(g.fine, g.coarse); p == g.coarse {
-			flags |= allocateFine
-		}
+// devicePool returns ROCr's pool and flags for a kind of device memory.
+func (g *gpu) devicePool(kind hsa.Pool) (p pool, flags int, err error) {
+	switch {
+	case kind == hsa.CoarseDevice:
+		return g.coarse, 0, nil
+	case kind == hsa.FineDevice && !g.HostVisible:
+		return 0, 0, g.noHostVisible()
+	case kind == hsa.UncachedDevice && g.UncachedNeed != "":
+		return 0, 0, &hal.UnsupportedError{Feature: "uncached device memory", Need: g.UncachedNeed}
+	case kind == hsa.UncachedDevice && g.extended != 0:
+		return g.extended, 0, nil
+	case kind == hsa.UncachedDevice:
+		flags = allocateUncached // which ROCr refuses for coarse-grained memory
 	}
+	if g.fine != 0 {
+		return g.fine, flags, nil
+	}
+	return g.coarse, flags | allocateFine, nil
+}
+
+// uncachedNeed says what g lacks for uncached memory. As in HIP, that is the extended-scope pool
+// where there is one. gfx1200 and gfx1201 have none, and take a flag instead. Older releases of
+// ROCr ignore that flag, and older kernels the pool's, which would leave the memory cached.
+func (s *session) uncachedNeed(g *gpu, kernel discovery.Version) string {
+	switch {
+	case g.extended == 0 && s.minor < minorOfROCm71:
+		return "the ROCr of ROCm 5.7 or later (7.1 for gfx1200 and gfx1201), or runtime=native"
+	case g.extended != 0 && kernel.Minor < kfd.MinorExtCoherent:
+		return fmt.Sprintf("KFD interface 1.%d (Linux 6.8) or later, or runtime=native", kfd.MinorExtCoherent)
+	}
+	return ""
+}
+
+func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
+	p, flags, err := g.devicePool(req.Pool)
+	if err != nil {
+		return nil, err
+	}
+	flags |= s.executableFlag()
 	size := req.Size
 	if req.Exclusive && s.require(hal.CapDMABuf) == nil && !g.isolates() {
 		size = max(size, blockSize+1)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -22,9 +23,17 @@ type reservation struct {
 	fence hsa.Memory
 }
 
-// chunk is the memory of one call of Map.
+// backing is the memory of one call of Map. ROCr counts its mappings too, but that
+// leaves out those that allow no access, which it does not know of.
+type backing struct {
+	pages handle
+	// chunks counts those that have the memory, in any reservation.
+	chunks atomic.Int64
+}
+
+// chunk is one range of a reservation.
 type chunk struct {
-	pages   handle
+	*backing
 	address uint64
 	size    int64
 	bound   bool
@@ -64,7 +73,7 @@ func (r *client) Reserve(gpu int, size int64, gpus []int) (hal.Reservation, erro
 
 // settle returns when the GPUs see what ROCr has changed through their render nodes, which up to
 // ROCm 7.2 it does not wait for. When /dev/kfd maps a buffer anew, it waits for the page tables,
-// whose changes are made in order, and then flushes the TLBs.
+// whose changes are made in order, and then flushes the TLBs. Neither waits for kernels.
 func (v *reservation) settle() error {
 	s, page := v.session, v.fence.Address()
 	return errors.Join(s.allowAccess(page, []agent{v.owner.nearest.agent}), s.allowAccess(page, v.agents))
@@ -77,27 +86,64 @@ func (s *session) checkPages(offset, size int64) error {
 	return nil
 }
 
-// Map implements [hal.Reservation].
-func (v *reservation) Map(offset, size int64) error {
-	s := v.session
-	if err := s.checkPages(offset, size); err != nil {
+// checkFree returns an error unless a range is whole pages of v at which no chunk starts.
+func (v *reservation) checkFree(offset, size int64) error {
+	if err := v.session.checkPages(offset, size); err != nil {
 		return err
 	}
-	if size > v.size-offset {
-		return fmt.Errorf("%w: %d bytes at offset %d of a reservation of %d", hal.ErrOutOfRange, size, offset, v.size)
+	if size > v.size-offset || v.chunks[offset] != nil {
+		return fmt.Errorf("%w: %d bytes at offset %d are not free pages of a reservation of %d", hal.ErrOutOfRange, size, offset, v.size)
 	}
+	return nil
+}
+
+// Map implements [hal.Reservation].
+func (v *reservation) Map(offset, size int64) error {
+	if err := v.checkFree(offset, size); err != nil {
+		return err
+	}
+	s := v.session
 	pages, err := within(s, v.owner, size, func() (handle, error) {
 		return get[handle](s.api.createPages, ffi.Int(v.owner.coarse), ffi.Int(size), ffi.Int(memoryPinned), ffi.Arg{})
 	})
 	if err != nil {
 		return fmt.Errorf("backing %d bytes: %w", size, err)
 	}
-	c := &chunk{pages: pages, address: v.address + uint64(offset), size: size}
+	return v.attach(offset, size, &backing{pages: pages})
+}
+
+// Share implements [hal.PageSharer].
+func (v *reservation) Share(offset int64, source hal.Reservation, sourceOffset, size int64) error {
+	from, ours := hal.Extension[*reservation](source)
+	if !ours || from.owner != v.owner {
+		return fmt.Errorf("%w: pages are shared only between reservations of one GPU", hal.ErrInvalidArgument)
+	}
+	c, err := from.chunk(sourceOffset, size)
+	if err != nil {
+		return err
+	}
+	if err := v.checkFree(offset, size); err != nil {
+		return err
+	}
+	return v.attach(offset, size, c.backing)
+}
+
+func (v *reservation) attach(offset, size int64, b *backing) error {
+	b.chunks.Add(1)
+	c := &chunk{backing: b, address: v.address + uint64(offset), size: size}
 	if err := v.bind(c); err != nil {
-		return errors.Join(err, s.api.releasePages.do(ffi.Int(pages)))
+		return errors.Join(err, v.detach(c))
 	}
 	v.chunks[offset] = c
 	return nil
+}
+
+// detach frees c's memory, unless another chunk has it.
+func (v *reservation) detach(c *chunk) error {
+	if left := c.chunks.Add(-1); left > 0 {
+		return nil
+	}
+	return v.session.api.releasePages.do(ffi.Int(c.pages))
 }
 
 // Protect implements [hal.Reservation]. Whatever permission ROCr is asked for, libdrm maps the
@@ -129,7 +175,7 @@ func (v *reservation) Unmap(offset, size int64) error {
 		return err
 	}
 	delete(v.chunks, offset)
-	return errors.Join(err, v.session.api.releasePages.do(ffi.Int(c.pages)))
+	return errors.Join(err, v.detach(c))
 }
 
 func (v *reservation) chunk(offset, size int64) (*chunk, error) {

@@ -18,6 +18,7 @@ import (
 const (
 	minorOfROCm63 = 6
 	minorOfROCm64 = 7
+	minorOfROCm71 = 14
 )
 
 // session is what the open runtimes share, from hsa_init to hsa_shut_down.
@@ -76,15 +77,16 @@ func (s *session) survey() error {
 		_, err := get[uint64](s.api.poolInfo, ffi.Int(s.cpus[0].fine), ffi.Int(poolRecommendedGranule))
 		s.poolFlags = err == nil
 	}
+	s.minor, _ = get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion)) // Old releases refuse.
 	machine := discovery.Survey(s.sys)
 	for _, g := range s.gpus {
 		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
+		g.UncachedNeed = s.uncachedNeed(g, machine.Interface)
 		g.isolates = sync.OnceValue(func() bool { return s.probeIsolation(g) })
 		g.complete(machine)
 	}
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
-	s.minor, _ = get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion)) // Old releases refuse.
 	// Where the kernel cannot debug, later releases give up halfway through hsa_shut_down. They
 	// report success, and each later hsa_init fails.
 	s.restarts = s.minor < minorOfROCm64 || machine.Debuggable()
