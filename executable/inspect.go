@@ -75,10 +75,18 @@ func (in *Inspection) readFile(source hal.Source) error {
 // Format names the outermost format: "code-object", "offload-bundle",
 // "compressed-offload-bundle", "host-library", "static-library", "kpack",
 // "iree-amd1", "iree-hip1", "iree-vmfb" or "triton".
-func (in *Inspection) Format() string { return in.format }
+func (in *Inspection) Format() string {
+	if in == nil {
+		return ""
+	}
+	return in.format
+}
 
 // Targets lists, sorted, the targets that the source has code for.
 func (in *Inspection) Targets() []string {
+	if in == nil {
+		return nil
+	}
 	return slices.Compact(slices.Sorted(slices.Values(in.targets)))
 }
 
@@ -90,6 +98,10 @@ func (in *Inspection) Targets() []string {
 // Each of Triton's kernels is an object, described as a device would load it.
 func (in *Inspection) Objects() iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
+		if in == nil || in.objects == nil {
+			yield(Object{}, fmt.Errorf("inspect: %w: the inspection is nil, or is not from Inspect", hal.ErrInvalidArgument))
+			return
+		}
 		for object, err := range in.objects {
 			if in.closed.Load() {
 				yield(Object{}, fmt.Errorf("inspect %s: %w", in.name, hal.ErrClosed))
@@ -107,7 +119,7 @@ func (in *Inspection) Objects() iter.Seq2[Object, error] {
 
 // Close releases the files. It is safe twice.
 func (in *Inspection) Close() error {
-	if in.closed.Swap(true) {
+	if in == nil || in.closed.Swap(true) {
 		return nil
 	}
 	var errs []error

@@ -98,6 +98,9 @@ func (c Capability) String() string {
 // Require returns an [UnsupportedError] for the first of want that the device
 // lacks, or nil.
 func (d *DeviceInfo) Require(want Capability) error {
+	if d == nil {
+		return fmt.Errorf("%w: the device's description is nil", ErrInvalidArgument)
+	}
 	missing := want &^ d.Capabilities
 	if missing == 0 {
 		return nil

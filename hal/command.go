@@ -92,10 +92,14 @@ type Range struct {
 	Slot           int
 }
 
-// In returns r itself, or the part of the table that r stands for.
+// In returns r itself, or the part of the table that r stands for. It is
+// the zero Range if the table has no such slot.
 func (r Range) In(table []Range) Range {
 	if r.Buffer != nil {
 		return r
+	}
+	if r.Slot < 0 || r.Slot >= len(table) {
+		return Range{}
 	}
 	entry := table[r.Slot]
 	return Range{

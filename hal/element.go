@@ -105,6 +105,9 @@ func (t ElementType) MarshalText() ([]byte, error) { return []byte(t.String()), 
 
 // UnmarshalText reads a type's name, in any letter case.
 func (t *ElementType) UnmarshalText(text []byte) error {
+	if t == nil {
+		return fmt.Errorf("%w: the element type to set is nil", ErrInvalidArgument)
+	}
 	for candidate, name := range elementNames {
 		if strings.EqualFold(name, string(text)) {
 			*t = candidate

@@ -72,6 +72,9 @@ type UnsupportedError struct {
 
 // Error implements error.
 func (e *UnsupportedError) Error() string {
+	if e == nil {
+		return ErrUnsupported.Error()
+	}
 	if e.Need == "" {
 		return "unsupported: " + e.Feature
 	}
@@ -95,6 +98,9 @@ type OutOfMemoryError struct {
 
 // Error implements error.
 func (e *OutOfMemoryError) Error() string {
+	if e == nil {
+		return ErrOutOfMemory.Error()
+	}
 	if e.Total == 0 {
 		return fmt.Sprintf("out of memory: asked for %d bytes of %v memory with %d in use", e.Requested, e.Type, e.InUse)
 	}

@@ -54,6 +54,9 @@ type FaultSite struct {
 
 // Error implements error.
 func (e *FaultError) Error() string {
+	if e == nil {
+		return ErrDeviceLost.Error()
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "%v: %s", e.Unwrap(), e.Kind)
 	if e.Address != 0 || e.Kind == FaultMemory && !e.AddressUnknown {

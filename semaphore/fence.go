@@ -32,6 +32,9 @@ func Join(fences ...Fence) Fence {
 // Wait blocks until every point is reached. It returns the cause as soon as one
 // fails, and ctx.Err() if ctx is done first.
 func (f Fence) Wait(ctx context.Context) error {
+	if ctx == nil {
+		return errNoContext
+	}
 	points, err := f.appendTo(make([]timeline.Point, 0, fewPoints))
 	if err != nil {
 		return err
@@ -42,6 +45,9 @@ func (f Fence) Wait(ctx context.Context) error {
 // WaitAny blocks until one point is reached or fails, and returns its index and
 // any cause. The index is -1 for an empty fence, and if ctx is done first.
 func (f Fence) WaitAny(ctx context.Context) (int, error) {
+	if ctx == nil {
+		return -1, errNoContext
+	}
 	points, err := f.appendTo(make([]timeline.Point, 0, fewPoints))
 	if err != nil {
 		return -1, err
@@ -93,9 +99,7 @@ func (f Fence) Signal() error {
 // Fail fails each semaphore with cause.
 func (f Fence) Fail(cause error) {
 	for _, p := range f {
-		if p.Semaphore != nil {
-			p.Semaphore.Fail(cause)
-		}
+		p.Semaphore.Fail(cause)
 	}
 }
 

@@ -26,6 +26,11 @@ import (
 // Semaphore is a timeline. Its zero value is at zero; do not copy it.
 type Semaphore seal.Of[timeline.Timeline]
 
+var (
+	errNoSemaphore = fmt.Errorf("%w: the semaphore is nil", hal.ErrInvalidArgument)
+	errNoContext   = fmt.Errorf("%w: the context is nil", hal.ErrInvalidArgument)
+)
+
 // New returns a semaphore at the initial value.
 func New(initial uint64) *Semaphore {
 	s := new(Semaphore)
@@ -34,11 +39,19 @@ func New(initial uint64) *Semaphore {
 }
 
 // Value returns the present value, and the cause if the semaphore has failed.
-func (s *Semaphore) Value() (uint64, error) { return seal.Open(s).Query() }
+func (s *Semaphore) Value() (uint64, error) {
+	if s == nil {
+		return 0, errNoSemaphore
+	}
+	return seal.Open(s).Query()
+}
 
 // Signal raises the semaphore to value. A value that is not above the present
 // one is [hal.ErrInvalidArgument]. A failed semaphore returns its cause.
 func (s *Semaphore) Signal(value uint64) error {
+	if s == nil {
+		return errNoSemaphore
+	}
 	if seal.Open(s).Raise(value) {
 		return nil
 	}
@@ -55,6 +68,9 @@ var errNoCause = errors.New("semaphore failed with no cause given")
 // device has already been given, because what it waits for was under way,
 // still runs.
 func (s *Semaphore) Fail(cause error) {
+	if s == nil {
+		return
+	}
 	if cause == nil {
 		cause = errNoCause
 	}

@@ -13,7 +13,15 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-var errNoStream = fmt.Errorf("%w: the stream is nil", hal.ErrInvalidArgument)
+func checkTarget(ctx context.Context, s *device.Stream) error {
+	switch {
+	case s.Device() == nil:
+		return fmt.Errorf("%w: the stream is nil", hal.ErrInvalidArgument)
+	case ctx == nil:
+		return fmt.Errorf("%w: the context is nil", hal.ErrInvalidArgument)
+	}
+	return nil
+}
 
 // Load returns a new tensor on the stream's GPU, which the stream fills in its turn.
 // It does not wait: as with [device.Stream.ReadFile], ctx governs only the call, and a
@@ -54,8 +62,8 @@ func (f *File) submit(ctx context.Context, s *device.Stream, target *buffer.Buff
 }
 
 func (e *entry) allocate(ctx context.Context, s *device.Stream) (*buffer.Tensor, error) {
-	if s.Device() == nil {
-		return nil, errNoStream
+	if err := checkTarget(ctx, s); err != nil {
+		return nil, err
 	}
 	b, err := s.Device().Allocate(ctx, e.Size, buffer.Params{GPU: s.GPU(), Name: e.Name})
 	if err != nil {

@@ -72,8 +72,8 @@ func (l *loader) run(ctx context.Context, entries []*entry, set Set) (err error)
 
 // allocate waits for the stream first, since its earlier work may free memory.
 func (l *loader) allocate(ctx context.Context, entries []*entry, set Set) ([]*buffer.Buffer, error) {
-	if l.stream.Device() == nil {
-		return nil, errNoStream
+	if err := checkTarget(ctx, l.stream); err != nil {
+		return nil, err
 	}
 	if err := l.stream.Sync(ctx); err != nil {
 		return nil, err
