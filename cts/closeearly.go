@@ -93,7 +93,7 @@ func (c *env) closeEarly(submit submission, params buffer.Params, parked bool) (
 	done, made := submit(c, gate, buffers{in, scratch, result}, func(e command.Encoder, b buffers) {
 		in, scratch, result := b[0], b[1], b[2]
 		for _, l := range []launch{c.slow(result, in), c.slow(scratch, result), c.slow(result, scratch)} {
-			l.function = must(exe.Function("stir"))
+			l.function = must(exe.FunctionContext(c.ctx, "stir"))
 			ok(c.encode(e, l))
 			ok(e.Barrier(c.ctx))
 		}

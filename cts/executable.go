@@ -18,7 +18,7 @@ var executableCases = topic("executable", []testCase{
 })
 
 func executableNames(c *env) {
-	names := must(c.kernels().Names())
+	names := must(c.kernels().NamesContext(c.ctx))
 	for _, kernel := range goKernels() {
 		if kernel.Name == "blend" && !c.dev.Supports(hal.CapSharedParams) {
 			continue

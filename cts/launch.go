@@ -16,7 +16,9 @@ func (c *env) source() executable.Source {
 // load loads the suite's kernels anew.
 func (c *env) load() *executable.Executable { return own(c, must(c.dev.Load(c.ctx, c.source()))) }
 
-func (c *env) kernel(name string) *executable.Function { return must(c.kernels().Function(name)) }
+func (c *env) kernel(name string) *executable.Function {
+	return must(c.kernels().FunctionContext(c.ctx, name))
+}
 
 // launch is a dispatch that is ready to be issued.
 type launch struct {

@@ -14,7 +14,8 @@ import (
 
 // Load makes an executable's kernels ready on all of the device's GPUs. A
 // damaged file is [hal.ErrMalformed], and one for other devices
-// [hal.ErrIncompatible].
+// [hal.ErrIncompatible]. Of a source with many code objects, each is loaded only
+// when it is first needed: see [executable.Executable.FunctionContext].
 func (d *Device) Load(ctx context.Context, source executable.Source) (*executable.Executable, error) {
 	open := seal.Open(&source).Open
 	if open == nil {
@@ -28,22 +29,33 @@ func (d *Device) Load(ctx context.Context, source executable.Source) (*executabl
 		return nil, failed("load", err)
 	}
 	d.logCall("load", opened.Name)
-	e := &core.Executable{Name: opened.Name, File: file, Functions: make(map[string]*core.Function)}
+	e := &core.Executable{Name: opened.Name, File: file}
 	if err := d.core.Register(&e.Resource, e, core.Owned); err != nil {
 		_ = e.Destroy() // It only closes the file, from which nothing was read.
 		return nil, failed("load", err)
 	}
-	var loaded hal.Executable
-	if loader := seal.Open(&source).Loader; loader != nil {
-		loaded, err = loader.Load(ctx, &d.core)
-	} else {
-		loaded, err = d.core.HAL.Load(ctx, opened)
+	e.Release() // Await takes a reference of its own.
+	if opened.Data != nil {
+		opened.Data = e.WhileOpen(opened.Data)
 	}
+	_, err = core.Await(ctx, e, func() (loaded hal.Executable, err error) {
+		err = d.core.WithRoom(func() (err error) {
+			if loader := seal.Open(&source).Loader; loader != nil {
+				loaded, err = loader.Load(ctx, &d.core)
+			} else {
+				loaded, err = d.core.HAL.Load(ctx, opened)
+			}
+			return err
+		})
+		if err == nil {
+			e.HAL = loaded // It is closed with e, even if nobody waits for it any more.
+		}
+		return loaded, err
+	})
 	if err != nil {
-		return nil, e.Abandon(failed("load "+opened.Name, err))
+		d.core.DeferError(e.Close())
+		return nil, failed("load "+opened.Name, err)
 	}
-	e.HAL = loaded
-	e.Release()
 	return seal.As[executable.Executable](e), nil
 }
 

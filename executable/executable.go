@@ -3,10 +3,11 @@
 package executable
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/seal"
@@ -16,136 +17,125 @@ import (
 // It is safe for concurrent use.
 type Executable seal.Of[core.Executable]
 
-// Names lists the kernels, in the source's order.
-func (e *Executable) Names() ([]string, error) {
-	state := seal.Open(e)
-	if err := state.Acquire(); err != nil {
+// usable returns e's state, if e is open and ctx has not ended.
+func (e *Executable) usable(ctx context.Context) (*core.Executable, error) {
+	switch state := seal.Open(e); {
+	case state == nil || state.Device() == nil:
+		return nil, fmt.Errorf("%w: the executable was not loaded by a device", hal.ErrInvalidArgument)
+	case ctx == nil:
+		return nil, fmt.Errorf("%w: the context is nil", hal.ErrInvalidArgument)
+	case state.Closed():
+		return nil, state.ClosedError()
+	default:
+		return state, ctx.Err()
+	}
+}
+
+// Names is [Executable.NamesContext] with no way to stop it. It blocks while the
+// source is read.
+func (e *Executable) Names() ([]string, error) { return e.NamesContext(context.Background()) }
+
+// NamesContext lists the kernels, in the source's order. It loads none of them, but
+// may have to read and decompress all of a library's code for the device.
+func (e *Executable) NamesContext(ctx context.Context) ([]string, error) {
+	state, err := e.usable(ctx)
+	if err != nil {
 		return nil, err
 	}
-	defer state.Release()
-	names, err := state.HAL.Names()
+	names, err := core.Await(ctx, state, state.HAL.Names)
 	return slices.Clone(names), err
 }
 
-// Function returns the kernel of that name. An unknown name is
+// Function is [Executable.FunctionContext] with no way to stop it. It blocks while
+// the kernel's code is loaded, which happens here for a library with many code
+// objects and for Triton's kernels.
+func (e *Executable) Function(name string) (*Function, error) {
+	return e.FunctionContext(context.Background(), name)
+}
+
+// FunctionContext returns the kernel of that name. An unknown name is
 // [hal.ErrNotFound], and a kernel that needs a service which the driver lacks
 // is [hal.ErrUnsupported].
-func (e *Executable) Function(name string) (*Function, error) {
-	state := seal.Open(e)
-	if err := state.Acquire(); err != nil {
+//
+// If the kernel's code is not on the device yet, it is loaded and its constructors
+// are run. Only callers that need the same code wait for that, each until its own
+// context ends.
+func (e *Executable) FunctionContext(ctx context.Context, name string) (*Function, error) {
+	state, err := e.usable(ctx)
+	if err != nil {
 		return nil, err
 	}
-	defer state.Release()
-	state.Mu.Lock()
-	defer state.Mu.Unlock()
-	f, ok := state.Functions[name]
+	f, ok := state.Functions.Loaded(name)
 	if !ok {
-		kernel, err := state.HAL.Function(name)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", state.Name, err)
-		}
-		f = &core.Function{Executable: state, HAL: kernel, Info: kernel.Info()}
-		if t, ok := kernel.(*tritonFunction); ok {
-			f.HAL, f.Contract = t.kernel, &t.contract
-		}
-		f.Kernels.Names = []string{f.Info.Name}
-		state.Functions[name] = f
+		f, err = core.Await(ctx, state, func() (*core.Function, error) {
+			return state.Functions.Get(ctx, name, func() (*core.Function, error) { return newFunction(ctx, state, name) })
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", state.Name, err)
 	}
 	return seal.As[Function](f), nil
 }
 
-// Global returns one GPU's copy of a global variable, as a device-local buffer
-// that is closed with the executable. It needs [hal.CapGlobals].
-//
-// A __managed__ variable of HIP has one copy, whatever the GPU. It comes as a
-// pinned host buffer, which the host can read and write in place.
-func (e *Executable) Global(name string, gpu int) (*buffer.Buffer, error) {
-	state := seal.Open(e)
-	if err := state.Acquire(); err != nil {
+func newFunction(ctx context.Context, e *core.Executable, name string) (*core.Function, error) {
+	var kernel hal.Function
+	err := e.Device().WithRoom(func() (err error) {
+		if err = preload(ctx, e, hal.LazyExecutable.LoadFunction, name); err == nil {
+			kernel, err = e.HAL.Function(name)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	defer state.Release()
-	memory, err := findGlobal(state, name, gpu)
-	if err != nil {
-		return nil, fmt.Errorf("%s: global %q: %w", state.Name, name, err)
+	f := &core.Function{Executable: e, HAL: kernel, Info: kernel.Info()}
+	if t, ok := kernel.(*tritonFunction); ok {
+		f.HAL, f.Contract = t.kernel, &t.contract
 	}
-	return seal.As[buffer.Buffer](&core.Buffer{Span: memory.Whole.Span}), nil
+	f.Kernels.Names = []string{f.Info.Name}
+	return f, nil
 }
 
-// global is a variable's memory, which keeps its executable loaded.
-type global struct {
-	core.Memory
-	executable *core.Executable
-}
-
-func (g *global) Destroy() error {
-	g.executable.Release()
+// preload has a driver that loads code late do so now, by one of the methods that take a context.
+func preload(ctx context.Context, e *core.Executable, load func(hal.LazyExecutable, context.Context, string) error, name string) error {
+	lazy, ok := hal.Extension[hal.LazyExecutable](e.HAL)
+	if !ok {
+		return nil
+	}
+	// An unknown name is left to the look-up that follows, as a wrapper may have names of its own.
+	if err := load(lazy, ctx, name); !errors.Is(err, hal.ErrNotFound) {
+		return err
+	}
 	return nil
 }
 
-func findGlobal(e *core.Executable, name string, gpu int) (*core.Memory, error) {
-	device := e.Device()
-	if err := device.Info.Require(hal.CapGlobals); err != nil {
-		return nil, err
-	}
-	if err := device.CheckGPU(gpu); err != nil {
-		return nil, err
-	}
-	e.Mu.Lock()
-	defer e.Mu.Unlock()
-	wanted := func(m *core.Memory) bool { return m.Name == name && (m.GPU == gpu || m.Type == hal.HostPinned) }
-	if i := slices.IndexFunc(e.Globals, wanted); i >= 0 {
-		return e.Globals[i], nil
-	}
-	variable, err := e.HAL.Global(name, gpu)
-	if err != nil {
-		return nil, err
-	}
-	g := &global{executable: e}
-	if _, managed := hal.Extension[hal.ManagedVariable](variable); managed {
-		g.Describe(device, hal.Allocation{Size: variable.Size(), Type: hal.HostPinned})
-	} else {
-		g.Describe(device, hal.Allocation{Size: variable.Size(), GPU: gpu})
-		g.AccessibleBy = 1 << gpu
-	}
-	g.SetBase(variable, 0)
-	g.Name = name
-	if err := e.Acquire(); err != nil {
-		return nil, err
-	}
-	if err := device.Register(&g.Resource, g, core.Internal); err != nil {
-		e.Release()
-		return nil, err
-	}
-	g.Release()
-	e.Globals = append(e.Globals, &g.Memory)
-	return &g.Memory, nil
-}
-
-// Close closes the executable with its functions and globals. The code is
-// unloaded when the work and lists that use it have ended. Close is safe twice.
+// Close closes the executable with its functions and globals. The code is unloaded
+// when the work, lists and loads that use it have ended, and Close waits for none
+// of them. It is safe twice.
 func (e *Executable) Close() error {
 	state := seal.Open(e)
 	if state == nil || state.Device() == nil {
 		return nil
 	}
-	err := state.Close()
-	state.Mu.Lock()
-	defer state.Mu.Unlock()
-	for _, g := range state.Globals {
-		state.Device().DeferError(g.Close())
-	}
-	return err
+	return state.CloseWithGlobals()
 }
 
 // Function is one kernel. It is valid until its executable is closed.
 type Function seal.Of[core.Function]
 
 // Name returns the kernel's name.
-func (f *Function) Name() string { return seal.Open(f).Info.Name }
+func (f *Function) Name() string {
+	if f == nil {
+		return ""
+	}
+	return seal.Open(f).Info.Name
+}
 
 // Info returns the kernel's parameters and what it uses.
 func (f *Function) Info() hal.FunctionInfo {
+	if f == nil {
+		return hal.FunctionInfo{}
+	}
 	info := seal.Open(f).Info
 	info.Params = slices.Clone(info.Params)
 	return info

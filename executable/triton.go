@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/lazy"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/seal"
 	"github.com/gohal/gohal/internal/triton"
@@ -61,16 +61,15 @@ func (t *tritonSource) Load(ctx context.Context, d *core.Device) (hal.Executable
 	if err != nil {
 		return nil, err
 	}
-	return &tritonExecutable{device: d, catalog: catalog, loaded: make(map[*triton.Kernel]*tritonFunction)}, nil
+	return &tritonExecutable{device: d, catalog: catalog}, nil
 }
 
 // tritonExecutable joins the executables of a driver, one for each kernel in use.
+// It implements [hal.LazyExecutable].
 type tritonExecutable struct {
 	device  *core.Device
 	catalog *triton.Catalog
-
-	mu     sync.Mutex
-	loaded map[*triton.Kernel]*tritonFunction
+	loaded  lazy.Map[*triton.Kernel, *tritonFunction]
 }
 
 // tritonFunction is a driver's kernel, and what Triton's files add to it.
@@ -92,23 +91,27 @@ func (e *tritonExecutable) Names() ([]string, error) {
 }
 
 func (e *tritonExecutable) Function(name string) (hal.Function, error) {
+	return e.function(context.Background(), name)
+}
+
+func (e *tritonExecutable) LoadFunction(ctx context.Context, name string) error {
+	_, err := e.function(ctx, name)
+	return err
+}
+
+func (e *tritonExecutable) function(ctx context.Context, name string) (hal.Function, error) {
 	k, err := e.catalog.Lookup(name)
 	if err != nil {
 		return nil, err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	f, ok := e.loaded[k]
-	if !ok {
-		if f, err = e.load(k); err != nil {
-			return nil, fmt.Errorf("kernel %q: %w", name, err)
-		}
-		e.loaded[k] = f
+	f, err := e.loaded.Get(ctx, k, func() (*tritonFunction, error) { return e.load(ctx, k) })
+	if err != nil {
+		return nil, fmt.Errorf("kernel %q: %w", name, err)
 	}
 	return f, nil
 }
 
-func (e *tritonExecutable) load(k *triton.Kernel) (*tritonFunction, error) {
+func (e *tritonExecutable) load(ctx context.Context, k *triton.Kernel) (*tritonFunction, error) {
 	if k.Refusal != nil {
 		return nil, k.Refusal
 	}
@@ -117,7 +120,7 @@ func (e *tritonExecutable) load(k *triton.Kernel) (*tritonFunction, error) {
 		return nil, err
 	}
 	f := new(tritonFunction)
-	if f.module, err = e.device.HAL.Load(context.Background(), code); err != nil {
+	if f.module, err = e.device.HAL.Load(ctx, code); err != nil {
 		return nil, fmt.Errorf("%q: %w", code.Name, err)
 	}
 	if f.kernel, err = f.module.Function(k.Symbol); err == nil {
@@ -173,13 +176,15 @@ func tooMuchShared(needed uint64, limit uint32) error {
 		hal.ErrOutOfRange, needed, limit)
 }
 
-func (*tritonExecutable) Global(string, int) (hal.Buffer, error) {
-	return nil, fmt.Errorf("%w: Triton's kernels have no variables", hal.ErrNotFound)
-}
+var errNoVariables = fmt.Errorf("%w: Triton's kernels have no variables", hal.ErrNotFound)
+
+func (*tritonExecutable) Global(string, int) (hal.Buffer, error) { return nil, errNoVariables }
+
+func (*tritonExecutable) LoadGlobal(context.Context, string) error { return errNoVariables }
 
 func (e *tritonExecutable) Close() error {
 	var errs []error
-	for _, f := range e.loaded {
+	for _, f := range e.loaded.Values() {
 		errs = append(errs, f.module.Close())
 	}
 	return errors.Join(errs...)

@@ -1,6 +1,7 @@
 package hal
 
 import (
+	"context"
 	"fmt"
 	"io"
 )
@@ -43,6 +44,18 @@ type Executable interface {
 	Global(name string, gpu int) (Buffer, error)
 	// Close unloads the code. No work is using it.
 	Close() error
+}
+
+// LazyExecutable is an [Executable] that loads code when it is first needed. The front
+// calls these methods before Function and Global, which then have nothing to wait for.
+//
+// Each does nothing if the code is loaded. Calls for different code do not wait for each
+// other, and the end of one call's context fails no other call.
+type LazyExecutable interface {
+	// LoadFunction loads the code that has a kernel, and runs its constructors.
+	LoadFunction(ctx context.Context, name string) error
+	// LoadGlobal does the same for a variable.
+	LoadGlobal(ctx context.Context, name string) error
 }
 
 // ManagedVariable is a variable of which the host and all of a device's GPUs

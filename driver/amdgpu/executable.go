@@ -4,23 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/base/lazy"
 )
 
 // executable is the code objects of a file that suit the device. A library may
 // have hundreds, so each is loaded when it is first needed. It implements
-// [hal.Executable].
+// [hal.Executable] and [hal.LazyExecutable].
 type executable struct {
 	device    *device
 	file      *container.File
 	selection *container.Selection
-
-	mu      sync.Mutex
-	modules map[*container.Entry]*module
+	modules   lazy.Map[*container.Entry, *module]
 }
 
 // Load implements [hal.Device].
@@ -44,7 +42,7 @@ func (d *device) load(ctx context.Context, source hal.Source) (*executable, erro
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	e := &executable{device: d, file: file, selection: selection, modules: make(map[*container.Entry]*module)}
+	e := &executable{device: d, file: file, selection: selection}
 	// With one code object nothing is saved by waiting, and damage should show now.
 	if len(selection.Entries) == 1 {
 		if _, err := e.module(ctx, selection.Entries[0]); err != nil {
@@ -55,16 +53,25 @@ func (d *device) load(ctx context.Context, source hal.Source) (*executable, erro
 }
 
 func (e *executable) module(ctx context.Context, entry *container.Entry) (*module, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if m, ok := e.modules[entry]; ok {
-		return m, nil
-	}
-	m, err := e.device.loadModule(ctx, entry)
+	return e.modules.Get(ctx, entry, func() (*module, error) { return e.device.loadModule(ctx, entry) })
+}
+
+// LoadFunction implements [hal.LazyExecutable].
+func (e *executable) LoadFunction(ctx context.Context, name string) error {
+	entry, err := e.selection.FindKernel(name)
 	if err == nil {
-		e.modules[entry] = m
+		_, err = e.module(ctx, entry)
 	}
-	return m, err
+	return err
+}
+
+// LoadGlobal implements [hal.LazyExecutable].
+func (e *executable) LoadGlobal(ctx context.Context, name string) error {
+	entry, err := e.selection.FindGlobal(name)
+	if err == nil {
+		_, err = e.module(ctx, entry)
+	}
+	return err
 }
 
 // Names implements [hal.Executable].
@@ -144,7 +151,7 @@ func (e *executable) Global(name string, gpu int) (hal.Buffer, error) {
 // Close implements [hal.Executable].
 func (e *executable) Close() error {
 	errs := []error{e.file.Close()}
-	for _, m := range e.modules {
+	for _, m := range e.modules.Values() {
 		errs = append(errs, m.close())
 	}
 	return errors.Join(errs...)

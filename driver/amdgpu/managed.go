@@ -88,10 +88,8 @@ func (m *module) managedSetup(gpu int, variables []codeobject.ManagedVariable) (
 
 // ManagedVariables implements [hsa.Executable].
 func (e *executable) ManagedVariables() []hal.Buffer {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	var variables []hal.Buffer
-	for _, m := range e.modules {
+	for _, m := range e.modules.Values() {
 		for _, v := range m.managed {
 			variables = append(variables, v)
 		}

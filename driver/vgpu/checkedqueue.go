@@ -148,6 +148,8 @@ type checkedExecutable struct {
 	globals []*checkedBuffer
 }
 
+func (e *checkedExecutable) Unwrap() hal.Executable { return e.Executable }
+
 func (e *checkedExecutable) Global(name string, gpu int) (hal.Buffer, error) {
 	b, err := e.Executable.Global(name, gpu)
 	if err != nil {

@@ -26,7 +26,7 @@ func Apply(ctx context.Context, dev *device.Device, name string, values []float3
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, exe.Close()) }()
-	kernel, err := exe.Function(name)
+	kernel, err := exe.FunctionContext(ctx, name)
 	if err != nil {
 		return nil, err
 	}

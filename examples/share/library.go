@@ -31,7 +31,7 @@ func newLibrary(ctx context.Context, dev *device.Device) (*library, error) {
 	if err != nil {
 		return nil, err
 	}
-	kernel, err := exe.Function("negate")
+	kernel, err := exe.FunctionContext(ctx, "negate")
 	if err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func (p *pass) launch(name string, grid command.Grid, width int, args ...command
 	if p.err != nil {
 		return nil
 	}
-	function, err := p.exe.Function(name)
+	function, err := p.exe.FunctionContext(p.ctx, name)
 	if err == nil {
 		err = p.stream.Dispatch(p.ctx, function, grid, append([]command.Arg{command.Tensor(y)}, args...)...)
 	}

@@ -140,7 +140,7 @@ func (l *launch) load(ctx context.Context, dev *device.Device) (*executable.Func
 	if err != nil {
 		return nil, err
 	}
-	function, err := exe.Function(l.kernel)
+	function, err := exe.FunctionContext(ctx, l.kernel)
 	if errors.Is(err, hal.ErrNotFound) {
 		err = fmt.Errorf("%w\n'halctl inspect %s' lists the kernels", err, l.file)
 	}

@@ -37,7 +37,7 @@ func (l *launch) contradiction(ctx context.Context, dev *device.Device, bare hal
 	if err != nil {
 		return ""
 	}
-	function, err := exe.Function(l.kernel)
+	function, err := exe.FunctionContext(ctx, l.kernel)
 	if err != nil {
 		return ""
 	}

@@ -90,11 +90,11 @@ func (m *Module) load(ctx context.Context, format string, image *vm.Buffer) (*co
 	if err != nil {
 		return nil, err
 	}
-	names, err := exe.Names()
+	names, err := exe.NamesContext(ctx)
 	c := &code{module: m, executable: exe, functions: make([]*executable.Function, len(names)), ids: make(map[string]int64, len(names))}
 	for i := 0; i < len(names) && err == nil; i++ {
 		c.ids[names[i]] = int64(i)
-		c.functions[i], err = exe.Function(names[i])
+		c.functions[i], err = exe.FunctionContext(ctx, names[i])
 	}
 	if err != nil {
 		return nil, errors.Join(err, exe.Close())

@@ -85,7 +85,7 @@ func plan(layers []mlp.SavedLayer, tensors weights.Set, pixels, classes, x, y co
 
 // encode issues the step in a debug group, which names it in a profile.
 func (s step) encode(ctx context.Context, e command.Encoder, exe *executable.Executable) error {
-	kernel, err := exe.Function(s.kernel)
+	kernel, err := exe.FunctionContext(ctx, s.kernel)
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,13 @@ type Selection struct {
 	device   target.ID
 	unserved int // groups with nothing for the device
 
-	mu         sync.Mutex // guards the rest
+	// names has a lock of its own, so that a known name never waits for an entry to be read.
+	namesMu sync.Mutex
+	names   map[definition]*Entry
+
+	mu         sync.Mutex // guards the rest, and is taken before namesMu
 	indexed    int        // Entries[:indexed] are in names
-	names      map[definition]*Entry
-	unreadable error // from the first entry that could not be indexed
+	unreadable error      // from the first entry that could not be indexed
 }
 
 type definition struct {
@@ -106,15 +109,13 @@ func (s *Selection) FindGlobal(name string) (*Entry, error) {
 }
 
 func (s *Selection) find(want definition) (*Entry, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.names[want] == nil && s.indexed < len(s.Entries) {
-		s.index(s.Entries[s.indexed])
-		s.indexed++
+	for more := true; more && s.known(want) == nil; {
+		more = s.indexNext(want)
 	}
-	if e := s.names[want]; e != nil {
+	if e := s.known(want); e != nil {
 		return e, nil
 	}
+	// All is indexed, so unreadable no longer changes.
 	if s.unreadable != nil {
 		return nil, fmt.Errorf("looking for %s %q: %w", want.kind, want.name, s.unreadable)
 	}
@@ -125,6 +126,23 @@ func (s *Selection) find(want definition) (*Entry, error) {
 	return nil, s.file.withUnreadable(err)
 }
 
+func (s *Selection) known(want definition) *Entry {
+	s.namesMu.Lock()
+	defer s.namesMu.Unlock()
+	return s.names[want]
+}
+
+// indexNext indexes one more entry, unless another caller has just found want. It reports whether any are left.
+func (s *Selection) indexNext(want definition) (more bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.known(want) == nil && s.indexed < len(s.Entries) {
+		s.index(s.Entries[s.indexed])
+		s.indexed++
+	}
+	return s.indexed < len(s.Entries)
+}
+
 // index passes over an unreadable entry, so that it does not hide the rest of a library.
 func (s *Selection) index(e *Entry) {
 	info, err := e.Describe()
@@ -132,6 +150,8 @@ func (s *Selection) index(e *Entry) {
 		s.unreadable = cmp.Or(s.unreadable, err)
 		return
 	}
+	s.namesMu.Lock()
+	defer s.namesMu.Unlock()
 	add := func(d definition) {
 		if s.names[d] == nil {
 			s.names[d] = e

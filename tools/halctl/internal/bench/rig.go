@@ -43,7 +43,7 @@ func (r *rig) open() error {
 		return err
 	}
 	r.owned = append(r.owned, exe)
-	if r.add, err = exe.Function(kernelName); err != nil {
+	if r.add, err = exe.FunctionContext(r.ctx, kernelName); err != nil {
 		return err
 	}
 	for _, stream := range []**device.Stream{&r.main, &r.second} {

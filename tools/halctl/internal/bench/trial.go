@@ -70,7 +70,7 @@ func try(ctx context.Context, dev *device.Device, gpu int, begin func(Step)) (er
 	if err != nil {
 		return err
 	}
-	if r.add, err = exe.Function(kernelName); err != nil {
+	if r.add, err = exe.FunctionContext(ctx, kernelName); err != nil {
 		return err
 	}
 	begin(StepAllocate)
