@@ -2,6 +2,7 @@ package cts
 
 import (
 	"math"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -31,6 +32,7 @@ func goKernels() []hal.GoKernel {
 		local.Kernel("absolute", goAbsolute, restrict(local.ReadOnlyParam[float32]("in")), restrict(local.BufferParam[float32]("out"))),
 		local.Kernel("stir", goStir, in, out, word("rounds")),
 		local.Kernel("tally", goTally, local.BufferParam[uint32]("counter")),
+		local.Kernel("hold", goHold, local.BufferParam[uint32]("gate")),
 		local.Kernel("echo", goEcho, local.ValueParam[uint8]("a"), local.ValueParam[uint64]("b"), local.ValueParam[uint16]("c"),
 			local.BufferParam[uint64]("out"), local.ValueParam[float32]("d"), hal.Param{Name: "e", Size: 12}, local.ReadOnlyParam[uint32]("optional")),
 		local.Kernel("locate", goLocate, out),
@@ -76,6 +78,14 @@ func stirred(x, rounds uint32) uint32 {
 }
 
 func goTally(wg *hal.Workgroup) { atomic.AddUint32(&local.Slice[uint32](wg, 0)[0], 1) }
+
+func goHold(wg *hal.Workgroup) {
+	gate := local.Slice[uint32](wg, 0)
+	atomic.StoreUint32(&gate[1], 1)
+	for atomic.LoadUint32(&gate[0]) == 0 {
+		runtime.Gosched()
+	}
+}
 
 func goEcho(wg *hal.Workgroup) {
 	out, e := local.Slice[uint64](wg, 3), local.Slice[uint32](wg, 5)

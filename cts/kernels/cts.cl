@@ -43,6 +43,12 @@ kernel void tally(global uint *counter) {
   if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0) __sync_fetch_and_add(counter, 1);
 }
 
+// hold sets gate[1], and runs until someone else sets gate[0].
+kernel void hold(volatile global uint *gate) {
+  gate[1] = 1;
+  while (gate[0] == 0) {}
+}
+
 typedef struct {
   uint words[3];
 } triple;
