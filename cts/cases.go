@@ -24,6 +24,7 @@ func allCases() []testCase {
 		dlpackCases,
 		virtualCases,
 		multiGPUCases,
+		uncachedCases,
 		profileCases,
 		programCases,
 		invalidCases,

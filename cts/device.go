@@ -163,6 +163,7 @@ func (c *env) uses(capability hal.Capability) []func() error {
 	return map[hal.Capability][]func() error{
 		hal.CapHostVisible:      {allocate(buffer.Params{Type: hal.HostVisible})},
 		hal.CapUncached:         {allocate(buffer.Params{Type: hal.HostPinned, Flags: hal.Uncached})},
+		hal.CapUncachedDevice:   {allocate(uncachedOnDevice)},
 		hal.CapPinHost:          {importing(hostMemory(make([]byte, 1)))},
 		hal.CapAdoptPointer:     {importing(export.Descriptor{Type: export.DevicePointer, Address: 1 << 12, Length: 1})},
 		hal.CapDMABuf:           {exporting(export.DMABuf), importing(export.Descriptor{Type: export.DMABuf, File: c.diskFile(nil), Length: 1})},

@@ -120,7 +120,7 @@ func invalidAllocations(c *env) {
 		{math.MaxInt64, onDevice, hal.ErrOutOfMemory},
 		{1, buffer.Params{Type: 99}, hal.ErrMemoryType},
 		{1, buffer.Params{Flags: 1 << 9}, hal.ErrFlags},
-		{1, buffer.Params{Flags: hal.Uncached}, hal.ErrMemoryType},
+		{1, buffer.Params{Type: hal.HostVisible, Flags: hal.Uncached}, hal.ErrMemoryType},
 		{1, buffer.Params{Type: hal.HostPinned, Flags: hal.Shareable}, hal.ErrMemoryType},
 		{1, buffer.Params{GPU: -1}, hal.ErrOutOfRange},
 		{1, buffer.Params{GPU: len(c.info.GPUs)}, hal.ErrOutOfRange},

@@ -95,7 +95,7 @@ func (d *device) Info() hal.DeviceInfo {
 		Runtime: runtime.Version(),
 		GPUs:    []hal.GPUInfo{d.cpu},
 		Limits:  limits,
-		Capabilities: hal.CapHostVisible | hal.CapUncached | hal.CapPinHost | hal.CapIndirectDispatch |
+		Capabilities: hal.CapHostVisible | hal.CapUncached | hal.CapUncachedDevice | hal.CapPinHost | hal.CapIndirectDispatch |
 			hal.CapGridOffset | hal.CapSharedParams | hal.CapTimestamps | hal.CapStamps | hal.CapScalarSlots |
 			hal.CapConcurrentQueues | hal.CapConfinedFaults,
 		Needs: map[hal.Capability]string{
