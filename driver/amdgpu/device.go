@@ -33,6 +33,8 @@ type device struct {
 	halted atomic.Bool
 	blits  blits
 	dma    dmaEngines
+	// reclaim frees the front's cached memory, and may be nil.
+	reclaim func()
 
 	mu sync.Mutex
 	// sleepers must be woken when the device is lost.
@@ -115,6 +117,9 @@ func (d *device) err() error {
 	}
 	return nil
 }
+
+// SetReclaim implements [hal.Reclaimer].
+func (d *device) SetReclaim(reclaim func()) { d.reclaim = reclaim }
 
 // Info implements [hal.Device].
 func (d *device) Info() hal.DeviceInfo { return d.info }

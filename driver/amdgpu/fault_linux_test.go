@@ -46,10 +46,6 @@ var faultCases = []struct {
 		func(r *rig.Rig, fault *hal.FaultError) { r.AssertSite(fault, "trap", "s_trap") },
 	},
 	{
-		"no room for scratch", "deep", hal.FaultQueue, (*rig.Rig).ExhaustScratch,
-		func(r *rig.Rig, fault *hal.FaultError) { assert.Contains(r, fault.Detail, "scratch") },
-	},
-	{
 		"indirect count past the limits", "count", hal.FaultTrap,
 		func(r *rig.Rig, s *device.Stream) {
 			counts := rig.Must(device.Upload(r.Ctx, r.Dev, []uint32{1, math.MaxUint32/2 + 1, 1}))(r)

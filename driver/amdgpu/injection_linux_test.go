@@ -90,13 +90,17 @@ func (s *saboteur) call(name string) error {
 
 func (s *saboteur) intercept(req kfd.Request, _ unsafe.Pointer, next func() error) error {
 	// How many of these there are depends on timing, and a failed one loses the device.
-	if req != kfd.WaitEvents && req != kfd.SetEvent {
+	// A dispatch that could not learn the free memory is tried again, on the front's general path.
+	if req != kfd.WaitEvents && req != kfd.SetEvent && req != kfd.AvailableMemory {
 		if err := s.call(req.String()); err != nil {
 			return err
 		}
 	}
 	return next()
 }
+
+// takeMemory names the calls that the front makes again once it has emptied its caches.
+var takeMemory = []string{kfd.AllocMemory.String(), kfd.MapMemory.String(), kfd.CreateQueue.String(), kfd.SetTrapHandler.String()}
 
 // judge checks how a session ended, and reports whether a call had failed.
 func (s *saboteur) judge(t *testing.T, err error) bool {
@@ -110,6 +114,9 @@ func (s *saboteur) judge(t *testing.T, err error) bool {
 	case err != nil:
 		require.NotErrorIs(t, err, context.DeadlineExceeded, "after call %d, %s, failed", s.n, *failed)
 		require.NotErrorIs(t, err, errWrongResult, "after call %d, %s, failed", s.n, *failed)
+		if errors.Is(s.cause, syscall.ENOMEM) && slices.Contains(takeMemory, *failed) {
+			require.ErrorIs(t, err, hal.ErrOutOfMemory, "after call %d, %s, failed", s.n, *failed)
+		}
 	}
 	return failed != nil
 }

@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -163,6 +164,15 @@ func (k *kernel) describe(packet *aql.Dispatch, gpu int, l *hal.Launch) {
 	packet.PrivateSegmentSize, packet.GroupSegmentSize = k.info.PrivateBytes, k.info.SharedBytes+l.SharedBytes
 	packet.KernelObject = k.objects[gpu]
 }
+
+// lanes returns the size of the kernel's waves, which old metadata does not state.
+func (k *kernel) lanes() uint32 {
+	const widest = 64
+	return cmp.Or(k.info.WavefrontSize, widest)
+}
+
+// waveBytes returns the scratch memory of one wave.
+func (k *kernel) waveBytes() uint64 { return uint64(k.info.PrivateBytes) * uint64(k.lanes()) }
 
 func (k *kernel) addArg(arg *codeobject.Arg) {
 	kind, explicit := support.ParamKinds[arg.Kind]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 // program is commands as packets and kernel arguments, complete but for the
@@ -23,6 +24,8 @@ type program struct {
 	slots   []slotPatch
 	scalars []scalarPatch
 	links   []link
+	// scratch has an entry for each dispatch that uses scratch memory.
+	scratch []hsa.ScratchUse
 	// extent is how far the kernels' argument blocks reach. What one does not
 	// read may hold the next one's, or lie past the end of args.
 	extent uint32
@@ -71,7 +74,7 @@ func (p *program) Close() error { return nil }
 
 func (p *program) reset() {
 	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
-	p.extent, p.align, p.ordered = 0, 0, false
+	p.scratch, p.extent, p.align, p.ordered = p.scratch[:0], 0, 0, false
 }
 
 func (p *program) add(c *hal.Command) error {
@@ -163,6 +166,9 @@ func (p *program) addDispatch(k *kernel, launch *hal.Launch, at uint32, header a
 	packet.Header = header | aql.NewHeader(aql.TypeDispatch, uint16(launch.Dimensions))
 	k.describe(packet, p.gpu, launch)
 	packet.KernargAddress = uint64(at)
+	if packet.PrivateSegmentSize != 0 {
+		p.scratch = append(p.scratch, hsa.ScratchUseOf(packet, k.lanes(), launch.Indirect.Length != 0))
+	}
 	return packet
 }
 

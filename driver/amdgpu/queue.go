@@ -24,6 +24,7 @@ type queue struct {
 	// it is loaded only when the ring looks full.
 	written, read uint64
 	kernargs      kernargRing
+	scratch       *hsa.ScratchAccount
 
 	epoch *epoch
 	// signals counts those that were asked for.
@@ -69,11 +70,22 @@ func (q *queue) open(config hal.QueueConfig) error {
 		return err
 	}
 	q.kernargs = kernargRing{memory: memory, bytes: memory.Bytes(), address: memory.Address()}
-	hardware, err := d.runtime.NewQueue(hsa.QueueConfig{QueueConfig: config, Packets: ringPackets, OnError: d.lose})
+	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
+	onError := func(fault *hal.FaultError) {
+		if fault.Confined {
+			counter.confine(fault)
+		} else {
+			d.lose(fault)
+		}
+	}
+	hardware, err := d.runtime.NewQueue(hsa.QueueConfig{
+		QueueConfig: config, Packets: ringPackets, OnError: onError, Progress: counter.cell, Reclaim: d.reclaim,
+	})
 	if err != nil {
 		return err
 	}
 	q.hardware, q.ring, q.descriptor = hardware, (*[ringPackets]aql.Packet)(hardware.Ring()), hardware.Descriptor()
+	q.scratch = hardware.Scratch()
 	return q.startRelay()
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync/atomic"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
@@ -19,6 +21,8 @@ type counter struct {
 	sleeper
 	signal hsa.Signal
 	cell   *aql.Signal
+	// fault is set, once, if the counter's queue alone is lost.
+	fault atomic.Pointer[hal.FaultError]
 }
 
 // sleeper is a way to end a blocked wait, since a signal that a fault has
@@ -50,12 +54,28 @@ func below(value uint64) int64 { return countdownStart - int64(value) + 1 }
 
 func (c *counter) count() uint64 { return uint64(countdownStart - c.cell.Load()) }
 
+// confine is [device.lose] for the counter's queue alone.
+func (c *counter) confine(fault *hal.FaultError) {
+	if c.device.err() == nil {
+		c.fault.CompareAndSwap(nil, fault)
+		c.interrupt()
+	}
+}
+
+// err returns the fault, if the counter's queue or the device is lost.
+func (c *counter) err() error {
+	if fault := c.fault.Load(); fault != nil {
+		return fault
+	}
+	return c.device.err()
+}
+
 // Value implements [hal.Semaphore].
-func (c *counter) Value() (uint64, error) { return c.count(), c.device.err() }
+func (c *counter) Value() (uint64, error) { return c.count(), c.err() }
 
 // Wait implements [hal.Semaphore].
 func (c *counter) Wait(ctx context.Context, value uint64) error {
-	return c.wait(ctx, value, c.device.err)
+	return c.wait(ctx, value, c.err)
 }
 
 // wait gives up once stopped says why the count will not move again.

@@ -14,7 +14,7 @@ var _ fastpath.Queue = (*queue)(nil)
 // SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
 // without making a program first.
 func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
-	if err := q.device.err(); err != nil {
+	if err := q.epoch.err(); err != nil {
 		return err
 	}
 	q.device.flushHostWrites()
@@ -24,6 +24,9 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 	}
 	if !q.hasRoom(1, signal) {
 		return hal.ErrQueueFull
+	}
+	if k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
+		return q.Submit(&hal.Submission{Command: c, Signal: signal})
 	}
 	args, kernargs, ok := q.kernargs.take(uint64(k.argumentBytes), max(cacheLine, uint64(k.argumentAlign)), q.epoch.counter)
 	if !ok {
@@ -60,10 +63,12 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 // Submit implements [hal.Queue]. All that can fail comes before the first packet,
 // because a slot that is claimed and never filled stalls the queue for good.
 func (q *queue) Submit(s *hal.Submission) error {
-	if err := q.device.err(); err != nil {
+	if err := q.epoch.err(); err != nil {
 		return err
 	}
-	q.device.flushHostWrites()
+	if !s.Stamp {
+		q.device.flushHostWrites()
+	}
 	p, err := q.programOf(s)
 	if err != nil {
 		return err
@@ -78,31 +83,34 @@ func (q *queue) Submit(s *hal.Submission) error {
 	}
 	// Packets can end in any order, so the signal needs one with the barrier bit.
 	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
-	packets := uint64(len(s.Waits) + len(p.packets))
+	first := q.written + uint64(len(s.Waits))
+	if s.Stamp {
+		first++
+	}
+	packets := first - q.written + uint64(len(p.packets))
 	if ownPacket {
 		packets++
 	}
 	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
-	first := q.written + uint64(len(s.Waits))
+	if err := q.provide(s, p); err != nil {
+		return err
+	}
 	kernargs, ok := q.writeArguments(p, s, first)
 	if !ok {
 		return hal.ErrQueueFull
-	}
-	var stopwatches []hsa.Signal
-	if s.Timed {
-		if stopwatches, err = q.timer.start(q, p); err != nil {
-			return err
-		}
 	}
 
 	q.descriptor.SetWriteIndex(q.written + packets)
 	for i, other := range q.awaited {
 		q.writeWait(other, s.Waits[i].Value)
 	}
+	if s.Stamp {
+		q.writeStamp()
+	}
 	if s.Timed {
-		q.writeTimed(p.packets, kernargs, stopwatches)
+		q.writeTimed(p.packets, kernargs, q.timer.start(p.commands()))
 	} else {
 		q.writePackets(p.packets, kernargs, s.Signal && !ownPacket)
 	}
@@ -114,6 +122,24 @@ func (q *queue) Submit(s *hal.Submission) error {
 	}
 	return nil
 }
+
+// provide gets what a submission needs beside room in the rings.
+func (q *queue) provide(s *hal.Submission, p *program) error {
+	stopwatches := 0
+	if s.Timed {
+		stopwatches = p.commands()
+	}
+	if s.Stamp {
+		stopwatches++
+	}
+	if err := q.timer.reserve(q.device.runtime, stopwatches); err != nil || len(p.scratch) == 0 {
+		return err
+	}
+	return q.scratch.Promise(p.scratch, q.nextSignal())
+}
+
+// nextSignal returns what the queue's signal is less than once all that is submitted now has ended.
+func (q *queue) nextSignal() int64 { return below(q.signals + 1) }
 
 // announce ends a submission.
 func (q *queue) announce(signal bool) {
@@ -224,6 +250,11 @@ func (q *queue) writeWait(other *epoch, value uint64) {
 	barrier := slot.BarrierValue()
 	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(value), -1
 	slot.Publish(header)
+}
+
+// writeStamp notes the time once all earlier packets have ended. It moves no data, so it has no fence.
+func (q *queue) writeStamp() {
+	q.write(aql.NewHeader(aql.TypeBarrierAnd, 0)|aql.Barrier, &aql.Packet{}, 0, q.timer.stamp().Cell().Handle())
 }
 
 // writeSignal signals once all earlier packets have ended.

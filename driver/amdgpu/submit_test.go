@@ -74,7 +74,7 @@ type written struct {
 }
 
 func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
-	ring, descriptor, memory := new([ringPackets]aql.Packet), new(aql.Queue), make([]byte, kernargBytes)
+	ring, descriptor, memory := new([ringPackets]aql.Packet), &aql.Queue{ScratchWave64LaneByteSize: 64}, make([]byte, kernargBytes)
 	garbage := bytes.Repeat([]byte{0xca}, kernargBytes)
 	rapid.Check(t, func(t *rapid.T) {
 		commands, gpu := rapid.SliceOfN(anyDispatch, 1, 6).Draw(t, "commands"), rapid.IntRange(0, 1).Draw(t, "gpu")
@@ -90,7 +90,8 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 			q := &queue{
 				device: d, hardware: bell, ring: ring, descriptor: descriptor, read: packets[0], written: packets[1],
 				kernargs: kernargRing{bytes: memory, tail: kernargs[0], head: kernargs[1]},
-				epoch:    &epoch{counter: &counter{cell: cell}}, single: program{device: d, gpu: gpu},
+				epoch:    &epoch{counter: &counter{sleeper: sleeper{device: d}, cell: cell}}, single: program{device: d, gpu: gpu},
+				scratch: new(hsa.ScratchLedger).Open(nil, descriptor, 1, hsa.QueueConfig{Progress: cell}),
 			}
 			for i, c := range commands {
 				slot := &ring[q.written%ringPackets]

@@ -1,6 +1,7 @@
 package vgpu
 
 import (
+	"context"
 	"errors"
 	"sync"
 
@@ -24,6 +25,8 @@ type checkedDevice struct {
 	// quarantine holds freed buffers, oldest first, of held bytes together.
 	quarantine []*checkedBuffer
 	held       int64
+	// reclaimErr is a failure to free them for which no call was waiting.
+	reclaimErr error
 
 	// bindMu guards queues, and the bindings of each.
 	bindMu sync.Mutex
@@ -85,6 +88,38 @@ func (d *checkedDevice) evict(keep int) error {
 	return errors.Join(errs...)
 }
 
+// withQuarantine makes a call that takes memory, and makes it again if emptying the quarantine may help.
+func withQuarantine[T any](d *checkedDevice, call func() (T, error)) (result T, err error) {
+	err = d.retry(func() error {
+		result, err = call()
+		return err
+	})
+	return result, err
+}
+
+// retry is withQuarantine for a call with no result.
+func (d *checkedDevice) retry(call func() error) error {
+	err := call()
+	if !errors.Is(err, hal.ErrOutOfMemory) {
+		return err
+	}
+	if evictErr := d.evict(0); evictErr != nil {
+		return errors.Join(err, evictErr)
+	}
+	return call()
+}
+
+// SetReclaim implements [hal.Reclaimer]. What the front frees goes into the quarantine, so that comes second.
+func (d *checkedDevice) SetReclaim(reclaim func()) {
+	inner[hal.Reclaimer](d).SetReclaim(func() {
+		reclaim()
+		err := d.evict(0)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.reclaimErr = errors.Join(d.reclaimErr, err)
+	})
+}
+
 func (d *checkedDevice) Info() hal.DeviceInfo {
 	info := d.device.Info()
 	info.Unpooled = true
@@ -94,10 +129,7 @@ func (d *checkedDevice) Info() hal.DeviceInfo {
 func (d *checkedDevice) Allocate(a hal.Allocation) (hal.Buffer, error) {
 	guarded := a
 	guarded.Size += guardBytes
-	b, err := d.Device.Allocate(guarded)
-	if errors.Is(err, hal.ErrOutOfMemory) && d.evict(0) == nil {
-		b, err = d.Device.Allocate(guarded)
-	}
+	b, err := withQuarantine(d, func() (hal.Buffer, error) { return d.Device.Allocate(guarded) })
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +145,7 @@ func (d *checkedDevice) FreeMemory(gpu int) (int64, error) {
 	return d.Device.FreeMemory(gpu)
 }
 
-func (d *checkedDevice) Close() error { return errors.Join(d.evict(0), d.device.Close()) }
+func (d *checkedDevice) Close() error { return errors.Join(d.reclaimErr, d.evict(0), d.device.Close()) }
 
 // inner returns an optional interface that the amdgpu driver always has.
 func inner[T any](d *checkedDevice) T {
@@ -122,14 +154,15 @@ func inner[T any](d *checkedDevice) T {
 }
 
 func (d *checkedDevice) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error) {
-	b, err := inner[hal.HostImporter](d).PinHost(host, flags)
+	b, err := withQuarantine(d, func() (hal.Buffer, error) { return inner[hal.HostImporter](d).PinHost(host, flags) })
 	if err != nil {
 		return nil, err
 	}
 	return d.wrap(b, b.Size()), nil
 }
 
-func (d *checkedDevice) imported(i hal.Imported, err error) (hal.Imported, error) {
+func (d *checkedDevice) imported(call func() (hal.Imported, error)) (hal.Imported, error) {
+	i, err := withQuarantine(d, call)
 	if err == nil {
 		i.Buffer = d.wrap(i.Buffer, i.Buffer.Size())
 	}
@@ -137,15 +170,19 @@ func (d *checkedDevice) imported(i hal.Imported, err error) (hal.Imported, error
 }
 
 func (d *checkedDevice) AdoptPointer(address uint64, size int64) (hal.Imported, error) {
-	return d.imported(inner[hal.PointerImporter](d).AdoptPointer(address, size))
+	return d.imported(func() (hal.Imported, error) { return inner[hal.PointerImporter](d).AdoptPointer(address, size) })
 }
 
 func (d *checkedDevice) ImportDMABuf(fd int) (hal.Imported, error) {
-	return d.imported(inner[hal.DMABufSharer](d).ImportDMABuf(fd))
+	return d.imported(func() (hal.Imported, error) { return inner[hal.DMABufSharer](d).ImportDMABuf(fd) })
 }
 
 func (d *checkedDevice) ImportIPC(token []byte) (hal.Imported, error) {
-	return d.imported(inner[hal.IPCSharer](d).ImportIPC(token))
+	return d.imported(func() (hal.Imported, error) { return inner[hal.IPCSharer](d).ImportIPC(token) })
+}
+
+func (d *checkedDevice) CopyDMA(ctx context.Context, gpu int, target, source hal.Range) error {
+	return d.retry(func() error { return inner[hal.DMACopier](d).CopyDMA(ctx, gpu, target, source) })
 }
 
 func (d *checkedDevice) ExportDMABuf(b hal.Buffer) (fd int, offset int64, err error) {
@@ -163,12 +200,13 @@ func (d *checkedDevice) Reserve(gpu int, size int64) (hal.Reservation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &checkedReservation{Reservation: r, tracked: d.track(r.Address(), size)}, nil
+	return &checkedReservation{Reservation: r, tracked: d.track(r.Address(), size), device: d}, nil
 }
 
 type checkedReservation struct {
 	hal.Reservation
 	tracked
+	device *checkedDevice
 }
 
 func (r *checkedReservation) Unwrap() hal.Reservation { return r.Reservation }
@@ -176,4 +214,8 @@ func (r *checkedReservation) Unwrap() hal.Reservation { return r.Reservation }
 func (r *checkedReservation) Close() error {
 	r.bounds.Free()
 	return r.Reservation.Close()
+}
+
+func (r *checkedReservation) Map(offset, size int64) error {
+	return r.device.retry(func() error { return r.Reservation.Map(offset, size) })
 }

@@ -12,7 +12,7 @@ func (e *executable) Unwrap() hal.Executable { return e.Executable }
 // Function also tracks the managed variables that the kernel may use. Unlike
 // other globals, they lie outside its code object.
 func (e *checkedExecutable) Function(name string) (hal.Function, error) {
-	f, err := e.Executable.Function(name)
+	f, err := withQuarantine(e.device, func() (hal.Function, error) { return e.Executable.Function(name) })
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ type checkedCommands struct {
 func (c *checkedCommands) Unwrap() hal.CommandBuffer { return c.CommandBuffer }
 
 func (d *checkedDevice) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandBuffer, error) {
-	compiled, err := d.Device.NewCommandBuffer(gpu, commands)
+	compiled, err := withQuarantine(d, func() (hal.CommandBuffer, error) { return d.Device.NewCommandBuffer(gpu, commands) })
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (d *checkedDevice) NewCommandBuffer(gpu int, commands []hal.Command) (hal.C
 }
 
 func (d *checkedDevice) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
-	q, err := d.Device.NewQueue(config)
+	q, err := withQuarantine(d, func() (hal.Queue, error) { return d.Device.NewQueue(config) })
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (q *checkedQueue) Submit(s *hal.Submission) error {
 			q.bind(&list.commands[i], s)
 		}
 	}
-	if err := q.Queue.Submit(s); err != nil {
+	if err := q.device.retry(func() error { return q.Queue.Submit(s) }); err != nil {
 		for _, b := range q.bound[before:] {
 			b.unbind()
 		}
@@ -132,7 +132,7 @@ func (q *checkedQueue) Close() error {
 }
 
 func (d *checkedDevice) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
-	loaded, err := d.device.Load(ctx, source)
+	loaded, err := withQuarantine(d, func() (hal.Executable, error) { return d.device.Load(ctx, source) })
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ type checkedExecutable struct {
 func (e *checkedExecutable) Unwrap() hal.Executable { return e.Executable }
 
 func (e *checkedExecutable) Global(name string, gpu int) (hal.Buffer, error) {
-	b, err := e.Executable.Global(name, gpu)
+	b, err := withQuarantine(e.device, func() (hal.Buffer, error) { return e.Executable.Global(name, gpu) })
 	if err != nil {
 		return nil, err
 	}

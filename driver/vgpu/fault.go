@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -20,27 +21,40 @@ type runtime struct {
 }
 
 func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
-	earlier := r.machine.LastFault()
-	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) { handle(gpu, r.complete(fault, earlier)) })
+	// Under ROCr the machine outlives its devices.
+	earlier := r.machine.LastPageFault()
+	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) {
+		if cause := r.machine.LastPageFault(); cause != earlier {
+			fault = complete(fault, cause)
+		}
+		handle(gpu, fault)
+	})
 }
 
 func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
-	handle, earlier := config.OnError, r.machine.LastFault()
-	config.OnError = func(fault *hal.FaultError) { handle(r.complete(fault, earlier)) }
-	return r.Runtime.NewQueue(config)
+	var ring atomic.Uint64
+	handle := config.OnError
+	config.OnError = func(fault *hal.FaultError) {
+		// The runtime has faults of its own, of which the machine knows nothing.
+		if cause := r.machine.QueueFault(ring.Load()); cause != nil {
+			fault = complete(fault, cause)
+		}
+		handle(fault)
+	}
+	q, err := r.Runtime.NewQueue(config)
+	if err == nil {
+		ring.Store(q.Descriptor().BaseAddress)
+	}
+	return q, err
 }
 
-// complete adds the machine's last fault, unless that is still the earlier one: the
-// runtime has faults of its own, and under ROCr the machine outlives its devices.
-func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.FaultError {
-	cause := r.machine.LastFault()
-	if cause == earlier {
-		return reported
-	}
+// complete adds the machine's account to the runtime's. A finding is never confined: on hardware
+// it could have damaged any memory.
+func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	fault := *reported
 	fault.Detail = cause.Err.Error()
 	if report, ok := errors.AsType[*coherence.Report](cause); ok {
-		fault.Kind, fault.Detail = hal.FaultCheck, cause.Error()
+		fault.Kind, fault.Detail, fault.Confined = hal.FaultCheck, cause.Error(), false
 		fault.Address, fault.AddressUnknown = report.Addr, false
 	}
 	stop, ok := errors.AsType[*isa.Fault](cause)
@@ -51,7 +65,7 @@ func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.Fa
 		fault.Address, fault.AddressUnknown = stop.Access.Addr, false
 	}
 	if stop.Kind == isa.FaultCheck {
-		fault.Kind, fault.AddressUnknown = hal.FaultCheck, false
+		fault.Kind, fault.AddressUnknown, fault.Confined = hal.FaultCheck, false, false
 	}
 	if stop.PC != 0 {
 		// The site says the rest.
@@ -75,7 +89,7 @@ func (r *runtime) complete(reported *hal.FaultError, earlier *sim.Fault) *hal.Fa
 func (r *runtime) Load(gpu int, image []byte) (hsa.Module, error) {
 	earlier := r.machine.LastFault()
 	module, err := r.Runtime.Load(gpu, image)
-	if cause := r.machine.LastFault(); err != nil && cause != earlier {
+	if cause := r.machine.LastFault(); errors.Is(err, hal.ErrDeviceLost) && cause != earlier && cause.KernelName == "" {
 		err = fmt.Errorf("%w: %w", err, cause.Err)
 	}
 	return module, err

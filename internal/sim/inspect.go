@@ -12,6 +12,21 @@ type Fault = cp.Fault
 // LastFault returns the latest fault, or nil. It is set before the process is told of that fault.
 func (m *Machine) LastFault() *Fault { return m.lastFault.Load() }
 
+// LastPageFault is like LastFault, for the faults that are reported as memory events.
+func (m *Machine) LastPageFault() *Fault { return m.lastPageFault.Load() }
+
+// QueueFault returns the fault of the queue whose ring is at an address, or nil.
+func (m *Machine) QueueFault(ring uint64) *Fault {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, q := range m.queues {
+		if q.ring.Addr == ring {
+			return q.Fault()
+		}
+	}
+	return nil
+}
+
 // AddUserKernel says that the kernel descriptor at addr is the user's, not a runtime's or a
 // driver's. [Config.ExecOff] and [Config.Check] act on those alone, and reports use the name.
 // The first argumentBytes of its arguments are the user's too.
@@ -85,6 +100,7 @@ func (h interruptHandler) Stopped(f *Fault) cp.Route {
 // PageFault reports as Linux does from gfx9 on: ReadOnly marks any write, even to a page that is
 // not mapped, and NoExecute is never set.
 func (h interruptHandler) PageFault(f *Fault) {
+	h.m.lastPageFault.Store(f)
 	data := kfd.MemoryException{GPUID: f.GPUID, Imprecise: 1}
 	if page := f.Page(); page != nil {
 		data.Address, data.Imprecise = page.Addr&^(kfd.PageSize-1), 0

@@ -36,8 +36,8 @@ type Machine struct {
 	checker    *bounds.Checker
 	events     eventTable
 
-	runtimeEnabled atomic.Bool
-	lastFault      atomic.Pointer[Fault]
+	runtimeEnabled           atomic.Bool
+	lastFault, lastPageFault atomic.Pointer[Fault]
 
 	// mu guards the rest, and what changes in gpus. Packet processors never take it.
 	mu          sync.Mutex

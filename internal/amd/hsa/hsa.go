@@ -66,8 +66,8 @@ type Info struct {
 	// Name includes the version, as in "ROCr 6.3.3".
 	Name string
 	// Missing holds those of CapUncached, CapPinHost, CapAdoptPointer,
-	// CapDMABuf, CapIPC, CapVirtualMemory, CapReadOnlyPages and CapDMA that the
-	// runtime lacks, each with what would provide it.
+	// CapDMABuf, CapIPC, CapVirtualMemory, CapReadOnlyPages, CapDMA and
+	// CapConfinedFaults that the runtime lacks, each with what would provide it.
 	Missing map[hal.Capability]string
 	// PageSize is the least size of a page of a reservation.
 	PageSize int64
@@ -164,6 +164,7 @@ type Signal interface {
 	// Store sets the value and wakes waiters.
 	Store(value int64)
 	// Times returns when the packet that last completed the signal ran on gpu.
+	// All of a GPU's times come from one [Clock].
 	Times(gpu int) (hal.Interval, error)
 	// Close destroys the signal. No packet refers to it.
 	Close() error
@@ -181,8 +182,14 @@ type QueueConfig struct {
 	// Packets is the ring's length, a power of two.
 	Packets int
 	// OnError hears why the queue stopped. It is called on a thread of the
-	// runtime and must not block.
+	// runtime and must not block. The fault of a Dedicated queue is Confined if
+	// the GPU's other queues are unharmed, and closing this one ends all of it.
 	OnError func(*hal.FaultError)
+	// Progress is the signal by which [ScratchAccount.Promise] says when kernels
+	// have ended. Without it, the queue's scratch is never taken to be idle.
+	Progress *aql.Signal
+	// Reclaim, unless nil, frees the caller's cached memory when scratch needs it.
+	Reclaim func()
 }
 
 // Queue is an AQL queue. One goroutine at a time writes to it.
@@ -198,6 +205,9 @@ type Queue interface {
 	// Doorbell announces the packets up to and including index. On an
 	// ordinary queue it is one store, with no call into C.
 	Doorbell(index uint64)
+	// Scratch returns the account that must be told of each dispatch with scratch,
+	// if the queue has a [QueueConfig.Progress].
+	Scratch() *ScratchAccount
 	// Close destroys the queue and stops its kernels, even endless ones.
 	Close() error
 }

@@ -4,9 +4,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
-	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
 )
 
@@ -19,17 +17,6 @@ var Harmful = command.Groups(3).Size(5)
 // PokeWildly dispatches a store to [WildAddress].
 func (r *Rig) PokeWildly(e command.Encoder) {
 	r.OK(e.Dispatch(r.Ctx, r.Kernel("poke"), Harmful, command.Pointer(WildAddress), command.Value(int64(0))))
-}
-
-// ExhaustScratch causes a queue error that the runtime finds, and not the machine.
-func (r *Rig) ExhaustScratch(s *device.Stream) {
-	x, deep := r.Vector(0), r.Kernel("deep")
-	r.Add(s, x, x, 0) // The queue needs memory too.
-	r.OK(s.Sync(r.Ctx))
-	for err := error(nil); err == nil; {
-		_, err = r.Dev.Allocate(r.Ctx, 2<<20, buffer.Params{})
-	}
-	r.OK(s.Dispatch(r.Ctx, deep, command.Groups(1).Size(256), command.Buffer(x), command.Value(uint32(1))))
 }
 
 // Fault returns the fault that err must be.

@@ -61,6 +61,7 @@ type Queue struct {
 	cancel  context.CancelFunc
 	stopped atomic.Bool
 	paused  atomic.Bool
+	fault   atomic.Pointer[Fault]
 	// idleXCC is 1 more than the first XCC that the queue's mask leaves no compute unit, or 0.
 	idleXCC atomic.Uint32
 
@@ -114,6 +115,9 @@ func (q *Queue) checkMask() error {
 	}
 	return nil
 }
+
+// Fault returns why the queue has stopped, or nil. It is set before the process is told.
+func (q *Queue) Fault() *Fault { return q.fault.Load() }
 
 // Destroy stops the queue and what runs on it, and returns when nothing uses its memory.
 func (q *Queue) Destroy() {
@@ -193,6 +197,7 @@ func (q *Queue) fail(err error) {
 		f = &Fault{Packet: q.next, Err: err}
 	}
 	f.GPUID, f.QueueID = q.gpu.ID, q.ring.ID
+	q.fault.Store(f)
 	q.stop()
 	driver := q.gpu.system.driver
 	route := driver.Stopped(f)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/hostos"
+	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // The bits of a descriptor's Caps, by which each side says that it knows asynchronous reclaim
@@ -32,6 +33,9 @@ type reclaim struct {
 	// enabled is set if both sides know the protocol.
 	enabled              bool
 	lastUsed, lastUsable uint64 // indices of packets
+	// scratch, with laneBytes for each of a wave's 64 lanes, is read at the same times on every chip.
+	scratch   isa.Scratch
+	laneBytes uint32
 }
 
 func (e *aqlEngine) suspend() error {
@@ -65,6 +69,7 @@ func (e *aqlEngine) readReclaimFields() {
 	const both = firmwareReclaims | runtimeReclaims
 	e.reclaim.enabled = atomic.LoadUint32(&e.Descriptor.Caps)&both == both
 	e.reclaim.lastUsable = atomic.LoadUint64(&e.Descriptor.ScratchLastUsedIndex)
+	e.reclaim.scratch, e.reclaim.laneBytes = e.scratchMemory(), e.Descriptor.ScratchWave64LaneByteSize
 }
 
 // mayUseScratch needs reclaim.mu. It reports whether the runtime has left the scratch to the next packet.

@@ -28,8 +28,9 @@ const (
 	scratchReturned
 )
 
+// hasScratch needs reclaim.mu.
 func (e *aqlEngine) hasScratch(bytesPerLane uint32, wave32 bool) bool {
-	have := uint64(e.Descriptor.ScratchWave64LaneByteSize)
+	have := uint64(e.reclaim.laneBytes)
 	if wave32 {
 		have *= 2
 	}
@@ -50,7 +51,7 @@ func (e *aqlEngine) takeScratch(bytesPerLane uint32, wave32 bool) (scratch isa.S
 		return isa.Scratch{}, false
 	}
 	r.lastUsed = e.next
-	return e.scratchMemory(), true
+	return r.scratch, true
 }
 
 // requestScratch has the runtime provide for the next packet, which it finds from the read index.

@@ -32,7 +32,7 @@ func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
 	var event uint32
 	err := g.useSignal(handle, access.PermRead|access.PermWrite, func(s *aql.Signal) {
 		if start != 0 {
-			s.Start, s.End = start, max(Clock(), start+1)
+			s.Start, s.End = start, clockAfter(start)
 		}
 		mailbox, event = s.MailboxAddress, s.EventID // the host may destroy the signal once its value moves
 		s.Add(delta)

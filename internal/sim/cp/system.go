@@ -31,6 +31,15 @@ const ClockHz = 100_000_000
 // Clock reads the counter that GPUs take timestamps from.
 func Clock() uint64 { return hostos.Now() / (1e9 / ClockHz) }
 
+// clockAfter waits for the clock to pass start, so that a packet takes time and ends before the next starts.
+func clockAfter(start uint64) uint64 {
+	for {
+		if now := Clock(); now > start {
+			return now
+		}
+	}
+}
+
 // Driver is the kernel driver, as the packet processors see it. It is called from any goroutine,
 // and must not wait for a queue.
 type Driver interface {

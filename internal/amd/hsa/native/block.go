@@ -70,8 +70,8 @@ func (p *process) allocateAt(s *span, d *device, flags kfd.MemFlags) (*block, er
 // returns its offset for mmap. It takes s over even if it fails.
 func (p *process) register(s *span, d *device, flags kfd.MemFlags, host uint64) (*block, uint64, error) {
 	args := kfd.AllocMemoryArgs{Address: s.address(), Size: s.size, MmapOffset: host, GPUID: d.DriverID, Flags: flags}
-	if err := kfd.Call(p.sys, p.fd, &args); err != nil {
-		return nil, 0, errors.Join(exhausted(err), s.release())
+	if err := p.admit(d, &args); err != nil {
+		return nil, 0, errors.Join(err, s.release())
 	}
 	return &block{span: s, process: p, handle: args.Handle}, args.MmapOffset, nil
 }

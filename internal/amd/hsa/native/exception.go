@@ -15,6 +15,8 @@ const (
 	needScratchWave64 = 1 << 0
 	scratchUsedOnce   = 1 << 9
 	needScratchWave32 = 1 << 10
+
+	scratchRequests = needScratchWave64 | scratchUsedOnce | needScratchWave32
 )
 
 // causes are the reasons for which a queue stops, each with its bit in the inactive signal.
@@ -57,19 +59,20 @@ func (q *queue) attend() (fault *hal.FaultError) {
 	inactive := uint64(q.inactive.Load())
 	var err error
 	switch {
-	case exceptions != 0 || inactive&^(needScratchWave64|needScratchWave32|scratchUsedOnce) != 0:
+	case exceptions != 0 || inactive&^scratchRequests != 0:
 		fault = classify(exceptions, inactive)
+		fault.Confined = q.dedicated && onlyHaltsWaves(q.exceptions.Load(), inactive)
 	case inactive&needScratchWave32 != 0:
 		err = q.growScratch(32)
 	case inactive&needScratchWave64 != 0:
 		err = q.growScratch(64)
 	case inactive == scratchUsedOnce:
-		err = q.dropScratch()
+		err = q.returnScratch()
 	default:
 		return nil
 	}
 	if err != nil {
-		fault = &hal.FaultError{Kind: hal.FaultQueue, Detail: "scratch memory: " + err.Error()}
+		fault = &hal.FaultError{Kind: hal.FaultQueue, Detail: "scratch memory: " + err.Error(), Confined: q.dedicated}
 	}
 	if q.stopped = fault != nil; q.stopped {
 		return fault
@@ -80,6 +83,17 @@ func (q *queue) attend() (fault *hal.FaultError) {
 		q.descriptor.Properties.And(^uint32(aql.PropertyScratchOnce))
 	}
 	return nil
+}
+
+// onlyHaltsWaves reports whether all that stopped a queue came through the trap handler, and has
+// nothing to do with memory. A bad packet does not count: Linux may reset the GPU to remove its queue.
+func onlyHaltsWaves(exceptions, inactive uint64) bool {
+	for _, c := range causes {
+		if c.kind == hal.FaultTrap || c.kind == hal.FaultInstruction {
+			exceptions, inactive = exceptions&^c.exception.Mask(), inactive&^c.inactive
+		}
+	}
+	return exceptions == 0 && inactive&^scratchRequests == 0
 }
 
 func classify(exceptions, inactive uint64) *hal.FaultError {

@@ -90,11 +90,7 @@ func (s *session) Available(gpu int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	args := kfd.AvailableMemoryArgs{GPUID: d.DriverID}
-	if err := kfd.Call(s.sys, s.fd, &args); err != nil {
-		return 0, err
-	}
-	return min(int64(args.Available), d.Memory), nil
+	return s.available(d)
 }
 
 func (m *memory) Address() uint64 { return m.block.address() + m.offset }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/kfd"
 )
@@ -50,6 +51,10 @@ type device struct {
 	registers *block
 	doorbells *span
 	support   *support
+	clock     hsa.Clock
+	ledger    hsa.ScratchLedger
+	// queues holds those that have an account. The lock of ledger guards it.
+	queues []*queue
 	// fault is the page fault or reset after which the kernel runs none of this process's queues here.
 	fault atomic.Pointer[hal.FaultError]
 }
@@ -190,6 +195,7 @@ func (p *process) acquire(g discovery.GPU) (*device, error) {
 		return nil, errors.Join(blameOtherRuntime(err, syscall.EBUSY), p.sys.CloseFD(render))
 	}
 	d := &device{GPU: g, render: render}
+	d.clock.Hz, d.clock.Read = 1000*uint64(g.ClockKHz), func(uint64) (hsa.Reading, error) { return p.readClock(d) }
 	p.acquired = append(p.acquired, d)
 	return d, nil
 }
@@ -220,6 +226,13 @@ func (p *process) aperturesOf(gpuID uint32) (kfd.Apertures, error) {
 		}
 	}
 	return kfd.Apertures{}, fmt.Errorf("%w: the kernel gives this process no addresses on it", hal.ErrNoDevice)
+}
+
+// hearsTraps reports whether the kernel tells a queue of its waves' traps.
+func (p *process) hearsTraps() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.enabled
 }
 
 // enableExceptions asks for queue errors to come through the save area, where firmware can do that.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -43,20 +44,25 @@ type control struct {
 
 type queue struct {
 	*control
-	session  *session
-	device   *device
-	onError  func(*hal.FaultError)
-	doorbell *uint64
+	session   *session
+	device    *device
+	onError   func(*hal.FaultError)
+	dedicated bool
+	doorbell  *uint64
 	// id is the kernel's, if created.
-	id      uint32
-	created bool
+	id       uint32
+	created  bool
+	priority uint32
 
 	ring, controlPage, endOfPipe, saveArea *block
 
-	mu sync.Mutex // guards what follows
+	account *hsa.ScratchAccount
+	// scratch, and what the descriptor says of it, are guarded by the lock of the device's ledger.
+	scratch *block
+
+	mu sync.Mutex // guards stopped, and is taken before the ledger's lock
 	// stopped is set by an error and by Close.
 	stopped bool
-	scratch *block
 }
 
 func (s *session) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
@@ -67,10 +73,13 @@ func (s *session) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	if err := checkQueue(config, d); err != nil {
 		return nil, err
 	}
-	q := &queue{session: s, device: d, onError: config.OnError}
+	q := &queue{session: s, device: d, onError: config.OnError, dedicated: config.Dedicated, priority: priorities[config.Priority]}
 	if err := q.start(config); err != nil {
 		return nil, errors.Join(fmt.Errorf("create a queue: %w", err), q.Close())
 	}
+	d.ledger.Lock()
+	q.account, d.queues = d.ledger.Open(q, &q.descriptor, uint64(d.Geometry.XCCs), config), append(d.queues, q)
+	d.ledger.Unlock()
 	s.monitor.addQueue(q)
 	return q, nil
 }
@@ -131,7 +140,7 @@ func (q *queue) start(config hsa.QueueConfig) error {
 		GPUID:            d.DriverID,
 		Type:             kfd.QueueComputeAQL,
 		Percentage:       kfd.MaxQueuePercentage,
-		Priority:         priorities[config.Priority],
+		Priority:         q.priority,
 		SaveArea:         q.saveArea.address(),
 		SaveAreaSize:     layout.Size,
 		ControlStackSize: layout.ControlStackSize,
@@ -154,7 +163,7 @@ func (q *queue) start(config hsa.QueueConfig) error {
 	defer pin.Unpin()
 	mask := make([]uint32, (d.ComputeUnits+31)/32)
 	copy(mask, hsa.SpreadMask(config.ComputeUnits, int(d.Geometry.XCCs)))
-	return kfd.Call(s.sys, s.fd, &kfd.SetCUMaskArgs{QueueID: q.id, Bits: uint32(32 * len(mask)), Mask: kfd.Address(&pin, mask)})
+	return exhausted(kfd.Call(s.sys, s.fd, &kfd.SetCUMaskArgs{QueueID: q.id, Bits: uint32(32 * len(mask)), Mask: kfd.Address(&pin, mask)}))
 }
 
 // explainRefusal adds the cause to the kernel's refusal of a queue.
@@ -259,6 +268,11 @@ func (q *queue) Close() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.stopped = true
+	d := q.device
+	d.ledger.Lock()
+	d.ledger.Close(q.account)
+	d.queues = slices.DeleteFunc(d.queues, func(other *queue) bool { return other == q })
+	d.ledger.Unlock()
 	var err error
 	if q.created {
 		// If the queue lives on, the kernel also refuses to free its buffers.

@@ -68,6 +68,9 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 	if s.devices, s.monitor, err = s.join(machine.GPUs); err != nil {
 		return nil, fmt.Errorf("start the native runtime: %w", err)
 	}
+	if !s.hearsTraps() {
+		s.info.Missing[hal.CapConfinedFaults] = "firmware that supports debugging, on every GPU"
+	}
 	for i, g := range machine.GPUs {
 		if registers := s.devices[i].registers; registers != nil {
 			g.HDPMemFlush, g.HDPRegFlush = registers.address(), registers.address()+4

@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
 const (
@@ -20,13 +21,12 @@ const (
 	scratchAlign   = 64 << 10
 )
 
-// engines counts the shader engines, among which scratch is shared equally.
-func (d *device) engines() uint64 {
-	return uint64(max(d.Geometry.Arrays/d.Geometry.ArraysPerEngine, 1))
+func (d *device) scratchLayout() *hsa.ScratchLayout {
+	return &hsa.ScratchLayout{
+		Scratch: d.Chip.Scratch, ComputeUnits: uint64(d.ComputeUnits), SlotsPerCU: uint64(d.ScratchSlotsPerCU),
+		Engines: uint64(max(d.Geometry.Arrays/d.Geometry.ArraysPerEngine, 1)), XCCs: uint64(d.Geometry.XCCs),
+	}
 }
-
-// scratchUnit is the unit of a wave's scratch.
-func (d *device) scratchUnit() uint64 { return uint64(d.Chip.Scratch.UnitBytes) }
 
 // stalledDispatch returns the packet for which the queue wants scratch. On some GPUs the read index
 // is still at earlier ones, which may have run with the scratch that there is.
@@ -48,61 +48,64 @@ func (q *queue) stalledDispatch(lanes uint64) (found *aql.Dispatch) {
 }
 
 // growScratch provides for the dispatch at which the queue has stopped.
-func (q *queue) growScratch(lanes uint64) error {
-	d, dispatch := q.device, q.stalledDispatch(lanes)
+func (q *queue) growScratch(lanes uint32) error {
+	dispatch := q.stalledDispatch(uint64(lanes))
 	if dispatch == nil {
 		return errors.New("the queue asks for some, and none of its packets needs any")
 	}
-	waveBytes := alignUp(uint64(dispatch.PrivateSegmentSize)*lanes, d.scratchUnit())
+	layout, use := q.device.scratchLayout(), hsa.ScratchUseOf(dispatch, lanes, false)
+	waveBytes := layout.SlotBytes(use)
 	if waveBytes > maxWaveScratch {
 		return fmt.Errorf("a kernel asks for %d bytes for each work-item, and the most is %d", dispatch.PrivateSegmentSize, maxWaveScratch/lanes)
 	}
-	if err := q.dropScratch(); err != nil {
-		return err
-	}
 
 	// Best is a place for every wave that the GPU can hold, which later dispatches use too.
-	slots := alignUp(uint64(d.ComputeUnits), d.engines()) * uint64(d.ScratchSlotsPerCU)
-	if slots*waveBytes <= keptScratch {
-		if err := q.allocateScratch(slots, waveBytes); !errors.Is(err, hal.ErrOutOfMemory) {
-			return err
-		}
+	var plans []scratchPlan
+	if layout.Slots()*waveBytes <= keptScratch {
+		plans = append(plans, scratchPlan{waves: layout.Slots()})
 	}
 	// Otherwise this dispatch runs as many workgroups at once as there is memory for.
-	groups, wavesPerGroup := d.occupancy(dispatch, lanes)
-	groups = min(groups, slots/d.engines()/wavesPerGroup+1)
-	q.descriptor.Properties.Or(aql.PropertyScratchOnce)
-	for ; ; groups /= 2 {
-		waves := min(groups*wavesPerGroup*d.engines(), slots)
-		err := q.allocateScratch(waves, waveBytes)
+	most := min(layout.GroupsPerEngine(use, use.MostGroups), layout.Slots()/layout.Engines/use.GroupWaves+1)
+	for groups := most; groups > 0; groups /= 2 {
+		plans = append(plans, scratchPlan{waves: layout.Waves(use, groups), lent: true})
+	}
+	err := q.replaceScratch(plans[:1], waveBytes)
+	if errors.Is(err, hal.ErrOutOfMemory) {
+		q.account.Reclaim()
+		err = q.replaceScratch(plans, waveBytes)
+	}
+	return err
+}
+
+// scratchPlan is one size that a dispatch can do with.
+type scratchPlan struct {
+	waves uint64
+	// lent scratch is taken back after the dispatch.
+	lent bool
+}
+
+// replaceScratch follows the first plan that there is memory for.
+func (q *queue) replaceScratch(plans []scratchPlan, waveBytes uint64) error {
+	q.device.ledger.Lock()
+	defer q.device.ledger.Unlock()
+	err := q.dropScratch()
+	if err != nil {
+		return err
+	}
+	for _, plan := range plans {
+		err = q.session.takeVRAM(q.device, plan.waves*waveBytes, q.account, func() error { return q.allocateScratch(plan, waveBytes) })
 		if err == nil {
 			return nil
 		}
-		if groups == 1 || !errors.Is(err, hal.ErrOutOfMemory) {
-			return fmt.Errorf("%d bytes for each of %d waves: %w", waveBytes, waves, err)
+		if err = fmt.Errorf("%d bytes for each of %d waves: %w", waveBytes, plan.waves, err); !errors.Is(err, hal.ErrOutOfMemory) {
+			break
 		}
 	}
+	return err
 }
 
-// occupancy returns how many workgroups of a dispatch each engine may be dealt, and the waves of one.
-func (d *device) occupancy(dispatch *aql.Dispatch, lanes uint64) (groupsPerEngine, wavesPerGroup uint64) {
-	const plenty = 1 << 24
-	groups, items := uint64(1), uint64(1)
-	for axis, size := range dispatch.WorkgroupSize {
-		size := uint64(max(size, 1))
-		groups = min(groups*max(alignUp(uint64(dispatch.GridSize[axis]), size)/size, 1), plenty)
-		items *= size
-	}
-	groupsPerEngine = alignUp(groups, d.engines()) / d.engines()
-	if d.Chip.Scratch.BatchesGroups {
-		// An engine is dealt 256 work-items at a time, or 16 workgroups if they are fewer.
-		groupsPerEngine = max(groupsPerEngine, min(alignUp(256, items)/items, 16))
-	}
-	return groupsPerEngine, alignUp(items, lanes) / lanes
-}
-
-func (q *queue) allocateScratch(waves, waveBytes uint64) error {
-	addresses, err := reserve(waves*waveBytes, scratchAlign)
+func (q *queue) allocateScratch(plan scratchPlan, waveBytes uint64) error {
+	addresses, err := reserve(plan.waves*waveBytes, scratchAlign)
 	if err != nil {
 		return err
 	}
@@ -113,8 +116,18 @@ func (q *queue) allocateScratch(waves, waveBytes uint64) error {
 	if q.scratch, err = b.grantOrFree(q.device); err != nil {
 		return err
 	}
-	q.describeScratch(waves, waveBytes)
+	if plan.lent {
+		q.descriptor.Properties.Or(aql.PropertyScratchOnce)
+	}
+	q.describeScratch(plan.waves, waveBytes)
 	return nil
+}
+
+// returnScratch takes back what was lent.
+func (q *queue) returnScratch() error {
+	q.device.ledger.Lock()
+	defer q.device.ledger.Unlock()
+	return q.dropScratch()
 }
 
 func (q *queue) dropScratch() error {
@@ -136,9 +149,9 @@ func (q *queue) describeScratch(waves, waveBytes uint64) {
 	xccs := uint64(d.Geometry.XCCs)
 	share, counted := waves*waveBytes/xccs, min(waves/xccs, uint64(d.ComputeUnits)*uint64(d.ScratchSlotsPerCU))
 	if d.Chip.Scratch.CountsPerEngine {
-		counted = waves / d.engines()
+		counted = waves / d.scratchLayout().Engines
 	}
-	q.descriptor.ComputeTmpringSize = uint32(min(counted, maxWaves) | waveBytes/d.scratchUnit()<<waveSizeShift)
+	q.descriptor.ComputeTmpringSize = uint32(min(counted, maxWaves) | waveBytes/uint64(d.Chip.Scratch.UnitBytes)<<waveSizeShift)
 	q.descriptor.ScratchResourceDescriptor = scratchResource(d.Chip.BufferLayout, base, uint32(share))
 	q.descriptor.ScratchBackingMemoryLocation = base
 	q.descriptor.ScratchBackingMemoryByteSize = share

@@ -53,7 +53,7 @@ func (s *session) ImportDMABuf(fd int, gpus []int) (hsa.Memory, error) {
 	if err := kfd.Call(s.sys, s.fd, &info); errors.Is(err, unix.EBADF) || errors.Is(err, unix.EINVAL) {
 		return nil, fmt.Errorf("%w: descriptor %d is not a dma-buf of an AMD GPU (%w)", hal.ErrInvalidArgument, fd, err)
 	} else if err != nil {
-		return nil, err
+		return nil, exhausted(err)
 	}
 	m := &memory{session: s, size: int64(info.Size), gpu: -1}
 	switch owner, inVRAM := s.indexOf(info.GPUID), info.Flags&kfd.MemVRAM != 0; {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
@@ -103,18 +102,15 @@ func (s *signal) Times(gpu int) (hal.Interval, error) {
 	if err != nil {
 		return hal.Interval{}, err
 	}
-	clocks := kfd.GetClockCountersArgs{GPUID: d.DriverID}
-	if err := kfd.Call(s.session.sys, s.session.fd, &clocks); err != nil {
-		return hal.Interval{}, err
-	}
-	now := time.Now()
-	if s.cell.End == 0 || d.ClockKHz == 0 {
-		return hal.Interval{}, fmt.Errorf("%w: no packet has recorded its times in the signal", hal.ErrState)
-	}
-	when := func(ticks uint64) time.Time {
-		return now.Add(time.Duration(float64(int64(ticks-clocks.GPUCounter)) * float64(time.Millisecond) / float64(d.ClockKHz)))
-	}
-	return hal.Interval{Start: when(s.cell.Start), End: when(s.cell.End)}, nil
+	return d.clock.Times(s.cell)
+}
+
+func (p *process) readClock(d *device) (hsa.Reading, error) {
+	return hsa.ReadCounter(func() (uint64, error) {
+		clocks := kfd.GetClockCountersArgs{GPUID: d.DriverID}
+		err := kfd.Call(p.sys, p.fd, &clocks)
+		return clocks.GPUCounter, err
+	})
 }
 
 func (s *signal) Close() error {

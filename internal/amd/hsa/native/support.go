@@ -60,7 +60,7 @@ func (p *process) supportOf(d *device) (*support, error) {
 		err = kfd.Call(p.sys, p.fd, &kfd.SetTrapHandlerArgs{Code: handler, GPUID: d.DriverID})
 	}
 	if err != nil {
-		return nil, errors.Join(err, code.free())
+		return nil, errors.Join(exhausted(err), code.free())
 	}
 	d.support = &support{code: code, copy: code.address() + object.Kernel("copy").DescriptorOffset}
 	return d.support, nil

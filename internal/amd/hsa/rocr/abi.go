@@ -56,6 +56,7 @@ const (
 	agentPCIDomain     attribute = 0xa00f
 	agentUUID          attribute = 0xa011
 	agentAvailable     attribute = 0xa015
+	agentCounterHz     attribute = 0xa016
 	agentDriverID      attribute = 0xa112
 
 	// These only describe an agent.
@@ -232,10 +233,4 @@ type accessRule struct {
 	Permission uint32
 	_          uint32
 	Agent      agent
-}
-
-// dispatchTime is hsa_amd_profiling_dispatch_time_t.
-type dispatchTime struct {
-	_          structs.HostLayout
-	Start, End uint64
 }

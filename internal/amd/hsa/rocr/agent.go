@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/discovery"
+	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/amd/target"
 	"github.com/gohal/gohal/internal/base/ffi"
 )
@@ -35,11 +36,18 @@ type gpu struct {
 	isolates func() bool
 	// charged is the memory that this package has allocated.
 	charged atomic.Int64
-	// lostQueue says that a queue has been destroyed. For it and allocating, see room.go.
-	lostQueue  atomic.Bool
-	allocating sync.Mutex
-	// queues holds those that this package has made, until one is destroyed. allocating guards it.
-	queues []*queue
+	// lostQueue says that a queue has been destroyed: see room.go.
+	lostQueue atomic.Bool
+	ledger    hsa.ScratchLedger
+	// queues holds the open ones that this package has made, and reserve is the size of the scratch
+	// that ROCr has set aside for when memory is full. The ledger's lock guards both.
+	queues  []*queue
+	reserve int64
+
+	scratch hsa.ScratchLayout
+	// queueVRAM is what a queue takes of the GPU's memory, and saveArea of the host's, if those are known.
+	queueVRAM, saveArea int64
+	clock               hsa.Clock
 	// ROCr adds to an agent's list of queues, and to its tables of DMA engines, without a lock.
 	creating, copying sync.Mutex
 }
@@ -147,6 +155,8 @@ func (q *query) gpu(a agent, ordinal int) *gpu {
 	g.HDPMemFlush, g.HDPRegFlush = hdp.Memory, hdp.Register
 	g.Target, g.generic = q.targets(a)
 	g.DriverID, _ = get[uint32](q.api.agentInfo, ffi.Int(a), ffi.Int(agentDriverID)) // Old releases refuse.
+	g.clock.Hz, _ = get[uint64](q.api.agentInfo, ffi.Int(a), ffi.Int(agentCounterHz))
+	g.scratch = q.scratchLayout(g)
 	return g
 }
 
@@ -219,6 +229,12 @@ func (g *gpu) complete(survey *discovery.Machine) {
 	known := survey.GPUs[i]
 	g.Name = cmp.Or(g.Name, known.Name)
 	g.DriverID, g.NUMANode = known.DriverID, known.NUMANode
+	g.clock.Hz = cmp.Or(g.clock.Hz, 1000*uint64(known.ClockKHz))
+	g.scratch.SlotsPerCU = cmp.Or(uint64(known.ScratchSlotsPerCU), g.scratch.SlotsPerCU)
+	g.saveArea = int64(known.Geometry.SaveArea().Total)
+	if known.Chip.NeedsEOPBuffer {
+		g.queueVRAM = kfd.EOPBufferSize
+	}
 	if known.RealTarget != g.Target { // Old releases ignore the override of one node.
 		g.RealTarget = known.RealTarget
 	}

@@ -21,7 +21,7 @@ type api struct {
 	agents, agentInfo, isas, isaInfo, pools, poolInfo, linkInfo      entry
 	allocate, free, allowAccess, lock, unlock, pointerInfo, copy     entry
 	importDMABuf, releaseDMABuf                                      entry
-	createSignal, destroySignal, storeSignal, dispatchTime           entry
+	createSignal, destroySignal, storeSignal, convertTicks           entry
 	waitOne                                                          entry
 	createQueue, stopQueue, destroyQueue, setPriority, setMask, time entry
 	createReader, destroyReader                                      entry
@@ -70,7 +70,7 @@ func resolve(lib ffi.Library) (*api, error) {
 		destroySignal: required("hsa_signal_destroy"),
 		storeSignal:   required("hsa_signal_store_screlease"),
 		waitOne:       required("hsa_signal_wait_scacquire"),
-		dispatchTime:  required("hsa_amd_profiling_get_dispatch_time"),
+		convertTicks:  required("hsa_amd_profiling_convert_tick_to_system_domain"),
 		createQueue:   required("hsa_queue_create"),
 		stopQueue:     required("hsa_queue_inactivate"),
 		destroyQueue:  required("hsa_queue_destroy"),

@@ -154,18 +154,19 @@ func faultReasons(mask uint32) string {
 	return strings.Join(found, ", ")
 }
 
-// queueFault describes the status that a queue stopped with.
+// queueFault describes the status that a queue stopped with. A bad packet is not confined: Linux may
+// reset the GPU to remove its queue.
 func (a *api) queueFault(s status) *hal.FaultError {
 	fault := &hal.FaultError{Kind: hal.FaultQueue, Detail: a.createQueue.explain(s)}
 	switch s {
 	case statusMemoryFault, statusApertureViolation:
 		fault.Kind, fault.AddressUnknown = hal.FaultMemory, true
 	case statusIllegalInstruction:
-		fault.Kind = hal.FaultInstruction
+		fault.Kind, fault.Confined = hal.FaultInstruction, true
 	case statusException:
-		fault.Kind = hal.FaultTrap
+		fault.Kind, fault.Confined = hal.FaultTrap, true
 	case statusOutOfResources:
-		fault.Detail = "there is no memory for a kernel's scratch (" + fault.Detail + ")"
+		fault.Detail, fault.Confined = "there is no memory for a kernel's scratch ("+fault.Detail+")", true
 	}
 	return fault
 }

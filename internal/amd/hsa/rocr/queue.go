@@ -21,6 +21,7 @@ type queue struct {
 	// under WSL, where it takes a call to Windows though the signal looks the same.
 	doorbell *uint64
 	errors   route
+	account  *hsa.ScratchAccount
 }
 
 var _ hsa.RelayedQueue = (*queue)(nil)
@@ -40,24 +41,19 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	q := &queue{session: r.session, gpu: g}
 	q.errors = queueCallback.add(func(s uintptr) {
 		if config.OnError != nil {
-			config.OnError(r.api.queueFault(status(s)))
+			fault := r.api.queueFault(status(s))
+			fault.Confined = fault.Confined && config.Dedicated
+			config.OnError(fault)
 		}
 	})
-	g.creating.Lock()
-	// With no segment sizes, scratch is allocated when a kernel first needs it.
-	q.address, err = get[uintptr](r.api.createQueue, ffi.Int(g.agent), ffi.Int(config.Packets), ffi.Int(queueMultiProducer),
-		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
-	g.creating.Unlock()
-	if err != nil {
+	if err := q.create(config.Packets); err != nil {
 		q.errors.remove()
-		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, r.explainRefusal(g, 0, err))
+		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
 	}
 	q.descriptor, q.release = ffi.At[aql.Queue](q.address), q.destroy
-	g.allocating.Lock()
-	if !g.lostQueue.Load() {
-		g.queues = append(g.queues, q)
-	}
-	g.allocating.Unlock()
+	g.ledger.Lock()
+	q.account, g.queues = g.ledger.Open(q, q.descriptor, g.scratch.XCCs, config), append(g.queues, q)
+	g.ledger.Unlock()
 	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
@@ -68,16 +64,35 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	return q, nil
 }
 
+func (q *queue) create(packets int) (err error) {
+	s, g := q.session, q.gpu
+	g.creating.Lock()
+	defer g.creating.Unlock()
+	// A ROCr with assertions aborts if the kernel refuses a queue. The first brings one of its own along.
+	if err := s.checkRoom(g, 2*g.queueVRAM); err != nil {
+		return err
+	}
+	s.expectReserve(g)
+	// With no segment sizes, scratch is allocated when a kernel first needs it.
+	q.address, err = get[uintptr](s.api.createQueue, ffi.Int(g.agent), ffi.Int(packets), ffi.Int(queueMultiProducer),
+		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
+	return s.explainRefusal(g, 0, err)
+}
+
 // explainRefusal is for the error of a call that makes a queue, as loading and copying do at first,
 // and that takes size bytes of g's memory besides. ROCr calls any refused queue a lack of resources,
-// which counts as a lack of memory only if the GPU is nearly full.
+// which counts as a lack of memory only if the GPU or the host is nearly full.
 func (s *session) explainRefusal(g *gpu, size int64, err error) error {
 	if !statusOutOfResources.is(err) || s.available(g) < size+blockSize {
 		return err
 	}
-	return fmt.Errorf("the GPU has free memory, so the kernel probably refused a queue: "+
+	probe, hostErr := s.allocateHost(g.nearest.fine, size+g.saveArea+2*blockSize, 0)
+	if hostErr != nil {
+		return fmt.Errorf("the host is short of memory: %w", err)
+	}
+	return errors.Join(fmt.Errorf("the GPU has free memory, so the kernel probably refused a queue: "+
 		"it and ROCr may disagree on the size of the context save area (update both), "+
-		"the GPU may have no queue left, or the host may be short of memory (%s)", err.Error())
+		"the GPU may have no queue left, or the host may be short of memory (%s)", err.Error()), probe.Close())
 }
 
 func (q *queue) setPriority(p hal.Priority) error {
@@ -134,14 +149,15 @@ func (q *queue) Doorbell(index uint64) {
 // but to destroy the queue would still wait for that handler to answer.
 func (q *queue) destroy() error {
 	defer q.errors.remove()
-	s := q.session
+	s, g := q.session, q.gpu
+	g.ledger.Lock() // ROCr may be visiting the queue.
+	g.lostQueue.Store(true)
+	g.ledger.Close(q.account)
+	g.queues = without(g.queues, q)
+	g.ledger.Unlock()
 	if s.faults.check() != nil {
 		return s.api.stopQueue.do(ffi.Int(q.address))
 	}
-	q.gpu.allocating.Lock() // ROCr may be visiting the queue.
-	q.gpu.lostQueue.Store(true)
-	q.gpu.queues = nil
-	q.gpu.allocating.Unlock()
 	inactive := ffi.At[aql.Signal](uintptr(q.descriptor.InactiveSignal))
 	return s.tearDown(inactive, s.api.destroyQueue, ffi.Int(q.address))
 }

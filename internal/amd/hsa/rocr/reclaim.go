@@ -1,42 +1,43 @@
 package rocr
 
 import (
-	"sync/atomic"
+	"errors"
 
-	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/ffi"
 )
 
-// With the newer firmware of an MI300, ROCr 7 lets each queue keep gigabytes of scratch. It does not
-// count that as available, but takes it back when the kernel refuses it memory.
-
-// runtimeReclaims is AMD_QUEUE_CAPS_SW_ASYNC_RECLAIM, the bit of a descriptor's Caps that says so.
+// runtimeReclaims is AMD_QUEUE_CAPS_SW_ASYNC_RECLAIM, a bit of a descriptor's Caps.
 const runtimeReclaims = 1 << 1
 
-// canReclaimScratch reports whether a request that does not fit should still go to ROCr. That must
-// have scratch to take back, no destroyed queue to visit, and no kernel to wait for, since one
-// may never end. It needs g.allocating.
-func (g *gpu) canReclaimScratch() (can bool) {
-	for _, q := range g.queues {
-		if q.descriptor.Caps&runtimeReclaims == 0 || atomic.LoadUint32(&q.descriptor.ScratchWave64LaneByteSize) == 0 {
-			continue
-		}
-		if q.mayBeUsingScratch() {
-			return false
-		}
-		can = true
-	}
-	return can
-}
+// reclaimable reports whether ROCr takes the queue's scratch back when the kernel refuses it memory.
+// ROCr 7 does with the newer firmware of an MI300, and so lets each queue keep gigabytes.
+func (q *queue) reclaimable() bool { return q.descriptor.Caps&runtimeReclaims != 0 }
 
-// mayBeUsingScratch relies on the read index, which passes a kernel with scratch only when that has ended.
-func (q *queue) mayBeUsingScratch() bool {
-	ring := q.Ring()
-	for i, end := q.descriptor.ReadIndex.Load(), atomic.LoadUint64(&q.descriptor.WriteIndex); i < end; i++ {
-		// An indirect dispatch has no valid header yet. Other packets have other fields there.
-		packet := &ring[i%uint64(len(ring))]
-		if kind := packet.LoadHeader().Type(); (kind == aql.TypeDispatch || kind == aql.TypeInvalid) && packet.Dispatch().PrivateSegmentSize != 0 {
-			return true
-		}
+// trim has ROCr free its caches, by asking for more than the kernel has. It does nothing if ROCr
+// would visit a destroyed queue, or wait for a kernel, which may never end. It needs the ledger's lock.
+func (s *session) trim(g *gpu) error {
+	if g.lostQueue.Load() {
+		return nil
 	}
-	return false
+	thaw := g.ledger.Freeze()
+	defer thaw()
+	free := s.withoutCaches(g)
+	cached := s.withCaches(g) != free
+	for _, q := range g.queues {
+		if q.reclaimable() && !q.account.Idle() {
+			return nil
+		}
+		cached = cached || q.reclaimable() && q.account.Held() > 0
+	}
+	if !cached {
+		return nil
+	}
+	address, err := s.allocate(g.coarse, min(max(free, 0)+2*blockSize, g.Memory), s.executableFlag())
+	if errors.Is(err, hal.ErrOutOfMemory) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.api.free.do(ffi.Int(address))
 }

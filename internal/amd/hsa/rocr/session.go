@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
@@ -44,8 +43,9 @@ type session struct {
 	// restarts says that ROCr can start again after it has shut down.
 	restarts bool
 	// wsl says that Windows drives the GPUs.
-	wsl   bool
-	clock clock
+	wsl bool
+	// scratchRules are those that ROCr read from its variables.
+	scratchRules scratchRules
 }
 
 func newSession(lib *Library, sys kfd.System) (*session, error) {
@@ -64,11 +64,6 @@ func newSession(lib *Library, sys kfd.System) (*session, error) {
 func (s *session) survey() error {
 	q := &query{api: s.api}
 	s.cpus, s.gpus = q.agents()
-	s.clock = clock{
-		frequency: ask[uint64](q, s.api.systemInfo, ffi.Int(systemFrequency)),
-		ticks:     ask[uint64](q, s.api.systemInfo, ffi.Int(systemTimestamp)),
-		time:      time.Now(),
-	}
 	if q.err != nil {
 		return q.err
 	}
@@ -83,8 +78,10 @@ func (s *session) survey() error {
 		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
 		g.UncachedNeed = s.uncachedNeed(g, machine.Interface)
 		g.isolates = sync.OnceValue(func() bool { return s.probeIsolation(g) })
+		g.clock.Read = func(ticks uint64) (hsa.Reading, error) { return s.readClock(g, ticks) }
 		g.complete(machine)
 	}
+	s.scratchRules = readScratchRules()
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
 	// Where the kernel cannot debug, later releases give up halfway through hsa_shut_down. They
@@ -93,6 +90,10 @@ func (s *session) survey() error {
 	_, err := fs.Stat(kfd.Root(s.sys), "dev/dxg")
 	s.wsl = err == nil
 	s.info = s.describe()
+	if s.wsl || !machine.Debuggable() {
+		// ROCr then has no trap handler for the newer chips, and nothing says what Windows does after a trap.
+		s.info.Missing[hal.CapConfinedFaults] = "Linux 6.5 or later outside WSL, and firmware that supports debugging on every GPU"
+	}
 	s.avoidTimelineHang(machine.GPUs)
 	return nil
 }

@@ -1,6 +1,7 @@
 package rocr
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gohal/gohal/hal"
@@ -54,20 +55,19 @@ func (s *signal) Times(gpu int) (hal.Interval, error) {
 	if err != nil {
 		return hal.Interval{}, err
 	}
-	ticks, err := get[dispatchTime](s.session.api.dispatchTime, ffi.Int(g.agent), ffi.Int(s.cell.Handle()))
-	if err != nil {
-		return hal.Interval{}, err
+	return g.clock.Times(s.cell)
+}
+
+// readClock asks ROCr when g's counter stood at ticks. ROCr answers from its latest reading of the
+// clocks, which it renews often, so its answers for different ticks need not be in order.
+func (s *session) readClock(g *gpu, ticks uint64) (hsa.Reading, error) {
+	q := &query{api: s.api}
+	then := ask[uint64](q, s.api.convertTicks, ffi.Int(g.agent), ffi.Int(ticks))
+	frequency := ask[uint64](q, s.api.systemInfo, ffi.Int(systemFrequency))
+	now, err := hsa.ReadCounter(func() (uint64, error) { return get[uint64](s.api.systemInfo, ffi.Int(systemTimestamp)) })
+	if err = cmp.Or(q.err, err); err != nil {
+		return hsa.Reading{}, err
 	}
-	return hal.Interval{Start: s.session.clock.at(ticks.Start), End: s.session.clock.at(ticks.End)}, nil
-}
-
-// clock relates ROCr's system clock to Go's, by one reading of both.
-type clock struct {
-	frequency, ticks uint64
-	time             time.Time
-}
-
-func (c clock) at(ticks uint64) time.Time {
-	seconds := float64(int64(ticks-c.ticks)) / float64(c.frequency)
-	return c.time.Add(time.Duration(seconds * float64(time.Second)))
+	since := float64(int64(now.Ticks-then)) / float64(frequency) * float64(time.Second)
+	return hsa.Reading{Ticks: ticks, Time: now.Time.Add(-time.Duration(since))}, nil
 }

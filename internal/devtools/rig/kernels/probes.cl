@@ -48,3 +48,11 @@ kernel void shallow(global uint *target, global const uint *source, uint operand
   stack[operand % 4] = source[get_global_id(0)];
   target[get_global_id(0)] = stack[operand % 4] + operand;
 }
+
+// As hold, while it has a little scratch memory.
+kernel void hold_scratch(global atomic_uint *gate) {
+  volatile uint stack[4];
+  stack[get_global_id(0) % 4] = 1;
+  __opencl_atomic_store(gate + 1, stack[0], __ATOMIC_SEQ_CST, __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES);
+  while (!__opencl_atomic_load(gate, __ATOMIC_SEQ_CST, __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES)) __builtin_amdgcn_s_sleep(127);
+}

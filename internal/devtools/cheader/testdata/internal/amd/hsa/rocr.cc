@@ -119,8 +119,6 @@ MIRROR {
     FIELD(Bandwidth, max_bandwidth) FIELD(Type, link_type) FIELD(Distance, numa_distance))
   STRUCT(hdpFlush, hsa_amd_hdp_flush_t,
     FIELD(Memory, HDP_MEM_FLUSH_CNTL) FIELD(Register, HDP_REG_FLUSH_CNTL))
-  STRUCT(dispatchTime, hsa_amd_profiling_dispatch_time_t,
-    FIELD(Start, start) FIELD(End, end))
 
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 6
   VALUE(systemDMABuf, HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED)
@@ -128,6 +126,7 @@ MIRROR {
   VALUE(systemXNACK, HSA_AMD_SYSTEM_INFO_XNACK_ENABLED)
   VALUE(systemMinorVersion, HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR)
   VALUE(agentAvailable, HSA_AMD_AGENT_INFO_MEMORY_AVAIL)
+  VALUE(agentCounterHz, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
   VALUE(agentDriverID, HSA_AMD_AGENT_INFO_DRIVER_UID)
   VALUE(agentFirmware, HSA_AMD_AGENT_INFO_UCODE_VERSION)
   VALUE(agentDMAFirmware, HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION)
