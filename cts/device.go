@@ -142,8 +142,8 @@ func devicePatterns(c *env) {
 }
 
 // uses returns calls that need a capability. There are none for DMA engines and
-// waits on the device, which only make calls faster, nor for shared parameters,
-// which only a kernel can ask for.
+// waits on the device, which only make calls faster, nor for shared parameters
+// and confined faults, which only a kernel can call on.
 func (c *env) uses(capability hal.Capability) []func() error {
 	allocate := func(params buffer.Params) func() error {
 		return func() error { return errorOf(c.dev.Allocate(c.ctx, 1, params)) }
@@ -159,6 +159,13 @@ func (c *env) uses(capability hal.Capability) []func() error {
 	}
 	queue := func(option device.QueueOption) func() error {
 		return func() error { return errorOf(c.dev.NewQueue(option)) }
+	}
+	var sharing []func() error
+	if c.dev.Supports(hal.CapVirtualMemory) {
+		sharing = append(sharing, func() error {
+			r, _ := c.reserve(1, 0)
+			return r.Share(c.ctx, 0, r, 0, 0)
+		})
 	}
 	return map[hal.Capability][]func() error{
 		hal.CapHostVisible:      {allocate(buffer.Params{Type: hal.HostVisible})},
@@ -176,6 +183,9 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapComputeUnitMask:  {queue(device.WithComputeUnits("0"))},
 		hal.CapOccupancy:        {func() error { return errorOf(c.kernel("affine").SuggestGroupItems(0)) }},
 		hal.CapTimestamps:       {c.dev.StartProfile},
+		hal.CapConcurrentQueues: {queue(device.Dedicated())},
+		hal.CapStamps:           {func() error { return errorOf(c.newStream().Timestamp(c.ctx)) }},
+		hal.CapSharedPages:      sharing,
 		hal.CapScalarSlots:      {func() error { return errorOf(command.Scalar[int32](c.recorder(command.Options{}))) }},
 	}[capability]
 }

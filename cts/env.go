@@ -25,6 +25,8 @@ type env struct {
 	// kernels returns the suite's kernels, which it loads once.
 	kernels func() *executable.Executable
 	spawned sync.WaitGroup
+	// lost is set by a case that has rightly lost its device.
+	lost bool
 
 	// mu guards the rest.
 	mu       sync.Mutex

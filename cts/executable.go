@@ -17,10 +17,15 @@ var executableCases = topic("executable", []testCase{
 	{name: "globals", run: executableGlobals, needs: hal.CapGlobals},
 })
 
+// optionalKernels holds those that only a device with a capability must have.
+var optionalKernels = map[string]hal.Capability{
+	"blend": hal.CapSharedParams, "hold": hal.CapConcurrentQueues, "trap": hal.CapConfinedFaults,
+}
+
 func executableNames(c *env) {
 	names := must(c.kernels().NamesContext(c.ctx))
 	for _, kernel := range goKernels() {
-		if kernel.Name == "blend" && !c.dev.Supports(hal.CapSharedParams) {
+		if !c.dev.Supports(optionalKernels[kernel.Name]) {
 			continue
 		}
 		expect(slices.Contains(names, kernel.Name), "%s is not among the kernels %v", kernel.Name, names)

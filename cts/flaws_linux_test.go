@@ -83,7 +83,7 @@ func flaws() []flaw {
 			}
 		})},
 		{"a full ring loses work", cpu, "load/full-ring", wrapper{queue: func(q wrappedQueue) hal.Queue { return &overrun{wrappedQueue: q} }}},
-		{"a failure is lost", cpu, "queue/failure-spreads", wrapper{queue: func(q wrappedQueue) hal.Queue { return lostFailure{q} }}},
+		{"a failure is lost", cpu, "queue/kernel-failure", wrapper{queue: func(q wrappedQueue) hal.Queue { return lostFailure{q} }}},
 		{"times are not the host's", cpu, "profile/commands/list", wrapper{queue: func(q wrappedQueue) hal.Queue { return wrongClock{q} }}},
 		{"memory is freed while it is open", cpu, "export/keeps-memory-alive", wrapper{device: func(d wrappedDevice) hal.Device { return &earlyFree{wrappedDevice: d} }}},
 		{"free memory never falls", cpu, "memory/free-memory", wrapper{device: func(d wrappedDevice) hal.Device { return alwaysFree{d} }}},

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/semaphore"
 )
@@ -219,18 +218,20 @@ func listCapture(c *env) {
 // Nothing behind a barrier runs after a kernel's panic, even in a list that takes
 // several command buffers.
 func listStopsAtAFailure(c *env) {
-	exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
+	fail := c.panicking()
 	for _, before := range []uint32{0, 3, hal.MaxCommands - 1, hal.MaxCommands + 3} {
 		counter := c.words(0)
 		list := c.record(command.Options{InOrder: true}, func(r *command.Recorder) {
 			for i := range uint32(3 * hal.MaxCommands) {
 				if i == before {
-					ok(r.Dispatch(c.ctx, must(exe.Function("fail")), single))
+					ok(c.encode(r, fail))
 				}
 				ok(c.encode(r, c.tally(counter, single)))
 			}
 		})
-		refused(c.execute(c.queue, list, nil).Wait(c.ctx), errBroken)
+		if c.lostTo(c.execute(c.queue, list, nil).Wait(c.ctx)) {
+			return
+		}
 		c.holdsWords(counter, before)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -17,7 +18,12 @@ import (
 // public packages, and claims no capability.
 func TestDriverFromOutside(t *testing.T) { cts.Run(t, cts.Config{URI: "toy", Driver: toyDriver{}}) }
 
-type toyDriver struct{}
+func TestADriverMayTreatAFailureAsAFault(t *testing.T) {
+	cts.Run(t, cts.Config{URI: "toy", Driver: toyDriver{faults: true}, Filter: regexp.MustCompile("fail")})
+}
+
+// toyDriver fails a submission whose kernel panics, or with faults the whole device.
+type toyDriver struct{ faults bool }
 
 var toyGPU = hal.GPUInfo{Name: "toy", Target: hal.FormatGo, ComputeUnits: 1, WavefrontSize: 1, Memory: 64 << 20}
 
@@ -25,11 +31,11 @@ func (toyDriver) Devices(context.Context, hal.URI) ([]hal.Listing, error) {
 	return []hal.Listing{{URI: "toy", GPU: toyGPU}}, nil
 }
 
-func (toyDriver) Open(_ context.Context, uri hal.URI) (hal.Device, error) {
+func (t toyDriver) Open(_ context.Context, uri hal.URI) (hal.Device, error) {
 	if uri.Path != "" {
 		return nil, hal.ErrNoDevice
 	}
-	return &toyDevice{buffers: make(map[uint64]*toyBuffer), free: toyGPU.Memory}, driver.CheckOptions(uri)
+	return &toyDevice{buffers: make(map[uint64]*toyBuffer), free: toyGPU.Memory, faults: t.faults}, driver.CheckOptions(uri)
 }
 
 // toyDevice does one thing at a time. An address is a buffer's number and an offset.
@@ -38,6 +44,8 @@ type toyDevice struct {
 	buffers map[uint64]*toyBuffer
 	count   uint64
 	free    int64
+	faults  bool
+	fault   error
 }
 
 const offsetBits = 32
@@ -154,7 +162,7 @@ func (*toyQueue) Close() error                       { return nil }
 func (q *toyQueue) Value() (uint64, error) {
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()
-	return uint64(len(q.results)), nil
+	return uint64(len(q.results)), q.device.fault
 }
 
 func (q *toyQueue) Result(value uint64) error {
@@ -167,7 +175,9 @@ func (q *toyQueue) Submit(s *hal.Submission) error {
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()
 	defer func() {
-		if failure, _ := recover().(error); s.Signal {
+		if failure, _ := recover().(error); failure != nil && q.device.faults {
+			q.device.fault = &hal.FaultError{Kind: hal.FaultTrap}
+		} else if s.Signal {
 			q.results = append(q.results, failure)
 		}
 	}()

@@ -3,17 +3,21 @@ package cts
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"time"
 
 	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/device/profile"
 	"github.com/gohal/gohal/hal"
 )
 
 var profileCases = topic("profile", []testCase{
 	{name: "start-and-stop", run: profileStartAndStop, needs: hal.CapTimestamps},
+	{name: "streams-and-waits", run: profileStreams, needs: hal.CapTimestamps},
+	{name: "stream-in-order", run: profileInOrder, needs: hal.CapStamps | hal.CapTimestamps},
 	{name: "groups", run: profileGroups, needs: hal.CapTimestamps},
 }, inEveryForm([]testCase{
 	{name: "commands", run: profileCommands, needs: hal.CapTimestamps},
@@ -71,6 +75,42 @@ func profileGroups(c *env) {
 		ok(errors.Join(s.PushGroup("layer"), s.Execute(c.ctx, list), s.PopGroup(), s.Execute(c.ctx, list), s.Sync(c.ctx)))
 	}), "dispatch:layer/tally", "dispatch:layer/attention/affine", "dispatch:tally", "dispatch:attention/affine")
 	c.holdsWords(value, 30)
+}
+
+func profileStreams(c *env) {
+	producer, consumer := c.newStream(device.WithName("producer")), c.newStream(device.WithName("consumer"))
+	q, a, b, consumed := c.newQueue(device.WithName("queue")), c.words(0, 0, 0), c.words(0, 0), point()
+	ok(c.dev.StartProfile())
+	ok(errors.Join(producer.Fill(c.ctx, a, command.Pattern{}), c.encode(producer, c.slow(a, a))))
+	ok(errors.Join(consumer.Wait(c.ctx, must(producer.Mark(c.ctx))), c.encode(consumer, c.tally(a, command.Groups(3, 2).Size(4))), consumer.Signal(c.ctx, consumed)))
+	c.wait(c.copy(q, b, part(a, 0, 8), consumed))
+	p := must(c.dev.StopProfile(c.ctx))
+
+	var events, waits []string
+	for _, e := range p.Events {
+		events = append(events, fmt.Sprint(e.Stream, " ", e.Name, " ", e.Groups, e.Size, e.Bytes))
+	}
+	for _, w := range p.Waits {
+		waits = append(waits, p.Events[w.From].Name+" > "+p.Events[w.To].Name)
+	}
+	equal("the events", slices.Sorted(slices.Values(events)), []string{
+		"consumer tally [3 2 1] [4 1 1] 0", "producer fill [0 0 0] [0 0 0] 12", "producer stir [1 1 1] [1 1 1] 0", "queue copy [0 0 0] [0 0 0] 8",
+	})
+	equal("the waits", slices.Sorted(slices.Values(waits)), []string{"stir > tally", "tally > copy"})
+}
+
+// A driver that has stamps keeps one clock, so no command starts before the one before it has ended.
+func profileInOrder(c *env) {
+	s, word := c.newStream(), c.words(0)
+	events := c.profiled(func() {
+		for range 500 {
+			ok(s.Fill(c.ctx, word, command.Pattern{}))
+		}
+		ok(s.Sync(c.ctx))
+	})
+	for i, e := range events[1:] {
+		expect(!e.Start.Before(events[i].End), "fill %d starts %v before the one before it ends", i+1, events[i].End.Sub(e.Start))
+	}
 }
 
 func profileCommands(c *env) {

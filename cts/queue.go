@@ -2,6 +2,7 @@ package cts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,6 +29,7 @@ var queueCases = topic("queue", []testCase{
 	{name: "many-waits", run: queueManyWaits, options: []device.Option{device.WithHardwareQueues(8)}},
 	{name: "across-devices", run: queueAcrossDevices},
 	{name: "failure-spreads", run: queueFailureSpreads},
+	{name: "kernel-failure", run: queueKernelFailure, goKernels: true},
 	{name: "failure-stops-every-operation", run: queueFailureStopsAll},
 	{name: "arguments-are-captured", run: queueCaptures},
 	{name: "host-writes-are-seen", run: queueSeesHostWrites},
@@ -209,26 +211,47 @@ func queueAcrossDevices(c *env) {
 
 // A fails, B waits for A, and the host waits for B. A is a host call, and on a
 // device that runs Go also a kernel.
-func queueFailureSpreads(c *env) {
-	failures := semaphore.Fence{c.call(func(context.Context) error { return errBroken })}
-	if c.dev.Accepts(hal.FormatGo) {
-		exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
-		failures = append(failures, c.dispatch(c.queue, launch{function: must(exe.Function("fail")), grid: single}))
+func queueFailureSpreads(c *env) { c.spreads(c.call(func(context.Context) error { return errBroken })) }
+
+func queueKernelFailure(c *env) {
+	failed := c.dispatch(c.queue, c.panicking())
+	if !c.lostTo(failed.Wait(c.ctx)) {
+		c.spreads(failed)
 	}
-	for _, a := range failures {
-		target, never := c.words(1), point()
-		b := c.fill(c.newQueue(), target, 2, a)
-		refused(b.Wait(c.ctx), errBroken)
-		// Neither a wait that is still unmet nor coming late hides the failure.
-		signals := semaphore.Fence{point(), point()}
-		ok(c.queue.Barrier(c.ctx, device.Order{Wait: semaphore.Fence{never, b}, Signal: signals}))
-		for _, p := range signals {
-			refused(p.Wait(c.ctx), errBroken)
-		}
-		c.holdsWords(target, 1)
-		c.wait(c.fill(c.queue, target, 3))
-		c.holdsWords(target, 3)
+}
+
+func (c *env) panicking() launch {
+	exe := own(c, must(c.dev.Load(c.ctx, executable.Go(hal.GoKernel{Name: "fail", Run: func(*hal.Workgroup) { panic(errBroken) }}))))
+	return launch{function: must(exe.Function("fail")), grid: single}
+}
+
+// lostTo takes the error of a panicking kernel, and reports whether the driver has
+// treated that as a fault, which it may.
+func (c *env) lostTo(failure error) bool {
+	if !errors.Is(failure, hal.ErrDeviceLost) {
+		refused(failure, errBroken)
+		return false
 	}
+	refused(c.dev.Err(), hal.ErrDeviceLost)
+	c.note("the driver treats a kernel's failure as a fault")
+	c.lost = true
+	return true
+}
+
+// spreads checks that a failure fails what waits for it, and nothing else.
+func (c *env) spreads(failure semaphore.Point) {
+	target, never := c.words(1), point()
+	b := c.fill(c.newQueue(), target, 2, failure)
+	refused(b.Wait(c.ctx), errBroken)
+	// Neither a wait that is still unmet nor coming late hides the failure.
+	signals := semaphore.Fence{point(), point()}
+	ok(c.queue.Barrier(c.ctx, device.Order{Wait: semaphore.Fence{never, b}, Signal: signals}))
+	for _, p := range signals {
+		refused(p.Wait(c.ctx), errBroken)
+	}
+	c.holdsWords(target, 1)
+	c.wait(c.fill(c.queue, target, 3))
+	c.holdsWords(target, 3)
 }
 
 func queueFailureStopsAll(c *env) {

@@ -121,7 +121,7 @@ func (c *env) play(tc testCase) {
 	for _, cleanup := range slices.Backward(c.cleanups) {
 		c.catch(func() { ok(cleanup()) })
 	}
-	if !c.failed() {
+	if !c.failed() && !c.lost {
 		c.checkLeaks()
 	}
 }

@@ -2,6 +2,7 @@ package cts
 
 import (
 	"context"
+	"errors"
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
@@ -14,6 +15,8 @@ var streamCases = topic("stream", []testCase{
 	{name: "mark-and-signal", run: streamMarkAndSignal},
 	{name: "failure-is-final", run: streamFailure},
 	{name: "failure-keeps-its-place", run: streamFailureInOrder},
+	{name: "cancel", run: streamCancel},
+	{name: "cancel-host-call", run: streamCancelCall},
 	{name: "refusal-changes-nothing", run: streamRefusal},
 	{name: "same-code-records", run: streamOrRecorder},
 })
@@ -94,6 +97,39 @@ func streamFailureInOrder(c *env) {
 	refused(s.Sync(c.ctx), errBroken)
 	ok(before.Wait(c.ctx))
 	c.holdsWords(target, 1)
+}
+
+// What the device has ends, and counts for the streams that wait for it.
+func streamCancel(c *env) {
+	s, other, gate, dropped, value := c.newStream(), c.newStream(), point(), point(), c.words(2)
+	ok(c.encode(s, c.slow(value, value)))
+	kept := must(s.Mark(c.ctx))
+	c.wait(kept)
+	ok(s.Wait(c.ctx, gate))
+	scratch := own(c, must(s.Alloca(c.ctx, 4, onDevice)))
+	ok(errors.Join(s.Copy(c.ctx, value, scratch), s.Dealloca(c.ctx, scratch), s.Signal(c.ctx, dropped)))
+	s.Cancel(errBroken)
+	s.Cancel(nil)
+	refused(s.Fill(c.ctx, value, command.Pattern{}), errBroken)
+	refused(s.Sync(c.ctx), errBroken)
+	refused(dropped.Wait(c.ctx), errBroken)
+	signal(gate)
+	ok(errors.Join(other.Wait(c.ctx, kept), c.encode(other, c.slow(value, value)), other.Sync(c.ctx)))
+	c.holdsWords(value, slowly(slowly(2)))
+}
+
+func streamCancelCall(c *env) {
+	s, started, value := c.newStream(), point(), c.words(1)
+	ok(s.Call(c.ctx, func(ctx context.Context) error {
+		signal(started)
+		<-ctx.Done()
+		return nil
+	}))
+	ok(s.Fill(c.ctx, value, command.Pattern{}))
+	c.wait(started)
+	s.Cancel(nil)
+	refused(s.Sync(c.ctx), context.Canceled)
+	c.holdsWords(value, 1)
 }
 
 func streamRefusal(c *env) {

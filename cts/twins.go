@@ -33,6 +33,7 @@ func goKernels() []hal.GoKernel {
 		local.Kernel("stir", goStir, in, out, word("rounds")),
 		local.Kernel("tally", goTally, local.BufferParam[uint32]("counter")),
 		local.Kernel("hold", goHold, local.BufferParam[uint32]("gate")),
+		local.Kernel("trap", func(*hal.Workgroup) { panic(errBroken) }),
 		local.Kernel("echo", goEcho, local.ValueParam[uint8]("a"), local.ValueParam[uint64]("b"), local.ValueParam[uint16]("c"),
 			local.BufferParam[uint64]("out"), local.ValueParam[float32]("d"), hal.Param{Name: "e", Size: 12}, local.ReadOnlyParam[uint32]("optional")),
 		local.Kernel("locate", goLocate, out),

@@ -41,7 +41,7 @@ type Queue interface {
 	// was appended.
 	//
 	// With no room, it returns [ErrQueueFull]. An idle queue has room for any
-	// submission. One with neither work nor waits always has room after one
+	// submission. One with no work, waits or stamp always has room after one
 	// that did not signal.
 	Submit(s *Submission) error
 	// Semaphore returns the counter of this queue's signals.

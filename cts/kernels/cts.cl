@@ -49,6 +49,8 @@ kernel void hold(volatile global uint *gate) {
   while (gate[0] == 0) {}
 }
 
+kernel void trap(void) { __builtin_trap(); }
+
 typedef struct {
   uint words[3];
 } triple;

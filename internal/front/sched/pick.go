@@ -109,8 +109,10 @@ func (s *Scheduler) SubmitTransfer(ctx context.Context, gpu int, op *Op) error {
 		if op.Host != nil {
 			return q.Submit(op) // It needs nothing of the queue.
 		}
-		if err := q.ensureOpen(); err != nil {
+		if err := q.ensureOpen(); errors.Is(err, hal.ErrOutOfMemory) {
 			continue
+		} else if err != nil {
+			return err
 		}
 		q.Poll()
 		op.borrows = true
@@ -120,8 +122,10 @@ func (s *Scheduler) SubmitTransfer(ctx context.Context, gpu int, op *Op) error {
 		}
 	}
 	q := s.spareOf(gpu)
-	if err := q.ensureOpen(); err != nil {
+	if err := q.ensureOpen(); errors.Is(err, hal.ErrOutOfMemory) {
 		q = first // Without memory for another queue, waiting is better than failing.
+	} else if err != nil {
+		return err
 	}
 	if err := q.Admit(ctx); err != nil {
 		return err
