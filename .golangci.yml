@@ -255,13 +255,20 @@ linters:
           deny: [{pkg: github.com/gohal/gohal/internal/devtools, desc: only tests and go generate use these}]
         base:
           files: ["!$test", "${base-path}/internal/base/**"]
-          deny: [{pkg: github.com/gohal/gohal/internal, desc: each stands alone on hal}]
+          list-mode: lax
+          allow: [github.com/gohal/gohal/internal/base/hostmem]
+          deny: [{pkg: github.com/gohal/gohal/internal, desc: each stands alone on hal and hostmem}]
         contract:
           files: ["!$test", "${base-path}/hal/**"]
           deny: [{pkg: github.com/gohal/gohal/internal, desc: hal is the lowest layer}]
         public-api:
-          files: ["!$test", "${base-path}/{tools/halctl,examples}/**"]
+          files: ["!$test", "${base-path}/examples/**"]
           deny: [{pkg: github.com/gohal/gohal/internal, desc: programs use the public API only}]
+        halctl:
+          files: ["!$test", "${base-path}/tools/halctl/**"]
+          list-mode: lax
+          allow: [github.com/gohal/gohal/internal/base/hostmem]
+          deny: [{pkg: github.com/gohal/gohal/internal, desc: halctl reaches devices through the public API only}]
         cobra:
           files: ["!${base-path}/tools/halctl/**"]
           deny: [{pkg: github.com/spf13, desc: only halctl links cobra}]

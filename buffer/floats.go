@@ -11,6 +11,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/raw"
 )
 
@@ -29,7 +30,10 @@ func BFloat16From(f float32) BFloat16 {
 
 // FromFloat32 rounds each value to the nearest T, with ties to even.
 func FromFloat32[T Float16 | BFloat16](values []float32) []T {
-	narrow := make([]T, len(values))
+	return narrowInto(make([]T, len(values)), values)
+}
+
+func narrowInto[T Float16 | BFloat16](narrow []T, values []float32) []T {
 	if TypeOf[T]() == hal.Float16 {
 		for i, x := range values {
 			narrow[i] = T(float16.Fromfloat32(x))
@@ -82,25 +86,37 @@ func EncodeFloats[F float32 | float64](element hal.ElementType, values []F) ([]b
 	singles, areSingles := any(values).([]float32)
 	switch {
 	case element == hal.Float64:
-		return raw.Bytes(convert[float64](values)), nil
+		return encodeWith(values, convertInto[float64, F])
 	case element == hal.Float32:
-		return raw.Bytes(convert[float32](values)), nil
+		return encodeWith(values, convertInto[float32, F])
 	case element == hal.Float16 && areSingles:
-		return raw.Bytes(FromFloat32[Float16](singles)), nil
+		return encodeWith(singles, narrowInto[Float16])
 	case element == hal.BFloat16 && areSingles:
-		return raw.Bytes(FromFloat32[BFloat16](singles)), nil
+		return encodeWith(singles, narrowInto[BFloat16])
 	}
 	if !format.HasNaN() {
 		if i := slices.IndexFunc(values, func(x F) bool { return math.IsNaN(float64(x)) }); i >= 0 {
 			return nil, fmt.Errorf("encode floats: %w: value %d is NaN, which %v cannot hold", hal.ErrInvalidArgument, i, element)
 		}
 	}
-	return encodePacked(format, element.Bits(), values), nil
+	data, err := hostmem.Make[byte]((len(values)*element.Bits() + 7) / 8)
+	if err != nil {
+		return nil, fmt.Errorf("encode floats: %w", err)
+	}
+	return appendPacked(data[:0], format, element.Bits(), values), nil
 }
 
-// encodePacked encodes elements of up to 16 bits, from the low bits of each byte up.
-func encodePacked[F float32 | float64](format floats.Format, width int, values []F) []byte {
-	data := make([]byte, 0, (len(values)*width+7)/8)
+// encodeWith returns the bytes of a new slice that convert has filled from values.
+func encodeWith[To raw.Number, From float32 | float64](values []From, convert func([]To, []From) []To) ([]byte, error) {
+	encoded, err := hostmem.Make[To](len(values))
+	if err != nil {
+		return nil, fmt.Errorf("encode floats: %w", err)
+	}
+	return raw.Bytes(convert(encoded, values)), nil
+}
+
+// appendPacked encodes elements of up to 16 bits, from the low bits of each byte up.
+func appendPacked[F float32 | float64](data []byte, format floats.Format, width int, values []F) []byte {
 	pending, pendingBits := uint32(0), 0
 	for _, value := range values {
 		pending |= format.Encode(dropPayload(float64(value)), floats.NearestEven) << pendingBits
@@ -126,7 +142,10 @@ func DecodeFloats[F float32 | float64](element hal.ElementType, data []byte) ([]
 	if width > 8 && len(data)%(width/8) != 0 {
 		return nil, fmt.Errorf("decode floats: %w: %d bytes are no whole number of %v", hal.ErrInvalidArgument, len(data), element)
 	}
-	values := make([]F, len(data)*8/width)
+	values, err := hostmem.Make[F](len(data) * 8 / width)
+	if err != nil {
+		return nil, fmt.Errorf("decode floats: %w", err)
+	}
 	switch element {
 	case hal.Float64:
 		for i := range values {
@@ -184,8 +203,7 @@ func formatOf(element hal.ElementType) (floats.Format, error) {
 	return format, nil
 }
 
-func convert[To, From float32 | float64](values []From) []To {
-	converted := make([]To, len(values))
+func convertInto[To, From float32 | float64](converted []To, values []From) []To {
 	for i, x := range values {
 		converted[i] = To(x)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/encode"
@@ -61,7 +62,7 @@ func sliceFor[T buffer.Element](d *Device, source *buffer.Buffer) ([]T, error) {
 	if source.Len()%size != 0 {
 		return nil, fmt.Errorf("%w: %d bytes are no whole number of %T", hal.ErrInvalidArgument, source.Len(), *new(T))
 	}
-	return make([]T, source.Len()/size), nil
+	return hostmem.Make[T](source.Len() / size)
 }
 
 // Write copies values to the start of target, after the stream's earlier work and

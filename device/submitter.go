@@ -1,7 +1,6 @@
 package device
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/front/alloc"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/debuglog"
@@ -107,7 +107,10 @@ func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) err
 	case len(data) <= hal.MaxUpdateBytes && span.Memory.AccessibleBy&(1<<s.gpu()) != 0:
 		op.Update(span, data)
 	default:
-		s.upload(op, "update", span, transfer.Slice(bytes.Clone(data)), 0)
+		if data, err = hostmem.Clone(data); err != nil {
+			return failed("update", err)
+		}
+		s.upload(op, "update", span, transfer.Slice(data), 0)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/iree/vmfb"
 )
 
@@ -39,7 +40,11 @@ func readImage(src hal.Source) (image, error) {
 	case src.Size > maxImageBytes:
 		return image{}, fmt.Errorf("%w: the file has %d bytes, and the limit is %d", hal.ErrOutOfRange, src.Size, maxImageBytes)
 	}
-	img := image{code: make([]byte, src.Size+1)}
+	code, err := hostmem.Make[byte](src.Size + 1)
+	if err != nil {
+		return image{}, err
+	}
+	img := image{code: code}
 	data := img.code[:src.Size]
 	n, err := io.ReadFull(io.NewSectionReader(src.Data, 0, src.Size), data)
 	starts := func(magic string) bool { return bytes.HasPrefix(data, []byte(magic)) }

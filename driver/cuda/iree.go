@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/ireefb"
 	"github.com/gohal/gohal/internal/iree/vmfb"
@@ -34,7 +34,7 @@ func readIREE(data []byte) ([]ireeModule, error) {
 	if err != nil {
 		return nil, err
 	}
-	flatbuffer, err := io.ReadAll(r)
+	flatbuffer, err := hostmem.ReadAll(r)
 	if err != nil {
 		return nil, err
 	}

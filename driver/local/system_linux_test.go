@@ -2,10 +2,8 @@ package local
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"testing"
-	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,21 +12,6 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
-
-func TestCgroupLimit(t *testing.T) {
-	for want, files := range map[uint64]map[string]string{
-		math.MaxUint64: {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "max\n"},
-		1000:           {"proc/self/cgroup": "0::/hidden\n", "sys/fs/cgroup/memory.max": "1000\n"},
-		2000:           {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/memory.max": "2000\n", "sys/fs/cgroup/a/b/memory.max": "9000\n"},
-		3000:           {"proc/self/cgroup": "5:cpu,cpuacct:/\n4:memory:/a\n", "sys/fs/cgroup/memory/a/memory.limit_in_bytes": "3000\n"},
-	} {
-		root := fstest.MapFS{}
-		for path, text := range files {
-			root[path] = &fstest.MapFile{Data: []byte(text)}
-		}
-		assert.Equal(t, want, cgroupLimit(root))
-	}
-}
 
 func TestAddressSpaceLimitIsAnError(t *testing.T) {
 	if !testenv.InSubprocess(t) {

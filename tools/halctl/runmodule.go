@@ -15,6 +15,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/program"
 	"github.com/gohal/gohal/tools/halctl/internal/bench"
 	"github.com/gohal/gohal/tools/halctl/internal/blocking"
@@ -140,7 +141,7 @@ func (r *moduleRun) sources(ctx context.Context) (main executable.Source, linked
 		}
 		var image []byte
 		err := blocking.Do(ctx, func() (err error) {
-			image, err = io.ReadAll(io.LimitReader(os.Stdin, maxPipedModule+1))
+			image, err = hostmem.ReadAll(io.LimitReader(os.Stdin, maxPipedModule+1))
 			return err
 		})
 		if err != nil {

@@ -10,10 +10,10 @@ import (
 )
 
 // Damaged reports a file that breaks the rules of its own format, unless the error that
-// format wraps turns out to be a failure to read it.
+// format wraps turns out to be a failure to read it, or a lack of memory.
 func Damaged(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
-	if _, failed := errors.AsType[readError](err); failed {
+	if _, failed := errors.AsType[readError](err); failed || errors.Is(err, hal.ErrOutOfMemory) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", hal.ErrMalformed, err)

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // Within reports whether n bytes at offset lie inside size bytes. It cannot overflow.
@@ -58,8 +59,10 @@ func Read(r *io.SectionReader, offset, n uint64, what string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, n)
-	_, err = io.ReadFull(part, data)
+	data, err := hostmem.Make[byte](n)
+	if err == nil {
+		_, err = io.ReadFull(part, data)
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, Damaged("%s is cut short: the file is smaller than when it was opened", what)
 	}
@@ -94,7 +97,10 @@ func Records[T any](r *io.SectionReader, offset, size uint64, what string) ([]T,
 	if err != nil {
 		return nil, err
 	}
-	records := make([]T, size/each)
+	records, err := hostmem.Make[T](size / each)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	}
 	if _, err := binary.Decode(data, binary.LittleEndian, records); err != nil {
 		return nil, Damaged("%s: %w", what, err)
 	}

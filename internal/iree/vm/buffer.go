@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/iree/bytecode"
 	"github.com/gohal/gohal/internal/iree/vmfb"
@@ -120,10 +121,24 @@ func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (h *heap) newBuffer(size uint64) (*Buffer, error) {
-	if err := h.reserve(objectSize + min(size, math.MaxInt64)); err != nil {
+	data, err := allocate[byte](h, min(size, math.MaxInt64), 1)
+	if err != nil {
 		return nil, err
 	}
-	return &Buffer{heap: h, data: make([]byte, size)}, nil
+	return &Buffer{heap: h, data: data}, nil
+}
+
+// allocate returns the n values of an object, which count against h with size bytes each.
+func allocate[T byte | element](h *heap, n, size uint64) ([]T, error) {
+	cost := objectSize + n*size
+	if err := h.reserve(cost); err != nil {
+		return nil, err
+	}
+	values, err := hostmem.Make[T](n)
+	if err != nil {
+		h.free(cost)
+	}
+	return values, err
 }
 
 func asBuffer(ref Ref) (*Buffer, error) {

@@ -63,11 +63,11 @@ func (l *List) Release() {
 }
 
 func (m *module) allocList(f *frame, in *bytecode.Instruction) error {
-	capacity := f.index(in.Operands[0])
-	if err := m.heap.reserve(objectSize + elementSize*capacity); err != nil {
+	elements, err := allocate[element](m.heap, f.index(in.Operands[0]), elementSize)
+	if err != nil {
 		return err
 	}
-	f.setRef(in.Result, &List{heap: m.heap, of: m.Types[in.Type], elements: make([]element, 0, capacity)})
+	f.setRef(in.Result, &List{heap: m.heap, of: m.Types[in.Type], elements: elements[:0]})
 	return nil
 }
 
@@ -113,12 +113,12 @@ func (l *List) reserve(n uint64, h *heap) error {
 	if n <= old {
 		return nil
 	}
-	capacity := max(n, old+old/4)
-	if err := h.reserve(objectSize + elementSize*capacity); err != nil {
+	elements, err := allocate[element](h, max(n, old+old/4), elementSize)
+	if err != nil {
 		return err
 	}
 	l.heap.free(objectSize + elementSize*old)
-	l.heap, l.elements = h, append(make([]element, 0, capacity), l.elements...)
+	l.heap, l.elements = h, append(elements[:0], l.elements...)
 	return nil
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/iree/vm"
 	"github.com/gohal/gohal/program/internal/hostcode"
 )
@@ -111,7 +111,7 @@ func (m *Module) source(ctx context.Context, format string, b *vm.Buffer) (execu
 	if !m.isCPU || loader == nil || format != loader.Format() {
 		return executable.Reader("the program's "+format+" executable", image, image.Size()), nil
 	}
-	data, err := io.ReadAll(image)
+	data, err := hostmem.ReadAll(image)
 	if err != nil {
 		return executable.Source{}, err
 	}

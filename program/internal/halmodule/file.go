@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/iree/vm"
 )
 
@@ -59,7 +60,9 @@ func (c *call) contents(b *vm.Buffer, offset, length int64) []byte {
 	if c.err != nil {
 		return nil
 	}
-	data := make([]byte, part.Size())
-	_, c.err = io.ReadFull(part, data)
+	var data []byte
+	if data, c.err = hostmem.Make[byte](part.Size()); c.err == nil {
+		_, c.err = io.ReadFull(part, data)
+	}
 	return data
 }

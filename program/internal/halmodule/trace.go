@@ -9,7 +9,11 @@ import (
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
+
+// textPerByte is about the most memory that printing takes for each byte of a tensor.
+const textPerByte = 32
 
 // viewTrace prints a line for each tensor: the key, the type and the elements.
 func viewTrace(c *call) error {
@@ -20,8 +24,14 @@ func viewTrace(c *call) error {
 		if c.err != nil {
 			return c.err
 		}
-		data := make([]byte, v.memory.buffer.Len())
-		err := c.onHost(v.memory, func(stream *device.Stream) error { return device.Read(c.ctx, stream, v.memory.buffer, data) })
+		data, err := hostmem.Make[byte](v.memory.buffer.Len())
+		if err == nil {
+			err = hostmem.Check(textPerByte * int64(len(data)))
+		}
+		if err != nil {
+			return fmt.Errorf("tracing %v: %w", v, err)
+		}
+		err = c.onHost(v.memory, func(stream *device.Stream) error { return device.Read(c.ctx, stream, v.memory.buffer, data) })
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/input"
 )
 
@@ -95,7 +96,10 @@ func (z *inflater) extract(bundle *compressedData, offset, size uint64) ([]byte,
 	if _, err := io.CopyN(io.Discard, z, int64(offset-z.offset)); err != nil {
 		return nil, err
 	}
-	data := make([]byte, size)
+	data, err := hostmem.Make[byte](size)
+	if err != nil {
+		return nil, err
+	}
 	if _, err := io.ReadFull(z, data); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // transferBytes is larger than a GPU's caches, except where an interpreter does the copying.
@@ -31,7 +32,10 @@ func (r *rig) copying(to, from hal.MemoryType) (job, error) {
 		return job{}, err
 	}
 	word := func(i int) uint32 { return uint32(i) + 1 }
-	words := make([]uint32, source.Len()/wordBytes)
+	words, err := hostmem.Make[uint32](source.Len() / wordBytes)
+	if err != nil {
+		return job{}, err
+	}
 	for i := range words {
 		words[i] = word(i)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
@@ -54,14 +55,17 @@ func NewReference(want element.Array, result hal.ElementType) (*Reference, error
 
 // Poison returns a result in which every element is wrong. In an output that
 // starts as this, an element that is never written cannot pass.
-func (r *Reference) Poison() element.Array {
-	poison := element.Array{Type: r.result, Shape: r.want.Shape}
+func (r *Reference) Poison() (element.Array, error) {
+	data, err := hostmem.Make[byte]((r.want.Len()*r.result.Bits() + 7) / 8)
+	if err != nil {
+		return element.Array{}, err
+	}
+	poison := element.Array{Type: r.result, Shape: r.want.Shape, Data: data[:0]}
 	if !element.IsInexact(r.result) {
-		poison.Data = bytes.Clone(r.want.Data)
-		for i := range poison.Data {
-			poison.Data[i] ^= 0xff
+		for _, b := range r.want.Data {
+			poison.Data = append(poison.Data, ^b)
 		}
-		return poison
+		return poison, nil
 	}
 	for _, chunk := range r.want.Chunks() {
 		values := chunk.Floats()
@@ -75,7 +79,7 @@ func (r *Reference) Poison() element.Array {
 		}
 		poison.Data = append(poison.Data, element.FromFloats(r.result, values).Data...)
 	}
-	return poison
+	return poison, nil
 }
 
 // Result is the outcome of a comparison.

@@ -93,7 +93,8 @@ func TestPoisonFailsInEveryElement(t *testing.T) {
 		want, tolerance := element.Pack(typ, want.Shape, want.Data), Tolerance{Absolute: 1, Relative: 0.5}
 		reference, err := NewReference(want, typ)
 		require.NoError(t, err)
-		poison := reference.Poison()
+		poison, err := reference.Poison()
+		require.NoError(t, err)
 		result, err := reference.Compare(poison, poison.Data, tolerance)
 		require.NoError(t, err)
 		assert.Equal(t, want.Len(), result.Differing, typ)

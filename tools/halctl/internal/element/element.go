@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // MaxSize is the bytes of the largest array.
@@ -117,20 +118,33 @@ func (a Array) Element(i int) []byte {
 	return []byte{byte(binary.LittleEndian.Uint16(pair[:])>>(i*bits%8)) & (1<<bits - 1)}
 }
 
+// Repeat returns size bytes of copies of pattern.
+func Repeat(pattern []byte, size int64) ([]byte, error) {
+	data, err := hostmem.Make[byte](size)
+	for n := copy(data, pattern); 0 < n && n < len(data); n *= 2 {
+		copy(data[n:], data[:n])
+	}
+	return data, err
+}
+
 // Pack returns the array whose elements lie in data, each by itself in [Width] bytes.
+// It packs them in place.
 func Pack(t hal.ElementType, shape []int, data []byte) Array {
 	bits := t.Bits()
 	if bits >= 8 {
 		return Array{Type: t, Shape: shape, Data: data}
 	}
-	size := (len(data)*bits + 7) / 8
-	packed := make([]byte, size+1)
-	for i, b := range data {
-		pair := uint16(b&(1<<bits-1)) << (i * bits % 8)
-		packed[i*bits/8] |= byte(pair)
-		packed[i*bits/8+1] |= byte(pair >> 8)
+	packed, pending, pendingBits := data[:0], uint16(0), 0
+	for _, b := range data {
+		pending |= uint16(b&(1<<bits-1)) << pendingBits
+		if pendingBits += bits; pendingBits >= 8 {
+			packed, pending, pendingBits = append(packed, byte(pending)), pending>>8, pendingBits-8
+		}
 	}
-	return Array{Type: t, Shape: shape, Data: slices.Clip(packed[:size])}
+	if pendingBits > 0 {
+		packed = append(packed, byte(pending))
+	}
+	return Array{Type: t, Shape: shape, Data: slices.Clip(packed)}
 }
 
 // Unpack undoes [Pack].

@@ -2,7 +2,6 @@ package kernelarg
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 	"github.com/gohal/gohal/tools/halctl/internal/npy"
@@ -82,7 +82,8 @@ func (in *input) load(as hal.ElementType, limit int64) (a element.Array, err err
 		if int64(size) > limit {
 			return a, fmt.Errorf("%w: %s is more than %v", hal.ErrOutOfRange, in.given.Layout(), bytesize.Size(limit))
 		}
-		return element.Pack(as, in.given.Shape, bytes.Repeat(in.numbers, size/max(len(in.numbers), 1))), nil
+		data, err := element.Repeat(in.numbers, int64(size))
+		return element.Pack(as, in.given.Shape, data), err
 	}
 	a, err = in.readFile(as, limit)
 	if untyped, ok := errors.AsType[npy.UntypedError](err); ok {
@@ -131,7 +132,7 @@ func (in *input) read(r *bufio.Reader, as hal.ElementType) (a element.Array, err
 	if in.raw = !npy.HasMagic(head); !in.raw {
 		return npy.Read(r, as)
 	}
-	if a.Data, err = io.ReadAll(r); err != nil {
+	if a.Data, err = hostmem.ReadAll(r); err != nil {
 		return a, err
 	}
 	a.Type, a.Shape = cmp.Or(as, hal.Uint8), in.given.Shape

@@ -54,7 +54,9 @@ func (a *Arg) loadReference(limit int64) error {
 		return err
 	}
 	if a.Form == Expect {
-		a.Array = a.reference.Poison()
+		if a.Array, err = a.reference.Poison(); err != nil {
+			return err
+		}
 	}
 	a.before = a.Data
 	return nil

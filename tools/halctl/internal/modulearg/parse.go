@@ -1,7 +1,6 @@
 package modulearg
 
 import (
-	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
@@ -19,7 +19,7 @@ import (
 // One element stands for all, and no text for zeros. Brackets only separate.
 func parseElements(a element.Array, size int64, text string) ([]byte, error) {
 	if text == "" {
-		return make([]byte, size), nil
+		return hostmem.Make[byte](size)
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]", r) })
 	wanted := int(size) / element.Width(a.Type)
@@ -35,7 +35,7 @@ func parseElements(a element.Array, size int64, text string) ([]byte, error) {
 		data = append(data, one...)
 	}
 	if len(words) == 1 {
-		data = bytes.Repeat(data, wanted)
+		return element.Repeat(data, size)
 	}
 	return data, nil
 }

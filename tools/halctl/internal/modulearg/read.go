@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/program"
 	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
@@ -186,7 +187,7 @@ func (r *reader) readData(want element.Array, size int64, spec string) ([]byte, 
 		a, err = a.Convert(want.Type)
 		return a.Data, err
 	}
-	data, err := io.ReadAll(io.LimitReader(s, size))
+	data, err := hostmem.ReadAll(io.LimitReader(s, size))
 	if s.raw += int64(len(data)); err == nil && int64(len(data)) < size {
 		err = fmt.Errorf("%w: %s takes %d bytes, and the file has only %d left", hal.ErrMalformed, layout(want), size, len(data))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
@@ -55,7 +56,7 @@ func (h *header) readData(r io.Reader) ([]byte, error) {
 		}
 	}
 	if h.fortran {
-		data = fromFortranOrder(data, element.Width(h.element), h.shape)
+		return fromFortranOrder(data, element.Width(h.element), h.shape)
 	}
 	return data, nil
 }
@@ -110,7 +111,7 @@ func readHeader(r io.Reader) (header, error) {
 }
 
 func readPart(r io.Reader, size int, name string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, int64(size)))
+	data, err := hostmem.ReadAll(io.LimitReader(r, int64(size)))
 	if err != nil {
 		return nil, fmt.Errorf("npy: read the %s: %w", name, err)
 	}
@@ -121,7 +122,7 @@ func readPart(r io.Reader, size int, name string) ([]byte, error) {
 }
 
 // fromFortranOrder returns in C order an array whose first index varies fastest.
-func fromFortranOrder(fortran []byte, width int, shape []int) []byte {
+func fromFortranOrder(fortran []byte, width int, shape []int) ([]byte, error) {
 	type axis struct{ length, stride, index int }
 	var axes []axis
 	stride := width
@@ -133,7 +134,10 @@ func fromFortranOrder(fortran []byte, width int, shape []int) []byte {
 	}
 	slices.Reverse(axes)
 
-	data := make([]byte, len(fortran))
+	data, err := hostmem.Make[byte](len(fortran))
+	if err != nil {
+		return nil, err
+	}
 	from := 0
 	for to := range slices.Chunk(data, width) {
 		copy(to, fortran[from:])
@@ -147,5 +151,5 @@ func fromFortranOrder(fortran []byte, width int, shape []int) []byte {
 			x.index = 0
 		}
 	}
-	return data
+	return data, nil
 }

@@ -25,8 +25,11 @@ func Write(w io.Writer, a element.Array) error {
 	if int64(len(a.Data)) != size {
 		return errorf(hal.ErrInvalidArgument, "shape %v of %v needs %d bytes, but the data has %d", a.Shape, a.Type, size, len(a.Data))
 	}
-	for _, part := range [][]byte{encodeHeader(a), a.Unpack()} {
-		if _, err := w.Write(part); err != nil {
+	if _, err := w.Write(encodeHeader(a)); err != nil {
+		return fmt.Errorf("npy: write: %w", err)
+	}
+	for _, chunk := range a.Chunks() {
+		if _, err := w.Write(chunk.Unpack()); err != nil {
 			return fmt.Errorf("npy: write: %w", err)
 		}
 	}

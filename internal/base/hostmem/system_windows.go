@@ -1,6 +1,7 @@
-package local
+package hostmem
 
 import (
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -8,7 +9,7 @@ import (
 
 var globalMemoryStatusEx = windows.NewLazySystemDLL("kernel32.dll").NewProc("GlobalMemoryStatusEx")
 
-func physicalMemory() uint64 {
+func totalMemory() uint64 {
 	// MEMORYSTATUSEX of sysinfoapi.h.
 	var status struct {
 		length, _     uint32
@@ -17,10 +18,13 @@ func physicalMemory() uint64 {
 	}
 	status.length = uint32(unsafe.Sizeof(status))
 	if ok, _, _ := globalMemoryStatusEx.Call(uintptr(unsafe.Pointer(&status))); ok == 0 {
-		return assumedMemory
+		return assumedTotal
 	}
 	return status.totalPhysical
 }
+
+// availableMemory sets no bound: Windows commits what it grants, so probe is exact.
+func availableMemory() uint64 { return math.MaxUint64 }
 
 // probe reports whether the system would grant size bytes now.
 func probe(size uintptr) error {

@@ -1,0 +1,84 @@
+package hostmem
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gohal/gohal/hal"
+)
+
+const (
+	// mappingsPerRequest is more than one buffer takes under any runtime.
+	mappingsPerRequest = 8
+	// mappingSlack is how far the mappings may pass their limit before they are counted again.
+	mappingSlack = 1024
+)
+
+// mappings is what is known of the process's mappings. Counting them takes time in proportion to
+// their number, so it is done only when an estimate has doubled or has passed a limit.
+var mappings struct {
+	sync.Mutex
+	limit             int64 // vm.max_map_count, or 0 before the first count
+	counted, estimate int64
+	// pages is the size of the address space at the last count.
+	pages uint64
+}
+
+func checkMapping(size uint64, spare int64) error {
+	if err := checkMappingCount(spare); err != nil {
+		return err
+	}
+	length := uintptr(min(size, 1<<62)) + uintptr(batch+spareAddresses)
+	address, err := unix.MmapPtr(-1, 0, nil, length, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return fmt.Errorf("%w: the process has no address space for %d more bytes (see ulimit -v): %w", hal.ErrOutOfMemory, size, err)
+	}
+	return unix.MunmapPtr(address, length)
+}
+
+func checkMappingCount(spare int64) error {
+	m := &mappings
+	m.Lock()
+	defer m.Unlock()
+	most := func() int64 { return m.limit - min(spare, m.limit/2) }
+	m.estimate += mappingsPerRequest
+	switch {
+	case m.counted > most() && m.pages == mappedPages():
+		// Nothing has been unmapped since the last refusal.
+	case m.limit == 0, m.counted > most(), m.estimate > min(most()+mappingSlack, 2*m.counted+8*mappingSlack):
+		limit, ok := readNumber(root, "proc/sys/vm/max_map_count")
+		if !ok {
+			limit = 65530 // Linux's default
+		}
+		m.limit, m.pages, m.counted = int64(limit), mappedPages(), countLines("/proc/self/maps")
+		m.estimate = m.counted
+	}
+	if m.counted > most() {
+		return fmt.Errorf("%w: the process has %d memory mappings, and Go needs the rest of the %d that vm.max_map_count allows; "+
+			"use fewer and larger allocations, or raise that", hal.ErrOutOfMemory, m.counted, m.limit)
+	}
+	return nil
+}
+
+func mappedPages() uint64 {
+	pages, _ := readNumber(root, "proc/self/statm") // Without /proc nothing is counted either.
+	return pages
+}
+
+// countLines returns 0 for a file that cannot be read.
+func countLines(path string) (lines int64) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = f.Close() }() // Nothing was written.
+	part := make([]byte, 16<<10)
+	for n := 0; err == nil; lines += int64(bytes.Count(part[:n], []byte{'\n'})) {
+		n, err = f.Read(part)
+	}
+	return lines
+}
