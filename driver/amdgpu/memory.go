@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // deviceMemory is an allocation that counts against its GPU.
@@ -32,6 +33,9 @@ func (m *deviceMemory) Close() error {
 
 // Allocate implements [hal.Device].
 func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
+	if err := hostmem.CheckMapping(uint64(a.Size)); err != nil {
+		return nil, err
+	}
 	g := &d.gpus[a.GPU]
 	request := hsa.Request{Pool: hsa.CoarseDevice, GPU: g.index, Size: a.Size, Exclusive: a.Flags&hal.Shareable != 0}
 	switch {
@@ -58,6 +62,9 @@ func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
 // allocate returns memory that gpus may access. Sharing an address space with
 // it is not enough: without the grant, an access faults.
 func (d *device) allocate(request hsa.Request, gpus []int) (hsa.Memory, error) {
+	if err := hostmem.CheckRuntimeMapping(uint64(request.Size)); err != nil {
+		return nil, err
+	}
 	memory, err := d.runtime.Allocate(request)
 	if err != nil {
 		return nil, err
@@ -78,6 +85,9 @@ func (d *device) FreeMemory(gpu int) (int64, error) {
 
 // PinHost implements [hal.HostImporter].
 func (d *device) PinHost(host []byte, flags hal.MemoryFlags) (hal.Buffer, error) {
+	if err := hostmem.CheckMapping(uint64(len(host))); err != nil {
+		return nil, err
+	}
 	return d.runtime.Pin(host, flags, d.all)
 }
 
@@ -108,6 +118,9 @@ func (d *device) ImportIPC(token []byte) (hal.Imported, error) {
 // importShared maps shared memory on the GPUs that can reach it. Only a mapping
 // tells where it lies, so each group of peers is tried in turn.
 func (d *device) importShared(mapOn func(gpus []int) (hsa.Memory, error)) (hal.Imported, error) {
+	if err := hostmem.CheckMapping(0); err != nil {
+		return hal.Imported{}, err
+	}
 	var tried []int
 	var firstErr error
 	for i := range d.gpus {
@@ -193,6 +206,9 @@ func (d *device) PageSize() int64 { return d.runtime.Info().PageSize }
 
 // Reserve implements [hal.Reserver].
 func (d *device) Reserve(gpu int, size int64) (hal.Reservation, error) {
+	if err := hostmem.CheckMapping(uint64(size)); err != nil {
+		return nil, err
+	}
 	g := &d.gpus[gpu]
 	return d.runtime.Reserve(g.index, size, g.reachers)
 }

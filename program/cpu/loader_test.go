@@ -4,10 +4,12 @@ package cpu
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -172,6 +174,24 @@ func TestCodeIsProtectedAndLastsAsLongAsAKernel(t *testing.T) {
 		runtime.GC()
 		return section(".text") != "r-xp"
 	}, 20*time.Second, time.Millisecond)
+}
+
+// A segment's zeros, and the gaps between segments, are mapped but never touched.
+func TestNoFlippedBitOfASegmentTakesMuchMemory(t *testing.T) {
+	if !testenv.InSubprocess(t) {
+		return
+	}
+	image := slices.Clone(ireeImage(t, machine))
+	headers := image[binary.LittleEndian.Uint64(image[32:]):][:56*binary.LittleEndian.Uint16(image[56:])]
+	before := testenv.ProcessBytes(t, "VmRSS")
+	for bit := range 8 * len(headers) {
+		headers[bit/8] ^= 1 << (bit % 8)
+		assert.Error(t, loadWithoutRunning(image, machine, 0), "the ELF header is no library")
+		headers[bit/8] ^= 1 << (bit % 8)
+	}
+	if !testenv.Race {
+		assert.Less(t, testenv.ProcessBytes(t, "VmHWM")-before, int64(128<<20))
+	}
 }
 
 // FuzzLoad does all that loading does but run code, so it is told what the query returns.

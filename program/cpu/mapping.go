@@ -13,6 +13,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/base/raw"
 )
@@ -28,6 +29,9 @@ type mapping struct {
 
 // newMapping maps, relocates and protects o. It runs none of its code.
 func newMapping(o *object) (*mapping, error) {
+	if err := hostmem.CheckMapping(o.span); err != nil {
+		return nil, err
+	}
 	memory, err := unix.Mmap(-1, 0, int(o.span), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return nil, fmt.Errorf("%w: mapping %d bytes of code: %w", hal.ErrOutOfMemory, o.span, err)
@@ -57,7 +61,7 @@ func (m *mapping) protect() (err error) {
 	for _, s := range m.segments {
 		switch flags, end := elf.ProgFlag(s.Flags), s.Vaddr+s.Memsz; {
 		case flags&elf.PF_X != 0:
-			syncInstructions(m.memory[m.pageStart(s.Vaddr):end])
+			syncInstructions(m.memory[m.pageStart(s.Vaddr) : s.Vaddr+s.Filesz])
 			set(s.Vaddr, end, unix.PROT_READ|unix.PROT_EXEC)
 		case flags&elf.PF_W != 0:
 			set(s.Vaddr, end, unix.PROT_READ|unix.PROT_WRITE)

@@ -11,12 +11,8 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-const (
-	// mappingsPerRequest is more than one buffer takes under any runtime.
-	mappingsPerRequest = 8
-	// mappingSlack is how far the mappings may pass their limit before they are counted again.
-	mappingSlack = 1024
-)
+// mappingSlack is how far the mappings may pass a limit before they are counted again.
+const mappingSlack = 1024
 
 // mappings is what is known of the process's mappings. Counting them takes time in proportion to
 // their number, so it is done only when an estimate has doubled or has passed a limit.
@@ -26,30 +22,41 @@ var mappings struct {
 	counted, estimate int64
 	// pages is the size of the address space at the last count.
 	pages uint64
+	// addresses is what is left of the last batch of address space.
+	addresses uint64
 }
 
-func checkMapping(size uint64, spare int64) error {
-	if err := checkMappingCount(spare); err != nil {
+func checkMapping(size uint64, c claimant) error {
+	mappings.Lock()
+	defer mappings.Unlock()
+	if err := checkMappingCount(c); err != nil {
 		return err
 	}
-	length := uintptr(min(size, 1<<62)) + uintptr(batch+spareAddresses)
+	return checkAddresses(size)
+}
+
+func checkAddresses(size uint64) error {
+	if cost := max(size, small); cost <= mappings.addresses {
+		mappings.addresses -= cost
+		return nil
+	}
+	length := uintptr(min(size, 1<<62)) + batch + spareAddresses
 	address, err := unix.MmapPtr(-1, 0, nil, length, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	if err != nil {
 		return fmt.Errorf("%w: the process has no address space for %d more bytes (see ulimit -v): %w", hal.ErrOutOfMemory, size, err)
 	}
+	mappings.addresses = batch
 	return unix.MunmapPtr(address, length)
 }
 
-func checkMappingCount(spare int64) error {
+func checkMappingCount(c claimant) error {
 	m := &mappings
-	m.Lock()
-	defer m.Unlock()
-	most := func() int64 { return m.limit - min(spare, m.limit/2) }
-	m.estimate += mappingsPerRequest
+	most := func() int64 { return m.limit - min(c.leaves, m.limit/2) }
+	m.estimate += c.takes
 	switch {
 	case m.counted > most() && m.pages == mappedPages():
 		// Nothing has been unmapped since the last refusal.
-	case m.limit == 0, m.counted > most(), m.estimate > min(most()+mappingSlack, 2*m.counted+8*mappingSlack):
+	case m.limit == 0, m.counted > most(), m.estimate > min(most(), 2*m.counted)+mappingSlack:
 		limit, ok := readNumber(root, "proc/sys/vm/max_map_count")
 		if !ok {
 			limit = 65530 // Linux's default

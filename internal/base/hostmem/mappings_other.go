@@ -3,4 +3,4 @@
 package hostmem
 
 // checkMapping allows everything: only on Linux does a driver make mappings of its own.
-func checkMapping(uint64, int64) error { return nil }
+func checkMapping(uint64, claimant) error { return nil }

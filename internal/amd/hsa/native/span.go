@@ -13,6 +13,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 const (
@@ -47,7 +48,10 @@ func reserve(size, align uint64) (*span, error) {
 		align = max(align, hugePage)
 	}
 	s := &span{size: size, outerSize: uintptr(size + align)}
-	var err error
+	err := hostmem.CheckRuntimeMapping(size + align)
+	if err != nil {
+		return nil, err
+	}
 	s.outer, err = unix.MmapPtr(-1, 0, nil, s.outerSize, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, exhausted(os.NewSyscallError("mmap", err))
@@ -59,7 +63,11 @@ func reserve(size, align uint64) (*span, error) {
 
 // exhausted makes the kernel's word for a lack of memory match ours.
 func exhausted(err error) error {
-	if errors.Is(err, syscall.ENOMEM) {
+	if errors.Is(err, hal.ErrOutOfMemory) {
+		return err
+	}
+	// A buffer may need a descriptor, too.
+	if errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		return fmt.Errorf("%w: %w", hal.ErrOutOfMemory, err)
 	}
 	return err

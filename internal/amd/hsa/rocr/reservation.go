@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 type reservation struct {
@@ -189,6 +190,9 @@ func (v *reservation) chunk(offset, size int64) (*chunk, error) {
 func (v *reservation) bind(c *chunk) error {
 	if c.bound {
 		return nil
+	}
+	if err := hostmem.CheckMapping(0); err != nil { // ROCr maps each chunk for the CPU too.
+		return err
 	}
 	api := v.session.api
 	if err := api.bind.do(ffi.Int(c.address), ffi.Int(c.size), ffi.Arg{}, ffi.Int(c.pages), ffi.Arg{}); err != nil {

@@ -1,8 +1,6 @@
 package local
 
 import (
-	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,19 +16,36 @@ func TestAddressSpaceLimitIsAnError(t *testing.T) {
 		return
 	}
 	d := newRig(t).device
-	statm, err := os.ReadFile("/proc/self/statm")
-	require.NoError(t, err)
-	var pages uint64
-	_, err = fmt.Sscan(string(statm), &pages)
-	require.NoError(t, err)
-	limit := pages*uint64(os.Getpagesize()) + 256<<20
-	require.NoError(t, unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: limit, Max: limit}))
+	testenv.LimitAddressSpace(t, 256<<20)
 
-	_, err = d.Allocate(hal.Allocation{Size: 512 << 20})
+	_, err := d.Allocate(hal.Allocation{Size: 512 << 20})
 	assert.ErrorIs(t, err, hal.ErrOutOfMemory)
 	free, err := d.FreeMemory(0)
 	require.NoError(t, err)
 	assert.Equal(t, capacity(), free)
+}
+
+func TestFreedMemoryIsAllocatedAgainUnderAnAddressSpaceLimit(t *testing.T) {
+	if !testenv.InSubprocess(t) {
+		return
+	}
+	d := newRig(t).device
+	testenv.LimitAddressSpace(t, 640<<20)
+	fill := func(size int64) (total int64) {
+		for {
+			b, err := d.Allocate(hal.Allocation{Size: size})
+			if err != nil {
+				require.ErrorIs(t, err, hal.ErrOutOfMemory)
+				return total
+			}
+			defer func() { require.NoError(t, b.Close()) }()
+			total += size
+		}
+	}
+	first := fill(32 << 20)
+	require.Positive(t, first)
+	assert.GreaterOrEqual(t, fill(32<<20), first-32<<20)
+	assert.Positive(t, fill(first/2))
 }
 
 func TestInaccessiblePinnedMemoryFailsTheWork(t *testing.T) {
