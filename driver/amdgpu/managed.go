@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -62,8 +63,20 @@ func (m *module) allocateManaged(variables []codeobject.ManagedVariable) (err er
 		start := (next + v.Align - 1) &^ (v.Align - 1)
 		next = start + v.Initial.Size
 		m.managed[v.Pointer.Name] = managedVariable{variable{start, int64(v.Initial.Size)}, m.pinned.Bytes()[start-base : next-base]}
+		clearSparsely(m.pinned.Bytes()[start-base : next-base])
 	}
 	return nil
+}
+
+// clearSparsely writes only to the pages that are not zeros already, since a write may be
+// what makes a page take memory.
+func clearSparsely(data []byte) {
+	var zeros [4096]byte
+	for page := range slices.Chunk(data, len(zeros)) {
+		if !bytes.Equal(page, zeros[:len(page)]) {
+			clear(page)
+		}
+	}
 }
 
 // managedSetup returns the commands that set one GPU's pointers. The first GPU also copies
@@ -79,7 +92,8 @@ func (m *module) managedSetup(gpu int, variables []codeobject.ManagedVariable) (
 		managed := m.managed[v.Pointer.Name]
 		address := binary.LittleEndian.AppendUint64(nil, managed.address)
 		commands = append(commands, hal.Command{Op: hal.OpUpdate, Target: pointer.whole(), Data: address})
-		if gpu == 0 && managed.size > 0 {
+		if stored := int64(m.info.StoredSize(v.Initial)); gpu == 0 && stored > 0 {
+			managed.size, initial.size = stored, stored
 			commands = append(commands, hal.Command{Op: hal.OpCopy, Target: managed.whole(), Source: initial.whole()})
 		}
 	}

@@ -50,8 +50,8 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 		}
 	}
 	m := &module{device: d, info: object.Info, checker: checker}
-	for _, index := range d.all {
-		loaded, err := d.runtime.Load(index, object.ELF)
+	for gpu := range d.all {
+		loaded, err := d.loadOn(ctx, gpu, object)
 		if err != nil {
 			return nil, errors.Join(err, m.unload())
 		}

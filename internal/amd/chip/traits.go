@@ -39,6 +39,8 @@ type Traits struct {
 	BarrierValue bool
 	// HDPFlush is set if it is safe to use the register that flushes the host data path.
 	HDPFlush bool
+	// DMAQueues is set if a process can have queues on the DMA engines.
+	DMAQueues bool
 	// NeedsEOPBuffer is set if the firmware wants an end-of-pipe buffer for an AQL queue.
 	NeedsEOPBuffer bool
 	// GeneralCacheControl is set if caches are flushed through GCR_CNTL. ACQUIRE_MEM
@@ -95,6 +97,7 @@ func traitsOf(v Version) Traits {
 		BufferLayout:     min(g, GFX11),
 		BarrierValue:     v == Version{9, 0, 10} || v.isMI300Line() && v.Stepping <= 2,
 		HDPFlush:         v.atLeast(9, 0, 8) && (g != GFX10 || v.atLeast(10, 2, 0)),
+		DMAQueues:        g >= GFX9 && v != Version{10, 1, 3},
 		NeedsEOPBuffer:   g != GFX9 || v.Minor != 4,
 		LaggingReadIndex: g >= GFX11 || v.isMI300Line(),
 		MaxQueues:        127,

@@ -76,7 +76,7 @@ func Describe(r io.ReaderAt, size int64) (*Info, error) {
 		return nil, err
 	}
 	for _, step := range []func(*Info) error{
-		f.readSegments, f.checkSections, f.readSymbols, f.readRelocations, f.checkDynamic, f.readKernels,
+		f.readSegments, f.checkSections, f.checkZeros, f.readSymbols, checkManaged, f.readRelocations, f.checkDynamic, f.readKernels,
 	} {
 		if err := step(info); err != nil {
 			return nil, err

@@ -203,6 +203,47 @@ func TestLimits(t *testing.T) {
 	assert.ErrorIs(t, err, hal.ErrOutOfRange)
 }
 
+// No bytes of the file stand behind the zeros of an image, so nothing else bounds their number.
+func TestNoFlippedBitMakesTheImageLarge(t *testing.T) {
+	file := slices.Clone(cot.Features(t, "gfx942"))
+	flip := func(start, size int) {
+		for bit := 8 * start; bit < 8*(start+size); bit++ {
+			file[bit/8] ^= 1 << (bit % 8)
+			if object, err := codeobject.Parse(file); err == nil {
+				assert.Less(t, max(object.ImageSize, object.ImageAlign), uint64(4<<20), "bit %d of byte %d", bit%8, bit/8)
+			}
+			file[bit/8] ^= 1 << (bit % 8)
+		}
+	}
+	flip(64, 56*int(binary.LittleEndian.Uint16(file[56:])))
+	_, bss := cot.Section(t, file, ".bss")
+	flip(int(bss), 64)
+}
+
+func TestZerosAreCheckedAndNotStored(t *testing.T) {
+	const more = 1 << 30
+	d := damager{t, cot.Features(t, "gfx942")}
+	bss, _ := cot.Section(t, d.file, ".bss")
+	small := parse(t, d.file)
+	longSegment := damager{t, d.segment(4, func(p *elf.Prog64) { p.Memsz += more })}
+	assertRefused(t, hal.ErrMalformed, []refusal{
+		{longSegment.file, "and its sections only"},
+		{d.relocation(func(r *elf.Rela64) { r.Off = bss.Addr }), "no initial value"},
+	})
+
+	large := parse(t, longSegment.section(".bss", func(s *elf.Section64) { s.Size += more }))
+	assert.False(t, small.Sparse())
+	assert.True(t, large.Sparse())
+	const base = 1 << 40
+	want, got := make([]byte, small.ImageSize), make([]byte, small.ImageSize)
+	require.NoError(t, small.Layout(want, base))
+	for _, e := range large.Stored() {
+		require.NoError(t, large.LayoutExtent(got[e.Offset:][:e.Size], e, base))
+	}
+	headers := 64 + 56*5 // These are loaded too, and differ.
+	assert.Equal(t, want[headers:], got[headers:])
+}
+
 // The linker refuses to write the 32-bit kinds in a shared object, so they are patched in.
 func TestRelocationKinds(t *testing.T) {
 	const base, addend = 0x7f12_3456_0000, 4
@@ -213,8 +254,8 @@ func TestRelocationKinds(t *testing.T) {
 	require.NoError(t, err)
 	address := base + symbols[0].Value + addend
 	for kind, want := range map[uint32]uint64{1: address & math.MaxUint32, 2: 0x7f12, 3: address, 6: address & math.MaxUint32, 13: base + addend} {
-		place := f.Section(".bss").Addr
-		object := parse(t, d.relocation(func(r *elf.Rela64) { *r = elf.Rela64{Off: place, Info: elf.R_INFO(1, kind), Addend: addend} }))
+		var place uint64
+		object := parse(t, d.relocation(func(r *elf.Rela64) { place, r.Info, r.Addend = r.Off, elf.R_INFO(1, kind), addend }))
 		image := make([]byte, object.ImageSize)
 		require.NoError(t, object.Layout(image, base))
 		assert.Equal(t, want, binary.LittleEndian.Uint64(image[place:]), "type %d", kind)

@@ -89,11 +89,13 @@ func (f *file) readRelocationSection(info *Info, s *elf.Section) error {
 func (f *file) resolve(record elf.Rela64) (relocation, error) {
 	r := relocation{kind: relocationType(elf.R_TYPE64(record.Info)), offset: record.Off, value: uint64(record.Addend)}
 	index := elf.R_SYM64(record.Info)
-	switch {
+	switch _, stored := f.fileOffset(r.offset, r.kind.width()); {
 	case r.kind.width() == 0:
 		return r, input.Unsupported("the dynamic relocation at %#x has type %d, which HSA loaders do not apply", r.offset, r.kind)
 	case f.segmentAt(r.offset, r.kind.width()) == nil:
 		return r, input.Damaged("the relocation at %#x lies outside the loaded segments", r.offset)
+	case !stored:
+		return r, input.Damaged("the relocation at %#x lies in memory that has no initial value", r.offset)
 	case uint64(index) >= uint64(len(f.dynamic)):
 		return r, input.Damaged("the relocation at %#x uses symbol %d of %d", r.offset, index, len(f.dynamic))
 	}

@@ -17,6 +17,8 @@ const (
 	maxImageSize  = 16 << 30
 	maxImageAlign = 1 << 30
 	minImageAlign = 4096
+	// maxSegmentPadding is the largest page, to which a linker may round a segment up.
+	maxSegmentPadding = 2 << 20
 
 	osABIHSA elf.OSABI = 64
 	// EI_ABIVERSION counts from code object v2.
@@ -189,6 +191,23 @@ func (f *file) checkSection(s *elf.Section, what string) error {
 	}
 	if offset, ok := f.fileOffset(s.Addr, s.FileSize); s.Type != elf.SHT_NOBITS && (!ok || offset != s.Offset) {
 		return input.Damaged("%s and its segment disagree on its place in the file", what)
+	}
+	return nil
+}
+
+// checkZeros requires a section for the zeros that end a segment. No bytes of the file bound
+// their number, so one damaged bit could otherwise ask for gigabytes.
+func (f *file) checkZeros(*Info) error {
+	for _, p := range f.loads {
+		used := p.Filesz
+		for _, s := range f.Sections {
+			if s.Flags&elf.SHF_ALLOC != 0 && s.Addr >= p.Vaddr && input.Within(s.Addr-p.Vaddr, s.FileSize, p.Memsz) {
+				used = max(used, s.Addr-p.Vaddr+s.FileSize)
+			}
+		}
+		if p.Memsz-used > maxSegmentPadding {
+			return input.Damaged("the segment at %#x takes %d bytes of memory, and its sections only %d", p.Vaddr, p.Memsz, used)
+		}
 	}
 	return nil
 }

@@ -11,17 +11,11 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/amd/target"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // prefetchPadding follows all code, as a GPU fetches instructions well ahead of a wave.
 const prefetchPadding = kfd.PageSize
-
-type module struct {
-	code *block
-	info *codeobject.Info
-	// kernels holds the offsets of descriptors, by symbol.
-	kernels map[string]uint64
-}
 
 func (s *session) Load(gpu int, image []byte) (hsa.Module, error) {
 	d, err := s.device(gpu)
@@ -48,43 +42,42 @@ func (s *session) Load(gpu int, image []byte) (hsa.Module, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load %d bytes of code: %w", object.ImageSize, err)
 	}
-	m := &module{code: code, info: object.Info, kernels: make(map[string]uint64, len(object.Kernels))}
-	for i := range object.Kernels {
-		m.kernels[object.Kernels[i].Symbol] = object.Kernels[i].DescriptorOffset
-	}
-	return m, nil
+	return hsa.ModuleAt(code.address(), object.Info, code.free), nil
 }
 
 // fill puts object's image into code.
-func (s *session) fill(gpu int, code *block, object *codeobject.Object) (err error) {
+func (s *session) fill(gpu int, code *block, object *codeobject.Object) error {
 	if err := code.grant(s.devices[gpu]); err != nil {
 		return err
 	}
-	staging, err := s.allocateFor(uploadHeaderSize+alignUp(object.ImageSize, copyUnit), uncachedMemory, s.devices[gpu])
+	extents := []codeobject.Extent{object.Whole()}
+	if object.Sparse() {
+		switch err := s.clear(s.devices[gpu], code); {
+		case err == nil:
+			extents = object.Stored()
+		case !errors.Is(err, errNoDMA):
+			return err
+		}
+	}
+	for _, e := range extents {
+		if err := s.fillExtent(gpu, code, object, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) fillExtent(gpu int, code *block, object *codeobject.Object, e codeobject.Extent) (err error) {
+	if err := hostmem.Check(int64(e.Size)); err != nil {
+		return err
+	}
+	staging, err := s.allocateFor(uploadHeaderSize+alignUp(e.Size, copyUnit), uncachedMemory, s.devices[gpu])
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, staging.free()) }()
-	if err := object.Layout(staging.bytes()[uploadHeaderSize:], code.address()); err != nil {
+	if err := object.LayoutExtent(staging.bytes()[uploadHeaderSize:], e, code.address()); err != nil {
 		return err
 	}
-	return s.loaders[gpu].upload(s, gpu, code.address(), staging, object.ImageSize)
+	return s.loaders[gpu].upload(s, gpu, code.address()+e.Offset, staging, e.Size)
 }
-
-func (m *module) Kernel(symbol string) (uint64, error) {
-	offset, ok := m.kernels[symbol]
-	if !ok {
-		return 0, fmt.Errorf("%w: kernel %q", hal.ErrNotFound, symbol)
-	}
-	return m.code.address() + offset, nil
-}
-
-func (m *module) Variable(symbol string) (address uint64, size int64, err error) {
-	global := m.info.Global(symbol)
-	if global == nil {
-		return 0, 0, fmt.Errorf("%w: variable %q", hal.ErrNotFound, symbol)
-	}
-	return m.code.address() + global.Offset, int64(global.Size), nil
-}
-
-func (m *module) Close() error { return m.code.free() }

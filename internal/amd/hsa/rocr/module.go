@@ -2,6 +2,7 @@ package rocr
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/base/ffi"
+	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 type module struct {
@@ -32,11 +34,13 @@ func (r *client) Load(gpu int, image []byte) (hsa.Module, error) {
 	}
 	m := &module{api: r.api, agent: g.agent, unpin: func() {}}
 	m.release = m.unload
-	image = bytes.Clone(image)
+	if image, err = hostmem.Clone(image); err != nil {
+		return nil, err
+	}
 	// ROCr copies the code with a kernel, and waits for that.
 	err = r.faults.race(func() error {
 		size := loadedSize(image)
-		err := r.checkRoom(g, size)
+		err := cmp.Or(r.checkRoom(g, size), hostmem.Check(size)) // ROCr keeps a copy of the image.
 		if err == nil {
 			err = r.explainRefusal(g, size, m.load(image))
 		}
