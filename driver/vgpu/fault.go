@@ -18,9 +18,12 @@ import (
 type runtime struct {
 	hsa.Runtime
 	machine *sim.Machine
+	// onFault is the driver's handler.
+	onFault func(gpu int, fault *hal.FaultError)
 }
 
 func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
+	r.onFault = handle
 	// Under ROCr the machine outlives its devices.
 	earlier := r.machine.LastPageFault()
 	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) {
@@ -53,6 +56,9 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	fault := *reported
 	fault.Detail = cause.Err.Error()
+	if errors.Is(cause, hal.ErrOutOfMemory) {
+		fault.Kind = hal.FaultQueue
+	}
 	if report, ok := errors.AsType[*coherence.Report](cause); ok {
 		fault.Kind, fault.Detail, fault.Confined = hal.FaultCheck, cause.Error(), false
 		fault.Address, fault.AddressUnknown = report.Addr, false

@@ -55,7 +55,7 @@ func (m *Machine) newBuffer(g *gpu, size uint64, flags kfd.MemFlags, hostAddr ui
 	}
 	b := m.addBuffer(memory, g, flags)
 	if flags&kfd.MemVRAM != 0 {
-		memory.Soil(m.config.Seed ^ b.offset)
+		memory.Soil(&m.garbage, m.config.Seed^b.offset)
 	}
 	b.charged = true
 	m.charge(b, size)

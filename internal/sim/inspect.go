@@ -37,6 +37,11 @@ func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) 
 // RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
 func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }
 
+// WatchDMA is [cp.DMAWatches.Watch].
+func (m *Machine) WatchDMA(target, size uint64) (end func() *Fault) {
+	return m.processors.DMAWatches.Watch(target, size)
+}
+
 // LagAtScratchRequests is [cp.System.LagAtScratchRequests].
 func (m *Machine) LagAtScratchRequests() { m.processors.LagAtScratchRequests() }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
@@ -35,6 +36,7 @@ type Machine struct {
 	processors *cp.System
 	checker    *bounds.Checker
 	events     eventTable
+	garbage    gpumem.Garbage
 
 	runtimeEnabled           atomic.Bool
 	lastFault, lastPageFault atomic.Pointer[Fault]

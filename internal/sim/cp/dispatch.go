@@ -175,11 +175,11 @@ func (e *aqlEngine) execute(d *dispatch) error {
 		d.startTime = Clock()
 	}
 	if e.history == nil {
-		return e.gpu.processor.Run(ctx, &d.launch)
+		return view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	}
 	d.launch.Footprint = &e.accesses
 	e.history.Begin(&d.order)
-	err := e.gpu.processor.Run(ctx, &d.launch)
+	err := view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	if e.argsChanged(d) {
 		err = errors.Join(errKernargsChanged, err)
 	}

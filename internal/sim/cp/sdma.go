@@ -91,7 +91,7 @@ func (e *sdmaEngine) execute(c *sdmaCommand) (done bool, err error) {
 	aql.RaceEdge() // A command follows what the host wrote, and may signal what those before it did.
 	switch uint16(c[0]) {
 	case sdmaCopy, sdmaCopyRect, sdmaFill:
-		err = e.transfer(c)
+		err = e.tellWatcher(c, e.transfer(c))
 	case sdmaPoll:
 		return e.poll(c)
 	case sdmaFence:

@@ -65,6 +65,7 @@ type Options struct {
 // System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.
 type System struct {
 	UserKernels UserKernels
+	DMAWatches  DMAWatches
 
 	options    Options
 	driver     Driver

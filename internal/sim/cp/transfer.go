@@ -1,6 +1,7 @@
 package cp
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -31,13 +32,13 @@ func (e *sdmaEngine) transfer(c *sdmaCommand) error {
 	e.footprint.Reset()
 	t := transfer{ctx, e.gpu, view, &e.footprint}
 	if e.history == nil {
-		return t.run(c)
+		return view.Explain(t.run(c))
 	}
 	order := e.history.Launch(e.next, true, coherence.System)
 	e.history.Begin(&order)
 	if err := t.run(c); err != nil {
 		e.history.Abort()
-		return err
+		return view.Explain(err)
 	}
 	if err := e.history.End(&order, "DMA", &e.footprint); err != nil {
 		return err
@@ -60,42 +61,61 @@ func (t transfer) run(c *sdmaCommand) error {
 	return t.fill(c.pair(1), c[3], uint64(c[4]&countMask&^3)+4)
 }
 
-// write calls produce, which returns how much it filled, with successive pieces of a destination.
-func (t transfer) write(dst, size uint64, produce func(piece []byte) (int, error)) error {
+// source is where a transfer's bytes come from. Its functions get the offset into the transfer.
+type source struct {
+	// zeros reports whether size bytes are all zero.
+	zeros func(offset, size uint64) bool
+	// read fills the start of piece, and returns how much.
+	read func(offset uint64, piece []byte) (int, error)
+}
+
+func (t transfer) write(dst, size uint64, from source) error {
 	t.footprint.Writes = t.gpu.spans(t.footprint.Writes, t.view, dst, size)
-	for size > 0 {
+	for done := uint64(0); done < size; {
 		if t.ctx.Err() != nil {
 			return context.Cause(t.ctx)
 		}
-		piece, err := t.view.Prefix(dst, min(size, pieceSize), access.PermWrite)
+		if n := t.view.ClearFresh(dst+done, size-done, func(n uint64) bool { return from.zeros(done, n) }); n > 0 {
+			done += n
+			continue
+		}
+		piece, err := t.view.Prefix(dst+done, min(size-done, pieceSize), access.PermWrite)
 		if err != nil {
 			return writeError{err}
 		}
-		n, err := produce(piece)
+		n, err := from.read(done, piece)
 		if err != nil {
 			return err
 		}
-		dst, size = dst+uint64(n), size-uint64(n)
+		done += uint64(n)
 	}
 	return nil
 }
 
 func (t transfer) copy(dst, src, size uint64) error {
 	t.footprint.Reads = t.gpu.spans(t.footprint.Reads, t.view, src, size)
-	return t.write(dst, size, func(piece []byte) (int, error) {
-		from, err := t.view.Prefix(src, uint64(len(piece)), access.PermRead)
-		src += uint64(len(from))
-		return copy(piece, from), err
+	return t.write(dst, size, source{
+		zeros: func(offset, size uint64) bool {
+			data, _ := t.view.Prefix(src+offset, size, access.PermRead) // read reports the fault.
+			return uint64(len(data)) == size && data[0] == 0 && bytes.Equal(data[1:], data[:size-1])
+		},
+		read: func(offset uint64, piece []byte) (int, error) {
+			data, err := t.view.Prefix(src+offset, uint64(len(piece)), access.PermRead)
+			return copy(piece, data), err
+		},
 	})
 }
 
 func (t transfer) fill(dst uint64, pattern uint32, size uint64) error {
-	return t.write(dst, size, func(piece []byte) (int, error) {
-		binary.LittleEndian.PutUint32(piece, pattern)
-		for n := 4; n < len(piece); n *= 2 {
-			copy(piece[n:], piece[:n])
-		}
-		return len(piece), nil
+	return t.write(dst, size, source{
+		zeros: func(_, _ uint64) bool { return pattern == 0 },
+		read: func(_ uint64, piece []byte) (int, error) {
+			binary.LittleEndian.PutUint32(piece, pattern)
+			for n := 4; n < len(piece); n *= 2 {
+				copy(piece[n:], piece[:n])
+			}
+			return len(piece), nil
+		},
 	})
 }
 

@@ -2,23 +2,13 @@
 package gpumem
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
-	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/sim/hostos"
-)
-
-const (
-	// chunkSize is how much garbage the first touch of fresh memory writes.
-	chunkSize = 64 << 10
-	// eagerChunks is how many chunks get garbage before the CPU, whose touches go unseen, is let in.
-	eagerChunks = 4
 )
 
 // keptFiles counts the descriptors that all the memory of this process holds.
@@ -35,10 +25,13 @@ type Memory struct {
 	// shared is set once the CPU or another process can reach the memory.
 	shared atomic.Bool
 
-	// Until it is shared, each chunk is filled with garbage when first touched.
-	touchMu sync.Mutex
-	touched []atomic.Uint64 // a bit for each chunk
+	touchMu sync.Mutex // for changes to the rest
+	touched chunkSet   // by a GPU
+	// Until VRAM is shared, a chunk that has not been cleared is filled with garbage when first touched.
+	garbage *Garbage
 	seed    uint64
+	cleared chunkSet
+	eager   int64 // the bytes that count against garbage
 }
 
 // Allocate returns zeroed memory in a file of its own, with the given name.
@@ -60,12 +53,12 @@ func Import(fd int, size uint64) (*Memory, error) {
 }
 
 func adopt(fd int, size uint64) (*Memory, error) {
-	data, err := hostos.Map(fd, size)
+	data, err := mapFile(fd, size)
 	if err != nil {
 		hostos.Close(fd)
 		return nil, err
 	}
-	m := &Memory{host: hostos.Address(data), size: size, fd: fd}
+	m := &Memory{host: hostos.Address(data), size: size, fd: fd, touched: newChunkSet(size)}
 	m.shared.Store(true)
 	// Only Export needs the descriptor, so most of them are left to the program.
 	if keptFiles.Add(1) > hostos.DescriptorLimit()/4 {
@@ -74,21 +67,22 @@ func adopt(fd int, size uint64) (*Memory, error) {
 	return m, nil
 }
 
+func mapFile(fd int, size uint64) ([]byte, error) {
+	if err := hostmem.CheckRuntimeMapping(size); err != nil {
+		return nil, fmt.Errorf("%w (%w)", err, syscall.ENOMEM)
+	}
+	return hostos.Map(fd, size)
+}
+
 // Borrow returns memory that the process has mapped itself.
 func Borrow(addr, size uint64) (*Memory, error) {
+	hostos.AvoidHugePages(addr, size)
 	if !hostos.Usable(addr, size) {
 		return nil, fmt.Errorf("%w: the %d bytes at %#x are not all writable memory", syscall.EFAULT, size, addr)
 	}
-	m := &Memory{host: addr, size: size, borrowed: true, fd: -1}
+	m := &Memory{host: addr, size: size, borrowed: true, fd: -1, touched: newChunkSet(size)}
 	m.shared.Store(true)
 	return m, nil
-}
-
-// Soil makes new memory private to the GPUs, and gives it seeded garbage in place of zeros.
-func (m *Memory) Soil(seed uint64) {
-	m.seed = seed
-	m.touched = make([]atomic.Uint64, (m.chunks()+63)/64)
-	m.shared.Store(false)
 }
 
 // Borrows reports whether the memory is the process's own, and holds any of the size bytes at addr.
@@ -131,6 +125,9 @@ func (m *Memory) Release() {
 	if !m.borrowed {
 		hostos.Unmap(m.Bytes(0, m.size))
 	}
+	if m.eager != 0 {
+		m.garbage.eager.Add(-m.eager)
+	}
 	m.closeFile()
 }
 
@@ -140,55 +137,4 @@ func (m *Memory) closeFile() {
 		keptFiles.Add(^uint64(0))
 		m.fd = -1
 	}
-}
-
-func (m *Memory) chunks() uint64 { return (m.Size() + chunkSize - 1) / chunkSize }
-
-func (m *Memory) share() {
-	m.touchMu.Lock()
-	defer m.touchMu.Unlock()
-	for chunk := range min(eagerChunks, m.chunks()) {
-		m.soilChunk(chunk)
-	}
-	m.shared.Store(true)
-}
-
-// touch makes the byte at offset ready for use, and returns a ready range around it.
-func (m *Memory) touch(offset uint64) (start, end uint64) {
-	if m.borrowed {
-		// What was pinned starts somewhere in the first page, so only offset is known to be in it.
-		return min(offset, kfd.PageSize), m.Size()
-	}
-	if m.Shared() {
-		return 0, m.Size()
-	}
-	chunk := offset / chunkSize
-	word, bit := &m.touched[chunk/64], chunk%64
-	if word.Load()>>bit&1 == 0 {
-		m.touchMu.Lock()
-		m.soilChunk(chunk)
-		m.touchMu.Unlock()
-	}
-	fresh := ^(word.Load() | 1<<bit)
-	below := min(uint64(bits.LeadingZeros64(fresh<<(63-bit)))-1, bit)
-	above := min(uint64(bits.TrailingZeros64(fresh>>bit)), 64-bit)
-	return (chunk - below) * chunkSize, min((chunk+above)*chunkSize, m.Size())
-}
-
-// soilChunk needs touchMu.
-func (m *Memory) soilChunk(chunk uint64) {
-	if m.Shared() || m.touched[chunk/64].Load()>>(chunk%64)&1 != 0 {
-		return
-	}
-	const period = 512
-	data := m.Bytes(chunk*chunkSize, min(chunkSize, m.Size()-chunk*chunkSize))
-	random := rand.NewPCG(m.seed, chunk)
-	for i := 0; i < period; i += 8 {
-		// No byte is zero, so that no value of any width passes for a cleared one.
-		binary.LittleEndian.PutUint64(data[i:], random.Uint64()|0x4040404040404040)
-	}
-	for n := period; n < len(data); n *= 2 {
-		copy(data[n:], data[:n])
-	}
-	m.touched[chunk/64].Or(1 << (chunk % 64))
 }

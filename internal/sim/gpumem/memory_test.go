@@ -20,7 +20,7 @@ func TestWindowsOfFreshMemory(t *testing.T) {
 		memory, err := Allocate("test", size)
 		require.NoError(t, err)
 		defer memory.Release()
-		memory.Soil(1)
+		memory.Soil(new(Garbage), 1)
 		offset := 4096 * rapid.Uint64Range(0, 20).Draw(t, "offset")
 		var space Space
 		mapping := &Mapping{Addr: addr, Size: size - offset, Memory: memory, Offset: offset, Perm: access.PermWrite}

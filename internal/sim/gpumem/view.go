@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/sim/access"
 )
 
@@ -18,6 +19,8 @@ type View struct {
 
 	mu   sync.Mutex // taken after space.mu
 	used map[*Mapping]struct{}
+	// shortage is why the view has refused memory that is mapped.
+	shortage error
 }
 
 // Open returns a view, and a context that ends with a [*PageFault] if a mapping that the view has
@@ -54,13 +57,45 @@ func (v *View) Find(addr uint64) *Mapping {
 	return m
 }
 
-// Window implements [access.Memory].
+// Window implements [access.Memory]. It also refuses fresh memory for which the host has no room.
 func (v *View) Window(addr uint64) (access.Window, bool) {
 	m := v.Find(addr)
 	if m == nil {
 		return access.Window{}, false
 	}
+	if m.Memory.fresh(addr - m.Addr + m.Offset) {
+		if err := hostmem.Check(chunkSize); err != nil {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.shortage = fmt.Errorf("the virtual GPU keeps what it touches in the host's memory: %w", err)
+			return access.Window{}, false
+		}
+	}
 	return m.window(addr), true
+}
+
+// Explain returns the error of the view's work, or the lack of host memory that it took for a page fault.
+func (v *View) Explain(err error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err != nil && v.shortage != nil {
+		return v.shortage
+	}
+	return err
+}
+
+// ClearFresh writes zeros at no cost to some of the size bytes at addr, and returns to how many.
+// That works for fresh VRAM only. It first asks wanted whether that many are to be zeros.
+func (v *View) ClearFresh(addr, size uint64, wanted func(size uint64) bool) uint64 {
+	m := v.Find(addr)
+	if m == nil || m.Perm&access.PermWrite == 0 || min(size, m.End()-addr) < chunkSize {
+		return 0
+	}
+	offset := addr - m.Addr + m.Offset
+	if offset%chunkSize != 0 || !m.Memory.fresh(offset) || !wanted(chunkSize) || !m.Memory.clearFresh(offset/chunkSize) {
+		return 0
+	}
+	return chunkSize
 }
 
 // Prefix returns from 1 to size of the bytes at addr. The error is a [*PageFault].

@@ -80,6 +80,9 @@ func Map(fd int, size uint64) ([]byte, error) {
 // Unmap undoes [Map], which makes it certain to succeed.
 func Unmap(data []byte) { _ = unix.Munmap(data) }
 
+// Discard turns whole pages from [Map] into zeros that take no memory, and reports whether it could.
+func Discard(data []byte) bool { return unix.Madvise(data, unix.MADV_REMOVE) == nil }
+
 // Alias maps the pages of data, which is from [Map], a second time: at addr, unless that is 0.
 // It needs no descriptor.
 func Alias(data []byte, addr uintptr, prot int) (uintptr, error) {
@@ -104,6 +107,15 @@ func Usable(addr, size uint64) bool {
 	}
 	_, _, errno := unix.Syscall(unix.SYS_MSYNC, uintptr(start), uintptr(addr+size-start), unix.MS_ASYNC)
 	return errno == 0 && writable(addr) && writable(addr+size-1)
+}
+
+// AvoidHugePages keeps the first touch of a large range of this process from taking megabytes.
+func AvoidHugePages(addr, size uint64) {
+	const hugePage = 2 << 20
+	if size >= hugePage {
+		// Failure only costs memory.
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(addr), uintptr(size), unix.MADV_NOHUGEPAGE)
+	}
 }
 
 // writable has the kernel add 0 to a word atomically, which fails where a store would crash.

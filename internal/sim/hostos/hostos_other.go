@@ -36,11 +36,17 @@ func Map(int, uint64) ([]byte, error) { return nil, errNotLinux }
 // Unmap needs Linux.
 func Unmap([]byte) {}
 
+// Discard needs Linux.
+func Discard([]byte) bool { return false }
+
 // Alias needs Linux.
 func Alias([]byte, uintptr, int) (uintptr, error) { return 0, errNotLinux }
 
 // Usable needs Linux.
 func Usable(_, _ uint64) bool { return false }
+
+// AvoidHugePages needs Linux.
+func AvoidHugePages(_, _ uint64) {}
 
 // Now needs Linux.
 func Now() uint64 { return 0 }
