@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/export"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
 	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
@@ -96,12 +97,14 @@ func TestRunningOutOfMappingsIsAnError(t *testing.T) {
 		if p.Target != "gfx942" || !p.ROCr() && !testenv.InSubprocess(t) {
 			return
 		}
-		const cause = "" // CAUSE
+		const cause = "vm.max_map_count"
 		r := rig.Open(t, p.URI(""))
+		r.Ctx = t.Context()
 		r.Works()
 		v := rig.Must(r.Dev.Reserve(r.Ctx, 8<<30, device.ReserveParams{}))(r)
-		testenv.LimitMappings(r, 4300)
-		exhaust(r, "vm.max_map_count", func(int) (io.Closer, error) { return r.Dev.Load(r.Ctx, executable.Bytes(rig.Probes)) })
+		saxpy := executable.Bytes(codeobjecttest.Saxpy(t, p.Target))
+		testenv.LimitMappings(r, 4150)
+		exhaust(r, cause, func(int) (io.Closer, error) { return r.Dev.Load(r.Ctx, saxpy) })
 		exhaust(r, cause, func(i int) (io.Closer, error) {
 			at, page := int64(i)*v.PageSize(), v.PageSize()
 			return closerFunc(func() error { return v.Unmap(r.Ctx, at, page) }), v.Map(r.Ctx, at, page)
@@ -127,12 +130,15 @@ func TestTouchingMoreThanTheHostHasIsAFault(t *testing.T) {
 		s, b := r.Stream(), r.Allocate(1<<30, buffer.Params{})
 		r.OK(s.Fill(r.Ctx, r.Vector(0), command.Repeat(uint32(1))))
 		r.OK(s.Sync(r.Ctx))
-		// Slices count as taken before they are written. The last outweighs what other processes free meanwhile.
+		// Slices count as taken before they are written. The last ones outweigh what other processes free meanwhile.
+		const piece = 64 << 20
 		var promised [][]byte
-		for hostmem.Check(1<<30) == nil {
-			promised = append(promised, make([]byte, 1<<30))
+		for hostmem.Check(piece) == nil {
+			promised = append(promised, make([]byte, piece))
 		}
-		promised = append(promised, make([]byte, 4<<30))
+		for range 64 {
+			promised = append(promised, make([]byte, piece))
+		}
 		r.OK(s.Fill(r.Ctx, b, command.Repeat(uint32(1))))
 		fault := r.Fault(s.Sync(r.Ctx))
 		assert.Equal(r, hal.FaultQueue, fault.Kind)

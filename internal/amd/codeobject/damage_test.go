@@ -14,6 +14,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	cot "github.com/gohal/gohal/internal/amd/codeobject/codeobjecttest"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 type refusal struct {
@@ -242,6 +243,15 @@ func TestZerosAreCheckedAndNotStored(t *testing.T) {
 	}
 	headers := 64 + 56*5 // These are loaded too, and differ.
 	assert.Equal(t, want[headers:], got[headers:])
+}
+
+func TestManagedVariablesMayNotOverlap(t *testing.T) {
+	file := testenv.HIP(t, "gfx942", "__attribute__((managed)) int a[4], b[4];")
+	first := parse(t, file).Global("a.managed").Offset
+	for _, table := range []string{".dynsym", ".symtab"} {
+		file = damager{t, file}.symbol(table, "b.managed", func(s *elf.Sym64) { s.Value = first })
+	}
+	assertRefused(t, hal.ErrMalformed, []refusal{{file, "managed variables"}})
 }
 
 // The linker refuses to write the 32-bit kinds in a shared object, so they are patched in.
