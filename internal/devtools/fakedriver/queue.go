@@ -14,6 +14,8 @@ type Submission struct {
 	// Commands has only the fields that each command's Op names, with slots resolved.
 	Commands      []hal.Command
 	Signal, Timed bool
+	// TableEntries is the length of a command buffer's table.
+	TableEntries int
 
 	list *commandBuffer
 }
@@ -103,7 +105,7 @@ func (q *Queue) hasRoom(s *Submission) bool {
 }
 
 func (q *Queue) copy(s *hal.Submission) Submission {
-	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed}
+	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed, TableEntries: len(s.Table)}
 	for _, wait := range s.Waits {
 		other := wait.Semaphore.(*Queue)
 		repeated := slices.ContainsFunc(own.Waits, func(w Wait) bool { return w.Queue == other.index })

@@ -42,6 +42,7 @@ var (
 	t              *testing.T
 	dev            *device.Device
 	stream, s      *device.Stream
+	prefix         *device.Reservation
 	queue          *device.Queue
 	exe            *executable.Executable
 	kernel         *executable.Function
