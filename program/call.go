@@ -20,9 +20,12 @@ import (
 // updates a KV cache does. An argument that does not suit the function is
 // [hal.ErrInvalidArgument], and the program still works afterwards.
 //
-// When ctx ends, the function stops and Call returns at once. Kernels that the device
-// already has still run, and then the call's memory is freed. So a call that was
-// stopped may have written a part of its arguments, or of the program's state.
+// When ctx ends, the function stops and Call returns at once. Other calls go on. Work
+// that the device does not have yet is dropped. The rest still runs, and then the call's
+// memory is freed. So a call that was stopped may have written a part of its arguments.
+//
+// A call of a program with state changes nothing if it is stopped while it waits for its
+// turn. After that no work is dropped, and the state has all that the function did until it stopped.
 func (p *Program) Call(ctx context.Context, name string, args ...Value) (Results, error) {
 	results, _, err := p.call(ctx, halmodule.Mode{}, name, args)
 	return results, err
@@ -45,6 +48,9 @@ func (p *Program) CallAsync(ctx context.Context, wait semaphore.Fence, name stri
 }
 
 func (p *Program) call(ctx context.Context, mode halmodule.Mode, name string, args []Value) (Results, semaphore.Fence, error) {
+	if ctx == nil {
+		return nil, nil, fmt.Errorf("call %s: %w", name, errNilContext)
+	}
 	e, err := p.find(name)
 	if err != nil {
 		return nil, nil, fmt.Errorf("call: %w", err)
@@ -101,13 +107,19 @@ func (p *Program) runInTurn(ctx context.Context, mode halmodule.Mode, f func(con
 		return nil, ctx.Err()
 	}
 	defer func() { p.turn <- latest }()
+	if !mode.Async {
+		// Work that was queued behind the earlier calls could not be taken back if ctx ended.
+		_ = latest.Wait(ctx) // Reached tells the reasons apart.
+	}
 	switch reached, err := latest.Reached(); {
 	case err != nil:
 		return nil, fmt.Errorf("the program's state was lost in an earlier call: %w", err)
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	case !reached:
 		mode.After = semaphore.Join(latest, mode.After)
 	}
-	mode.KeepsFences = true
+	mode.HasState = true
 	done, err := p.host.Run(ctx, mode, f)
 	// A call that failed before it issued any work leaves the order as it was.
 	if done != nil || err == nil {

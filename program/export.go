@@ -17,6 +17,8 @@ type export struct {
 	// labels names each argument for errors.
 	labels   []string
 	function *vm.Function
+	// index is its place among the program's functions.
+	index int
 }
 
 func newExport(from bytecode.Export) *export {

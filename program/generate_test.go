@@ -3,7 +3,7 @@ package program_test
 // Most programs have code for the virtual GPU's default chip, and for both kinds of CPU.
 //go:generate -command programgen go run ../internal/devtools/programgen
 //go:generate -command portable go run ../internal/devtools/programgen -targets hip:gfx942,local:x86_64,local:aarch64
-//go:generate portable testdata/affine.mlir testdata/indirect.mlir testdata/library.mlir testdata/linked.mlir testdata/loops.mlir testdata/results.mlir testdata/scale.mlir testdata/state.mlir testdata/undeclared.mlir
+//go:generate portable testdata/affine.mlir testdata/held.mlir testdata/held_state.mlir testdata/indirect.mlir testdata/library.mlir testdata/linked.mlir testdata/loops.mlir testdata/results.mlir testdata/scale.mlir testdata/state.mlir testdata/undeclared.mlir
 //go:generate portable testdata/types.mlir --iree-input-demote-f64-to-f32=false
 //go:generate portable testdata/demoted.mlir --iree-input-demote-f64-to-f32=true
 //go:generate portable testdata/async.mlir --iree-execution-model=async-external

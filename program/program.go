@@ -1,10 +1,12 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -16,6 +18,8 @@ import (
 	"github.com/gohal/gohal/program/internal/halmodule"
 	"github.com/gohal/gohal/semaphore"
 )
+
+var errNilContext = fmt.Errorf("%w: the context is nil", hal.ErrInvalidArgument)
 
 // Program is one or more linked modules on a device, with their weights and their
 // state. It is safe for concurrent use. Calls run at the same time, over one copy of
@@ -53,6 +57,9 @@ func Load(ctx context.Context, dev *device.Device, source executable.Source, opt
 }
 
 func (p *Program) load(ctx context.Context, dev *device.Device, source executable.Source, options []Option) error {
+	if ctx == nil {
+		return errNilContext
+	}
 	if dev == nil {
 		return fmt.Errorf("%w: the device is nil", hal.ErrInvalidArgument)
 	}
@@ -74,10 +81,11 @@ func (p *Program) load(ctx context.Context, dev *device.Device, source executabl
 			return err
 		}
 		p.modules = append(p.modules, m)
-		if err := checkCPUFeatures(dev, m); err != nil {
+		if err := cmp.Or(ctx.Err(), checkCPUFeatures(dev, m)); err != nil {
 			return err
 		}
 	}
+	c.Name = filepath.Base(p.modules[len(p.modules)-1].source)
 	p.host = halmodule.New(c.Config)
 	if err := p.link(ctx); err != nil {
 		return p.explainRefusal(dev, err)
@@ -91,7 +99,7 @@ func (p *Program) link(ctx context.Context) error {
 	for i, m := range p.modules {
 		code[i] = m.Module
 	}
-	_, err := p.host.Run(ctx, halmodule.Mode{Initializer: true, KeepsFences: true}, func(ctx context.Context) (err error) {
+	_, err := p.host.Run(ctx, halmodule.Mode{Initializer: true}, func(ctx context.Context) (err error) {
 		p.instance, err = vm.Link(ctx, halmodule.Modules, code...)
 		return err
 	})
@@ -104,7 +112,7 @@ func (p *Program) index() {
 	p.byName = make(map[string]*export)
 	for _, f := range p.instance.Functions() {
 		e := newExport(f.Export)
-		e.function = f
+		e.function, e.index = f, len(p.exports)
 		qualified := f.Module.Name + "." + f.Name
 		if f.Module != main.Module {
 			e.Name = qualified
@@ -141,7 +149,7 @@ func (p *Program) Function(name string) (Function, error) {
 	if err != nil {
 		return Function{}, err
 	}
-	return p.describe()[slices.Index(p.exports, e)].clone(), nil
+	return p.describe()[e.index].clone(), nil
 }
 
 func (p *Program) find(name string) (*export, error) {

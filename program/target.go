@@ -50,10 +50,10 @@ type deviceNeeds struct {
 }
 
 func (m *module) needs() (all []deviceNeeds) {
+	seen := make(map[string]bool)
 	for _, message := range m.FailureMessages() {
-		name := deviceNotFound.FindStringSubmatch(message)
-		if name != nil && !slices.ContainsFunc(all, func(d deviceNeeds) bool { return d.Name == name[1] }) {
-			all = append(all, parseNeeds(name[1], message))
+		if name := deviceNotFound.FindStringSubmatch(message); name != nil && !seen[name[1]] {
+			all, seen[name[1]] = append(all, parseNeeds(name[1], message)), true
 		}
 	}
 	return all

@@ -64,9 +64,17 @@ func (s *session) points(f *fence) semaphore.Fence {
 	}
 	if f.state == unused {
 		f.state, f.points = awaited, semaphore.Fence{semaphore.New(0).At(1)}
-		s.awaited = append(s.awaited, f.points...)
+		s.awaited[f.points[0].Semaphore] = true
 	}
 	return f.points
+}
+
+// promiseAwaited notes that something is to signal or fail the semaphores of f.
+func (s *session) promiseAwaited(f *fence) {
+	f.state = promised
+	for _, point := range f.points {
+		delete(s.awaited, point.Semaphore)
+	}
 }
 
 func fenceCreate(c *call) error {
@@ -172,7 +180,7 @@ func fenceSignal(c *call) error {
 	if err := c.catchUp(); err != nil {
 		return err
 	}
-	f.state = promised
+	c.promiseAwaited(f)
 	return f.points.Signal()
 }
 
@@ -185,7 +193,7 @@ func fenceFail(c *call) error {
 		// A stream's mark is not the program's to fail.
 		f.promise(semaphore.New(0).At(1))
 	}
-	f.state = promised
+	c.promiseAwaited(f)
 	f.points.Fail(&vm.Failure{Code: code, Message: "the program failed a fence"})
 	return nil
 }

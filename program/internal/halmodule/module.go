@@ -20,6 +20,8 @@ import (
 // Config is what a program's host modules work with.
 type Config struct {
 	Device *device.Device
+	// Name starts the names of the program's streams.
+	Name string
 	// Weights holds the providers of each scope, in the order in which they are searched.
 	Weights map[string][]Weights
 	// Trace receives the tensors that the program traces.
@@ -40,7 +42,9 @@ type Module struct {
 	variables atomic.Int32
 
 	// mu guards the rest.
-	mu          sync.Mutex
+	mu sync.Mutex
+	// sessions counts those that were ever made.
+	sessions    int
 	idle        []*session
 	executables map[*vm.Buffer]*code
 	// retiring holds the streams of failed sessions that are still open.
@@ -48,14 +52,15 @@ type Module struct {
 	// releaseErr is the first error from closing something that the program let go of.
 	releaseErr error
 
-	traceMu sync.Mutex
+	// tracing holds a token while a call writes to config.Trace.
+	tracing chan struct{}
 }
 
 // New returns the host modules' state for one program.
 func New(config Config) *Module {
 	m := &Module{
 		config: config, info: config.Device.Info(), isCPU: config.Device.Accepts(hal.FormatGo),
-		executables: make(map[*vm.Buffer]*code), retiring: make(map[*device.Stream]bool),
+		executables: make(map[*vm.Buffer]*code), retiring: make(map[*device.Stream]bool), tracing: make(chan struct{}, 1),
 	}
 	m.describeGPUs()
 	return m

@@ -39,11 +39,29 @@ func (s *session) pace() error {
 		return nil
 	}
 	// The work may be waiting for a signal that comes only once the session has gone on.
-	if started, _ := slices.Concat(s.mode.After, s.awaited).Reached(); !started {
+	if started, _ := s.mode.After.Reached(); !started || len(s.awaited) > 0 {
 		*r = round{}
 		return nil
 	}
 	err := r.previous.Wait(s.ctx)
+	s.forgetEnded()
 	*r = round{previous: slices.Clone(s.end())}
 	return err
+}
+
+// forgetEnded keeps a late round of a loop as cheap as the first.
+func (s *session) forgetEnded() {
+	s.after = slices.DeleteFunc(slices.Clone(s.after), isReached)
+	for i := range s.detached {
+		if l := &s.detached[i]; isReached(l.end) {
+			s.closeStream(l)
+		}
+	}
+	s.detached = slices.DeleteFunc(s.detached, func(l lane) bool { return l.stream == nil })
+}
+
+// isReached is false for a point that has failed.
+func isReached(point semaphore.Point) bool {
+	reached, _ := semaphore.Fence{point}.Reached()
+	return reached
 }

@@ -113,10 +113,12 @@ func (m *Module) find(w *weight) error {
 	}
 	for _, w.provider = range providers {
 		whole, err := w.provider.Reader(w.Key)
-		if errors.Is(err, hal.ErrNotFound) {
+		switch {
+		case errors.Is(err, hal.ErrNotFound):
 			continue
-		}
-		if err == nil {
+		case err == nil && whole == nil:
+			err = fmt.Errorf("%w: its provider gave a nil reader", hal.ErrInvalidArgument)
+		case err == nil:
 			w.contents, err = section(whole, w.Offset, w.Length)
 		}
 		return err

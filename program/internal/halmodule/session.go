@@ -2,6 +2,7 @@ package halmodule
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/gohal/gohal/command"
@@ -12,6 +13,9 @@ import (
 // maxIdleSessions bounds the streams that a burst of calls leaves open.
 const maxIdleSessions = 16
 
+// maxUnmarkedWaits bounds the points that a session passes on from its waits to its result.
+const maxUnmarkedWaits = 8
+
 // Mode says how a session runs.
 type Mode struct {
 	// After is reached before any of the session's work starts.
@@ -21,23 +25,28 @@ type Mode struct {
 	Async bool
 	// Initializer is set for the session that runs a program's initializers.
 	Initializer bool
-	// KeepsFences is set if the program may store a fence for a later session.
-	KeepsFences bool
+	// HasState is set if later sessions may read what this one writes. Its work then
+	// runs even if it fails, since the program's globals may already refer to the results.
+	HasState bool
 }
 
 // session is one call of a program. One goroutine uses it.
 type session struct {
 	module *Module
-	ctx    context.Context
-	mode   Mode
+	// name is that of its streams.
+	name string
+	ctx  context.Context
+	mode Mode
 	// lanes has an entry for each GPU.
 	lanes []lane
 	// after is what the program takes to be over: mode.After, and the waits that were put off.
 	after semaphore.Fence
-	// detached holds the ends of the streams that were closed during the session.
-	detached semaphore.Fence
-	// awaited holds the fences that something waited for before anything was to signal them.
-	awaited semaphore.Fence
+	// unmarkedWaits is the part of after that no lane's end follows.
+	unmarkedWaits semaphore.Fence
+	// detached holds the lanes that take no more work.
+	detached []lane
+	// awaited holds the semaphores that something waits for, and nothing is to signal yet.
+	awaited map[*semaphore.Semaphore]bool
 	round   round
 
 	// These are reused, so that a call allocates little.
@@ -61,28 +70,26 @@ type lane struct {
 }
 
 // Run calls f with a context under which the VM can use [Modules]. The fence that it
-// returns follows all work that was issued, also after an error, when it is nil if
-// there was none. Unless mode is asynchronous, success means that it has been reached.
-func (m *Module) Run(ctx context.Context, mode Mode, f func(context.Context) error) (semaphore.Fence, error) {
+// returns follows mode.After and all work that was issued. It is nil if that has ended,
+// as it has after success unless mode is asynchronous.
+//
+// After an error, work that the device does not have yet is dropped, and the fence is
+// nil. A session with state keeps its work, and the fence is nil only if it issued none.
+func (m *Module) Run(ctx context.Context, mode Mode, f func(context.Context) error) (done semaphore.Fence, err error) {
 	s := m.takeSession()
-	s.ctx, s.mode, s.after = ctx, mode, mode.After
-	err := f(context.WithValue(ctx, sessionKey{}, s))
+	s.ctx, s.mode, s.after, s.unmarkedWaits = ctx, mode, mode.After, mode.After
+	if err = f(context.WithValue(ctx, sessionKey{}, s)); err == nil {
+		done, err = s.finish()
+	}
 	if err != nil {
-		s.abandon(err)
+		done = s.abandon(err)
 	}
-	done := s.end()
-	if err == nil && !mode.Async {
-		if err = done.Wait(ctx); err == nil {
-			done = nil
-		}
+	for i := range s.detached {
+		s.closeStream(&s.detached[i])
 	}
-	if err != nil && len(done) == len(s.after) {
-		done = nil
-	}
-	done = slices.Clone(done)
-	// A stream's failure spreads to all of its marks, even old ones. So a stream
-	// serves another call only if nobody holds any of them.
-	if err != nil || mode.Async || mode.KeepsFences {
+	// A stream's failure spreads to all of its marks, even old ones. So a stream serves
+	// another call only if none of them is held, by the caller or in a global.
+	if err != nil || mode.Async || mode.Initializer || mode.HasState {
 		s.closeStreams()
 	}
 	m.putSession(s)
@@ -97,11 +104,16 @@ func (m *Module) takeSession() *session {
 		m.idle = slices.Delete(m.idle, last, last+1)
 		return s
 	}
-	return &session{module: m, lanes: make([]lane, len(m.gpus))}
+	m.sessions++
+	return &session{
+		module: m, name: fmt.Sprintf("%s #%d", m.config.Name, m.sessions),
+		lanes: make([]lane, len(m.gpus)), awaited: make(map[*semaphore.Semaphore]bool),
+	}
 }
 
 func (m *Module) putSession(s *session) {
-	s.ctx, s.mode, s.call, s.after, s.detached, s.awaited, s.round = nil, Mode{}, call{}, nil, nil, nil, round{}
+	s.ctx, s.mode, s.call, s.after, s.unmarkedWaits, s.detached, s.round = nil, Mode{}, call{}, nil, nil, nil, round{}
+	clear(s.awaited)
 	for i := range s.lanes {
 		s.lanes[i].started = false
 	}
@@ -116,32 +128,54 @@ func (m *Module) putSession(s *session) {
 	}
 }
 
-// end returns a fence after all of the session's work. It is valid until the session is used again.
+// end returns a fence after all of the session's waits and work. It is valid until the next call of end.
 func (s *session) end() semaphore.Fence {
-	s.pending = append(append(s.pending[:0], s.after...), s.detached...)
-	for i := range s.lanes {
-		if l := &s.lanes[i]; l.started && l.end.Semaphore != nil {
-			s.pending = append(s.pending, l.end)
-		}
-	}
+	s.pending = s.appendMarks(append(s.pending[:0], s.unmarkedWaits...))
 	return s.pending
 }
 
-// abandon lets the work of a failed session end.
-func (s *session) abandon(cause error) {
-	for _, point := range s.awaited {
-		if reached, _ := (semaphore.Fence{point}).Reached(); !reached {
-			point.Semaphore.Fail(cause)
+func (s *session) appendMarks(marks semaphore.Fence) semaphore.Fence {
+	for _, lanes := range [...][]lane{s.detached, s.lanes} {
+		for i := range lanes {
+			if l := &lanes[i]; l.started && l.end.Semaphore != nil {
+				marks = append(marks, l.end)
+			}
 		}
+	}
+	return marks
+}
+
+// finish waits for the session's end or, if it is asynchronous, returns that.
+func (s *session) finish() (semaphore.Fence, error) {
+	if !s.mode.Async {
+		return nil, s.end().Wait(s.ctx)
+	}
+	// In a chain of calls that issue no work, each fence would be longer than the one before.
+	if len(s.unmarkedWaits) > maxUnmarkedWaits {
+		if err := s.submit(order{gpu: &s.module.gpus[0]}, func(*device.Stream) error { return nil }); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Clone(s.end()), nil
+}
+
+// abandon brings the work of a failed session to an end. It returns what [Module.Run] does.
+func (s *session) abandon(cause error) semaphore.Fence {
+	for unsignalled := range s.awaited {
+		unsignalled.Fail(cause)
+	}
+	if !s.mode.HasState {
+		for _, l := range slices.Concat(s.detached, s.lanes) {
+			l.stream.Cancel(cause)
+		}
+		return nil
 	}
 	for i := range s.lanes {
-		l := &s.lanes[i]
-		if !l.unmarked {
-			continue
+		if l := &s.lanes[i]; l.unmarked {
+			*l = lane{started: true, end: s.module.retire(context.WithoutCancel(s.ctx), l.stream)}
 		}
-		s.detached = append(s.detached, s.module.retire(context.WithoutCancel(s.ctx), l.stream))
-		*l = lane{}
 	}
+	return s.appendMarks(nil)
 }
 
 // retire marks a stream's end and closes it, in the background: a mark may block
@@ -183,7 +217,7 @@ func (s *session) lane(index int) (l *lane, err error) {
 		return l, nil
 	}
 	if l.stream == nil {
-		if l.stream, err = s.module.config.Device.NewStream(device.OnGPU(index)); err != nil {
+		if l.stream, err = s.module.config.Device.NewStream(device.OnGPU(index), device.WithName(s.name)); err != nil {
 			return nil, err
 		}
 	}
@@ -193,11 +227,8 @@ func (s *session) lane(index int) (l *lane, err error) {
 
 // wait orders a lane's later work after a fence.
 func (s *session) wait(l *lane, fence semaphore.Fence) error {
-	for i, point := range fence {
-		if point.Semaphore == l.end.Semaphore {
-			continue
-		}
-		if reached, err := fence[i : i+1].Reached(); reached && err == nil {
+	for _, point := range fence {
+		if point.Semaphore == l.end.Semaphore || isReached(point) {
 			continue
 		}
 		if err := l.stream.Wait(s.ctx, point); err != nil {
@@ -209,7 +240,7 @@ func (s *session) wait(l *lane, fence semaphore.Fence) error {
 
 // putOff makes all later work wait for a fence, in place of the host.
 func (s *session) putOff(fence semaphore.Fence) error {
-	s.after = semaphore.Join(s.after, fence)
+	s.after, s.unmarkedWaits = semaphore.Join(s.after, fence), semaphore.Join(s.unmarkedWaits, fence)
 	for i := range s.lanes {
 		if l := &s.lanes[i]; l.started {
 			if err := s.wait(l, fence); err != nil {
@@ -224,7 +255,7 @@ func (s *session) putOff(fence semaphore.Fence) error {
 func (s *session) catchUp() error {
 	err := s.after.Wait(s.ctx)
 	if err == nil {
-		s.after = nil
+		s.after, s.unmarkedWaits = nil, nil
 	}
 	return err
 }
@@ -264,8 +295,8 @@ func (s *session) submit(o order, issue func(*device.Stream) error) error {
 	}
 	if err == nil && !promised {
 		// Later work may be what signals that fence, so it must not queue behind the wait.
-		s.detached = append(s.detached, l.end)
-		s.closeStream(l)
+		s.detached = append(s.detached, *l)
+		*l = lane{}
 	}
 	return err
 }
@@ -281,12 +312,12 @@ func (s *session) signal(l *lane, f *fence) error {
 	if err != nil {
 		return err
 	}
-	l.end, l.unmarked = end, false
+	l.end, l.unmarked, s.unmarkedWaits = end, false, nil
 	switch {
 	case f.isUnused():
 		f.promise(end)
 	case f.state == awaited:
-		f.state = promised
+		s.promiseAwaited(f)
 	default:
 		return errSignalledTwice
 	}

@@ -40,8 +40,12 @@ func viewTrace(c *call) error {
 	if c.err != nil {
 		return c.err
 	}
-	c.module.traceMu.Lock()
-	defer c.module.traceMu.Unlock()
+	select {
+	case c.module.tracing <- struct{}{}:
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+	defer func() { <-c.module.tracing }()
 	_, err := c.module.config.Trace.Write(text)
 	return err
 }
