@@ -2,6 +2,7 @@ package cts
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
 	"errors"
 	"io"
@@ -35,6 +36,7 @@ var programCases = topic("program", []testCase{
 	{name: "dynamic-shape", run: programDynamicShape, program: true},
 	{name: "weights", run: programWeights, program: true},
 	{name: "state", run: programState, program: true},
+	{name: "cancel", run: programCancel, program: true},
 	{name: "fences", run: programFences, program: true},
 })
 
@@ -70,6 +72,15 @@ func (g gain) times(x []uint32) []uint32 {
 		products[i] = g[i] * x[i]
 	}
 	return products
+}
+
+// accumulate returns the state that follows total.
+func (g gain) accumulate(total, x []uint32) []uint32 {
+	sums := slices.Clone(total)
+	for i := range sums {
+		sums[i] += x[i]
+	}
+	return g.times(sums)
 }
 
 // series returns count odd numbers, which stay odd, and so never zero, when they are multiplied.
@@ -123,13 +134,36 @@ func programState(c *env) {
 	p, total := c.loadProgram(g), slices.Repeat([]uint32{1}, programItems)
 	for turn := range uint32(4) {
 		x := series(turn, programItems)
-		for i := range total {
-			total[i] += x[i]
-		}
-		total = g.times(total)
+		total = g.accumulate(total, x)
 		c.returns(p, "accumulate", c.vector(x), total)
 		refused(errorOf(p.Call(c.ctx, "accumulate", c.vector(x[1:]))), hal.ErrInvalidArgument)
 	}
+}
+
+// Eight calls wait behind one that has not started, and one of them gives up.
+func programCancel(c *env) {
+	const callers = 8
+	g, values, gate := gain(series(1, programItems)), series(7, programItems), point()
+	p, x := c.loadProgram(g), c.vector(values)
+	results, _, err := p.CallAsync(c.ctx, semaphore.Fence{gate}, "accumulate", x)
+	ok(errors.Join(err, results.Close()))
+	ended := make(chan error, callers)
+	for range callers - 1 {
+		c.spawn(func() {
+			results, err := p.Call(c.ctx, "accumulate", x)
+			ended <- errors.Join(err, results.Close())
+		})
+	}
+	refused(errorOf(p.Call(c.briefly(), "accumulate", x)), context.DeadlineExceeded)
+	signal(gate)
+	for range callers - 1 {
+		ok(receive(c, ended))
+	}
+	total := slices.Repeat([]uint32{1}, programItems)
+	for range callers + 1 { // the first, the seven that waited, and the next
+		total = g.accumulate(total, values)
+	}
+	c.returns(p, "accumulate", x, total)
 }
 
 // A stream writes the argument of one call, whose result goes to a second.

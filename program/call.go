@@ -24,8 +24,9 @@ import (
 // that the device does not have yet is dropped. The rest still runs, and then the call's
 // memory is freed. So a call that was stopped may have written a part of its arguments.
 //
-// A call of a program with state changes nothing if it is stopped while it waits for its
-// turn. After that no work is dropped, and the state has all that the function did until it stopped.
+// In a program with state, a call that is stopped changes the state wholly or not at
+// all: once its turn has come, it runs on in the background. Only a function with
+// loops stops where it is, and may have changed a part.
 func (p *Program) Call(ctx context.Context, name string, args ...Value) (Results, error) {
 	results, _, err := p.call(ctx, halmodule.Mode{}, name, args)
 	return results, err
@@ -55,77 +56,85 @@ func (p *Program) call(ctx context.Context, mode halmodule.Mode, name string, ar
 	if err != nil {
 		return nil, nil, fmt.Errorf("call: %w", err)
 	}
-	var results Results
-	var done semaphore.Fence
-	if err = p.enter(); err == nil {
-		results, done, err = p.invoke(ctx, mode, e, args)
-		err = errors.Join(err, p.leave())
+	o := p.start(ctx, mode, e, args)
+	if o.err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("call %s: %w", name, o.err), o.results.Close())
 	}
-	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("call %s: %w", name, err), results.Close())
-	}
-	return results, done, nil
+	return o.results, o.done, nil
 }
 
-// invoke may return some results with an error.
-func (p *Program) invoke(ctx context.Context, mode halmodule.Mode, e *export, args []Value) (Results, semaphore.Fence, error) {
-	signature := e.function.Signature
-	values := make([]vm.Value, len(signature.Params)+len(signature.Results))
-	defer release(values)
-	in, out := values[:len(signature.Params)], values[len(signature.Params):]
-	if err := p.importArguments(e, args, in); err != nil {
-		return nil, nil, err
+// invocation is a call under way. It keeps the program loaded, and the arguments open.
+type invocation struct {
+	program *Program
+	export  *export
+	mode    halmodule.Mode
+	// values holds the VM's arguments, and then its results.
+	values []vm.Value
+	// latest is the fence after the latest work on the program's state. It is valid if mode.HasState.
+	latest semaphore.Fence
+}
+
+// outcome is how a call ended. It may have some results beside an error.
+type outcome struct {
+	results Results
+	done    semaphore.Fence
+	err     error
+}
+
+func (p *Program) start(ctx context.Context, mode halmodule.Mode, e *export, args []Value) outcome {
+	if err := p.enter(); err != nil {
+		return outcome{err: err}
 	}
+	signature := e.function.Signature
+	c := invocation{program: p, export: e, mode: mode, values: make([]vm.Value, len(signature.Params)+len(signature.Results))}
+	err := p.importArguments(e, args, c.values)
+	if err == nil && p.turn != nil {
+		err = c.takeTurn(ctx)
+	}
+	switch {
+	case err != nil:
+		return outcome{err: errors.Join(err, c.end())}
+	case c.mode.HasState && !e.function.Loops && ctx.Done() != nil:
+		return runUnstoppably(ctx, c)
+	}
+	return c.run(ctx)
+}
+
+// run runs the function, and ends the call.
+func (c *invocation) run(ctx context.Context) (o outcome) {
+	defer func() { o.err = errors.Join(o.err, c.end()) }()
+	p, e := c.program, c.export
+	params := len(e.function.Signature.Params)
+	in, out := c.values[:params], c.values[params:]
 	var signal vm.Ref
 	if e.Async {
 		// The session does the waiting, so the function's own wait is null.
 		signal = halmodule.NewFence()
-		in[len(args)], in[len(args)+1] = vm.Value{Kind: vm.Reference}, vm.Value{Kind: vm.Reference, Ref: signal}
+		in[params-2], in[params-1] = vm.Value{Kind: vm.Reference}, vm.Value{Kind: vm.Reference, Ref: signal}
 	}
-	done, err := p.runInTurn(ctx, mode, func(ctx context.Context) error {
+	o.done, o.err = p.host.Run(ctx, c.mode, func(ctx context.Context) error {
 		if err := p.instance.Call(ctx, e.function, in, out); err != nil {
 			return err
 		}
 		return halmodule.FenceError(signal)
 	})
-	if err != nil {
-		return nil, nil, err
+	// A call that failed before it issued any work leaves the order as it was.
+	if c.mode.HasState && (o.done != nil || o.err == nil) {
+		c.latest = semaphore.Join(o.done) // a copy, since done is the caller's
 	}
-	results, err := exportResults(out)
-	return results, done, err
+	if o.err == nil {
+		o.results, o.err = exportResults(out)
+	}
+	return o
 }
 
-// runInTurn orders a call after the one before it, if the program has state.
-func (p *Program) runInTurn(ctx context.Context, mode halmodule.Mode, f func(context.Context) error) (semaphore.Fence, error) {
-	if p.turn == nil {
-		return p.host.Run(ctx, mode, f)
+// end gives up all that the call holds.
+func (c *invocation) end() error {
+	release(c.values)
+	if c.mode.HasState {
+		c.program.turn <- c.latest
 	}
-	var latest semaphore.Fence
-	select {
-	case latest = <-p.turn:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	defer func() { p.turn <- latest }()
-	if !mode.Async {
-		// Work that was queued behind the earlier calls could not be taken back if ctx ended.
-		_ = latest.Wait(ctx) // Reached tells the reasons apart.
-	}
-	switch reached, err := latest.Reached(); {
-	case err != nil:
-		return nil, fmt.Errorf("the program's state was lost in an earlier call: %w", err)
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case !reached:
-		mode.After = semaphore.Join(latest, mode.After)
-	}
-	mode.HasState = true
-	done, err := p.host.Run(ctx, mode, f)
-	// A call that failed before it issued any work leaves the order as it was.
-	if done != nil || err == nil {
-		latest = semaphore.Join(done) // a copy, since done is the caller's
-	}
-	return done, err
+	return c.program.leave()
 }
 
 func release(values []vm.Value) {

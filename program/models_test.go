@@ -1,6 +1,7 @@
 package program_test
 
 import (
+	"errors"
 	"math"
 	"os/exec"
 	"path/filepath"
@@ -42,7 +43,13 @@ func TestMiniLMAgreesWithONNXRuntime(t *testing.T) {
 				path := filepath.Join(t.TempDir(), "case.safetensors")
 				runModelTool(t, testenv.ONNXRuntime(t, append([]string{"testdata/models/minilm.py", folder, path}, sentences...)...))
 				c := m.loadCase(t, path)
-				results, err := m.Call(t.Context(), "torch_jit", c["input_ids"], c["attention_mask"], c["token_type_ids"])
+				args := []program.Value{c["input_ids"], c["attention_mask"], c["token_type_ids"]}
+				// Weights are no state, so a call that never starts holds up no other.
+				gate := newFence()
+				unused, _, err := m.CallAsync(t.Context(), gate, "torch_jit", args...)
+				require.NoError(t, errors.Join(err, unused.Close()))
+				results, err := m.Call(t.Context(), "torch_jit", args...)
+				gate.Fail(errBroken)
 				require.NoError(t, err)
 				m.assertNear(t, c["want"], results)
 			}

@@ -294,7 +294,6 @@ func TestCallsThatGiveUpWaitingForTheirTurnChangeNothing(t *testing.T) {
 	})
 }
 
-// The call is cancelled after it has stored its global, and before the kernel that fills that has run.
 func TestACancelledCallLeavesTheStateWhole(t *testing.T) {
 	onURIs(t, []string{"local", "vgpu://gfx942"}, func(s *session) {
 		p, first, second := s.load("held_state"), s.heldRequest(1), s.heldRequest(2)
@@ -303,10 +302,28 @@ func TestACancelledCallLeavesTheStateWhole(t *testing.T) {
 		s.cancels(c)
 		first.release()
 		second.release()
-		// The total starts at 10 20, and each call adds x and the flags 1 100. A call that
-		// is stopped at once may not have got as far as the store.
-		got := s.format(s.call(p, "main", second.args...)...)
-		assert.Contains(s, []string{"2xi32=15 217", "2xi32=13 118"}, got)
+		// The total starts at 10 20, and each call adds x and the flags 1 100.
+		s.holds("2xi32=15 217", s.call(p, "main", second.args...)...)
+
+		ctx, cancel := context.WithTimeout(s.ctx, moment)
+		defer cancel()
+		_, err := p.Call(ctx, "spin")
+		require.ErrorIs(s, err, context.DeadlineExceeded)
+		s.play(p, step{function: "history", want: "3x2xi32=2 99 3 98 0 0"})
+	})
+}
+
+func TestAProgramClosesOnceItsCancelledCallHasEnded(t *testing.T) {
+	onURIs(t, []string{"local", "vgpu://gfx942"}, func(s *session) {
+		r := s.heldRequest(1)
+		before := s.footprint()
+		p := s.load("held_state")
+		c := s.startCall(p, "main", r.args...)
+		s.eventually("the kernel", r.isRunning)
+		s.cancels(c)
+		require.NoError(s, p.Close())
+		r.release()
+		s.settlesAt(before)
 	})
 }
 

@@ -29,13 +29,38 @@ hal.executable.source private @kernels {
 }
 
 util.global private mutable @total = dense<[10, 20]> : tensor<2xi32>
+util.global private mutable @log = dense<0> : tensor<3x2xi32>
+util.global private mutable @calls = 0 : index
 
-// Runs hold, and then adds x and flags to the total, which it returns.
+// Runs hold, adds x and flags to the total, and returns that. It also appends them to the
+// log, as a decoder does to its cache: that is written in place, and the other globals are stored last.
 util.func public @main(%flags: tensor<2xi32>, %x: tensor<2xi32>) -> tensor<2xi32> {
+  %log = util.global.load @log : tensor<3x2xi32>
+  %calls = util.global.load @calls : index
   %total = util.global.load @total : tensor<2xi32>
   %released = flow.dispatch @kernels::@hold(%flags) : (tensor<2xi32>) -> %flags
   %step = arith.addi %x, %released : tensor<2xi32>
   %next = arith.addi %total, %step : tensor<2xi32>
   util.global.store %next, @total : tensor<2xi32>
+  %longer = tensor.insert_slice %step into %log[%calls, 0] [1, 2] [1, 1] : tensor<2xi32> into tensor<3x2xi32>
+  util.global.store %longer, @log : tensor<3x2xi32>
+  %c1 = arith.constant 1 : index
+  %more = arith.addi %calls, %c1 : index
+  util.global.store %more, @calls : index
   util.return %next : tensor<2xi32>
+}
+
+util.func public @history() -> tensor<3x2xi32> {
+  %log = util.global.load @log : tensor<3x2xi32>
+  util.return %log : tensor<3x2xi32>
+}
+
+// Never returns.
+util.func public @spin() {
+  cf.br ^again
+^again:
+  %calls = util.global.load @calls : index
+  %same = util.optimization_barrier %calls : index
+  util.global.store %same, @calls : index
+  cf.br ^again
 }

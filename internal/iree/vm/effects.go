@@ -1,8 +1,12 @@
 package vm
 
-import "github.com/gohal/gohal/internal/iree/bytecode"
+import (
+	"slices"
 
-// effects says what a function and its callees may do to state that other calls share.
+	"github.com/gohal/gohal/internal/iree/bytecode"
+)
+
+// effects says what a function and its callees may do that matters to other calls.
 type effects uint8
 
 const (
@@ -10,6 +14,8 @@ const (
 	// loadsContainer is a load of a global that may hold a list or a buffer.
 	loadsContainer
 	changesContainer
+	// loops is a backward branch, or recursion.
+	loops
 )
 
 func (e effects) writesGlobals() bool {
@@ -25,12 +31,16 @@ func (m *module) findEffects() {
 		for pc := range fn.Code {
 			in := &fn.Code[pc]
 			fn.effects |= m.effectsOf(in)
+			if in.Variadic != nil && slices.ContainsFunc(in.Edges, func(e bytecode.Edge) bool { return e.Target <= pc }) {
+				fn.effects |= loops
+			}
 			if in.Op == bytecode.Call {
 				callers[in.Immediate] = append(callers[in.Immediate], i)
 			}
 		}
 		changed = append(changed, i)
 	}
+	m.findRecursion(callers)
 	for len(changed) > 0 {
 		callee := &m.functions[changed[0]]
 		changed = changed[1:]
@@ -39,6 +49,33 @@ func (m *module) findEffects() {
 				caller.effects |= callee.effects
 				changed = append(changed, i)
 			}
+		}
+	}
+}
+
+// findRecursion sets aside each function whose callees have all been set aside. Those
+// that remain lead into a cycle of calls.
+func (m *module) findRecursion(callers [][]int) {
+	calls := make([]int, len(callers))
+	for _, i := range slices.Concat(callers...) {
+		calls[i]++
+	}
+	var finite []int
+	for i, count := range calls {
+		if count == 0 {
+			finite = append(finite, i)
+		}
+	}
+	for ; len(finite) > 0; finite = finite[1:] {
+		for _, i := range callers[finite[0]] {
+			if calls[i]--; calls[i] == 0 {
+				finite = append(finite, i)
+			}
+		}
+	}
+	for i, count := range calls {
+		if count > 0 {
+			m.functions[i].effects |= loops
 		}
 	}
 }

@@ -26,6 +26,8 @@ type Function struct {
 	// WritesGlobals says that it or a callee, in any module, stores a global, or may
 	// change a list or buffer that a global holds.
 	WritesGlobals bool
+	// Loops says that it or a callee branches backwards or recurses, and so may never return.
+	Loops bool
 
 	function *function
 }

@@ -181,7 +181,9 @@ func (l *linker) addExports(in *Instance, m *module) error {
 				signatures[fn.index] = export.Signature.String()
 			}
 			exports[export.Name] = symbol{signature: signatures[fn.index], function: fn}
-			in.functions = append(in.functions, &Function{Module: m.Module, Export: export, WritesGlobals: fn.effects.writesGlobals(), function: fn})
+			in.functions = append(in.functions, &Function{
+				Module: m.Module, Export: export, WritesGlobals: fn.effects.writesGlobals(), Loops: fn.effects&loops != 0, function: fn,
+			})
 		case export.Signature != bytecode.Signature{}:
 			return input.Damaged("its %s has the signature %.200v", export.Name, export.Signature)
 		case export.Name == initName:

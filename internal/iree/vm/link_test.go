@@ -154,3 +154,23 @@ func TestWritesGlobals(t *testing.T) {
 		assert.False(t, functions[2].WritesGlobals, source)
 	}
 }
+
+func TestLoops(t *testing.T) {
+	for source, want := range map[string]bool{
+		"cond_br i0 ^a {} ^b {}; a: br ^b {}; b:":      false,
+		"call 2 [] []; call 2 [] [];":                  false,
+		"br ^a {}; a: cond_br i0 ^a {} ^b {}; b:":      true,
+		"br ^a {}; a: br ^b {}; b: br ^a {}; unended:": true,
+		"call 1 [] [];": true,
+		"call 0 [] [];": true,
+	} {
+		m := hosted(
+			bt.Function{Name: "f", Source: "call 1 [] []; call 2 [] []; return []"},
+			bt.Function{Source: source + "return []"},
+			bt.Function{Name: "leaf", Source: "return []"},
+		)
+		functions := new(host).link(t, m.Load(t)).Functions()
+		assert.Equal(t, want, functions[0].Loops, source)
+		assert.False(t, functions[1].Loops, source)
+	}
+}
