@@ -113,7 +113,7 @@ func TestAnUnknownFormatSkipsThePrograms(t *testing.T) {
 	d := &wrapper{Driver: local.New(), device: func(d wrappedDevice) hal.Device { return exotic{d} }}
 	report, err := cts.Check(t.Context(), cts.Config{URI: "local", Driver: d, Filter: regexp.MustCompile("^program/")})
 	require.NoError(t, err)
-	assert.Equal(t, "0 passed, 0 failed, 4 skipped", report.String())
+	assert.Equal(t, "0 passed, 0 failed, 5 skipped", report.String())
 	assert.Contains(t, report.Results[0].Missing, "IREE program")
 }
 

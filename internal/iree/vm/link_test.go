@@ -157,10 +157,10 @@ func TestWritesGlobals(t *testing.T) {
 
 func TestLoops(t *testing.T) {
 	for source, want := range map[string]bool{
-		"cond_br i0 ^a {} ^b {}; a: br ^b {}; b:":      false,
-		"call 2 [] []; call 2 [] [];":                  false,
-		"br ^a {}; a: cond_br i0 ^a {} ^b {}; b:":      true,
-		"br ^a {}; a: br ^b {}; b: br ^a {}; unended:": true,
+		"cond_br i0 ^one {} ^two {}; one: br ^two {}; two:":      false,
+		"call 2 [] []; call 2 [] [];":                            false,
+		"br ^one {}; one: cond_br i0 ^one {} ^two {}; two:":      true,
+		"br ^one {}; one: br ^two {}; two: br ^one {}; unended:": true,
 		"call 1 [] [];": true,
 		"call 0 [] [];": true,
 	} {
