@@ -28,7 +28,7 @@ func TestBothSidesRunOnTheVirtualGPU(t *testing.T) {
 	t.Setenv("LD_LIBRARY_PATH", filepath.Join(testenv.ROCm(t), "lib"))
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), &out, options{uri: "vgpu://gfx942?runtime=rocr", runs: 1}))
-	for _, row := range []string{"dispatch", "roundtrip", "replay", "cross_queue", "alloc", "alloca", "startup"} {
+	for _, row := range []string{"dispatch", "roundtrip", "replay", "cross_queue", "timestamp", "alloc", "alloca", "startup"} {
 		assert.Regexp(t, `(?m)^ *`+row+` .* \d+\.\d\d$`, out.String())
 	}
 }

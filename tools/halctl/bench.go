@@ -82,9 +82,11 @@ func (t *tool) bench(ctx context.Context, f *benchFlags) error {
 		return err
 	}
 	report := benchReport{Device: t.uri()}
+	var skipped []string
 	err = t.withDevice(ctx, func(dev *device.Device) error {
 		info := dev.Info()
 		report.Target, report.Runtime, report.Virtual = info.GPUs[0].Target, info.Runtime, info.Virtual
+		rows, skipped = supportedRows(dev, rows)
 		options := bench.Options{Time: f.time, Bytes: int64(f.size), Startup: t.timeStartup}
 		return f.trace.record(ctx, dev, func() (err error) {
 			report.Results, err = t.measure(ctx, dev, rows, options)
@@ -97,7 +99,7 @@ func (t *tool) bench(ctx context.Context, f *benchFlags) error {
 	if err := files.Commit(ctx); err != nil {
 		return err
 	}
-	report.Notes = report.notes(f.trace.file != "")
+	report.Notes = append(report.notes(f.trace.file != ""), skipped...)
 	if t.json {
 		err = t.printJSON(report)
 	} else if len(report.Notes) > 0 {
@@ -131,13 +133,25 @@ func (f *benchFlags) check() ([]bench.Row, error) {
 	return rows, nil
 }
 
+// supportedRows returns the rows that dev can run, and a note for each other.
+func supportedRows(dev *device.Device, rows []bench.Row) (supported []bench.Row, notes []string) {
+	for _, row := range rows {
+		if dev.Supports(row.Needs) {
+			supported = append(supported, row)
+		} else {
+			notes = append(notes, fmt.Sprintf("The row %s was skipped: this device lacks the capability %v.", row.Name, row.Needs))
+		}
+	}
+	return supported, notes
+}
+
 // measure prints each row as soon as it has it, unless JSON is wanted.
 func (t *tool) measure(ctx context.Context, dev *device.Device, rows []bench.Row, options bench.Options) ([]bench.Result, error) {
 	const line = "%-12s  %11s  %11s  %12s  %-9s  %s\n"
 	if !t.json {
 		fmt.Fprintf(t.stdout, "%v\n\n"+line, dev, "NAME", "MEDIAN", "LEAST", "BANDWIDTH", "UNTIL", "RESULTS")
 	}
-	var results []bench.Result
+	results := []bench.Result{}
 	for _, row := range rows {
 		r, err := row.Measure(ctx, dev, options)
 		if err != nil {

@@ -22,9 +22,14 @@ func TestBenchInJSON(t *testing.T) {
 		assert.True(t, r.Verified, r.Name)
 	}
 	assert.Equal(t, []string{
-		"dispatch", "roundtrip", "replay", "replay_table", "cross_queue", "alloc", "alloca", "startup",
+		"dispatch", "roundtrip", "replay", "replay_table", "cross_queue", "timestamp", "alloc", "alloca", "startup",
 		"copy_h2d", "copy_d2h", "copy_d2d", "fill",
 	}, names)
+}
+
+func TestBenchSkipsARowThatTheDeviceCannotRun(t *testing.T) {
+	got := halctl(t, "-d", "shaky://no-stamps", "bench", "--run", "timestamp|alloca", "--time", "0").ok(t)
+	assert.Regexp(t, `RESULTS\nalloca .*\n\nThe row timestamp was skipped: .* stamps\.\n$`, got)
 }
 
 func TestBenchSaysWhatItCouldNotVerify(t *testing.T) {

@@ -175,7 +175,7 @@ func (t *tool) warn(warning string) { fmt.Fprintln(t.stderr, "halctl: warning:",
 
 // dispatch runs the kernel, and leaves the results in the arguments.
 func (l *launch) dispatch(ctx context.Context, dev *device.Device, function *executable.Function) error {
-	stream, err := dev.NewStream()
+	stream, err := dev.NewStream(device.WithName("run"))
 	if err != nil {
 		return err
 	}

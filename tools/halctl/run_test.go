@@ -97,7 +97,7 @@ func TestRunInJSONWithATrace(t *testing.T) {
 	got := runKernel(t, "scale", 4, "inout:"+x, "f32:2", "--json", "--trace", trace)
 	assert.JSONEq(t, `{"device": "vgpu://gfx942?check=on", "kernel": "scale", "outputs": [
 		{"argument": 0, "name": "x", "type": "f32", "shape": [2, 2], "file": "", "values": [2, -4, 1, "+Inf"]}]}`, got.ok(t))
-	assert.Regexp(t, `(?m)^scale +- +1 `, got.stderr)
+	assert.Regexp(t, `(?m)^scale +- +1 .* run +1x1x1 +4x1x1 +- +-$`, got.stderr)
 	events := decode[struct{ TraceEvents []struct{ Name string } }](t, string(readFile(t, trace))).TraceEvents
 	assert.Contains(t, events, struct{ Name string }{"scale"})
 }

@@ -186,7 +186,7 @@ func TestRunModuleBenchmarkAndTrace(t *testing.T) {
 	}](t, got.ok(t))
 	assert.Positive(t, report.Least)
 	assert.GreaterOrEqual(t, report.Median, report.Least)
-	assert.Contains(t, got.stderr, "main_dispatch_0")
+	assert.Regexp(t, `main_dispatch_0.* scale\.vmfb #1 `, got.stderr)
 	assert.Equal(t, 1+report.Calls, strings.Count(string(readFile(t, file)), `"main_dispatch_0`), "every call is made")
 	assert.Regexp(t, `^EXEC @main\n3 calls: median [^\n]*\n$`, halctl(t, args...).ok(t))
 }

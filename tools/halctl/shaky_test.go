@@ -37,6 +37,14 @@ type shakyDevice struct {
 
 func (d shakyDevice) Unwrap() hal.Device { return d.Device }
 
+func (d shakyDevice) Info() hal.DeviceInfo {
+	info := d.Device.Info()
+	if d.flaw == "no-stamps" {
+		info.Capabilities &^= hal.CapStamps
+	}
+	return info
+}
+
 func (d shakyDevice) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
 	switch d.flaw {
 	case "no-queue":

@@ -166,7 +166,7 @@ func TestLoops(t *testing.T) {
 	} {
 		m := hosted(
 			bt.Function{Name: "f", Source: "call 1 [] []; call 2 [] []; return []"},
-			bt.Function{Source: source + "return []"},
+			bt.Function{Source: source + " return []"},
 			bt.Function{Name: "leaf", Source: "return []"},
 		)
 		functions := new(host).link(t, m.Load(t)).Functions()

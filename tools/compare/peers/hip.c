@@ -2,6 +2,7 @@
 #include "measure.h"
 
 static void *stream, *other_stream, *event, *kernel, *graph, *counter;
+static void *timed_events[SHORT_BATCH];
 static uint32_t one = 1, launches;
 
 static void launch(void) {
@@ -30,6 +31,12 @@ static void cross_queue(void) {
   launch();
   CALL(hipEventRecord, event, stream);
   CALL(hipStreamWaitEvent, other_stream, event, 0);
+}
+
+// As in halctl, a whole batch is pending at once. The events are made off the clock.
+static void timestamp(void) {
+  static unsigned taken;
+  CALL(hipEventRecord, timed_events[taken++ % SHORT_BATCH], stream);
 }
 
 static void replay(void) {
@@ -81,6 +88,7 @@ int main(int argc, char **argv) {
 
   CALL(hipStreamCreateWithFlags, &other_stream, NON_BLOCKING);
   CALL(hipEventCreateWithFlags, &event, NO_TIMING);
+  for (int i = 0; i < SHORT_BATCH; i++) CALL(hipEventCreate, &timed_events[i]);
   record_graph();
   launches = read_counter();
   uint32_t before = launches;
@@ -92,6 +100,8 @@ int main(int argc, char **argv) {
   report("cross_queue", median_ns(cross_queue, SHORT_BATCH, drain));
   report("alloc", median_ns(allocate, SHORT_BATCH, drain));
   report("alloca", median_ns(allocate_in_order, SHORT_BATCH, drain));
+  // This comes last, so that what timing switches on in the runtime slows no other row.
+  report("timestamp", median_ns(timestamp, SHORT_BATCH, drain));
   end_report();
 
   // A device that executes nothing leaves the counter alone.

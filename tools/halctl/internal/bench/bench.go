@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/hal"
 )
 
 // ErrWrongResult reports work that was timed but not done, or done wrongly.
@@ -51,24 +52,27 @@ type Result struct {
 // Row is one thing to measure.
 type Row struct {
 	Name, About string
-	prepare     func(*rig) (job, error)
+	// Needs is what a device must support for the row.
+	Needs   hal.Capability
+	prepare func(*rig) (job, error)
 }
 
 // Rows lists all that can be measured.
 func Rows() []Row {
 	return []Row{
-		{"dispatch", "one asynchronous launch with three arguments", (*rig).dispatch},
-		{"roundtrip", "a launch, and the wait for it", (*rig).roundtrip},
-		{"replay", "each of 1,000 recorded dispatches", (*rig).replay},
-		{"replay_table", "the same, with a new binding table each time", (*rig).replayTable},
-		{"cross_queue", "a launch, then a wait on another queue", (*rig).crossQueue},
-		{"alloc", "allocating and freeing 4 KiB", (*rig).alloc},
-		{"alloca", "the same in queue order, 1 MiB", (*rig).alloca},
-		{"startup", "from open to the first finished kernel, in a new process", (*rig).startup},
-		{"copy_h2d", "pinned host memory to the device", (*rig).copyToDevice},
-		{"copy_d2h", "the device to pinned host memory", (*rig).copyToHost},
-		{"copy_d2d", "within the device's memory", (*rig).copyWithin},
-		{"fill", "the device's memory with a 4-byte pattern", (*rig).fill},
+		{Name: "dispatch", About: "one asynchronous launch with three arguments", prepare: (*rig).dispatch},
+		{Name: "roundtrip", About: "a launch, and the wait for it", prepare: (*rig).roundtrip},
+		{Name: "replay", About: "each of 1,000 recorded dispatches", prepare: (*rig).replay},
+		{Name: "replay_table", About: "the same, with a new binding table each time", prepare: (*rig).replayTable},
+		{Name: "cross_queue", About: "a launch, then a wait on another queue", prepare: (*rig).crossQueue},
+		{Name: "timestamp", About: "one timestamp on a stream", Needs: hal.CapStamps, prepare: (*rig).timestamp},
+		{Name: "alloc", About: "allocating and freeing 4 KiB", prepare: (*rig).alloc},
+		{Name: "alloca", About: "the same in queue order, 1 MiB", prepare: (*rig).alloca},
+		{Name: "startup", About: "from open to the first finished kernel, in a new process", prepare: (*rig).startup},
+		{Name: "copy_h2d", About: "pinned host memory to the device", prepare: (*rig).copyToDevice},
+		{Name: "copy_d2h", About: "the device to pinned host memory", prepare: (*rig).copyToHost},
+		{Name: "copy_d2d", About: "within the device's memory", prepare: (*rig).copyWithin},
+		{Name: "fill", About: "the device's memory with a 4-byte pattern", prepare: (*rig).fill},
 	}
 }
 

@@ -46,8 +46,8 @@ func (r *rig) open() error {
 	if r.add, err = exe.FunctionContext(r.ctx, kernelName); err != nil {
 		return err
 	}
-	for _, stream := range []**device.Stream{&r.main, &r.second} {
-		if *stream, err = r.dev.NewStream(); err != nil {
+	for i, stream := range []**device.Stream{&r.main, &r.second} {
+		if *stream, err = r.dev.NewStream(device.WithName(fmt.Sprint("bench ", i+1))); err != nil {
 			return err
 		}
 		r.owned = append(r.owned, *stream)

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gohal/gohal/buffer"
@@ -63,6 +64,32 @@ func (r *rig) crossQueue() (job, error) {
 			return 0, err
 		}
 		return batch()
+	}
+	return j, nil
+}
+
+// timestamp has a whole batch of timestamps pending at once. Those of the last are checked.
+func (r *rig) timestamp() (job, error) {
+	var stamps [shortBatch]*device.Timestamp
+	taken := 0
+	j := r.timed(shortBatch, func() (err error) {
+		stamps[taken%shortBatch], err = r.main.Timestamp(r.ctx)
+		taken++
+		return err
+	}, r.main, false)
+	j.verify = func() (bool, error) {
+		if !r.runsKernels {
+			return false, nil
+		}
+		for i, stamp := range stamps[1:] {
+			switch gap, err := stamp.Since(r.ctx, stamps[i]); {
+			case err != nil:
+				return false, err
+			case gap < 0:
+				return false, fmt.Errorf("%w: a timestamp is %v earlier than the one before it", ErrWrongResult, -gap)
+			}
+		}
+		return true, nil
 	}
 	return j, nil
 }
