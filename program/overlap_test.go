@@ -329,9 +329,9 @@ func TestAProgramClosesOnceItsCancelledCallHasEnded(t *testing.T) {
 
 func TestTheFenceOfAChainOfCallsStaysShort(t *testing.T) {
 	const calls, fewPoints = 200, 10
-	for _, function := range []string{"observe", "state"} {
+	for function, text := range map[string]string{"observe": "3xf32=1 1 1", "state": ""} { // The second issues no work.
 		s := newSession(t, "local")
-		p, args := s.load("state"), s.values(map[string]string{"observe": "3xf32=1 1 1"}[function])
+		p, args := s.load("state"), s.values(text)
 		var gates, done semaphore.Fence
 		for range calls {
 			gate := newFence()
