@@ -12,13 +12,19 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 func TestRequestsMatchGonumAndOneIsCancelled(t *testing.T) {
 	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
 		t.Setenv("GOHAL_DEVICE", p.URI("check=on"))
 		var out strings.Builder
-		require.NoError(t, run(t.Context(), &out))
+		err := run(t.Context(), &out)
+		if p.Runtime == testenv.ROCr5 {
+			require.ErrorContains(t, err, "virtual-memory on vgpu needs")
+			return
+		}
+		require.NoError(t, err)
 		m := newModel()
 		for _, c := range clients {
 			// The cancelled request decodes one token that nobody takes.

@@ -58,9 +58,9 @@ func (s *server) decode(ctx context.Context, req request) (_ reply, err error) {
 		seq.stream.Cancel(cmp.Or(context.Cause(ctx), err))
 	}
 	// Once this returns, nothing of the request is running, whether or not it was cancelled.
-	ctx = context.WithoutCancel(ctx)
-	outcome := seq.stream.Sync(ctx)
-	result, err := s.collect(ctx, seq, stamps, tokens)
+	lasting := context.WithoutCancel(ctx)
+	outcome := seq.stream.Sync(lasting)
+	result, err := s.collect(lasting, seq, stamps, tokens)
 	return result, errors.Join(outcome, err)
 }
 
