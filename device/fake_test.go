@@ -78,6 +78,13 @@ func (f *fake) mark(s *device.Stream) semaphore.Point { return rig.Must(s.Mark(f
 // queue returns the driver's queue that was made as number i.
 func (f *fake) queue(i int) *fakedriver.Queue { return f.driver.Queues()[i] }
 
+// step runs that many submissions of a queue.
+func (f *fake) step(queue, count int) {
+	for range count {
+		require.True(f.t, f.queue(queue).Step())
+	}
+}
+
 // run steps some queues, and lets time pass, until nothing more happens.
 func (f *fake) run(queues ...int) {
 	for stepped := true; stepped; {

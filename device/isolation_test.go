@@ -239,7 +239,7 @@ func TestDestructorsHoldUpNoWork(t *testing.T) {
 		f.ok(s.Dispatch(f.ctx, kernel, command.Groups(1), command.Value(uint32(0)), command.Null()))
 		f.ok(exe.Close())
 		done := f.mark(s)
-		require.True(t, f.queue(0).Step() && f.queue(0).Step())
+		f.step(0, 2)
 		assert.Equal(t, "reached", state(done))
 		assert.Less(t, time.Since(began), destructors, "the caller ran the destructors")
 		f.ok(f.Close())

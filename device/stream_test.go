@@ -64,7 +64,7 @@ func TestCancelDropsWhatIsParkedAndFailsAfterWhatIsNot(t *testing.T) {
 		f.run()
 		assert.Equal(t, 1, f.driver.OpenBuffers(), "dropped work still holds its memory")
 		require.ErrorIs(t, s.Barrier(f.ctx), errCause)
-		require.True(t, f.queue(0).Step() && f.queue(0).Step())
+		f.step(0, 2)
 		f.run()
 		assert.Equal(t, []string{"reached", "pending", "pending"}, []string{state(before), state(signal), state(after)}, "a kernel is still running")
 		f.run(0)

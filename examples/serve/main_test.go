@@ -44,7 +44,7 @@ func TestRequestsMatchGonumAndOneIsCancelled(t *testing.T) {
 func greedy(t *testing.T, m *model, text string, count int) (answer string) {
 	t.Helper()
 	for range count {
-		answer += string(alphabet[floats.MaxIdx(m.logits(rig.Must(encode(text + answer))(t)))])
+		answer += string(alphabet[floats.MaxIdx(m.logits(rig.Must(encode(text+answer))(t)))])
 	}
 	return answer
 }

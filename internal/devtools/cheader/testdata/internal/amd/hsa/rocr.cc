@@ -149,7 +149,8 @@ MIRROR {
 #if HSA_AMD_INTERFACE_VERSION_MINOR >= 12
   VALUE(pointerReserved, HSA_EXT_POINTER_TYPE_RESERVED_ADDR)
   VALUE(pointerMapped, HSA_EXT_POINTER_TYPE_HSA_VMEM)
+  VALUE(allocateUncached, HSA_AMD_MEMORY_POOL_UNCACHED_FLAG)
 #else // Only the long checks have headers with these.
-  OURS(pointerReserved) OURS(pointerMapped)
+  OURS(pointerReserved) OURS(pointerMapped) OURS(allocateUncached)
 #endif
 }
