@@ -94,8 +94,8 @@ func (s *Stream) base() *submitter {
 
 // begin locks the stream and returns an empty operation for end to submit.
 func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
-	if err := s.base().check(); err != nil {
-		return nil, err
+	if !s.base().isOpen() {
+		return nil, s.base().check()
 	}
 	client := &s.submitter.client
 	if err := client.Err(); err != nil {
@@ -107,7 +107,7 @@ func (s *Stream) begin(ctx context.Context) (*sched.Op, error) {
 	if err := client.Queue().Admit(ctx); err != nil {
 		return nil, err
 	}
-	if _, err := s.timeline.Load(); err != nil {
+	if err := s.timeline.Err(); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
@@ -126,15 +126,8 @@ func (s *Stream) moveIfIdle() {
 	}
 }
 
-// end is issue, and unlocks the stream.
+// end submits the operation, unless building it failed with err, and unlocks the stream.
 func (s *Stream) end(err error) error {
-	err = s.issue(err)
-	s.mu.Unlock()
-	return err
-}
-
-// issue submits the operation, unless building it failed with err.
-func (s *Stream) issue(err error) error {
 	op, issued := &s.op, false
 	if err == nil {
 		s.submitter.log(op)
@@ -151,6 +144,7 @@ func (s *Stream) issue(err error) error {
 	case err == nil:
 		err = s.submitSignalling(op)
 	}
+	s.mu.Unlock()
 	return err
 }
 
@@ -169,7 +163,7 @@ func (s *Stream) waitForTail(op *sched.Op) error {
 // mustSignal reports whether op signals the stream's timeline even if it is issued at once.
 func (s *Stream) mustSignal(op *sched.Op) bool {
 	markExpected := op.Function != nil && s.dispatches == s.expectedDispatches
-	return markExpected || op.Host != nil || op.Stamp != nil || len(op.Signals) > 0 || s.submitter.client.Queue().Isolating()
+	return markExpected || op.Host != nil || len(op.Signals) > 0 || s.submitter.client.Queue().Isolating()
 }
 
 // submitSignalling issues or parks op, with a signal that becomes the tail.
@@ -236,7 +230,7 @@ func (s *Stream) Sync(ctx context.Context) error {
 	if err == nil {
 		return point.Wait(ctx)
 	}
-	if s.base().check() != nil {
+	if !s.base().isOpen() {
 		return err
 	}
 	// A cancelled or lost stream refuses the mark while its kernels may still be running.
@@ -275,8 +269,7 @@ func (s *Stream) Signal(ctx context.Context, points ...semaphore.Point) error {
 	}
 	if err != nil && s.Device() != nil {
 		// A fault fails the timeline only if a signal was pending, so check the queue's error too.
-		_, failure := s.timeline.Load()
-		failure = cmp.Or(failure, s.submitter.client.Err(), s.submitter.client.Queue().Err())
+		failure := cmp.Or(s.timeline.Err(), s.submitter.client.Err(), s.submitter.client.Queue().Err())
 		if failure != nil {
 			semaphore.Fence(points).Fail(failure)
 		}

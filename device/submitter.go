@@ -67,6 +67,9 @@ func (s *submitter) Destroy() error {
 
 var errNotMade = fmt.Errorf("%w: the queue or stream is nil, or was not made by a device", hal.ErrInvalidArgument)
 
+// isOpen is check without the error, and is inlined.
+func (s *submitter) isOpen() bool { return s != nil && s.device != nil && !s.resource.Closed() }
+
 // check returns an error unless s, which may be nil, is open.
 func (s *submitter) check() error {
 	switch {

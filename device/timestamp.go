@@ -25,14 +25,21 @@ func (s *Stream) Timestamp(ctx context.Context) (*Timestamp, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer s.mu.Unlock()
 	t := new(Timestamp)
 	op.Stamp = &t.stamp
-	err = s.issue(s.submitter.device.core.Info.Require(hal.CapStamps))
-	t.taken = s.tail()
-	s.mu.Unlock()
+	err = s.submitter.device.core.Info.Require(hal.CapStamps)
+	if err == nil && !s.allIssued {
+		err = s.waitForTail(op)
+	}
+	if err == nil {
+		s.submitter.log(op)
+		err = s.submitSignalling(op)
+	}
 	if err != nil {
 		return nil, failed("timestamp", err)
 	}
+	t.taken = s.tail()
 	return t, nil
 }
 

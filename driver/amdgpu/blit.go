@@ -33,7 +33,7 @@ func blitsFor(id target.ID) []byte {
 	return blitBundle
 }
 
-// blits loads the driver's own kernels with the application's first executable, or when they are first needed.
+// blits loads the driver's own kernels when they are first needed.
 type blits struct {
 	mu     sync.Mutex
 	loaded atomic.Pointer[blitKernels]

@@ -37,6 +37,9 @@ var (
 	growing sync.RWMutex
 )
 
+// The first batch is taken on trust, which keeps the questions out of a small program's start.
+func init() { credit.Store(batch) }
+
 // Total returns the bytes of the host's memory, or the limit of the process's control group if that is less.
 func Total() int64 { return total() }
 

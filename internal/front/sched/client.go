@@ -117,8 +117,7 @@ func (c *Client) Err() error {
 	if c == nil {
 		return nil
 	}
-	_, err := c.cancelled.Load()
-	return err
+	return c.cancelled.Err()
 }
 
 func (c *Client) isStream() bool { return c != nil && c.Timeline != nil }

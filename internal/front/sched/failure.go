@@ -17,7 +17,7 @@ func (q *HardwareQueue) Err() error {
 	if cause := q.ended.Load(); cause != nil {
 		return *cause
 	}
-	return q.scheduler.Err()
+	return nil
 }
 
 // markLost stops the queue after a driver's error, and the whole device unless the
@@ -51,7 +51,7 @@ func (q *HardwareQueue) markLost(err error) {
 	}
 }
 
-// refuseWork gives a dedicated queue its error, and reports whether it had none.
+// refuseWork gives the queue its error, and reports whether it had none.
 func (q *HardwareQueue) refuseWork(cause error) (first bool) {
 	first = q.ended.CompareAndSwap(nil, &cause)
 	q.cancel()

@@ -14,7 +14,7 @@ var fastFields = fastpath.Allow[Op](
 	"Builder.Command.Launch.Groups", "Builder.Command.Launch.Size", "Builder.Command.Launch.Offset",
 	"Builder.Command.Launch.Dimensions", "Builder.Command.Launch.SharedBytes",
 	// What it uses.
-	"Builder.Device", "Builder.Function", "Builder.Accesses", "Builder.modes",
+	"Builder.Device", "Builder.Function", "Builder.Accesses", "Builder.modes", "Builder.sorted",
 	"Builder.AccessibleBy", "Builder.HasUnresolvedAddress",
 	// Or the freeing of a buffer, in place of the dispatch.
 	"Dealloca",
@@ -22,6 +22,8 @@ var fastFields = fastpath.Allow[Op](
 	"Signals", "Waits",
 	// These say whose it is, or matter only to a parked or profiled operation, or to a list.
 	"Client", "Predecessor", "HostName", "Group", "segment",
+	// Only a host operation, an execution or a copy looks at these.
+	"Cancellable", "Finally", "Builder.Scalars", "isTransfer", "borrows",
 	// A direct dispatch ignores these, so they may be left over from an earlier command.
 	"Builder.Command.Target", "Builder.Command.Source", "Builder.Command.Pattern", "Builder.Command.PatternSize",
 	"Builder.Command.Rect", "Builder.Command.Launch.Indirect.Buffer", "Builder.Command.Launch.Indirect.Address",

@@ -61,8 +61,10 @@ type deviceWait struct {
 func (op *Op) Reset() {
 	op.Builder.Reset()
 	op.Waits, op.Signals = op.Waits[:0], op.Signals[:0]
-	op.Recording, op.Host, op.Alloca, op.Dealloca = nil, nil, nil, false
-	op.Cancellable, op.Finally, op.Stamp = false, nil, nil
+	if op.Host != nil {
+		op.Host, op.Cancellable, op.Finally = nil, false, nil
+	}
+	op.Recording, op.Alloca, op.Dealloca, op.Stamp = nil, nil, false, nil
 	op.Group, op.deviceWaits, op.segment = "", op.deviceWaits[:0], 0
 }
 

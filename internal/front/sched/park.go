@@ -5,8 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"math"
-	"sync"
-	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/front/debuglog"
 	"github.com/gohal/gohal/internal/front/timeline"
@@ -47,7 +45,7 @@ func (p *parked) arm() {
 		return
 	}
 	q := p.queue
-	p.waiter.Grow(len(p.Waits) + 2)
+	p.waiter.Grow(len(p.Waits) + 1)
 	for _, wait := range p.Waits {
 		stage := timeline.Promised
 		if promise, ok := wait.Promise(); p.Host != nil || q.Isolating() || ok && !q.canWaitOnDevice(&p.Op, promise) {
@@ -55,16 +53,15 @@ func (p *parked) arm() {
 		}
 		p.waiter.Add(wait, stage)
 	}
-	if c := p.Client; c.isStream() {
+	c := p.Client
+	if c.isStream() {
 		p.waiter.Add(timeline.Point{Timeline: &c.cancelled, Value: math.MaxUint64}, timeline.Failed)
 	}
-	p.await(len(p.Waits), p.wake)
-}
-
-// await arms the waiter. It is also woken if the queue stops.
-func (p *parked) await(points int, wake func()) {
-	p.waiter.Add(p.queue.Stop(), timeline.Failed)
-	p.waiter.Arm(points, wake)
+	// If the queue stops, so does a stream's timeline while it has work to wait for.
+	if followsOwnWork := c.isStream() && len(p.Waits) == 1 && p.Waits[0].Timeline == c.Timeline; !followsOwnWork {
+		p.waiter.Add(q.Stop(), timeline.Failed)
+	}
+	p.waiter.Arm(len(p.Waits), p.wake)
 }
 
 // wake may be called with locks held, so the work goes to another goroutine.
@@ -76,7 +73,7 @@ func (p *parked) wake() {
 	case p.Client.Err() != nil:
 		go p.issue() // It only fails, which need not wait for room in the queue.
 	default:
-		p.queue.backlog.add(p)
+		p.queue.backlog.add(p, p.queue.ctx.Done())
 	}
 }
 
@@ -140,7 +137,8 @@ func (p *parked) fail(cause error) {
 		return
 	}
 	p.waiter.Add(p.Predecessor, timeline.Reached)
-	p.await(1, func() {
+	p.waiter.Add(q.Stop(), timeline.Failed)
+	p.waiter.Arm(1, func() {
 		go func() {
 			p.waiter.Disarm()
 			settle()
@@ -154,57 +152,4 @@ func (p *parked) awaitsPredecessor() bool {
 	}
 	reached, err := p.Predecessor.Reached()
 	return !reached && err == nil
-}
-
-// backlog holds the parked operations of a queue that have been woken. One
-// goroutine works through them, and ends when there are none.
-type backlog struct {
-	busy atomic.Bool
-
-	mu    sync.Mutex
-	woken []*parked
-	idle  chan struct{} // closed when the goroutine ends
-}
-
-func (b *backlog) add(p *parked) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.woken = append(b.woken, p)
-	if !b.busy.Load() {
-		b.busy.Store(true)
-		b.idle = make(chan struct{})
-		go b.work()
-	}
-}
-
-func (b *backlog) work() {
-	for taken := b.take(); taken != nil; taken = b.take() {
-		for i, p := range taken {
-			p.issue()
-			taken[i] = nil
-		}
-	}
-}
-
-func (b *backlog) take() []*parked {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	taken := b.woken
-	b.woken = nil
-	if taken == nil {
-		b.busy.Store(false)
-		close(b.idle)
-	}
-	return taken
-}
-
-// wait blocks until a backlog that was busy has been empty, or ctx is done.
-func (b *backlog) wait(ctx context.Context) {
-	b.mu.Lock()
-	idle := b.idle
-	b.mu.Unlock()
-	select {
-	case <-idle:
-	case <-ctx.Done():
-	}
 }

@@ -76,7 +76,11 @@ func (q *HardwareQueue) serves(config hal.QueueConfig) bool {
 func (s *Scheduler) addQueue(config hal.QueueConfig, spare bool) *HardwareQueue {
 	s.lastID++
 	q := &HardwareQueue{scheduler: s, config: config, id: s.lastID, spare: spare}
-	q.ctx, q.cancel = context.WithCancel(s.ctx)
+	q.ctx, q.cancel = context.WithCancel(context.Background())
+	if stopped := s.Err(); stopped != nil {
+		q.refuseWork(stopped)
+		q.retired.Fail(stopped)
+	}
 	s.queues = append(s.queues, q)
 	return q
 }

@@ -30,7 +30,7 @@ type HardwareQueue struct {
 	// latest is the client whose work it was last given.
 	latest atomic.Pointer[Client]
 
-	// ended is set if a dedicated queue has stopped by itself. Then, or when the device stops, ctx ends.
+	// ended is set, and then ctx ends, when the device stops or a dedicated queue does by itself.
 	ended  atomic.Pointer[error]
 	ctx    context.Context
 	cancel context.CancelFunc

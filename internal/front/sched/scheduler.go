@@ -58,10 +58,7 @@ func New(device *core.Device, allocator *alloc.Allocator, queuesPerConfig int) *
 }
 
 // Err returns why the device runs no more work, or nil.
-func (s *Scheduler) Err() error {
-	_, err := s.stopped.Load()
-	return err
-}
+func (s *Scheduler) Err() error { return s.stopped.Err() }
 
 func (s *Scheduler) allQueues() []*HardwareQueue {
 	s.mu.Lock()
@@ -73,8 +70,12 @@ func (s *Scheduler) allQueues() []*HardwareQueue {
 func (s *Scheduler) stop(cause error) {
 	s.stopped.Fail(cause)
 	cause = s.Err()
+	queues := s.allQueues()
+	for _, q := range queues {
+		q.refuseWork(cause)
+	}
 	s.cancel(cause)
-	for _, q := range s.allQueues() {
+	for _, q := range queues {
 		q.abort(cause)
 	}
 }

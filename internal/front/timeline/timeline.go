@@ -59,6 +59,14 @@ func (t *Timeline) Load() (uint64, error) {
 	return value, nil
 }
 
+// Err returns the failure, as last signalled.
+func (t *Timeline) Err() error {
+	if failure := t.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
 // Query is Load, after asking producers what they have finished.
 func (t *Timeline) Query() (uint64, error) {
 	for {
