@@ -15,8 +15,9 @@ import (
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
-//go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -o kernels/blit.hipfb kernels/blit.cl
-//go:generate go run ../../internal/devtools/kernelgen -targets gfx9-4-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -bundle -o kernels/blit.generic.hipfb kernels/blit.cl -mcode-object-version=6 -w
+// Inflating the code of all chips would add a quarter to the time from Open to a first kernel.
+//go:generate go run ../../internal/devtools/kernelgen -targets all -bundle -compress=false -o kernels/blit.hipfb kernels/blit.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx9-4-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -bundle -compress=false -o kernels/blit.generic.hipfb kernels/blit.cl -mcode-object-version=6 -w
 
 var (
 	//go:embed kernels/blit.hipfb
@@ -33,7 +34,7 @@ func blitsFor(id target.ID) []byte {
 	return blitBundle
 }
 
-// blits loads the driver's own kernels when they are first needed.
+// blits loads the driver's own kernels with the application's first executable, or when they are first needed.
 type blits struct {
 	mu     sync.Mutex
 	loaded atomic.Pointer[blitKernels]

@@ -30,6 +30,12 @@ func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, e
 	if err != nil {
 		return nil, err
 	}
+	// Loading runs a kernel, which needs room on the GPU. Left to the first transfer, which has
+	// no context, the driver's own code could wait there for one of the application's kernels.
+	// A chip for which the runtime refuses that code can still run the application's.
+	if _, err := d.blits.load(d); err != nil && !errors.Is(err, hal.ErrIncompatible) && !errors.Is(err, hal.ErrUnsupported) {
+		return nil, errors.Join(err, e.Close())
+	}
 	return e, nil
 }
 

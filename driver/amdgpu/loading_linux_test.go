@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
@@ -133,6 +134,16 @@ func TestACancelledLoadStopsItsConstructorAndLeavesNothing(t *testing.T) {
 	assert.ErrorIs(t, load(), context.Canceled)
 	require.Eventually(t, func() bool { return w.loaded.Load() == before }, rig.Patience, time.Millisecond)
 	r.Works()
+}
+
+func TestATransferBehindAKernelLoadsNoCode(t *testing.T) {
+	r, w := watchLoads(t)
+	loaded, s := w.loaded.Load(), r.Stream()
+	gate := r.Hold(s)
+	r.OK(s.Fill(r.Ctx, r.Allocate(4, buffer.Params{}), command.Repeat(uint8(1))))
+	gate.Open()
+	r.OK(s.Sync(r.Ctx))
+	assert.Equal(t, loaded, w.loaded.Load())
 }
 
 func TestCloseUnloadsAtOnceWithItsGlobals(t *testing.T) {

@@ -16,8 +16,8 @@ type Object struct {
 	Code   []byte
 }
 
-// Bundle packs objects into a compressed offload bundle, as hipcc does.
-func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
+// Bundle packs objects into an offload bundle, as hipcc does.
+func Bundle(ctx context.Context, objects []Object, compress bool) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "gohal-bundle")
 	if err != nil {
 		return nil, err
@@ -25,7 +25,10 @@ func Bundle(ctx context.Context, objects []Object) ([]byte, error) {
 	defer os.RemoveAll(dir)
 
 	out := filepath.Join(dir, "out")
-	args := []string{"--type=o", "--compress", "--bundle-align=4096", "--output=" + out, "--input=" + os.DevNull}
+	args := []string{"--type=o", "--bundle-align=4096", "--output=" + out, "--input=" + os.DevNull}
+	if compress {
+		args = append(args, "--compress")
+	}
 	ids := []string{"host-x86_64-unknown-linux"}
 	suffix := Suffix
 	for i, object := range objects {

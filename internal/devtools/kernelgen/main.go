@@ -2,12 +2,12 @@
 //
 // Usage:
 //
-//	kernelgen -targets LIST -o FILE [-bundle] SOURCE [CLANG FLAG...]
+//	kernelgen -targets LIST -o FILE [-bundle [-compress=false]] SOURCE [CLANG FLAG...]
 //
 // LIST holds AMDGPU target ids and NVIDIA architectures, separated by commas, or
 // is "all" for every AMD chip that the amdgpu driver supports.
 // Each gives a bare code object or PTX in FILE, where {target} stands for the
-// target. With -bundle, FILE is one compressed offload bundle of them all.
+// target. With -bundle, FILE is one offload bundle of them all, compressed by default.
 //
 //	//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942 -o fill.{target}.hsaco fill.cl
 //	//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942 -bundle -o fill.hipfb fill.cl
@@ -34,11 +34,12 @@ const placeholder = "{target}"
 
 // request is what the command line asks for.
 type request struct {
-	source  string
-	output  string
-	targets []string
-	bundle  bool
-	flags   []string
+	source   string
+	output   string
+	targets  []string
+	bundle   bool
+	compress bool
+	flags    []string
 }
 
 func main() {
@@ -58,7 +59,7 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	if req.bundle {
-		bundle, err := clang.Bundle(ctx, objects)
+		bundle, err := clang.Bundle(ctx, objects, req.compress)
 		if err != nil {
 			return err
 		}
@@ -79,12 +80,13 @@ func parse(args []string) (request, error) {
 	flags := flag.NewFlagSet("kernelgen", flag.ContinueOnError)
 	targets := flags.String("targets", "", "comma-separated `list` of targets, such as gfx942,gfx90a:xnack- or sm_70")
 	flags.StringVar(&req.output, "o", "", "output `file`, in which "+placeholder+" stands for the target")
-	flags.BoolVar(&req.bundle, "bundle", false, "write one compressed offload bundle")
+	flags.BoolVar(&req.bundle, "bundle", false, "write one offload bundle")
+	flags.BoolVar(&req.compress, "compress", true, "compress the bundle")
 	if err := flags.Parse(args); err != nil {
 		return req, err
 	}
 	if *targets == "" || req.output == "" || flags.NArg() == 0 {
-		return req, errors.New("usage: kernelgen -targets LIST -o FILE [-bundle] SOURCE [CLANG FLAG...]")
+		return req, errors.New("usage: kernelgen -targets LIST -o FILE [-bundle [-compress=false]] SOURCE [CLANG FLAG...]")
 	}
 	req.source, req.flags, req.targets = flags.Arg(0), flags.Args()[1:], strings.Split(*targets, ",")
 	if *targets == "all" {
