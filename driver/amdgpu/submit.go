@@ -94,8 +94,10 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
-	if err := q.provide(s, p); err != nil {
-		return err
+	if s.Timed || s.Stamp || len(p.scratch) > 0 {
+		if err := q.provide(s, p); err != nil {
+			return err
+		}
 	}
 	kernargs, ok := q.writeArguments(p, s, first)
 	if !ok {

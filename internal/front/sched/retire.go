@@ -66,9 +66,9 @@ func (q *HardwareQueue) retire(epoch uint64) {
 	}
 	q.mu.Unlock()
 
+	q.endedEpoch.Store(retired + uint64(count))
 	for _, b := range q.justRetired {
 		retired++
-		q.endedEpoch.Store(retired)
 		b.release()
 		if b.freeAwaited {
 			q.scheduler.device.NoteFree()

@@ -15,9 +15,7 @@ import (
 // Timeline is a counter that only rises, or fails. Its zero value is at zero.
 type Timeline struct {
 	value   atomic.Uint64
-	failure atomic.Pointer[error]
-	// keepsReached is set if a failure spares the values that were reached before it.
-	keepsReached atomic.Bool
+	failure atomic.Pointer[failure]
 
 	// mu guards the rest and every change. A producer's lock may be held
 	// while taking it, never the reverse.
@@ -25,6 +23,14 @@ type Timeline struct {
 	promises  []Promise // from promises[fulfilled] on: rising, and all above value
 	fulfilled int
 	waiting   [stages]nodeHeap
+	// keepsReached is set if a failure spares the values that were reached before it.
+	keepsReached bool
+}
+
+// failure is why the values from one on have failed.
+type failure struct {
+	cause error
+	from  uint64
 }
 
 // Point is a value of a timeline.
@@ -54,7 +60,7 @@ type Promise struct {
 func (t *Timeline) Load() (uint64, error) {
 	value := t.value.Load()
 	if failure := t.failure.Load(); failure != nil {
-		return value, *failure
+		return value, failure.cause
 	}
 	return value, nil
 }
@@ -62,7 +68,7 @@ func (t *Timeline) Load() (uint64, error) {
 // Err returns the failure, as last signalled.
 func (t *Timeline) Err() error {
 	if failure := t.failure.Load(); failure != nil {
-		return *failure
+		return failure.cause
 	}
 	return nil
 }
@@ -115,9 +121,14 @@ func (t *Timeline) raise(value uint64) bool {
 func (t *Timeline) Fail(cause error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.failure.CompareAndSwap(nil, &cause) {
+	if t.failure.Load() != nil {
 		return
 	}
+	f := &failure{cause: cause}
+	if t.keepsReached {
+		f.from = t.value.Load() + 1
+	}
+	t.failure.Store(f)
 	t.promises, t.fulfilled = nil, 0
 	for stage := range t.waiting {
 		t.waiting[stage].fail()
@@ -128,14 +139,7 @@ func (t *Timeline) Fail(cause error) {
 func (t *Timeline) KeepReached() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.failure.Load() == nil {
-		t.keepsReached.Store(true)
-	}
-}
-
-// spared reports whether p outranks the failure that its timeline has.
-func (p Point) spared() bool {
-	return p.Timeline.keepsReached.Load() && p.Value <= p.Timeline.value.Load()
+	t.keepsReached = true
 }
 
 // Promise records p, and reports whether someone already waits for its value.
@@ -177,11 +181,11 @@ func (p Point) Promise() (Promise, bool) { return p.Timeline.promiseFor(p.Value)
 // Reached reports whether the timeline has been signalled up to p. A failure
 // outranks every value, except after [Timeline.KeepReached].
 func (p Point) Reached() (bool, error) {
-	value, err := p.Timeline.Load()
-	if err != nil && p.spared() {
-		return true, nil
+	value := p.Timeline.value.Load()
+	if f := p.Timeline.failure.Load(); f != nil && p.Value >= f.from {
+		return false, f.cause
 	}
-	return err == nil && value >= p.Value, err
+	return value >= p.Value, nil
 }
 
 // Poll is Reached, after asking p's producer what it has finished.

@@ -86,8 +86,8 @@ func (n *node) register() bool {
 	t := n.Timeline
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case t.failure.Load() != nil && !n.spared():
+	switch f := t.failure.Load(); {
+	case f != nil && n.Value >= f.from:
 		n.waiter.trigger()
 	case n.stage == Reached && n.Value <= t.value.Load(), n.stage == Promised && n.Value <= t.promised():
 		n.waiter.satisfy()
