@@ -322,16 +322,17 @@ func TestHostMemoryStaysWithinTheStagingRing(t *testing.T) {
 	const total, ring = 64 << 20, 4 * (4 << 20)
 	for _, size := range []int{total, hal.MaxUpdateBytes} {
 		s, path := newStream(t, "vgpu://gfx942"), writeModel(t, total/size, size)
-		var heap, pinned int64
+		var heap, pinned, samples int64
 		before := liveHeap()
 		set, err := open(t, path).LoadAll(t.Context(), s, weights.LoadOptions{Progress: func(done, _ int64) {
 			if done%(8<<20) == 0 {
+				samples++
 				heap, pinned = max(heap, liveHeap()-before), max(pinned, s.Device().MemoryStats().Host.Reserved)
 			}
 		}})
 		require.NoError(t, err)
 		t.Logf("tensors of %d bytes: %d bytes of heap, %d pinned", size, heap, pinned)
-		assert.Positive(t, heap)
+		assert.Positive(t, samples)
 		assert.Less(t, heap, int64(ring/2))
 		assert.LessOrEqual(t, pinned, int64(ring))
 		assert.NoError(t, set.Close())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
@@ -64,7 +65,7 @@ func (a *Allocator) mayGetRoom(request hal.Allocation) bool {
 		pending.add(r)
 	}
 	if pending.bytes == 0 || request.Type == hal.HostPinned {
-		return pending.bytes > 0
+		return pending.bytes > 0 && request.Size <= hostmem.Total()
 	}
 	free, err := a.Free(request.GPU)
 	return err != nil || free+pending.bytes >= request.Size
