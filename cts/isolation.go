@@ -98,10 +98,11 @@ func isolatedDedicated(c *env) {
 	shared := c.newStream()
 	for _, pair := range [][2]*device.Stream{{shared, c.newStream(device.Dedicated())}, {c.newStream(device.Dedicated()), shared}} {
 		waiting, setting := pair[0], pair[1]
-		gate := c.holding(bytesOf[uint32](0, 0), pinned)
-		ok(c.encode(waiting, c.launch("hold", single, command.Buffer(part(gate, 0, 8)))))
+		// The second kernel's gate is open, and the word that it sets is the first one's gate.
+		gates := c.holding(bytesOf[uint32](1, 0, 0), pinned)
+		ok(c.encode(waiting, c.launch("hold", single, command.Buffer(part(gates, 4, 8)))))
 		c.pending(must(waiting.Mark(c.ctx)))
-		ok(c.encode(setting, c.affine(part(gate, 0, 4), c.words(0), 0, 1)))
+		ok(c.encode(setting, c.launch("hold", single, command.Buffer(part(gates, 0, 8)))))
 		ok(errors.Join(setting.Sync(c.ctx), waiting.Sync(c.ctx)))
 	}
 }
