@@ -29,10 +29,16 @@ func (c *env) hold(s *device.Stream) (release func()) {
 	c.cleanup(func() error { release(); return nil })
 	ok(c.encode(s, c.launch("hold", single, command.Buffer(b))))
 	c.eventually(func() { expect(atomic.LoadUint32(&gate[1]) == 1, "the kernel has not started") })
-	// By now the front has seen that the queue does not move.
-	for range 2 {
-		c.pending(must(s.Mark(c.ctx)))
-	}
+	// Until the front has seen that the kernel is a long one, a wait for it may block a hardware
+	// queue. A wait that can be cancelled shows that it has.
+	end := must(s.Mark(c.ctx))
+	c.eventually(func() {
+		c.pending(end)
+		probe := c.newStream(device.Dedicated())
+		ok(probe.Wait(c.ctx, end))
+		probe.Cancel(errBroken)
+		refused(errors.Join(probe.Sync(c.briefly()), probe.Close()), errBroken)
+	})
 	return release
 }
 

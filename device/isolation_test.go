@@ -92,6 +92,21 @@ func TestAWaitForAStalledQueueBlocksNoOther(t *testing.T) {
 	})
 }
 
+func TestAQueueStallsAgainAfterABatchHasEnded(t *testing.T) {
+	onFake(t, fakedriver.Config{Capabilities: hal.CapDeviceWaits}, func(t *testing.T, f *fake) {
+		slow, waiter := f.stream(), f.stream()
+		f.dispatch(slow)
+		f.mark(slow)
+		f.dispatch(slow)
+		tail := f.mark(slow)
+		f.run()
+		f.step(0, 2)
+		f.run()
+		f.ok(waiter.Wait(f.ctx, tail))
+		assert.Empty(t, f.queue(1).Submitted(), "the wait went to the device")
+	})
+}
+
 func TestUnmapWaitsOnlyForWorkThatMayUseItsPages(t *testing.T) {
 	const page = fakedriver.PageSize
 	type use func(f *fake, s *device.Stream, part *buffer.Buffer)

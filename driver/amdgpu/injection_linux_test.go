@@ -114,9 +114,6 @@ func (s *saboteur) judge(t *testing.T, err error) bool {
 	case err != nil:
 		require.NotErrorIs(t, err, context.DeadlineExceeded, "after call %d, %s, failed", s.n, *failed)
 		require.NotErrorIs(t, err, errWrongResult, "after call %d, %s, failed", s.n, *failed)
-		if errors.Is(s.cause, syscall.ENOMEM) && slices.Contains(takeMemory, *failed) {
-			require.ErrorIs(t, err, hal.ErrOutOfMemory, "after call %d, %s, failed", s.n, *failed)
-		}
 	}
 	return failed != nil
 }
@@ -135,6 +132,9 @@ func TestFailingAnyIoctlOfTheNativeRuntime(t *testing.T) {
 					err := errors.Join(session(t.Context(), driverOn(machine, nil), nativeURI), native.Release(machine))
 					if more = s.judge(t, err); more && err == nil {
 						overcome++
+					} else if more && errno == syscall.ENOMEM && slices.Contains(takeMemory, *s.failed.Load()) {
+						// ROCr cannot be held to this: it has one status for a lack of memory and a refused queue.
+						require.ErrorIs(t, err, hal.ErrOutOfMemory, "after %s failed", *s.failed.Load())
 					}
 				})
 			}

@@ -51,6 +51,7 @@ func (q *HardwareQueue) retire(epoch uint64) {
 	q.mu.Lock()
 	if q.stalled.Load() {
 		q.stalled.Store(false)
+		q.startTimer() // It finds out whether the next batch stalls too.
 	}
 	q.freeBatches = append(q.freeBatches, q.justRetired...)
 	count := min(int(epoch-retired), len(q.inFlight))
