@@ -1,6 +1,10 @@
 package amdgpu
 
-import "github.com/gohal/gohal/internal/amd/hsa"
+import (
+	"slices"
+
+	"github.com/gohal/gohal/internal/amd/hsa"
+)
 
 const (
 	// kernargBytes holds the largest program's arguments, and those of thousands of dispatches.
@@ -53,6 +57,15 @@ func (r *kernargRing) mark(signal uint64) {
 	}
 	if r.head != last {
 		r.marks = append(r.marks, kernargMark{signal: signal, head: r.head})
+	}
+}
+
+// makeRoomForMark drops the marks that have been passed, before the list would have to grow.
+func (r *kernargRing) makeRoomForMark(completed *counter) {
+	if len(r.marks) == cap(r.marks) {
+		r.reclaim(completed.count())
+		// Reading the count takes its cache line from the GPU, so leave room for many more.
+		r.marks = slices.Grow(r.marks, max(len(r.marks), 1024))
 	}
 }
 

@@ -148,6 +148,7 @@ func (q *queue) announce(signal bool) {
 	q.hardware.Doorbell(q.written - 1)
 	if signal {
 		q.signals++
+		q.kernargs.makeRoomForMark(q.epoch.counter)
 		q.kernargs.mark(q.signals)
 	}
 }

@@ -109,6 +109,7 @@ func TestRunningOutOfMappingsIsAnError(t *testing.T) {
 			at, page := int64(i)*v.PageSize(), v.PageSize()
 			return closerFunc(func() error { return v.Unmap(r.Ctx, at, page) }), v.Map(r.Ctx, at, page)
 		})
+		r.OK(v.Close()) // ROCr 7 keeps the addresses of unmapped pages as mappings of their own.
 		exhaust(r, cause, func(int) (io.Closer, error) {
 			b, err := r.Dev.Allocate(r.Ctx, 4, buffer.Params{Flags: hal.Shareable})
 			if err != nil {

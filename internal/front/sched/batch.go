@@ -82,6 +82,13 @@ func (b *batch) release() {
 	b.retained, b.paged = b.retained[:0], b.paged[:0]
 }
 
+// forget keeps a retired batch from holding closed streams and executables in Go's heap.
+func (b *batch) forget() {
+	clear(b.signals)
+	clear(b.kernels)
+	b.timing, b.stamp = nil, nil
+}
+
 // newBatch returns an empty batch for the next epoch. mu is held.
 func (q *HardwareQueue) newBatch() *batch {
 	var b *batch
@@ -97,7 +104,7 @@ func (q *HardwareQueue) newBatch() *batch {
 	}
 	q.batchID++
 	b.id, b.size, b.kernels, b.signals = q.batchID, 0, b.kernels[:0], b.signals[:0]
-	b.hasRawPointers, b.timing, b.stamp, b.freeAwaited = false, nil, nil, false
+	b.hasRawPointers, b.freeAwaited = false, false
 	return b
 }
 

@@ -75,6 +75,7 @@ func (q *HardwareQueue) retire(epoch uint64) {
 			q.scheduler.device.NoteFree()
 		}
 		timeline.Settle(b.signals, q.result(retired))
+		b.forget()
 	}
 	q.retired.Raise(retired)
 }
