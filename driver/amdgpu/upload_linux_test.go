@@ -64,13 +64,10 @@ func uploadPastAStuckCopy(r *rig.Rig, o *observer, weights []byte, given *atomic
 
 func TestAnUploadEndsAtItsDeadlineWhileItsCopyIsStuck(t *testing.T) {
 	ring := device.WithStaging(4, ringBytes/4)
-	t.Run("behind an endless kernel", func(t *testing.T) {
-		r, o := observe(t, rig.Platforms[0], ring, device.WithDMAThreshold(0), device.WithHardwareQueues(1))
-		holder := r.Stream()
-		gate := r.Hold(holder)
-		rig.Must(holder.Mark(r.Ctx))(t) // Or else a timer would ring the doorbell for it later.
-		gate.Await()
-		uploadPastAStuckCopy(r, o, mappedWeights(t), &o.doorbells, gate.Open)
+	t.Run("in a queue whose doorbell is held back", func(t *testing.T) {
+		r, o := observe(t, rig.Platforms[0], ring, device.WithDMAThreshold(0))
+		o.stall(true)
+		uploadPastAStuckCopy(r, o, mappedWeights(t), &o.doorbells, func() { o.stall(false) })
 	})
 	t.Run("on a DMA engine", func(t *testing.T) {
 		rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
