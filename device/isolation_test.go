@@ -58,6 +58,26 @@ func TestOnlyAnIdleStreamLeavesABusyQueue(t *testing.T) {
 	}, device.WithHardwareQueues(2))
 }
 
+func TestAStreamThatInheritsABlockStaysBehindItsEarlierUser(t *testing.T) {
+	onFake(t, fakedriver.Config{Pooled: true}, func(t *testing.T, f *fake) {
+		earlier, other, heir := f.stream(), f.stream(), f.stream()
+		f.dispatch(heir)
+		f.run(0)
+		f.dispatch(other)
+		first := rig.Must(earlier.Alloca(f.ctx, 64, buffer.Params{}))(t)
+		f.dispatchOn(earlier, command.Buffer(first))
+		address := rig.Must(first.Address())(t)
+		f.ok(earlier.Dealloca(f.ctx, first))
+		inherited := rig.Must(heir.Alloca(f.ctx, 64, buffer.Params{}))(t)
+		require.Equal(t, address, rig.Must(inherited.Address())(t))
+		f.run(1)
+		f.dispatchOn(heir, command.Buffer(inherited))
+		done := f.mark(heir)
+		f.run(1)
+		assert.Equal(t, "pending", state(done), "the block has two users at once")
+	}, device.WithHardwareQueues(2))
+}
+
 func TestAQueueLeavesAHardwareQueueThatAnotherKeepsBusy(t *testing.T) {
 	onFake(t, fakedriver.Config{}, func(t *testing.T, f *fake) {
 		stuck, _, q := f.stream(), f.stream(), rig.Must(f.NewQueue())(t)

@@ -77,7 +77,14 @@ func (q *HardwareQueue) issue(op *Op) (progress, error) {
 		log.Print(debuglog.Sync, "issue", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("device_waits", len(op.deviceWaits)))
 	}
 	if op.Alloca != nil && len(op.Signals) == 0 && len(op.deviceWaits) == 0 {
-		return finished, nil // The device has nothing to do for it.
+		// The device has nothing to do for it. But its block may be one that another client's
+		// work still uses, so its own client must stay behind that work.
+		if q.latest.Load() != op.Client {
+			q.mu.Lock()
+			q.changeClient(op)
+			q.mu.Unlock()
+		}
+		return finished, nil
 	}
 	q.mu.Lock()
 	if op.borrows && q.hasClientWork() {
