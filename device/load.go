@@ -38,14 +38,12 @@ func (d *Device) Load(ctx context.Context, source executable.Source) (*executabl
 	if opened.Data != nil {
 		opened.Data = e.WhileOpen(opened.Data)
 	}
-	_, err = core.Await(ctx, e, func() (loaded hal.Executable, err error) {
-		err = d.core.WithRoom(func() (err error) {
+	_, err = core.Await(ctx, e, func() (hal.Executable, error) {
+		loaded, err := core.MakeWithRoom(&d.core, func() (hal.Executable, error) {
 			if loader := seal.Open(&source).Loader; loader != nil {
-				loaded, err = loader.Load(ctx, &d.core)
-			} else {
-				loaded, err = d.core.HAL.Load(ctx, opened)
+				return loader.Load(ctx, &d.core)
 			}
-			return err
+			return d.core.HAL.Load(ctx, opened)
 		})
 		if err == nil {
 			e.HAL = loaded // It is closed with e, even if nobody waits for it any more.

@@ -78,12 +78,11 @@ func (e *Executable) FunctionContext(ctx context.Context, name string) (*Functio
 }
 
 func newFunction(ctx context.Context, e *core.Executable, name string) (*core.Function, error) {
-	var kernel hal.Function
-	err := e.Device().WithRoom(func() (err error) {
-		if err = preload(ctx, e, hal.LazyExecutable.LoadFunction, name); err == nil {
-			kernel, err = e.HAL.Function(name)
+	kernel, err := core.MakeWithRoom(e.Device(), func() (hal.Function, error) {
+		if err := preload(ctx, e, hal.LazyExecutable.LoadFunction, name); err != nil {
+			return nil, err
 		}
-		return err
+		return e.HAL.Function(name)
 	})
 	if err != nil {
 		return nil, err

@@ -47,12 +47,11 @@ func findGlobal(ctx context.Context, e *core.Executable, name string, gpu int) (
 		return known, nil
 	}
 	return core.Await(ctx, e, func() (*core.Memory, error) {
-		var variable hal.Buffer
-		err := device.WithRoom(func() (err error) {
-			if err = preload(ctx, e, hal.LazyExecutable.LoadGlobal, name); err == nil {
-				variable, err = e.HAL.Global(name, gpu)
+		variable, err := core.MakeWithRoom(device, func() (hal.Buffer, error) {
+			if err := preload(ctx, e, hal.LazyExecutable.LoadGlobal, name); err != nil {
+				return nil, err
 			}
-			return err
+			return e.HAL.Global(name, gpu)
 		})
 		if err != nil {
 			return nil, err

@@ -153,11 +153,7 @@ func (m *Import) Pin(ctx context.Context, host []byte, flags hal.MemoryFlags) er
 		return fmt.Errorf("%w: the %d bytes at %#x overlap memory that is already imported, partly or with other flags; "+
 			"import the enclosing range first", hal.ErrInvalidArgument, length, address)
 	}
-	var pinned hal.Buffer
-	err = a.device.WithRoom(func() (err error) {
-		pinned, err = importer.PinHost(host, flags)
-		return err
-	})
+	pinned, err := core.MakeWithRoom(a.device, func() (hal.Buffer, error) { return importer.PinHost(host, flags) })
 	unclaim := func() { a.endClaim(address, length, nil) }
 	if err != nil {
 		unclaim()
@@ -248,7 +244,7 @@ func (m *Import) Adopt(address uint64, length int64) error {
 	if err != nil {
 		return err
 	}
-	adopted, err := m.allocator.importWithRoom(func() (hal.Imported, error) { return importer.AdoptPointer(address, length) })
+	adopted, err := core.MakeWithRoom(m.allocator.device, func() (hal.Imported, error) { return importer.AdoptPointer(address, length) })
 	if err != nil {
 		return err
 	}
@@ -261,18 +257,9 @@ func (m *Import) MapDMABuf(fd int, offset, length int64) error {
 	if err != nil {
 		return err
 	}
-	mapped, err := m.allocator.importWithRoom(func() (hal.Imported, error) { return sharer.ImportDMABuf(fd) })
+	mapped, err := core.MakeWithRoom(m.allocator.device, func() (hal.Imported, error) { return sharer.ImportDMABuf(fd) })
 	if err != nil {
 		return err
 	}
 	return m.attach(mapped, offset, length, mapped.Buffer.Close)
-}
-
-// importWithRoom is [core.Device.WithRoom] for an import, whose page tables take memory.
-func (a *Allocator) importWithRoom(try func() (hal.Imported, error)) (imported hal.Imported, err error) {
-	err = a.device.WithRoom(func() (err error) {
-		imported, err = try()
-		return err
-	})
-	return imported, err
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
 )
 
 // sharedImports counts the opens of each IPC token, so that all give the same memory.
@@ -65,7 +66,7 @@ func (a *Allocator) openShared(sharer hal.IPCSharer, token string) (*sharedImpor
 	}
 	s.byToken[token] = open
 	go func() {
-		open.Imported, open.err = a.importWithRoom(func() (hal.Imported, error) { return sharer.ImportIPC([]byte(token)) })
+		open.Imported, open.err = core.MakeWithRoom(a.device, func() (hal.Imported, error) { return sharer.ImportIPC([]byte(token)) })
 		a.device.DeferError(s.close(open))
 		a.device.Release()
 		close(open.answered)

@@ -70,11 +70,7 @@ func (a *Allocator) Reserve(request hal.Allocation, pageSize int64, name string)
 	if err := a.device.Register(&r.Resource, r, core.Owned); err != nil {
 		return nil, err
 	}
-	var driver hal.Reservation
-	err = a.device.WithRoom(func() (err error) {
-		driver, err = reserver.Reserve(request.GPU, request.Size)
-		return err
-	})
+	driver, err := core.MakeWithRoom(a.device, func() (hal.Reservation, error) { return reserver.Reserve(request.GPU, request.Size) })
 	if err != nil {
 		return nil, r.Abandon(err)
 	}

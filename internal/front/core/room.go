@@ -63,6 +63,15 @@ func (d *Device) WithRoom(try func() error) error {
 	return err
 }
 
+// MakeWithRoom is [Device.WithRoom] for a call with a result.
+func MakeWithRoom[T any](d *Device, try func() (T, error)) (made T, err error) {
+	err = d.WithRoom(func() (err error) {
+		made, err = try()
+		return err
+	})
+	return made, err
+}
+
 // NextFree returns a point that is reached when memory may have been freed.
 func (d *Device) NextFree() timeline.Point {
 	d.mu.Lock()

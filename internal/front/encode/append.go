@@ -168,11 +168,7 @@ func (r *Recorder) endSegment() error {
 	segment := &recording.Segments[len(recording.Segments)-1]
 	d := r.builder.Device
 	for gpu := range d.Info.GPUs {
-		var compiled hal.CommandBuffer
-		err := d.WithRoom(func() (err error) {
-			compiled, err = d.HAL.NewCommandBuffer(gpu, r.pending)
-			return err
-		})
+		compiled, err := core.MakeWithRoom(d, func() (hal.CommandBuffer, error) { return d.HAL.NewCommandBuffer(gpu, r.pending) })
 		if err != nil {
 			r.failure = fmt.Errorf("preparing the command list: %w", err)
 			return r.failure

@@ -144,11 +144,7 @@ func (q *HardwareQueue) openQueue() error {
 		return err
 	}
 	device := q.scheduler.device
-	var queue hal.Queue
-	err := device.WithRoom(func() (err error) {
-		queue, err = device.HAL.NewQueue(q.config)
-		return err
-	})
+	queue, err := core.MakeWithRoom(device, func() (hal.Queue, error) { return device.HAL.NewQueue(q.config) })
 	if err != nil {
 		return fmt.Errorf("creating a queue on GPU %d: %w", q.config.GPU, err)
 	}
