@@ -149,7 +149,7 @@ func checkDriver(device hal.Device, info *hal.DeviceInfo) error {
 		hal.CapDMA:           implements[hal.DMACopier](device),
 	} {
 		if info.Capabilities.Has(capability) && !implemented {
-			return fmt.Errorf("%w: the driver claims %v without implementing its interface", hal.ErrInvalidArgument, capability)
+			return core.Unimplemented(capability)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/seal"
 )
 
@@ -39,7 +40,7 @@ func withCalculator[T int | hal.Occupancy](f *Function, ask func(*calculator) (T
 	}
 	driver, ok := hal.Extension[hal.OccupancyCalculator](state.HAL)
 	if !ok {
-		return answer, fmt.Errorf("%w: the driver claims %v without implementing its interface", hal.ErrInvalidArgument, hal.CapOccupancy)
+		return answer, core.Unimplemented(hal.CapOccupancy)
 	}
 	return ask(&calculator{kernel: state.Info, limits: device.Limits, calculate: driver.Occupancy})
 }

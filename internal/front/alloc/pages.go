@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
 )
 
 // CheckRange returns an error unless r is open, and the range is whole pages of it.
@@ -96,7 +97,7 @@ func (r *Reservation) Share(ctx context.Context, offset int64, source *Reservati
 	if err := device.Info.Require(hal.CapSharedPages); err != nil {
 		return err
 	} else if !implemented {
-		return fmt.Errorf("%w: the driver claims %v without implementing its interface", hal.ErrInvalidArgument, hal.CapSharedPages)
+		return core.Unimplemented(hal.CapSharedPages)
 	}
 	if err := source.lendTo(r, sourceOffset, length); err != nil {
 		return fmt.Errorf("the source: %w", err)

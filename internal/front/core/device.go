@@ -192,3 +192,8 @@ func (d *Device) Owns(r *Resource) error {
 	}
 	return nil
 }
+
+// Unimplemented is the error for a driver that lacks the interface of a capability that it claims.
+func Unimplemented(c hal.Capability) error {
+	return fmt.Errorf("%w: the driver claims %v without implementing its interface", hal.ErrInvalidArgument, c)
+}

@@ -1,11 +1,11 @@
 package sched
 
 import (
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/front/core"
 )
 
 // Stamp is the time at which the device reached an operation.
@@ -25,7 +25,7 @@ func (s *Stamp) Time() (time.Time, error) { return s.time, s.err }
 // collect reads the time from the driver. The queue's mu is held.
 func (s *Stamp) collect(q *HardwareQueue) {
 	if q.stamping == nil {
-		s.err = fmt.Errorf("%w: the driver claims %v without implementing its interface", hal.ErrInvalidArgument, hal.CapStamps)
+		s.err = core.Unimplemented(hal.CapStamps)
 	} else {
 		s.time, s.err = q.stamping.Stamp()
 	}
