@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/input"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // source is an open file, with the size that it had then.
@@ -63,8 +64,6 @@ func (s splat) ReadAt(p []byte, offset int64) (int, error) {
 	phase := offset % int64(len(s))
 	n := copy(p, s[phase:])
 	n += copy(p[n:], s[:phase])
-	for n < len(p) {
-		n += copy(p[n:], p[:n])
-	}
-	return n, nil
+	raw.Repeat(p, n)
+	return len(p), nil
 }

@@ -1,4 +1,4 @@
-// Package raw reinterprets numbers as bytes and back, without copying.
+// Package raw works on the bytes of numbers in place.
 package raw
 
 import "unsafe"
@@ -53,3 +53,10 @@ func PutLow(field []byte, word uint64) {
 
 // Address returns where b starts.
 func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
+
+// Repeat fills data with copies of its first period bytes.
+func Repeat(data []byte, period int) {
+	for n := period; 0 < n && n < len(data); n *= 2 {
+		copy(data[n:], data[:n])
+	}
+}

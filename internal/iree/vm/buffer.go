@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/internal/base/input"
+	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/internal/iree/bytecode"
 	"github.com/gohal/gohal/internal/iree/vmfb"
 )
@@ -224,9 +225,7 @@ func (m *module) runBulk(ctx context.Context, f *frame, in *bytecode.Instruction
 		f.words[in.Result] = sipHash(data)
 	default:
 		store(data, in.Scalar, f.words[in.Operands[3]])
-		for filled := in.Scalar.Size(); filled < len(data); filled *= 2 {
-			copy(data[filled:], data[:filled])
-		}
+		raw.Repeat(data, in.Scalar.Size())
 	}
 	return nil
 }

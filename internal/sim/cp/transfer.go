@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
@@ -111,9 +112,7 @@ func (t transfer) fill(dst uint64, pattern uint32, size uint64) error {
 		zeros: func(_, _ uint64) bool { return pattern == 0 },
 		read: func(_ uint64, piece []byte) (int, error) {
 			binary.LittleEndian.PutUint32(piece, pattern)
-			for n := 4; n < len(piece); n *= 2 {
-				copy(piece[n:], piece[:n])
-			}
+			raw.Repeat(piece, 4)
 			return len(piece), nil
 		},
 	})

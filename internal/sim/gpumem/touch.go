@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
@@ -86,9 +87,7 @@ func (m *Memory) prepare(chunk uint64) {
 			// No byte is zero, so that no value of any width passes for a cleared one.
 			binary.LittleEndian.PutUint64(data[i:], random.Uint64()|0x4040404040404040)
 		}
-		for n := period; n < len(data); n *= 2 {
-			copy(data[n:], data[:n])
-		}
+		raw.Repeat(data, period)
 	}
 	m.touched.add(chunk)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/hostmem"
+	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // MaxSize is the bytes of the largest array.
@@ -121,9 +122,7 @@ func (a Array) Element(i int) []byte {
 // Repeat returns size bytes of copies of pattern.
 func Repeat(pattern []byte, size int64) ([]byte, error) {
 	data, err := hostmem.Make[byte](size)
-	for n := copy(data, pattern); 0 < n && n < len(data); n *= 2 {
-		copy(data[n:], data[:n])
-	}
+	raw.Repeat(data, copy(data, pattern))
 	return data, err
 }
 
