@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/base/hostmem"
 	"github.com/gohal/gohal/tools/halctl/internal/element"
 )
 
@@ -56,11 +55,10 @@ func NewReference(want element.Array, result hal.ElementType) (*Reference, error
 // Poison returns a result in which every element is wrong. In an output that
 // starts as this, an element that is never written cannot pass.
 func (r *Reference) Poison() (element.Array, error) {
-	data, err := hostmem.Make[byte]((r.want.Len()*r.result.Bits() + 7) / 8)
+	poison, err := r.want.EmptyAs(r.result)
 	if err != nil {
 		return element.Array{}, err
 	}
-	poison := element.Array{Type: r.result, Shape: r.want.Shape, Data: data[:0]}
 	if !element.IsInexact(r.result) {
 		for _, b := range r.want.Data {
 			poison.Data = append(poison.Data, ^b)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/base/hostmem"
 )
 
 // Integer is a value of any integer type, or of bool.
@@ -105,11 +104,10 @@ func (a Array) Convert(to hal.ElementType) (Array, error) {
 	if err := CheckConvertible(a.Type, to); err != nil || a.Type == to {
 		return a, err
 	}
-	data, err := hostmem.Make[byte]((a.Len()*to.Bits() + 7) / 8)
+	converted, err := a.EmptyAs(to)
 	if err != nil {
 		return Array{}, err
 	}
-	converted := Array{Type: to, Shape: a.Shape, Data: data[:0]}
 	for first, chunk := range a.Chunks() {
 		part, misfit := chunk.convert(to)
 		if misfit >= 0 {

@@ -119,6 +119,12 @@ func (a Array) Element(i int) []byte {
 	return []byte{byte(binary.LittleEndian.Uint16(pair[:])>>(i*bits%8)) & (1<<bits - 1)}
 }
 
+// EmptyAs returns an array of a's shape and another type, with room for Data to be appended.
+func (a Array) EmptyAs(t hal.ElementType) (Array, error) {
+	data, err := hostmem.Make[byte]((a.Len()*t.Bits() + 7) / 8)
+	return Array{Type: t, Shape: a.Shape, Data: data[:0]}, err
+}
+
 // Repeat returns size bytes of copies of pattern.
 func Repeat(pattern []byte, size int64) ([]byte, error) {
 	data, err := hostmem.Make[byte](size)
