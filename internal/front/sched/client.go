@@ -93,7 +93,7 @@ func (c *Client) Move() {
 		return
 	}
 	if err := to.ensureOpen(); err != nil {
-		return // Without memory for another queue, waiting is better than failing.
+		return // Whatever the cause, the queue that c has still works.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -102,26 +102,16 @@ func (s *Scheduler) SubmitTransfer(ctx context.Context, gpu int, op *Op) error {
 		return err
 	}
 	op.isTransfer = true
-	var first *HardwareQueue
-	for _, q := range s.allQueues() {
+	queues := s.allQueues()
+	first := queues[gpu] // New adds these, and they stay.
+	if op.Host != nil {
+		return first.Submit(op) // It needs nothing of the queue.
+	}
+	for _, q := range queues {
 		if !q.serves(hal.QueueConfig{GPU: gpu}) {
 			continue
 		}
-		if first == nil {
-			first = q
-		}
-		if op.Host != nil {
-			return q.Submit(op) // It needs nothing of the queue.
-		}
-		if err := q.ensureOpen(); errors.Is(err, hal.ErrOutOfMemory) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		q.Poll()
-		op.borrows = true
-		issued, err := q.TryIssue(op)
-		if op.borrows = false; issued || err != nil {
+		if issued, err := q.lendTo(op); issued || err != nil {
 			return err
 		}
 	}
@@ -135,6 +125,20 @@ func (s *Scheduler) SubmitTransfer(ctx context.Context, gpu int, op *Op) error {
 		return err
 	}
 	return q.Submit(op)
+}
+
+// lendTo issues a transfer, unless a client has work on the queue or there is no memory to open it.
+func (q *HardwareQueue) lendTo(op *Op) (issued bool, err error) {
+	if err := q.ensureOpen(); errors.Is(err, hal.ErrOutOfMemory) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	q.Poll()
+	op.borrows = true
+	issued, err = q.TryIssue(op)
+	op.borrows = false
+	return issued, err
 }
 
 // hasClientWork reports whether anything but transfers is unfinished. mu is held.
