@@ -12,7 +12,6 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/hostmem"
-	"github.com/gohal/gohal/internal/base/raw"
 )
 
 // MaxSize is the bytes of the largest array.
@@ -128,7 +127,9 @@ func (a Array) EmptyAs(t hal.ElementType) (Array, error) {
 // Repeat returns size bytes of copies of pattern.
 func Repeat(pattern []byte, size int64) ([]byte, error) {
 	data, err := hostmem.Make[byte](size)
-	raw.Repeat(data, copy(data, pattern))
+	for n := copy(data, pattern); 0 < n && n < len(data); n *= 2 {
+		copy(data[n:], data[:n])
+	}
 	return data, err
 }
 
