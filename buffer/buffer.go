@@ -44,6 +44,9 @@ func (b *Buffer) Params() Params {
 
 // Address returns where kernels find the first byte. Unlike an export, it does
 // not keep the memory alive. An empty allocation is at zero.
+//
+// Once the address of memory that the host or another process can write is known, any
+// kernel may reach it. Until it is closed, each launch then costs the GPU a wider fence.
 func (b *Buffer) Address() (uint64, error) {
 	view := seal.Open(b)
 	if err := view.Check(); err != nil {
@@ -52,6 +55,7 @@ func (b *Buffer) Address() (uint64, error) {
 	if err := view.Memory.CheckAllocated(); err != nil {
 		return 0, err
 	}
+	view.Memory.Reveal()
 	return view.Range().Address, nil
 }
 

@@ -86,6 +86,9 @@ func start(b *buffer.Buffer, t Type, flags Flags) (*Handle, error) {
 
 func (h *Handle) describe() (err error) {
 	r, device := h.loan.Range(), h.loan.Device().HAL
+	if h.Type == HostPointer || h.Type == DevicePointer {
+		h.loan.Reveal()
+	}
 	switch h.Type {
 	case HostPointer:
 		h.Host = h.loan.Bytes()

@@ -68,6 +68,16 @@ type Submission struct {
 	// Scalars holds the values of the command buffer's scalar slots.
 	Scalars []uint64
 
+	// Private and Unread let a driver skip what would show other writers' data to the
+	// work. It may ignore both.
+	//
+	// Private says that the work reads nothing that the host or another device has
+	// written since the queue's last work that was not Private, other than what Waits
+	// has made visible since.
+	Private bool
+	// Unread has a bit for each GPU whose [HostVisible] memory the work does not read.
+	Unread uint64
+
 	// Signal raises the queue's semaphore by one when this and all earlier
 	// submissions have ended, and what they wrote is visible to the host and
 	// to every queue.

@@ -7,32 +7,88 @@ import (
 	"github.com/gohal/gohal/internal/base/raw"
 )
 
-// writeArguments copies p's arguments to the ring, completes them for a first
-// packet at that index, and returns their address.
-func (q *queue) writeArguments(p *program, s *hal.Submission, first uint64) (address uint64, ok bool) {
+// execution is what a program's arguments depend on.
+type execution struct {
+	queue   *queue
+	table   []hal.Range
+	scalars []uint64
+	// first is the index of the program's first packet.
+	first uint64
+}
+
+// placeArguments gives p's arguments a place where the GPU can read them, and returns its address.
+func (q *queue) placeArguments(p *program, s *hal.Submission, first uint64) (address uint64, err error) {
 	if len(p.packets) == 0 {
-		return 0, true
+		return 0, nil
 	}
-	args, address, ok := q.kernargs.take(uint64(p.extent), max(cacheLine, uint64(p.align)), q.epoch.counter)
+	e := execution{queue: q, table: s.Table, scalars: s.Scalars, first: first}
+	if s.CommandBuffer != nil {
+		if image, err := p.imageFor(&e); err != nil {
+			return 0, err
+		} else if image != nil {
+			return image.address, nil
+		}
+	}
+	args, address, ok := q.takeKernargs(p.extent, p.align)
 	if !ok {
-		return 0, false
+		return 0, hal.ErrQueueFull
 	}
+	p.write(args, address, &e)
+	return address, nil
+}
+
+// write puts all of p's arguments into args, which the GPU finds at address.
+func (p *program) write(args []byte, address uint64, e *execution) {
 	copy(args, p.args)
 	for _, patch := range p.slots {
-		binary.LittleEndian.PutUint64(args[patch.at:], s.Table[patch.slot].Address+patch.offset)
+		patch.apply(args, e)
 	}
 	for _, patch := range p.scalars {
-		raw.PutLow(args[patch.at:][:patch.size], s.Scalars[patch.slot])
+		patch.apply(args, e)
 	}
 	for _, l := range p.links {
-		value := address + uint64(l.value)
-		switch l.kind {
-		case linkPacket:
-			value = q.ring[(first+uint64(l.value))%ringPackets].Address()
-		case linkQueue:
-			value = q.descriptor.Address()
-		}
-		binary.LittleEndian.PutUint64(args[l.at:], value)
+		l.apply(args, address, e)
 	}
-	return address, true
+}
+
+// slotPatch puts the address of a binding table's entry, plus offset, into args.
+type slotPatch struct {
+	at, slot uint32
+	offset   uint64
+}
+
+func (p slotPatch) apply(args []byte, e *execution) {
+	binary.LittleEndian.PutUint64(args[p.at:], e.table[p.slot].Address+p.offset)
+}
+
+// scalarPatch puts the lowest size bytes of a submission's scalar into args.
+type scalarPatch struct{ at, size, slot uint32 }
+
+func (p scalarPatch) apply(args []byte, e *execution) {
+	raw.PutLow(args[p.at:][:p.size], e.scalars[p.slot])
+}
+
+// link puts an address within the queue into args.
+type link struct {
+	at, value uint32
+	kind      linkKind
+}
+
+type linkKind uint8
+
+const (
+	linkArgs   linkKind = iota // of offset value in args
+	linkPacket                 // of packet number value
+	linkQueue                  // of the queue's descriptor
+)
+
+func (l link) apply(args []byte, address uint64, e *execution) {
+	value := address + uint64(l.value)
+	switch l.kind {
+	case linkPacket:
+		value = e.queue.ring[(e.first+uint64(l.value))%ringPackets].Address()
+	case linkQueue:
+		value = e.queue.descriptor.Address()
+	}
+	binary.LittleEndian.PutUint64(args[l.at:], value)
 }

@@ -23,9 +23,8 @@ type device struct {
 	info hal.DeviceInfo
 	gpus []gpu
 	// all holds the runtime's index of each GPU.
-	all []int
-	// hostVisible counts the allocations of device memory that the host can write.
-	hostVisible atomic.Int64
+	all      []int
+	busReads atomic.Uint64
 
 	// fault is set, once, when the device is lost.
 	fault atomic.Pointer[hal.FaultError]
@@ -51,6 +50,9 @@ type gpu struct {
 	reachers []int
 	// allocated counts this device's memory.
 	allocated atomic.Int64
+	aperture  aperture
+	kernargs  placement
+	images    imageArena
 }
 
 func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
@@ -77,6 +79,11 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	}
 	if d.chip.TooOld { // Old releases of ROCr offer such GPUs.
 		return nil, &hal.UnsupportedError{Feature: fmt.Sprintf("the %s at %s", cmp.Or(d.gpus[0].RealTarget, d.gpus[0].Target), d.gpus[0].PCI), Need: "gfx900 or later"}
+	}
+	for i := range d.gpus {
+		if d.gpus[i].kernargs, err = d.placeKernargs(&d.gpus[i]); err != nil {
+			return nil, err
+		}
 	}
 	d.info = d.describe()
 	d.target.Family = familyAmong(d.info.Hardware[0].ISAs)
@@ -127,6 +134,9 @@ func (d *device) Info() hal.DeviceInfo { return d.info }
 // Close implements [hal.Device].
 func (d *device) Close() error {
 	errs := []error{d.blits.close(), d.dma.close()}
+	for i := range d.gpus {
+		errs = append(errs, d.gpus[i].images.close(), d.gpus[i].aperture.close())
+	}
 	for _, signal := range d.orphans {
 		errs = append(errs, signal.Close())
 	}

@@ -10,7 +10,8 @@
 // The option runtime=rocr, the default, loads AMD's ROCr library at run time.
 // With runtime=native the driver talks to the kernel itself; that has not been
 // tried on hardware. The option stack=BYTES sets the stack of each work-item in
-// kernels that recurse or call through pointers.
+// kernels that recurse or call through pointers. The option kernargs=device, host
+// or uncached says where kernel arguments lie; the default, auto, goes by the chip and its BAR.
 //
 // Packets and doorbells are written from Go: submitting makes no call into C.
 package amdgpu
@@ -65,17 +66,26 @@ type options struct {
 	runtime string
 	// stackBytes is added to the scratch of a kernel whose stack size is unknown.
 	stackBytes uint32
+	// kernargs is a key of kernargPools, or autoKernargs.
+	kernargs string
 }
 
-const defaultStackBytes = 2 << 10
+const (
+	defaultStackBytes = 2 << 10
+	autoKernargs      = "auto"
+)
 
 func parseOptions(uri hal.URI) (options, error) {
-	if err := driver.CheckOptions(uri, "runtime", "stack"); err != nil {
+	if err := driver.CheckOptions(uri, "runtime", "stack", "kernargs"); err != nil {
 		return options{}, err
 	}
 	o := options{runtime: strings.ToLower(cmp.Or(uri.Options["runtime"], runtimeROCr)), stackBytes: defaultStackBytes}
 	if o.runtime != runtimeROCr && o.runtime != runtimeNative {
 		return o, fmt.Errorf("%w: runtime=%s; give %s or %s", hal.ErrInvalidArgument, uri.Options["runtime"], runtimeROCr, runtimeNative)
+	}
+	o.kernargs = strings.ToLower(cmp.Or(uri.Options["kernargs"], autoKernargs))
+	if _, known := kernargPools[o.kernargs]; !known && o.kernargs != autoKernargs {
+		return o, fmt.Errorf("%w: kernargs=%s; give auto, device, host or uncached", hal.ErrInvalidArgument, uri.Options["kernargs"])
 	}
 	if text, ok := uri.Options["stack"]; ok {
 		bytes, err := strconv.ParseUint(text, 10, 32)

@@ -29,7 +29,7 @@ type paintingRuntime struct {
 
 func (r *paintingRuntime) Allocate(request hsa.Request) (hsa.Memory, error) {
 	memory, err := r.Runtime.Allocate(request)
-	if err == nil && request.Pool == hsa.KernargHost {
+	if err == nil && request.Pool == hsa.CoarseHost {
 		copy(memory.Bytes(), bytes.Repeat([]byte{paint}, len(memory.Bytes())))
 		r.painted = append(r.painted, memory.Bytes())
 	}
@@ -64,10 +64,10 @@ func TestAPartialHiddenBlockIsWrittenOnlyWhereItIsDeclared(t *testing.T) {
 			binary.LittleEndian.PutUint32(want[201:], groups)
 			binary.LittleEndian.PutUint16(want[205:], groupSize)
 			binary.LittleEndian.PutUint16(want[207:], dimensions)
-			require.Len(t, painter.painted, 1)
-			ring := painter.painted[0]
-			assert.Equal(t, want, ring[:kernargBytes])
-			past := slices.IndexFunc(ring[kernargBytes:], func(b byte) bool { return b != paint })
+			require.NotEmpty(t, painter.painted)
+			used := painter.painted[len(painter.painted)-1]
+			assert.Equal(t, want, used[:kernargBytes])
+			past := slices.IndexFunc(used[kernargBytes:], func(b byte) bool { return b != paint })
 			assert.Equal(t, -1, past, "a byte was written this far past the arguments")
 		})
 	}

@@ -1,52 +1,65 @@
 package amdgpu
 
-import (
-	"slices"
-
-	"github.com/gohal/gohal/internal/amd/hsa"
-)
+import "slices"
 
 const (
 	// kernargBytes holds the largest program's arguments, and those of thousands of dispatches.
 	kernargBytes = 2 << 20
-	// kernargGuard follows the ring, because scalar loads may read past a kernel's arguments.
+	// kernargGuard follows memory for arguments, so that an overread does not fault.
 	kernargGuard = 4 << 10
-	cacheLine    = 64
+	// cacheLine is that of the GPU's L2. Arguments that are written at different times never
+	// share one, or a kernel would find its own as they were when its neighbour's were read.
+	cacheLine = 128
+	// overread is how far a scalar load may go past a kernel's arguments.
+	overread = 64
 )
 
 // kernargRing hands out memory for kernel arguments. A packet's slot is free once
 // the packet has been read, but its arguments only when it has completed. So
 // they are reclaimed by the queue's signal, not by its read index.
 type kernargRing struct {
-	memory hsa.Memory
+	memory kernargMemory
 	bytes  []byte
 	// address is the GPU's for bytes.
 	address uint64
 	// head and tail count all bytes that were ever handed out and reclaimed.
 	head, tail uint64
+	// invalidated is what tail was when the GPU was last made to drop its cached copies.
+	invalidated uint64
 	// marks says how far head had come when each signal was asked for, oldest first.
 	marks []kernargMark
 }
 
 type kernargMark struct{ signal, head uint64 }
 
-// take returns size bytes and their address, or false if there is no room until
-// more work completes.
-func (r *kernargRing) take(size, align uint64, completed *counter) ([]byte, uint64, bool) {
+// takeKernargs returns size bytes of the ring and their address, or false if there is no
+// room until more work completes.
+func (q *queue) takeKernargs(size, align uint32) ([]byte, uint64, bool) {
+	r := &q.kernargs
+	start := r.next(uint64(size), uint64(max(align, cacheLine)))
+	end := start + uint64(size)
+	if end-r.invalidated > kernargBytes {
+		if r.reclaim(q.epoch.count()); r.tail == r.head {
+			r.tail = start
+		} else if end-r.tail > kernargBytes {
+			return nil, 0, false
+		}
+		// The GPU may still have the previous lap's arguments in its caches.
+		r.invalidated, q.stale = r.tail, true
+	}
+	r.head = end + overread
+	q.unflushed |= r.memory.flush
+	offset := start % kernargBytes
+	return r.bytes[offset : offset+uint64(size)], r.address + offset, true
+}
+
+// next returns where a block would start, which must not wrap.
+func (r *kernargRing) next(size, align uint64) uint64 {
 	start := (r.head + align - 1) &^ (align - 1)
 	if start%kernargBytes+size > kernargBytes {
 		start += kernargBytes - start%kernargBytes
 	}
-	if start+size-r.tail > kernargBytes {
-		if r.reclaim(completed.count()); r.tail == r.head {
-			r.tail = start
-		} else if start+size-r.tail > kernargBytes {
-			return nil, 0, false
-		}
-	}
-	r.head = start + size
-	offset := start % kernargBytes
-	return r.bytes[offset : offset+size], r.address + offset, true
+	return start
 }
 
 // mark says that all handed out so far is free once the count reaches signal.

@@ -14,15 +14,14 @@ import (
 // deviceMemory is an allocation that counts against its GPU.
 type deviceMemory struct {
 	hsa.Memory
-	device *device
-	gpu    *gpu
+	gpu *gpu
 }
 
-// count adds the memory to the device's counts, or takes it off if sign is -1.
+// count adds the memory to its GPU's counts, or takes it off if sign is -1.
 func (m *deviceMemory) count(sign int64) {
 	m.gpu.allocated.Add(sign * m.Size())
 	if m.Bytes() != nil {
-		m.device.hostVisible.Add(sign)
+		m.gpu.aperture.hostVisible.Add(sign)
 	}
 }
 
@@ -47,14 +46,18 @@ func (d *device) Allocate(a hal.Allocation) (hal.Buffer, error) {
 		return d.allocate(request, d.all)
 	case a.Type == hal.HostVisible:
 		request.Pool = hsa.FineDevice
+		return g.counted(d.allocateMapped(g, request, g.reachers))
 	case a.Flags&hal.Uncached != 0:
 		request.Pool = hsa.UncachedDevice
 	}
-	memory, err := d.allocate(request, g.reachers)
+	return g.counted(d.allocate(request, g.reachers))
+}
+
+func (g *gpu) counted(memory hsa.Memory, err error) (hal.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	counted := &deviceMemory{Memory: memory, device: d, gpu: g}
+	counted := &deviceMemory{Memory: memory, gpu: g}
 	counted.count(1)
 	return counted, nil
 }

@@ -100,7 +100,7 @@ func TestOrderOfAKernelAfterTheHost(t *testing.T) {
 
 // The machine does not hold the host's writes back, but its flush register keeps what was stored.
 func TestOrderOfAKernelAfterTheHostWritesDeviceMemory(t *testing.T) {
-	rig.Run(t, "bar=large", func(r *rig.Rig) {
+	rig.Run(t, "bar=large&kernargs=host", func(r *rig.Rig) {
 		if !r.Dev.Supports(hal.CapHostVisible) {
 			r.Skip("this ROCr has no host-visible device memory")
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 // program is commands as packets and kernel arguments, complete but for the
-// addresses and scalars that only a submission knows. Submitting copies both into the
-// queue's rings, so a program can be in flight any number of times.
+// addresses and scalars that only a submission knows. Submitting copies the packets
+// into the queue's ring, so a program can be in flight any number of times.
 // It implements [hal.CommandBuffer].
 type program struct {
 	device *device
@@ -31,32 +31,11 @@ type program struct {
 	extent uint32
 	// align is the largest alignment that a kernel's arguments need.
 	align uint32
-	// ordered is set once a barrier lies behind the first command.
-	ordered bool
+	// hasIndirect is set if its arguments hold the address of one of its packets.
+	hasIndirect bool
+
+	images images
 }
-
-// slotPatch puts the address of a binding table's entry, plus offset, into args.
-type slotPatch struct {
-	at, slot uint32
-	offset   uint64
-}
-
-// scalarPatch puts the lowest size bytes of a submission's scalar into args.
-type scalarPatch struct{ at, size, slot uint32 }
-
-// link puts an address within the queue into args.
-type link struct {
-	at, value uint32
-	kind      linkKind
-}
-
-type linkKind uint8
-
-const (
-	linkArgs   linkKind = iota // of offset value in args
-	linkPacket                 // of packet number value
-	linkQueue                  // of the queue's descriptor
-)
 
 // NewCommandBuffer implements [hal.Device].
 func (d *device) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandBuffer, error) {
@@ -69,16 +48,21 @@ func (d *device) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandB
 	return p, nil
 }
 
-// Close implements [hal.CommandBuffer]. A program holds nothing on the device.
-func (p *program) Close() error { return nil }
+// Close implements [hal.CommandBuffer].
+func (p *program) Close() error {
+	return p.freeImages(func(*queue) bool { return true })
+}
 
 func (p *program) reset() {
 	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
-	p.scratch, p.extent, p.align, p.ordered = p.scratch[:0], 0, 0, false
+	p.scratch, p.extent, p.align, p.hasIndirect = p.scratch[:0], 0, 0, false
 }
 
 func (p *program) add(c *hal.Command) error {
-	header := p.header(c.Barrier)
+	header := commandHeader(c.Barrier || len(p.packets) == 0)
+	if p.device.chip.SystemAcquire {
+		header = header.WithAcquire(aql.ScopeSystem)
+	}
 	if c.Op != hal.OpDispatch {
 		return p.addTransfer(c, header)
 	}
@@ -116,23 +100,13 @@ func (p *program) add(c *hal.Command) error {
 	return nil
 }
 
-// header returns the next command's barrier bit and fences.
+// commandHeader returns a command's barrier bit and fences.
 //
-// The barrier bit only orders: it is the fences that make data visible. What
-// came before the program may be the host's work or another GPU's, so until its
-// first barrier it acquires at system scope. Everything else stays within the
-// GPU, and the queue releases to the system when it signals.
-func (p *program) header(barrier bool) aql.Header {
-	first := len(p.packets) == 0
-	p.ordered = p.ordered || barrier && !first
-	return commandHeader(barrier || first, p.ordered)
-}
-
-func commandHeader(barrier, ordered bool) aql.Header {
-	header := aql.Header(0).WithAcquire(aql.ScopeSystem).WithRelease(aql.ScopeAgent)
-	if ordered {
-		header = header.WithAcquire(aql.ScopeAgent)
-	}
+// The barrier bit only orders: it is the fences that make data visible. These stay
+// within the GPU. The queue widens a submission's first acquire when others may have
+// written, and its last release when it signals.
+func commandHeader(barrier bool) aql.Header {
+	header := aql.Header(0).WithAcquire(aql.ScopeAgent).WithRelease(aql.ScopeAgent)
 	if barrier {
 		header |= aql.Barrier
 	}
@@ -182,6 +156,7 @@ func (p *program) addIndirect(k *kernel, launch *hal.Launch, at uint32, header a
 	// The packet processor reads what the small kernel writes, and is outside the GPU's caches.
 	small := p.addBlit(kernels.indirect, 1, 1, header.WithRelease(aql.ScopeSystem))
 	packet := p.addDispatch(k, launch, at, header.WithAcquire(aql.ScopeSystem)|aql.Barrier)
+	p.hasIndirect = true
 	p.putRange(small, &launch.Indirect)
 	p.links = append(p.links, link{at: small + wordBytes, kind: linkPacket, value: uint32(len(p.packets) - 1)})
 	for axis, offset := range k.countOffsets {

@@ -1,7 +1,9 @@
 package amdgpu
 
 import (
+	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
@@ -19,12 +21,22 @@ type queue struct {
 	hardware   hsa.Queue
 	ring       *[ringPackets]aql.Packet
 	descriptor *aql.Queue
-	// written counts the packets ever published. Read is the device's read
+	closed     atomic.Bool
+
+	// mu guards this group against the goroutine that publishes held packets.
+	mu sync.Mutex
+	// written counts the packets ever written. Read is the device's read
 	// index as last seen: it shares a cache line with the device's writes, so
 	// it is loaded only when the ring looks full.
 	written, read uint64
-	kernargs      kernargRing
-	scratch       *hsa.ScratchAccount
+	// unflushed has a bit for each GPU whose memory the host may have written for unpublished packets.
+	unflushed uint64
+	hold      hold
+
+	// stale is set if the GPU's caches may be out of date, so that the next work must acquire at system scope.
+	stale    bool
+	kernargs kernargRing
+	scratch  *hsa.ScratchAccount
 
 	epoch *epoch
 	// signals counts those that were asked for.
@@ -41,13 +53,26 @@ type queue struct {
 // epoch is a queue's counter.
 type epoch struct {
 	*counter
+	queue *queue
 	// watched is set once another queue has waited for it.
 	watched atomic.Bool
 }
 
+// Value implements [hal.Semaphore]. Whoever asks wants the work done, so none is held any longer.
+func (e *epoch) Value() (uint64, error) {
+	e.queue.publishHeld()
+	return e.counter.Value()
+}
+
+// Wait implements [hal.Semaphore].
+func (e *epoch) Wait(ctx context.Context, value uint64) error {
+	e.queue.publishHeld()
+	return e.counter.Wait(ctx, value)
+}
+
 // NewQueue implements [hal.Device].
 func (d *device) NewQueue(config hal.QueueConfig) (hal.Queue, error) {
-	q := &queue{device: d, single: program{device: d, gpu: config.GPU}}
+	q := &queue{device: d, stale: true, single: program{device: d, gpu: config.GPU}}
 	if err := q.open(config); err != nil {
 		return nil, errors.Join(err, q.Close())
 	}
@@ -59,17 +84,17 @@ func (q *queue) open(config hal.QueueConfig) error {
 	if err := d.err(); err != nil {
 		return err
 	}
-	config.GPU = d.gpus[config.GPU].index
 	counter, err := d.newCounter()
 	if err != nil {
 		return err
 	}
-	q.epoch = &epoch{counter: counter}
-	memory, err := d.allocate(hsa.Request{Pool: hsa.KernargHost, GPU: config.GPU, Size: kernargBytes + kernargGuard}, []int{config.GPU})
+	q.epoch = &epoch{counter: counter, queue: q}
+	memory, err := d.allocateKernargs(config.GPU, d.gpus[config.GPU].kernargs.launches, kernargBytes+kernargGuard)
 	if err != nil {
 		return err
 	}
 	q.kernargs = kernargRing{memory: memory, bytes: memory.Bytes(), address: memory.Address()}
+	config.GPU = d.gpus[config.GPU].index
 	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
 	onError := func(fault *hal.FaultError) {
 		if fault.Confined {
@@ -94,11 +119,13 @@ func (q *queue) Semaphore() hal.Semaphore { return q.epoch }
 
 // Close implements [hal.Queue]. The queue goes first, since its packets name the rest.
 func (q *queue) Close() error {
+	q.dropHeld()
 	var errs []error
 	if q.hardware != nil {
 		errs = append(errs, q.hardware.Close())
 	}
-	if q.kernargs.memory != nil {
+	q.closed.Store(true)
+	if q.kernargs.memory.Memory != nil {
 		errs = append(errs, q.kernargs.memory.Close())
 	}
 	if q.epoch != nil {

@@ -50,7 +50,7 @@ func TestALackOfScratchIsAnErrorOfSubmit(t *testing.T) {
 		list := closing(b.T, rig.Must(b.dev.NewCommandBuffer(0, []hal.Command{*b.command("count", 1, 0, memory), *deep}))(b))
 		_, release := b.fill()
 		assert.ErrorIs(b, q.start(deep), hal.ErrOutOfMemory)
-		assert.ErrorIs(b, q.Queue.(fastpath.Queue).SubmitDispatch(deep, true), hal.ErrOutOfMemory)
+		assert.ErrorIs(b, q.Queue.(fastpath.Queue).SubmitDispatch(deep, true, false), hal.ErrOutOfMemory)
 		assert.ErrorIs(b, q.Submit(&hal.Submission{CommandBuffer: list}), hal.ErrOutOfMemory)
 		require.NoError(b, q.run(nil))
 		assert.Zero(b, words[0], "nothing was appended")

@@ -2,6 +2,7 @@ package amdgpu
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
@@ -13,22 +14,26 @@ var _ fastpath.Queue = (*queue)(nil)
 
 // SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
 // without making a program first.
-func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
+func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	if err := q.epoch.err(); err != nil {
 		return err
 	}
-	q.device.flushHostWrites()
 	k, ok := c.Function.(*kernel)
-	if !ok {
-		return q.Submit(&hal.Submission{Command: c, Signal: signal}) // It looks under wrappers.
+	if !ok || k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
+		// That looks under wrappers, and finds scratch.
+		return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: math.MaxUint64})
 	}
+	q.mu.Lock()
+	err := q.writeDispatch(k, c, signal, private)
+	q.mu.Unlock()
+	return err
+}
+
+func (q *queue) writeDispatch(k *kernel, c *hal.Command, signal, private bool) error {
 	if !q.hasRoom(1, signal) {
 		return hal.ErrQueueFull
 	}
-	if k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
-		return q.Submit(&hal.Submission{Command: c, Signal: signal})
-	}
-	args, kernargs, ok := q.kernargs.take(uint64(k.argumentBytes), max(cacheLine, uint64(k.argumentAlign)), q.epoch.counter)
+	args, kernargs, ok := q.takeKernargs(k.argumentBytes, k.argumentAlign)
 	if !ok {
 		return hal.ErrQueueFull
 	}
@@ -46,16 +51,15 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 	if k.queueOffset != absent {
 		binary.LittleEndian.PutUint64(args[k.queueOffset:], q.descriptor.Address())
 	}
-	header, completion := commandHeader(true, false)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), uint64(0)
+	header, completion := q.acquiring(commandHeader(true)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), private), uint64(0)
 	if signal {
 		header, completion = q.signalling(header)
 	}
-	q.descriptor.SetWriteIndex(q.written + 1)
 	slot := q.nextSlot()
 	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
 	slot.Dispatch().KernargAddress = kernargs
 	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
-	slot.Publish(header)
+	q.commit(slot, header)
 	q.announce(signal)
 	return nil
 }
@@ -65,9 +69,6 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
 func (q *queue) Submit(s *hal.Submission) error {
 	if err := q.epoch.err(); err != nil {
 		return err
-	}
-	if !s.Stamp {
-		q.device.flushHostWrites()
 	}
 	p, err := q.programOf(s)
 	if err != nil {
@@ -81,6 +82,8 @@ func (q *queue) Submit(s *hal.Submission) error {
 		}
 		q.awaited = append(q.awaited, other)
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	// Packets can end in any order, so the signal needs one with the barrier bit.
 	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
 	first := q.written + uint64(len(s.Waits))
@@ -99,22 +102,21 @@ func (q *queue) Submit(s *hal.Submission) error {
 			return err
 		}
 	}
-	kernargs, ok := q.writeArguments(p, s, first)
-	if !ok {
-		return hal.ErrQueueFull
+	kernargs, err := q.placeArguments(p, s, first)
+	if err != nil {
+		return err
 	}
 
-	q.descriptor.SetWriteIndex(q.written + packets)
 	for i, other := range q.awaited {
 		q.writeWait(other, s.Waits[i].Value)
 	}
 	if s.Stamp {
 		q.writeStamp()
 	}
-	if s.Timed {
-		q.writeTimed(p.packets, kernargs, q.timer.start(p.commands()))
-	} else {
-		q.writePackets(p.packets, kernargs, s.Signal && !ownPacket)
+	if len(p.packets) > 0 {
+		q.writeProgram(p, s, kernargs, s.Signal && !ownPacket)
+	} else if s.Timed {
+		q.timer.start(0)
 	}
 	if ownPacket {
 		q.writeSignal()
@@ -145,12 +147,22 @@ func (q *queue) nextSignal() int64 { return below(q.signals + 1) }
 
 // announce ends a submission.
 func (q *queue) announce(signal bool) {
-	q.hardware.Doorbell(q.written - 1)
+	q.publishOrHold()
 	if signal {
 		q.signals++
 		q.kernargs.makeRoomForMark(q.epoch.counter)
 		q.kernargs.mark(q.signals)
 	}
+}
+
+// acquiring returns the header for the first packet of some work. Packets start in order,
+// so the later ones have the benefit of its acquire.
+func (q *queue) acquiring(header aql.Header, private bool) aql.Header {
+	if private && !q.stale {
+		return header
+	}
+	q.stale = q.device.chip.SystemAcquire
+	return header.WithAcquire(aql.ScopeSystem)
 }
 
 // signalling returns the header and the completion signal for a packet with the
@@ -187,63 +199,49 @@ func (q *queue) nextSlot() *aql.Packet {
 	return &q.ring[(q.written-1)%ringPackets]
 }
 
-// write fills the next slot. The device may take a packet the moment its header
-// is valid, doorbell or not, so the header goes last.
+// write fills the next slot.
 func (q *queue) write(header aql.Header, body *aql.Packet, kernargs, completion uint64) {
 	slot := q.nextSlot()
 	slot.Body, slot.Completion = body.Body, completion
 	slot.Dispatch().KernargAddress = body.Dispatch().KernargAddress + kernargs
-	slot.Publish(header)
+	q.commit(slot, header)
 }
 
-// writePackets writes a program's packets. The last one signals, if asked to.
-func (q *queue) writePackets(packets []aql.Packet, kernargs uint64, signal bool) {
-	for i := range packets {
-		packet := &packets[i]
-		switch {
-		case signal && i == len(packets)-1:
-			header, completion := q.signalling(packet.Header)
-			q.write(header, packet, kernargs, completion)
-		case i+1 < len(packets) && isIndirect(&packets[i+1]):
-			q.writeIndirect(packets[i:], kernargs, 0)
-		case !isIndirect(packet):
-			q.write(packet.Header, packet, kernargs, 0)
+// writeProgram writes p's packets. If s is timed, each command has a signal of its own.
+// Otherwise the last one raises the queue's count, if asked to.
+func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, signal bool) {
+	if !s.Private {
+		q.unflushed |= q.device.withHostVisible(^s.Unread, p.gpu)
+	}
+	var stopwatches []hsa.Signal
+	if s.Timed {
+		stopwatches = q.timer.start(p.commands())
+	}
+	for i := range p.packets {
+		packet := &p.packets[i]
+		header, completion := packet.Header, uint64(0)
+		if i == 0 {
+			header = q.acquiring(header, s.Private)
 		}
+		switch last := i == len(p.packets)-1; {
+		case p.hasIndirect && !last && isIndirect(&p.packets[i+1]):
+			if q.relay != nil {
+				completion = q.relay.expect()
+			}
+		case len(stopwatches) > 0:
+			completion, stopwatches = stopwatches[0].Cell().Handle(), stopwatches[1:]
+		case last && signal:
+			header, completion = q.signalling(header)
+		}
+		q.write(header, packet, kernargs, completion)
 	}
 }
 
+// isIndirect reports whether the kernel of the packet before p completes it.
 func isIndirect(p *aql.Packet) bool { return p.Header.Type() == aql.TypeInvalid }
 
-// writeIndirect writes the kernel that completes an indirect dispatch, and that
-// dispatch. The second is written first: the kernel may start at once.
-func (q *queue) writeIndirect(pair []aql.Packet, kernargs, completion uint64) {
-	first := q.written
-	q.written++
-	q.write(pair[1].Header, &pair[1], kernargs, completion)
-	q.written = first
-	var completed uint64
-	if q.relay != nil {
-		completed = q.relay.expect()
-	}
-	q.write(pair[0].Header, &pair[0], kernargs, completed)
-	q.written++
-}
-
-// writeTimed writes a program's packets with a signal for each command.
-func (q *queue) writeTimed(packets []aql.Packet, kernargs uint64, stopwatches []hsa.Signal) {
-	for _, stopwatch := range stopwatches {
-		if completion := stopwatch.Cell().Handle(); len(packets) > 1 && isIndirect(&packets[1]) {
-			q.writeIndirect(packets, kernargs, completion)
-			packets = packets[2:]
-		} else {
-			q.write(packets[0].Header, &packets[0], kernargs, completion)
-			packets = packets[1:]
-		}
-	}
-}
-
-// writeWait holds the queue until another has reached a signal. It needs no
-// fence, as every program starts with one.
+// writeWait holds the queue until another has reached a signal. The next work acquires
+// what that made visible, which may come from another GPU.
 func (q *queue) writeWait(other *epoch, value uint64) {
 	if !other.watched.Load() {
 		other.watched.Store(true)
@@ -252,7 +250,8 @@ func (q *queue) writeWait(other *epoch, value uint64) {
 	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
 	barrier := slot.BarrierValue()
 	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(value), -1
-	slot.Publish(header)
+	q.commit(slot, header)
+	q.stale = true
 }
 
 // writeStamp notes the time once all earlier packets have ended. It moves no data, so it has no fence.

@@ -82,21 +82,22 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 		packets := rapid.SampledFrom([][2]uint64{{0, 0}, {ringPackets - 2, ringPackets - 2}, {0, ringPackets - 4}}).Draw(t, "packets")
 		kernargs := rapid.SampledFrom([][2]uint64{{0, 0}, {kernargBytes - 400, kernargBytes - 300}, {0, kernargBytes - 600}}).Draw(t, "kernargs")
 		signals, cell := rapid.SliceOfN(rapid.Bool(), len(commands), len(commands)).Draw(t, "signals"), new(aql.Signal)
-		play := func(submit func(*queue, *hal.Command, bool) error) (all []written) {
+		private := rapid.SliceOfN(rapid.Bool(), len(commands), len(commands)).Draw(t, "private")
+		play := func(submit func(q *queue, c *hal.Command, signal, private bool) error) (all []written) {
 			copy(memory, garbage)
 			descriptor.ReadIndex.Store(packets[0])
 			descriptor.SetWriteIndex(packets[1])
 			bell, d := new(doorbell), new(device)
 			q := &queue{
 				device: d, hardware: bell, ring: ring, descriptor: descriptor, read: packets[0], written: packets[1],
-				kernargs: kernargRing{bytes: memory, tail: kernargs[0], head: kernargs[1]},
-				epoch:    &epoch{counter: &counter{sleeper: sleeper{device: d}, cell: cell}}, single: program{device: d, gpu: gpu},
+				kernargs: kernargRing{bytes: memory, tail: kernargs[0], head: kernargs[1], invalidated: kernargs[0]}, hold: hold{published: packets[1]},
+				epoch: &epoch{counter: &counter{sleeper: sleeper{device: d}, cell: cell}}, single: program{device: d, gpu: gpu},
 				scratch: new(hsa.ScratchLedger).Open(nil, descriptor, 1, hsa.QueueConfig{Progress: cell}),
 			}
 			for i, c := range commands {
 				slot := &ring[q.written%ringPackets]
 				*slot = aql.Packet{Body: [len(slot.Body)]uint32{0: 1, len(slot.Body) - 1: 1}, Completion: 1}
-				w := written{err: submit(q, c, signals[i])}
+				w := written{err: submit(q, c, signals[i], private[i])}
 				w.packet, w.writeIndex, w.doorbell, w.kernargs = *slot, descriptor.WriteIndex, *bell, slices.Clone(q.kernargs.marks)
 				if w.err == nil {
 					w.arguments = slices.Clone(memory[slot.Dispatch().KernargAddress:][:c.Function.(*kernel).usedBytes])
@@ -105,8 +106,8 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 			}
 			return all
 		}
-		general := play(func(q *queue, c *hal.Command, signal bool) error {
-			return q.Submit(&hal.Submission{Command: c, Signal: signal})
+		general := play(func(q *queue, c *hal.Command, signal, private bool) error {
+			return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private})
 		})
 		require.Equal(t, general, play((*queue).SubmitDispatch))
 	})

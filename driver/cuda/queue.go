@@ -91,7 +91,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 
 // SubmitDispatch implements [fastpath.Queue]. A launch needs no context to be set,
 // since CUDA takes the stream's, but a signal does.
-func (q *queue) SubmitDispatch(c *hal.Command, signal bool) error {
+func (q *queue) SubmitDispatch(c *hal.Command, signal, _ bool) error {
 	if !signal {
 		if launched := q.tryLaunch(c); launched {
 			return nil

@@ -50,9 +50,9 @@ func TestALaunchTakesBackCachedMemory(t *testing.T) {
 	}))}
 	q := &queue{primary: &primary{gpu: &gpu{api: a}}, semaphore: semaphore{counter: new(atomic.Uint64)}, reclaim: func() {}}
 	c := &hal.Command{Op: hal.OpDispatch, Function: new(function)}
-	require.ErrorIs(t, q.SubmitDispatch(c, false), hal.ErrOutOfMemory)
+	require.ErrorIs(t, q.SubmitDispatch(c, false, false), hal.ErrOutOfMemory)
 	q.reclaim = func() { result = statusSuccess }
-	require.NoError(t, q.SubmitDispatch(c, false))
+	require.NoError(t, q.SubmitDispatch(c, false, false))
 	require.Equal(t, 1, launches)
 }
 
@@ -94,7 +94,7 @@ func TestBothPathsMakeTheSameLaunches(t *testing.T) {
 			return calls, q.backlog
 		}
 		general, generalBacklog := play(func(q *queue, c *hal.Command) error { return q.Submit(&hal.Submission{Command: c}) })
-		fast, fastBacklog := play(func(q *queue, c *hal.Command) error { return q.SubmitDispatch(c, false) })
+		fast, fastBacklog := play(func(q *queue, c *hal.Command) error { return q.SubmitDispatch(c, false, false) })
 		require.Len(t, general, len(commands))
 		require.Equal(t, general, fast)
 		require.Equal(t, generalBacklog, fastBacklog)

@@ -17,6 +17,7 @@
 //	seed=N        the order in which overlapping work ends, and the garbage in fresh memory
 //	runtime=rocr  run under AMD's ROCr library instead of the native runtime
 //	stack=BYTES   as for amdgpu
+//	kernargs=auto as for amdgpu
 //
 // Each device is a machine of its own. But a process has only one ROCr, so all
 // devices with runtime=rocr share one machine and must describe the same.
@@ -68,10 +69,12 @@ func parse(uri hal.URI) (sim.Config, hal.URI, error) {
 		Path:    cmp.Or(uri.Options["select"], "*"),
 		Options: map[string]string{"runtime": strings.ToLower(cmp.Or(uri.Options["runtime"], "native"))},
 	}
-	if stack, ok := uri.Options["stack"]; ok {
-		inner.Options["stack"] = stack
+	for _, key := range []string{"stack", "kernargs"} {
+		if value, ok := uri.Options[key]; ok {
+			inner.Options[key] = value
+		}
 	}
-	config, err := spec.Parse(uri, "runtime", "select", "stack")
+	config, err := spec.Parse(uri, "runtime", "select", "stack", "kernargs")
 	return config, inner, err
 }
 

@@ -10,3 +10,7 @@ func Store64(p *uint64, v uint64)
 //
 //go:noescape
 func Store32(p *uint32, v uint32)
+
+// Fence completes all earlier stores before any later access, even those to write-combined
+// memory, which ordinary stores can overtake.
+func Fence()

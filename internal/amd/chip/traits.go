@@ -39,6 +39,11 @@ type Traits struct {
 	BarrierValue bool
 	// HDPFlush is set if it is safe to use the register that flushes the host data path.
 	HDPFlush bool
+	// DeviceKernargs is set where HIP puts each launch's arguments in VRAM. Elsewhere the flush
+	// that this needs is taken to cost more than the GPU gains.
+	DeviceKernargs bool
+	// SystemAcquire is set if every dispatch must acquire at system scope, as in HIP on gfx1200 and gfx1201.
+	SystemAcquire bool
 	// DMAQueues is set if a process can have queues on the DMA engines.
 	DMAQueues bool
 	// NeedsEOPBuffer is set if the firmware wants an end-of-pipe buffer for an AQL queue.
@@ -97,6 +102,8 @@ func traitsOf(v Version) Traits {
 		BufferLayout:     min(g, GFX11),
 		BarrierValue:     v == Version{9, 0, 10} || v.isMI300Line() && v.Stepping <= 2,
 		HDPFlush:         v.atLeast(9, 0, 8) && (g != GFX10 || v.atLeast(10, 2, 0)),
+		DeviceKernargs:   v.isMI300Line(),
+		SystemAcquire:    g >= GFX12,
 		DMAQueues:        g >= GFX9 && v != Version{10, 1, 3},
 		NeedsEOPBuffer:   g != GFX9 || v.Minor != 4,
 		LaggingReadIndex: g >= GFX11 || v.isMI300Line(),

@@ -41,6 +41,8 @@ type Runtime interface {
 	// Reserve sets aside addresses for pages of one GPU's memory that gpus can access.
 	// The result is also a [hal.PageSharer].
 	Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error)
+	// FlushHostWrites is [GPU.FlushHostWrites].
+	FlushHostWrites(gpu int, word *uint32)
 	// CopyDMA starts a copy on one of a GPU's DMA engines, which subtracts
 	// one from done when it ends.
 	CopyDMA(gpu int, target, source uint64, size int64, done Signal) error
@@ -127,6 +129,11 @@ const (
 	// UncachedDevice is a GPU's memory, in which running kernels of all GPUs see each
 	// other's writes. It is not mapped for the host.
 	UncachedDevice
+	// CoarseHost is host memory that GPUs may cache and execute. It is coherent only at fences.
+	CoarseHost
+	// KernargDevice is [CoarseDevice] memory that is mapped for the host, which should only
+	// write it. It needs [GPU.CoarseHostAccess].
+	KernargDevice
 )
 
 // Request asks for memory.

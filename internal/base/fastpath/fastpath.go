@@ -10,6 +10,7 @@ import "github.com/gohal/gohal/hal"
 // that a wrapper sees all work through Submit.
 type Queue interface {
 	// SubmitDispatch is Submit for a submission that has nothing but the
-	// command c, a dispatch that is not indirect, and perhaps a signal.
-	SubmitDispatch(c *hal.Command, signal bool) error
+	// command c, a dispatch that is not indirect, and perhaps a signal. It reads
+	// no host-visible memory, and private is [hal.Submission.Private].
+	SubmitDispatch(c *hal.Command, signal, private bool) error
 }

@@ -127,14 +127,14 @@ func (q *Queue) copy(s *hal.Submission) Submission {
 }
 
 // SubmitDispatch implements the scheduler's fast path.
-func (q fastQueue) SubmitDispatch(c *hal.Command, signal bool) error {
+func (q fastQueue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	if c.Op != hal.OpDispatch || c.Launch.Indirect.Length != 0 {
 		q.device.t.Errorf("the fast path was given %+v", c)
 	}
 	q.device.mu.Lock()
 	q.fastCalls++
 	q.device.mu.Unlock()
-	return q.Submit(&hal.Submission{Command: c, Signal: signal})
+	return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: ^uint64(0)})
 }
 
 // Result implements [hal.IsolatingQueue].

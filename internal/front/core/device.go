@@ -27,6 +27,8 @@ type Device struct {
 	Trim func() error
 	Work Work
 
+	Writers Writers
+
 	mu       sync.Mutex
 	first    *Resource
 	refs     int // resources, and calls in progress

@@ -35,6 +35,8 @@ type Memory struct {
 	Placement    Placement
 	// Imported is set if other memory may lie at the same addresses.
 	Imported bool
+	// Exposed is as [Exposure.Exposed]. Memory that GPUs do not cache never is.
+	Exposed bool
 	// user is the only queue that has used transient memory, or a special [QueueID].
 	user atomic.Int32
 	// otherOwners counts the open buffers that own the memory, less one.
@@ -64,6 +66,7 @@ func (m *Memory) AsMemory() *Memory { return m }
 func (m *Memory) Describe(d *Device, a hal.Allocation) {
 	m.Whole.Span = Span{Memory: m, Length: a.Size}
 	m.Type, m.Flags, m.GPU = a.Type, a.Flags, a.GPU
+	m.Exposed = a.Flags&hal.Uncached == 0 && (a.Type != hal.DeviceLocal || a.Flags&hal.Shareable != 0 || m.Imported)
 	m.AccessibleBy = ^uint64(0)
 	if a.Type != hal.HostPinned {
 		m.AccessibleBy = 1<<a.GPU | d.Info.GPUs[a.GPU].Peers

@@ -40,6 +40,7 @@ const (
 type Resource struct {
 	refs     atomic.Int32
 	closed   atomic.Bool
+	revealed atomic.Bool
 	lifetime Lifetime
 	// LastBatch spares a batch of work from retaining the resource twice.
 	LastBatch LastBatch
@@ -110,6 +111,9 @@ func (r *Resource) Close() error {
 }
 
 func (r *Resource) destroy() error {
+	if r.revealed.Load() {
+		r.conceal()
+	}
 	err := r.object.Destroy()
 	if finishErr := r.device.unregister(r); err == nil {
 		err = finishErr

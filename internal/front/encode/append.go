@@ -89,6 +89,7 @@ func (r *Recorder) holdResources() error {
 				return err
 			}
 			accessibleBy &= m.AccessibleBy
+			recording.Exposure.Add(m)
 			recording.holdsImport = recording.holdsImport || m.Imported
 			if m.Pages != nil {
 				recording.Paged[r.builder.Accesses[i].Span] = struct{}{}

@@ -27,6 +27,8 @@ type Recording struct {
 	Paged map[core.Span]struct{}
 	// HasRawPointers is as [Builder.HasRawPointers], for any command.
 	HasRawPointers bool
+	// Exposure is that of the fixed memory.
+	Exposure core.Exposure
 	// holdsImport is set if some of the fixed memory is imported.
 	holdsImport bool
 

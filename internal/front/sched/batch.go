@@ -8,7 +8,7 @@ import (
 
 // maxBatchSize is the most commands between two signals. A signal costs the device
 // a cache flush and an interrupt, but memory is freed only when one arrives.
-const maxBatchSize = 256
+const maxBatchSize = 1024
 
 // batch is the work between two signals of a queue. Its epoch is the number of the
 // signal that ends it.

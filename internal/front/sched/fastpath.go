@@ -84,10 +84,15 @@ func (q *HardwareQueue) pushFast(op *Op) (issued bool) {
 	if op.HasRawPointers() {
 		batch.hasRawPointers = true
 	}
-	signal := len(op.Signals) > 0
-	if err := q.fastPath.SubmitDispatch(&op.Command, signal); err != nil {
+	scope := q.scopeOf(op)
+	if scope.hostVisible != 0 {
 		return false
 	}
+	signal := len(op.Signals) > 0
+	if err := q.fastPath.SubmitDispatch(&op.Command, signal, scope.private); err != nil {
+		return false
+	}
+	q.seenEndings = scope.endings
 	if signal {
 		batch.signals = append(batch.signals, op.Signals...)
 		q.endBatch()

@@ -51,6 +51,7 @@ func (p *parked) runOnHost() {
 		if profile != nil {
 			profile.add(step, nil, p.hostEvent(start))
 		}
+		s.device.Writers.Endings.Add(1)
 		p.release()
 		if unsettled := unwatch(); unsettled {
 			// If its context has ended, report why, not the function's "context canceled".

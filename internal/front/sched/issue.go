@@ -146,12 +146,18 @@ func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	freeAwaited := op.Dealloca && alloc.FreeIsAwaited(op.Accesses[0].Memory)
 	s.Timed, s.Stamp = hasWork && profile != nil && q.timed != nil, op.Stamp != nil
 	s.Signal = last && len(op.Signals) > 0 || s.Timed || freeAwaited || q.Isolating() || batch.size >= maxBatchSize
+	scope := scope{endings: q.seenEndings}
+	if hasWork {
+		scope = q.scopeOf(op)
+	}
+	s.Private, s.Unread = scope.private, ^scope.hostVisible
 	if hasWork || s.Signal || len(s.Waits) > 0 {
 		if err := q.scheduler.device.WithRoom(func() error { return q.driver.Submit(s) }); err != nil {
 			return false, err
 		}
 	}
 
+	q.seenEndings = scope.endings
 	for _, needed := range op.deviceWaits {
 		q.waitedFor[needed.queue.id] = max(q.waitedFor[needed.queue.id], needed.epoch)
 	}

@@ -55,6 +55,8 @@ type HardwareQueue struct {
 	// borrowedEpoch is that of the latest transfer that found no client's work before it.
 	borrowedEpoch uint64
 	batchID       uint64 // of the open batch
+	// seenEndings is the device's count of endings as of the latest work.
+	seenEndings uint64
 	// open gathers the work since the last signal. inFlight holds the batches whose
 	// signals have not come yet, oldest first, and freeBatches empty ones to reuse.
 	open                  *batch

@@ -67,6 +67,7 @@ func (q *HardwareQueue) retire(epoch uint64) {
 	}
 	q.mu.Unlock()
 
+	q.scheduler.device.Writers.Endings.Add(1)
 	q.endedEpoch.Store(retired + uint64(count))
 	for _, b := range q.justRetired {
 		retired++

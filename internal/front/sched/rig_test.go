@@ -21,7 +21,7 @@ import (
 
 // The numbers that docs/architecture.md promises.
 const (
-	maxBatchSize = 256
+	maxBatchSize = 1024
 	flushPeriod  = 2 * time.Millisecond
 )
 

@@ -26,15 +26,15 @@ var memoryCases = []Case{
 	}},
 	{"EachPoolHoldsWhatAKernelWrites", func(t *testing.T, r *rig) {
 		q := r.queue(0)
-		pools := []hsa.Pool{hsa.CoarseDevice, hsa.FineHost, hsa.KernargHost}
+		pools := []hsa.Pool{hsa.CoarseDevice, hsa.FineHost, hsa.KernargHost, hsa.CoarseHost}
 		if r.GPUs()[0].HostVisible {
-			pools = append(pools, hsa.FineDevice)
+			pools = append(pools, hsa.FineDevice, hsa.KernargDevice)
 		}
 		for _, pool := range pools {
 			m := r.allocate(pool, 0, 4*items+1)
 			assert.Zero(t, m.Address()%pageSize)
 			assert.GreaterOrEqual(t, m.Size(), int64(4*items+1))
-			if pool == hsa.FineHost || pool == hsa.KernargHost {
+			if pool == hsa.FineHost || pool == hsa.KernargHost || pool == hsa.CoarseHost {
 				assert.Equal(t, -1, m.GPU())
 				require.NoError(t, m.Grant([]int{0}))
 			} else {

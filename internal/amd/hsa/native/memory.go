@@ -66,11 +66,15 @@ func flagsFor(r hsa.Request, d *device) (kfd.MemFlags, error) {
 		if d.CoarseHostAccess {
 			flags |= kfd.MemPublic
 		}
-	case hsa.FineDevice:
+	case hsa.FineDevice, hsa.KernargDevice:
 		if !d.HostVisible {
 			return 0, &hal.UnsupportedError{Feature: "device memory that the host can map", Need: "a large (resizable) BAR"}
 		}
-		flags = deviceMemory | kfd.MemPublic | kfd.MemCoherent
+		if flags = deviceMemory | kfd.MemPublic; r.Pool == hsa.FineDevice {
+			flags |= kfd.MemCoherent
+		}
+	case hsa.CoarseHost:
+		flags = hostMemory &^ kfd.MemCoherent
 	case hsa.FineHost:
 		flags = hostMemory
 	case hsa.KernargHost:
@@ -92,6 +96,8 @@ func (s *session) Available(gpu int) (int64, error) {
 	}
 	return s.available(d)
 }
+
+func (s *session) FlushHostWrites(gpu int, word *uint32) { s.gpus[gpu].FlushHostWrites(word) }
 
 func (m *memory) Address() uint64 { return m.block.address() + m.offset }
 

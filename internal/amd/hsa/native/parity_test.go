@@ -107,8 +107,11 @@ func observe(t *testing.T, target string, start func(sim.Config) hsa.Runtime) ma
 	t.Helper()
 	o := &observer{facts: map[string]string{}, buffers: map[uint64]kfd.AllocMemoryArgs{}, queues: map[uint32]kfd.CreateQueueArgs{}}
 	rt := start(sim.Config{GPUs: []sim.GPU{{Target: target, LargeBAR: true}}, Intercept: o.intercept})
-	for pool, name := range []string{hsa.CoarseDevice: "coarse", hsa.FineDevice: "fine", hsa.FineHost: "host", hsa.KernargHost: "kernarg"} {
-		m, err := rt.Allocate(hsa.Request{Pool: hsa.Pool(pool), Size: 4 << 20})
+	for pool, name := range map[hsa.Pool]string{
+		hsa.CoarseDevice: "coarse", hsa.FineDevice: "fine", hsa.FineHost: "host", hsa.KernargHost: "kernarg",
+		hsa.CoarseHost: "coarse host", hsa.KernargDevice: "device kernarg",
+	} {
+		m, err := rt.Allocate(hsa.Request{Pool: pool, Size: 4 << 20})
 		require.NoError(t, err)
 		o.locked(func() { o.noteBuffer("pool "+name, m.Address()) })
 		require.NoError(t, m.Close())

@@ -1,6 +1,7 @@
 package rocr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -30,17 +31,22 @@ func (r *client) Allocate(req hsa.Request) (hsa.Memory, error) {
 		return nil, fmt.Errorf("%w: an allocation of %d bytes", hal.ErrInvalidArgument, req.Size)
 	}
 	switch req.Pool {
-	case hsa.CoarseDevice, hsa.FineDevice, hsa.UncachedDevice:
+	case hsa.CoarseDevice, hsa.FineDevice, hsa.UncachedDevice, hsa.KernargDevice:
 		return r.allocateDevice(g, req)
 	case hsa.FineHost:
 		return r.allocateHost(g.nearest.fine, req.Size, 0)
 	case hsa.KernargHost:
 		// From ROCm 7 on, only memory that asks for it is executable.
 		return r.allocateHost(g.nearest.kernarg, req.Size, r.executableFlag())
+	case hsa.CoarseHost:
+		return r.allocateHost(cmp.Or(g.nearest.coarse, g.nearest.kernarg), req.Size, r.executableFlag())
 	default:
 		return nil, fmt.Errorf("%w: pool %d", hal.ErrInvalidArgument, req.Pool)
 	}
 }
+
+// FlushHostWrites implements [hsa.Runtime].
+func (r *client) FlushHostWrites(gpu int, word *uint32) { r.gpus[gpu].FlushHostWrites(word) }
 
 // executableFlag returns the flag that asks for executable memory, if ROCr takes flags.
 func (s *session) executableFlag() int {
@@ -63,9 +69,9 @@ func (s *session) allocateHost(p pool, size int64, flags int) (hsa.Memory, error
 // devicePool returns ROCr's pool and flags for a kind of device memory.
 func (g *gpu) devicePool(kind hsa.Pool) (p pool, flags int, err error) {
 	switch {
-	case kind == hsa.CoarseDevice:
+	case kind == hsa.CoarseDevice, kind == hsa.KernargDevice && g.CoarseHostAccess:
 		return g.coarse, 0, nil
-	case kind == hsa.FineDevice && !g.HostVisible:
+	case kind == hsa.KernargDevice, kind == hsa.FineDevice && !g.HostVisible:
 		return 0, 0, g.noHostVisible()
 	case kind == hsa.UncachedDevice && g.UncachedNeed != "":
 		return 0, 0, &hal.UnsupportedError{Feature: "uncached device memory", Need: g.UncachedNeed}
@@ -117,7 +123,7 @@ func (s *session) allocateDevice(g *gpu, req hsa.Request) (hsa.Memory, error) {
 		return s.api.free.do(ffi.Int(address))
 	})
 	m.allocated, m.exclusive = true, req.Exclusive
-	if req.Pool == hsa.FineDevice {
+	if req.Pool == hsa.FineDevice || req.Pool == hsa.KernargDevice {
 		m.bytes = ffi.Array[byte](uintptr(address), int(req.Size))
 	}
 	return m, nil

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package amdgpu
+
+import "time"
+
+func nap() { time.Sleep(napTime) }
