@@ -23,7 +23,7 @@ type queue struct {
 	descriptor *aql.Queue
 	closed     atomic.Bool
 
-	// mu guards this group against the goroutine that publishes held packets.
+	// mu is held to change this group, since any goroutine may publish held packets.
 	mu sync.Mutex
 	// written counts the packets ever written. Read is the device's read
 	// index as last seen: it shares a cache line with the device's writes, so

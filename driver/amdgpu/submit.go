@@ -82,8 +82,6 @@ func (q *queue) Submit(s *hal.Submission) error {
 		}
 		q.awaited = append(q.awaited, other)
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	// Packets can end in any order, so the signal needs one with the barrier bit.
 	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
 	first := q.written + uint64(len(s.Waits))
@@ -102,6 +100,8 @@ func (q *queue) Submit(s *hal.Submission) error {
 			return err
 		}
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	kernargs, err := q.placeArguments(p, s, first)
 	if err != nil {
 		return err
