@@ -3,6 +3,8 @@
 package buffer
 
 import (
+	"math/bits"
+
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/seal"
@@ -48,6 +50,21 @@ func (b *Buffer) Params() Params {
 // Once the address of memory that the host or another process can write is known, any
 // kernel may reach it. Until it is closed, each launch then costs the GPU a wider fence.
 func (b *Buffer) Address() (uint64, error) {
+	address, err := b.address()
+	if err == nil {
+		seal.Open(b).Memory.Reveal()
+	}
+	return address, err
+}
+
+// Alignment returns the largest power of two, up to [hal.Alignment], that divides the
+// address. It fails as [Buffer.Address] does, but makes no launch dearer.
+func (b *Buffer) Alignment() (int, error) {
+	address, err := b.address()
+	return 1 << bits.TrailingZeros64(address|hal.Alignment), err
+}
+
+func (b *Buffer) address() (uint64, error) {
 	view := seal.Open(b)
 	if err := view.Check(); err != nil {
 		return 0, err
@@ -55,7 +72,6 @@ func (b *Buffer) Address() (uint64, error) {
 	if err := view.Memory.CheckAllocated(); err != nil {
 		return 0, err
 	}
-	view.Memory.Reveal()
 	return view.Range().Address, nil
 }
 

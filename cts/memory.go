@@ -77,6 +77,8 @@ func memorySubspans(c *env) {
 	inner := part(outer, 23, 77)
 	equal("the length", inner.Len(), 77)
 	equal("the distance from the allocation", must(inner.Address())-must(whole.Address()), 123)
+	equal("the alignments", [...]int{must(whole.Alignment()), must(inner.Alignment()), must(must(whole.Subspan(96, 1)).Alignment())},
+		[...]int{hal.Alignment, 1, 32})
 	each([]span{{-1, 1}, {0, -1}, {0, 801}, {801, 0}, {1, math.MaxInt64}}, func(s span) {
 		refused(errorOf(outer.Subspan(s.offset, s.length)), hal.ErrOutOfRange)
 	})

@@ -40,8 +40,8 @@ func Export(b *buffer.Buffer, layout Layout, params Params) (*Managed, error) {
 }
 
 func lend(b *buffer.Buffer, layout Layout, params Params) (*Managed, error) {
-	// Only an open buffer that has its memory has an address.
-	if _, err := b.Address(); err != nil {
+	// Only an open buffer that has its memory has an alignment.
+	if _, err := b.Alignment(); err != nil {
 		return nil, err
 	}
 	strides, size, err := layout.measure()

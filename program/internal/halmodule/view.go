@@ -41,15 +41,15 @@ func (v *view) String() string { return fmt.Sprintf("%v%v", v.element, v.shape) 
 // Import returns a reference to a caller's tensor, as a buffer view or, with bare, as
 // its buffer alone. It keeps the memory open. Errors will call the tensor by name.
 func (m *Module) Import(t *buffer.Tensor, name string, bare bool) (vm.Ref, error) {
-	address, err := t.Buffer().Address()
+	alignment, err := t.Buffer().Alignment()
 	switch {
 	case err != nil && !errors.Is(err, hal.ErrState): // An alloca that is still to come has no address yet.
 		return nil, err
 	case !m.config.Device.Owns(t.Buffer()):
 		return nil, fmt.Errorf("%w: it belongs to another device than the program", hal.ErrInvalidArgument)
-	case address%bindingAlignment != 0 && t.Buffer().Len() > 0:
-		return nil, fmt.Errorf("%w: its address %#x is not aligned to %d bytes, as IREE's kernels assume; copy it to a new tensor",
-			hal.ErrInvalidArgument, address, bindingAlignment)
+	case alignment < bindingAlignment && t.Buffer().Len() > 0:
+		return nil, fmt.Errorf("%w: it is not aligned to %d bytes, as IREE's kernels assume; copy it to a new tensor",
+			hal.ErrInvalidArgument, bindingAlignment)
 	}
 	owner, err := t.Buffer().Retain()
 	if err != nil {
