@@ -25,7 +25,7 @@ type config struct {
 
 var defaultConfig = config{
 	queues:     4,
-	transfer:   transfer.Config{Slots: 4, SlotBytes: 4 << 20, DMAThreshold: 4 << 20},
+	transfer:   transfer.Config{Slots: 4, SlotBytes: 4 << 20, DMAThreshold: 4 << 20, PinThreshold: 4 << 20},
 	closeGrace: time.Second,
 }
 
@@ -47,9 +47,10 @@ func WithHardwareQueues(n int) Option {
 	}
 }
 
-// WithStaging bounds the pinned memory through which slices and files move: 1 to
-// 64 slots of 4 KiB to 1 GiB each. The default is 4 of 4 MiB. Of three or more,
-// files leave one to slices.
+// WithStaging bounds the pinned memory through which slices and files move, for each
+// GPU: 1 to 64 slots of 4 KiB to 1 GiB each. The default is 4 of 4 MiB. Of three or
+// more, files leave one to slices. Calls of [Read] and [Write] whose copies wait
+// behind their streams' work hold no slots, but at most as much memory again.
 func WithStaging(slots int, slotBytes int64) Option {
 	return func(c *config) error {
 		c.transfer.Slots, c.transfer.SlotBytes = slots, slotBytes
@@ -67,6 +68,17 @@ func WithDMAThreshold(bytes int64) Option {
 	return func(c *config) error {
 		c.transfer.DMAThreshold = bytes
 		return within("the DMA threshold", bytes, 0, 1<<62)
+	}
+}
+
+// WithPinThreshold sets the least size of a slice that a transfer pins where it lies
+// and copies once, instead of staging it, on a device whose driver
+// [hal.DeviceInfo.PinsQuickly]. Zero means never. The default is 4 MiB. If the
+// transfer's context can end, a kernel does that copy, since DMA cannot be stopped.
+func WithPinThreshold(bytes int64) Option {
+	return func(c *config) error {
+		c.transfer.PinThreshold = bytes
+		return within("the pin threshold", bytes, 0, 1<<62)
 	}
 }
 

@@ -67,7 +67,7 @@ func sliceFor[T buffer.Element](d *Device, source *buffer.Buffer) ([]T, error) {
 
 // Write copies values to the start of target, after the stream's earlier work and
 // before its later work. The caller may reuse values on return. Up to 64 KiB it
-// does not wait; more moves through the staging memory while it blocks.
+// does not wait; with more it blocks until they have arrived.
 // [Stream.Update] never waits, but keeps a copy of all the data instead.
 // If ctx ends first, pieces that are under way still arrive before the later work.
 func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buffer, values []T) error {
@@ -79,6 +79,7 @@ func Write[T buffer.Element](ctx context.Context, s *Stream, target *buffer.Buff
 }
 
 // Read waits for the stream's work, and fills values from the start of source.
+// Once it has returned, even with an error, nothing writes to values.
 func Read[T buffer.Element](ctx context.Context, s *Stream, source *buffer.Buffer, values []T) error {
 	return failed("read", s.move(ctx, source, raw.Bytes(values), 0))
 }
@@ -88,17 +89,64 @@ func (s *Stream) move(ctx context.Context, b *buffer.Buffer, data []byte, mode e
 		return err
 	}
 	d := s.submitter.device
-	if _, err := d.prefix(b, len(data), mode); err != nil {
+	span, err := d.prefix(b, len(data), mode)
+	if err != nil {
+		return err
+	}
+	if moved, err := s.moveInline(ctx, span, data, mode); moved {
 		return err
 	}
 	if err := s.Sync(ctx); err != nil {
 		return err
 	}
-	err := d.move(ctx, &s.submitter.client, b, data, mode)
+	err = d.move(ctx, &s.submitter.client, b, data, mode)
 	if abandoned, ok := errors.AsType[*transfer.AbandonedError](err); ok {
 		s.waitWithoutBlocking(abandoned.End)
 	}
 	return err
+}
+
+// moveInline puts a small transfer's copy where Sync would put its signal, which saves a
+// round trip. If it reports false it has done nothing, and Sync tells of any failure.
+func (s *Stream) moveInline(ctx context.Context, span core.Span, data []byte, mode encode.Mode) (moved bool, err error) {
+	mover := s.submitter.device.mover
+	if !mover.SuitsInline(span, s.submitter.gpu()) || !s.expectCopy() {
+		return false, nil
+	}
+	inline := mover.NewInline(ctx, span, data, mode&encode.Write != 0)
+	if inline == nil {
+		return false, nil
+	}
+	defer inline.Close()
+	if submitted := s.submitInline(ctx, inline); !submitted {
+		return false, nil
+	}
+	return true, inline.Wait(ctx)
+}
+
+// expectCopy reports whether the stream's last work has yet to be given a signal. It also
+// keeps the last dispatch of a loop's next turn from signalling, since the copy will.
+func (s *Stream) expectCopy() (needsSignal bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dispatches > 0 {
+		s.dispatches, s.expectedDispatches = 0, 0
+	}
+	return s.hasUnsignalled
+}
+
+func (s *Stream) submitInline(ctx context.Context, inline *transfer.Inline) (submitted bool) {
+	op, err := s.begin(ctx)
+	if err != nil {
+		return false
+	}
+	// With no need for a signal, the copy could end up behind another stream's work for nothing.
+	if !s.hasUnsignalled {
+		s.mu.Unlock()
+		return false
+	}
+	inline.Build(op)
+	return s.end(nil) == nil
 }
 
 func (d *Device) prefix(b *buffer.Buffer, length int, mode encode.Mode) (core.Span, error) {

@@ -121,6 +121,9 @@ func (s *submitter) update(op *sched.Op, target *buffer.Buffer, data []byte) err
 func (s *submitter) upload(op *sched.Op, name string, target core.Span, r io.ReaderAt, offset int64) {
 	op.Use(target, encode.Write)
 	op.HostName, op.Host = name, func(ctx context.Context) error {
+		if _, isClone := r.(transfer.Slice); isClone {
+			ctx = context.WithoutCancel(ctx) // Nobody wants it back, so a DMA engine may read it in place.
+		}
 		return failed(name, s.device.mover.Upload(ctx, &s.client, target, r, offset))
 	}
 }

@@ -74,6 +74,10 @@ type DeviceInfo struct {
 	// Unpooled asks the front to give every buffer an allocation of its own
 	// and to free it at once, so that the driver knows each buffer's bounds.
 	Unpooled bool
+	// PinsQuickly lets the front pin a large slice for one copy, in place of staging it.
+	// It promises that pinning and unpinning wait for no work, and that closing a queue,
+	// which may be a Dedicated one, stops its work at once.
+	PinsQuickly bool
 }
 
 // GPUInfo describes one GPU, or whatever else runs kernels. What does not

@@ -35,6 +35,7 @@ func (d *device) describe() hal.DeviceInfo {
 		},
 		Capabilities: always | hal.CapConcurrentQueues | hal.CapHostVisible | hal.CapDeviceWaits,
 		Needs:        make(map[hal.Capability]string),
+		PinsQuickly:  true,
 	}
 	lack := func(c hal.Capability, need string) { info.Capabilities, info.Needs[c] = info.Capabilities&^c, need }
 	for c, need := range runtime.Missing {

@@ -39,6 +39,10 @@ type Config struct {
 	NoFastPath bool
 	// Pooled lets the front pool memory. Without it, the driver sees every free.
 	Pooled bool
+	// Pin, if set, gives it CapPinHost. It is called before memory is pinned, and may refuse.
+	Pin func(host []byte) error
+	// SlowPins keeps it from saying that it pins quickly.
+	SlowPins bool
 }
 
 // Device implements [hal.Device], and [hal.Driver] by opening itself.
@@ -79,8 +83,12 @@ func (d *Device) Open(context.Context, hal.URI) (hal.Device, error) { return d, 
 // Info implements [hal.Device].
 func (d *Device) Info() hal.DeviceInfo {
 	const most = 1 << 10
+	capabilities := d.config.Capabilities
+	if d.config.Pin != nil {
+		capabilities |= hal.CapPinHost
+	}
 	return hal.DeviceInfo{
-		ID: "fake", Capabilities: d.config.Capabilities, Unpooled: !d.config.Pooled,
+		ID: "fake", Capabilities: capabilities, Unpooled: !d.config.Pooled, PinsQuickly: !d.config.SlowPins,
 		GPUs: slices.Repeat([]hal.GPUInfo{{Memory: d.config.Memory, UUID: d.config.UUID}}, d.config.GPUs),
 		Limits: hal.Limits{
 			GroupItems: most, GroupSize: [3]uint32{most, most, most}, SharedBytes: most,

@@ -18,6 +18,8 @@ type buffer struct {
 	address uint64
 	data    []byte
 	closed  bool
+	// pinned is set if data is the application's.
+	pinned bool
 	// pages holds the size of each mapped range, by offset.
 	pages map[int64]int64
 }

@@ -28,7 +28,8 @@ type Allocator struct {
 	accounts []account
 
 	// mu guards byAddress, which indexes the memory outside of pools, and pins, the
-	// ranges of host memory that imports have claimed. A range maps to nil until it is pinned.
+	// ranges of host memory that are claimed. A range maps to nil until its import is
+	// complete, and for as long as a transfer has it.
 	mu        sync.RWMutex
 	byAddress addrmap.Multi[*core.Memory]
 	pins      addrmap.Map[*core.Memory]

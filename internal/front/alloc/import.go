@@ -192,7 +192,7 @@ func (a *Allocator) claim(ctx context.Context, address uint64, length int64) (ho
 	for ctx.Err() == nil {
 		holder, taken := a.pins.Find(address)
 		if !taken {
-			if claimed := a.pins.Insert(address, length, nil); claimed || !a.nextPinIsEnding(address) {
+			if claimed := a.pins.Insert(address, length, nil); claimed || !a.nextPinMayGo(address) {
 				return nil, claimed, nil
 			}
 		}
@@ -206,12 +206,13 @@ func (a *Allocator) claim(ctx context.Context, address uint64, length int64) (ho
 	return nil, false, ctx.Err()
 }
 
-// nextPinIsEnding reports whether the first range above address is being unpinned. mu is held.
-func (a *Allocator) nextPinIsEnding(address uint64) (ending bool) {
+// nextPinMayGo reports whether the first range above address is being pinned or unpinned,
+// or is a transfer's. mu is held.
+func (a *Allocator) nextPinMayGo(address uint64) (mayGo bool) {
 	for next := range a.pins.Neighbours(address) {
-		ending = next != nil && next.Destroyed()
+		mayGo = next == nil || next.Destroyed()
 	}
-	return ending
+	return mayGo
 }
 
 // endClaim gives a claimed range to m, or frees it if m is nil.

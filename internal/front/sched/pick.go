@@ -89,7 +89,7 @@ func (s *Scheduler) addQueue(config hal.QueueConfig, spare bool) *HardwareQueue 
 func (s *Scheduler) spareOf(gpu int) *HardwareQueue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.queues, func(q *HardwareQueue) bool { return q.spare && q.config.GPU == gpu }); i >= 0 {
+	if i := slices.IndexFunc(s.queues, func(q *HardwareQueue) bool { return q.spare && !q.config.Dedicated && q.config.GPU == gpu }); i >= 0 {
 		return s.queues[i]
 	}
 	return s.addQueue(hal.QueueConfig{GPU: gpu}, true)

@@ -24,7 +24,7 @@ type HardwareQueue struct {
 	scheduler *Scheduler
 	config    hal.QueueConfig
 	id        core.QueueID
-	// spare is set for the queue that only transfers use.
+	// spare is set for the queues that only transfers use.
 	spare   bool
 	clients int // guarded by scheduler.mu
 	// latest is the client whose work it was last given.

@@ -20,11 +20,13 @@ import (
 
 // Config sizes a mover.
 type Config struct {
-	// Slots and SlotBytes bound the pinned staging memory.
+	// Slots and SlotBytes bound the pinned staging memory of each GPU.
 	Slots     int
 	SlotBytes int64
 	// DMAThreshold is the least size that DMA engines copy, or zero for none.
 	DMAThreshold int64
+	// PinThreshold is the least size of a slice that is pinned in place, or zero for none.
+	PinThreshold int64
 }
 
 // Mover does the transfers of one device. It is safe for concurrent use. The
@@ -35,24 +37,20 @@ type Mover struct {
 	scheduler *sched.Scheduler
 	config    Config
 	dma       hal.DMACopier // nil if it is not to be used
-	slots     chan *slot
-	// fileSlots holds a token for each slot that files may yet take. A file can block for
-	// any time, so they leave one slot to other transfers, unless one transfer needs all.
-	fileSlots chan struct{}
+	// These have an entry for each GPU.
+	staging   []staging
+	stoppable []stoppable
 }
 
 // New returns a mover that holds no memory yet.
 func New(device *core.Device, allocator *alloc.Allocator, scheduler *sched.Scheduler, config Config) *Mover {
-	m := &Mover{device: device, allocator: allocator, scheduler: scheduler, config: config, slots: make(chan *slot, config.Slots)}
+	m := &Mover{device: device, allocator: allocator, scheduler: scheduler, config: config}
 	if config.DMAThreshold > 0 && device.Info.Capabilities.Has(hal.CapDMA) {
 		m.dma, _ = hal.Extension[hal.DMACopier](device.HAL)
 	}
-	for range config.Slots {
-		m.slots <- new(slot)
-	}
-	m.fileSlots = make(chan struct{}, max(min(config.Slots, slotsPerTransfer), config.Slots-1))
-	for range cap(m.fileSlots) {
-		m.fileSlots <- struct{}{}
+	m.staging, m.stoppable = make([]staging, len(device.Info.GPUs)), make([]stoppable, len(device.Info.GPUs))
+	for gpu := range m.staging {
+		m.staging[gpu].init(config.Slots)
 	}
 	return m
 }
@@ -123,14 +121,16 @@ func (m *Mover) Upload(ctx context.Context, client *sched.Client, target core.Sp
 		m.log("upload", "direct", target.Length)
 		return m.direct(ctx, target, read)
 	}
-	m.log("upload", "staged", target.Length)
-	_, isSlice := r.(Slice)
-	return m.pipeline(ctx, !isSlice, target, core.Span{}, func(s *slot) error {
+	j := job{name: "upload", client: client, to: target, forFile: true, start: func(s *slot) error {
 		if err := read(s.span, s.at); err != nil {
 			return err
 		}
 		return m.copy(ctx, client, s, target.Part(s.at, s.span.Length), s.span)
-	}, nil)
+	}}
+	if slice, ok := r.(Slice); ok {
+		j.slice, j.forFile = slice[offset:][:target.Length], false
+	}
+	return m.pipeline(ctx, &j)
 }
 
 // Download writes source to w at offset. The client may be nil.
@@ -147,11 +147,15 @@ func (m *Mover) Download(ctx context.Context, client *sched.Client, w io.WriterA
 		return m.direct(ctx, source, write)
 	}
 	// Host-visible memory is staged too: reading across the bus is very slow.
-	m.log("download", "staged", source.Length)
-	_, isSlice := w.(Slice)
-	return m.pipeline(ctx, !isSlice, core.Span{}, source,
-		func(s *slot) error { return m.copy(ctx, client, s, s.span, source.Part(s.at, s.span.Length)) },
-		func(s *slot) error { return write(s.span, s.at) })
+	j := job{
+		name: "download", client: client, from: source, forFile: true,
+		start:  func(s *slot) error { return m.copy(ctx, client, s, s.span, source.Part(s.at, s.span.Length)) },
+		finish: func(s *slot) error { return write(s.span, s.at) },
+	}
+	if slice, ok := w.(Slice); ok {
+		j.slice, j.forFile = slice[offset:][:source.Length], false
+	}
+	return m.pipeline(ctx, &j)
 }
 
 // direct calls move for each piece of memory that the host can address.
@@ -169,26 +173,32 @@ func (m *Mover) direct(ctx context.Context, span core.Span, move func(piece core
 
 // copyThroughHost copies between two GPUs by way of staging memory.
 func (m *Mover) copyThroughHost(ctx context.Context, client *sched.Client, to, from core.Span) error {
-	return m.pipeline(ctx, false, to, from, func(s *slot) error {
+	return m.pipeline(ctx, &job{name: "copy", client: client, to: to, from: from, start: func(s *slot) error {
 		if err := m.copy(ctx, client, s, s.span, from.Part(s.at, s.span.Length)); err != nil {
 			return err
 		}
 		return m.copy(ctx, client, s, to.Part(s.at, s.span.Length), s.span)
-	}, nil)
+	}})
 }
 
-// copy submits a copy to or from s, after the slot's previous one. It runs on the
-// client's GPU, if there is a client and that can access the device's side.
+// copierOf returns the GPU whose kernel copies to or from m: the client's, if there
+// is a client and that can access m.
+func copierOf(client *sched.Client, m *core.Memory) int {
+	if client != nil && m.AccessibleBy&(1<<client.Queue().GPU()) != 0 {
+		return client.Queue().GPU()
+	}
+	return m.GPU
+}
+
+func newPoint() timeline.Point { return timeline.Point{Timeline: new(timeline.Timeline), Value: 1} }
+
+// copy submits a copy to or from s, after the slot's previous one.
 func (m *Mover) copy(ctx context.Context, client *sched.Client, s *slot, to, from core.Span) error {
 	deviceSide := to.Memory
 	if deviceSide == s.span.Memory {
 		deviceSide = from.Memory
 	}
-	gpu := deviceSide.GPU
-	if client != nil && deviceSide.AccessibleBy&(1<<client.Queue().GPU()) != 0 {
-		gpu = client.Queue().GPU()
-	}
-	done := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
+	gpu, done := copierOf(client, deviceSide), newPoint()
 	op := &s.op
 	op.Reset()
 	op.Device, op.Client, op.Signals = m.device, client, append(op.Signals, done)

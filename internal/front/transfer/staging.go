@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
@@ -18,8 +19,30 @@ const (
 	minSlotBytes = 64 << 10
 )
 
+// staging is the pinned memory of one GPU, which lies near it.
+type staging struct {
+	slots chan *slot
+	// fileSlots holds a token for each slot that files may yet take. A file can block for
+	// any time, so they leave one slot to other transfers, unless one transfer needs all.
+	fileSlots chan struct{}
+	// inlineBytes is what the GPU's [Inline] transfers hold.
+	inlineBytes atomic.Int64
+}
+
+func (g *staging) init(slots int) {
+	g.slots = make(chan *slot, slots)
+	for range slots {
+		g.slots <- &slot{home: g}
+	}
+	g.fileSlots = make(chan struct{}, max(min(slots, slotsPerTransfer), slots-1))
+	for range cap(g.fileSlots) {
+		g.fileSlots <- struct{}{}
+	}
+}
+
 // slot is a piece of pinned staging memory.
 type slot struct {
+	home   *staging
 	memory *core.Memory
 	// span is the part of memory that is in use. It holds the transfer's bytes from offset at.
 	span core.Span
@@ -31,38 +54,60 @@ type slot struct {
 	forFile bool
 }
 
-// pipeline moves data a slot at a time. For an upload or download, the host's side
-// is the zero span. It calls start for each slot, and finish, unless that is nil,
-// once the slot's copy has ended.
-func (m *Mover) pipeline(ctx context.Context, forFile bool, to, from core.Span, start, finish func(*slot) error) (err error) {
-	release, err := holdPages(ctx, to, from)
+// job is a transfer. For an upload or a download, the host's side is the zero span.
+type job struct {
+	name     string
+	client   *sched.Client
+	to, from core.Span
+	// slice is the host's side, if that is ordinary memory.
+	slice   []byte
+	forFile bool
+	// start is called for each slot, and finish, unless it is nil, once the slot's copy has ended.
+	start, finish func(*slot) error
+}
+
+// onDevice returns the side that is on a GPU, or the source if both are.
+func (j *job) onDevice() core.Span {
+	if j.from.Memory != nil {
+		return j.from
+	}
+	return j.to
+}
+
+// pipeline moves what it can of a job's data in place, and the rest a slot at a time.
+func (m *Mover) pipeline(ctx context.Context, j *job) (err error) {
+	release, err := holdPages(ctx, j.to, j.from)
 	if err != nil {
 		return err
 	}
-	length, held := max(to.Length, from.Length), make([]*slot, 0, slotsPerTransfer)
+	gpu, length, held := j.onDevice().Memory.GPU, j.onDevice().Length, make([]*slot, 0, slotsPerTransfer)
 	defer func() { err = m.releaseSlots(ctx, held, release, err) }()
-	for at := int64(0); err == nil && (at < length || len(held) > 0); {
+	at, err := m.moveInPlace(ctx, j)
+	if err == nil && at < length {
+		m.log(j.name, "staged", length-at)
+	}
+	for err == nil && (at < length || len(held) > 0) {
 		var s *slot
 		if at < length && len(held) < slotsPerTransfer {
 			// Wait only for the first slot: two transfers that each wait for a second would deadlock.
-			if s, err = m.acquireSlot(ctx, min(m.config.SlotBytes, length-at), forFile, len(held) == 0); err != nil {
+			if s, err = m.acquireSlot(ctx, gpu, min(m.config.SlotBytes, length-at), j.forFile, len(held) == 0); err != nil {
 				return err
 			}
 		}
 		if s != nil {
 			held, s.at = append(held, s), at
 			at += s.span.Length
-			err = start(s)
+			err = j.start(s)
 			continue
 		}
 		if err = held[0].copied.Wait(ctx); err != nil {
 			return err
 		}
-		if finish != nil {
-			err = finish(held[0])
+		if j.finish != nil {
+			err = j.finish(held[0])
 		}
 		held[0].memory.Release()
-		m.putSlot(held[0])
+		held[0].put()
 		held = held[:copy(held, held[1:])]
 	}
 	return err
@@ -110,13 +155,13 @@ func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), 
 	for _, s := range held {
 		s.memory.Release()
 	}
-	ended := timeline.Point{Timeline: new(timeline.Timeline), Value: 1}
+	ended := newPoint()
 	go func() {
 		for _, s := range held {
 			if s.copied.Timeline != nil {
 				_ = s.copied.Wait(context.Background()) // The transfer has already failed.
 			}
-			m.putSlot(s)
+			s.put()
 		}
 		release()
 		ended.Timeline.Raise(ended.Value)
@@ -127,24 +172,25 @@ func (m *Mover) releaseSlots(ctx context.Context, held []*slot, release func(), 
 	return err
 }
 
-// acquireSlot returns a slot with a span of size bytes. If none is free it waits, or
-// returns nil if wait is false.
-func (m *Mover) acquireSlot(ctx context.Context, size int64, forFile, wait bool) (*slot, error) {
+// acquireSlot returns a slot of a GPU with a span of size bytes. If none is free it waits,
+// or returns nil if wait is false.
+func (m *Mover) acquireSlot(ctx context.Context, gpu int, size int64, forFile, wait bool) (*slot, error) {
+	g := &m.staging[gpu]
 	if forFile {
-		if _, ok, err := receive(ctx, m.fileSlots, wait); !ok {
+		if _, ok, err := receive(ctx, g.fileSlots, wait); !ok {
 			return nil, err
 		}
 	}
-	s, ok, err := receive(ctx, m.slots, wait)
+	s, ok, err := receive(ctx, g.slots, wait)
 	if !ok {
 		if forFile {
-			m.fileSlots <- struct{}{}
+			g.fileSlots <- struct{}{}
 		}
 		return nil, err
 	}
 	s.forFile = forFile
-	if err := m.prepare(ctx, s, size); err != nil {
-		m.putSlot(s)
+	if err := m.prepare(ctx, s, gpu, size); err != nil {
+		s.put()
 		return nil, err
 	}
 	return s, nil
@@ -168,27 +214,28 @@ func receive[T *slot | struct{}](ctx context.Context, items <-chan T, wait bool)
 	}
 }
 
-func (m *Mover) putSlot(s *slot) {
+// put gives s back to its GPU.
+func (s *slot) put() {
 	if s.forFile {
-		m.fileSlots <- struct{}{}
+		s.home.fileSlots <- struct{}{}
 	}
-	m.slots <- s
+	s.home.slots <- s
 }
 
 // prepare gives a free slot a span of size bytes, and takes a reference to its memory.
-func (m *Mover) prepare(ctx context.Context, s *slot, size int64) error {
+func (m *Mover) prepare(ctx context.Context, s *slot, gpu int, size int64) error {
 	// A lost or closed device fails its signals at once, so the slot's last copy may still be running.
 	if err := m.scheduler.Err(); err != nil {
 		return err
 	}
-	if err := m.grow(ctx, s, size); err != nil {
+	if err := m.grow(ctx, s, gpu, size); err != nil {
 		return err
 	}
 	s.span, s.copied = s.memory.Whole.Part(0, size), timeline.Point{}
 	return s.memory.Acquire()
 }
 
-func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
+func (m *Mover) grow(ctx context.Context, s *slot, gpu int, size int64) (err error) {
 	if s.memory != nil {
 		if s.memory.Whole.Length >= size {
 			return nil
@@ -196,21 +243,29 @@ func (m *Mover) grow(ctx context.Context, s *slot, size int64) (err error) {
 		m.device.DeferError(s.memory.Close())
 	}
 	size = min(max(int64(1)<<bits.Len64(uint64(size-1)), minSlotBytes), m.config.SlotBytes)
-	s.memory, err = m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned}, "staging", core.Internal)
+	s.memory, err = m.allocate(ctx, gpu, size)
 	return err
+}
+
+// allocate returns pinned memory near a GPU.
+func (m *Mover) allocate(ctx context.Context, gpu int, size int64) (*core.Memory, error) {
+	return m.allocator.Allocate(ctx, hal.Allocation{Size: size, Type: hal.HostPinned, GPU: gpu}, "staging", core.Internal)
 }
 
 // Trim frees the memory of the slots that no transfer holds.
 func (m *Mover) Trim() {
-	for range len(m.slots) {
-		select {
-		case s := <-m.slots:
-			if s.memory != nil {
-				m.device.DeferError(s.memory.Close())
-				s.memory = nil
+	for gpu := range m.staging {
+		slots := m.staging[gpu].slots
+		for range len(slots) {
+			select {
+			case s := <-slots:
+				if s.memory != nil {
+					m.device.DeferError(s.memory.Close())
+					s.memory = nil
+				}
+				slots <- s
+			default:
 			}
-			m.slots <- s
-		default:
 		}
 	}
 }

@@ -50,7 +50,7 @@ func TestTransfersShareTheSlotsInAnyInterleaving(t *testing.T) {
 				require.NoError(t, r.finish(j))
 				assert.Equal(t, want[i], got[i], "the bytes of transfer %d", i)
 			}
-			assert.LessOrEqual(t, r.allocator.Usage()[2].Reserved, int64(slots*slotBytes))
+			assert.LessOrEqual(t, max(r.fake.HostBytes(0), r.fake.HostBytes(1)), int64(slots*slotBytes))
 		})
 	}
 }
