@@ -152,8 +152,11 @@ func (r observedRuntime) Allocate(request hsa.Request) (hsa.Memory, error) {
 }
 
 func (r observedRuntime) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hsa.Memory, error) {
-	r.pinned.Add(int64(len(host)))
-	return r.Runtime.Pin(host, flags, gpus)
+	m, err := r.Runtime.Pin(host, flags, gpus)
+	if err == nil {
+		r.pinned.Add(m.Size())
+	}
+	return m, err
 }
 
 func (r observedRuntime) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
