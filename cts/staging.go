@@ -17,6 +17,7 @@ import (
 
 var stagingCases = topic("staging", []testCase{
 	{name: "slices", run: stagingSlices},
+	{name: "slices-in-place", run: stagingSlices, options: []device.Option{device.WithPinThreshold(stagingSlotBytes)}},
 	{name: "typed-slices", run: stagingTyped},
 	{name: "concurrent", run: stagingConcurrent},
 	{name: "file-read", run: stagingFileRead},

@@ -39,7 +39,8 @@ func within[T int | int64](what string, value, least, most T) error {
 // WithHardwareQueues caps the hardware queues of each GPU that ordinary queues
 // and streams share: from 1 to 32, and 4 by default. Each is created when it is
 // first used. Every other priority or mask has as many again, up to 32 in all
-// with the [Dedicated] ones. Transfers get one more, if they find all others busy.
+// with the [Dedicated] ones. Transfers get one more if they find all others busy,
+// and one for slices that are pinned in place.
 func WithHardwareQueues(n int) Option {
 	return func(c *config) error {
 		c.queues = n

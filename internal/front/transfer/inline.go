@@ -25,8 +25,9 @@ type Inline struct {
 // SuitsInline reports whether one kernel on a GPU would do all of a transfer to or from span.
 // Memory that could turn out to be absent does not suit, as that would fail the stream.
 func (m *Mover) SuitsInline(span core.Span, gpu int) bool {
-	memory := span.Memory
-	return 0 < span.Length && span.Length <= m.config.SlotBytes && (m.dma == nil || span.Length < m.config.DMAThreshold) &&
+	memory, length := span.Memory, span.Length
+	isSmall := length <= m.config.SlotBytes && !m.isWorthPinning(length) && (m.dma == nil || length < m.config.DMAThreshold)
+	return length > 0 && isSmall &&
 		memory.Type != hal.HostPinned && memory.AccessibleBy&(1<<gpu) != 0 && memory.Pages == nil && memory.CheckAllocated() == nil
 }
 

@@ -28,8 +28,8 @@ const (
 // No copy may touch the slice after the call has returned, and only destroying its queue
 // stops one. So if ctx can end, kernels do the copies, on a queue that has no other work.
 func (m *Mover) moveInPlace(ctx context.Context, j *job) (at int64, err error) {
-	least, length := m.config.PinThreshold, int64(len(j.slice))
-	if least == 0 || length < least || !m.device.Info.PinsQuickly {
+	length := int64(len(j.slice))
+	if !m.isWorthPinning(length) {
 		return 0, nil
 	}
 	gpu := copierOf(j.client, j.onDevice().Memory)
@@ -42,7 +42,7 @@ func (m *Mover) moveInPlace(ctx context.Context, j *job) (at int64, err error) {
 		defer q.release()
 		copyPiece = func(op *sched.Op) (bool, error) { return m.copyStoppably(ctx, gpu, op) }
 	}
-	for length-at >= min(least, pieceBytes) {
+	for length-at >= min(m.config.PinThreshold, pieceBytes) {
 		if err := ctx.Err(); err != nil {
 			return at, err
 		}
@@ -61,6 +61,10 @@ func (m *Mover) moveInPlace(ctx context.Context, j *job) (at int64, err error) {
 		at += size
 	}
 	return at, nil
+}
+
+func (m *Mover) isWorthPinning(length int64) bool {
+	return m.device.Info.PinsQuickly && 0 < m.config.PinThreshold && m.config.PinThreshold <= length
 }
 
 func (m *Mover) logRefusal(cause error) {
