@@ -36,17 +36,15 @@ func (q *Stoppable) Close() {
 	q.queue.destroy()
 }
 
-// HaltIfStopped destroys a GPU's queues if the device is lost or closed. Such a device
+// HaltIfStopped destroys the queues if the device is lost or closed. Such a device
 // fails its signals at once, and until this its work may still be running.
-func (s *Scheduler) HaltIfStopped(gpu int) {
+func (s *Scheduler) HaltIfStopped() {
 	cause := s.Err()
 	if cause == nil {
 		return
 	}
 	for _, q := range s.allQueues() {
-		if q.config.GPU == gpu {
-			q.refuseWork(cause)
-			s.device.DeferError(q.closeQueue())
-		}
+		q.refuseWork(cause)
+		s.device.DeferError(q.closeQueue())
 	}
 }

@@ -101,7 +101,7 @@ func (m *Mover) copyToTheEnd(ctx context.Context, gpu int, op *sched.Op) error {
 	onHost.Wait()
 	err := op.Signals[0].Wait(ctx)
 	if err != nil {
-		m.scheduler.HaltIfStopped(gpu)
+		m.scheduler.HaltIfStopped()
 	}
 	return err
 }
