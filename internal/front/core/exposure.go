@@ -34,6 +34,14 @@ type Writers struct {
 	Known atomic.Uint64
 }
 
+// HostWrote follows an upload or a mapping. Writes to host-visible memory need a flush even
+// for a kernel that has the address only from an earlier kernel.
+func (m *Memory) HostWrote() {
+	if m.Type == hal.HostVisible {
+		m.device.Writers.Endings.Add(1)
+	}
+}
+
 // Reveal records that the application has m's address, for as long as m lives.
 func (m *Memory) Reveal() {
 	if m.Exposed && m.Retain() == nil {

@@ -40,6 +40,7 @@ func (l *Loan) String() string { return fmt.Sprintf("the %s of %v", l.kind, l.Me
 // Destroy implements [Object].
 func (l *Loan) Destroy() error {
 	defer l.Memory.Release()
+	l.Memory.HostWrote()
 	if l.Return != nil {
 		return l.Return()
 	}

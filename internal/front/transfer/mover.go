@@ -119,6 +119,7 @@ func (m *Mover) Upload(ctx context.Context, client *sched.Client, target core.Sp
 	}
 	if target.Memory.Type != hal.DeviceLocal {
 		m.log("upload", "direct", target.Length)
+		defer target.Memory.HostWrote()
 		return m.direct(ctx, target, read)
 	}
 	j := job{name: "upload", client: client, to: target, forFile: true, start: func(s *slot) error {
