@@ -28,6 +28,8 @@ var stagingCases = topic("staging", []testCase{
 	{name: "stuck-transfer", run: stagingStuck},
 	{name: "dma", run: stagingDMA, needs: hal.CapDMA, options: withDMA},
 	{name: "dma-threshold", run: stagingThreshold, needs: hal.CapDMA | hal.CapTimestamps, options: withDMA},
+	{name: "dma-ordered", run: stagingOrderedDMA, needs: hal.CapOrderedDMA | hal.CapConcurrentQueues, options: withDMA},
+	{name: "dma-beside-waiting", run: stagingBesideWaitingDMA, needs: hal.CapDMA | hal.CapConcurrentQueues, options: withDMA},
 	{name: "dma-off", run: stagingDMA, options: []device.Option{device.WithDMAThreshold(0)}},
 })
 
@@ -194,9 +196,13 @@ const dmaThreshold = 4096
 
 var withDMA = []device.Option{device.WithDMAThreshold(dmaThreshold)}
 
-// A profile shows who copied: an engine works outside the queues.
+// A profile shows who copied: an engine that the host orders works outside the queues.
 func stagingThreshold(c *env) {
-	for size, want := range map[int64]string{dmaThreshold - 1: "copy", dmaThreshold: "host"} {
+	byEngine := "host"
+	if c.dev.Supports(hal.CapOrderedDMA) {
+		byEngine = "copy"
+	}
+	for size, want := range map[int64]string{dmaThreshold - 1: "copy", dmaThreshold: byEngine} {
 		source, data := c.noisy(size, pinned)
 		target := c.allocate(size, onDevice)
 		events := c.profiled(func() { c.wait(c.copy(c.queue, target, source)) })
@@ -225,4 +231,43 @@ func stagingDMA(c *env) {
 	})
 	b, data := c.noisy(stagingBytes+1, onDevice)
 	c.holds(b, data)
+}
+
+// The device has all of it while the first kernel still runs, so cancelling drops nothing.
+func stagingOrderedDMA(c *env) {
+	s := c.newStream()
+	in, data := c.noisy(dmaThreshold, pinned)
+	between, out, onGPU := c.allocate(dmaThreshold, pinned), c.allocate(dmaThreshold, pinned), c.allocate(dmaThreshold, onDevice)
+	invert := c.invert(command.Buffer(onGPU), command.Buffer(onGPU), dmaThreshold)
+	release := c.hold(s)
+	ok(errors.Join(s.Copy(c.ctx, onGPU, in), c.encode(s, invert), s.Copy(c.ctx, between, onGPU)))
+	ok(errors.Join(s.Copy(c.ctx, onGPU, between), c.encode(s, invert), s.Copy(c.ctx, out, onGPU)))
+	end := must(s.Mark(c.ctx))
+	s.Cancel(errBroken)
+	c.pending(end)
+	release()
+	c.wait(end)
+	same(c.mapped(between), inverted(data))
+	same(c.mapped(out), data)
+}
+
+// Copies in both directions wait for a kernel, and hold up nobody else's.
+func stagingBesideWaitingDMA(c *env) {
+	stuck := c.newStream()
+	there := func(s *device.Stream) (back func()) {
+		in, data := c.noisy(dmaThreshold, pinned)
+		out, onGPU := c.allocate(dmaThreshold, pinned), c.allocate(dmaThreshold, onDevice)
+		ok(errors.Join(s.Copy(c.ctx, onGPU, in), s.Copy(c.ctx, out, onGPU)))
+		return func() {
+			ok(s.Sync(c.ctx))
+			same(c.mapped(out), data)
+		}
+	}
+	release := c.hold(stuck)
+	back := there(stuck)
+	there(c.newStream())()
+	there(c.newStream(device.Dedicated()))()
+	c.computes(c.newStream(), dmaThreshold)
+	release()
+	back()
 }

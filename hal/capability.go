@@ -60,6 +60,9 @@ const (
 	CapSharedPages
 	// CapUncachedDevice is the flag [Uncached] on [DeviceLocal] memory.
 	CapUncachedDevice
+	// CapOrderedDMA is a DMA engine copying in a queue's order, without the host: [Submission.DMA].
+	// It comes with [CapDMA].
+	CapOrderedDMA
 )
 
 var capabilityNames = [...]string{
@@ -67,6 +70,7 @@ var capabilityNames = [...]string{
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
+	"ordered-dma",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

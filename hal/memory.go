@@ -175,6 +175,7 @@ type Reclaimer interface {
 type DMACopier interface {
 	// CopyDMA copies between host memory and a GPU's, outside any queue. It
 	// returns when the copy has ended. The front cancels ctx only to close
-	// the device or after a fault.
+	// the device or after a fault. With [CapOrderedDMA], it returns [ErrQueueFull]
+	// if the engine is waiting for a queue's work, and the front uses a queue instead.
 	CopyDMA(ctx context.Context, gpu int, target, source Range) error
 }

@@ -46,9 +46,10 @@ type Queue interface {
 	Submit(s *Submission) error
 	// Semaphore returns the counter of this queue's signals.
 	Semaphore() Semaphore
-	// Close stops the queue, without waiting for unfinished work. Afterwards
-	// closing a buffer that the work used must be harmless. No other call is
-	// in progress, and no queue that waits for this one is given more work.
+	// Close stops the queue, without waiting for unfinished work, but for copies
+	// that a DMA engine cannot give back. Afterwards closing a buffer that the work
+	// used must be harmless. No other call is in progress, and no queue that waits
+	// for this one is given more work.
 	Close() error
 }
 
@@ -56,8 +57,8 @@ type Queue interface {
 // part may be absent.
 type Submission struct {
 	// Waits holds signals that other queues of the device have been asked for
-	// already. It is empty without [CapDeviceWaits], and has one entry for a
-	// queue at most.
+	// already. It has one entry for a queue at most. Without [CapDeviceWaits],
+	// it holds only signals that an [AwaitableQueue] has made awaitable.
 	Waits []Wait
 
 	// Command is a single command whose ranges all name buffers.
@@ -67,6 +68,10 @@ type Submission struct {
 	Table         []Range
 	// Scalars holds the values of the command buffer's scalar slots.
 	Scalars []uint64
+	// DMA asks that an engine do Command, a copy between pinned memory and that of the
+	// queue's GPU. The queue may still copy in its usual way, and must if the engine is
+	// waiting for another queue's work. It needs [CapOrderedDMA], and no dedicated queue gets it.
+	DMA bool
 
 	// Private and Unread let a driver skip what would show other writers' data to the
 	// work. It may ignore both.
@@ -114,6 +119,15 @@ type IsolatingQueue interface {
 	// Result returns the failure of the submission that raised the semaphore
 	// to value, or nil. It is called once for each value reached, in order.
 	Result(value uint64) error
+}
+
+// AwaitableQueue is a [Queue] of a device without [CapDeviceWaits], some of whose signals
+// the device's other queues can wait for all the same.
+type AwaitableQueue interface {
+	// MakeAwaitable reports whether [Submission.Waits] may from now on hold the signal with
+	// that value, which has been asked for. Such a wait must not wait for any later work.
+	// It does not overlap Submit, and is not called on a dedicated queue.
+	MakeAwaitable(value uint64) bool
 }
 
 // TimedQueue is a [Queue] of a device with [CapTimestamps].

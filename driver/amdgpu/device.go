@@ -31,7 +31,7 @@ type device struct {
 	// halted is set by a page fault or a reset. Unlike a queue's error, those stop DMA engines too.
 	halted atomic.Bool
 	blits  blits
-	dma    dmaEngines
+	gates  gatePool
 	// reclaim frees the front's cached memory, and may be nil.
 	reclaim func()
 
@@ -53,6 +53,7 @@ type gpu struct {
 	aperture  aperture
 	kernargs  placement
 	images    imageArena
+	dma       gpuDMA
 }
 
 func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
@@ -61,7 +62,7 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	for i, index := range chosen {
 		g := &d.gpus[i]
 		g.GPU, g.index, g.reachers = visible[index], index, []int{index}
-		g.Peers = 0
+		g.Peers, g.dma = 0, newGPUDMA(g.Handle)
 		for j, other := range chosen {
 			if j != i && visible[index].Peers&(1<<other) != 0 {
 				g.Peers |= 1 << j
@@ -87,7 +88,6 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	}
 	d.info = d.describe()
 	d.target.Family = familyAmong(d.info.Hardware[0].ISAs)
-	d.dma.init()
 	runtime.OnFault(func(index int, fault *hal.FaultError) {
 		if _, ours := d.gpuOf(index); ours || index < 0 {
 			d.halted.Store(true)
@@ -133,9 +133,9 @@ func (d *device) Info() hal.DeviceInfo { return d.info }
 
 // Close implements [hal.Device].
 func (d *device) Close() error {
-	errs := []error{d.blits.close(), d.dma.close()}
+	errs := []error{d.blits.close(), d.gates.close()}
 	for i := range d.gpus {
-		errs = append(errs, d.gpus[i].images.close(), d.gpus[i].aperture.close())
+		errs = append(errs, d.gpus[i].dma.close(), d.gpus[i].images.close(), d.gpus[i].aperture.close())
 	}
 	for _, signal := range d.orphans {
 		errs = append(errs, signal.Close())

@@ -180,8 +180,8 @@ type lateDMA struct {
 	closed chan struct{}
 }
 
-func (r *lateDMA) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
-	r.copies <- func() error { return r.Runtime.CopyDMA(gpu, target, source, size, done) }
+func (r *lateDMA) CopyDMA(c hsa.Copy) error {
+	r.copies <- func() error { return r.Runtime.CopyDMA(c) }
 	return nil
 }
 
@@ -203,7 +203,7 @@ func TestACopyThatOutlastsATrapKeepsItsMemory(t *testing.T) {
 			return late
 		})
 		r := rig.New(t, rig.Must(device.OpenDriver(t.Context(), driver, uri, device.WithDMAThreshold(1)))(t))
-		copier, culprit := r.Stream(), r.Stream()
+		copier, culprit := r.Stream(device.Dedicated()), r.Stream() // The host orders a dedicated stream's copies.
 		r.OK(copier.Copy(r.Ctx, r.Allocate(1, buffer.Params{}), r.Allocate(1, buffer.Params{Type: hal.HostPinned})))
 		copied, runCopy := rig.Must(copier.Mark(r.Ctx))(r), <-late.copies
 		r.OK(culprit.Dispatch(r.Ctx, r.Kernel("trap"), rig.Harmful))

@@ -17,7 +17,7 @@ const (
 	always = hal.CapUncached | hal.CapPinHost | hal.CapAdoptPointer | hal.CapDMABuf | hal.CapIPC | hal.CapVirtualMemory |
 		hal.CapDMA | hal.CapIndirectDispatch | hal.CapGridOffset | hal.CapSharedParams | hal.CapGlobals |
 		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages | hal.CapOccupancy |
-		hal.CapScalarSlots | hal.CapConfinedFaults | hal.CapStamps
+		hal.CapScalarSlots | hal.CapConfinedFaults | hal.CapStamps | hal.CapOrderedDMA
 )
 
 func (d *device) describe() hal.DeviceInfo {
@@ -53,6 +53,9 @@ func (d *device) describe() hal.DeviceInfo {
 		if need := d.gpus[i].UncachedNeed; need != "" {
 			lack(hal.CapUncachedDevice, need)
 		}
+	}
+	if !d.chip.DMAQueues {
+		lack(hal.CapOrderedDMA, "a chip whose DMA engines a process can use")
 	}
 	if !d.chip.BarrierValue {
 		lack(hal.CapDeviceWaits, "a gfx90a, gfx94x or gfx950")

@@ -227,11 +227,12 @@ func (r *faultyRuntime) Wait(conditions []hsa.Below) error {
 	return r.Runtime.Wait(conditions)
 }
 
-func (r *faultyRuntime) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
+func (r *faultyRuntime) CopyDMA(c hsa.Copy) error {
 	if err := r.call("CopyDMA"); err != nil {
 		return err
 	}
-	return r.Runtime.CopyDMA(gpu, target, source, size, unwrapSignal(done))
+	c.After, c.Done = unwrapSignal(c.After), unwrapSignal(c.Done)
+	return r.Runtime.CopyDMA(c)
 }
 
 type faultyMemory struct {

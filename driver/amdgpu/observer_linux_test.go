@@ -159,9 +159,9 @@ func (r observedRuntime) Pin(host []byte, flags hal.MemoryFlags, gpus []int) (hs
 	return m, err
 }
 
-func (r observedRuntime) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
+func (r observedRuntime) CopyDMA(c hsa.Copy) error {
 	r.copies.Add(1)
-	r.pass(func() { assert.NoError(r.t, r.Runtime.CopyDMA(gpu, target, source, size, done)) })
+	r.pass(func() { assert.NoError(r.t, r.Runtime.CopyDMA(c)) })
 	return nil
 }
 

@@ -41,11 +41,16 @@ type queue struct {
 	epoch *epoch
 	// signals counts those that were asked for.
 	signals uint64
+	// signalledAt is what written was after the latest signal, or after the gate that follows it.
+	signalledAt uint64
 	// single is the program of a submission that is one command.
 	single program
-	// awaited is scratch memory for a submission's waits.
-	awaited []*epoch
-	timer   timer
+	// barriers is scratch memory for a submission's waits.
+	barriers barriers
+	// gates holds those that wait for other queues or for this one, oldest first.
+	gates []gateUse
+	dma   orderedDMA
+	timer timer
 	// relay is hardware again if software passes its packets on, and otherwise nil.
 	relay *relay
 }
@@ -125,6 +130,8 @@ func (q *queue) Close() error {
 		errs = append(errs, q.hardware.Close())
 	}
 	q.closed.Store(true)
+	q.finishCopies()
+	q.dropGates(q.signals + 1)
 	if q.kernargs.memory.Memory != nil {
 		errs = append(errs, q.kernargs.memory.Close())
 	}

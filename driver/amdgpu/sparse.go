@@ -26,6 +26,14 @@ func (d *device) loadOn(ctx context.Context, gpu int, object *codeobject.Object)
 	if _, noDMA := d.runtime.Info().Missing[hal.CapDMA]; noDMA || !object.Sparse() {
 		return d.runtime.Load(d.all[gpu], object.ELF)
 	}
+	module, err := d.loadSparse(ctx, gpu, object)
+	if errors.Is(err, errEngineHeld) { // The host's memory is better spent than its time.
+		return d.runtime.Load(d.all[gpu], object.ELF)
+	}
+	return module, err
+}
+
+func (d *device) loadSparse(ctx context.Context, gpu int, object *codeobject.Object) (hsa.Module, error) {
 	// The slack aligns the image, and is there when the GPU fetches instructions past its end.
 	request := hsa.Request{Pool: hsa.CoarseDevice, GPU: d.all[gpu], Size: int64(object.ImageSize + object.ImageAlign)}
 	code, err := d.allocate(request, d.all[gpu:gpu+1])

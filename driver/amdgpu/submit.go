@@ -19,8 +19,8 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 		return err
 	}
 	k, ok := c.Function.(*kernel)
-	if !ok || k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
-		// That looks under wrappers, and finds scratch.
+	if !ok || q.dma.unawaited != nil || k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
+		// That looks under wrappers, waits for a DMA copy, and finds scratch.
 		return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: math.MaxUint64})
 	}
 	q.mu.Lock()
@@ -70,21 +70,25 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if err := q.epoch.err(); err != nil {
 		return err
 	}
+	if err := q.gatherWaits(s.Waits); err != nil {
+		return err
+	}
+	if s.DMA {
+		if submitted, err := q.submitDMA(s); submitted || err != nil {
+			return err
+		}
+	}
 	p, err := q.programOf(s)
 	if err != nil {
 		return err
 	}
-	q.awaited = q.awaited[:0]
-	for _, wait := range s.Waits {
-		other, err := own[*epoch](wait.Semaphore)
-		if err != nil {
-			return err
-		}
-		q.awaited = append(q.awaited, other)
-	}
 	// Packets can end in any order, so the signal needs one with the barrier bit.
 	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
-	first := q.written + uint64(len(s.Waits))
+	if ownPacket && len(p.packets) == 0 && !s.Stamp {
+		q.barriers.signal(q.epoch.cell, aql.ScopeSystem) // It can share the packet of a wait.
+		ownPacket = false
+	}
+	first := q.written + uint64(len(q.barriers))
 	if s.Stamp {
 		first++
 	}
@@ -107,9 +111,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 		return err
 	}
 
-	for i, other := range q.awaited {
-		q.writeWait(other, s.Waits[i].Value)
-	}
+	q.writeBarriers()
 	if s.Stamp {
 		q.writeStamp()
 	}
@@ -149,7 +151,7 @@ func (q *queue) nextSignal() int64 { return below(q.signals + 1) }
 func (q *queue) announce(signal bool) {
 	q.publishOrHold()
 	if signal {
-		q.signals++
+		q.signals, q.signalledAt = q.signals+1, q.written
 		q.kernargs.makeRoomForMark(q.epoch.counter)
 		q.kernargs.mark(q.signals)
 	}
@@ -239,20 +241,6 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 
 // isIndirect reports whether the kernel of the packet before p completes it.
 func isIndirect(p *aql.Packet) bool { return p.Header.Type() == aql.TypeInvalid }
-
-// writeWait holds the queue until another has reached a signal. The next work acquires
-// what that made visible, which may come from another GPU.
-func (q *queue) writeWait(other *epoch, value uint64) {
-	if !other.watched.Load() {
-		other.watched.Store(true)
-	}
-	slot, header := q.nextSlot(), aql.NewHeader(aql.TypeVendor, aql.FormatBarrierValue)|aql.Barrier
-	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, 0
-	barrier := slot.BarrierValue()
-	barrier.Signal, barrier.Condition, barrier.Value, barrier.Mask = other.cell.Handle(), aql.Less, below(value), -1
-	q.commit(slot, header)
-	q.stale = true
-}
 
 // writeStamp notes the time once all earlier packets have ended. It moves no data, so it has no fence.
 func (q *queue) writeStamp() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
@@ -16,10 +17,17 @@ type timer struct {
 	// all holds every signal, idle those that no packet names, and running
 	// those of each timed submission whose times have not been read.
 	all, idle []hsa.Signal
-	running   [][]hsa.Signal
+	running   []timing
 	// stamps holds the signal of each stamp, oldest first. Those before nextStamp have been read.
 	stamps    []hsa.Signal
 	nextStamp int
+}
+
+// timing is the signals of one timed submission.
+type timing struct {
+	signals []hsa.Signal
+	// isSpan is set if they are those of the packets before and after its one command.
+	isSpan bool
 }
 
 // reserve sees to it that n signals are idle. They raise no interrupt.
@@ -45,8 +53,15 @@ func (t *timer) take(n int) []hsa.Signal {
 // start returns a signal for each command of a timed submission.
 func (t *timer) start(commands int) []hsa.Signal {
 	signals := slices.Clone(t.take(commands))
-	t.running = append(t.running, signals)
+	t.running = append(t.running, timing{signals: signals})
 	return signals
+}
+
+// span returns the signals for the packets before and after a command that has none of its own.
+func (t *timer) span() (start, end *aql.Signal) {
+	signals := slices.Clone(t.take(2))
+	t.running = append(t.running, timing{signals: signals, isSpan: true})
+	return signals[0].Cell(), signals[1].Cell()
 }
 
 // stamp returns the signal for a stamp.
@@ -75,7 +90,7 @@ func (q *queue) Times(value uint64) ([]hal.Interval, error) {
 	if len(t.running) == 0 {
 		return nil, fmt.Errorf("%w: submission %d was not timed", hal.ErrState, value)
 	}
-	signals := t.running[0]
+	signals, isSpan := t.running[0].signals, t.running[0].isSpan
 	t.running, t.idle = t.running[1:], append(t.idle, signals...)
 	times := make([]hal.Interval, len(signals))
 	for i, signal := range signals {
@@ -83,6 +98,9 @@ func (q *queue) Times(value uint64) ([]hal.Interval, error) {
 		if times[i], err = q.timesOf(signal); err != nil {
 			return nil, err
 		}
+	}
+	if isSpan {
+		return []hal.Interval{{Start: times[0].End, End: times[1].End}}, nil
 	}
 	return times, nil
 }

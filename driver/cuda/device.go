@@ -36,6 +36,7 @@ func (d *device) Info() hal.DeviceInfo {
 			hal.CapGridOffset:       "a global offset, which CUDA's launches do not have",
 			hal.CapSharedParams:     "a format that marks pointers to shared memory; use dynamic shared memory",
 			hal.CapDMA:              "copies outside the queues; here the queues use the copy engines themselves",
+			hal.CapOrderedDMA:       "a choice of who copies; here the queues use the copy engines themselves",
 			hal.CapDMABuf:           "CUDA's external memory" + lacking,
 			hal.CapIPC:              "CUDA's IPC handles" + lacking,
 			hal.CapVirtualMemory:    "reservations, which the cuda driver does not offer",

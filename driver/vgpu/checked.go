@@ -182,7 +182,7 @@ func (d *checkedDevice) ImportIPC(token []byte) (hal.Imported, error) {
 }
 
 func (d *checkedDevice) CopyDMA(ctx context.Context, gpu int, target, source hal.Range) error {
-	return d.retry(func() error { return d.device.CopyDMA(ctx, gpu, target, source) })
+	return d.retry(func() error { return inner[hal.DMACopier](d).CopyDMA(ctx, gpu, target, source) })
 }
 
 func (d *checkedDevice) ExportDMABuf(b hal.Buffer) (fd int, offset int64, err error) {

@@ -16,8 +16,6 @@ import (
 type device struct {
 	hal.Device
 	machine *machine
-	// copying is held for reading during each DMA copy.
-	copying sync.RWMutex
 }
 
 // Unwrap serves [hal.Extension].
@@ -35,26 +33,6 @@ func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, e
 		return nil, err
 	}
 	return &executable{Executable: loaded, machine: d.machine.Machine}, nil
-}
-
-// CopyDMA makes a finding on the copy a fault of this device. Through the kernel's interface it
-// could only be a memory fault, after which ROCr runs nothing more in the process.
-func (d *device) CopyDMA(ctx context.Context, gpu int, target, source hal.Range) error {
-	copier, _ := hal.Extension[hal.DMACopier](d.Device)
-	end := d.machine.WatchDMA(target.Address, uint64(target.Length))
-	d.copying.RLock()
-	err := copier.CopyDMA(ctx, gpu, target, source)
-	d.copying.RUnlock()
-	finding := end()
-	if finding == nil {
-		return err
-	}
-	fault := complete(&hal.FaultError{}, finding)
-	// The driver will take the engines to have stopped, and free their memory. So other copies end first.
-	d.copying.Lock()
-	defer d.copying.Unlock()
-	d.machine.runtime.onFault(-1, fault)
-	return fault
 }
 
 func (d *device) Close() error { return errors.Join(d.Device.Close(), d.machine.stop()) }

@@ -18,12 +18,10 @@ import (
 type runtime struct {
 	hsa.Runtime
 	machine *sim.Machine
-	// onFault is the driver's handler.
-	onFault func(gpu int, fault *hal.FaultError)
+	dma     dmaWatcher
 }
 
 func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
-	r.onFault = handle
 	// Under ROCr the machine outlives its devices.
 	earlier := r.machine.LastPageFault()
 	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) {
@@ -47,6 +45,9 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	q, err := r.Runtime.NewQueue(config)
 	if err == nil {
 		ring.Store(q.Descriptor().BaseAddress)
+	}
+	if own := r.machine.Queue(ring.Load()); own != nil {
+		r.dma.addQueue(own)
 	}
 	return q, err
 }

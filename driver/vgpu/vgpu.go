@@ -55,8 +55,6 @@ type vgpu struct{}
 type machine struct {
 	*sim.Machine
 	driver hal.Driver
-	// runtime is that of the device, once it is open.
-	runtime *runtime
 	// uri selects among its GPUs, for the driver.
 	uri hal.URI
 	// shared is set for the machine under ROCr, which lasts as long as the process.
@@ -91,10 +89,7 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	explainFaults := func(r hsa.Runtime) hsa.Runtime {
-		m.runtime = &runtime{Runtime: r, machine: m.Machine}
-		return m.runtime
-	}
+	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} }
 	m.driver = amdgpu.New().(hsa.Driver).On(m.Machine, explainFaults)
 	return m, nil
 }

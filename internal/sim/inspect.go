@@ -15,14 +15,22 @@ func (m *Machine) LastFault() *Fault { return m.lastFault.Load() }
 // LastPageFault is like LastFault, for the faults that are reported as memory events.
 func (m *Machine) LastPageFault() *Fault { return m.lastPageFault.Load() }
 
-// QueueFault returns the fault of the queue whose ring is at an address, or nil.
-func (m *Machine) QueueFault(ring uint64) *Fault {
+// Queue returns the queue whose ring is at an address, or nil.
+func (m *Machine) Queue(ring uint64) *cp.Queue {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, q := range m.queues {
 		if q.ring.Addr == ring {
-			return q.Fault()
+			return q.Queue
 		}
+	}
+	return nil
+}
+
+// QueueFault returns the fault of the queue whose ring is at an address, or nil.
+func (m *Machine) QueueFault(ring uint64) *Fault {
+	if q := m.Queue(ring); q != nil {
+		return q.Fault()
 	}
 	return nil
 }
@@ -38,8 +46,8 @@ func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) 
 func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }
 
 // WatchDMA is [cp.DMAWatches.Watch].
-func (m *Machine) WatchDMA(target, size uint64) (end func() *Fault) {
-	return m.processors.DMAWatches.Watch(target, size)
+func (m *Machine) WatchDMA(target, size uint64, take func(*Fault) bool) (end func()) {
+	return m.processors.DMAWatches.Watch(target, size, take)
 }
 
 // LagAtScratchRequests is [cp.System.LagAtScratchRequests].

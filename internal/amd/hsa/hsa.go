@@ -43,9 +43,9 @@ type Runtime interface {
 	Reserve(gpu int, size int64, gpus []int) (hal.Reservation, error)
 	// FlushHostWrites is [GPU.FlushHostWrites].
 	FlushHostWrites(gpu int, word *uint32)
-	// CopyDMA starts a copy on one of a GPU's DMA engines, which subtracts
-	// one from done when it ends.
-	CopyDMA(gpu int, target, source uint64, size int64, done Signal) error
+	// CopyDMA starts a copy on a DMA engine. A GPU has one for each direction, which
+	// runs in order the copies of every use of the runtime in the process.
+	CopyDMA(Copy) error
 
 	// NewSignal creates a signal that every GPU can access. Only one that
 	// interrupts may be given to Wait; the others are cheap.
@@ -68,8 +68,8 @@ type Info struct {
 	// Name includes the version, as in "ROCr 6.3.3".
 	Name string
 	// Missing holds those of CapUncached, CapPinHost, CapAdoptPointer,
-	// CapDMABuf, CapIPC, CapVirtualMemory, CapReadOnlyPages, CapDMA and
-	// CapConfinedFaults that the runtime lacks, each with what would provide it.
+	// CapDMABuf, CapIPC, CapVirtualMemory, CapReadOnlyPages, CapDMA, CapOrderedDMA
+	// and CapConfinedFaults that the runtime lacks, each with what would provide it.
 	Missing map[hal.Capability]string
 	// PageSize is the least size of a page of a reservation.
 	PageSize int64
@@ -162,6 +162,19 @@ type Memory interface {
 	// ExportIPC returns a token by which other processes can open exclusive
 	// memory until it is closed.
 	ExportIPC() ([]byte, error)
+}
+
+// Copy asks for a copy between host memory and a GPU's.
+type Copy struct {
+	GPU            int
+	Target, Source uint64
+	Size           int64
+	// The engine waits until After, unless that is nil, is zero. It subtracts one from
+	// Done when the copy has ended.
+	After, Done Signal
+	// OnError, unless nil, hears of a failure after which the engine goes on. It must not block.
+	// Hardware has no such failure: there the engine stops, and [Runtime.OnFault] says why.
+	OnError func(*hal.FaultError)
 }
 
 // Signal is a 64-bit value that GPUs and the host both change and wait for.

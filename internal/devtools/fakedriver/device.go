@@ -31,8 +31,10 @@ type Config struct {
 	// Depth bounds the unfinished submissions of a queue. Zero means no bound.
 	Depth int
 	// Capabilities may hold CapDeviceWaits, CapIndirectDispatch, CapGridOffset,
-	// CapTimestamps, CapDMA, CapVirtualMemory, CapConcurrentQueues and CapConfinedFaults.
+	// CapTimestamps, CapDMA, CapOrderedDMA, CapVirtualMemory, CapConcurrentQueues and CapConfinedFaults.
 	Capabilities hal.Capability
+	// Awaitable gives it queues that can make the signal of their latest submission awaitable.
+	Awaitable bool
 	// Isolating gives it queues on which a submission can fail by itself.
 	Isolating bool
 	// NoFastPath gives it queues that take all work through Submit.

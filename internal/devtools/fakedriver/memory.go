@@ -119,10 +119,15 @@ func (b *buffer) isMapped(offset, length int64) bool {
 	return mapped == length
 }
 
-// CopyDMA implements [hal.DMACopier]. It copies at once.
+// CopyDMA implements [hal.DMACopier]. It copies at once, unless a queue has yet to run a DMA copy.
 func (d *Device) CopyDMA(_ context.Context, gpu int, target, source hal.Range) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	for _, q := range d.queues {
+		if slices.ContainsFunc(q.submitted[q.ended:], func(s Submission) bool { return s.DMA }) {
+			return hal.ErrQueueFull
+		}
+	}
 	copy(d.access(gpu, target), d.access(gpu, source))
 	d.dmaCopies++
 	return nil

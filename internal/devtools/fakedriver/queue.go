@@ -12,8 +12,8 @@ import (
 type Submission struct {
 	Waits []Wait
 	// Commands has only the fields that each command's Op names, with slots resolved.
-	Commands      []hal.Command
-	Signal, Timed bool
+	Commands           []hal.Command
+	Signal, Timed, DMA bool
 	// TableEntries is the length of a command buffer's table.
 	TableEntries int
 
@@ -37,8 +37,10 @@ type Queue struct {
 	fastCalls int
 	// asked and count are the signals that were asked for and reached.
 	asked, count uint64
-	failures     map[uint64]error
-	closed       bool
+	// awaitable holds the signals that were made so.
+	awaitable []uint64
+	failures  map[uint64]error
+	closed    bool
 	// trap is set once the queue alone has stopped.
 	trap error
 }
@@ -105,14 +107,18 @@ func (q *Queue) hasRoom(s *Submission) bool {
 }
 
 func (q *Queue) copy(s *hal.Submission) Submission {
-	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed, TableEntries: len(s.Table)}
+	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed, DMA: s.DMA, TableEntries: len(s.Table)}
 	for _, wait := range s.Waits {
 		other := wait.Semaphore.(*Queue)
 		repeated := slices.ContainsFunc(own.Waits, func(w Wait) bool { return w.Queue == other.index })
-		if !d.config.Capabilities.Has(hal.CapDeviceWaits) || other == q || repeated || wait.Value > other.asked {
+		awaitable := d.config.Capabilities.Has(hal.CapDeviceWaits) || slices.Contains(other.awaitable, wait.Value)
+		if !awaitable || other == q || repeated || wait.Value > other.asked {
 			d.t.Errorf("queue %d may not wait for signal %d of queue %d", q.index, wait.Value, other.index)
 		}
 		own.Waits = append(own.Waits, Wait{Queue: other.index, Value: wait.Value})
+	}
+	if s.DMA && (!d.config.Capabilities.Has(hal.CapOrderedDMA) || s.Command == nil || s.Command.Op != hal.OpCopy) {
+		d.t.Errorf("queue %d may not have a DMA engine do %+v", q.index, s.Command)
 	}
 	if s.Command != nil {
 		own.Commands = []hal.Command{resolve(s.Command, nil)}
@@ -124,6 +130,21 @@ func (q *Queue) copy(s *hal.Submission) Submission {
 		}
 	}
 	return own
+}
+
+// MakeAwaitable implements [hal.AwaitableQueue].
+func (q *Queue) MakeAwaitable(value uint64) bool {
+	d := q.device
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if q.closed || value == 0 || value > q.asked {
+		d.t.Errorf("signal %d of queue %d cannot be made awaitable", value, q.index)
+		return false
+	}
+	if d.config.Awaitable && value == q.asked && q.submitted[len(q.submitted)-1].Signal {
+		q.awaitable = append(q.awaitable, value)
+	}
+	return slices.Contains(q.awaitable, value)
 }
 
 // SubmitDispatch implements the scheduler's fast path.

@@ -158,6 +158,7 @@ func TestEveryInterleavingKeepsTheOrderOfTheGraph(t *testing.T) {
 	for name, config := range map[string]fakedriver.Config{
 		"host waits":   {},
 		"device waits": {Capabilities: hal.CapDeviceWaits},
+		"awaitable":    {Awaitable: true},
 		"shallow":      {Capabilities: hal.CapDeviceWaits, Depth: 2},
 		"isolating":    {Isolating: true, Depth: 3},
 	} {

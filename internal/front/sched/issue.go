@@ -28,7 +28,7 @@ func (q *HardwareQueue) resolve(op *Op) (ready bool, failure error) {
 	for _, wait := range op.Waits {
 		reached, err := wait.Reached()
 		if !reached && err == nil && ready {
-			if promise, ok := wait.Promise(); ok && q.canWaitOnDevice(op, promise) {
+			if promise, ok := wait.Promise(); ok && q.leaveToDevice(op, promise) {
 				if producer, _ := promise.Producer.(*HardwareQueue); producer != q {
 					op.deviceWaits = append(op.deviceWaits, deviceWait{producer, promise.Epoch})
 				}
@@ -43,9 +43,9 @@ func (q *HardwareQueue) resolve(op *Op) (ready bool, failure error) {
 	return ready, nil
 }
 
-// canWaitOnDevice reports whether op may be issued before a promised signal has
-// come: because the same queue runs in order, or because the device can wait.
-func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
+// leaveToDevice arranges, if it can, for op to be issued before a promised signal has come: the
+// same queue runs in order, and for another the device may be able to wait. No queue's mu is held.
+func (q *HardwareQueue) leaveToDevice(op *Op, promise timeline.Promise) bool {
 	producer, ok := promise.Producer.(*HardwareQueue)
 	if !ok || op.Host != nil || producer.scheduler != q.scheduler || q.Isolating() || producer.Isolating() {
 		return false
@@ -58,7 +58,17 @@ func (q *HardwareQueue) canWaitOnDevice(op *Op, promise timeline.Promise) bool {
 	case producer.stalled.Load(): // Beside so long a wait the host's delay is nothing, and this queue stays free.
 		return false
 	}
-	return q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits)
+	return q.scheduler.device.Info.Capabilities.Has(hal.CapDeviceWaits) || producer.makeAwaitable(promise.Epoch)
+}
+
+// makeAwaitable reports whether the driver has let other queues wait for the end of an epoch.
+func (q *HardwareQueue) makeAwaitable(epoch uint64) bool {
+	if q.awaitable == nil {
+		return false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.Err() == nil && q.awaitable.MakeAwaitable(epoch)
 }
 
 // issue submits a resolved operation, or as many of a list's segments as fit.
@@ -256,7 +266,7 @@ func (q *HardwareQueue) resolveAddresses(op *Op) error {
 // a segment's labels, and whether op ends with it.
 func (q *HardwareQueue) selectWork(op *Op) (labels []encode.Label, last bool) {
 	s := &q.submission
-	s.Command, s.CommandBuffer, s.Table, s.Scalars = nil, nil, nil, nil
+	s.Command, s.CommandBuffer, s.Table, s.Scalars, s.DMA = nil, nil, nil, nil, op.DMA
 	switch r := op.Recording; {
 	case r != nil && len(r.Segments) > 0:
 		segment := &r.Segments[op.segment]

@@ -40,6 +40,8 @@ type Op struct {
 	Alloca *alloc.Transient
 	// Dealloca frees the memory of the one access, at the operation's place in the queue.
 	Dealloca bool
+	// DMA asks for an engine to do the command: see [hal.Submission].
+	DMA bool
 	// Stamp, if set, gets the time at which the device reaches the operation, which must signal.
 	Stamp *Stamp
 
@@ -64,7 +66,7 @@ func (op *Op) Reset() {
 	if op.Host != nil {
 		op.Host, op.Cancellable, op.Finally = nil, false, nil
 	}
-	op.Recording, op.Alloca, op.Dealloca, op.Stamp = nil, nil, false, nil
+	op.Recording, op.Alloca, op.Dealloca, op.DMA, op.Stamp = nil, nil, false, false, nil
 	op.Group, op.deviceWaits, op.segment = "", op.deviceWaits[:0], 0
 }
 

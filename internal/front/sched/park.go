@@ -48,7 +48,7 @@ func (p *parked) arm() {
 	p.waiter.Grow(len(p.Waits) + 1)
 	for _, wait := range p.Waits {
 		stage := timeline.Promised
-		if promise, ok := wait.Promise(); p.Host != nil || q.Isolating() || ok && !q.canWaitOnDevice(&p.Op, promise) {
+		if promise, ok := wait.Promise(); p.Host != nil || q.Isolating() || ok && !q.leaveToDevice(&p.Op, promise) {
 			stage = timeline.Reached
 		}
 		p.waiter.Add(wait, stage)

@@ -45,6 +45,7 @@ type HardwareQueue struct {
 	isolating hal.IsolatingQueue
 	timed     hal.TimedQueue
 	stamping  hal.StampingQueue
+	awaitable hal.AwaitableQueue
 	// fastPath is nil if every operation must take the general path.
 	fastPath fastpath.Queue
 
@@ -96,6 +97,9 @@ func (q *HardwareQueue) ID() core.QueueID { return q.id }
 
 // GPU returns the index of the queue's GPU.
 func (q *HardwareQueue) GPU() int { return q.config.GPU }
+
+// Dedicated reports whether the queue serves one client.
+func (q *HardwareQueue) Dedicated() bool { return q.config.Dedicated }
 
 // Isolating reports whether one operation can fail while later ones still run. Then
 // being later in the queue does not stop an operation whose input has failed, so
@@ -159,6 +163,7 @@ func (q *HardwareQueue) openQueue() error {
 	q.isolating, _ = hal.Extension[hal.IsolatingQueue](queue)
 	q.timed, _ = hal.Extension[hal.TimedQueue](queue)
 	q.stamping, _ = hal.Extension[hal.StampingQueue](queue)
+	q.awaitable, _ = hal.Extension[hal.AwaitableQueue](queue)
 	// The fast path does not log, nor signal every submission as an isolating queue needs.
 	if !device.Log.On(debuglog.Sync) && q.isolating == nil {
 		q.fastPath, _ = queue.(fastpath.Queue)

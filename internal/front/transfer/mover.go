@@ -55,40 +55,6 @@ func New(device *core.Device, allocator *alloc.Allocator, scheduler *sched.Sched
 	return m
 }
 
-// Route turns op, a copy on a GPU, into a host operation if a DMA engine should
-// do it, or if that GPU cannot reach both sides.
-func (m *Mover) Route(op *sched.Op, gpu int) {
-	if op.Command.Op != hal.OpCopy {
-		return
-	}
-	to, from := op.Accesses[0].Span, op.Accesses[1].Span
-	route := "kernel"
-	switch engineGPU, ok := m.dmaGPU(to, from); {
-	case ok:
-		route, op.HostName = "dma", "copy (DMA)"
-		op.Host = func(ctx context.Context) error {
-			return m.device.WithRoom(func() error { return m.dma.CopyDMA(ctx, engineGPU, to.Range(), from.Range()) })
-		}
-	case to.Memory.AccessibleBy&from.Memory.AccessibleBy&(1<<gpu) == 0:
-		client := op.Client
-		route, op.HostName = "staged", "copy (staged)"
-		op.Host = func(ctx context.Context) error { return m.copyThroughHost(ctx, client, to, from) }
-	}
-	m.log("copy", route, to.Length)
-}
-
-// dmaGPU returns the GPU whose engine should do a copy, if any.
-func (m *Mover) dmaGPU(to, from core.Span) (int, bool) {
-	if m.dma == nil || to.Length < m.config.DMAThreshold {
-		return 0, false
-	}
-	device, host := to.Memory, from.Memory
-	if device.Type == hal.HostPinned {
-		device, host = host, device
-	}
-	return device.GPU, device.Type == hal.DeviceLocal && device.Pages == nil && host.Type == hal.HostPinned
-}
-
 func (m *Mover) log(message, route string, length int64) {
 	if log := &m.device.Log; log.On(debuglog.Copy) {
 		log.Print(debuglog.Copy, message, slog.String("route", route), slog.Int64("bytes", length))
@@ -207,7 +173,7 @@ func (m *Mover) copy(ctx context.Context, client *sched.Client, s *slot, to, fro
 		op.Waits = append(op.Waits, s.copied)
 	}
 	op.CopySpans(to, from)
-	m.Route(op, gpu)
+	m.routeByHost(op, gpu)
 	if err := m.scheduler.SubmitTransfer(ctx, gpu, op); err != nil {
 		return err
 	}

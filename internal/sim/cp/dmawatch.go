@@ -1,8 +1,8 @@
 package cp
 
 import (
-	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -14,35 +14,39 @@ import (
 // The zero value has none. It is safe for concurrent use.
 type DMAWatches struct {
 	mu      sync.Mutex
-	watches []*dmaWatch
+	watches map[*dmaWatch]struct{}
 }
 
 type dmaWatch struct {
 	target, size uint64
-	finding      *Fault
+	take         func(*Fault) bool
 }
 
 // Watch lasts until end is called. Meanwhile, if a copy to the size bytes at target breaks the memory
-// model or finds the host out of memory, its queue goes on as on hardware, and end returns the finding.
-func (d *DMAWatches) Watch(target, size uint64) (end func() *Fault) {
-	w := &dmaWatch{target: target, size: size}
+// model or finds the host out of memory, take is called before that copy ends. If it reports true, the
+// engine goes on as on hardware.
+func (d *DMAWatches) Watch(target, size uint64, take func(finding *Fault) bool) (end func()) {
+	w := &dmaWatch{target: target, size: size, take: take}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.watches = append(d.watches, w)
-	return func() *Fault {
+	if d.watches == nil {
+		d.watches = make(map[*dmaWatch]struct{})
+	}
+	d.watches[w] = struct{}{}
+	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.watches = slices.DeleteFunc(d.watches, func(other *dmaWatch) bool { return other == w })
-		return w.finding
+		delete(d.watches, w)
 	}
 }
 
 func (d *DMAWatches) deliver(target uint64, finding *Fault) (delivered bool) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, w := range d.watches {
+	watches := slices.Collect(maps.Keys(d.watches))
+	d.mu.Unlock()
+	for _, w := range watches {
 		if target-w.target < w.size {
-			w.finding, delivered = cmp.Or(w.finding, finding), true
+			delivered = w.take(finding) || delivered
 		}
 	}
 	return delivered

@@ -81,7 +81,7 @@ func (g *GPU) evict() {
 	g.evicted.Store(true)
 	for _, q := range *g.system.queues.Load() {
 		if q.gpu == g {
-			q.stop()
+			q.Stop()
 		}
 	}
 }

@@ -121,7 +121,7 @@ func (q *Queue) Fault() *Fault { return q.fault.Load() }
 
 // Destroy stops the queue and what runs on it, and returns when nothing uses its memory.
 func (q *Queue) Destroy() {
-	q.stop()
+	q.Stop()
 	q.gpu.system.remove(q)
 	q.turn.Lock()
 	defer q.turn.Unlock()
@@ -130,7 +130,11 @@ func (q *Queue) Destroy() {
 	}
 }
 
-func (q *Queue) stop() {
+// Stopped reports whether the queue has faulted, or been stopped or destroyed.
+func (q *Queue) Stopped() bool { return q.stopped.Load() }
+
+// Stop ends the queue's work for good, and tells nobody.
+func (q *Queue) Stop() {
 	q.stopped.Store(true)
 	q.cancel()
 }
@@ -198,7 +202,7 @@ func (q *Queue) fail(err error) {
 	}
 	f.GPUID, f.QueueID = q.gpu.ID, q.ring.ID
 	q.fault.Store(f)
-	q.stop()
+	q.Stop()
 	driver := q.gpu.system.driver
 	route := driver.Stopped(f)
 	if f.Page() != nil {

@@ -38,7 +38,7 @@ func TestRefusesWhatItCannotDo(t *testing.T) {
 		"export of private memory": {errorOf(private.ExportIPC()), hal.ErrMemoryType},
 		"nothing to pin":           {errorOf(rt.Pin(nil, 0, []int{0})), hal.ErrInvalidArgument},
 		"a foreign pointer":        {errorOf(rt.Adopt(private.Address(), 1)), hal.ErrUnsupported},
-		"a DMA engine":             {rt.CopyDMA(0, 0, 0, 1, quiet), hal.ErrUnsupported},
+		"a DMA engine":             {rt.CopyDMA(hsa.Copy{Size: 1, Done: quiet}), hal.ErrUnsupported},
 		"a wait with no interrupt": {rt.Wait([]hsa.Below{{Signal: quiet, Value: 1}}), hal.ErrInvalidArgument},
 		"times of no packet":       {errorOf(quiet.Times(0)), hal.ErrState},
 		"an odd ring":              {queue(96), hal.ErrInvalidArgument},

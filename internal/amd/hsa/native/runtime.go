@@ -82,7 +82,7 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 
 // missing lists what this runtime lacks on an interface from leastMinor on.
 func missing(v discovery.Version) map[hal.Capability]string {
-	needs := map[hal.Capability]string{hal.CapAdoptPointer: needROCr, hal.CapDMA: needROCr}
+	needs := map[hal.Capability]string{hal.CapAdoptPointer: needROCr, hal.CapDMA: needROCr, hal.CapOrderedDMA: needROCr}
 	if v.Minor < kfd.MinorGEMVA {
 		need := fmt.Sprintf("KFD interface 1.%d (Linux 6.8) or later", kfd.MinorGEMVA)
 		needs[hal.CapVirtualMemory], needs[hal.CapReadOnlyPages] = need, need
@@ -145,7 +145,7 @@ func (s *session) Adopt(uint64, int64) (hsa.Memory, error) {
 	return nil, &hal.UnsupportedError{Feature: "adopting a pointer", Need: needROCr}
 }
 
-func (s *session) CopyDMA(int, uint64, uint64, int64, hsa.Signal) error {
+func (s *session) CopyDMA(hsa.Copy) error {
 	return &hal.UnsupportedError{Feature: "copying with a DMA engine", Need: needROCr}
 }
 

@@ -149,7 +149,7 @@ func TestCallsThatROCrDoesNotLockTakeTurns(t *testing.T) {
 				}
 			})
 			users.Go(func() {
-				if assert.NoError(t, rt.CopyDMA(0, vram.Address(), host.Address(), page, done)) {
+				if assert.NoError(t, rt.CopyDMA(hsa.Copy{Target: vram.Address(), Source: host.Address(), Size: page, Done: done})) {
 					assert.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
 				}
 			})

@@ -186,13 +186,13 @@ func (s *session) isCPU(a agent) bool {
 }
 
 // CopyDMA implements [hsa.Runtime].
-func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Signal) error {
-	g, err := r.gpu(gpu)
+func (r *client) CopyDMA(c hsa.Copy) error {
+	g, err := r.gpu(c.GPU)
 	if err != nil {
 		return err
 	}
-	if size <= 0 { // ROCr would succeed, and leave the signal as it is.
-		return fmt.Errorf("%w: a copy of %d bytes", hal.ErrInvalidArgument, size)
+	if c.Size <= 0 { // ROCr would succeed, and leave the signal as it is.
+		return fmt.Errorf("%w: a copy of %d bytes", hal.ErrInvalidArgument, c.Size)
 	}
 	// ROCr picks the engine by the agents, and would use a kernel if both were the GPU.
 	side := func(address uint64) ffi.Arg {
@@ -201,15 +201,20 @@ func (r *client) CopyDMA(gpu int, target, source uint64, size int64, done hsa.Si
 		}
 		return ffi.Int(g.agent)
 	}
-	to, from := side(target), side(source)
+	to, from := side(c.Target), side(c.Source)
 	if to == from { // Two CPUs would mean a copy by the host.
 		from = ffi.Int(g.agent)
+	}
+	var after []uint64
+	if c.After != nil {
+		after = []uint64{c.After.Cell().Handle()}
 	}
 	aql.RaceEdge()
 	return r.faults.race(func() error {
 		g.copying.Lock()
 		defer g.copying.Unlock()
-		err := r.api.copy.do(ffi.Int(target), to, ffi.Int(source), from, ffi.Int(size), ffi.Arg{}, ffi.Arg{}, ffi.Int(done.Cell().Handle()))
+		err := r.api.copy.do(ffi.Int(c.Target), to, ffi.Int(c.Source), from, ffi.Int(c.Size),
+			ffi.Int(len(after)), ffi.Slice(after), ffi.Int(c.Done.Cell().Handle()))
 		return r.explainRefusal(g, 0, err)
 	})
 }

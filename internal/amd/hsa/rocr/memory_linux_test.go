@@ -132,7 +132,7 @@ func TestCopyDMAUsesAnEngine(t *testing.T) {
 			copy(there, fmt.Sprint("there and back ", i))
 			for _, leg := range [][2]hal.Buffer{{stop, from}, {to, stop}} {
 				done := own(rt.NewSignal(1, true))(t)
-				require.NoError(t, rt.CopyDMA(0, leg[0].Address(), leg[1].Address(), page, done))
+				require.NoError(t, rt.CopyDMA(hsa.Copy{Target: leg[0].Address(), Source: leg[1].Address(), Size: page, Done: done}))
 				for done.Cell().Load() > 0 {
 					require.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
 				}

@@ -45,7 +45,7 @@ func TestNoRegistrationOutlivesItsPin(t *testing.T) {
 
 		vram, done := own(rt.Allocate(hsa.Request{Size: size}))(t), own(rt.NewSignal(1, true))(t)
 		dispatches := r.machine.Stats().Dispatches
-		require.NoError(t, rt.CopyDMA(0, vram.Address(), second.Address(), size, done))
+		require.NoError(t, rt.CopyDMA(hsa.Copy{Target: vram.Address(), Source: second.Address(), Size: size, Done: done}))
 		for done.Cell().Load() > 0 {
 			require.NoError(t, rt.Wait([]hsa.Below{{Signal: done, Value: 1}}))
 		}

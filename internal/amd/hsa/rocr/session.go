@@ -3,6 +3,7 @@ package rocr
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"sync"
 
@@ -125,6 +126,10 @@ func (s *session) describe() hsa.Info {
 	lack(hal.CapDMABuf, s.api.exportDMABuf, "5.6", systemDMABuf, "1.12")
 	lack(hal.CapIPC, s.api.exportDMABuf, "5.6", systemDMABuf, "1.12")
 	lack(hal.CapVirtualMemory, s.api.reserve, "6.1", systemVirtualMemory, "1.15")
+	if os.Getenv("HSA_ENABLE_SDMA") == "0" {
+		// ROCr then copies with kernels, on a short queue that it also needs to load code.
+		info.Missing[hal.CapOrderedDMA] = "the DMA engines, which HSA_ENABLE_SDMA=0 turns off"
+	}
 	return info
 }
 

@@ -1,0 +1,116 @@
+package amdgpu_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/driver/vgpu"
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/devtools/rig"
+)
+
+// withoutBarrierValue opens a chip that has no packet to wait for a counter.
+func withoutBarrierValue(t *testing.T) *bare {
+	t.Helper()
+	b := openBare(t, vgpu.New(), rig.Must(driver.ParseURI("vgpu://gfx1100"))(t))
+	require.False(t, b.dev.Info().Capabilities.Has(hal.CapDeviceWaits))
+	return b
+}
+
+func (q *bareQueue) makeAwaitable(value uint64) bool {
+	awaitable, _ := hal.Extension[hal.AwaitableQueue](q.Queue)
+	return awaitable.MakeAwaitable(value)
+}
+
+// startAfter is start, behind the latest signal of each producer.
+func (q *bareQueue) startAfter(c *hal.Command, producers ...*bareQueue) {
+	s := hal.Submission{Command: c, Signal: true}
+	for _, producer := range producers {
+		require.True(q.b, producer.makeAwaitable(producer.signals))
+		s.Waits = append(s.Waits, hal.Wait{Semaphore: producer.Semaphore(), Value: producer.signals})
+	}
+	require.NoError(q.b, q.Submit(&s))
+	q.signals++
+}
+
+func TestOrderOfTwoQueuesThroughGates(t *testing.T) {
+	b := withoutBarrierValue(t)
+	memory, words := b.pinned()
+	copy(words, rig.Ramp(0))
+	add := b.command("add", rig.Items, 1, memory, memory)
+	from, to := b.queue(false), b.queue(false)
+	for range 3 { // The later rounds reuse the gates.
+		open := from.hold()
+		for range 10 {
+			to.startAfter(add, from)
+			from, to = to, from
+		}
+		open()
+		require.NoError(t, from.wait())
+	}
+	assert.Equal(t, rig.Ramp(30), words)
+}
+
+// A packet holds five signals.
+func TestOrderOfAQueueAfterManyGates(t *testing.T) {
+	b := withoutBarrierValue(t)
+	bystander, consumer := b.queue(false), b.queue(false)
+	var producers []*bareQueue
+	for range 7 {
+		producers = append(producers, b.queue(false))
+	}
+	for _, slow := range []int{0, 6} {
+		open := producers[slow].hold()
+		for _, q := range producers {
+			require.NoError(t, q.start(nil))
+		}
+		consumer.startAfter(nil, producers...)
+		for range 3 {
+			require.NoError(t, bystander.run(nil)) // The device has had time to go on.
+		}
+		assert.Less(t, rig.Must(consumer.Semaphore().Value())(t), consumer.signals, "the wait for queue %d was skipped", slow)
+		open()
+		require.NoError(t, consumer.wait())
+	}
+}
+
+func TestAGateWaitsForNoMoreThanItsSignal(t *testing.T) {
+	b := withoutBarrierValue(t)
+	producer, early, late := b.queue(false), b.queue(false), b.queue(false)
+	open := producer.hold()
+	early.startAfter(nil, producer)
+	gated := producer.signals
+	require.NoError(t, producer.start(nil))
+	endless, _ := b.pinned()
+	require.NoError(t, producer.Submit(&hal.Submission{Command: b.command("hold", 1, 0, endless)}))
+	defer producer.close()
+
+	assert.False(t, producer.makeAwaitable(producer.signals), "a gate would come after the later kernel")
+	assert.ErrorIs(t, late.Submit(&hal.Submission{Waits: []hal.Wait{{Semaphore: producer.Semaphore(), Value: producer.signals}}}), hal.ErrInvalidArgument)
+	require.True(t, producer.makeAwaitable(gated))
+	require.NoError(t, late.Submit(&hal.Submission{Waits: []hal.Wait{{Semaphore: producer.Semaphore(), Value: gated}}}))
+	open()
+	assert.NoError(t, early.wait())
+	assert.NoError(t, late.run(nil))
+}
+
+// The producer is done with a gate long before a busy consumer comes to it.
+func TestAGateStaysOpenUntilItsLastWaiterHasPassed(t *testing.T) {
+	b := withoutBarrierValue(t)
+	producer, consumer, other := b.queue(false), b.queue(false), b.queue(false)
+	openConsumer, openProducer := consumer.hold(), producer.hold()
+	consumer.startAfter(nil, producer)
+	openProducer()
+	require.NoError(t, producer.run(nil))
+	for range 2 { // These take gates, which stay closed.
+		defer producer.close()
+		endless, _ := b.pinned()
+		require.NoError(t, producer.start(b.command("hold", 1, 0, endless)))
+		other.startAfter(nil, producer)
+	}
+	openConsumer()
+	assert.NoError(t, consumer.wait())
+}
