@@ -200,21 +200,50 @@ func TestAnOrderedCopyHasItsPlaceInTime(t *testing.T) {
 func TestOrderOfASignalAfterAnEngine(t *testing.T) {
 	onEngines(t, func(t *testing.T, p rig.Platform) {
 		r, o := observe(t, p, allByDMA)
-		host, view := r.Pinned()
-		s, x, y := r.Stream(), r.Vector(9), r.Vector(0)
+		s, q, bystander, x, y := r.Stream(), r.Queue(), r.Stream(), r.Vector(9), r.Vector(0)
+		o.onlyDMA.Store(true)
+		defer o.stall(false)
+		for name, copyAndSignal := range map[string]func(host *buffer.Buffer, end semaphore.Point) error{
+			"by itself": func(host *buffer.Buffer, end semaphore.Point) error {
+				return errors.Join(s.Copy(r.Ctx, host, x), s.Signal(r.Ctx, end))
+			},
+			"with the copy": func(host *buffer.Buffer, end semaphore.Point) error {
+				return q.Copy(r.Ctx, device.Order{Signal: semaphore.Fence{end}}, host, x)
+			},
+		} {
+			host, view := r.Pinned()
+			end := semaphore.Fence{newPoint()}
+			o.stall(true)
+			r.OK(copyAndSignal(host, end[0]))
+			for range 5 { // The device has time to go on.
+				r.Add(bystander, y, y, 1)
+				r.OK(bystander.Sync(r.Ctx))
+			}
+			assert.False(t, rig.Must(end.Reached())(r), "%s, the signal came before the copy", name)
+			o.stall(false)
+			r.OK(end.Wait(r.Ctx))
+			assert.Equal(t, rig.Ramp(9), view)
+		}
+	})
+}
+
+func TestClosingWaitsForACopyOnAnEngine(t *testing.T) {
+	onEngines(t, func(t *testing.T, p rig.Platform) {
+		r, o := observe(t, p, allByDMA, device.WithCloseGrace(0))
+		host, _ := r.Pinned()
+		s, x := r.Stream(), r.Vector(0)
 		o.onlyDMA.Store(true)
 		o.stall(true)
-		defer o.stall(false)
 		r.OK(s.Copy(r.Ctx, host, x))
-		end := rig.Must(s.Mark(r.Ctx))(r)
-		for bystander := r.Stream(); o.doorbells.Load() < 10; { // The device has time to go on.
-			r.Add(bystander, y, y, 1)
-			r.OK(bystander.Sync(r.Ctx))
+		closed := make(chan error)
+		go func() { closed <- r.Dev.Close() }()
+		select {
+		case <-closed:
+			t.Fatal("all was freed while the copy was under way")
+		case <-time.After(200 * time.Millisecond):
 		}
-		assert.False(t, rig.Must(semaphore.Fence{end}.Reached())(r), "the signal came before the copy")
 		o.stall(false)
-		r.OK(end.Wait(r.Ctx))
-		assert.Equal(t, rig.Ramp(9), view)
+		assert.NoError(t, <-closed)
 	})
 }
 
