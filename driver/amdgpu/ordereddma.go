@@ -47,12 +47,7 @@ func (q *queue) submitDMA(s *hal.Submission) (submitted bool, err error) {
 		return false, nil
 	}
 	const mostOwnPackets = 4
-	// The lock is not kept: the runtime may wait for an engine, and that for packets that are held.
-	q.mu.Lock()
-	hasRoom := q.hasRoom(uint64(len(q.barriers))+mostOwnPackets, s.Signal)
-	idle := q.endsWithSignal() && reached == q.signals
-	q.mu.Unlock()
-	if !hasRoom {
+	if !q.hasRoom(uint64(len(q.barriers))+mostOwnPackets, s.Signal) {
 		return false, hal.ErrQueueFull
 	}
 	if s.Timed {
@@ -60,6 +55,7 @@ func (q *queue) submitDMA(s *hal.Submission) (submitted bool, err error) {
 			return false, err
 		}
 	}
+	idle := q.endsWithSignal() && reached == q.signals
 	needsPacket := s.Timed || len(s.Waits) > 0 || !idle && q.dma.unawaited == nil
 	if err := q.startCopy(&c, s.Command, needsPacket); err != nil {
 		q.device.gates.drop(c.ready)
@@ -76,7 +72,8 @@ func (q *queue) submitDMA(s *hal.Submission) (submitted bool, err error) {
 }
 
 // startCopy gives c its gates, and the engine the command. The engine waits for a packet if it
-// needs one, and otherwise for the copy before, if the queue ends with one.
+// needs one, and otherwise for the copy before, if the queue ends with one. mu is not held:
+// the runtime may wait for the engine, and that for packets which the queue has yet to publish.
 func (q *queue) startCopy(c *orderedCopy, command *hal.Command, needsPacket bool) (err error) {
 	d, gpu := q.device, q.single.gpu
 	if c.done, err = d.gates.take(d.runtime); err != nil {

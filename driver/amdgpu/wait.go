@@ -106,8 +106,6 @@ func (q *queue) MakeAwaitable(value uint64) bool {
 	if q.epoch.count() >= value {
 		return true
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	if value != q.signals || !q.endsWithSignal() || !q.hasRoom(1, false) {
 		return false
 	}
@@ -117,6 +115,8 @@ func (q *queue) MakeAwaitable(value uint64) bool {
 	}
 	pool.publish(g, signal)
 	q.useGate(g)
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	// The signal's packet has made the release.
 	q.write(aql.NewHeader(aql.TypeBarrierAnd, 0)|aql.Barrier, &aql.Packet{}, 0, g.Cell().Handle())
 	q.announce(false)
