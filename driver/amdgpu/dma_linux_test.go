@@ -99,6 +99,22 @@ func TestOrderOfAKernelAfterAnEngine(t *testing.T) {
 	})
 }
 
+// Each direction has an engine of its own.
+func TestOrderOfTwoEngines(t *testing.T) {
+	onEngines(t, func(t *testing.T, p rig.Platform) {
+		r := rig.Open(t, p.URI(""), allByDMA)
+		host, _ := r.Pinned()
+		s, bystander, x, y := r.Stream(), r.Stream(), r.Vector(3), r.Vector(0)
+		gate := r.Hold(s)
+		for range 3 {
+			r.OK(errors.Join(s.Copy(r.Ctx, host, x), s.Copy(r.Ctx, y, host)))
+		}
+		r.Read(bystander, r.Vector(0)) // The engines have time to go on.
+		gate.Open()
+		assert.Equal(t, rig.Ramp(3), r.Read(s, y))
+	})
+}
+
 func TestGatesAreReused(t *testing.T) {
 	onEngines(t, func(t *testing.T, p rig.Platform) {
 		r, counted := openCounted(t, p)
@@ -138,18 +154,22 @@ func TestMoreCopiesThanAnEngineHoldsDoNotBlock(t *testing.T) {
 func TestAWaitingCopyHoldsUpNoOtherDevice(t *testing.T) {
 	onEngines(t, func(t *testing.T, p rig.Platform) {
 		r, neighbour := rig.Open(t, p.URI(""), allByDMA), rig.Open(t, p.URI(""), allByDMA)
-		host, _ := r.Pinned()
-		s, x := r.Stream(), r.Vector(0)
-		gate := r.Hold(s)
-		defer gate.Open()
-		roundTrips(r, s, host, x, 1)
+		pinned, _ := r.Pinned()
+		stuck, onGPU := r.Stream(), r.Vector(0)
+		for _, sides := range [][2]*buffer.Buffer{{onGPU, pinned}, {pinned, onGPU}} {
+			gate := r.Hold(stuck)
+			defer gate.Open()
+			r.OK(stuck.Copy(r.Ctx, sides[0], sides[1]))
 
-		host, view := neighbour.Pinned()
-		s, x = neighbour.Stream(), neighbour.Vector(5)
-		neighbour.OK(s.Copy(neighbour.Ctx, host, x))
-		roundTrips(neighbour, s, host, x, 1)
-		assert.Equal(t, rig.Ramp(6), neighbour.Read(s, x))
-		assert.Equal(t, rig.Ramp(6), view)
+			host, view := neighbour.Pinned()
+			s, x := neighbour.Stream(), neighbour.Vector(5)
+			neighbour.OK(s.Copy(neighbour.Ctx, host, x))
+			roundTrips(neighbour, s, host, x, 1)
+			assert.Equal(t, rig.Ramp(6), neighbour.Read(s, x))
+			assert.Equal(t, rig.Ramp(6), view)
+			gate.Open()
+			r.OK(stuck.Sync(r.Ctx))
+		}
 	})
 }
 

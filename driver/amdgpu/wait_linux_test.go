@@ -1,6 +1,7 @@
 package amdgpu_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,6 +37,14 @@ func (q *bareQueue) startAfter(c *hal.Command, producers ...*bareQueue) {
 	q.signals++
 }
 
+// assertWaits checks that the queue's last signal does not come while another queue goes on.
+func (q *bareQueue) assertWaits(bystander *bareQueue) {
+	for range 3 {
+		require.NoError(q.b, bystander.run(nil))
+	}
+	assert.Less(q.b, rig.Must(q.Semaphore().Value())(q.b), q.signals, "the wait was skipped")
+}
+
 func TestOrderOfTwoQueuesThroughGates(t *testing.T) {
 	b := withoutBarrierValue(t)
 	memory, words := b.pinned()
@@ -54,6 +63,22 @@ func TestOrderOfTwoQueuesThroughGates(t *testing.T) {
 	assert.Equal(t, rig.Ramp(30), words)
 }
 
+func TestOrderOfAGateAfterItsKernel(t *testing.T) {
+	b := withoutBarrierValue(t)
+	producer, consumer, bystander := b.queue(false), b.queue(false), b.queue(false)
+	// The seed decides whether a packet that may overtake does, so it gets several chances.
+	for range 6 {
+		openFirst, second := producer.hold(), producer.gate()
+		require.NoError(t, producer.start(b.command("hold", 1, 0, second)))
+		consumer.startAfter(nil, producer)
+		openFirst()
+		second.await()
+		consumer.assertWaits(bystander)
+		second.open()
+		require.NoError(t, consumer.wait())
+	}
+}
+
 // A packet holds five signals.
 func TestOrderOfAQueueAfterManyGates(t *testing.T) {
 	b := withoutBarrierValue(t)
@@ -68,10 +93,7 @@ func TestOrderOfAQueueAfterManyGates(t *testing.T) {
 			require.NoError(t, q.start(nil))
 		}
 		consumer.startAfter(nil, producers...)
-		for range 3 {
-			require.NoError(t, bystander.run(nil)) // The device has had time to go on.
-		}
-		assert.Less(t, rig.Must(consumer.Semaphore().Value())(t), consumer.signals, "the wait for queue %d was skipped", slow)
+		consumer.assertWaits(bystander)
 		open()
 		require.NoError(t, consumer.wait())
 	}
@@ -84,9 +106,7 @@ func TestAGateWaitsForNoMoreThanItsSignal(t *testing.T) {
 	early.startAfter(nil, producer)
 	gated := producer.signals
 	require.NoError(t, producer.start(nil))
-	endless, _ := b.pinned()
-	require.NoError(t, producer.Submit(&hal.Submission{Command: b.command("hold", 1, 0, endless)}))
-	defer producer.close()
+	require.NoError(t, producer.Submit(&hal.Submission{Command: b.command("hold", 1, 0, producer.gate())}))
 
 	assert.False(t, producer.makeAwaitable(producer.signals), "a gate would come after the later kernel")
 	assert.ErrorIs(t, late.Submit(&hal.Submission{Waits: []hal.Wait{{Semaphore: producer.Semaphore(), Value: producer.signals}}}), hal.ErrInvalidArgument)
@@ -106,11 +126,11 @@ func TestAGateStaysOpenUntilItsLastWaiterHasPassed(t *testing.T) {
 	openProducer()
 	require.NoError(t, producer.run(nil))
 	for range 2 { // These take gates, which stay closed.
-		defer producer.close()
-		endless, _ := b.pinned()
-		require.NoError(t, producer.start(b.command("hold", 1, 0, endless)))
+		require.NoError(t, producer.start(b.command("hold", 1, 0, producer.gate())))
 		other.startAfter(nil, producer)
 	}
 	openConsumer()
-	assert.NoError(t, consumer.wait())
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	defer cancel()
+	assert.NoError(t, consumer.Semaphore().Wait(ctx, consumer.signals))
 }
