@@ -89,7 +89,7 @@ func (m *Mover) newCopy(j *job, onHost, onDevice core.Span) *sched.Op {
 // copyToTheEnd runs a copy for a context that cannot end. A lost device fails the signal
 // at once, so that alone does not show that the copy has stopped.
 func (m *Mover) copyToTheEnd(ctx context.Context, gpu int, op *sched.Op) error {
-	m.Route(op, gpu)
+	m.routeByHost(op, gpu)
 	var onHost sync.WaitGroup
 	if op.Host != nil {
 		onHost.Add(1)
