@@ -27,7 +27,9 @@ func TestOnlyAnAwaitableSignalIsLeftToTheDevice(t *testing.T) {
 		f.dispatch(late)
 		done := f.mark(late)
 		assert.Empty(t, f.queue(2).Submitted())
-		f.step(0, 3) // Up to the second signal, which the second dispatch gives.
+		for range 3 { // Up to the second signal, which the second dispatch gives.
+			require.True(t, f.queue(0).Step())
+		}
 		f.run(2)
 		assert.Equal(t, "reached", state(done), "it waited for more than the mark")
 	})

@@ -71,6 +71,7 @@ type Submission struct {
 	// DMA asks that an engine do Command, a copy between pinned memory and that of the
 	// queue's GPU. The queue may still copy in its usual way, and must if the engine is
 	// waiting for another queue's work. It needs [CapOrderedDMA], and no dedicated queue gets it.
+	// Later work sees what the engine wrote, even if it is Private.
 	DMA bool
 
 	// Private and Unread let a driver skip what would show other writers' data to the

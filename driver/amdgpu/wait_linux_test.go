@@ -16,7 +16,7 @@ import (
 // withoutBarrierValue opens a chip that has no packet to wait for a counter.
 func withoutBarrierValue(t *testing.T) *bare {
 	t.Helper()
-	b := openBare(t, vgpu.New(), rig.Must(driver.ParseURI("vgpu://gfx1100"))(t))
+	b := openBare(t, vgpu.New(), rig.Must(driver.ParseURI("vgpu://gfx1100?gpus=2"))(t))
 	require.False(t, b.dev.Info().Capabilities.Has(hal.CapDeviceWaits))
 	return b
 }
@@ -76,6 +76,29 @@ func TestOrderOfAGateAfterItsKernel(t *testing.T) {
 		consumer.assertWaits(bystander)
 		second.open()
 		require.NoError(t, consumer.wait())
+	}
+}
+
+// The work is private but for what the wait makes visible, and a wait that is met needs no packet.
+func TestOrderOfAGPUAfterAnothersGate(t *testing.T) {
+	b := withoutBarrierValue(t)
+	shared := closing(t, rig.Must(b.dev.Allocate(hal.Allocation{Size: 4 * rig.Items}))(t))
+	host, words := b.pinned()
+	producer, consumer := b.queue(false), &bareQueue{Queue: closing(t, rig.Must(b.dev.NewQueue(hal.QueueConfig{GPU: 1}))(t)), b: b}
+	consumer.adds("add", host, words)
+	for _, met := range []bool{true, false} {
+		copy(words, rig.Ramp(0))
+		open := producer.hold()
+		require.NoError(t, producer.start(b.command("add", rig.Items, 1, shared, host)))
+		if met {
+			open()
+			require.NoError(t, producer.wait())
+		}
+		consumer.startAfter(nil, producer)
+		require.NoError(t, consumer.Submit(&hal.Submission{Command: b.command("add", rig.Items, 1, host, shared), Private: true}))
+		open()
+		require.NoError(t, consumer.run(nil))
+		assert.Equal(t, rig.Ramp(2), words)
 	}
 }
 
