@@ -208,6 +208,9 @@ linters:
         sim/hostos:
           files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,gpumem,bounds,coherence,hostos}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/sim/hostos, desc: it does not stand below this package}]
+        sim/ledger:
+          files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,gpumem,bounds,coherence,ledger}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/sim/ledger, desc: it does not stand below this package}]
 
         # AMD's stack.
         amd:

@@ -186,6 +186,7 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapConcurrentQueues: {queue(device.Dedicated())},
 		hal.CapStamps:           {func() error { return errorOf(c.newStream().Timestamp(c.ctx)) }},
 		hal.CapSharedPages:      sharing,
+		hal.CapLedger:           {func() error { return errorOf(c.dev.Ledger()) }},
 		hal.CapScalarSlots:      {func() error { return errorOf(command.Scalar[int32](c.recorder(command.Options{}))) }},
 	}[capability]
 }

@@ -147,6 +147,7 @@ func checkDriver(device hal.Device, info *hal.DeviceInfo) error {
 		hal.CapIPC:           implements[hal.IPCSharer](device),
 		hal.CapVirtualMemory: implements[hal.Reserver](device),
 		hal.CapDMA:           implements[hal.DMACopier](device),
+		hal.CapLedger:        implements[hal.LedgerKeeper](device),
 	} {
 		if info.Capabilities.Has(capability) && !implemented {
 			return core.Unimplemented(capability)

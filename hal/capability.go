@@ -60,6 +60,8 @@ const (
 	CapSharedPages
 	// CapUncachedDevice is the flag [Uncached] on [DeviceLocal] memory.
 	CapUncachedDevice
+	// CapLedger is counting what work costs the GPU: [LedgerKeeper].
+	CapLedger
 )
 
 var capabilityNames = [...]string{
@@ -67,6 +69,7 @@ var capabilityNames = [...]string{
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
+	"ledger",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

@@ -29,6 +29,14 @@ func (d *device) Info() hal.DeviceInfo {
 	return info
 }
 
+// Ledger adds the driver's own count to the machine's.
+func (d *device) Ledger() hal.Ledger {
+	driver, _ := hal.Extension[hal.LedgerKeeper](d.Device)
+	ledger := d.machine.Ledger()
+	ledger.BusReads = driver.Ledger().BusReads
+	return ledger
+}
+
 func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
 	loaded, err := d.Device.Load(ctx, source)
 	if err != nil {

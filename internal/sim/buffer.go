@@ -131,6 +131,7 @@ func (m *Machine) newMapping(g *gpu, b *buffer, addr, offset, size uint64, perm 
 	}
 	m.forgetSVM(addr, size)
 	mapping := &gpumem.Mapping{Addr: addr, Size: size, Memory: b.memory, Offset: offset, Perm: perm}
+	mapping.Local = b.flags&kfd.MemVRAM != 0 && b.gpu.device == g.device
 	switch {
 	case b.flags&(kfd.MemUncached|kfd.MemExtCoherent|registerFlags) != 0:
 		// With MemExtCoherent an MI300 may cache its own memory, but keeps that coherent by itself.

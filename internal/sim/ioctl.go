@@ -116,6 +116,7 @@ func (m *Machine) Ioctl(fd int, req kfd.Request, arg unsafe.Pointer) error {
 }
 
 func (m *Machine) ioctl(fd int, req kfd.Request, arg unsafe.Pointer) error {
+	m.countIoctl(req)
 	node := m.nodes.lookup(fd)
 	h, known := handlers[req.Canonical()]
 	switch {

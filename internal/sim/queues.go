@@ -75,6 +75,7 @@ func (m *Machine) createQueue(args *kfd.CreateQueueArgs) error {
 		mapping.Queues.Add(1)
 	}
 	m.queues[q.id] = q
+	m.countQueue(q, 1)
 	args.QueueID, args.DoorbellOffset = q.id, kfdOffset(mmapDoorbells, g.id)|doorbell
 	return nil
 }
@@ -207,6 +208,7 @@ func (m *Machine) removeQueue(q *queue) {
 		mapping.Queues.Add(-1)
 	}
 	delete(m.queues, q.id)
+	m.countQueue(q, -1)
 }
 
 // updateQueue suspends or resumes a queue. Its priority changes nothing, as queues do not compete.

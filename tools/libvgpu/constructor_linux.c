@@ -7,6 +7,9 @@
 
 #include "_cgo_export.h"
 
+// The process that has the machine. Go does not run in a child that it forks.
+static pid_t owner;
+
 // A library's Go initializes itself on a thread of its own, and the program's main would not wait
 // for that. A call into Go does.
 __attribute__((constructor)) static void start(void) {
@@ -15,4 +18,9 @@ __attribute__((constructor)) static void start(void) {
   if (dladdr(start, &self) && dladdr((void *)getauxval(AT_ENTRY), &program) && self.dli_fbase == program.dli_fbase) return;
 
   if (!gohalStartVGPU()) _exit(2);
+  owner = getpid();
+}
+
+__attribute__((destructor)) static void finish(void) {
+  if (owner == getpid()) gohalSaveLedger();
 }

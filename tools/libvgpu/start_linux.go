@@ -63,6 +63,9 @@ func start(device string) error {
 	if faults.machine, err = shim.Attach(lib, config); err != nil {
 		return err
 	}
+	if err := keepLedger(faults.machine); err != nil {
+		return err
+	}
 	if linked == 0 {
 		// This may be a shell on the way to the program, whose forked children cannot call into Go.
 		return nil

@@ -41,6 +41,7 @@ type aqlEngine struct {
 	scratch    scratchState
 	reclaim    reclaim
 	lastKernel kernelLookup
+	skipped    skippedKernel
 
 	accesses  access.Footprint // for reuse
 	footprint coherence.Footprint
@@ -133,6 +134,7 @@ type started struct {
 func (e *aqlEngine) start(s *started) {
 	header := e.packet.Header
 	s.header, s.completion = header, e.packet.Completion
+	e.gpu.system.Ledger.Packet(header)
 	if s.completion != 0 && e.Descriptor.Properties.Load()&aql.PropertyProfiling != 0 {
 		s.startTime = Clock()
 	}
@@ -151,6 +153,7 @@ func (e *aqlEngine) complete(s *started) error {
 	if s.completion == 0 {
 		return nil
 	}
+	e.gpu.system.Ledger.Signals.Add(1)
 	return e.gpu.addSignal(s.completion, -1, s.startTime)
 }
 

@@ -75,7 +75,10 @@ func (e *aqlEngine) launch(patient bool) (outcome, error) {
 	result, err := advanced, cmp.Or(e.gpu.checkDispatch(p), e.checkMask())
 	switch {
 	case err != nil:
-	case user != nil && system.options.ExecOff, slices.Contains(p.GridSize[:], 0):
+	case user != nil && system.options.ExecOff:
+		e.countSkipped(user)
+		fallthrough
+	case slices.Contains(p.GridSize[:], 0):
 		system.dispatches.Add(1)
 		return advanced, e.retire()
 	case !patient:
@@ -126,6 +129,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 			return waiting, fmt.Errorf("fetching the kernel's arguments: %w", err)
 		}
 	}
+	e.countArguments(kernel.kernargSize)
 	e.start(&d.started)
 	e.inFlight = append(e.inFlight, d)
 	e.freeSlotsLate()
@@ -174,10 +178,11 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	if d.startTime != 0 {
 		d.startTime = Clock()
 	}
+	d.launch.Footprint = &e.accesses
+	defer e.countAccesses(d, view)
 	if e.history == nil {
 		return view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	}
-	d.launch.Footprint = &e.accesses
 	e.history.Begin(&d.order)
 	err := view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	if e.argsChanged(d) {

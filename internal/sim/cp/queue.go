@@ -140,7 +140,9 @@ func (q *Queue) stop() {
 func (q *Queue) rung() bool {
 	if q.next >= q.limit && q.ring.Doorbell.Load() != silent {
 		q.ring.Doorbell.Store(silent)
-		q.limit = q.ring.WritePointer.Load()
+		if q.limit = q.ring.WritePointer.Load(); q.next < q.limit {
+			q.gpu.system.Ledger.Doorbells.Add(1)
+		}
 	}
 	return q.next < q.limit
 }

@@ -30,6 +30,15 @@ var sdmaWords = map[uint16]uint64{
 	sdmaAtomic: 8, sdmaFill: 5, sdmaTimestamp: 3, sdmaCache: 5,
 }
 
+// sdmaLength returns how many words the command with that first word has.
+func sdmaLength(header uint32) (words uint64, known bool) {
+	words, known = sdmaWords[uint16(header)]
+	if uint16(header) == sdmaNop {
+		words += uint64(header >> 16 & 0x3fff)
+	}
+	return words, known
+}
+
 // sdmaCommand has room for the longest command.
 type sdmaCommand [13]uint32
 
@@ -39,6 +48,7 @@ func (c *sdmaCommand) pair(i int) uint64 { return uint64(c[i]) | uint64(c[i+1])<
 type sdmaEngine struct {
 	*Queue
 	words     []uint32
+	counted   uint64 // where the first command is that the ledger lacks
 	footprint coherence.Footprint
 }
 
@@ -57,19 +67,19 @@ func (e *sdmaEngine) report(f *Fault, _ Route) { e.gpu.system.driver.PageFault(f
 func (*sdmaEngine) suspend() error { return nil }
 func (*sdmaEngine) resume()        {}
 
+func (e *sdmaEngine) word(at uint64) uint32 { return e.words[at/4%uint64(len(e.words))] }
+
 func (e *sdmaEngine) step(patient bool) (outcome, error) {
 	if !e.rung() {
 		return waiting, nil
 	}
+	e.countCommands()
 	var c sdmaCommand
 	for i := range c {
-		c[i] = e.words[(e.next/4+uint64(i))%uint64(len(e.words))]
+		c[i] = e.word(e.next + 4*uint64(i))
 	}
 	opcode := uint16(c[0])
-	words, known := sdmaWords[opcode]
-	if opcode == sdmaNop {
-		words += uint64(c[0] >> 16 & 0x3fff)
-	}
+	words, known := sdmaLength(c[0])
 	switch {
 	case !known || opcode == sdmaCache && !e.gpu.Chip.GeneralCacheControl:
 		return waiting, fmt.Errorf("the virtual %s has no SDMA command %#08x", e.gpu.Chip.Name, c[0])

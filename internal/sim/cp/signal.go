@@ -35,6 +35,9 @@ func (g *GPU) addSignal(handle uint64, delta int64, start uint64) error {
 			s.Start, s.End = start, clockAfter(start)
 		}
 		mailbox, event = s.MailboxAddress, s.EventID // the host may destroy the signal once its value moves
+		if mailbox != 0 {
+			g.system.Ledger.Interrupts.Add(1)
+		}
 		s.Add(delta)
 	})
 	if err != nil || mailbox == 0 {

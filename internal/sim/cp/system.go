@@ -15,6 +15,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
+	"github.com/gohal/gohal/internal/sim/ledger"
 )
 
 const (
@@ -66,6 +67,7 @@ type Options struct {
 type System struct {
 	UserKernels UserKernels
 	DMAWatches  DMAWatches
+	Ledger      ledger.Ledger
 
 	options    Options
 	driver     Driver

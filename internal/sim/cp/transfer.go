@@ -72,6 +72,7 @@ type source struct {
 
 func (t transfer) write(dst, size uint64, from source) error {
 	t.footprint.Writes = t.gpu.spans(t.footprint.Writes, t.view, dst, size)
+	t.gpu.system.Ledger.DMA.Written.Add(remoteBytes(t.view, dst, dst+size))
 	for done := uint64(0); done < size; {
 		if t.ctx.Err() != nil {
 			return context.Cause(t.ctx)
@@ -95,6 +96,7 @@ func (t transfer) write(dst, size uint64, from source) error {
 
 func (t transfer) copy(dst, src, size uint64) error {
 	t.footprint.Reads = t.gpu.spans(t.footprint.Reads, t.view, src, size)
+	t.gpu.system.Ledger.DMA.Read.Add(remoteBytes(t.view, src, src+size))
 	return t.write(dst, size, source{
 		zeros: func(offset, size uint64) bool {
 			data, _ := t.view.Prefix(src+offset, size, access.PermRead) // read reports the fault.

@@ -28,6 +28,7 @@ type Mapping struct {
 	Offset     uint64 // of Addr in Memory
 	Perm       access.Perm
 	Caching    Caching
+	Local      bool // the memory is this GPU's own, and not across the bus
 
 	// Queues counts the queues that are built on the mapping. It cannot be removed before they are.
 	Queues atomic.Int32
