@@ -42,7 +42,7 @@ func newBuilder(ctx context.Context, dir, uri, halctl string) (builder, error) {
 func (b builder) sides(ctx context.Context) (ours, theirs *side, err error) {
 	switch b.driver {
 	case "amdgpu", "vgpu":
-		theirs, err = b.hip(ctx)
+		theirs, err = b.hip(ctx, "hip")
 	case "cuda":
 		theirs, err = &side{name: "CUDA", command: []string{b.built("cuda"), b.kernels("add.ptx")}}, b.compile(ctx, "cuda")
 	default:
@@ -75,12 +75,13 @@ func (b builder) compile(ctx context.Context, peer string) error {
 	return err
 }
 
-func (b builder) hip(ctx context.Context) (*side, error) {
-	if err := errors.Join(b.compile(ctx, "hip"), b.unbundle(ctx)); err != nil {
+// hip returns the side of one of the C programs that use HIP.
+func (b builder) hip(ctx context.Context, peer string) (*side, error) {
+	if err := errors.Join(b.compile(ctx, peer), b.unbundle(ctx)); err != nil {
 		return nil, err
 	}
 	env, err := b.foreignEnv(ctx)
-	return &side{name: "HIP", command: []string{b.built("hip"), b.built("add.hsaco")}, env: env}, err
+	return &side{name: "HIP", command: []string{b.built(peer), b.built("add.hsaco")}, env: env}, err
 }
 
 // foreignEnv returns the environment in which a program that is not ours finds the device.

@@ -29,6 +29,9 @@ func compareCalls(ctx context.Context, out io.Writer, b builder, o options) erro
 	if err != nil {
 		return err
 	}
+	// It warms up as long as halctl does.
+	theirs.command = append(theirs.command,
+		fmt.Sprintf("--benchmark_min_time=%gs", o.time.Seconds()), fmt.Sprintf("--benchmark_min_warmup_time=%g", o.time.Seconds()/10))
 	ours := &side{name: "gohal", command: []string{b.halctl, "run-module", "--json", "-d", b.uri, "--benchmark", "--time", o.time.String()}}
 	calls, err := b.calls(ctx, o)
 	if err != nil {
@@ -72,7 +75,7 @@ func (s *side) timeIREE(ctx context.Context, c call) error {
 	return nil
 }
 
-// iree returns the side of iree-benchmark-module, which warms up as long as halctl does.
+// iree returns the side of iree-benchmark-module.
 func (b builder) iree(ctx context.Context, o options) (*side, error) {
 	device, known := ireeDevices[b.driver]
 	if !known {
@@ -83,10 +86,7 @@ func (b builder) iree(ctx context.Context, o options) (*side, error) {
 		return nil, err
 	}
 	env, err := b.foreignEnv(ctx)
-	return &side{name: "IREE", env: env, command: []string{
-		program, "--device=" + device, "--benchmark_format=json", "--time_unit=ns",
-		fmt.Sprintf("--benchmark_min_time=%gs", o.time.Seconds()), fmt.Sprintf("--benchmark_min_warmup_time=%g", o.time.Seconds()/10),
-	}}, err
+	return &side{name: "IREE", env: env, command: []string{program, "--device=" + device, "--benchmark_format=json", "--time_unit=ns"}}, err
 }
 
 // findIREE looks past the Python script that pip puts on PATH, so that a preloaded

@@ -21,9 +21,18 @@
 //		-product product.vmfb -minilm minilm.vmfb -weights minilm.irpa
 //
 // The two sides run in turn, each in a new process, and a figure is the median of those runs.
+//
+// With -ledger it counts what standard jobs, or with -calls those calls, would cost a GPU: on a
+// virtual gfx942 and gfx1100 with each size of BAR, or on the one virtual GPU that -d names.
+//
+//	go run ./tools/compare -ledger
+//	go run ./tools/compare -ledger -calls -runs 1 -minilm model.onnx
+//
+// A count is the least of the runs. It fails if one of gohal's is more than 3 above the other side's.
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,9 +50,10 @@ import (
 
 // options are the flags.
 type options struct {
-	uri, halctl string
-	runs        int
-	calls       bool
+	uri, halctl   string
+	runs          int
+	calls, ledger bool
+	length        int
 	// These are for calls.
 	iree, product, minilm, weights string
 	time                           time.Duration
@@ -51,17 +61,19 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.uri, "d", "amdgpu", "the device's `URI`")
+	flag.StringVar(&o.uri, "d", "", "the device's `URI` (default amdgpu, or with -ledger four virtual GPUs)")
 	flag.IntVar(&o.runs, "runs", 7, "how many times each side runs")
 	flag.StringVar(&o.halctl, "halctl", "", "a built halctl `program`, for a machine without Go; then run in the checkout's root, except with -calls")
 	flag.BoolVar(&o.calls, "calls", false, "time calls of compiled programs beside IREE's runtime")
+	flag.BoolVar(&o.ledger, "ledger", false, "count packets, fences, signals and so on, in place of timing")
+	flag.IntVar(&o.length, "length", 100, "with -ledger, how many launches a job has")
 	flag.StringVar(&o.iree, "iree", "", "with -calls, the `program` iree-benchmark-module (default the one on PATH)")
 	flag.StringVar(&o.product, "product", "", "with -calls, the `file` compiled from tools/compare/product.mlir (default compile it)")
 	flag.StringVar(&o.minilm, "minilm", "", "with -calls, the .onnx or .vmfb `file` of all-MiniLM-L6-v2")
 	flag.StringVar(&o.weights, "weights", "", "with -calls, the .irpa `file` that goes with MiniLM's .vmfb")
 	flag.DurationVar(&o.time, "time", time.Second, "with -calls, how long a run measures")
 	flag.Parse()
-	if o.runs < 1 || o.time <= 0 || flag.NArg() > 0 || !o.calls && o.iree+o.product+o.minilm+o.weights != "" {
+	if o.runs < 1 || o.length < 1 || o.time <= 0 || flag.NArg() > 0 || !o.calls && o.iree+o.product+o.minilm+o.weights != "" {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -80,7 +92,10 @@ func run(ctx context.Context, out io.Writer, o options) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	b, err := newBuilder(ctx, dir, o.uri, o.halctl)
+	if o.ledger {
+		return compareLedgers(ctx, out, dir, o)
+	}
+	b, err := newBuilder(ctx, dir, cmp.Or(o.uri, "amdgpu"), o.halctl)
 	if err != nil {
 		return err
 	}

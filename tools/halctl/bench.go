@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/tools/halctl/internal/bench"
 	"github.com/gohal/gohal/tools/halctl/internal/bytesize"
 	"github.com/gohal/gohal/tools/halctl/internal/outfile"
@@ -28,6 +29,7 @@ type benchFlags struct {
 	time    time.Duration
 	size    bytesize.Size
 	trace   trace
+	ledger  bool
 	startup bool
 }
 
@@ -59,6 +61,7 @@ func (t *tool) benchCommand() *cobra.Command {
 	flags.StringVar(&f.rows, "run", "", "measure only the rows whose names match `REGEXP`")
 	flags.DurationVar(&f.time, "time", time.Second, "take no more batches of a row after this long")
 	flags.Var(&f.size, "size", "the size of a copy or fill; 0 is 256MiB, or 1MiB on a virtual GPU")
+	flags.BoolVar(&f.ledger, "ledger", false, "count the packets, fences, signals and so on of each row's last batch")
 	flags.BoolVar(&f.startup, startupFlag, false, "")
 	flags.Lookup(startupFlag).Hidden = true
 	f.trace.register(cmd)
@@ -87,7 +90,7 @@ func (t *tool) bench(ctx context.Context, f *benchFlags) error {
 		info := dev.Info()
 		report.Target, report.Runtime, report.Virtual = info.GPUs[0].Target, info.Runtime, info.Virtual
 		rows, skipped = supportedRows(dev, rows)
-		options := bench.Options{Time: f.time, Bytes: int64(f.size), Startup: t.timeStartup}
+		options := bench.Options{Time: f.time, Bytes: int64(f.size), Ledger: f.ledger, Startup: t.timeStartup}
 		return f.trace.record(ctx, dev, func() (err error) {
 			report.Results, err = t.measure(ctx, dev, rows, options)
 			return err
@@ -105,7 +108,17 @@ func (t *tool) bench(ctx context.Context, f *benchFlags) error {
 	} else if len(report.Notes) > 0 {
 		fmt.Fprintf(t.stdout, "\n%s\n", strings.Join(report.Notes, "\n"))
 	}
-	return cmp.Or(err, f.trace.summarize(t.stderr))
+	return cmp.Or(err, f.trace.summarize(t.stderr), t.printLedgers(report.counts()...))
+}
+
+// counts returns those of the rows that have any.
+func (r *benchReport) counts() (all []bench.Counts) {
+	for _, result := range r.Results {
+		if result.Ledger != nil {
+			all = append(all, bench.Counts{Name: result.Name, Runs: []hal.Ledger{*result.Ledger}})
+		}
+	}
+	return all
 }
 
 // check returns the rows that the flags select.
@@ -116,21 +129,26 @@ func (f *benchFlags) check() ([]bench.Row, error) {
 	if f.time < 0 {
 		return nil, errors.New("--time is negative")
 	}
-	pattern, err := regexp.Compile(f.rows)
+	return matching(f.rows, bench.Rows(), func(row bench.Row) string { return row.Name })
+}
+
+// matching returns those of all whose names match the value of --run. It is an error if none does.
+func matching[T any](expression string, all []T, nameOf func(T) string) ([]T, error) {
+	pattern, err := regexp.Compile(expression)
 	if err != nil {
 		return nil, fmt.Errorf("--run: %w", err)
 	}
-	var rows []bench.Row
+	var chosen []T
 	var names []string
-	for _, row := range bench.Rows() {
-		if names = append(names, row.Name); pattern.MatchString(row.Name) {
-			rows = append(rows, row)
+	for _, item := range all {
+		if names = append(names, nameOf(item)); pattern.MatchString(nameOf(item)) {
+			chosen = append(chosen, item)
 		}
 	}
-	if len(rows) == 0 {
-		return nil, fmt.Errorf("--run %q matches none of %s", f.rows, strings.Join(names, ", "))
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("--run %q matches none of %s", expression, strings.Join(names, ", "))
 	}
-	return rows, nil
+	return chosen, nil
 }
 
 // supportedRows returns the rows that dev can run, and a note for each other.

@@ -85,7 +85,7 @@ func (t *tool) rootCommand() *cobra.Command {
 		return errors.New("a command is needed")
 	}
 	root.AddCommand(t.devicesCommand(), t.queryCommand(), t.doctorCommand(), t.inspectCommand(), t.runCommand(),
-		t.compileCommand(), t.runModuleCommand(), t.ctsCommand(), t.benchCommand(), t.reportCommand())
+		t.compileCommand(), t.runModuleCommand(), t.ctsCommand(), t.benchCommand(), t.ledgerCommand(), t.reportCommand())
 	addCobrasCommands(root)
 	return root
 }

@@ -57,6 +57,7 @@ type launch struct {
 	timeout           time.Duration
 	tolerance         toleranceFlags
 	trace             trace
+	meter             meter
 }
 
 func (t *tool) runCommand() *cobra.Command {
@@ -85,6 +86,7 @@ func (t *tool) runCommand() *cobra.Command {
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail if the kernel runs longer than this, such as 10s (default no limit)")
 	l.tolerance.register(cmd)
 	l.trace.register(cmd)
+	l.meter.register(cmd, "the launch and the wait for it")
 	return cmd
 }
 
@@ -128,7 +130,7 @@ func (t *tool) run(ctx context.Context, l *launch) error {
 	if err := files.Commit(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(t.printOutputs(kernel, l), l.trace.summarize(t.stderr))
+	return cmp.Or(t.printOutputs(kernel, l), l.trace.summarize(t.stderr), l.meter.summarize(t))
 }
 
 func (l *launch) load(ctx context.Context, dev *device.Device) (*executable.Function, error) {
@@ -198,17 +200,7 @@ func (l *launch) dispatch(ctx context.Context, dev *device.Device, function *exe
 	if err := stream.Sync(ctx); err != nil {
 		return err
 	}
-	grid := command.Groups(l.groups...).Shared(int(l.lds))
-	if l.groupSize != nil {
-		grid = grid.Size(l.groupSize...)
-	}
-	switch err := stream.Dispatch(ctx, function, grid, values...); {
-	case errors.Is(err, hal.ErrInvalidArgument), errors.Is(err, hal.ErrOutOfRange):
-		return usageError{err}
-	case err != nil:
-		return err
-	}
-	if err := l.wait(ctx, stream); err != nil {
+	if err := l.meter.count(dev, func() error { return l.launchAndWait(ctx, stream, function, values) }); err != nil {
 		return err
 	}
 	for i, a := range l.args {
@@ -232,7 +224,17 @@ func upload(ctx context.Context, dev *device.Device, stream *device.Stream, a *k
 	return b, device.Write(ctx, stream, b, a.Data)
 }
 
-func (l *launch) wait(ctx context.Context, stream *device.Stream) error {
+func (l *launch) launchAndWait(ctx context.Context, stream *device.Stream, function *executable.Function, values []command.Arg) error {
+	grid := command.Groups(l.groups...).Shared(int(l.lds))
+	if l.groupSize != nil {
+		grid = grid.Size(l.groupSize...)
+	}
+	switch err := stream.Dispatch(ctx, function, grid, values...); {
+	case errors.Is(err, hal.ErrInvalidArgument), errors.Is(err, hal.ErrOutOfRange):
+		return usageError{err}
+	case err != nil:
+		return err
+	}
 	if l.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, l.timeout)

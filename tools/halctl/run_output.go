@@ -16,6 +16,7 @@ type runReport struct {
 	Device  string      `json:"device"`
 	Kernel  string      `json:"kernel"`
 	Outputs []runOutput `json:"outputs"`
+	Ledger  *hal.Ledger `json:"ledger,omitempty"`
 }
 
 type runOutput struct {
@@ -31,7 +32,7 @@ type runOutput struct {
 
 // printOutputs prints the results that were not saved. One that is not as expected is an error.
 func (t *tool) printOutputs(kernel hal.FunctionInfo, l *launch) error {
-	report := runReport{Device: t.uri(), Kernel: kernel.Name, Outputs: []runOutput{}}
+	report := runReport{Device: t.uri(), Kernel: kernel.Name, Outputs: []runOutput{}, Ledger: l.meter.cost}
 	var mismatches []error
 	for i, a := range l.args {
 		if !a.IsOutput() {

@@ -127,7 +127,7 @@ func (r *moduleRun) run(ctx context.Context) (err error) {
 	if err := files.Commit(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(r.report(), r.trace.summarize(r.stderr))
+	return cmp.Or(r.report(), r.trace.summarize(r.stderr), r.meter.summarize(r.tool))
 }
 
 // sources returns the main module, and the options that link the others.
@@ -172,12 +172,19 @@ func (r *moduleRun) call(ctx context.Context, dev *device.Device, p *program.Pro
 		}
 	}
 	var results program.Results
-	once := func(ctx context.Context) (err error) {
+	call := func(ctx context.Context) (err error) {
 		results, err = p.Call(ctx, r.called.Name, args...)
 		return err
 	}
+	once := func() error { return r.limited(ctx, r.called.Name, call) }
+	again := func() error {
+		if err := once(); err != nil {
+			return err
+		}
+		return results.Close()
+	}
 	return r.trace.record(ctx, dev, func() (err error) {
-		switch err := r.limited(ctx, r.called.Name, once); {
+		switch err := r.meter.count(dev, once); {
 		case errors.Is(err, hal.ErrInvalidArgument):
 			return usageError{err}
 		case err != nil:
@@ -189,14 +196,11 @@ func (r *moduleRun) call(ctx context.Context, dev *device.Device, p *program.Pro
 		if err := results.Close(); err != nil || !r.benchmark {
 			return err
 		}
-		timing, err := bench.TimeCalls(r.time, func() error {
-			if err := r.limited(ctx, r.called.Name, once); err != nil {
-				return err
-			}
-			return results.Close()
-		})
-		r.timing = &timing
-		return err
+		timing, err := bench.TimeCalls(r.time, again)
+		if r.timing = &timing; err != nil || !r.meter.wanted {
+			return err
+		}
+		return r.meter.count(dev, again)
 	})
 }
 

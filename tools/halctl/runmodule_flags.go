@@ -25,6 +25,7 @@ type moduleFlags struct {
 	benchmark                 bool
 	time, timeout             time.Duration
 	trace                     trace
+	meter                     meter
 	// fileDevices are the values of --device in the last flag file that has any.
 	fileDevices []string
 }
@@ -67,6 +68,7 @@ func (f *moduleFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", 0, "fail if the load or a call takes longer than this, such as 10s (default no limit)")
 	f.thresholds.register(cmd)
 	f.trace.register(cmd)
+	f.meter.register(cmd, "the call, or with --benchmark of one more call after it")
 	for _, name := range runtimeFlags {
 		flags.String(name, "", "")
 		ignored := flags.Lookup(name)

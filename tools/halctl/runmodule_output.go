@@ -18,6 +18,7 @@ type moduleReport struct {
 	Device   string         `json:"device"`
 	Function string         `json:"function"`
 	Results  []moduleResult `json:"results"`
+	Ledger   *hal.Ledger    `json:"ledger,omitempty"`
 	*bench.Calls
 }
 
@@ -37,7 +38,7 @@ type moduleResult struct {
 
 // report prints the results and the times. A result that is not as expected is an error.
 func (r *moduleRun) report() error {
-	report := moduleReport{Device: r.uri(), Function: r.called.Name, Results: []moduleResult{}, Calls: r.timing}
+	report := moduleReport{Device: r.uri(), Function: r.called.Name, Results: []moduleResult{}, Ledger: r.meter.cost, Calls: r.timing}
 	var mismatches []error
 	for i := range r.results {
 		result := r.describe(i)

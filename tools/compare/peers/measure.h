@@ -1,35 +1,9 @@
-// What the programs here share: they time calls as `halctl bench` does, and print
-// the same JSON. The vendor's library is opened at run time, so that building
-// them needs no toolkit.
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
+// These time calls as `halctl bench` does, and print the same JSON.
+#include "library.h"
+
 #include <time.h>
 
 enum { WARM_BATCHES = 3, BATCHES = 101, LONG_BATCH = 1000, SHORT_BATCH = 100 };
-
-static void die(const char *what, const char *why) {
-  fprintf(stderr, "%s: %s\n", what, why);
-  exit(1);
-}
-
-static void *library;
-
-static void open_library(const char *name) {
-  if (!(library = dlopen(name, RTLD_NOW))) die(name, dlerror());
-}
-
-// CALL calls one of the library's functions, with the types of the arguments that
-// are given, and ends the program unless it returns 0.
-#define CALL(name, ...)                                                       \
-  do {                                                                        \
-    static int (*function)();                                                 \
-    if (!function && !(function = dlsym(library, #name))) die(#name, dlerror()); \
-    int status = function(__VA_ARGS__);                                       \
-    if (status) fprintf(stderr, "%s: status %d\n", #name, status), exit(1);   \
-  } while (0)
 
 static double now_ns(void) {
   struct timespec t;

@@ -25,6 +25,8 @@ type Options struct {
 	Time time.Duration
 	// Bytes is the size of a copy or fill, a multiple of 4. Zero picks one that suits the device.
 	Bytes int64
+	// Ledger asks for [Result.Ledger].
+	Ledger bool
 	// Startup returns what [Startup] gives in a new process.
 	Startup func(context.Context) (Start, error)
 }
@@ -47,6 +49,8 @@ type Result struct {
 	// Verified says that what the work wrote was checked. Without it the device
 	// executes nothing, and only the work's completion was.
 	Verified bool `json:"verified"`
+	// Ledger is what the device counted during the last batch and its draining.
+	Ledger *hal.Ledger `json:"ledger,omitempty"`
 }
 
 // Row is one thing to measure.
@@ -94,12 +98,17 @@ func (row Row) Measure(ctx context.Context, dev *device.Device, options Options)
 	if err != nil {
 		return Result{}, err
 	}
+	var cost *hal.Ledger
+	if options.Ledger && !j.elsewhere {
+		cost = new(hal.Ledger)
+		j.batch = countBatches(dev, j.batch, cost)
+	}
 	times, err := j.sample(options.Time)
 	if err != nil {
 		return Result{}, err
 	}
 	result = summarize(times, j.items)
-	result.Name, result.Drained, result.Bytes = row.Name, j.drained, j.bytes
+	result.Name, result.Drained, result.Bytes, result.Ledger = row.Name, j.drained, j.bytes, cost
 	if result.Verified, err = j.verify(); result.Verified {
 		result.BytesPerSecond = float64(j.bytes) * 1e9 / result.NS
 	}
@@ -121,6 +130,19 @@ type job struct {
 	verify  func() (bool, error)
 	bytes   int64
 	drained bool
+	// elsewhere says that another process does the work.
+	elsewhere bool
+}
+
+// countBatches returns a batch that leaves its counts in cost.
+func countBatches(dev *device.Device, batch func() (time.Duration, error), cost *hal.Ledger) func() (time.Duration, error) {
+	return func() (took time.Duration, err error) {
+		*cost, err = Cost(dev, func() (err error) {
+			took, err = batch()
+			return err
+		})
+		return took, err
+	}
 }
 
 // sample returns the times of as many batches as fit into limit, after some to warm up.

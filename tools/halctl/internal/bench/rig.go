@@ -113,8 +113,10 @@ func (r *rig) probe() (err error) {
 func (r *rig) clear(b *buffer.Buffer) error { return r.main.Fill(r.ctx, b, command.Pattern{}) }
 
 // launch raises the first word of counter by one.
-func (r *rig) launch(counter *buffer.Buffer) error {
-	return r.main.Dispatch(r.ctx, r.add, grid,
+func (r *rig) launch(counter *buffer.Buffer) error { return r.launchOn(r.main, counter) }
+
+func (r *rig) launchOn(s *device.Stream, counter *buffer.Buffer) error {
+	return s.Dispatch(r.ctx, r.add, grid,
 		command.Buffer(counter), command.Buffer(counter), command.Value(uint32(1)))
 }
 

@@ -47,7 +47,7 @@ func Startup(ctx context.Context, uri string) (s Start, err error) {
 func (r *rig) startup() (job, error) {
 	var skipped uint32
 	return job{
-		items: 1, drained: true,
+		items: 1, drained: true, elsewhere: true,
 		batch: func() (time.Duration, error) {
 			s, err := r.options.Startup(r.ctx)
 			if !s.Verified {

@@ -95,12 +95,12 @@ func (r *rig) timestamp() (job, error) {
 }
 
 // record returns a list of launches in order. With a nil counter it has a slot for one.
-func (r *rig) record(counter *buffer.Buffer) (*command.List, error) {
+func (r *rig) record(counter *buffer.Buffer, launches int) (*command.List, error) {
 	list, err := r.dev.Record(command.Options{InOrder: true}, func(rec *command.Recorder) (err error) {
 		if counter == nil {
 			counter, err = rec.Slot(wordBytes)
 		}
-		for i := 0; i < longBatch && err == nil; i++ {
+		for i := 0; i < launches && err == nil; i++ {
 			err = rec.Dispatch(r.ctx, r.add, grid, command.Buffer(counter), command.Buffer(counter), command.Value(uint32(1)))
 		}
 		return err
@@ -112,13 +112,13 @@ func (r *rig) record(counter *buffer.Buffer) (*command.List, error) {
 }
 
 func (r *rig) replay() (job, error) {
-	list, err := r.record(r.counter)
+	list, err := r.record(r.counter, longBatch)
 	return r.counting(1, longBatch, func() error { return r.main.Execute(r.ctx, list) }, r.main, false), err
 }
 
 // replayTable gives every execution a counter that none before it had.
 func (r *rig) replayTable() (job, error) {
-	list, err := r.record(nil)
+	list, err := r.record(nil, longBatch)
 	if err != nil {
 		return job{}, err
 	}
