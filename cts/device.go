@@ -24,6 +24,7 @@ var deviceCases = topic("device", []testCase{
 	{name: "capabilities", run: deviceCapabilities},
 	{name: "hardware", run: deviceHardware},
 	{name: "occupancy", run: deviceOccupancy, needs: hal.CapOccupancy},
+	{name: "ledger", run: deviceLedger, needs: hal.CapLedger},
 })
 
 func (c *env) driver() (hal.Driver, hal.URI) {
@@ -189,6 +190,23 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapLedger:           {func() error { return errorOf(c.dev.Ledger()) }},
 		hal.CapScalarSlots:      {func() error { return errorOf(command.Scalar[int32](c.recorder(command.Options{}))) }},
 	}[capability]
+}
+
+// Other devices may share the machine and its ledger, so the counts are only bounded from below.
+func deviceLedger(c *env) {
+	const launches = 5
+	b, _ := c.noisy(400, onDevice)
+	before := must(c.dev.Ledger())
+	for range launches {
+		c.wait(c.dispatch(c.queue, c.affine(b, b, 3, 1)))
+	}
+	cost := must(c.dev.Ledger()).Sub(before)
+	for name, n := range cost.All() {
+		expect(n >= 0, "the count %s fell by %d", name, -n)
+	}
+	if cost.Simulated {
+		expect(cost.DispatchPackets >= launches && cost.Signals >= launches, "%d launches and waits were counted as %+v", launches, cost)
+	}
 }
 
 // What other cases are skipped for is refused with the typed error.

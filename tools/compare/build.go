@@ -31,7 +31,12 @@ func newBuilder(ctx context.Context, dir, uri, halctl string) (builder, error) {
 		return builder{}, errors.New("both sides must run on the same device and runtime: " +
 			"give amdgpu or cuda, with ROCR_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
 	}
-	b := builder{tools: "tools", dir: dir, uri: uri, halctl: halctl, driver: parsed.Driver}
+	// The go command would take a relative folder for an import path.
+	tools, err := filepath.Abs("tools")
+	if err != nil {
+		return builder{}, err
+	}
+	b := builder{tools: tools, dir: dir, uri: uri, halctl: halctl, driver: parsed.Driver}
 	if halctl == "" {
 		err = b.buildHalctl(ctx)
 	}

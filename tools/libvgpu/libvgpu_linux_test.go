@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -68,14 +70,22 @@ func TestPreloaded(t *testing.T) {
 	testenv.ROCm(t)
 	lib := libvgpu(t)
 	t.Run("HIP", lib.testHIP)
+	t.Run("ledger", lib.testLedger)
 	t.Run("shell", lib.testShell)
 	t.Run("refusals", lib.testRefusals)
 }
 
+// buildWithHIP returns a program of testdata, in a folder of its own.
+func buildWithHIP(t *testing.T, name string) string {
+	t.Helper()
+	program, libs := filepath.Join(t.TempDir(), name), filepath.Join(testenv.ROCm(t), "lib")
+	build(t, testenv.CC(t), "-Wall", "-Werror", "-o", program, "testdata/"+name+".c", "-L"+libs, "-lamdhip64", "-Wl,-rpath,"+libs, "-Wl,--allow-shlib-undefined")
+	return program
+}
+
 func (l library) testHIP(t *testing.T) {
-	dir, libs := t.TempDir(), filepath.Join(testenv.ROCm(t), "lib")
-	program := filepath.Join(dir, "scale")
-	build(t, testenv.CC(t), "-Wall", "-Werror", "-o", program, "testdata/scale.c", "-L"+libs, "-lamdhip64", "-Wl,-rpath,"+libs, "-Wl,--allow-shlib-undefined")
+	program := buildWithHIP(t, "scale")
+	dir := filepath.Dir(program)
 	scale := func(t *testing.T, target, options string, args ...string) (stdout, stderr string, err error) {
 		t.Helper()
 		code := filepath.Join(dir, target+".hsaco")
@@ -102,6 +112,36 @@ func (l library) testHIP(t *testing.T) {
 		require.Error(t, err)
 		assert.Regexp(t, `libvgpu: .*0x7[0-9a-f]{3}\b`, stderr)
 	})
+}
+
+func (l library) testLedger(t *testing.T) {
+	program := buildWithHIP(t, "ledger")
+	dir := filepath.Dir(program)
+	run := func(file string) (stdout, stderr string) {
+		// The shell and the last command have the library too, and no use for the GPU.
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `"$0" && env true`, program)
+		cmd.Dir = dir
+		stdout, stderr, err := l.run(cmd, "", "GOHAL_LEDGER="+file, "LD_LIBRARY_PATH="+filepath.Join(testenv.ROCm(t), "lib"))
+		require.NoError(t, err, stderr)
+		return stdout, stderr
+	}
+	out, stderr := run("ledger.%p.json")
+	assert.Empty(t, stderr)
+	text := strings.Fields(out)[4]
+	assert.Equal(t, fmt.Sprintf("1 %d {\"si xx %s\n", len(text), text), out)
+	var during, atExit hal.Ledger
+	require.NoError(t, json.Unmarshal([]byte(text), &during))
+	assert.Positive(t, during.Ioctls)
+
+	files, _ := filepath.Glob(filepath.Join(dir, "ledger.[0-9]*.json"))
+	require.Len(t, files, 1)
+	saved, err := os.ReadFile(files[0])
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(saved, &atExit))
+	assert.GreaterOrEqual(t, atExit.Ioctls, during.Ioctls)
+
+	_, stderr = run("missing/ledger.json")
+	assert.Regexp(t, `^libvgpu: GOHAL_LEDGER: .*missing/ledger.json`, stderr)
 }
 
 // A script inherits the library, forks, and passes it on.
