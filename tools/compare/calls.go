@@ -132,10 +132,11 @@ func (b builder) calls(ctx context.Context, o options) ([]call, error) {
 		}
 	}
 	// The inputs are the tokens, the mask and the tokens' types.
-	minilm := call{"minilm", []string{
-		"--module=" + o.minilm, "--function=torch_jit",
-		"--input=1x13xi64=101 1996 4248 2829 4419 14523 2058 1996 13971 3899 2153 1012 102", "--input=1x13xi64=1", "--input=1x13xi64=0",
-	}}
+	input, tokens := "--input=1x13xi64=", "101 1996 4248 2829 4419 14523 2058 1996 13971 3899 2153 1012 102"
+	if o.ledger {
+		input, tokens = "--input=1x2xi64=", "101 102" // The virtual GPU takes seconds for each.
+	}
+	minilm := call{"minilm", []string{"--module=" + o.minilm, "--function=torch_jit", input + tokens, input + "1", input + "0"}}
 	if o.weights != "" {
 		minilm.flags = append(minilm.flags, "--parameters=model="+o.weights)
 	}

@@ -35,10 +35,25 @@ type measure struct {
 	of   func(hal.Ledger) int64
 	// limit returns the most that we may count, beside a run of the other side. If it is nil, the row only informs.
 	limit func(theirs hal.Ledger) int64
+	known knowledge
+}
+
+// knowledge is when the other side's count can be had.
+type knowledge int
+
+const (
+	always         knowledge = iota
+	withinAProcess           // it varies between processes by more than a call adds
+	onlyOurs
+)
+
+func (m measure) when(known knowledge) measure {
+	m.known = known
+	return m
 }
 
 func judged(name string, slack int64, of func(hal.Ledger) int64) measure {
-	return measure{name, of, func(theirs hal.Ledger) int64 { return of(theirs) + slack }}
+	return measure{name: name, of: of, limit: func(theirs hal.Ledger) int64 { return of(theirs) + slack }}
 }
 
 // measures adds up the counts that can stand in for each other, so that the cheaper of two is never a fault.
@@ -56,32 +71,49 @@ var measures = []measure{
 	judged("signals", slack, func(l hal.Ledger) int64 { return l.Signals }),
 	judged("interrupts", slack, func(l hal.Ledger) int64 { return l.Interrupts }),
 	// The ledger may see several doorbells as one, so theirs is no bound. HIP rings for every packet.
-	{"doorbells seen", func(l hal.Ledger) int64 { return l.Doorbells }, func(l hal.Ledger) int64 {
+	{name: "doorbells seen", known: withinAProcess, of: func(l hal.Ledger) int64 { return l.Doorbells }, limit: func(l hal.Ledger) int64 {
 		return max(l.Doorbells, l.DispatchPackets+l.BarrierPackets+l.OtherPackets) + slack
 	}},
 	judged("ioctls", slack, func(l hal.Ledger) int64 { return l.Ioctls }),
-	judged("ioctls on events", slack, func(l hal.Ledger) int64 { return l.EventIoctls }),
+	judged("ioctls on events", slack, func(l hal.Ledger) int64 { return l.EventIoctls }).when(withinAProcess),
 	judged("bytes read over the bus", byteSlack, func(l hal.Ledger) int64 {
 		return l.KernelBytesRead + l.DMABytesRead + l.CachedArgumentBytes + l.UncachedArgumentBytes
 	}),
 	judged("bytes written over the bus", byteSlack, func(l hal.Ledger) int64 { return l.KernelBytesWritten + l.DMABytesWritten }),
 	judged("compute queues", slack, func(l hal.Ledger) int64 { return l.ComputeQueues }),
 	judged("DMA queues", slack, func(l hal.Ledger) int64 { return l.DMAQueues }),
+	{name: "the driver's reads over the bus", known: onlyOurs, of: func(l hal.Ledger) int64 { return l.BusReads }},
 }
 
 // tally is both sides' runs of one job.
 type tally struct {
 	job          string
 	ours, theirs []hal.Ledger
+	// ofProcesses says that each of theirs is the difference of two processes.
+	ofProcesses bool
+}
+
+// cell returns the text of one count. If ours is too high, it also says by how much.
+func (t tally) cell(m measure) (text, excess string) {
+	ours := least(t.ours, m.of)
+	if m.known == onlyOurs || m.known == withinAProcess && t.ofProcesses {
+		return fmt.Sprint(ours, " / ?"), ""
+	}
+	text = fmt.Sprint(ours, " / ", least(t.theirs, m.of))
+	if m.limit == nil || ours <= least(t.theirs, m.limit) {
+		return text, ""
+	}
+	return text + " *", fmt.Sprintf("%s: %s: %d, of at most %d", t.job, strings.TrimSpace(m.name), ours, least(t.theirs, m.limit))
 }
 
 // least returns the least of a count in any run, since a run that is held up only adds signals and sleeps.
+// A difference of two processes may be below zero, which counts as none.
 func least(runs []hal.Ledger, of func(hal.Ledger) int64) int64 {
 	n := of(runs[0])
 	for _, run := range runs[1:] {
 		n = min(n, of(run))
 	}
-	return n
+	return max(n, 0)
 }
 
 // compareLedgers prints a table for each machine, and fails if any has a mark.
@@ -131,17 +163,12 @@ func writeLedgers(out io.Writer, tallies []tally) (above []string, err error) {
 	for _, m := range measures {
 		fmt.Fprint(table, "\n", m.name)
 		for _, t := range tallies {
-			ours := least(t.ours, m.of)
-			fmt.Fprintf(table, "\t%d / %d", ours, least(t.theirs, m.of))
-			if m.limit != nil && ours > least(t.theirs, m.limit) {
-				fmt.Fprint(table, " *")
-				above = append(above, fmt.Sprintf("%s: %s: %d, of at most %d", t.job, strings.TrimSpace(m.name), ours, least(t.theirs, m.limit)))
+			text, excess := t.cell(m)
+			fmt.Fprint(table, "\t", text)
+			if excess != "" {
+				above = append(above, excess)
 			}
 		}
-	}
-	fmt.Fprint(table, "\nthe driver's reads over the bus")
-	for _, t := range tallies {
-		fmt.Fprintf(table, "\t%d / ?", least(t.ours, func(l hal.Ledger) int64 { return l.BusReads }))
 	}
 	fmt.Fprint(table, "\n\n")
 	return above, table.Flush()
@@ -196,7 +223,7 @@ func (b builder) countCalls(ctx context.Context, o options) ([]tally, error) {
 	}
 	var tallies []tally
 	for _, c := range calls {
-		t := tally{job: c.name}
+		t := tally{job: c.name, ofProcesses: true}
 		for range o.runs {
 			own, err := ask[struct{ Ledger hal.Ledger }](ctx, ours, c.flags)
 			if err != nil {

@@ -35,6 +35,14 @@ func TestOnlyCostsAreMarked(t *testing.T) {
 	}
 }
 
+func TestWhatCannotBeKnownIsNotJudged(t *testing.T) {
+	var out strings.Builder
+	above, err := writeLedgers(&out, []tally{{ours: []hal.Ledger{{EventIoctls: 9, BusReads: 8}}, theirs: []hal.Ledger{{EventIoctls: -17}}, ofProcesses: true}})
+	require.NoError(t, err)
+	assert.Empty(t, above)
+	assert.Regexp(t, `(?s)on events +9 / \?\n.*reads over the bus +8 / \?\n`, out.String())
+}
+
 func TestLedgersNeedAVirtualGPU(t *testing.T) {
 	err := run(t.Context(), nil, options{uri: "amdgpu", ledger: true, halctl: "unused"})
 	assert.ErrorContains(t, err, "only a virtual GPU")

@@ -23,12 +23,12 @@ const ledgerVariable = "GOHAL_LEDGER"
 
 // These are set before the program's main runs.
 var (
-	readLedger func() hal.Ledger
+	machine    *sim.Machine
 	ledgerFile string // or empty
 )
 
-func keepLedger(machine *sim.Machine) (err error) {
-	readLedger = machine.Ledger
+func keepLedger(m *sim.Machine) (err error) {
+	machine = m
 	if name := os.Getenv(ledgerVariable); name != "" {
 		// The program may change its folder.
 		ledgerFile, err = filepath.Abs(strings.ReplaceAll(name, "%p", strconv.Itoa(os.Getpid())))
@@ -36,8 +36,8 @@ func keepLedger(machine *sim.Machine) (err error) {
 	return err
 }
 
-func ledgerJSON() []byte {
-	text, _ := json.Marshal(readLedger()) // Numbers always encode.
+func encode(ledger hal.Ledger) []byte {
+	text, _ := json.Marshal(ledger) // Numbers always encode.
 	return text
 }
 
@@ -46,7 +46,7 @@ func ledgerJSON() []byte {
 //
 //export vgpu_ledger
 func vgpu_ledger(buffer *C.char, size C.size_t) C.size_t { //nolint:revive // The name is for C.
-	text := ledgerJSON()
+	text := encode(machine.Ledger())
 	if buffer != nil && size > 0 {
 		out := unsafe.Slice((*byte)(unsafe.Pointer(buffer)), min(size, C.size_t(len(text)+1)))
 		out[copy(out[:len(out)-1], text)] = 0
@@ -59,10 +59,14 @@ func vgpu_ledger(buffer *C.char, size C.size_t) C.size_t { //nolint:revive // Th
 //
 //export gohalSaveLedger
 func gohalSaveLedger() {
-	if ledgerFile == "" || readLedger().Ioctls == 0 {
+	ledger := machine.Ledger()
+	if ledgerFile == "" || ledger.Ioctls == 0 {
 		return
 	}
-	if err := os.WriteFile(ledgerFile, append(ledgerJSON(), '\n'), 0o666); err != nil {
+	// A tidy program has no queues left.
+	made := machine.Stats()
+	ledger.ComputeQueues, ledger.DMAQueues = int64(made.ComputeQueues), int64(made.DMAQueues)
+	if err := os.WriteFile(ledgerFile, append(encode(ledger), '\n'), 0o666); err != nil {
 		fmt.Fprintf(os.Stderr, "libvgpu: %s: %v\n", ledgerVariable, err)
 	}
 }

@@ -139,6 +139,7 @@ func (l library) testLedger(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(saved, &atExit))
 	assert.GreaterOrEqual(t, atExit.Ioctls, during.Ioctls)
+	assert.GreaterOrEqual(t, atExit.ComputeQueues, during.ComputeQueues)
 
 	_, stderr = run("missing/ledger.json")
 	assert.Regexp(t, `^libvgpu: GOHAL_LEDGER: .*missing/ledger.json`, stderr)
