@@ -64,9 +64,13 @@ func TestCallsCostNoMoreThanInIREE(t *testing.T) {
 	testenv.CC(t)
 	t.Setenv("LD_LIBRARY_PATH", filepath.Join(testenv.ROCm(t), "lib"))
 	t.Setenv("PATH", filepath.Dir(testenv.IREE(t, "iree-compile").Path)+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	var out strings.Builder
-	err := run(t.Context(), &out, options{ledger: true, calls: true, runs: 1, minilm: filepath.Join(testenv.MiniLM(t), "onnx", "model.onnx")})
-	t.Log("\n" + out.String())
-	require.NoError(t, err)
-	assert.Regexp(t, `gohal / IREE\n +product +minilm\n`, out.String())
+	minilm := filepath.Join(testenv.MiniLM(t), "onnx", "model.onnx")
+	// Each machine takes minutes, so these two have each chip and each BAR once.
+	for _, uri := range []string{machines[0], machines[3]} {
+		var out strings.Builder
+		err := run(t.Context(), &out, options{uri: uri, ledger: true, calls: true, runs: 1, minilm: minilm})
+		t.Log("\n" + out.String())
+		require.NoError(t, err)
+		assert.Regexp(t, `gohal / IREE\n +product +minilm\n`, out.String())
+	}
 }
