@@ -136,7 +136,7 @@ func TestLedgerCountsDMA(t *testing.T) {
 			[]uint32{1 << 16, 6}, // padding, with what looks like a trap in it
 			dmaCopy(far.addr+2048, near.addr, 30),
 			[]uint32{0x8000000b, low(far.addr), high(far.addr), 0, 4}, // fill two words
-			[]uint32{6, event}, // trap
+			[]uint32{6, event},                                        // trap
 		)...)
 	})
 	assert.Equal(t, hal.Ledger{DMAPackets: 6, Signals: 1, Interrupts: 1, Doorbells: 1, DMABytesRead: 1000, DMABytesWritten: 38}, got)

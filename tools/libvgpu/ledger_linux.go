@@ -45,7 +45,7 @@ func encode(ledger hal.Ledger) []byte {
 // of them zero, and returns the length of the whole text.
 //
 //export vgpu_ledger
-func vgpu_ledger(buffer *C.char, size C.size_t) C.size_t { //nolint:revive // The name is for C.
+func vgpu_ledger(buffer *C.char, size C.size_t) C.size_t {
 	text := encode(machine.Ledger())
 	if buffer != nil && size > 0 {
 		out := unsafe.Slice((*byte)(unsafe.Pointer(buffer)), min(size, C.size_t(len(text)+1)))
