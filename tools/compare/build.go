@@ -74,9 +74,9 @@ func (b builder) kernels(name string) string {
 	return filepath.Join(b.tools, "halctl", "internal", "bench", "kernels", name)
 }
 
-func (b builder) compile(ctx context.Context, peer string) error {
+func (b builder) compile(ctx context.Context, peer string, flags ...string) error {
 	source := filepath.Join(b.tools, "compare", "peers", peer+".c")
-	_, err := output(ctx, nil, "cc", "-std=gnu11", "-O2", "-Wall", "-Werror", "-o", b.built(peer), source, "-ldl")
+	_, err := output(ctx, nil, append([]string{"cc", "-std=gnu11", "-O2", "-Wall", "-Werror", "-o", b.built(peer), source, "-ldl"}, flags...)...)
 	return err
 }
 

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,21 +35,8 @@ type measure struct {
 	of   func(hal.Ledger) int64
 	// limit returns the most that we may count, beside a run of the other side. If it is nil, the row only informs.
 	limit func(theirs hal.Ledger) int64
-	known knowledge
-}
-
-// knowledge is when the other side's count can be had.
-type knowledge int
-
-const (
-	always         knowledge = iota
-	withinAProcess           // it varies between processes by more than a call adds
-	onlyOurs
-)
-
-func (m measure) when(known knowledge) measure {
-	m.known = known
-	return m
+	// onlyOurs says that the other side's count cannot be had.
+	onlyOurs bool
 }
 
 func judged(name string, slack int64, of func(hal.Ledger) int64) measure {
@@ -71,32 +58,33 @@ var measures = []measure{
 	judged("signals", slack, func(l hal.Ledger) int64 { return l.Signals }),
 	judged("interrupts", slack, func(l hal.Ledger) int64 { return l.Interrupts }),
 	// The ledger may see several doorbells as one, so theirs is no bound. HIP rings for every packet.
-	{name: "doorbells seen", known: withinAProcess, of: func(l hal.Ledger) int64 { return l.Doorbells }, limit: func(l hal.Ledger) int64 {
+	{name: "doorbells seen", of: func(l hal.Ledger) int64 { return l.Doorbells }, limit: func(l hal.Ledger) int64 {
 		return max(l.Doorbells, l.DispatchPackets+l.BarrierPackets+l.OtherPackets) + slack
 	}},
 	judged("ioctls", slack, func(l hal.Ledger) int64 { return l.Ioctls }),
-	judged("ioctls on events", slack, func(l hal.Ledger) int64 { return l.EventIoctls }).when(withinAProcess),
+	// Whether a wait lasts long enough to sleep is chance, on both sides. Each interrupt may end a sleep.
+	{name: "ioctls on events", of: func(l hal.Ledger) int64 { return l.EventIoctls }, limit: func(l hal.Ledger) int64 {
+		return max(l.EventIoctls, l.Interrupts) + slack
+	}},
 	judged("bytes read over the bus", byteSlack, func(l hal.Ledger) int64 {
 		return l.KernelBytesRead + l.DMABytesRead + l.CachedArgumentBytes + l.UncachedArgumentBytes
 	}),
 	judged("bytes written over the bus", byteSlack, func(l hal.Ledger) int64 { return l.KernelBytesWritten + l.DMABytesWritten }),
 	judged("compute queues", slack, func(l hal.Ledger) int64 { return l.ComputeQueues }),
 	judged("DMA queues", slack, func(l hal.Ledger) int64 { return l.DMAQueues }),
-	{name: "the driver's reads over the bus", known: onlyOurs, of: func(l hal.Ledger) int64 { return l.BusReads }},
+	{name: "the driver's reads over the bus", onlyOurs: true, of: func(l hal.Ledger) int64 { return l.BusReads }},
 }
 
 // tally is both sides' runs of one job.
 type tally struct {
 	job          string
 	ours, theirs []hal.Ledger
-	// ofProcesses says that each of theirs is the difference of two processes.
-	ofProcesses bool
 }
 
 // cell returns the text of one count. If ours is too high, it also says by how much.
 func (t tally) cell(m measure) (text, excess string) {
 	ours := least(t.ours, m.of)
-	if m.known == onlyOurs || m.known == withinAProcess && t.ofProcesses {
+	if m.onlyOurs {
 		return fmt.Sprint(ours, " / ?"), ""
 	}
 	text = fmt.Sprint(ours, " / ", least(t.theirs, m.of))
@@ -107,13 +95,12 @@ func (t tally) cell(m measure) (text, excess string) {
 }
 
 // least returns the least of a count in any run, since a run that is held up only adds signals and sleeps.
-// A difference of two processes may be below zero, which counts as none.
 func least(runs []hal.Ledger, of func(hal.Ledger) int64) int64 {
 	n := of(runs[0])
 	for _, run := range runs[1:] {
 		n = min(n, of(run))
 	}
-	return max(n, 0)
+	return n
 }
 
 // compareLedgers prints a table for each machine, and fails if any has a mark.
@@ -210,12 +197,16 @@ func (b builder) countJobs(ctx context.Context, o options) ([]tally, error) {
 	return tallies, nil
 }
 
-// countCalls counts one call of each program, after others that warm up.
+// countCalls counts calls of each program, after others that warm up.
 func (b builder) countCalls(ctx context.Context, o options) ([]tally, error) {
 	theirs, err := b.iree(ctx, o)
 	if err != nil {
 		return nil, err
 	}
+	if err := b.compile(ctx, "stopwatch", "-shared", "-fPIC"); err != nil {
+		return nil, err
+	}
+	theirs.env = append(theirs.env, "LD_PRELOAD="+b.built("libvgpu.so")+":"+b.built("stopwatch")) // The last setting wins.
 	ours := &side{name: "gohal", command: []string{b.halctl, "run-module", "--json", "-d", b.uri, "--ledger", "--benchmark", "--time=0"}}
 	calls, err := b.calls(ctx, o)
 	if err != nil {
@@ -223,41 +214,46 @@ func (b builder) countCalls(ctx context.Context, o options) ([]tally, error) {
 	}
 	var tallies []tally
 	for _, c := range calls {
-		t := tally{job: c.name, ofProcesses: true}
+		t := tally{job: c.name}
+		if t.theirs, err = theirs.countIREE(ctx, c, o.runs); err != nil {
+			return nil, err
+		}
 		for range o.runs {
 			own, err := ask[struct{ Ledger hal.Ledger }](ctx, ours, c.flags)
 			if err != nil {
 				return nil, err
 			}
-			// IREE's program cannot read the ledger, so a call is what one more adds to a whole process.
-			shorter, err := b.countProcess(ctx, theirs, c, warmCalls)
-			if err != nil {
-				return nil, err
-			}
-			longer, err := b.countProcess(ctx, theirs, c, warmCalls+1)
-			if err != nil {
-				return nil, err
-			}
-			t.ours, t.theirs = append(t.ours, own.Ledger), append(t.theirs, longer.Sub(shorter))
+			t.ours = append(t.ours, own.Ledger)
 		}
 		tallies = append(tallies, t)
 	}
 	return tallies, nil
 }
 
-const warmCalls = 2
-
-// countProcess returns the ledger of a run of iree-benchmark-module that makes so many calls.
-func (b builder) countProcess(ctx context.Context, iree *side, c call, calls int) (ledger hal.Ledger, err error) {
-	file := b.built("ledger.json")
-	command := slices.Concat(iree.command, c.flags, []string{fmt.Sprintf("--benchmark_min_time=%dx", calls)})
-	if _, err := output(ctx, append(slices.Clip(iree.env), "GOHAL_LEDGER="+file), command...); err != nil {
-		return ledger, err
-	}
-	text, err := os.ReadFile(file)
+// countIREE returns the counts of so many calls, from the readings that peers/stopwatch.c takes around each.
+func (s *side) countIREE(ctx context.Context, c call, runs int) ([]hal.Ledger, error) {
+	const warm = 2
+	repeat := []string{"--benchmark_min_time=1x", fmt.Sprint("--benchmark_repetitions=", warm+runs)}
+	text, err := output(ctx, s.env, slices.Concat(s.command, c.flags, repeat)...)
 	if err != nil {
-		return ledger, fmt.Errorf("%s left no ledger: %w", iree.name, err)
+		return nil, err
 	}
-	err = json.Unmarshal(text, &ledger)
-	return ledger, errors.Join(err, os.Remove(file))
+	var readings, counts []hal.Ledger
+	for line := range bytes.Lines(text) {
+		if object, ok := bytes.CutPrefix(line, []byte("ledger ")); ok {
+			var reading hal.Ledger
+			if err := json.Unmarshal(object, &reading); err != nil {
+				return nil, fmt.Errorf("the ledger of %s: %w", s.name, err)
+			}
+			readings = append(readings, reading)
+		}
+	}
+	each := len(readings) / (warm + runs)
+	if each < 2 || len(readings) != each*(warm+runs) {
+		return nil, fmt.Errorf("%s read its clock %d times for %d calls, and not before and after each", s.name, len(readings), warm+runs)
+	}
+	for around := range slices.Chunk(readings[each*warm:], each) {
+		counts = append(counts, around[each-1].Sub(around[0]))
+	}
+	return counts, nil
 }

@@ -14,12 +14,13 @@ import (
 )
 
 func TestOnlyCostsAreMarked(t *testing.T) {
-	hip := hal.Ledger{DispatchPackets: 100, SystemFences: 10, Signals: 1, Doorbells: 2, CachedArguments: 100, DMABytesRead: 4096}
+	hip := hal.Ledger{DispatchPackets: 100, SystemFences: 10, Signals: 1, Interrupts: 2, Doorbells: 2, CachedArguments: 100, DMABytesRead: 4096}
 	for want, ours := range map[string][]hal.Ledger{
 		"": {{
 			Signals: 4, AgentFences: 10, VRAMArguments: 100, VRAMArgumentBytes: 2000, Doorbells: 103, KernelBytesRead: 4096 + 384, BusReads: 9,
 		}},
 		"job: signals: 5, of at most 4":                         {{Signals: 9}, {Signals: 5}},
+		"job: ioctls on events: 6, of at most 5":                {{EventIoctls: 6}},
 		"job: fences: 14, of at most 13":                        {{AgentFences: 7, SystemFences: 7}},
 		"job: uncached: 100, of at most 3":                      {{UncachedArguments: 100}},
 		"job: arguments over the bus: 104, of at most 103":      {{CachedArguments: 102, UncachedArguments: 2}},
@@ -33,14 +34,6 @@ func TestOnlyCostsAreMarked(t *testing.T) {
 		assert.Equal(t, want, strings.Join(above, "\n"))
 		assert.Equal(t, len(above), strings.Count(out.String(), "*"), want)
 	}
-}
-
-func TestWhatCannotBeKnownIsNotJudged(t *testing.T) {
-	var out strings.Builder
-	above, err := writeLedgers(&out, []tally{{ours: []hal.Ledger{{EventIoctls: 9, BusReads: 8}}, theirs: []hal.Ledger{{EventIoctls: -17}}, ofProcesses: true}})
-	require.NoError(t, err)
-	assert.Empty(t, above)
-	assert.Regexp(t, `(?s)on events +9 / \?\n.*reads over the bus +8 / \?\n`, out.String())
 }
 
 func TestLedgersNeedAVirtualGPU(t *testing.T) {
