@@ -63,6 +63,8 @@ const (
 	// CapOrderedDMA is a DMA engine copying in a queue's order, without the host: [Submission.DMA].
 	// It comes with [CapDMA].
 	CapOrderedDMA
+	// CapLedger is counting what work costs the GPU: [LedgerKeeper].
+	CapLedger
 )
 
 var capabilityNames = [...]string{
@@ -70,7 +72,7 @@ var capabilityNames = [...]string{
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
-	"ordered-dma",
+	"ordered-dma", "ledger",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

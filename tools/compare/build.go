@@ -31,7 +31,12 @@ func newBuilder(ctx context.Context, dir, uri, halctl string) (builder, error) {
 		return builder{}, errors.New("both sides must run on the same device and runtime: " +
 			"give amdgpu or cuda, with ROCR_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES to pick a GPU, or a vgpu URI with runtime=rocr")
 	}
-	b := builder{tools: "tools", dir: dir, uri: uri, halctl: halctl, driver: parsed.Driver}
+	// The go command would take a relative folder for an import path.
+	tools, err := filepath.Abs("tools")
+	if err != nil {
+		return builder{}, err
+	}
+	b := builder{tools: tools, dir: dir, uri: uri, halctl: halctl, driver: parsed.Driver}
 	if halctl == "" {
 		err = b.buildHalctl(ctx)
 	}
@@ -42,7 +47,7 @@ func newBuilder(ctx context.Context, dir, uri, halctl string) (builder, error) {
 func (b builder) sides(ctx context.Context) (ours, theirs *side, err error) {
 	switch b.driver {
 	case "amdgpu", "vgpu":
-		theirs, err = b.hip(ctx)
+		theirs, err = b.hip(ctx, "hip")
 	case "cuda":
 		theirs, err = &side{name: "CUDA", command: []string{b.built("cuda"), b.kernels("add.ptx")}}, b.compile(ctx, "cuda")
 	default:
@@ -69,18 +74,19 @@ func (b builder) kernels(name string) string {
 	return filepath.Join(b.tools, "halctl", "internal", "bench", "kernels", name)
 }
 
-func (b builder) compile(ctx context.Context, peer string) error {
+func (b builder) compile(ctx context.Context, peer string, flags ...string) error {
 	source := filepath.Join(b.tools, "compare", "peers", peer+".c")
-	_, err := output(ctx, nil, "cc", "-std=gnu11", "-O2", "-Wall", "-Werror", "-o", b.built(peer), source, "-ldl")
+	_, err := output(ctx, nil, append([]string{"cc", "-std=gnu11", "-O2", "-Wall", "-Werror", "-o", b.built(peer), source, "-ldl"}, flags...)...)
 	return err
 }
 
-func (b builder) hip(ctx context.Context) (*side, error) {
-	if err := errors.Join(b.compile(ctx, "hip"), b.unbundle(ctx)); err != nil {
+// hip returns the side of one of the C programs that use HIP.
+func (b builder) hip(ctx context.Context, peer string) (*side, error) {
+	if err := errors.Join(b.compile(ctx, peer), b.unbundle(ctx)); err != nil {
 		return nil, err
 	}
 	env, err := b.foreignEnv(ctx)
-	return &side{name: "HIP", command: []string{b.built("hip"), b.built("add.hsaco")}, env: env}, err
+	return &side{name: "HIP", command: []string{b.built(peer), b.built("add.hsaco")}, env: env}, err
 }
 
 // foreignEnv returns the environment in which a program that is not ours finds the device.

@@ -29,6 +29,9 @@ func compareCalls(ctx context.Context, out io.Writer, b builder, o options) erro
 	if err != nil {
 		return err
 	}
+	// It warms up as long as halctl does.
+	theirs.command = append(theirs.command,
+		fmt.Sprintf("--benchmark_min_time=%gs", o.time.Seconds()), fmt.Sprintf("--benchmark_min_warmup_time=%g", o.time.Seconds()/10))
 	ours := &side{name: "gohal", command: []string{b.halctl, "run-module", "--json", "-d", b.uri, "--benchmark", "--time", o.time.String()}}
 	calls, err := b.calls(ctx, o)
 	if err != nil {
@@ -72,7 +75,7 @@ func (s *side) timeIREE(ctx context.Context, c call) error {
 	return nil
 }
 
-// iree returns the side of iree-benchmark-module, which warms up as long as halctl does.
+// iree returns the side of iree-benchmark-module.
 func (b builder) iree(ctx context.Context, o options) (*side, error) {
 	device, known := ireeDevices[b.driver]
 	if !known {
@@ -83,10 +86,7 @@ func (b builder) iree(ctx context.Context, o options) (*side, error) {
 		return nil, err
 	}
 	env, err := b.foreignEnv(ctx)
-	return &side{name: "IREE", env: env, command: []string{
-		program, "--device=" + device, "--benchmark_format=json", "--time_unit=ns",
-		fmt.Sprintf("--benchmark_min_time=%gs", o.time.Seconds()), fmt.Sprintf("--benchmark_min_warmup_time=%g", o.time.Seconds()/10),
-	}}, err
+	return &side{name: "IREE", env: env, command: []string{program, "--device=" + device, "--benchmark_format=json", "--time_unit=ns"}}, err
 }
 
 // findIREE looks past the Python script that pip puts on PATH, so that a preloaded
@@ -132,10 +132,11 @@ func (b builder) calls(ctx context.Context, o options) ([]call, error) {
 		}
 	}
 	// The inputs are the tokens, the mask and the tokens' types.
-	minilm := call{"minilm", []string{
-		"--module=" + o.minilm, "--function=torch_jit",
-		"--input=1x13xi64=101 1996 4248 2829 4419 14523 2058 1996 13971 3899 2153 1012 102", "--input=1x13xi64=1", "--input=1x13xi64=0",
-	}}
+	input, tokens := "--input=1x13xi64=", "101 1996 4248 2829 4419 14523 2058 1996 13971 3899 2153 1012 102"
+	if o.ledger {
+		input, tokens = "--input=1x2xi64=", "101 102" // The virtual GPU takes seconds for each.
+	}
+	minilm := call{"minilm", []string{"--module=" + o.minilm, "--function=torch_jit", input + tokens, input + "1", input + "0"}}
 	if o.weights != "" {
 		minilm.flags = append(minilm.flags, "--parameters=model="+o.weights)
 	}

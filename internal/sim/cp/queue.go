@@ -144,7 +144,9 @@ func (q *Queue) Stop() {
 func (q *Queue) rung() bool {
 	if q.next >= q.limit && q.ring.Doorbell.Load() != silent {
 		q.ring.Doorbell.Store(silent)
-		q.limit = q.ring.WritePointer.Load()
+		if q.limit = q.ring.WritePointer.Load(); q.next < q.limit {
+			q.gpu.system.Ledger.Doorbells.Add(1)
+		}
 	}
 	return q.next < q.limit
 }
