@@ -68,6 +68,8 @@ type GPU struct {
 	VRAM uint64
 	// LargeBAR lets the CPU reach VRAM. Without it, such an access is a segmentation fault.
 	LargeBAR bool
+	// LinkedFromCPU shows the CPU's link to the GPU even with a small BAR, which Linux does not.
+	LinkedFromCPU bool
 	// PCI is its address. By default the n-th GPU, from 0, is on bus n+1.
 	PCI PCIAddress
 	// UniqueID is the number in its UUID. By default it is made from the GPU's position.

@@ -94,7 +94,7 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 	}
 	for _, g := range gpus {
 		// Linux shows a link from the CPU only where the CPU can reach the GPU's memory.
-		if g.cpuReachesVRAM() {
+		if g.cpuReachesVRAM() || g.config.LinkedFromCPU {
 			node.links = append(node.links, link(kfd.LinkPCIe, 0, g.node, 20))
 		}
 	}

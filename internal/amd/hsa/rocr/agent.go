@@ -220,11 +220,11 @@ func (q *query) distance(a agent, p pool) int {
 	return math.MaxInt
 }
 
-// complete adds what only the kernel knows, if the survey has found this GPU.
-func (g *gpu) complete(survey *discovery.Machine) {
+// complete adds what only the kernel knows, and reports whether the survey has found this GPU.
+func (g *gpu) complete(survey *discovery.Machine) (found bool) {
 	i := slices.IndexFunc(survey.GPUs, func(other discovery.GPU) bool { return other.Node == g.Node && other.PCI == g.PCI })
 	if i < 0 {
-		return
+		return false
 	}
 	known := survey.GPUs[i]
 	g.Name = cmp.Or(g.Name, known.Name)
@@ -241,4 +241,5 @@ func (g *gpu) complete(survey *discovery.Machine) {
 	if g.Unified = known.Unified; g.Unified {
 		g.CarveOut, g.SharedMemory, g.Memory = known.CarveOut, known.SharedMemory, min(g.Memory, known.Memory)
 	}
+	return true
 }

@@ -178,6 +178,15 @@ func TestDoorbellsAreRungDirectlyExceptUnderWSL(t *testing.T) {
 	})
 }
 
+func TestWithoutTheSurveyALinkIsNotTakenForALargeBAR(t *testing.T) {
+	config := sim.Config{GPUs: []sim.GPU{{Target: "gfx942", LinkedFromCPU: true}, {Target: "gfx942", LargeBAR: true}}}
+	on(t, testenv.ROCr6, config, func(t *testing.T, r rig) {
+		found := own(r.lib.OpenUnseen(own(sim.New(sim.Config{NoDriver: true}))(t)))(t).GPUs()
+		assert.False(t, found[0].CoarseHostAccess || found[0].HostVisible)
+		assert.True(t, found[1].CoarseHostAccess && found[1].HostVisible)
+	})
+}
+
 func TestRingsInDeviceMemoryAreRefused(t *testing.T) {
 	on(t, testenv.ROCr6, gpus(1), func(t *testing.T, r rig) {
 		_, err := r.lib.Open(r.machine)

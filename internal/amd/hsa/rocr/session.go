@@ -76,11 +76,13 @@ func (s *session) survey() error {
 	s.minor, _ = get[uint16](s.api.systemInfo, ffi.Int(systemMinorVersion)) // Old releases refuse.
 	machine := discovery.Survey(s.sys)
 	for _, g := range s.gpus {
-		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
 		g.UncachedNeed = s.uncachedNeed(g, machine.Interface)
 		g.isolates = sync.OnceValue(func() bool { return s.probeIsolation(g) })
 		g.clock.Read = func(ticks uint64) (hsa.Reading, error) { return s.readClock(g, ticks) }
-		g.complete(machine)
+		if found := g.complete(machine); !found && g.CoarseHostAccess {
+			g.CoarseHostAccess = s.probeHostAccess(g)
+		}
+		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
 	}
 	s.scratchRules = readScratchRules()
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
