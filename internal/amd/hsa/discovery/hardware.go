@@ -8,11 +8,18 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 )
 
+// ROCr keeps ten bits of a firmware's version, so those are what users know it by.
+const firmwareBits = 0x3ff
+
+// ReclaimsScratch reports whether the firmware lets a runtime take scratch from a running queue.
+func (g *GPU) ReclaimsScratch() bool {
+	least := g.Chip.ScratchReclaimFirmware
+	return least != 0 && g.node.properties["fw_version"]&firmwareBits >= uint64(least)
+}
+
 // Hardware returns what the topology says of one of m.GPUs, in ROCr's terms. Pools and ISAs are for
 // a runtime to add. It is no part of a survey, since an MI300X has hundreds of files for its caches.
 func (m *Machine) Hardware(gpu int) hal.Hardware {
-	// ROCr keeps ten bits of a firmware's version, so those are what users know it by.
-	const firmwareBits = 0x3ff
 	g := &m.GPUs[gpu]
 	n, geometry := g.node.properties, &g.Geometry
 	h := hal.Hardware{

@@ -33,6 +33,8 @@ type session struct {
 	loaders []loader
 	cells   cellPool
 	closed  sync.Once
+
+	scratchRules hsa.ScratchRules
 }
 
 // Open starts a runtime on the GPUs that [discovery.Survey] finds visible. Any number may be open
@@ -63,6 +65,7 @@ func Open(sys kfd.System) (hsa.Runtime, error) {
 			CodeObjectV6:   true,
 			XNACK:          machine.XNACK,
 		},
+		scratchRules: hsa.ReadScratchRules(),
 	}
 	var err error
 	if s.devices, s.monitor, err = s.join(machine.GPUs); err != nil {

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// keptScratch is the most that a queue holds on to. More is lent for one dispatch.
-	keptScratch = 140 << 20
 	// maxWaveScratch is the most that COMPUTE_TMPRING_SIZE can give a wave.
 	maxWaveScratch = 8191 << 10
 	scratchAlign   = 64 << 10
@@ -61,7 +59,7 @@ func (q *queue) growScratch(lanes uint32) error {
 
 	// Best is a place for every wave that the GPU can hold, which later dispatches use too.
 	var plans []scratchPlan
-	if layout.Slots()*waveBytes <= keptScratch {
+	if q.mayKeep(layout.Slots() * waveBytes) {
 		plans = append(plans, scratchPlan{waves: layout.Slots()})
 	}
 	// Otherwise this dispatch runs as many workgroups at once as there is memory for.
@@ -75,6 +73,23 @@ func (q *queue) growScratch(lanes uint32) error {
 		err = q.replaceScratch(plans, waveBytes)
 	}
 	return err
+}
+
+// mayKeep reports whether the queue should hold on to scratch of a size, and not borrow it for one dispatch.
+func (q *queue) mayKeep(size uint64) bool {
+	s, d := q.session, q.device
+	if size > s.scratchRules.Limit(uint64(d.Geometry.XCCs), d.ReclaimsScratch()) {
+		return false
+	}
+	if size <= hsa.SmallScratch {
+		return true
+	}
+	// A busy queue cannot give its scratch back, so a large one must leave as much again to others.
+	// Then it also never costs them their caches.
+	d.ledger.Lock()
+	defer d.ledger.Unlock()
+	free, err := s.available(d)
+	return err == nil && free+q.account.Held()-d.ledger.Owed(q.account) >= 2*int64(size)
 }
 
 // scratchPlan is one size that a dispatch can do with.

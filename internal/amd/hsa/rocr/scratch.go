@@ -1,9 +1,7 @@
 package rocr
 
 import (
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/chip"
@@ -14,29 +12,6 @@ import (
 
 // ROCr allocates scratch on a thread of its own, and fails the queue if it cannot. This file
 // foretells what it will ask for: see GpuAgent::AcquireQueueMainScratch.
-
-const (
-	// poolPerXCC is the range of addresses that ROCr has for scratch. An eighth may be kept by queues.
-	poolPerXCC = 4 << 30
-	// defaultKeptScratch is the most that one queue keeps. More is lent for one dispatch.
-	defaultKeptScratch = 140 << 20
-)
-
-// scratchRules are what ROCr's variables say of scratch.
-type scratchRules struct {
-	kept uint64
-	// lends says that ROCr may lend scratch, and limitsWaves that it may run fewer waves at once.
-	lends, limitsWaves bool
-}
-
-func readScratchRules() scratchRules {
-	rules := scratchRules{kept: defaultKeptScratch, lends: os.Getenv("HSA_NO_SCRATCH_RECLAIM") != "1"}
-	rules.limitsWaves = rules.lends && os.Getenv("HSA_NO_SCRATCH_THREAD_LIMITER") != "1"
-	if limit, err := strconv.ParseUint(os.Getenv("HSA_SCRATCH_SINGLE_LIMIT"), 10, 63); err == nil {
-		rules.kept = limit
-	}
-	return rules
-}
 
 // scratchLayout leaves it to [gpu.complete] to confirm the slots, which ROCr does not tell.
 func (q *query) scratchLayout(g *gpu) hsa.ScratchLayout {
@@ -62,7 +37,7 @@ func (s *session) expectReserve(g *gpu) {
 	defer g.ledger.Unlock()
 	// The releases that cannot tell the free memory have no reserve.
 	free, err := get[int64](s.api.agentInfo, ffi.Int(g.agent), ffi.Int(agentAvailable))
-	if size := int64(s.scratchRules.kept); err == nil && free/8 > size {
+	if size := int64(s.scratchRules.Kept); err == nil && free/8 > size {
 		g.reserve = size
 	}
 }
@@ -74,13 +49,13 @@ func (q *queue) Scratch() *hsa.ScratchAccount { return q.account }
 // only while no other queue has scratch on loan.
 func (q *queue) ScratchSizes(use hsa.ScratchUse) (least, best int64) {
 	layout, rules := &q.gpu.scratch, q.session.scratchRules
-	slot, pool := layout.SlotBytes(use), poolPerXCC*layout.XCCs
-	kept := min(rules.kept, pool/8)
+	slot, pool := layout.SlotBytes(use), hsa.ScratchPerXCC*layout.XCCs
+	kept := min(rules.Kept, pool/8) // All queues together may keep an eighth of the pool.
 	if q.reclaimable() {
 		kept = pool / 8
 	}
 	first := func(groups uint64) uint64 {
-		if !rules.lends || layout.Slots()*slot <= kept {
+		if !rules.Lends || layout.Slots()*slot <= kept {
 			return layout.Slots()
 		}
 		// Where engines differ in size, the larger get another workgroup for each round of the GPU.
@@ -91,7 +66,7 @@ func (q *queue) ScratchSizes(use hsa.ScratchUse) (least, best int64) {
 		return layout.Waves(use, layout.GroupsPerEngine(use, groups)+extra)
 	}
 	fewest := first(use.LeastGroups)
-	if rules.limitsWaves && !slices.ContainsFunc(q.gpu.queues, func(other *queue) bool { return other != q && other.hasLoan() }) {
+	if rules.LimitsWaves && !slices.ContainsFunc(q.gpu.queues, func(other *queue) bool { return other != q && other.hasLoan() }) {
 		// ROCr goes down to a workgroup for each compute unit, or to a part of one that the engines divide.
 		perUnit := use.GroupWaves
 		if engines := max(layout.Engines/layout.XCCs, 1); perUnit%engines == 0 {
@@ -123,5 +98,5 @@ func (q *queue) ScratchRoom(size int64) (int64, error) {
 	if size <= g.reserve {
 		free += g.reserve // This is the reserve if that is unused, and otherwise corrects ROCr's count.
 	}
-	return min(max(free, s.withoutCaches(g)), poolPerXCC*int64(g.scratch.XCCs)), nil
+	return min(max(free, s.withoutCaches(g)), hsa.ScratchPerXCC*int64(g.scratch.XCCs)), nil
 }

@@ -46,7 +46,7 @@ type session struct {
 	// wsl says that Windows drives the GPUs.
 	wsl bool
 	// scratchRules are those that ROCr read from its variables.
-	scratchRules scratchRules
+	scratchRules hsa.ScratchRules
 }
 
 func newSession(lib *Library, sys kfd.System) (*session, error) {
@@ -84,7 +84,7 @@ func (s *session) survey() error {
 		}
 		g.HostVisible = g.CoarseHostAccess && (g.fine != 0 || s.poolFlags)
 	}
-	s.scratchRules = readScratchRules()
+	s.scratchRules = hsa.ReadScratchRules()
 	// Virtual memory needs a newer ROCr and kernel driver than shared sleep does.
 	s.sharedSleep = s.has(systemVirtualMemory)
 	// Where the kernel cannot debug, later releases give up halfway through hsa_shut_down. They
