@@ -15,7 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
@@ -179,13 +181,21 @@ func TestOneStreamUsesOneHardwareQueue(t *testing.T) {
 	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
 		machine, uri := machineFor(t, p, gpusOf(p.Target))
 		r := rig.New(t, closing(t, rig.Must(device.OpenDriver(t.Context(), driverOn(machine, nil), uri))(t)))
-		loaded, x := machine.Stats().Live.Queues, r.Vector(0)
+		own := 0
+		if p.ROCr() {
+			own = machine.Stats().Live.Queues // ROCr never closes the queue that it loads code on.
+		}
+		assert.Equal(t, own, machine.Stats().Live.Queues, "after a load")
+		x := r.Vector(0)
+		assert.LessOrEqual(t, machine.Stats().Live.Queues, own+1, "after an upload")
 		for i := range uint32(3) {
 			s := r.Stream()
+			r.OK(s.Fill(r.Ctx, r.Vector(0), command.Repeat(uint8(1))))
 			r.Add(s, x, x, 1)
 			assert.Equal(t, rig.Ramp(i+1), r.Read(s, x))
+			r.OK(rig.Must(r.Dev.Load(r.Ctx, executable.Bytes(rig.Probes)))(t).Close())
+			assert.Equal(t, own+1, machine.Stats().Live.Queues)
 			r.OK(s.Close())
 		}
-		assert.Equal(t, loaded+1, machine.Stats().Live.Queues)
 	})
 }

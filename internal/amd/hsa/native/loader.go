@@ -35,16 +35,38 @@ type uploadHeader struct {
 }
 
 // loader moves code into one GPU's VRAM, which the host may be unable to address. It does so on a
-// queue of its own, which it makes when first needed.
+// queue of its own, since any other may be behind an endless kernel.
+//
+// That queue is on the GPU only during loads: a second queue keeps an idle RDNA3 card at full power.
+// Its buffers stay, as pinning a save area costs far more than making a queue on it.
 type loader struct {
+	// users counts the loads under way, which share the queue.
+	users atomic.Int32
+
 	mu    sync.Mutex // held for a whole upload
-	queue hsa.Queue
+	queue *queue
 	done  hsa.Signal
 	fault atomic.Pointer[hal.FaultError]
 }
 
+// enter begins a load.
+func (l *loader) enter() { l.users.Add(1) }
+
+// leave ends a load. The last one stops the queue.
+func (l *loader) leave() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.users.Add(-1) > 0 || l.queue == nil {
+		return nil
+	}
+	if err := l.queue.stop(); err != nil {
+		return errors.Join(err, l.close())
+	}
+	return nil
+}
+
 // upload copies size bytes that follow the header of staging to target, and then empties the
-// caches, which may hold the code that was at those addresses before.
+// caches, which may hold the code that was at those addresses before. It is called between enter and leave.
 func (l *loader) upload(s *session, gpu int, target uint64, staging *block, size uint64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -83,24 +105,30 @@ func (l *loader) upload(s *session, gpu int, target uint64, staging *block, size
 	return errors.Join(cmp.Or(err, d.checkAlive(), copyOf(l.fault.Load())), l.close())
 }
 
+// start puts the queue on the GPU, unless it is there.
 func (l *loader) start(s *session, gpu int) (err error) {
-	if l.queue != nil {
-		return s.devices[gpu].checkAlive()
-	}
-	if l.done, err = s.NewSignal(0, true); err != nil {
+	if err := s.devices[gpu].checkAlive(); err != nil || l.queue != nil && l.queue.created {
 		return err
 	}
-	l.fault.Store(nil)
-	l.queue, err = s.NewQueue(hsa.QueueConfig{
+	config := hsa.QueueConfig{
 		QueueConfig: hal.QueueConfig{GPU: gpu},
 		Packets:     minPackets,
 		OnError: func(fault *hal.FaultError) {
 			l.fault.Store(fault)
 			s.monitor.wake()
 		},
-	})
-	if err != nil {
-		return errors.Join(err, l.done.Close())
+	}
+	if l.queue == nil {
+		if l.done, err = s.NewSignal(0, true); err != nil {
+			return err
+		}
+		if l.queue, err = s.newQueue(config); err != nil {
+			return errors.Join(err, l.done.Close())
+		}
+	}
+	l.fault.Store(nil)
+	if err := l.queue.start(config); err != nil {
+		return errors.Join(err, l.close())
 	}
 	return nil
 }

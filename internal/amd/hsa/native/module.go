@@ -46,7 +46,9 @@ func (s *session) Load(gpu int, image []byte) (hsa.Module, error) {
 }
 
 // fill puts object's image into code.
-func (s *session) fill(gpu int, code *block, object *codeobject.Object) error {
+func (s *session) fill(gpu int, code *block, object *codeobject.Object) (err error) {
+	s.loaders[gpu].enter()
+	defer func() { err = errors.Join(err, s.loaders[gpu].leave()) }()
 	if err := code.grant(s.devices[gpu]); err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ var differences = []difference{
 	{fact: `ioctl AMDKFD_IOC_AVAILABLE_MEMORY`, why: "no scratch is set aside before a kernel needs it"},
 	{fact: `ioctl AMDKFD_IOC_GET_CLOCK_COUNTERS`, why: "the clocks are read only to convert a timestamp"},
 	{fact: `ioctl DRM_IOCTL_VERSION`, why: "no map waits on a timeline, which only newer kernels have"},
+	{fact: `queue QueueID`, why: "the loader's queue is gone by then, and has left its number free"},
 	{fact: `policy Alternate(Base|Size)`, why: "from gfx9 on, coherence is set page by page and not by an aperture"},
 	{fact: `event of type (3|8)`, why: "faults reset their events, so that a second GPU's fault is heard too"},
 	{fact: `descriptor flags`, target: "gfx9", why: "it is resident on every GPU, as the scheduler of gfx11 needs"},

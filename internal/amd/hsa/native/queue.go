@@ -61,11 +61,23 @@ type queue struct {
 	scratch *block
 
 	mu sync.Mutex // guards stopped, and is taken before the ledger's lock
-	// stopped is set by an error and by Close.
+	// stopped is set by an error and by stop.
 	stopped bool
 }
 
 func (s *session) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	q, err := s.newQueue(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.start(config); err != nil {
+		return nil, errors.Join(err, q.Close())
+	}
+	return q, nil
+}
+
+// newQueue returns a queue that has its buffers, and is not yet known to the kernel.
+func (s *session) newQueue(config hsa.QueueConfig) (*queue, error) {
 	d, err := s.device(config.GPU)
 	if err != nil {
 		return nil, err
@@ -74,14 +86,29 @@ func (s *session) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		return nil, err
 	}
 	q := &queue{session: s, device: d, onError: config.OnError, dedicated: config.Dedicated, priority: priorities[config.Priority]}
-	if err := q.start(config); err != nil {
+	if _, err = s.supportOf(d); err == nil {
+		err = q.allocate(uint64(max(config.Packets, minPackets)), d.Geometry.SaveArea())
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("create a queue: %w", err), q.Close())
 	}
+	return q, nil
+}
+
+// start puts the queue on the GPU, with an empty ring. It may follow [queue.stop].
+func (q *queue) start(config hsa.QueueConfig) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.create(config); err != nil {
+		return fmt.Errorf("create a queue: %w", err)
+	}
+	q.stopped = false
+	d := q.device
 	d.ledger.Lock()
 	q.account, d.queues = d.ledger.Open(q, &q.descriptor, uint64(d.Geometry.XCCs), config), append(d.queues, q)
 	d.ledger.Unlock()
-	s.monitor.addQueue(q)
-	return q, nil
+	q.session.monitor.addQueue(q)
+	return nil
 }
 
 func checkQueue(config hsa.QueueConfig, d *device) error {
@@ -122,15 +149,10 @@ func (d *device) checkAlive() error {
 	return nil
 }
 
-func (q *queue) start(config hsa.QueueConfig) error {
+// create has the kernel make the queue on its buffers.
+func (q *queue) create(config hsa.QueueConfig) error {
 	s, d := q.session, q.device
-	if _, err := s.supportOf(d); err != nil {
-		return err
-	}
 	layout := d.Geometry.SaveArea()
-	if err := q.allocate(uint64(max(config.Packets, minPackets)), layout); err != nil {
-		return err
-	}
 	q.describe(layout)
 	args := kfd.CreateQueueArgs{
 		RingBase:         q.ring.address(),
@@ -264,6 +286,13 @@ func (q *queue) Descriptor() *aql.Queue { return &q.descriptor }
 func (q *queue) Doorbell(index uint64) { aql.Store64(q.doorbell, index) }
 
 func (q *queue) Close() error {
+	// If the queue lives on, the kernel also refuses to free its buffers.
+	err := q.stop()
+	return errors.Join(err, q.scratch.free(), q.endOfPipe.free(), q.saveArea.free(), q.controlPage.free(), q.ring.free())
+}
+
+// stop takes the queue off the GPU and out of the kernel, and keeps its buffers.
+func (q *queue) stop() error {
 	q.session.monitor.removeQueue(q)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -273,11 +302,10 @@ func (q *queue) Close() error {
 	d.ledger.Close(q.account)
 	d.queues = slices.DeleteFunc(d.queues, func(other *queue) bool { return other == q })
 	d.ledger.Unlock()
-	var err error
-	if q.created {
-		// If the queue lives on, the kernel also refuses to free its buffers.
-		_, err = undo(q.session.sys, q.session.fd, &kfd.DestroyQueueArgs{QueueID: q.id})
-		q.created = false
+	if !q.created {
+		return nil
 	}
-	return errors.Join(err, q.scratch.free(), q.endOfPipe.free(), q.saveArea.free(), q.controlPage.free(), q.ring.free())
+	q.created = false
+	_, err := undo(q.session.sys, q.session.fd, &kfd.DestroyQueueArgs{QueueID: q.id})
+	return err
 }
