@@ -56,6 +56,9 @@ func (m *Machine) newBuffer(g *gpu, size uint64, flags kfd.MemFlags, hostAddr ui
 	b := m.addBuffer(memory, g, flags)
 	if flags&kfd.MemVRAM != 0 {
 		memory.Soil(&m.garbage, m.config.Seed^b.offset)
+		if g.config.LargeBAR && !g.config.APU {
+			memory.PutBehindBAR(g.id)
+		}
 	}
 	b.charged = true
 	m.charge(b, size)

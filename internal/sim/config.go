@@ -70,6 +70,9 @@ type GPU struct {
 	LargeBAR bool
 	// LinkedFromCPU shows the CPU's link to the GPU even with a small BAR, which Linux does not.
 	LinkedFromCPU bool
+	// NoFlushRegister leaves out the register that flushes the CPU's writes to VRAM, as a virtual
+	// function does, and so a cloud's MI300X.
+	NoFlushRegister bool
 	// PCI is its address. By default the n-th GPU, from 0, is on bus n+1.
 	PCI PCIAddress
 	// UniqueID is the number in its UUID. By default it is made from the GPU's position.

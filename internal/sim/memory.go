@@ -52,6 +52,8 @@ func (m *Machine) allocMemory(args *kfd.AllocMemoryArgs) error {
 		return refuse(syscall.EINVAL, "VRAM for the CPU needs a large BAR")
 	case flags&kfd.MemUserPtr != 0 && (args.MmapOffset == 0 || args.MmapOffset%kfd.PageSize != 0):
 		return refuse(syscall.EINVAL, "host address %#x is not that of a page", args.MmapOffset)
+	case flags&kfd.MemMMIORemap != 0 && g.config.NoFlushRegister:
+		return refuse(syscall.ENOMEM, "a virtual function has no registers to remap")
 	case flags&kfd.MemAQLQueue != 0:
 		return refuse(syscall.EINVAL, "the virtual GPU has no double mapping, which only chips before gfx9 need")
 	}
@@ -98,7 +100,7 @@ func (m *Machine) mapMemory(args *kfd.MapMemoryArgs) error {
 		if err := m.settle(g); err != nil {
 			return err
 		}
-		if err := g.Space.Map(mapping); err != nil {
+		if err := g.Map(mapping); err != nil {
 			return err
 		}
 		a.mappings[g] = mapping

@@ -19,16 +19,27 @@ func (f *Footprint) Reset() {
 // usage is a normalized footprint.
 type usage struct{ reads, writes, atomics, through spans }
 
-// Begin is called just before a packet touches memory. [Queue.End] or [Queue.Abort] must follow.
-func (q *Queue) Begin(p *Packet) {
+// NoteHostWrites finds what the host has changed out of sight of a kernel that has just been
+// launched. Fences and flushes that come later are no help to it.
+//
+// It is not for a DMA engine, which caches nothing, and which a runtime has flush before it copies.
+func (q *Queue) NoteHostWrites(p *Packet) {
 	q.model.mu.Lock()
 	defer q.model.mu.Unlock()
-	q.cache.writeBack()
-	q.cache.running++
+	q.model.writeBack(q.cache)
 	if hostos.Guard(func() { p.stale = q.cache.changed() }) != nil {
 		// The process may unmap what it has lent, so long as no kernel uses it again.
 		q.cache.samples = q.cache.samples[:0]
 	}
+	p.unflushed = q.model.unflushed()
+}
+
+// Begin is called just before a packet touches memory. [Queue.End] or [Queue.Abort] must follow.
+func (q *Queue) Begin() {
+	q.model.mu.Lock()
+	defer q.model.mu.Unlock()
+	q.model.writeBack(q.cache)
+	q.cache.running++
 }
 
 // Abort ends a packet that failed, of which nothing is known.
@@ -36,7 +47,8 @@ func (q *Queue) Abort() {
 	q.model.mu.Lock()
 	defer q.model.mu.Unlock()
 	q.cache.running--
-	q.cache.samples = q.cache.samples[:0]
+	q.cache.invalidate()
+	q.model.watched = nil
 }
 
 // End judges and records what a packet did. The error is a [*Report].
@@ -48,9 +60,11 @@ func (q *Queue) End(p *Packet, kernel string, f *Footprint) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	q.cache.running--
-	q.cache.dropSamples(u.writes)
-	q.cache.dropSamples(updates)
-	if s, found := u.reads.overlap(p.stale, false); found {
+	for _, written := range []spans{u.writes, updates} {
+		q.cache.written(written)
+		m.arrived(written)
+	}
+	if s, found := u.reads.firstIn(p.stale); found {
 		return &Report{Problem: HostWrite, Addr: s.Addr, Size: uint64(len(s.Data)), Scope: System}
 	}
 	for _, other := range m.queues {
@@ -61,6 +75,12 @@ func (q *Queue) End(p *Packet, kernel string, f *Footprint) error {
 			}
 		}
 	}
+	// This comes last, as another GPU's unfinished write looks like the host's.
+	if s, found := u.reads.firstIn(p.unflushed); found && s.BehindBAR != 0 {
+		return &Report{Problem: Unflushed, Addr: s.Addr, Size: uint64(len(s.Data))}
+	}
+	m.watchStarts(u.reads)
+	m.watchStarts(u.writes)
 	if !m.Lenient {
 		q.cache.sample(u.reads)
 		q.cache.sample(u.writes)

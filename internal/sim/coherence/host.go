@@ -7,8 +7,9 @@ import (
 
 // The host's loads and stores are plain instructions, which the model cannot see.
 //
-// Its stores are found afterwards. A cache keeps samples of the host memory that kernels have used
-// since the last system-scope acquire, and a kernel that reads a sample that has changed is reported.
+// Its stores are found afterwards. A cache keeps samples of the lines that kernels have used since
+// the last system-scope acquire, and a kernel that reads sampled bytes that have changed is reported.
+// See also arguments.go and flush.go.
 //
 // Its loads get stale data. When a completion signal covers writes that have had no system-scope
 // release, the start of each is taken out of memory, as if it were still in the cache. It is put
@@ -25,59 +26,57 @@ const StaleByte = 0xca
 
 var staleBytes = bytes.Repeat([]byte{StaleByte}, sampleSize)
 
-// sample is a short span and what the GPU takes it to hold.
-type sample struct {
+// withheld is a short span, and the bytes that were taken out of it.
+type withheld struct {
 	Span
 	cached [sampleSize]byte
 }
 
-func newSample(s Span) sample {
-	out := sample{Span: s.head(sampleSize)}
-	copy(out.cached[:], out.Data)
-	return out
-}
-
-// sample remembers the first few exposed spans of l.
+// sample remembers the lines at the start of the first few exposed spans of l.
 func (c *Cache) sample(l spans) {
 	taken := 0
 	for _, s := range l {
 		if !s.Exposed {
 			continue
 		}
-		c.dropSamples(spans{s.head(sampleSize)})
-		if len(c.samples) == maxSamples {
-			c.samples = slices.Delete(c.samples, 0, 1)
+		// A line that is cached stays as it is, so an older sample of it stays too.
+		lines := s.head(sampleSize).extent().widened(lineSize)
+		if !slices.ContainsFunc(c.samples, func(old sample) bool { return lines.within(old.extent) == lines }) {
+			var next sample
+			if len(c.samples) == maxSamples {
+				next, c.samples = c.samples[0], slices.Delete(c.samples, 0, 1)
+			}
+			next.take(lines)
+			c.samples = append(c.samples, next)
 		}
-		c.samples = append(c.samples, newSample(s))
 		if taken++; taken == samplesPerList {
 			return
 		}
 	}
 }
 
-func (c *Cache) dropSamples(l spans) {
-	for i := len(c.samples) - 1; i >= 0 && len(l) > 0; i-- {
-		if _, found := l.overlap(spans{c.samples[i].Span}, false); found {
-			c.samples = slices.Delete(c.samples, i, i+1)
+// written forgets what the cache held in the lines to which its own GPU has written l.
+func (c *Cache) written(l spans) {
+	c.samples = slices.DeleteFunc(c.samples, func(s sample) bool { return len(l.touching(s.extent)) > 0 })
+	for _, s := range l {
+		if s.Exposed {
+			c.arguments.drop(s.extent())
 		}
 	}
 }
 
+// invalidate forgets all that the cache held.
+func (c *Cache) invalidate() {
+	c.samples = c.samples[:0]
+	c.arguments.clear()
+}
+
 // changed returns the sampled bytes that now differ.
-func (c *Cache) changed() spans {
-	var out []Span
+func (c *Cache) changed() (changes []extent) {
 	for i := range c.samples {
-		s := &c.samples[i]
-		if bytes.Equal(s.Data, s.cached[:len(s.Data)]) {
-			continue
-		}
-		for at := range s.Data {
-			if s.Data[at] != s.cached[at] {
-				out = append(out, Span{Addr: s.Addr + uint64(at), Data: s.Data[at : at+1]})
-			}
-		}
+		changes = c.samples[i].appendChanges(changes)
 	}
-	return normalize(out)
+	return changes
 }
 
 // withhold hides unreleased writes from the host, unless a kernel of this GPU might see that too.
@@ -87,17 +86,20 @@ func (c *Cache) withhold(writes spans) {
 			return
 		}
 		if s.Exposed {
-			c.withheld = append(c.withheld, newSample(s))
-			copy(s.Data, staleBytes)
+			w := withheld{Span: s.head(sampleSize)}
+			copy(w.cached[:], w.Data)
+			copy(w.Data, staleBytes)
+			c.withheld = append(c.withheld, w)
 		}
 	}
 }
 
-// writeBack undoes withhold, except where the host has written since.
-func (c *Cache) writeBack() {
+// writeBack undoes c's withhold, except where the host has written since.
+func (m *Model) writeBack(c *Cache) {
 	for i := len(c.withheld) - 1; i >= 0; i-- {
 		if s := &c.withheld[i]; bytes.Equal(s.Data, staleBytes[:len(s.Data)]) {
 			copy(s.Data, s.cached[:])
+			m.arrived(spans{s.Span}) // A flush may have sampled the stale bytes.
 		}
 	}
 	c.withheld = c.withheld[:0]

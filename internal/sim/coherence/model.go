@@ -56,6 +56,9 @@ type Model struct {
 	clock  instant
 	caches []*Cache
 	queues []*Queue
+
+	expectsFlushes bool
+	watched        []*watchedPage // the most recently used last
 }
 
 func (m *Model) tick() instant {
@@ -65,10 +68,11 @@ func (m *Model) tick() instant {
 
 // Cache stands for the caches of one GPU.
 type Cache struct {
-	acquired fences // the latest
-	running  int    // kernels
-	samples  []sample
-	withheld []sample
+	acquired  fences // the latest
+	running   int    // kernels
+	samples   []sample
+	arguments argumentLines
+	withheld  []withheld
 }
 
 // NewCache adds a GPU.
@@ -111,7 +115,7 @@ func (q *Queue) Close() {
 	m := q.model
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	q.cache.writeBack()
+	m.writeBack(q.cache)
 	m.queues = slices.DeleteFunc(m.queues, func(other *Queue) bool { return other == q })
 }
 
@@ -119,10 +123,13 @@ func (q *Queue) Close() {
 func (m *Model) Forget(start, end uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	gone := extent{start, end}
 	for _, c := range m.caches {
-		c.writeBack()
-		c.samples = slices.DeleteFunc(c.samples, func(s sample) bool { return s.start() < end && start < s.end() })
+		m.writeBack(c)
+		c.samples = slices.DeleteFunc(c.samples, func(s sample) bool { return !s.within(gone).empty() })
+		c.arguments.drop(gone)
 	}
+	m.watched = slices.DeleteFunc(m.watched, func(page *watchedPage) bool { return !page.within(gone).empty() })
 	for _, q := range m.queues {
 		for _, r := range q.records {
 			r.reads, r.writes, r.updates = r.reads.outside(start, end), r.writes.outside(start, end), r.updates.outside(start, end)
@@ -136,7 +143,8 @@ type Packet struct {
 	barrier  uint64 // it follows all packets of its queue below this index
 	launched instant
 	acquired fences
-	stale    spans // what the host has changed behind the cache
+	// The host has changed stale behind the cache, and unflushed since its last flush.
+	stale, unflushed []extent
 }
 
 // Launch starts the packet with the given index, and makes its acquire fence.
@@ -151,7 +159,7 @@ func (q *Queue) Launch(index uint64, barrier bool, acquire Scope) Packet {
 		q.cache.acquired[s] = now
 	}
 	if acquire == System {
-		q.cache.samples = q.cache.samples[:0]
+		q.cache.invalidate()
 	}
 	return Packet{index: index, barrier: q.barrier, launched: now, acquired: q.cache.acquired}
 }
@@ -168,7 +176,7 @@ func (q *Queue) Complete(p *Packet, release Scope, signal bool) {
 		}
 	}
 	if release == System {
-		q.cache.writeBack()
+		m.writeBack(q.cache)
 	}
 	if !signal {
 		return

@@ -19,7 +19,8 @@ func newStream(m *Model, c *Cache) *stream { return &stream{Queue: m.NewQueue(c,
 func (s *stream) run(acquire, release Scope, f Footprint) error {
 	p := s.Launch(s.next, true, acquire)
 	s.next++
-	s.Begin(&p)
+	s.NoteHostWrites(&p)
+	s.Begin()
 	err := s.End(&p, "", &f)
 	s.Complete(&p, release, true)
 	return err
@@ -62,17 +63,26 @@ func TestNothingIsWithheldFromARunningKernel(t *testing.T) {
 	var m Model
 	cache := m.NewCache()
 	s, other, span := newStream(&m, cache), newStream(&m, cache), Span{Data: []byte{1, 2}, Exposed: true}
-	other.Begin(new(other.Launch(0, true, None)))
+	other.Begin()
 	require.NoError(t, s.run(None, Agent, writes(span)))
 	assert.Equal(t, []byte{1, 2}, span.Data)
 }
 
 func TestHistoryIsBounded(t *testing.T) {
 	var m Model
-	s, data := newStream(&m, m.NewCache()), bytes.Repeat([]byte{1}, 10*maxRecords)
-	for i := range data {
+	s, data := newStream(&m, m.NewCache()), bytes.Repeat([]byte{1}, 2*maxRecords*lineSize)
+	for i := 0; i < len(data); i += lineSize {
 		require.NoError(t, s.run(Agent, Agent, reads(Span{Data: data[i : i+1], Exposed: true})))
 	}
 	assert.Len(t, s.records, maxRecords)
 	assert.Len(t, s.cache.samples, maxSamples)
+}
+
+func TestLinesOfArgumentsAreBounded(t *testing.T) {
+	var m Model
+	s, data := newStream(&m, m.NewCache()), make([]byte, (maxArgumentPages+2)*pageSize)
+	for i := 0; i < len(data); i += pageSize {
+		require.NoError(t, s.Arguments(Span{Data: data[i : i+8], Exposed: true}, 0))
+	}
+	assert.Equal(t, maxArgumentPages, len(s.cache.arguments.pages)+len(s.cache.arguments.spare))
 }

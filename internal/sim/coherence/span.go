@@ -17,6 +17,8 @@ type Span struct {
 	Exposed bool
 	// Bypass says that the memory is never held in the GPU's shared cache.
 	Bypass bool
+	// BehindBAR is the ID of the GPU whose VRAM this is, if the host writes it across the bus, or else 0.
+	BehindBAR uint32
 }
 
 func (s Span) start() uint64 { return hostos.Address(s.Data) }

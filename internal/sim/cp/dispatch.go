@@ -120,20 +120,38 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
 		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture, Scratch: scratch,
 	}
-	if size := min(kernel.kernargSize, maxKernargs); size > 0 {
-		need := access.PermRead
-		if e.gpu.Chip.ExecutableKernargs {
-			need |= access.PermExecute
-		}
-		if err := e.gpu.use(p.KernargAddress, uint64(size), need, func(b []byte) { d.args = bytes.Clone(b) }); err != nil {
-			return waiting, fmt.Errorf("fetching the kernel's arguments: %w", err)
-		}
-	}
 	e.countArguments(kernel.kernargSize)
 	e.start(&d.started)
+	if e.history != nil {
+		e.history.NoteHostWrites(&d.order)
+	}
+	if err := e.fetchArguments(d, uint64(min(kernel.kernargSize, maxKernargs))); err != nil {
+		return waiting, err
+	}
 	e.inFlight = append(e.inFlight, d)
 	e.freeSlotsLate()
 	return advanced, nil
+}
+
+// fetchArguments sets d.args, after the packet's acquire, and holds them to the memory model.
+func (e *aqlEngine) fetchArguments(d *dispatch, size uint64) (breach error) {
+	if size == 0 {
+		return nil
+	}
+	need := access.PermRead
+	if e.gpu.Chip.ExecutableKernargs {
+		need |= access.PermExecute
+	}
+	err := e.gpu.Space.UseMapping(d.launch.Kernarg, size, need, func(m *gpumem.Mapping, b []byte) {
+		if e.history != nil {
+			breach = e.history.Arguments(e.gpu.span(m, d.launch.Kernarg, size), m.Host()+m.Size)
+		}
+		d.args = bytes.Clone(b)
+	})
+	if err != nil {
+		return fmt.Errorf("fetching the kernel's arguments: %w", err)
+	}
+	return breach
 }
 
 // finishOne runs one of the dispatches in flight to its end.
@@ -183,7 +201,7 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	if e.history == nil {
 		return view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	}
-	e.history.Begin(&d.order)
+	e.history.Begin()
 	err := view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	if e.argsChanged(d) {
 		err = errors.Join(errKernargsChanged, err)
@@ -245,7 +263,7 @@ func (e *aqlEngine) translateFootprint(d *dispatch, view *gpumem.View) {
 		}
 		*list = e.gpu.spans(*list, view, a.Addr, a.Size)
 		for i := first; isArgs && i < len(*list); i++ {
-			(*list)[i].Exposed = false // a packet's agent-scope acquire covers its own arguments
+			(*list)[i].Exposed, (*list)[i].BehindBAR = false, 0 // fetchArguments has seen to them
 		}
 	}
 }

@@ -48,6 +48,15 @@ func (s *System) NewGPU(node Node) *GPU {
 	return g
 }
 
+// Map adds a mapping to the page table.
+func (g *GPU) Map(m *gpumem.Mapping) error {
+	err := g.Space.Map(m)
+	if err == nil && m.Memory.Shared() && m.Memory.BehindBAR() != 0 {
+		g.system.model.Mapped(g.span(m, m.Addr, 1))
+	}
+	return err
+}
+
 // Unmap removes a mapping from the page table and from the caches. Work that is using it faults.
 func (g *GPU) Unmap(m *gpumem.Mapping) {
 	g.Space.Unmap(m)
@@ -94,11 +103,22 @@ func (g *GPU) spans(list []coherence.Span, view *gpumem.View, addr, size uint64)
 			break
 		}
 		n := min(end, m.End()) - addr
-		bypass := m.Caching == gpumem.Uncached || m.Queues.Load() > 0 || m.Caching == gpumem.FineGrained && g.system.options.Lenient
-		list = append(list, coherence.Span{
-			Addr: addr, Data: m.Bytes(addr, n), Bypass: bypass, Exposed: !bypass && m.Memory.Shared(),
-		})
+		s := g.span(m, addr, n)
+		if m.Caching == gpumem.CoarseGrained {
+			s.BehindBAR = 0 // Most VRAM is of this kind, and the host writes nothing there but arguments.
+		}
+		list = append(list, s)
 		addr += n
 	}
 	return list
+}
+
+// span describes size bytes of a mapping to the memory model.
+func (g *GPU) span(m *gpumem.Mapping, addr, size uint64) coherence.Span {
+	bypass := m.Caching == gpumem.Uncached || m.Queues.Load() > 0 || m.Caching == gpumem.FineGrained && g.system.options.Lenient
+	s := coherence.Span{Addr: addr, Data: m.Bytes(addr, size), Bypass: bypass}
+	if m.Memory.Shared() {
+		s.Exposed, s.BehindBAR = !bypass, m.Memory.BehindBAR()
+	}
+	return s
 }

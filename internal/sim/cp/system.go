@@ -115,6 +115,16 @@ func (s *System) Wake() {
 // Dispatches returns how many kernel dispatches have completed.
 func (s *System) Dispatches() uint64 { return s.dispatches.Load() }
 
+// ExpectFlushes is [coherence.Model.ExpectFlushes].
+func (s *System) ExpectFlushes() {
+	if !s.options.ExecOff {
+		s.model.ExpectFlushes()
+	}
+}
+
+// Flushed is [coherence.Model.Flushed].
+func (s *System) Flushed(gpuID uint32) { s.model.Flushed(gpuID) }
+
 func (s *System) add(q *Queue) {
 	s.queueMu.Lock()
 	defer s.queueMu.Unlock()

@@ -36,7 +36,7 @@ func (e *sdmaEngine) transfer(c *sdmaCommand) error {
 		return view.Explain(t.run(c))
 	}
 	order := e.history.Launch(e.next, true, coherence.System)
-	e.history.Begin(&order)
+	e.history.Begin()
 	if err := t.run(c); err != nil {
 		e.history.Abort()
 		return view.Explain(err)

@@ -24,6 +24,8 @@ type Memory struct {
 
 	// shared is set once the CPU or another process can reach the memory.
 	shared atomic.Bool
+	// bar is what [Memory.BehindBAR] returns.
+	bar atomic.Uint32
 
 	touchMu sync.Mutex // for changes to the rest
 	touched chunkSet   // by a GPU
@@ -101,6 +103,13 @@ func (m *Memory) Bytes(offset, size uint64) []byte {
 // Shared reports whether anything but this machine's GPUs can reach the memory.
 func (m *Memory) Shared() bool { return m.shared.Load() }
 
+// PutBehindBAR says that new memory is VRAM that the CPU can reach, of the GPU with the given ID.
+func (m *Memory) PutBehindBAR(gpuID uint32) { m.bar.Store(gpuID) }
+
+// BehindBAR returns that ID, or 0. It is also 0 once the memory has been exported, since another
+// machine's GPU may then write it, which looks the same as the CPU.
+func (m *Memory) BehindBAR() uint32 { return m.bar.Load() }
+
 // Export returns a new descriptor that keeps the memory alive.
 func (m *Memory) Export() (int, error) {
 	if m.fd < 0 {
@@ -108,6 +117,7 @@ func (m *Memory) Export() (int, error) {
 			syscall.EMFILE)
 	}
 	m.share()
+	m.bar.Store(0)
 	return hostos.Dup(m.fd)
 }
 

@@ -154,6 +154,11 @@ func (s *Space) Unmap(m *Mapping) {
 // Use calls f, which must be brief, with the size bytes at addr. They must lie in one mapping.
 // The error is a [*PageFault].
 func (s *Space) Use(addr, size uint64, need access.Perm, f func([]byte)) error {
+	return s.UseMapping(addr, size, need, func(_ *Mapping, b []byte) { f(b) })
+}
+
+// UseMapping is like [Space.Use], and also gives f the mapping.
+func (s *Space) UseMapping(addr, size uint64, need access.Perm, f func(*Mapping, []byte)) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	m := s.find(addr)
@@ -165,6 +170,6 @@ func (s *Space) Use(addr, size uint64, need access.Perm, f func([]byte)) error {
 	case need&^m.Perm != 0:
 		return &PageFault{Addr: addr, Lacking: need &^ m.Perm}
 	}
-	f(m.Touch(addr, size))
+	f(m, m.Touch(addr, size))
 	return nil
 }

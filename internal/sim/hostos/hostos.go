@@ -19,6 +19,18 @@ func Slice[T any](addr uint64, n int) []T {
 	return unsafe.Slice((*T)(unsafe.Add(nil, addr)), n)
 }
 
+// Peek fills b, whose length is a multiple of 8, with the bytes at an aligned address. They may be
+// others' to write or the collector's to free, so it takes no lasting pointer and is no data race.
+//
+//go:nocheckptr
+//go:norace
+func Peek(b []byte, addr uint64) {
+	words := unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/8)
+	for i := range words {
+		words[i] = *(*uint64)(unsafe.Add(nil, addr+8*uint64(i)))
+	}
+}
+
 // As returns the start of b as a T. It panics if b is too short.
 func As[T any](b []byte) *T {
 	var t T

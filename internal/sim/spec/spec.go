@@ -54,6 +54,7 @@ var options = map[string]func(m *machine, value string) error{
 	"strict": func(m *machine, v string) error { return choose(&m.config.Lenient, v, "off", "on") },
 	"peer":   func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
 	"bar":    func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
+	"hdp":    func(m *machine, v string) error { return choose(&m.gpu.NoFlushRegister, v, "off", "on") },
 }
 
 // Parse returns the machine that uri describes. URIs that mean the same give equal results.

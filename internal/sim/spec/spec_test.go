@@ -21,7 +21,7 @@ func parse(t *testing.T, text string) (sim.Config, error) {
 
 func TestParse(t *testing.T) {
 	one := func(vram uint64) sim.Config { return sim.Config{GPUs: []sim.GPU{{Target: "gfx942", VRAM: vram}}} }
-	large := sim.GPU{Target: "gfx90a", VRAM: 4 << 30, LargeBAR: true}
+	large := sim.GPU{Target: "gfx90a", VRAM: 4 << 30, LargeBAR: true, NoFlushRegister: true}
 	for text, want := range map[string]sim.Config{
 		"vgpu": one(16 << 30),
 		"VGPU://GFX942?runtime=rocr&gpus=1&vram=16GB&exec=On&check=off&bar=small&peer=on&seed=0": one(16 << 30),
@@ -29,7 +29,7 @@ func TestParse(t *testing.T) {
 		"vgpu?vram=1.5g":                one(3 << 29),
 		"vgpu?vram=512 MiB":             one(512 << 20),
 		"vgpu?vram=16777216":            one(16 << 20),
-		"vgpu://gfx90a?gpus=2&vram=4GiB&exec=off&check=on&bar=large&peer=off&strict=off&seed=7": {
+		"vgpu://gfx90a?gpus=2&vram=4GiB&exec=off&check=on&bar=large&hdp=off&peer=off&strict=off&seed=7": {
 			GPUs: []sim.GPU{large, large}, ExecOff: true, Check: true, NoPeerAccess: true, Lenient: true, Seed: 7,
 		},
 	} {
@@ -42,7 +42,7 @@ func TestParse(t *testing.T) {
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	for text, says := range map[string]string{
 		"amdgpu://0":            `"amdgpu" is not`,
-		"vgpu?gpu=2":            `no option "gpu"; it has bar, check, exec, gpus, peer, runtime, seed`,
+		"vgpu?gpu=2":            `no option "gpu"; it has bar, check, exec, gpus, hdp, peer, runtime, seed`,
 		"vgpu://mi300":          `unknown target "mi300"`,
 		"vgpu://gfx90a:xnack+":  "the only gfx90a is gfx90a:sramecc+:xnack-",
 		"vgpu://gfx1100:xnack-": "the only gfx1100 is gfx1100",
