@@ -18,6 +18,7 @@ import (
 type runtime struct {
 	hsa.Runtime
 	machine *sim.Machine
+	gpus    []hsa.GPU
 	dma     dmaWatcher
 }
 
@@ -96,6 +97,9 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 func (r *runtime) Load(gpu int, image []byte) (hsa.Module, error) {
 	earlier := r.machine.LastFault()
 	module, err := r.Runtime.Load(gpu, image)
+	if err == nil {
+		r.machine.Flushed(r.gpus[gpu].DriverID) // A ROCr that writes code with the CPU flushes by itself.
+	}
 	if cause := r.machine.LastFault(); errors.Is(err, hal.ErrDeviceLost) && cause != earlier && cause.KernelName == "" {
 		err = fmt.Errorf("%w: %w", err, cause.Err)
 	}

@@ -10,6 +10,7 @@
 //	select=LIST   only these of them, named as in amdgpu's path
 //	vram=SIZE     each GPU's memory
 //	bar=large     the host can map device memory
+//	hdp=off       no register flushes the host's writes to device memory, as in a cloud
 //	peer=off      the GPUs cannot access each other's memory
 //	check=on      report accesses past a buffer, after a free, and with no barrier between them
 //	exec=off      complete the application's kernels without running them
@@ -89,7 +90,8 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine} }
+	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine, gpus: r.GPUs()} }
+	m.ExpectFlushes()
 	m.driver = amdgpu.New().(hsa.Driver).On(m.Machine, explainFaults)
 	return m, nil
 }
