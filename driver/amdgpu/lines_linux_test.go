@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/driver"
+	"github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/rig"
 )
@@ -16,18 +18,15 @@ import (
 
 // onEachPlacement runs test with the arguments in each kind of memory that the GPU caches.
 func onEachPlacement(t *testing.T, test func(b *bare, q *bareQueue, x hal.Buffer)) {
-	for name, options := range map[string]string{
-		"host": "kernargs=host", "device": "bar=large&kernargs=device", "device with no register": "bar=large&kernargs=device&hdp=off",
-	} {
-		t.Run(name, func(t *testing.T) {
-			onBare(t, options, func(b *bare, _ rig.Platform) {
-				x := closing(b.T, rig.Must(b.dev.Allocate(hal.Allocation{Size: vectorSize}))(b))
-				q := b.queue(false)
-				require.NoError(b, q.run(&hal.Command{Op: hal.OpFill, Target: whole(x)}))
-				test(b, q, x)
-			})
-		})
+	run := func(b *bare, _ rig.Platform) {
+		q, x := b.queue(false), closing(b.T, rig.Must(b.dev.Allocate(hal.Allocation{Size: vectorSize}))(b))
+		require.NoError(b, q.run(&hal.Command{Op: hal.OpFill, Target: whole(x)}))
+		test(b, q, x)
 	}
+	for name, uri := range map[string]string{"host": "vgpu://gfx1100?kernargs=host", "device": "vgpu://gfx942?bar=large"} {
+		t.Run(name, func(t *testing.T) { run(openBare(t, vgpu.New(), rig.Must(driver.ParseURI(uri))(t)), rig.Platform{}) })
+	}
+	t.Run("device with no register", func(t *testing.T) { onBare(t, "bar=large&kernargs=device&hdp=off", run) })
 }
 
 // private submits work for which only its own GPU's writes matter.
@@ -105,9 +104,20 @@ func TestHeldLaunchesRunWithNoFurtherCall(t *testing.T) {
 			q.private(hal.Submission{Command: b.command("count", 1, 0, memory)})
 		}
 		open()
-		assert.Eventually(b, func() bool {
-			_, err := q.Semaphore().Value()
-			return atomic.LoadUint32(&words[0]) == launches || err != nil
-		}, rig.Patience, time.Millisecond, "launches were held for good")
+		assert.Eventually(b, func() bool { return atomic.LoadUint32(&words[0]) == launches }, rig.Patience, time.Millisecond,
+			"launches were held for good")
+	})
+}
+
+func TestHeldLaunchesAreFlushed(t *testing.T) {
+	const launches = 30
+	onEachPlacement(t, func(b *bare, q *bareQueue, x hal.Buffer) {
+		open := q.hold()
+		for range launches {
+			require.NoError(b, q.start(b.command("count", 1, 0, x)))
+		}
+		open()
+		require.NoError(b, q.wait())
+		assert.EqualValues(b, launches, q.first(x))
 	})
 }
