@@ -199,13 +199,16 @@ func TestScopeOfARawPointer(t *testing.T) {
 }
 
 func TestScopeOfAListsFirstCommand(t *testing.T) {
-	rig.Run(t, "", func(r *rig.Rig) {
-		s, source, other := r.Stream(), r.Allocate(2*vectorSize, buffer.Params{Type: hal.HostPinned}), r.Vector(0)
-		read := given(r, source)
-		checkSeesTheHost(r, s, mapWords(r, source), read, replayed(r, s, func(e command.Encoder, target *buffer.Buffer, vector int) {
-			read(e, target, vector)
-			r.Add(e, other, other, 1)
-		}))
+	rig.Run(t, "gpus=2", func(r *rig.Rig) {
+		reader, writer, x, y, z := r.Stream(), r.Stream(device.OnGPU(1)), r.Vector(0), r.Vector(0), r.Vector(0)
+		r.Add(writer, x, x, 5)
+		r.OK(writer.Sync(r.Ctx))
+		r.OK(reader.Execute(r.Ctx, r.Record(func(list *command.Recorder) {
+			r.Add(list, y, x, 0)
+			r.Add(list, z, x, 1)
+		})))
+		assert.Equal(r, rig.Ramp(5), r.Read(reader, y))
+		assert.Equal(r, rig.Ramp(6), r.Read(reader, z))
 	})
 }
 
