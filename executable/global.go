@@ -32,6 +32,7 @@ func (e *Executable) GlobalContext(ctx context.Context, name string, gpu int) (*
 	if err != nil {
 		return nil, fmt.Errorf("%s: global %q: %w", state.Name, name, err)
 	}
+	memory.Reveal() // Kernels reach a variable without being given it.
 	return seal.As[buffer.Buffer](&core.Buffer{Span: memory.Whole.Span}), nil
 }
 

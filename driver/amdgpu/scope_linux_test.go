@@ -17,6 +17,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/devtools/rig"
+	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
 // Most launches acquire at agent scope, and flush nothing. These tests are the cases that must do
@@ -240,6 +241,35 @@ func shareLine(owner, importer *rig.Rig) (exported, imported *buffer.Buffer) {
 	imported = rig.Must(importer.Dev.Import(importer.Ctx, handle.Descriptor, device.ImportParams{}))(importer)
 	owner.OK(handle.Release())
 	return exported, imported
+}
+
+func TestScopeAfterTheHostWritesAManagedVariable(t *testing.T) {
+	const source = `
+__attribute__((managed, aligned(128))) unsigned line[32];
+extern "C" __attribute__((global)) void copy(unsigned *target, unsigned first) {
+  unsigned i = __builtin_amdgcn_workitem_id_x();
+  target[i] = line[first + i];
+}`
+	r := rig.Open(t, "vgpu://gfx942")
+	exe := rig.Must(r.Dev.Load(r.Ctx, executable.Bytes(testenv.HIP(t, "gfx942", source))))(t)
+	read := func(e command.Encoder, target *buffer.Buffer, vector int) {
+		r.OK(e.Dispatch(r.Ctx, rig.Must(exe.Function("copy"))(t), rig.AllItems, command.Buffer(target), command.Value(uint32(vector*rig.Items))))
+	}
+	checkSeesTheHost(r, r.Stream(), mapWords(r, rig.Must(exe.Global("line", 0))(t)), read, read)
+}
+
+// The front does not see this pointer, so the application must take the address once.
+func TestScopeOfAPointerThatAKernelLeft(t *testing.T) {
+	for _, memory := range []hal.MemoryType{hal.HostPinned, hal.HostVisible} {
+		t.Run(memory.String(), func(t *testing.T) {
+			r := rig.Open(t, "vgpu://gfx942?bar=large&kernargs=host")
+			s, source, table := r.Stream(), r.Allocate(2*vectorSize, buffer.Params{Type: memory}), tableOf(r, 0)
+			r.OK(s.Dispatch(r.Ctx, pointerKernel(r, "keep"), rig.OneItem, command.Buffer(table), command.Buffer(source)))
+			rig.Must(source.Address())(t)
+			read := through(r, table)
+			checkSeesTheHost(r, s, mapWords(r, source), read, read)
+		})
+	}
 }
 
 // Each time, the reader's queue has just acquired, and is then given only its own GPU's memory.
