@@ -44,7 +44,8 @@ func (c *Cache) sample(l spans) {
 		if !slices.ContainsFunc(c.samples, func(old sample) bool { return lines.within(old.extent) == lines }) {
 			var next sample
 			if len(c.samples) == maxSamples {
-				next, c.samples = c.samples[0], slices.Delete(c.samples, 0, 1)
+				next = c.samples[0]
+				c.samples = slices.Delete(c.samples, 0, 1)
 			}
 			next.take(lines)
 			c.samples = append(c.samples, next)

@@ -72,7 +72,11 @@ func TestHistoryIsBounded(t *testing.T) {
 	var m Model
 	s, data := newStream(&m, m.NewCache()), bytes.Repeat([]byte{1}, 2*maxRecords*lineSize)
 	for i := 0; i < len(data); i += lineSize {
+		data[i] = byte(i / lineSize)
+	}
+	for i := 0; i < len(data); i += lineSize {
 		require.NoError(t, s.run(Agent, Agent, reads(Span{Data: data[i : i+1], Exposed: true})))
+		require.Empty(t, s.cache.changed(), "a sample was damaged when another took the place of the oldest")
 	}
 	assert.Len(t, s.records, maxRecords)
 	assert.Len(t, s.cache.samples, maxSamples)
