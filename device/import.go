@@ -40,6 +40,9 @@ func (d *Device) Import(ctx context.Context, from export.Descriptor, params Impo
 	if err != nil {
 		return nil, fmt.Errorf("import %v: %w", from.Type, err)
 	}
+	if from.Type == export.DevicePointer {
+		m.Reveal()
+	}
 	d.logCall("import", m.String())
 	return owner(&m.Memory), nil
 }
