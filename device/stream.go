@@ -34,6 +34,8 @@ type Stream struct {
 	// allIssued is set if none of the stream's work is parked or on the host. The next
 	// operation then needs no wait, since the hardware queue runs in order.
 	allIssued bool
+	// run is the parked work that will signal the tail, while later operations may join it.
+	run *sched.Run
 	// dispatches counts those since the last Mark, and expectedDispatches those between
 	// the two Marks before. A loop repeats that number, so the dispatch that reaches it
 	// signals, and the next Mark needs no packet of its own.
@@ -128,24 +130,35 @@ func (s *Stream) moveIfIdle() {
 
 // end submits the operation, unless building it failed with err, and unlocks the stream.
 func (s *Stream) end(err error) error {
-	op, issued := &s.op, false
 	if err == nil {
-		s.submitter.log(op)
-		if !s.allIssued || op.Host != nil {
-			err = s.waitForTail(op)
-		}
-	}
-	if err == nil && !s.mustSignal(op) {
-		issued, err = s.submitter.client.Queue().TryIssue(op)
-	}
-	switch {
-	case issued:
-		s.hasUnsignalled, s.allIssued = true, true
-	case err == nil:
-		err = s.submitSignalling(op)
+		s.submitter.log(&s.op)
+		err = s.submit(&s.op)
 	}
 	s.mu.Unlock()
 	return err
+}
+
+func (s *Stream) submit(op *sched.Op) error {
+	if s.run != nil {
+		if joined, err := s.run.Join(op); joined || err != nil {
+			return err
+		}
+	}
+	if !s.allIssued || op.Host != nil {
+		if err := s.waitForTail(op); err != nil {
+			return err
+		}
+	}
+	if !s.mustSignal(op) {
+		switch issued, err := s.submitter.client.Queue().TryIssue(op); {
+		case err != nil:
+			return err
+		case issued:
+			s.hasUnsignalled, s.allIssued = true, true
+			return nil
+		}
+	}
+	return s.submitSignalling(op)
 }
 
 // tail returns the latest point that the stream's work will signal.
@@ -184,15 +197,21 @@ func (s *Stream) addSignal(op *sched.Op) {
 	op.Signals = append(op.Signals, timeline.Point{Timeline: &s.timeline, Value: s.signalled + 1})
 }
 
-// park parks op, whose signal becomes the tail.
-func (s *Stream) park(op *sched.Op) error {
+// park parks op, whose signal becomes the tail. If nothing else needs to know when op ends,
+// later operations may join it and put that signal off.
+func (s *Stream) park(op *sched.Op) (err error) {
 	hardware := s.submitter.client.Queue()
 	if op.Predecessor = s.tail(); s.hasUnsignalled {
 		op.Predecessor = hardware.Tail()
 	}
-	err := hardware.Park(op)
+	var run *sched.Run
+	if op == &s.marker || op.Host != nil || op.Stamp != nil || len(op.Signals) > 1 || hardware.Isolating() {
+		err = hardware.Park(op)
+	} else {
+		run, err = hardware.ParkRun(op)
+	}
 	if err == nil {
-		s.signalled, s.hasUnsignalled, s.allIssued = s.signalled+1, false, false
+		s.signalled, s.hasUnsignalled, s.allIssued, s.run = s.signalled+1, false, false, run
 	}
 	return err
 }
@@ -200,6 +219,7 @@ func (s *Stream) park(op *sched.Op) error {
 // mark submits a signal, if need be, so that the tail comes after all work so far.
 func (s *Stream) mark() error {
 	if !s.hasUnsignalled {
+		s.run = nil // Whoever waits for the tail must not wait for later work.
 		return nil
 	}
 	s.marker.Reset()

@@ -43,7 +43,7 @@ func TestADispatchDoesNotOvertakeTheStreamsParkedWork(t *testing.T) {
 		f.dispatch(s)
 		require.Len(t, f.queue(0).Submitted(), 1, "the dispatch overtook the wait")
 		f.ok(gate.Signal(1))
-		assert.Len(t, f.queue(0).Submitted(), 3)
+		assert.Len(t, f.queue(0).Submitted(), 2)
 	})
 }
 

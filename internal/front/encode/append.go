@@ -55,24 +55,11 @@ func (r *Recorder) appendCommand() error {
 	r.pending = append(r.pending, r.builder.Command)
 	command := &r.pending[len(r.pending)-1]
 	command.Barrier = r.count == r.barrierAt
-	command.Data, command.Bindings = copyInto(&r.dataArena, command.Data), copyInto(&r.bindingArena, command.Bindings)
-	command.Scalars = copyInto(&r.scalarArena, command.Scalars)
+	r.arena.keepCommand(command)
 	r.labels = append(r.labels, r.builder.Describe(r.groups.Path()))
 	r.pendingBytes += len(command.Data)
 	r.count++
 	return nil
-}
-
-// copyInto returns a lasting copy of items. Copies share the array of arena, so that
-// a long list is not millions of objects for the collector.
-func copyInto[T byte | hal.Binding | hal.Scalar](arena *[]T, items []T) []T {
-	const maxArena = 4096
-	if cap(*arena)-len(*arena) < len(items) {
-		*arena = make([]T, 0, max(len(items), min(2*cap(*arena), maxArena)))
-	}
-	start := len(*arena)
-	*arena = append(*arena, items...)
-	return slices.Clip((*arena)[start:])
 }
 
 // holdResources keeps what the command uses alive for as long as the recording.

@@ -4,7 +4,6 @@ package encode
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
@@ -39,15 +38,6 @@ func (b *Builder) Reset() {
 	b.Command.Op, b.Function, b.HasUnresolvedAddress, b.AccessibleBy = 0, nil, false, ^uint64(0)
 	b.Accesses, b.Scalars, b.modes = b.Accesses[:0], b.Scalars[:0], 0
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
-}
-
-// Clone returns a builder that shares no scratch memory with b.
-func (b *Builder) Clone() Builder {
-	clone := *b
-	clone.Accesses, clone.Scalars, clone.sorted = slices.Clone(b.Accesses), slices.Clone(b.Scalars), nil
-	clone.Command.Data = slices.Clone(b.Command.Data)
-	clone.Command.Bindings = slices.Clone(b.Command.Bindings)
-	return clone
 }
 
 // Label names the command for profiles and logs.

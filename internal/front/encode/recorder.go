@@ -32,10 +32,8 @@ type Recorder struct {
 	// table is that segment's Entries, and placeOf says where each entry is in it.
 	table   []int
 	placeOf map[int]int
-	// The arenas have room for the slices of further commands.
-	dataArena    []byte
-	bindingArena []hal.Binding
-	scalarArena  []hal.Scalar
+	// arena holds the slices of the commands.
+	arena Arena
 
 	// count is the number of commands, and barrierAt what it was at the latest barrier.
 	count, barrierAt int32

@@ -70,12 +70,12 @@ func (op *Op) Reset() {
 	op.Group, op.deviceWaits, op.segment = "", op.deviceWaits[:0], 0
 }
 
-func (op *Op) clone() Op {
-	clone := *op
-	clone.Builder = op.Clone()
+// copyTo makes kept a copy of op that shares no scratch memory with it.
+func (op *Op) copyTo(kept *Op, arena *encode.Arena) {
+	*kept = *op
+	arena.Keep(&kept.Builder)
 	points, signals := slices.Concat(op.Signals, op.Waits), len(op.Signals)
-	clone.Signals, clone.Waits, clone.deviceWaits = points[:signals:signals], points[signals:], nil
-	return clone
+	kept.Signals, kept.Waits, kept.deviceWaits = points[:signals:signals], points[signals:], nil
 }
 
 // held returns the one resource that op keeps alive besides its accesses, or nil.

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/gohal/gohal/internal/front/debuglog"
+	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/timeline"
 )
 
@@ -15,21 +16,37 @@ type parked struct {
 	Op
 	queue  *HardwareQueue
 	waiter timeline.Waiter
+	// run is set if other operations may follow. Each then becomes Op in its turn,
+	// and started is set once one has been issued.
+	run     *Run
+	started bool
 }
 
 // Park keeps a copy of an operation that TryIssue did not issue, and what it
 // uses, until its waits are met.
 func (q *HardwareQueue) Park(op *Op) error {
-	if err := op.retain(); err != nil {
-		return err
+	p, err := q.newParked(op)
+	if err == nil {
+		p.arm()
 	}
-	p := &parked{Op: op.clone(), queue: q}
+	return err
+}
+
+func (q *HardwareQueue) newParked(op *Op) (*parked, error) {
+	if err := op.retain(); err != nil {
+		return nil, err
+	}
+	p := &parked{queue: q}
+	op.copyTo(&p.Op, new(encode.Arena))
+	q.logParked(op)
+	q.parked.Add(1)
+	return p, nil
+}
+
+func (q *HardwareQueue) logParked(op *Op) {
 	if log := &q.scheduler.device.Log; log.On(debuglog.Sync) {
 		log.Print(debuglog.Sync, "park", slog.String("op", op.Name()), slog.Int("queue", int(q.id)), slog.Int("waits", len(op.Waits)))
 	}
-	q.parked.Add(1)
-	p.arm()
-	return nil
 }
 
 // awaitParked waits until all that has been parked so far has been issued, started or failed.
@@ -86,7 +103,7 @@ func (p *parked) ready() (bool, error) {
 	return p.queue.resolve(&p.Op)
 }
 
-// issue issues p, fails it, or parks it again. It blocks while the queue is full.
+// issue issues p and the rest of its run, fails it, or parks it again. It blocks while the queue is full.
 func (p *parked) issue() {
 	q, ctx := p.queue, p.queue.ctx
 	if p.Client.isStream() {
@@ -96,6 +113,9 @@ func (p *parked) issue() {
 		result := waiting
 		ready, err := p.ready()
 		if ready {
+			if p.run != nil {
+				p.run.endWith(&p.Op)
+			}
 			result, err = q.issue(&p.Op)
 		}
 		if result == full {
@@ -106,6 +126,9 @@ func (p *parked) issue() {
 			p.fail(err)
 		case result == finished:
 			p.release()
+			if p.started = true; p.run != nil && p.run.next(&p.Op) {
+				continue
+			}
 			q.settled.Add(1)
 		case result == waiting:
 			p.arm()
@@ -125,12 +148,15 @@ func (p *parked) fail(cause error) {
 		log.Print(debuglog.Sync, "fail", slog.String("op", p.Name()), slog.String("cause", cause.Error()))
 	}
 	p.release()
+	if p.run != nil {
+		p.run.abandon(&p.Op)
+	}
 	settle := func() {
 		timeline.Settle(p.Signals, cmp.Or(q.Err(), cause))
 		q.settled.Add(1)
 	}
-	if p.segment > 0 && !q.Isolating() {
-		p.Predecessor = q.Tail() // A part of the list is running.
+	if (p.started || p.segment > 0) && !q.Isolating() {
+		p.Predecessor = q.Tail() // A part of the run or the list is running.
 	}
 	if !p.awaitsPredecessor() {
 		settle()
