@@ -17,6 +17,11 @@ func Value[T buffer.Element](v T) Arg {
 	if isFloat := T(1)/2 != 0; isFloat && size <= 8 {
 		high = encode.FloatMark
 	}
+	return number(size, low, high)
+}
+
+// number is apart from Value because other packages cannot inline what only generic code names.
+func number(size uintptr, low, high uint64) Arg {
 	return seal.New[Arg](encode.NumberArg(size, low, high))
 }
 

@@ -79,13 +79,16 @@ func TestParkedWorkSignalsOnlyAtMarksAndAtItsEnd(t *testing.T) {
 
 				f.ok(gate.Signal(1))
 				assert.Equal(t, "abcde!fg!", f.trace())
-				f.step(0, 4)
+				for range 4 {
+					require.True(t, f.queue(0).Step())
+				}
 				assert.Equal(t, "pending", state(first))
-				f.step(0, 1)
+				require.True(t, f.queue(0).Step())
 				assert.Equal(t, "reached", state(first))
 
 				f.number(s, "hi")
 				assert.Equal(t, "abcde!fg!hi", f.trace(), "the stream is direct again")
+				assert.Equal(t, 9, f.queue(0).FastCalls())
 			})
 		})
 	}
@@ -146,7 +149,7 @@ func TestAFailureInARunDropsTheRestAndComesAfterWhatRuns(t *testing.T) {
 		s, open := f.parkedStream()
 		dropped := f.allocate(4, buffer.Params{})
 		f.number(s, "ab")
-		defer rig.Must(s.Alloca(f.ctx, 1<<20, buffer.Params{}))(t).Close()
+		rig.Must(s.Alloca(f.ctx, 1<<20, buffer.Params{}))(t) // It cannot fit beside the others.
 		f.dispatchOn(s, command.Buffer(dropped))
 		end := f.mark(s)
 		f.ok(dropped.Close())

@@ -79,6 +79,26 @@ func (s *Stream) CopyRect(ctx context.Context, target, source *buffer.Buffer, re
 // Dispatch is [Queue.Dispatch], in order. It allocates nothing, but for the scratch
 // memory that a Triton kernel may need.
 func (s *Stream) Dispatch(ctx context.Context, function *executable.Function, grid command.Grid, args ...command.Arg) error {
+	if s == nil || s.submitter.device == nil || ctx.Err() != nil {
+		return s.dispatch(ctx, function, grid, args)
+	}
+	// Most dispatches need neither a wait nor a signal, and so no more of an operation than its command.
+	// Cancel clears allIssued for good.
+	s.mu.Lock()
+	if !s.submitter.resource.Closed() && s.allIssued && s.dispatches+1 != s.expectedDispatches {
+		if issued := s.submitter.client.TryDispatch(&s.op.Builder, seal.Open(function), seal.Open(&grid), seal.OpenAll(args)); issued {
+			s.dispatches++
+			s.hasUnsignalled = true
+			s.mu.Unlock()
+			return nil
+		}
+	}
+	s.mu.Unlock()
+	return s.dispatch(ctx, function, grid, args)
+}
+
+// dispatch is Dispatch for all cases. It reports the errors.
+func (s *Stream) dispatch(ctx context.Context, function *executable.Function, grid command.Grid, args []command.Arg) error {
 	op, err := s.begin(ctx)
 	if err != nil {
 		return err

@@ -87,12 +87,10 @@ func newFunction(ctx context.Context, e *core.Executable, name string) (*core.Fu
 	if err != nil {
 		return nil, err
 	}
-	f := &core.Function{Executable: e, HAL: kernel, Info: kernel.Info()}
 	if t, ok := kernel.(*tritonFunction); ok {
-		f.HAL, f.Contract = t.kernel, &t.contract
+		return core.NewFunction(e, t.kernel, t.Info(), &t.contract), nil
 	}
-	f.Kernels.Names = []string{f.Info.Name}
-	return f, nil
+	return core.NewFunction(e, kernel, kernel.Info(), nil), nil
 }
 
 // preload has a driver that loads code late do so now, by one of the methods that take a context.

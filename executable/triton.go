@@ -165,7 +165,8 @@ func (f *tritonFunction) describe(k *triton.Kernel, limits hal.Limits) error {
 	}
 	for i, s := range k.Scratch {
 		if s.BytesPerGroup > 0 {
-			f.contract.Scratch = append(f.contract.Scratch, core.Scratch{Param: len(params) + i, BytesPerGroup: s.BytesPerGroup})
+			param := len(params) + i
+			f.contract.Scratch = append(f.contract.Scratch, core.Scratch{Param: param, Offset: code.Params[param].Offset, BytesPerGroup: s.BytesPerGroup})
 		}
 	}
 	return nil

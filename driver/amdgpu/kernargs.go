@@ -26,6 +26,8 @@ type kernargRing struct {
 	head, tail uint64
 	// invalidated is what tail was when the GPU was last made to drop its cached copies.
 	invalidated uint64
+	// limit is how far head may go without wrapping or passing what was invalidated.
+	limit uint64
 	// marks says how far head had come when each signal was asked for, oldest first.
 	marks []kernargMark
 }
@@ -35,22 +37,42 @@ type kernargMark struct{ signal, head uint64 }
 // takeKernargs returns size bytes of the ring and their address, or false if there is no
 // room until more work completes.
 func (q *queue) takeKernargs(size, align uint32) ([]byte, uint64, bool) {
+	if !q.kernargs.fits(size, align) && !q.makeKernargRoom(size, align) {
+		return nil, 0, false
+	}
+	offset := q.takeFitting(size)
+	return q.kernargs.bytes[offset:][:size], q.kernargs.address + offset, true
+}
+
+// fits reports whether a block can start at head, which is always at the start of a line.
+func (r *kernargRing) fits(size, align uint32) bool {
+	return align <= cacheLine && r.head+uint64(size) <= r.limit
+}
+
+// makeKernargRoom moves head to where a block can start, and reports whether there is such a place.
+func (q *queue) makeKernargRoom(size, align uint32) bool {
 	r := &q.kernargs
 	start := r.next(uint64(size), uint64(max(align, cacheLine)))
-	end := start + uint64(size)
-	if end-r.invalidated > kernargBytes {
+	if end := start + uint64(size); end-r.invalidated > kernargBytes {
 		if r.reclaim(q.epoch.count()); r.tail == r.head {
 			r.tail = start
 		} else if end-r.tail > kernargBytes {
-			return nil, 0, false
+			return false
 		}
 		// The GPU may still have the previous lap's arguments in its caches.
 		r.invalidated, q.stale = r.tail, true
 	}
-	r.head = end + overread
+	r.head, r.limit = start, min(start-start%kernargBytes, r.invalidated)+kernargBytes
+	return true
+}
+
+// takeFitting takes size bytes at head, and returns their offset in the ring.
+func (q *queue) takeFitting(size uint32) (offset uint64) {
+	r := &q.kernargs
+	offset = r.head % kernargBytes
+	r.head += uint64(size+overread+cacheLine-1) &^ (cacheLine - 1)
 	q.unflushed |= r.memory.flush
-	offset := start % kernargBytes
-	return r.bytes[offset : offset+uint64(size)], r.address + offset, true
+	return offset
 }
 
 // next returns where a block would start, which must not wrap.

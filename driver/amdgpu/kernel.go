@@ -31,6 +31,8 @@ type kernel struct {
 	// the first few of those, and read nothing after usedBytes.
 	argumentBytes, usedBytes, argumentAlign uint32
 
+	// isPlain is set if the kernel reads only the caller's arguments, and has no scratch.
+	isPlain bool
 	// hidden lists the hidden arguments that depend on the launch.
 	hidden []hiddenArg
 	// block is where they start, if all lie as compilers of version 5 place them.
@@ -153,16 +155,21 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 			k.usedBytes = max(k.usedBytes, arg.Offset+arg.Size, k.info.ArgumentBytes)
 		}
 	}
+	k.isPlain = k.usedBytes <= k.info.ArgumentBytes && len(k.hidden) == 0 && k.queueOffset == absent && k.info.PrivateBytes == 0
 	return k
 }
 
-// describe fills in a dispatch packet, but for its header, arguments and signal.
+// describe and describeGrid fill in a dispatch packet, but for its header, arguments and signal.
+// Apart, each is inlined.
 func (k *kernel) describe(packet *aql.Dispatch, gpu int, l *hal.Launch) {
+	packet.PrivateSegmentSize, packet.GroupSegmentSize = k.info.PrivateBytes, k.info.SharedBytes+l.SharedBytes
+	packet.KernelObject = k.objects[gpu]
+}
+
+func describeGrid(packet *aql.Dispatch, l *hal.Launch) {
 	x, y, z := l.Size[0], l.Size[1], l.Size[2]
 	packet.WorkgroupSize[0], packet.WorkgroupSize[1], packet.WorkgroupSize[2] = uint16(x), uint16(y), uint16(z)
 	packet.GridSize[0], packet.GridSize[1], packet.GridSize[2] = l.Groups[0]*x, l.Groups[1]*y, l.Groups[2]*z
-	packet.PrivateSegmentSize, packet.GroupSegmentSize = k.info.PrivateBytes, k.info.SharedBytes+l.SharedBytes
-	packet.KernelObject = k.objects[gpu]
 }
 
 // lanes returns the size of the kernel's waves, which old metadata does not state.

@@ -139,6 +139,7 @@ func (p *program) addDispatch(k *kernel, launch *hal.Launch, at uint32, header a
 	packet := p.packets[len(p.packets)-1].Dispatch()
 	packet.Header = header | aql.NewHeader(aql.TypeDispatch, uint16(launch.Dimensions))
 	k.describe(packet, p.gpu, launch)
+	describeGrid(packet, launch)
 	packet.KernargAddress = uint64(at)
 	if packet.PrivateSegmentSize != 0 {
 		p.scratch = append(p.scratch, hsa.ScratchUseOf(packet, k.lanes(), launch.Indirect.Length != 0))

@@ -45,6 +45,8 @@ type queue struct {
 	signalledAt uint64
 	// single is the program of a submission that is one command.
 	single program
+	// block is scratch memory for a dispatch's arguments.
+	block []byte
 	// barriers is scratch memory for a submission's waits.
 	barriers barriers
 	// gates holds those that wait for other queues or for this one, oldest first.

@@ -15,53 +15,71 @@ var _ fastpath.Queue = (*queue)(nil)
 // SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
 // without making a program first.
 func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
-	if err := q.epoch.err(); err != nil {
-		return err
-	}
 	k, ok := c.Function.(*kernel)
-	if !ok || q.dma.unawaited != nil || k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
-		// That looks under wrappers, waits for a DMA copy, and finds scratch.
-		return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: math.MaxUint64})
+	if !ok || q.dma.unawaited != nil {
+		return q.submitSlowly(c, signal, private)
+	}
+	if q.epoch.fault.Load() != nil || q.device.fault.Load() != nil {
+		return q.epoch.err()
+	}
+	data := c.Data
+	if !k.isPlain {
+		if k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
+			return q.submitSlowly(c, signal, private)
+		}
+		data = q.withHidden(k, c)
 	}
 	q.mu.Lock()
-	err := q.writeDispatch(k, c, signal, private)
+	// Most dispatches find room for their packet, a signal's and their arguments without asking the GPU.
+	if q.written+2-q.read > ringPackets || !q.kernargs.fits(k.argumentBytes, k.argumentAlign) {
+		if !q.hasRoom(1, signal) || !q.makeKernargRoom(k.argumentBytes, k.argumentAlign) {
+			q.mu.Unlock()
+			return hal.ErrQueueFull
+		}
+	}
+	header, completion := q.acquiring(commandHeader(true)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), private), uint64(0)
+	if signal {
+		header, completion = q.signalling(header)
+	}
+	offset, slot := q.takeFitting(k.argumentBytes), q.nextSlot()
+	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
+	slot.Dispatch().KernargAddress = q.kernargs.address + offset
+	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
+	describeGrid(slot.Dispatch(), &c.Launch)
+	copy((*[kernargBytes]byte)(q.kernargs.bytes)[offset:], data)
+	q.commit(slot, header)
+	switch {
+	case signal:
+		q.announce(signal)
+	case q.written >= q.hold.limit: // Otherwise the packet joins those that are held.
+		q.publishOrHold()
+	}
 	q.mu.Unlock()
-	return err
+	return nil
 }
 
-func (q *queue) writeDispatch(k *kernel, c *hal.Command, signal, private bool) error {
-	if !q.hasRoom(1, signal) {
-		return hal.ErrQueueFull
+// submitSlowly is SubmitDispatch through Submit, which looks under wrappers, waits for a DMA
+// copy and finds scratch.
+func (q *queue) submitSlowly(c *hal.Command, signal, private bool) error {
+	return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: math.MaxUint64})
+}
+
+// withHidden returns c's arguments with the hidden ones, in scratch memory. The ring may be
+// write-combined, where each byte should be written once and in order.
+func (q *queue) withHidden(k *kernel, c *hal.Command) []byte {
+	if len(q.block) < int(k.argumentBytes) {
+		q.block = make([]byte, k.argumentBytes)
 	}
-	args, kernargs, ok := q.takeKernargs(k.argumentBytes, k.argumentAlign)
-	if !ok {
-		return hal.ErrQueueFull
-	}
-	copy(args, c.Data)
-	if len(c.Data) < int(k.usedBytes) {
-		clear(args[len(c.Data):k.usedBytes])
-	}
-	params, bindings := k.info.Params, c.Bindings
-	for i := range bindings {
-		binary.LittleEndian.PutUint64(args[params[bindings[i].Param].Offset:], bindings[i].Range.Address)
-	}
+	args := q.block[:k.argumentBytes]
+	used := max(copy(args, c.Data), int(k.usedBytes))
+	clear(args[len(c.Data):used])
 	if len(k.hidden) > 0 {
 		k.putHidden(args, &c.Launch)
 	}
 	if k.queueOffset != absent {
 		binary.LittleEndian.PutUint64(args[k.queueOffset:], q.descriptor.Address())
 	}
-	header, completion := q.acquiring(commandHeader(true)|aql.NewHeader(aql.TypeDispatch, uint16(c.Launch.Dimensions)), private), uint64(0)
-	if signal {
-		header, completion = q.signalling(header)
-	}
-	slot := q.nextSlot()
-	slot.Body, slot.Completion = [len(slot.Body)]uint32{}, completion
-	slot.Dispatch().KernargAddress = kernargs
-	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
-	q.commit(slot, header)
-	q.announce(signal)
-	return nil
+	return args[:used]
 }
 
 // Submit implements [hal.Queue]. All that can fail comes before the first packet,

@@ -2,6 +2,7 @@ package amdgpu
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -58,7 +59,7 @@ var anyDispatch = rapid.Custom(func(t *rapid.T) *hal.Command {
 		},
 	}
 	if rapid.Bool().Draw(t, "bound") {
-		c.Bindings = []hal.Binding{{Range: hal.Range{Buffer: struct{ hal.Buffer }{}, Address: rapid.Uint64().Draw(t, "address")}}}
+		c.Bindings = []hal.Binding{{Range: hal.Range{Buffer: struct{ hal.Buffer }{}, Address: binary.LittleEndian.Uint64(c.Data)}}}
 	}
 	return c
 })

@@ -12,5 +12,7 @@ type Queue interface {
 	// SubmitDispatch is Submit for a submission that has nothing but the
 	// command c, a dispatch that is not indirect, and perhaps a signal. It reads
 	// no host-visible memory, and private is [hal.Submission.Private].
+	//
+	// The buffers' addresses are in c.Data already, and c.Bindings may be empty.
 	SubmitDispatch(c *hal.Command, signal, private bool) error
 }

@@ -2,6 +2,7 @@ package fakedriver
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -93,6 +94,20 @@ func (b *buffer) Close() error {
 	}
 	d.mu.Unlock()
 	return d.close(&b.closed, "a buffer")
+}
+
+// bindingsOf binds the byte that the kernel's pointer, the first of its arguments, points to. mu is held.
+func (d *Device) bindingsOf(arguments []byte) []hal.Binding {
+	address := binary.LittleEndian.Uint64(arguments)
+	for _, b := range d.buffers {
+		if offset := address - b.address; offset < uint64(b.Size()) {
+			return []hal.Binding{{Param: 1, Range: hal.Range{Buffer: b, Address: address, Offset: int64(offset), Length: 1}}}
+		}
+	}
+	if address != 0 {
+		d.t.Errorf("use after free of the buffer at %#x", address)
+	}
+	return nil
 }
 
 // access returns the memory of r, as a GPU uses it. mu is held.

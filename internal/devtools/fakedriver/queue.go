@@ -12,8 +12,8 @@ import (
 type Submission struct {
 	Waits []Wait
 	// Commands has only the fields that each command's Op names, with slots resolved.
-	Commands           []hal.Command
-	Signal, Timed, DMA bool
+	Commands                    []hal.Command
+	Signal, Timed, DMA, Private bool
 	// TableEntries is the length of a command buffer's table.
 	TableEntries int
 
@@ -107,7 +107,7 @@ func (q *Queue) hasRoom(s *Submission) bool {
 }
 
 func (q *Queue) copy(s *hal.Submission) Submission {
-	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed, DMA: s.DMA, TableEntries: len(s.Table)}
+	d, own := q.device, Submission{Signal: s.Signal, Timed: s.Timed, DMA: s.DMA, Private: s.Private, TableEntries: len(s.Table)}
 	for _, wait := range s.Waits {
 		other := wait.Semaphore.(*Queue)
 		repeated := slices.ContainsFunc(own.Waits, func(w Wait) bool { return w.Queue == other.index })
@@ -154,8 +154,10 @@ func (q fastQueue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	}
 	q.device.mu.Lock()
 	q.fastCalls++
+	bound := *c
+	bound.Bindings = q.device.bindingsOf(c.Data)
 	q.device.mu.Unlock()
-	return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: ^uint64(0)})
+	return q.Submit(&hal.Submission{Command: &bound, Signal: signal, Private: private, Unread: ^uint64(0)})
 }
 
 // Result implements [hal.IsolatingQueue].

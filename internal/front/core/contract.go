@@ -17,8 +17,9 @@ type Contract struct {
 
 // Scratch is a pointer to memory that one launch has to itself, with undefined contents.
 type Scratch struct {
-	// Param is its index among the driver's parameters.
+	// Param is its index among the driver's parameters, and Offset its place in the argument block.
 	Param         int
+	Offset        uint32
 	BytesPerGroup uint32
 }
 

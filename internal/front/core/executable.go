@@ -162,19 +162,3 @@ func (e *Executable) CloseWithGlobals() error {
 	}
 	return e.Close()
 }
-
-// Function is a kernel of an executable.
-type Function struct {
-	Executable *Executable
-	HAL        hal.Function
-	Info       hal.FunctionInfo
-	// Contract is nil if the driver knows all that a launch needs.
-	Contract *Contract
-	Kernels  Kernels
-}
-
-// Kernels names what some work runs, for the report after a fault.
-type Kernels struct {
-	Names     []string
-	LastBatch LastBatch
-}

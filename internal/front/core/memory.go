@@ -42,6 +42,10 @@ type Memory struct {
 	// otherOwners counts the open buffers that own the memory, less one.
 	otherOwners atomic.Int32
 
+	// ReadyIn is the last batch whose dispatches need nothing more for this memory: the batch
+	// keeps it alive, its GPU can access it, and it is ordinary.
+	ReadyIn LastBatch
+
 	// Base is where the memory lies. It is set once. For transient memory, read it
 	// only after Use or CheckAllocated has succeeded.
 	Base hal.Range
@@ -71,6 +75,12 @@ func (m *Memory) Describe(d *Device, a hal.Allocation) {
 	if a.Type != hal.HostPinned {
 		m.AccessibleBy = 1<<a.GPU | d.Info.GPUs[a.GPU].Peers
 	}
+}
+
+// IsOrdinary reports whether work needs nothing for m but a reference: it has an address,
+// all of it is backed, and only the front's own work writes it.
+func (m *Memory) IsOrdinary() bool {
+	return m.Placement == Fixed && m.Type != hal.HostVisible && !m.Exposed && m.Pages == nil
 }
 
 // SetBase says that the memory starts at offset in b.
@@ -218,10 +228,8 @@ type Buffer struct {
 
 var errNoBuffer = fmt.Errorf("%w: the buffer is nil", hal.ErrInvalidArgument)
 
-// IsOpenOn reports whether b is an open buffer of d. Unlike Check it is inlined.
-func (b *Buffer) IsOpenOn(d *Device) bool {
-	return b != nil && b.Memory != nil && b.Memory.device == d && !b.Memory.closed.Load() && !b.closed.Load()
-}
+// Closed reports whether b itself was closed. Its memory may have been too.
+func (b *Buffer) Closed() bool { return b.closed.Load() }
 
 // Check returns an error unless b is an open buffer.
 func (b *Buffer) Check() error {

@@ -56,18 +56,15 @@ func TestSubNeverOverflows(t *testing.T) {
 
 func TestOnlyTheWholeBufferClosesItsMemory(t *testing.T) {
 	d, _ := newDevice(t)
-	other, _ := newDevice(t)
 	o := newObject(t, d, "", core.Owned)
 	first, second := &core.Buffer{Span: o.Whole.Part(0, 8)}, &core.Buffer{Span: o.Whole.Part(8, 8)}
 	require.NoError(t, first.Close())
 	assert.ErrorIs(t, first.Check(), hal.ErrClosed)
-	assert.False(t, first.IsOpenOn(d))
-	assert.True(t, second.IsOpenOn(d))
-	assert.False(t, second.IsOpenOn(other))
+	assert.True(t, first.Closed())
+	assert.NoError(t, second.Check())
 	assert.Zero(t, o.destroyed.Load())
 
 	require.NoError(t, o.Whole.Close())
 	assert.ErrorIs(t, second.Check(), hal.ErrClosed)
-	assert.False(t, second.IsOpenOn(d))
 	assert.EqualValues(t, 1, o.destroyed.Load())
 }

@@ -23,8 +23,6 @@ const (
 	// NoAlias forbids overlap with the same command's other accesses, unless neither
 	// writes. Copies and restrict parameters have it.
 	NoAlias
-	// rawPointers belongs to no access. It marks a command that has addresses without one.
-	rawPointers
 )
 
 // Access is one command's use of a span.
@@ -33,6 +31,8 @@ type Access struct {
 	Mode Mode
 	// Align is what the span's address must be a multiple of.
 	Align uint8
+	// Param is the index of the kernel's parameter, for a dispatch's argument.
+	Param int32
 	// Command is the command's number in its recording.
 	Command int32
 }

@@ -46,6 +46,9 @@ func (r *Recorder) appendCommand() error {
 		access.Command = r.count
 		r.sinceBarrier = append(r.sinceBarrier, access)
 	}
+	if r.builder.Function != nil {
+		r.builder.ListBindings()
+	}
 	r.noteDemands()
 	r.builder.EachRange(func(operand *hal.Range) {
 		if operand.Buffer == nil {

@@ -14,7 +14,8 @@ import (
 type Builder struct {
 	Device *core.Device
 	// Command has no Op if there is nothing to do. A range of memory with no fixed
-	// address has no Buffer, and its Slot is the index of its access.
+	// address has no Buffer, and its Slot is the index of its access. A dispatch has
+	// the fixed addresses in its Data, and no Bindings until [Builder.ListBindings].
 	Command  hal.Command
 	Accesses []Access
 	// Scalars holds the values that an execution gives to a list's scalar slots.
@@ -23,10 +24,13 @@ type Builder struct {
 	Function *core.Function
 	// HasUnresolvedAddress is set if some of the memory is an alloca's or a slot.
 	HasUnresolvedAddress bool
+	// hasRawPointers is set if the command has addresses without an access, and
+	// needsScratch while a dispatch waits for [Builder.BindScratch].
+	hasRawPointers, needsScratch bool
+	// isDirect is set for a dispatch that is complete, and whose grid is not read from a buffer.
+	isDirect bool
 	// AccessibleBy has a bit for each GPU that can access all of the memory.
 	AccessibleBy uint64
-	// modes combines those of all accesses.
-	modes Mode
 	// recording is the one that the command is for, if any.
 	recording *Recording
 	// sorted is scratch memory for the search for overlaps.
@@ -35,8 +39,9 @@ type Builder struct {
 
 // Reset empties the builder.
 func (b *Builder) Reset() {
-	b.Command.Op, b.Function, b.HasUnresolvedAddress, b.AccessibleBy = 0, nil, false, ^uint64(0)
-	b.Accesses, b.Scalars, b.modes = b.Accesses[:0], b.Scalars[:0], 0
+	b.Command.Op, b.Function, b.AccessibleBy = 0, nil, ^uint64(0)
+	b.HasUnresolvedAddress, b.hasRawPointers, b.needsScratch, b.isDirect = false, false, false, false
+	b.Accesses, b.Scalars = b.Accesses[:0], b.Scalars[:0]
 	b.Command.Data, b.Command.Bindings = b.Command.Data[:0], b.Command.Bindings[:0]
 }
 
@@ -65,7 +70,11 @@ func (b *Builder) Describe(group string) Label {
 }
 
 // HasRawPointers reports whether the command may use memory that is not among its accesses.
-func (b *Builder) HasRawPointers() bool { return b.modes&rawPointers != 0 }
+func (b *Builder) HasRawPointers() bool { return b.hasRawPointers }
+
+// IsDirectDispatch reports whether the command is a dispatch that has its scratch memory, if
+// it needs any, and whose grid is not read from a buffer.
+func (b *Builder) IsDirectDispatch() bool { return b.isDirect }
 
 // EachRange calls f with every range of the command.
 func (b *Builder) EachRange(f func(*hal.Range)) {
@@ -108,17 +117,21 @@ func (b *Builder) Span(buf *core.Buffer, mode Mode) (core.Span, error) {
 func (b *Builder) Use(s core.Span, mode Mode) {
 	b.Accesses = append(b.Accesses, Access{Span: s, Mode: mode})
 	b.AccessibleBy &= s.Memory.AccessibleBy
-	b.modes |= mode
 	b.HasUnresolvedAddress = b.HasUnresolvedAddress || s.Memory.Placement != core.Fixed
 }
 
 // useAs records an access, and points the command's range r at it.
 func (b *Builder) useAs(r *hal.Range, s core.Span, mode Mode) {
-	r.Buffer, r.Offset, r.Length, r.Slot = nil, s.Offset, s.Length, len(b.Accesses)
+	pointAt(r, s, len(b.Accesses))
+	b.Use(s, mode)
+}
+
+// pointAt points r at s, the span of the access with that index.
+func pointAt(r *hal.Range, s core.Span, access int) {
+	r.Buffer, r.Offset, r.Length, r.Slot = nil, s.Offset, s.Length, access
 	if m := s.Memory; m.Placement == core.Fixed {
 		r.Buffer, r.Address, r.Offset = m.Base.Buffer, m.Base.Address+uint64(s.Offset), m.Base.Offset+s.Offset
 	}
-	b.Use(s, mode)
 }
 
 // align checks that the latest access is aligned, and records that it must be.

@@ -20,14 +20,13 @@ func (b *Builder) meetContract(f *core.Function, grid *Grid, args []Arg) error {
 	if err := checkScratch(contract, &c.Launch); err != nil {
 		return err
 	}
-	// A dispatch's bindings are its last accesses, in the order of the parameters.
-	bindings, accesses := c.Bindings, b.Accesses[len(b.Accesses)-len(c.Bindings):]
+	accesses := b.Accesses[b.firstArgument():]
 	for i, assumed := range contract.Assumptions {
 		param := &f.Info.Params[i]
 		var err error
-		if len(bindings) > 0 && bindings[0].Param == i {
+		if len(accesses) > 0 && int(accesses[0].Param) == i {
 			err = checkBuffer(&accesses[0], assumed)
-			bindings, accesses = bindings[1:], accesses[1:]
+			accesses = accesses[1:]
 		} else if assumed.Divisor > 1 {
 			// A scalar slot is zero here. Each execution checks its own value.
 			var word [8]byte

@@ -48,7 +48,7 @@ func TestTheQuickWayPacksAsTheGeneralOneDoes(t *testing.T) {
 	empty := func() *Builder {
 		b := &Builder{Device: d, Accesses: make([]Access, 0, 1)}
 		b.Reset()
-		b.Command.Data, b.Command.Bindings = make([]byte, 16), make([]hal.Binding, 0, 1)
+		b.Command.Data = make([]byte, 16)
 		return b
 	}
 	var params []hal.Param
@@ -57,13 +57,16 @@ func TestTheQuickWayPacksAsTheGeneralOneDoes(t *testing.T) {
 			params = append(params, hal.Param{Kind: kind, Offset: 8, Size: size}, hal.Param{Kind: kind, Size: size, ReadOnly: true, Restrict: true})
 		}
 	}
+	executable := new(core.Executable)
+	require.NoError(t, d.Register(&executable.Resource, executable, core.Internal))
 	taken := make(map[ArgKind]bool)
 	for _, arg := range someArgs(t, d) {
 		for _, param := range params {
 			quick, general := empty(), empty()
-			if quick.packCommon([]hal.Param{param}, []Arg{arg}, 0) == 1 {
+			f := core.NewFunction(executable, nil, hal.FunctionInfo{Params: []hal.Param{param}}, nil)
+			if quick.packCommon(noBatch, f.Plan.Fields, []Arg{arg}, 0) == 1 {
 				taken[arg.kind()] = true
-				_, err := general.packArg(0, &param, &arg, 0)
+				_, err := general.packArg(f, 0, &arg, 0)
 				require.NoError(t, err)
 			}
 			require.Equal(t, general, quick, "%+v for %+v", arg, param)

@@ -3,7 +3,6 @@ package encode
 import (
 	"fmt"
 	"math"
-	"math/bits"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/front/core"
@@ -105,38 +104,61 @@ func (g Grid) WithShared(bytes int) Grid {
 
 const indirectBytes = 12
 
-// launch checks g against the kernel and the device, and builds its launch.
-func (b *Builder) launch(f *hal.FunctionInfo, g *Grid) error {
-	form := g.Size.Form
-	if form&malformed != 0 || form&axisBits == 0 {
-		return fmt.Errorf("%w: a grid takes one to three numbers for each of count, size and offset, each from 0 to %d",
-			hal.ErrInvalidArgument, uint32(math.MaxUint32))
-	}
-	l, limits := &b.Command.Launch, &b.Device.Info.Limits
-	if form&oversized != 0 {
-		return fmt.Errorf("%w: the workgroup size is past the device's %v along the axes", hal.ErrOutOfRange, limits.GroupSize)
+// launch builds the launch of g, but for its extras, and reports whether the kernel and the device allow it.
+func (b *Builder) launch(f *core.Function, g *Grid) (allowed bool) {
+	l, plan, form := &b.Command.Launch, &f.Plan, g.Size.Form
+	x, y, z, dimensions := uint32(g.Size.X), uint32(g.Size.Y), uint32(g.Size.Z), dimensionsOf[form&axisBits]
+	if form&sized == 0 {
+		x, y, z, dimensions = f.Info.GroupSize[0], f.Info.GroupSize[1], f.Info.GroupSize[2], max(dimensions, plan.Dimensions)
 	}
 	l.Groups[0], l.Groups[1], l.Groups[2] = g.Counts.X, g.Counts.Y, g.Counts.Z
-	l.Size[0], l.Size[1], l.Size[2] = uint32(g.Size.X), uint32(g.Size.Y), uint32(g.Size.Z)
-	l.Offset, l.Dimensions, l.Indirect.Length = [3]uint32{}, uint8(bits.Len16(uint16(form&axisBits))), 0
-	if err := groupSize(l, f, form&sized != 0, limits); err != nil {
-		return err
+	l.Size[0], l.Size[1], l.Size[2] = x, y, z
+	l.Offset, l.Dimensions, l.SharedBytes, l.Indirect.Length = [3]uint32{}, dimensions, g.Counts.SharedBytes, 0
+	switch {
+	case form&(malformed|oversized) != 0, form&axisBits == 0, !axisFits(&plan.Axes[0], g.Counts.X, x):
+		return false
+	case dimensions == 1 && plan.Dimensions <= 1: // The other axes have one workgroup of one work-item.
+		return x <= plan.MaxGroupItems
 	}
-	if !axisFits(l, limits, 0) || !axisFits(l, limits, 1) || !axisFits(l, limits, 2) {
-		return fmt.Errorf("%w: %v workgroups of %v; the device allows %v workgroups and %v work-items",
-			hal.ErrOutOfRange, l.Groups, l.Size, limits.Groups, limits.GridItems)
-	}
-	if g.Extras != nil {
-		return b.launchExtras(g.Extras)
-	}
-	return nil
+	return axisFits(&plan.Axes[1], g.Counts.Y, y) && axisFits(&plan.Axes[2], g.Counts.Z, z) &&
+		uint64(x)*uint64(y)*uint64(z) <= uint64(plan.MaxGroupItems)
 }
 
-func axisFits(l *hal.Launch, limits *hal.Limits, axis int) bool {
-	return l.Groups[axis] <= limits.Groups[axis] && uint64(l.Groups[axis])*uint64(l.Size[axis]) <= limits.GridItems[axis]
+// dimensionsOf gives the last axis of a set.
+var dimensionsOf = [axisBits + 1]uint8{0, 1, 2, 2, 3, 3, 3, 3}
+
+func axisFits(a *core.Axis, groups, size uint32) bool {
+	return a.MinSize <= size && size <= a.MaxSize && groups <= a.MaxGroups && uint64(groups)*uint64(size) <= a.MaxItems
+}
+
+// launchError says why the launch, from a grid of that form, was refused.
+func (b *Builder) launchError(f *core.Function, form gridForm) error {
+	l, limits, required := &b.Command.Launch, &b.Device.Info.Limits, f.Info.GroupSize
+	x, y, z := l.Size[0], l.Size[1], l.Size[2]
+	switch most := f.Plan.MaxGroupItems; {
+	case form&malformed != 0 || form&axisBits == 0:
+		return fmt.Errorf("%w: a grid takes one to three numbers for each of count, size and offset, each from 0 to %d",
+			hal.ErrInvalidArgument, uint32(math.MaxUint32))
+	case form&oversized != 0:
+		return fmt.Errorf("%w: the workgroup size is past the device's %v along the axes", hal.ErrOutOfRange, limits.GroupSize)
+	case form&sized == 0 && required[0] == 0:
+		return fmt.Errorf("%w: the kernel declares no workgroup size, so the grid needs one", hal.ErrInvalidArgument)
+	case required[0] != 0 && l.Size != required:
+		return fmt.Errorf("%w: the workgroup size is %v, and the kernel requires %v", hal.ErrInvalidArgument, l.Size, required)
+	case x == 0 || y == 0 || z == 0:
+		return fmt.Errorf("%w: the workgroup size %v is empty", hal.ErrInvalidArgument, l.Size)
+	case x > limits.GroupSize[0] || y > limits.GroupSize[1] || z > limits.GroupSize[2] || uint64(x)*uint64(y)*uint64(z) > uint64(most):
+		return fmt.Errorf("%w: the workgroup size is %v; this kernel allows %d work-items, and the device %v along the axes",
+			hal.ErrOutOfRange, l.Size, most, limits.GroupSize)
+	}
+	return fmt.Errorf("%w: %v workgroups of %v; the device allows %v workgroups and %v work-items",
+		hal.ErrOutOfRange, l.Groups, l.Size, limits.Groups, limits.GridItems)
 }
 
 func (b *Builder) launchExtras(g *GridExtras) error {
+	if g == nil {
+		return nil
+	}
 	b.Command.Launch.Offset = g.Offset
 	if g.Offset != [3]uint32{} {
 		if err := b.Device.Info.Require(hal.CapGridOffset); err != nil {
@@ -145,35 +167,6 @@ func (b *Builder) launchExtras(g *GridExtras) error {
 	}
 	if g.IsIndirect {
 		return failed("workgroup counts", b.indirect(g.Indirect))
-	}
-	return nil
-}
-
-func groupSize(l *hal.Launch, f *hal.FunctionInfo, given bool, limits *hal.Limits) error {
-	switch fixed := f.GroupSize[0] != 0; {
-	case !given && !fixed:
-		return fmt.Errorf("%w: the kernel declares no workgroup size, so the grid needs one", hal.ErrInvalidArgument)
-	case !given:
-		l.Size = f.GroupSize
-		if l.Size[2] > 1 {
-			l.Dimensions = 3
-		} else if l.Size[1] > 1 {
-			l.Dimensions = max(l.Dimensions, 2)
-		}
-	case fixed && l.Size != f.GroupSize:
-		return fmt.Errorf("%w: the workgroup size is %v, and the kernel requires %v", hal.ErrInvalidArgument, l.Size, f.GroupSize)
-	}
-	most := limits.GroupItems
-	if f.MaxGroupItems != 0 {
-		most = min(most, f.MaxGroupItems)
-	}
-	x, y, z := l.Size[0], l.Size[1], l.Size[2]
-	if x == 0 || y == 0 || z == 0 {
-		return fmt.Errorf("%w: the workgroup size %v is empty", hal.ErrInvalidArgument, l.Size)
-	}
-	if x > limits.GroupSize[0] || y > limits.GroupSize[1] || z > limits.GroupSize[2] || uint64(x)*uint64(y)*uint64(z) > uint64(most) {
-		return fmt.Errorf("%w: the workgroup size is %v; this kernel allows %d work-items, and the device %v along the axes",
-			hal.ErrOutOfRange, l.Size, most, limits.GroupSize)
 	}
 	return nil
 }

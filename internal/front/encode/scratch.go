@@ -25,9 +25,7 @@ func checkScratch(contract *core.Contract, l *hal.Launch) error {
 
 // NeedsScratch reports whether the command is a dispatch that is not ready until
 // [Builder.BindScratch] has given it [Builder.ScratchBytes] of memory.
-func (b *Builder) NeedsScratch() bool {
-	return b.Function != nil && b.Function.Contract != nil && len(b.Function.Contract.Scratch) > 0
-}
+func (b *Builder) NeedsScratch() bool { return b.needsScratch }
 
 // ScratchBytes returns how much memory the dispatch needs, a multiple of [hal.Alignment].
 func (b *Builder) ScratchBytes() (total int64) {
@@ -39,13 +37,13 @@ func (b *Builder) ScratchBytes() (total int64) {
 
 // BindScratch shares memory out among the kernel's pointers to scratch.
 func (b *Builder) BindScratch(memory core.Span) {
-	c, offset := &b.Command, int64(0)
+	var offset int64
 	for _, s := range b.Function.Contract.Scratch {
 		length := b.scratchLength(s)
-		c.Bindings = append(c.Bindings, hal.Binding{Param: s.Param})
-		b.useAs(&c.Bindings[len(c.Bindings)-1].Range, memory.Part(offset, length), Write)
+		b.bindParam(s.Param, s.Offset, memory.Part(offset, length), Write)
 		offset += alignScratch(length)
 	}
+	b.needsScratch, b.isDirect = false, true
 }
 
 func (b *Builder) scratchLength(s core.Scratch) int64 {

@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"sync/atomic"
+
 	"github.com/gohal/gohal/internal/front/core"
 	"github.com/gohal/gohal/internal/front/encode"
 	"github.com/gohal/gohal/internal/front/timeline"
@@ -10,10 +12,13 @@ import (
 // a cache flush and an interrupt, but memory is freed only when one arrives.
 const maxBatchSize = 1024
 
+// batchIDs is the highest id that some queue, of any device, may have given to a batch.
+var batchIDs atomic.Uint64
+
 // batch is the work between two signals of a queue. Its epoch is the number of the
 // signal that ends it.
 type batch struct {
-	// id is unique within the device.
+	// id is unique within the process.
 	id       uint64
 	size     int
 	retained []*core.Resource
@@ -100,7 +105,7 @@ func (q *HardwareQueue) newBatch() *batch {
 	// Ids come in runs, so that queues seldom touch the counter that they share.
 	const run = 1 << 16
 	if q.batchID%run == 0 {
-		q.batchID = q.scheduler.batchIDs.Add(run) - run
+		q.batchID = batchIDs.Add(run) - run
 	}
 	q.batchID++
 	b.id, b.size, b.kernels, b.signals = q.batchID, 0, b.kernels[:0], b.signals[:0]

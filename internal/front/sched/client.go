@@ -122,20 +122,23 @@ func (c *Client) Err() error {
 
 func (c *Client) isStream() bool { return c != nil && c.Timeline != nil }
 
-// noteClient comes before op's work joins the open batch. mu is held.
-func (q *HardwareQueue) noteClient(op *Op) {
-	if q.latest.Load() != op.Client {
-		q.changeClient(op)
-	}
+// isWorkingFor reports whether startWork has nothing to do. mu is held.
+func (q *HardwareQueue) isWorkingFor(c *Client) bool { return q.timerRunning && q.latest.Load() == c }
+
+// startWork comes before the work of c joins the open batch. mu is held.
+func (q *HardwareQueue) startWork(c *Client) {
+	q.startTimer()
+	q.changeClient(c)
 }
 
-// changeClient is apart from noteClient so that noteClient is inlined.
-func (q *HardwareQueue) changeClient(op *Op) {
-	if op.isTransfer {
+// changeClient makes c the latest client. mu is held.
+func (q *HardwareQueue) changeClient(c *Client) {
+	previous := q.latest.Load()
+	if previous == c {
 		return
 	}
-	if previous := q.latest.Load(); previous != nil {
+	if previous != nil {
 		previous.lastEpoch.Store(q.tailEpoch())
 	}
-	q.latest.Store(op.Client)
+	q.latest.Store(c)
 }

@@ -1,100 +1,129 @@
 package sched
 
 import (
-	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/internal/base/fastpath"
 	"github.com/gohal/gohal/internal/front/alloc"
+	"github.com/gohal/gohal/internal/front/core"
+	"github.com/gohal/gohal/internal/front/encode"
+	"github.com/gohal/gohal/internal/front/timeline"
 )
 
-// fastFields lists what the fast path can do. An operation that sets any other
-// field, such as one that is added later, takes the general path.
-var fastFields = fastpath.Allow[Op](
-	// A direct dispatch.
-	"Builder.Command.Op", "Builder.Command.Function", "Builder.Command.Data", "Builder.Command.Bindings",
-	"Builder.Command.Launch.Groups", "Builder.Command.Launch.Size", "Builder.Command.Launch.Offset",
-	"Builder.Command.Launch.Dimensions", "Builder.Command.Launch.SharedBytes",
-	// What it uses.
-	"Builder.Device", "Builder.Function", "Builder.Accesses", "Builder.modes", "Builder.sorted",
-	"Builder.AccessibleBy", "Builder.HasUnresolvedAddress",
-	// Or the freeing of a buffer, in place of the dispatch.
-	"Dealloca",
-	// Signals, and waits that have left nothing in deviceWaits.
-	"Signals", "Waits",
-	// These say whose it is, or matter only to a parked or profiled operation, or to a list.
-	"Client", "Predecessor", "HostName", "Group", "segment",
-	// Only a host operation, an execution or a copy looks at these.
-	"Cancellable", "Finally", "Builder.Scalars", "isTransfer", "borrows",
-	// A direct dispatch ignores these, so they may be left over from an earlier command.
-	"Builder.Command.Target", "Builder.Command.Source", "Builder.Command.Pattern", "Builder.Command.PatternSize",
-	"Builder.Command.Rect", "Builder.Command.Launch.Indirect.Buffer", "Builder.Command.Launch.Indirect.Address",
-	"Builder.Command.Launch.Indirect.Offset", "Builder.Command.Launch.Indirect.Slot",
-)
+// The fast path takes a direct dispatch from a builder to the driver's ring. If the
+// dispatch would fill the batch, or fails, it submits nothing. The general path then does
+// the work or says what is wrong.
 
-// canUseFastPath is the one rule for the fast path, which goes from here to the
-// driver's ring. Neither streams nor drivers have a rule of their own. The operation
-// has been checked and resolved.
-func (q *HardwareQueue) canUseFastPath(op *Op) bool {
-	return (op.Command.Op == hal.OpDispatch || op.Dealloca && len(op.Signals) == 0) &&
-		fastFields.Admits(op) && q.fastPath != nil && q.scheduler.profile.Load() == nil
+// TryDispatch builds a dispatch in b and issues it, with no wait and no signal. The client is a
+// stream whose work has all been issued. If it reports false, b holds nothing of use.
+func (c *Client) TryDispatch(b *encode.Builder, f *core.Function, grid *encode.Grid, args []encode.Arg) (issued bool) {
+	q := c.Queue()
+	q.mu.Lock()
+	switch {
+	case q.latest.Load() != c, q.backlog.busy.Load(), q.ended.Load() != nil, c.Timeline.Failed(), !q.hasFastPath():
+		// The stream may have to move, to wait in Admit, or to fail.
+	default:
+		b.Reset()
+		switch ready, err := b.DispatchIn(q.open.id, f, grid, args); {
+		case !ready, q.open.size >= maxBatchSize-1, q.othersMayHaveWritten():
+			issued = err == nil && q.pushFast(c, b, nil)
+		case q.fastPath.SubmitDispatch(&b.Command, false, true) == nil:
+			q.open.size++
+			issued = true
+		}
+	}
+	q.mu.Unlock()
+	return issued
 }
 
-// pushFast is push for the fast path. If op would fill the batch, or fails, it submits
-// nothing and reports false. The general path then does the work or says what is wrong.
-// mu is held.
-func (q *HardwareQueue) pushFast(op *Op) (issued bool) {
-	batch := q.open
-	if batch.size >= maxBatchSize-1 || q.Err() != nil {
+// hasFastPath reports whether the queue, which is open, may use the fast path now.
+func (q *HardwareQueue) hasFastPath() bool {
+	return q.fastPath != nil && q.scheduler.profile.Load() == nil
+}
+
+// tryFast issues a resolved operation on the fast path, if it is a dispatch or a dealloca that suits it.
+func (q *HardwareQueue) tryFast(op *Op) (issued bool) {
+	if op.Function == nil && !op.Dealloca || len(op.deviceWaits) > 0 || !q.hasFastPath() {
 		return false
 	}
-	if !q.timerRunning {
-		q.startTimer()
+	q.mu.Lock()
+	if op.Function != nil {
+		issued = q.pushFast(op.Client, &op.Builder, op.Signals)
+	} else if len(op.Signals) == 0 {
+		issued = q.pushDealloca(op.Client, op.Accesses[0].Memory)
 	}
-	q.noteClient(op)
+	q.mu.Unlock()
+	return issued
+}
+
+// pushDealloca frees m at the end of the open batch, which needs nothing of the device. mu is held.
+func (q *HardwareQueue) pushDealloca(c *Client, m *core.Memory) (issued bool) {
+	if q.open.size >= maxBatchSize-1 || q.Err() != nil || m.Pages != nil || alloc.FreeIsAwaited(m) {
+		return false
+	}
+	if !q.isWorkingFor(c) {
+		q.startWork(c)
+	}
+	q.open.size++
+	if err := q.open.retain(&m.Resource); err != nil {
+		return false
+	}
+	if err := m.Use(q.id); err != nil {
+		return false
+	}
+	q.dealloca(m)
+	return true
+}
+
+// pushFast adds what the dispatch in b uses to the open batch, and submits it with the signals. mu is held.
+func (q *HardwareQueue) pushFast(c *Client, b *encode.Builder, signals []timeline.Point) (issued bool) {
+	batch := q.open
+	if !b.IsDirectDispatch() || b.AccessibleBy&q.gpuBit == 0 || batch.size >= maxBatchSize-1 || q.Err() != nil {
+		return false
+	}
+	if !q.isWorkingFor(c) {
+		q.startWork(c)
+	}
 	batch.size++
-	for i := range op.Accesses {
-		access := &op.Accesses[i]
-		if err := batch.retain(&access.Memory.Resource); err != nil {
+	given := core.Exposure{Exposed: b.HasRawPointers()}
+	batch.hasRawPointers = batch.hasRawPointers || b.HasRawPointers()
+	for i := range b.Accesses {
+		access := &b.Accesses[i]
+		m := access.Memory
+		if err := batch.retain(&m.Resource); err != nil {
 			return false
 		}
-		if access.Memory.Pages != nil {
+		if m.IsOrdinary() {
+			if !m.ReadyIn.Is(batch.id) {
+				m.ReadyIn.Set(batch.id)
+			}
+			continue
+		}
+		given.Add(m)
+		if m.Pages != nil {
 			batch.notePages(access.Span)
 		}
-	}
-	if op.Dealloca {
-		m := op.Accesses[0].Memory
-		if err := m.Use(q.id); err != nil || alloc.FreeIsAwaited(m) {
-			return false
+		if m.Placement != core.Fixed {
+			if err := m.Use(q.id); err != nil {
+				return false
+			}
+			b.PutAddress(access)
 		}
-		q.dealloca(m)
-		return true
 	}
-
 	// If this kernel is already in the batch, so is its executable.
-	if f := op.Function; !f.Kernels.LastBatch.Is(batch.id) {
+	if f := b.Function; !f.Kernels.LastBatch.Is(batch.id) {
 		if err := batch.retain(&f.Executable.Resource); err != nil {
 			return false
 		}
 		batch.addKernels(&f.Kernels)
 	}
-	if op.HasUnresolvedAddress {
-		if err := q.resolveAddresses(op); err != nil {
-			return false
-		}
-	}
-	if op.HasRawPointers() {
-		batch.hasRawPointers = true
-	}
-	scope := q.scopeOf(op)
+	scope := q.scopeFor(given)
 	if scope.hostVisible != 0 {
 		return false
 	}
-	signal := len(op.Signals) > 0
-	if err := q.fastPath.SubmitDispatch(&op.Command, signal, scope.private); err != nil {
+	if err := q.fastPath.SubmitDispatch(&b.Command, len(signals) > 0, scope.private); err != nil {
 		return false
 	}
 	q.seenEndings = scope.endings
-	if signal {
-		batch.signals = append(batch.signals, op.Signals...)
+	if len(signals) > 0 {
+		batch.signals = append(batch.signals, signals...)
 		q.endBatch()
 	}
 	return true

@@ -167,9 +167,12 @@ func describe(s fakedriver.Submission) string {
 	text := fmt.Sprint(s.Waits, s.Signal, s.Timed)
 	for _, c := range s.Commands {
 		c.Launch.Indirect.Buffer = nil
+		if c.Op == hal.OpDispatch {
+			c.Data = c.Data[8:] // The binding has the address.
+		}
 		text += fmt.Sprintf(" %v %x %x %x %v", c.Op, c.Target.Address, c.Pattern, c.Data, c.Launch)
 		for _, binding := range c.Bindings {
-			text += fmt.Sprint(c.Function.Info().Name, binding.Param, binding.Range.Address, binding.Range.Length)
+			text += fmt.Sprint(c.Function.Info().Name, binding.Param, binding.Range.Address)
 		}
 	}
 	return text

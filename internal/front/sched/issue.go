@@ -91,7 +91,7 @@ func (q *HardwareQueue) issue(op *Op) (progress, error) {
 		// work still uses, so its own client must stay behind that work.
 		if q.latest.Load() != op.Client {
 			q.mu.Lock()
-			q.changeClient(op)
+			q.changeClient(op.Client)
 			q.mu.Unlock()
 		}
 		return finished, nil
@@ -136,9 +136,15 @@ func (q *HardwareQueue) issue(op *Op) (progress, error) {
 // push makes one submission of op, and reports whether it was the last. mu is held.
 func (q *HardwareQueue) push(op *Op) (last bool, err error) {
 	batch, s := q.open, &q.submission
-	q.startTimer()
-	q.noteClient(op)
+	if op.isTransfer {
+		q.startTimer() // It is no client's work.
+	} else if !q.isWorkingFor(op.Client) {
+		q.startWork(op.Client)
+	}
 	batch.size++
+	if op.Function != nil {
+		op.ListBindings()
+	}
 	if err := q.retain(op); err != nil {
 		return false, err
 	}

@@ -145,18 +145,17 @@ func (op *Op) runsOnDevice() bool {
 // checkMemory returns an error if op uses a placeholder, or memory that the queue's
 // GPU cannot access.
 func (q *HardwareQueue) checkMemory(op *Op) error {
-	gpu := uint64(1) << q.config.GPU
 	for i := range op.Accesses {
 		m := op.Accesses[i].Memory
 		if m.Placement == core.Slot {
 			return m.CheckAllocated()
 		}
-		if m.AccessibleBy&gpu == 0 && op.runsOnDevice() {
+		if m.AccessibleBy&q.gpuBit == 0 && op.runsOnDevice() {
 			return fmt.Errorf("%s: %w: %v is on GPU %d, which GPU %d cannot access; copy it over first",
 				op.Name(), hal.ErrMemoryType, m, m.GPU, q.config.GPU)
 		}
 	}
-	if op.Recording != nil && op.Recording.AccessibleBy&gpu == 0 {
+	if op.Recording != nil && op.Recording.AccessibleBy&q.gpuBit == 0 {
 		return fmt.Errorf("execute: %w: the list uses memory that GPU %d cannot access", hal.ErrMemoryType, q.config.GPU)
 	}
 	return nil

@@ -116,7 +116,10 @@ func (p *parked) issue() {
 			if p.run != nil {
 				p.run.endWith(&p.Op)
 			}
-			result, err = q.issue(&p.Op)
+			result = finished
+			if issued := q.tryFast(&p.Op); !issued {
+				result, err = q.issue(&p.Op)
+			}
 		}
 		if result == full {
 			_, err = q.advance(ctx, false)

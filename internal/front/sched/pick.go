@@ -75,7 +75,7 @@ func (q *HardwareQueue) serves(config hal.QueueConfig) bool {
 
 func (s *Scheduler) addQueue(config hal.QueueConfig, spare bool) *HardwareQueue {
 	s.lastID++
-	q := &HardwareQueue{scheduler: s, config: config, id: s.lastID, spare: spare}
+	q := &HardwareQueue{scheduler: s, config: config, id: s.lastID, gpuBit: 1 << config.GPU, spare: spare}
 	q.ctx, q.cancel = context.WithCancel(context.Background())
 	if stopped := s.Err(); stopped != nil {
 		q.refuseWork(stopped)

@@ -24,6 +24,8 @@ type HardwareQueue struct {
 	scheduler *Scheduler
 	config    hal.QueueConfig
 	id        core.QueueID
+	// gpuBit is that of its GPU in a set.
+	gpuBit uint64
 	// spare is set for the queues that only transfers use.
 	spare   bool
 	clients int // guarded by scheduler.mu
@@ -165,7 +167,7 @@ func (q *HardwareQueue) openQueue() error {
 	q.stamping, _ = hal.Extension[hal.StampingQueue](queue)
 	q.awaitable, _ = hal.Extension[hal.AwaitableQueue](queue)
 	// The fast path does not log, nor signal every submission as an isolating queue needs.
-	if !device.Log.On(debuglog.Sync) && q.isolating == nil {
+	if !device.Log.On(debuglog.API) && !device.Log.On(debuglog.Sync) && q.isolating == nil {
 		q.fastPath, _ = queue.(fastpath.Queue)
 	}
 	q.opened.Store(true)
@@ -201,7 +203,7 @@ func (q *HardwareQueue) Submit(op *Op) error {
 // TryIssue is Submit, but leaves an operation that cannot be issued now to the caller.
 // Neither blocks.
 func (q *HardwareQueue) TryIssue(op *Op) (issued bool, err error) {
-	if op.HasUnresolvedAddress || op.AccessibleBy&(1<<q.config.GPU) == 0 || op.Recording != nil {
+	if op.HasUnresolvedAddress || op.AccessibleBy&q.gpuBit == 0 || op.Recording != nil {
 		err = q.checkMemory(op)
 	}
 	if err == nil && len(op.Signals) > 0 {
@@ -216,13 +218,8 @@ func (q *HardwareQueue) TryIssue(op *Op) (issued bool, err error) {
 			return false, nil
 		}
 	}
-	if q.canUseFastPath(op) {
-		q.mu.Lock()
-		issued = q.pushFast(op)
-		q.mu.Unlock()
-		if issued {
-			return true, nil
-		}
+	if issued := q.tryFast(op); issued {
+		return true, nil
 	}
 	result, err := q.issue(op)
 	return result == finished && err == nil, err

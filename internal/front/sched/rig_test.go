@@ -79,7 +79,7 @@ func (r *rig) load(name string) *core.Function {
 	executable.Release()
 	f, err := loaded.Function(name)
 	require.NoError(r.t, err)
-	return &core.Function{Executable: executable, HAL: f, Info: f.Info(), Kernels: core.Kernels{Names: []string{name}}}
+	return core.NewFunction(executable, f, f.Info(), nil)
 }
 
 const bufferBytes = 16

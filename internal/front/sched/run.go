@@ -101,6 +101,7 @@ func (r *Run) next(op *Op) (found bool) {
 	defer r.mu.Unlock()
 	f := r.first
 	if f != nil {
+		f.Command.Bindings = op.Command.Bindings[:0] // The general path will not have to allocate them.
 		*op, r.first = f.Op, f.next
 	}
 	return f != nil

@@ -37,8 +37,6 @@ type Scheduler struct {
 	profile atomic.Pointer[Profile]
 	// ticks counts the runs of all queues' timers. It is a clock that is cheap to read.
 	ticks atomic.Uint64
-	// batchIDs is the highest id that some queue may have given to a batch.
-	batchIDs atomic.Uint64
 
 	mu sync.Mutex
 	// queues may be read without mu up to the length that it had, so removing one copies it.

@@ -33,6 +33,12 @@ func (q *HardwareQueue) scopeOf(op *Op) scope {
 	return q.scopeFor(given)
 }
 
+// othersMayHaveWritten reports whether work can be other than private whatever it is given. mu is held.
+func (q *HardwareQueue) othersMayHaveWritten() bool {
+	w := &q.scheduler.device.Writers
+	return w.Revealed.Load() != 0 || w.Endings.Load() != q.seenEndings
+}
+
 // scopeFor returns the scope for work that is given such memory. mu is held.
 func (q *HardwareQueue) scopeFor(given core.Exposure) scope {
 	w := &q.scheduler.device.Writers

@@ -27,7 +27,7 @@ func Open[P ~struct{ state T }, T any](public *P) *T { return (*T)(unsafe.Pointe
 
 // OpenAll returns the states behind a slice of public values.
 func OpenAll[P ~struct{ state T }, T any](public []P) []T {
-	return unsafe.Slice(Open(unsafe.SliceData(public)), len(public))
+	return *(*[]T)(unsafe.Pointer(&public))
 }
 
 // As returns the public view of state. Nil stays nil.

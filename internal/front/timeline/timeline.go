@@ -73,6 +73,9 @@ func (t *Timeline) Err() error {
 	return nil
 }
 
+// Failed reports whether Err would return an error.
+func (t *Timeline) Failed() bool { return t.failure.Load() != nil }
+
 // Query is Load, after asking producers what they have finished.
 func (t *Timeline) Query() (uint64, error) {
 	for {
