@@ -19,7 +19,7 @@ const (
 // they are reclaimed by the queue's signal, not by its read index.
 type kernargRing struct {
 	memory kernargMemory
-	bytes  []byte
+	bytes  *[kernargBytes]byte
 	// address is the GPU's for bytes.
 	address uint64
 	// head and tail count all bytes that were ever handed out and reclaimed.

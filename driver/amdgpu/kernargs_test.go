@@ -18,7 +18,7 @@ func TestKernargRingNeverHandsOutWhatIsInFlightOrCached(t *testing.T) {
 	memory := make([]byte, kernargBytes)
 	rapid.Check(t, func(t *rapid.T) {
 		completed := &counter{cell: new(aql.Signal)}
-		q := &queue{kernargs: kernargRing{bytes: memory}, epoch: &epoch{counter: completed}}
+		q := &queue{kernargs: kernargRing{bytes: (*[kernargBytes]byte)(memory)}, epoch: &epoch{counter: completed}}
 		// cached holds all that the GPU may have read since it last dropped its caches.
 		var cached []piece
 		completed.cell.Add(countdownStart)

@@ -87,9 +87,13 @@ func (q *queue) publish() {
 		q.device.flushHostWrites(q.unflushed)
 		q.unflushed = 0
 	}
-	q.descriptor.SetWriteIndex(q.written)
-	q.ring[h.published%ringPackets].Publish(h.header)
-	q.hardware.Doorbell(q.written - 1)
+	if first := &q.ring[h.published%ringPackets]; q.doorbell != nil {
+		q.descriptor.Submit(first, h.header, q.written, q.doorbell)
+	} else {
+		q.descriptor.SetWriteIndex(q.written)
+		first.Publish(h.header)
+		q.hardware.Doorbell(q.written - 1)
+	}
 	h.published = q.written
 	if h.limit != 0 {
 		h.end()

@@ -21,7 +21,9 @@ type queue struct {
 	hardware   hsa.Queue
 	ring       *[ringPackets]aql.Packet
 	descriptor *aql.Queue
-	closed     atomic.Bool
+	// doorbell is nil if hardware must be asked to ring it.
+	doorbell *uint64
+	closed   atomic.Bool
 
 	// mu is held to change this group, since any goroutine may publish held packets.
 	mu sync.Mutex
@@ -100,7 +102,7 @@ func (q *queue) open(config hal.QueueConfig) error {
 	if err != nil {
 		return err
 	}
-	q.kernargs = kernargRing{memory: memory, bytes: memory.Bytes(), address: memory.Address()}
+	q.kernargs = kernargRing{memory: memory, bytes: (*[kernargBytes]byte)(memory.Bytes()), address: memory.Address()}
 	config.GPU = d.gpus[config.GPU].index
 	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
 	onError := func(fault *hal.FaultError) {
@@ -118,7 +120,11 @@ func (q *queue) open(config hal.QueueConfig) error {
 	}
 	q.hardware, q.ring, q.descriptor = hardware, (*[ringPackets]aql.Packet)(hardware.Ring()), hardware.Descriptor()
 	q.scratch = hardware.Scratch()
-	return q.startRelay()
+	err = q.startRelay()
+	if direct, ok := q.hardware.(hsa.DirectQueue); ok {
+		q.doorbell = direct.DoorbellRegister()
+	}
+	return err
 }
 
 // Semaphore implements [hal.Queue].

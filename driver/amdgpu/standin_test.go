@@ -82,7 +82,7 @@ func (s *standIn) newQueue(t *testing.T, d *device) *queue {
 	require.NoError(t, err)
 	q := &queue{
 		device: d, hardware: standInQueue{rung: &s.rung}, ring: new([ringPackets]aql.Packet), descriptor: new(aql.Queue),
-		kernargs: kernargRing{memory: memory, bytes: memory.Bytes(), address: memory.Address()},
+		kernargs: kernargRing{memory: memory, bytes: (*[kernargBytes]byte)(memory.Bytes()), address: memory.Address()},
 		single:   program{device: d}, hold: hold{watching: true},
 	}
 	for i := range q.ring {

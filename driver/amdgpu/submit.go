@@ -13,14 +13,12 @@ import (
 var _ fastpath.Queue = (*queue)(nil)
 
 // SubmitDispatch implements [fastpath.Queue]. It writes straight to the rings,
-// without making a program first.
+// without making a program first. It does not look for a fault: a stopped queue only ignores
+// the packet, and its semaphore tells.
 func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	k, ok := c.Function.(*kernel)
 	if !ok || q.dma.unawaited != nil {
 		return q.submitSlowly(c, signal, private)
-	}
-	if q.epoch.fault.Load() != nil || q.device.fault.Load() != nil {
-		return q.epoch.err()
 	}
 	data := c.Data
 	if !k.isPlain {
@@ -46,12 +44,18 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	slot.Dispatch().KernargAddress = q.kernargs.address + offset
 	k.describe(slot.Dispatch(), q.single.gpu, &c.Launch)
 	describeGrid(slot.Dispatch(), &c.Launch)
-	copy((*[kernargBytes]byte)(q.kernargs.bytes)[offset:], data)
-	q.commit(slot, header)
+	copy(q.kernargs.bytes[offset:], data)
 	switch {
-	case signal:
+	case signal || q.doorbell == nil:
+		q.commit(slot, header)
 		q.announce(signal)
-	case q.written >= q.hold.limit: // Otherwise the packet joins those that are held.
+	case q.unflushed == 0: // So nothing is held.
+		q.hold.published = q.written
+		q.descriptor.Submit(slot, header, q.written, q.doorbell)
+	case q.written < q.hold.limit: // It joins the packets that are held.
+		slot.Publish(header)
+	default:
+		q.commit(slot, header)
 		q.publishOrHold()
 	}
 	q.mu.Unlock()

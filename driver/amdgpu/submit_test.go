@@ -17,14 +17,6 @@ import (
 	_ "github.com/gohal/gohal/internal/devtools/testenv/seeded"
 )
 
-// doorbell is a hardware queue that only remembers how it was last rung.
-type doorbell struct {
-	hsa.Queue
-	rings, index uint64
-}
-
-func (d *doorbell) Doorbell(index uint64) { d.rings, d.index = d.rings+1, index }
-
 // anyKernel has a buffer, a value, and none, some or all of the hidden arguments.
 var anyKernel = rapid.Custom(func(t *rapid.T) *kernel {
 	const explicitBytes, queueAt = 16, 200
@@ -70,7 +62,7 @@ type written struct {
 	packet     aql.Packet
 	arguments  []byte
 	writeIndex uint64
-	doorbell   doorbell
+	doorbell   uint64
 	kernargs   []kernargMark
 }
 
@@ -88,11 +80,12 @@ func TestBothPathsWriteTheSamePacketsAndArguments(t *testing.T) {
 			copy(memory, garbage)
 			descriptor.ReadIndex.Store(packets[0])
 			descriptor.SetWriteIndex(packets[1])
-			bell, d := new(doorbell), new(device)
+			bell, d := new(uint64), new(device)
 			q := &queue{
-				device: d, hardware: bell, ring: ring, descriptor: descriptor, read: packets[0], written: packets[1],
-				kernargs: kernargRing{bytes: memory, tail: kernargs[0], head: kernargs[1], invalidated: kernargs[0]}, hold: hold{published: packets[1]},
-				epoch: &epoch{counter: &counter{sleeper: sleeper{device: d}, cell: cell}}, single: program{device: d, gpu: gpu},
+				device: d, doorbell: bell, ring: ring, descriptor: descriptor, read: packets[0], written: packets[1],
+				kernargs: kernargRing{bytes: (*[kernargBytes]byte)(memory), tail: kernargs[0], head: kernargs[1], invalidated: kernargs[0]},
+				hold:     hold{published: packets[1]},
+				epoch:    &epoch{counter: &counter{sleeper: sleeper{device: d}, cell: cell}}, single: program{device: d, gpu: gpu},
 				scratch: new(hsa.ScratchLedger).Open(nil, descriptor, 1, hsa.QueueConfig{Progress: cell}),
 			}
 			for i, c := range commands {

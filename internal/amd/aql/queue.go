@@ -53,5 +53,12 @@ type Queue struct {
 // SetWriteIndex moves the write index of a queue that has one producer.
 func (q *Queue) SetWriteIndex(index uint64) { Store64(&q.WriteIndex, index) }
 
+// Submit gives the GPU the packets from first up to index end, of which only first lacks its
+// header. It sets the write index, publishes that header, and stores to the doorbell.
+func (q *Queue) Submit(first *Packet, h Header, end uint64, doorbell *uint64) {
+	RaceEdge()
+	storeThree(&q.WriteIndex, end, (*uint32)(&first.Header), uint32(h), doorbell, end-1)
+}
+
 // Address returns where a GPU finds the descriptor.
 func (q *Queue) Address() uint64 { return uint64(uintptr(unsafe.Pointer(q))) }

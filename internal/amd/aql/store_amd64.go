@@ -14,3 +14,8 @@ func Store32(p *uint32, v uint32)
 // Fence completes all earlier stores before any later access, even those to write-combined
 // memory, which ordinary stores can overtake.
 func Fence()
+
+// storeThree makes three such stores in order, for the price of one call.
+//
+//go:noescape
+func storeThree(p *uint64, v uint64, q *uint32, w uint32, r *uint64, x uint64)

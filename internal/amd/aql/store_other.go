@@ -14,3 +14,9 @@ func Store32(p *uint32, v uint32) { atomic.StoreUint32(p, v) }
 func Fence() { fenced.Add(1) }
 
 var fenced atomic.Uint32
+
+func storeThree(p *uint64, v uint64, q *uint32, w uint32, r *uint64, x uint64) {
+	Store64(p, v)
+	Store32(q, w)
+	Store64(r, x)
+}

@@ -232,6 +232,12 @@ type Queue interface {
 	Close() error
 }
 
+// DirectQueue is a [Queue] whose doorbell a caller may ring by itself, which saves a call.
+type DirectQueue interface {
+	// DoorbellRegister returns what Doorbell stores its index to, or nil if it does more than that.
+	DoorbellRegister() *uint64
+}
+
 // Module is a code object on one GPU.
 type Module interface {
 	// Kernel returns the address of a kernel's descriptor, by its symbol,

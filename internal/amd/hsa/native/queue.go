@@ -285,6 +285,8 @@ func (q *queue) Descriptor() *aql.Queue { return &q.descriptor }
 
 func (q *queue) Doorbell(index uint64) { aql.Store64(q.doorbell, index) }
 
+func (q *queue) DoorbellRegister() *uint64 { return q.doorbell }
+
 func (q *queue) Close() error {
 	// If the queue lives on, the kernel also refuses to free its buffers.
 	err := q.stop()

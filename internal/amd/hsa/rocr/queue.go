@@ -145,6 +145,9 @@ func (q *queue) Doorbell(index uint64) {
 	aql.Store64(q.doorbell, index)
 }
 
+// DoorbellRegister implements [hsa.DirectQueue].
+func (q *queue) DoorbellRegister() *uint64 { return q.doorbell }
+
 // destroy only stops the queue after a memory fault. ROCr then drops the queue's error handler,
 // but to destroy the queue would still wait for that handler to answer.
 func (q *queue) destroy() error {
