@@ -11,8 +11,11 @@ func Store64(p *uint64, v uint64)
 //go:noescape
 func Store32(p *uint32, v uint32)
 
-// Fence completes all earlier stores before any later access, even those to write-combined
+// StoreFence completes all earlier stores before any later one, even those to write-combined
 // memory, which ordinary stores can overtake.
+func StoreFence()
+
+// Fence is [StoreFence] for later loads too. It is slower.
 func Fence()
 
 // storeThree makes three such stores in order, for the price of one call.

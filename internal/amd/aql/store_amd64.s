@@ -16,6 +16,11 @@ TEXT ·Store32(SB), NOSPLIT, $0-12
 	MOVL BX, (AX)
 	RET
 
+// func StoreFence()
+TEXT ·StoreFence(SB), NOSPLIT, $0-0
+	SFENCE
+	RET
+
 // func Fence()
 TEXT ·Fence(SB), NOSPLIT, $0-0
 	MFENCE

@@ -10,6 +10,9 @@ func Store64(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
 // Store32 is [Store64] for 32 bits.
 func Store32(p *uint32, v uint32) { atomic.StoreUint32(p, v) }
 
+// StoreFence completes all earlier stores before any later one.
+func StoreFence() { Fence() }
+
 // Fence completes all earlier stores before any later access.
 func Fence() { fenced.Add(1) }
 

@@ -14,11 +14,13 @@ import (
 // It writes to the HDP's flush register, or else to word, which lies in the GPU's memory, and
 // reads that back. A read cannot pass earlier writes, and costs a round trip across the bus.
 func (g *GPU) FlushHostWrites(word *uint32) {
+	aql.StoreFence()
 	if word == nil {
 		word = ffi.At[uint32](uintptr(g.HDPMemFlush))
+		aql.Store32(word, 1)
+	} else {
+		aql.Store32(word, 1)
+		aql.Fence() // Unlike a register, the word could be read from the CPU's buffer.
 	}
-	aql.Fence()
-	aql.Store32(word, 1)
-	aql.Fence()
 	atomic.LoadUint32(word)
 }
