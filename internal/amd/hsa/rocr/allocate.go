@@ -167,15 +167,14 @@ func (s *session) probeIsolation(g *gpu) bool {
 // probeHostAccess finds out whether the host can write to g's memory. ROCr goes by the links
 // between them, which only Linux's driver is known to make for large BARs alone.
 func (s *session) probeHostAccess(g *gpu) bool {
-	zeros, err := os.Open("/dev/zero")
-	if err != nil {
-		return false
-	}
-	defer zeros.Close()
 	address, err := s.allocate(g.coarse, kfd.PageSize, s.executableFlag())
 	if err != nil {
 		return false
 	}
-	_, err = zeros.Read(ffi.Array[byte](uintptr(address), 1)) // The kernel's write fails where ours would crash.
+	zeros, err := os.Open("/dev/zero")
+	if err == nil {
+		_, err = zeros.Read(ffi.Array[byte](uintptr(address), 1)) // The kernel's write fails where ours would crash.
+		err = errors.Join(err, zeros.Close())
+	}
 	return errors.Join(err, s.api.free.do(ffi.Int(address))) == nil
 }
