@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"slices"
 	"testing"
 
 	_ "github.com/gohal/gohal/driver/vgpu" // for the platforms' URIs
@@ -20,8 +21,11 @@ var Platforms = []Platform{
 }
 
 func init() {
-	if testenv.Full() {
+	switch {
+	case testenv.Full():
 		Platforms = append(Platforms, Platform{testenv.ROCr7, "gfx942"})
+	case testenv.Race: // It is slow, and cannot see into ROCr, so one release of that will do.
+		Platforms = slices.DeleteFunc(Platforms, func(p Platform) bool { return p.Runtime == testenv.ROCr5 })
 	}
 }
 
