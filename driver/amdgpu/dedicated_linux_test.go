@@ -118,7 +118,7 @@ func TestTrapsLeaveNothingBehind(t *testing.T) {
 				require.ErrorIs(b, q.run(b.command("trap", 1, 0)), hal.ErrQueueLost)
 			}
 			trap() // Runtimes keep what their first use opened.
-			live, before := machine.Stats().Live, holdingsOf(t)
+			live, before := machine.Stats().Live, baselineOf(t)
 			for range traps {
 				trap()
 			}

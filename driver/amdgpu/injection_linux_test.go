@@ -122,7 +122,7 @@ func (s *saboteur) judge(t *testing.T, err error) bool {
 func TestFailingAnyIoctlOfTheNativeRuntime(t *testing.T) {
 	for _, errno := range []syscall.Errno{syscall.EIO, syscall.ENOMEM} {
 		t.Run(errno.Error(), func(t *testing.T) {
-			before, n, overcome := holdingsOf(t), int64(0), 0
+			before, n, overcome := baselineOf(t), int64(0), 0
 			for more := true; more && !t.Failed(); {
 				n++
 				t.Run(fmt.Sprint(n), func(t *testing.T) {
@@ -152,7 +152,7 @@ func TestFailingAnyCallOfTheDriver(t *testing.T) {
 		}
 		machine, uri := machineFor(t, p, gpusOf(p.Target))
 		require.NoError(t, session(t.Context(), driverOn(machine, nil), uri)) // Runtimes keep what their first use opened.
-		before, n := holdingsOf(t), int64(0)
+		before, n := baselineOf(t), int64(0)
 		for more := true; more; {
 			n++
 			r := &faultyRuntime{saboteur: &saboteur{n: n, cause: syscall.EIO}}

@@ -292,7 +292,7 @@ func TestClosingADeviceUnderLoadEndsEveryCallAndLeaksNothing(t *testing.T) {
 	}
 	onEachDriver(t, func(t *testing.T, uri string) {
 		require.NoError(t, rig.Open(t, uri).Dev.Close()) // ROCr keeps what its first use opened.
-		before := holdingsOf(t)
+		before := baselineOf(t)
 		for round := range rounds {
 			r := rig.Open(t, uri)
 			var warm, running sync.WaitGroup
