@@ -76,7 +76,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 		return run
 	}
 	op := &bufferOp{
-		Address: in.Address, transfer: c.vectorTransfer(parseMemoryName(in.Name), in),
+		Address: in.Address, transfer: c.vectorTransfer(in),
 		soffset: c.scalarSource(in.SOffset, alu.Int32, 0), offset: uint32(in.Imm),
 	}
 	return thenToLDS(op.execute, in)
@@ -85,7 +85,7 @@ func (c *compiler) bufferMemory(in *decode.Inst) step {
 // cacheControl compiles the invalidations and write-backs. It returns nil for other instructions.
 func (c *compiler) cacheControl(in *decode.Inst) step {
 	scope := choose(c.isa.ScopeBits, c.scope(access.Read, in), access.ScopeSystem)
-	switch in.Name {
+	switch in.Op.Name {
 	case "buffer_wbl2":
 		return func(w *wave) { w.release(scope) }
 	case "buffer_inv", "buffer_invl2", "buffer_gl1_inv":

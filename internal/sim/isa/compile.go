@@ -2,7 +2,7 @@ package isa
 
 import (
 	"errors"
-	"strings"
+	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
@@ -26,14 +26,19 @@ type compiler struct {
 
 func (c *compiler) compile(in *decode.Inst) (step, error) {
 	var run step
-	name := canonicalName(in.Name)
+	name := in.Op.Name
+	if in.Op.Reason != "" {
+		return nil, fmt.Errorf("%w: %s", errUnsupported, in.Op.Reason)
+	} else if name == "" {
+		return nil, errUnsupported
+	}
 	switch in.Format {
 	case decode.SOP1, decode.SOP2, decode.SOPC, decode.SOPK, decode.SOPP:
 		run = c.control(name, in)
 		if run == nil {
 			run = c.scalar(name, in)
 		}
-	case decode.VOP1, decode.VOP2, decode.VOPC, decode.VOP3, decode.VOP3P, decode.VOPD:
+	case decode.VOP1, decode.VOP2, decode.VOPC, decode.VOP3, decode.VOP3P, decode.VOP3PX2, decode.VOPD:
 		run = c.vector(name, in)
 	case decode.SMEM:
 		run = c.scalarMemory(in)
@@ -41,7 +46,7 @@ func (c *compiler) compile(in *decode.Inst) (step, error) {
 		run = c.dataShare(in)
 	case decode.FLAT, decode.GLOBAL, decode.SCRATCH:
 		run = c.flatMemory(in)
-	case decode.MUBUF:
+	case decode.MUBUF, decode.MTBUF:
 		run = c.bufferMemory(in)
 	}
 	if run == nil {
@@ -66,21 +71,3 @@ func (c *compiler) register(o decode.Operand) decode.Operand {
 }
 
 func nothing(*wave) {}
-
-// aliases gives each operation one name, the gfx9 name under which it is implemented.
-// It undoes gfx11's renaming, and turns forms with an implied operand, such as v_fmac,
-// into the general form. The entry for smfmac keeps that name from matching fmac.
-var aliases = strings.NewReplacer(
-	"_dual_", "_", "_nc_", "_", "dx9_zero", "legacy", "pk_rtz", "pkrtz", "pk_norm", "pknorm",
-	"and_not1", "andn2", "or_not1", "orn2", "and_not0", "andn1", "or_not0", "orn1",
-	"add_co_ci", "addc_co", "sub_co_ci", "subb_co", "subrev_co_ci", "subbrev_co",
-	"smfmac_", "smfmac_", "fmac_", "fma_", "fmamk_", "fma_", "fmaak_", "fma_", "mac_", "mad_", "madmk_", "mad_", "madak_", "mad_",
-	"legacy_f16", "f16", "legacy_u16", "u16", "legacy_i16", "i16", "exp_legacy", "exp", "log_legacy", "log",
-	"dot2acc", "dot2", "dot2c", "dot2", "dot4c", "dot4", "dot8c", "dot8", "rcp_iflag", "rcp",
-	"cvt_nearest", "cvt_rpi", "cvt_floor", "cvt_flr",
-	"v_clz_i32", "v_ffbh", "v_ctz_i32", "v_ffbl", "v_cls", "v_ffbh",
-	"s_clz_i32_u", "s_flbit_i32_b", "s_ctz", "s_ff1", "s_cls", "s_flbit",
-	"accvgpr_read", "mov", "accvgpr_write", "mov", "accvgpr_mov", "mov",
-)
-
-func canonicalName(name string) string { return aliases.Replace(name) }

@@ -2,7 +2,6 @@ package isa
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gohal/gohal/internal/sim/access"
@@ -13,9 +12,7 @@ import (
 // control compiles the scalar instructions that are not arithmetic.
 func (c *compiler) control(name string, in *decode.Inst) step {
 	switch name {
-	case "s_nop", "s_waitcnt", "s_waitcnt_vmcnt", "s_waitcnt_expcnt", "s_waitcnt_lgkmcnt", "s_waitcnt_depctr",
-		"s_wait_idle", "s_clause", "s_delay_alu", "s_setprio", "s_set_inst_prefetch_distance", "s_version",
-		"s_wakeup", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm":
+	case "nop":
 		return nothing // hints, and waits, which are needless when every instruction completes at once
 	case "s_waitcnt_vscnt":
 		// Waiting for its stores is how a gfx11 kernel releases them.
@@ -61,7 +58,7 @@ func (c *compiler) message(in *decode.Inst) step {
 	case c.isa.DeallocMessage && in.Imm == releaseRegisters:
 		return nothing
 	case in.Imm == realTime && in.Dst != decode.None: // only s_sendmsg_rtn has a destination
-		return readClock(in.Dst, realTimeTick, strings.HasSuffix(in.Name, "b64"))
+		return readClock(in.Dst, realTimeTick, in.Op.Name == "s_sendmsg_rtn_b64")
 	}
 	c.refuse(fmt.Errorf("message %d: %w", in.Imm, errUnsupported))
 	return nil

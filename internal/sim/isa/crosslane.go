@@ -2,7 +2,6 @@ package isa
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
@@ -143,7 +142,7 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		x, lane := c.scalarSource(src, alu.Int32, in.Literal), c.scalarSource(in.Src[1], alu.Int32, in.Literal)
 		return func(w *wave) { w.reg(dst)[lane.read(w)%uint64(w.lanes)] = uint32(x.read(w)) }
 	case "v_swap_b16", "v_swap_b32":
-		back, move := *in, strings.Replace(name, "swap", "mov", 1)
+		back, move := *in, choose(name == "v_swap_b16", "v_mov_b16", "v_mov_b32")
 		back.Dst, back.Src[0] = src, dst
 		return simultaneously(c.vectorOp(move, in), c.vectorOp(move, &back))
 	case "v_permlane16_b32", "v_permlanex16_b32":

@@ -3,10 +3,10 @@ package isa
 import (
 	"fmt"
 	"math/bits"
-	"strings"
 
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // dataShare compiles the DS format, whose instructions mostly access LDS.
@@ -14,30 +14,28 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 	if in.GDS {
 		c.refuse(fmt.Errorf("the global data share: %w", errUnsupported))
 	}
-	switch in.Name {
-	case "ds_nop":
+	switch in.Op.Name {
+	case "nop":
 		return nothing
 	case "ds_swizzle_b32":
 		return c.swizzle(in)
 	case "ds_permute_b32", "ds_bpermute_b32":
-		return c.permute(in, in.Name == "ds_bpermute_b32")
+		return c.permute(in, in.Op.Name == "ds_bpermute_b32")
 	case "ds_append", "ds_consume":
 		return countLanes(in)
 	}
-	name := parseMemoryName(in.Name)
-	returns, byLane, twice, stride64 := name.take("rtn"), name.take("addtid"), name.take("2addr"), name.take("stride64")
-	t := c.transfer(name, in)
+	t := c.transfer(in)
 	if t.kind == access.Atomic {
-		t.dst, t.compared = choose(returns, t.dst, decode.None), in.Src[1]
-		if strings.HasPrefix(in.Name, "ds_cmpst_") { // gfx9 has the compared value first
+		t.dst, t.compared = choose(in.Op.Has(optable.Returns), t.dst, decode.None), in.Src[1]
+		if in.Op.Has(optable.CompareFirst) {
 			t.data, t.compared = t.compared, t.data
 		}
 	}
 	vaddr, offset := in.VAddr, uint32(in.Imm)
 	switch {
-	case twice:
-		return twoAddresses(t, in, uint32(t.size)*choose[uint32](stride64, 64, 1))
-	case byLane:
+	case in.Op.Has(optable.TwoAddresses):
+		return twoAddresses(t, in, uint32(t.size)*choose[uint32](in.Op.Has(optable.Stride64), 64, 1))
+	case in.Op.Has(optable.ByLane):
 		return func(w *wave) { t.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset))) }
 	}
 	return func(w *wave) { t.local(w, w.addressOffsets(vaddr, 0, offset)) }
@@ -59,7 +57,7 @@ func twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
 // countLanes compiles ds_append and ds_consume. They add the number of active lanes
 // to a counter in LDS, or subtract it, and give every lane the old value.
 func countLanes(in *decode.Inst) step {
-	update, size := findAtomic(choose(in.Name == "ds_append", "add", "sub"), "u32")
+	update, size := findAtomic(choose(in.Op.Name == "ds_append", "add", "sub"), "u32")
 	t := &transfer{kind: access.Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
 	dst, offset := in.Dst, uint32(in.Imm)
 	return func(w *wave) {

@@ -3,11 +3,11 @@ package isa
 import (
 	"math"
 	"math/bits"
-	"strings"
 
 	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
@@ -38,23 +38,11 @@ func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
 	case !t.Is16():
 	case c.namesHighHalf(in, d.operand):
 		d.operand, d.part, d.unused = d.operand&^highHalf, decode.Word1, decode.Preserve
-	case c.keepsOtherHalf(in):
+	case c.isa.KeepsOtherHalf, in.Op.Has(optable.KeepsOtherHalf):
 		d.part, d.unused = decode.Word0+decode.Select(in.OpSel>>3), decode.Preserve
 	}
 	d.direct = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
 	return d
-}
-
-// keepsOtherHalf reports whether a 16-bit result leaves the other half of its
-// register unchanged. On gfx9, the instructions that date from gfx8 clear it.
-func (c *compiler) keepsOtherHalf(in *decode.Inst) bool {
-	if c.isa.True16 {
-		return true
-	}
-	if in.Short {
-		return canonicalName(in.Name) == "v_mad_f16"
-	}
-	return !strings.Contains(in.Name, "legacy")
 }
 
 // store applies the output modifiers, rounds, and writes the enabled lanes.

@@ -6,13 +6,12 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // flatMemory compiles the flat, global and scratch formats.
 func (c *compiler) flatMemory(in *decode.Inst) step {
-	name := parseMemoryName(in.Name)
-	byLane := name.take("addtid")
-	t := c.vectorTransfer(name, in)
+	t := c.vectorTransfer(in)
 	base, vaddr, offset := c.scalarSource(in.SBase, alu.U64, 0), in.VAddr, uint64(in.Imm)
 	var run step
 	switch {
@@ -20,7 +19,7 @@ func (c *compiler) flatMemory(in *decode.Inst) step {
 		run = func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
 	case in.Format == decode.SCRATCH:
 		run = func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.scratchBase()) }
-	case byLane:
+	case in.Op.Has(optable.ByLane):
 		run = func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
 	case in.SBase == decode.None:
 		run = func(w *wave) { t.global(w, w.addressPairs(vaddr, offset), packedDwords) }

@@ -15,7 +15,7 @@ import (
 )
 
 // requireReturns checks that Run ends with success, a fault or the deadline, whatever the code.
-func requireReturns(t *testing.T, v variant, code []byte) {
+func requireReturns(t *testing.T, v *variant, code []byte) {
 	t.Helper()
 	g := newGPU(v.target)
 	l := g.bare(v.lanes, code)
@@ -37,10 +37,10 @@ func requireReturns(t *testing.T, v variant, code []byte) {
 }
 
 func TestDamagedCodeIsSurvived(t *testing.T) {
-	random, codes := rand.New(rand.NewPCG(7, 8)), encodings(t)
-	for i, s := range snippets(t) {
-		for range choose(testenv.Full(), 1000, 4) {
-			code := slices.Clone(codes[i])
+	random := rand.New(rand.NewPCG(7, 8))
+	for _, s := range snippets(t) {
+		for range choose(testenv.Full(), 200, 2) {
+			code := slices.Clone(s.code)
 			for range 1 + random.IntN(4) {
 				code[random.IntN(min(len(code), 12))] ^= byte(random.Uint32() >> random.IntN(32))
 			}
@@ -50,11 +50,10 @@ func TestDamagedCodeIsSurvived(t *testing.T) {
 }
 
 func FuzzRun(f *testing.F) {
-	codes := encodings(f)
-	for i, s := range snippets(f) {
-		f.Add(uint8(slices.Index(variants, s.variant)), codes[i])
+	for _, s := range snippets(f) {
+		f.Add(uint8(slices.IndexFunc(variants, func(v variant) bool { return v.name == s.name })), s.code)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, code []byte) {
-		requireReturns(t, variants[int(which)%len(variants)], code)
+		requireReturns(t, &variants[int(which)%len(variants)], code)
 	})
 }

@@ -1,7 +1,6 @@
 package isa
 
 import (
-	"strings"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
@@ -40,7 +39,7 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 }
 
 func (c *compiler) scalarRelativeMove(name string, in *decode.Inst) step {
-	wide, indexesSource := strings.HasSuffix(name, "b64"), strings.HasPrefix(name, "s_movrels")
+	wide, indexesSource := name == "s_movrels_b64" || name == "s_movreld_b64", name == "s_movrels_b32" || name == "s_movrels_b64"
 	source, dst := c.scalarSource(in.Src[0], choose(wide, alu.U64, alu.Int32), in.Literal), in.Dst
 	return func(w *wave) {
 		from, to, index := source, dst, uint64(w.s[decode.M0])

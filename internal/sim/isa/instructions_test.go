@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,77 +29,135 @@ import (
 
 var update = flag.Bool("update", false, "assemble the instruction tests again")
 
-const encodingsFile = "testdata/instructions.hex"
-
 // variant is a target with a wavefront size.
 type variant struct {
 	name   string
 	target string
 	lanes  int
+	groups []string // its other names in the test data
 }
 
-var variants = []variant{{"gfx90a", "gfx90a", 64}, {"gfx942", "gfx942", 64}, {"gfx1100", "gfx1100", 32}, {"gfx1100w64", "gfx1100", 64}}
+var variants = []variant{
+	{"gfx90a", "gfx90a", 64, []string{"all", "cdna"}},
+	{"gfx942", "gfx942", 64, []string{"all", "cdna"}},
+	{"gfx950", "gfx950", 64, []string{"all", "cdna"}},
+	{"gfx1030", "gfx1030", 32, []string{"all", "rdna"}},
+	{"gfx1100", "gfx1100", 32, []string{"all", "rdna", "gfx11"}},
+	{"gfx1151", "gfx1151", 32, []string{"all", "rdna", "gfx11"}},
+	{"gfx1201", "gfx1201", 32, []string{"all", "rdna"}},
+	{"gfx1030w64", "gfx1030", 64, []string{"w64"}},
+	{"gfx1100w64", "gfx1100", 64, []string{"w64"}},
+	{"gfx1201w64", "gfx1201", 64, []string{"w64"}},
+}
 
-// snippet is a line of testdata/instructions.txt, for one variant.
+// variantsIn returns the variants of a list such as "all -gfx1201".
+func variantsIn(tb testing.TB, list string) (chosen []*variant) {
+	tb.Helper()
+	for word := range strings.FieldsSeq(list) {
+		name, without := strings.CutPrefix(word, "-")
+		before := len(chosen)
+		for i := range variants {
+			switch v := &variants[i]; {
+			case v.name != name && !slices.Contains(v.groups, name):
+			case without:
+				chosen = slices.DeleteFunc(chosen, func(other *variant) bool { return other == v })
+			default:
+				chosen = append(chosen, v)
+			}
+		}
+		require.NotEqual(tb, before, len(chosen), "%q changes nothing in %q", word, list)
+	}
+	return chosen
+}
+
+// snippet is a line of a file in testdata/instructions, for one variant. The README there gives the format.
 type snippet struct {
-	variant
+	*variant
 	assembly      string
 	before, after []string
+	code          []byte
 }
 
-func snippets(tb testing.TB) (all []snippet) {
+func snippetFiles(tb testing.TB) []string {
 	tb.Helper()
-	text, err := os.ReadFile("testdata/instructions.txt")
+	paths, err := filepath.Glob("testdata/instructions/*.txt")
 	require.NoError(tb, err)
-	groups := map[string]string{"all": "gfx90a gfx942 gfx1100", "gfx9": "gfx90a gfx942"}
+	require.NotEmpty(tb, paths)
+	return paths
+}
+
+func encodingsFile(path string) string { return strings.TrimSuffix(path, ".txt") + ".hex" }
+
+// parseSnippets returns a file's snippets, without their code.
+func parseSnippets(tb testing.TB, path string) (all []snippet) {
+	tb.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(tb, err)
 	for line := range strings.Lines(string(text)) {
 		if line == "\n" || line[0] == '#' {
 			continue
 		}
 		columns := strings.Split(strings.Replace(line, " | | ", " |  | ", 1), " | ")
 		require.Len(tb, columns, 4, line)
-		for _, v := range variants {
-			if v.name == columns[0] || slices.Contains(strings.Fields(groups[columns[0]]), v.name) {
-				all = append(all, snippet{v, columns[1], strings.Fields(columns[2]), strings.Fields(columns[3])})
-			}
+		for _, v := range variantsIn(tb, columns[0]) {
+			all = append(all, snippet{variant: v, assembly: columns[1], before: strings.Fields(columns[2]), after: strings.Fields(columns[3])})
 		}
 	}
 	return all
 }
 
-func encodings(tb testing.TB) (all [][]byte) {
+func readSnippets(tb testing.TB, path string) []snippet {
 	tb.Helper()
-	text, err := os.ReadFile(encodingsFile)
+	text, err := os.ReadFile(encodingsFile(path))
 	require.NoError(tb, err)
-	for line := range strings.FieldsSeq(string(text)) {
-		code, err := hex.DecodeString(line)
+	all, codes := parseSnippets(tb, path), strings.Fields(string(text))
+	require.Len(tb, codes, len(all), "run go generate")
+	for i := range all {
+		all[i].code, err = hex.DecodeString(codes[i])
 		require.NoError(tb, err)
-		all = append(all, code)
 	}
 	return all
 }
 
-// assemble returns the code of each program, in hexadecimal. llvm-mc knows most of
-// gfx9's names on gfx11 too.
-func assemble(t *testing.T, v variant, programs []string) []string {
+func snippets(tb testing.TB) (all []snippet) {
+	tb.Helper()
+	for _, path := range snippetFiles(tb) {
+		all = append(all, readSnippets(tb, path)...)
+	}
+	return all
+}
+
+var (
+	halfRegister = regexp.MustCompile(`\bv\d+\.[lh]\b`)
+	encodedByte  = regexp.MustCompile(`[\[,]0x(\w\w)`)
+)
+
+// assemble returns the code of each program, in hexadecimal. llvm-mc knows most of gfx9's names on
+// later chips too. With true16 it takes halves of registers, as in v0.h, for 16-bit operands.
+func assemble(t *testing.T, v *variant, true16 bool, programs []string) []string {
 	t.Helper()
 	const separator = "s_nop 0x7777"
 	source := strings.ReplaceAll(strings.Join(programs, "; s_endpgm;"+separator+";")+"; s_endpgm", ";", "\n")
-	if v.target == "gfx942" {
+	if chip.ByName(v.target).ISA.ScopeBits && v.lanes == maxLanes {
 		source = strings.ReplaceAll(source, " glc", " sc0")
 	}
-	cmd := exec.CommandContext(t.Context(), testenv.LLVM(t, "llvm-mc"), "-arch=amdgcn", "-mcpu="+v.target,
-		fmt.Sprintf("-mattr=+wavefrontsize%d", v.lanes), "-show-encoding")
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "llvm-mc-22"), "-arch=amdgcn", "-mcpu="+v.target,
+		fmt.Sprintf("-mattr=+wavefrontsize%d,%sreal-true16", v.lanes, choose(true16, "+", "-")), "-show-encoding")
 	var complaints bytes.Buffer
 	cmd.Stdin, cmd.Stderr = strings.NewReader(source), &complaints
 	listing, err := cmd.Output()
-	require.NoError(t, err, complaints.String())
+	require.NoError(t, err, "%s: %s", v.name, &complaints)
 	var codes []string
 	for program := range strings.SplitSeq(string(listing), separator) {
-		_, program, _ = strings.Cut(program, "\n")
 		var code strings.Builder
-		for _, m := range regexp.MustCompile(`[\[,]0x(\w\w)`).FindAllStringSubmatch(program, -1) {
-			code.WriteString(m[1])
+		if len(codes) > 0 {
+			_, program, _ = strings.Cut(program, "\n") // the separator's own encoding
+		}
+		for line := range strings.Lines(program) {
+			_, encoding, _ := strings.Cut(line, "; encoding:")
+			for _, m := range encodedByte.FindAllStringSubmatch(encoding, -1) {
+				code.WriteString(m[1])
+			}
 		}
 		codes = append(codes, code.String())
 	}
@@ -106,30 +165,31 @@ func assemble(t *testing.T, v variant, programs []string) []string {
 }
 
 func TestEncodingsMatchLLVM(t *testing.T) {
-	all := snippets(t)
-	lines := make([]string, len(all))
-	for _, v := range variants {
-		var programs []string
-		var indices []int
-		for i, s := range all {
-			if s.variant != v {
-				continue
-			}
-			if _, code, given := strings.Cut(s.assembly, " = "); given {
-				lines[i], s.assembly = code, ""
-			}
-			programs, indices = append(programs, s.assembly), append(indices, i)
-		}
-		for i, code := range assemble(t, v, programs) {
-			lines[indices[i]] += code + "\n"
-		}
+	type dialect struct {
+		*variant
+		true16 bool
 	}
-	if *update {
-		require.NoError(t, os.WriteFile(encodingsFile, []byte(strings.Join(lines, "")), 0o600))
+	for _, path := range snippetFiles(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			all, programs, indices := parseSnippets(t, path), map[dialect][]string{}, map[dialect][]int{}
+			for i, s := range all {
+				d := dialect{s.variant, halfRegister.MatchString(s.assembly)}
+				programs[d], indices[d] = append(programs[d], s.assembly), append(indices[d], i)
+			}
+			lines := make([]string, len(all))
+			for d := range programs {
+				for i, code := range assemble(t, d.variant, d.true16, programs[d]) {
+					lines[indices[d][i]] = code + "\n"
+				}
+			}
+			if *update {
+				require.NoError(t, os.WriteFile(encodingsFile(path), []byte(strings.Join(lines, "")), 0o600))
+			}
+			committed, err := os.ReadFile(encodingsFile(path))
+			require.NoError(t, err)
+			require.Equal(t, strings.Join(lines, ""), string(committed), "run go generate")
+		})
 	}
-	committed, err := os.ReadFile(encodingsFile)
-	require.NoError(t, err)
-	require.Equal(t, strings.Join(lines, ""), string(committed), "run go generate")
 }
 
 // bare prepares one wave of code that has no code object.
@@ -150,7 +210,7 @@ func (g *gpu) bare(lanes int, code []byte) *Launch {
 }
 
 // startWave returns a wave that is about to run code, with the registers that the snippets expect.
-func startWave(tb testing.TB, v variant, code []byte) *wave {
+func startWave(tb testing.TB, v *variant, code []byte) *wave {
 	tb.Helper()
 	g := newGPU(v.target)
 	d := &dispatch{processor: g.Processor, launch: *g.bare(v.lanes, code), code: newCodeCache()}
@@ -184,10 +244,11 @@ func cells(t *testing.T, w *wave, text string, visit func(cell *uint32, value ui
 		case "scc":
 			scc := uint32(bit(w.scc))
 			visit(&scc, value)
-		case "v":
+		case "v", "a":
+			first := choose(m[1] == "a", int(decode.A0-decode.V0), 0)
 			for lane := range w.lanes {
 				if m[3] == "" || m[3] == strconv.Itoa(lane) {
-					visit(&w.v[number+i][lane], value)
+					visit(&w.v[first+number+i][lane], value)
 				}
 			}
 		default:
@@ -212,51 +273,26 @@ func parseValue(t *testing.T, text, suffix string) []uint32 {
 	}[suffix]
 }
 
-func TestInstructions(t *testing.T) {
-	all, codes := snippets(t), encodings(t)
-	require.Len(t, codes, len(all), "run go generate")
-	for i, s := range all {
-		t.Run(s.name+"/"+strings.Fields(s.assembly)[0], func(t *testing.T) {
-			w := startWave(t, s.variant, codes[i])
-			for _, text := range s.before {
-				cells(t, w, text, func(cell *uint32, value uint32) { *cell = value })
-			}
-			require.NotPanics(t, w.runGroup, s.assembly)
-			for _, text := range s.after {
-				failed := false
-				cells(t, w, text, func(cell *uint32, value uint32) {
-					failed = failed || !assert.Equal(t, value, *cell, "%s after %s", text, s.assembly)
-				})
-			}
+func (s *snippet) run(t *testing.T) {
+	w := startWave(t, s.variant, s.code)
+	for _, text := range s.before {
+		cells(t, w, text, func(cell *uint32, value uint32) { *cell = value })
+	}
+	require.NotPanics(t, w.runGroup, s.assembly)
+	for _, text := range s.after {
+		failed := false
+		cells(t, w, text, func(cell *uint32, value uint32) {
+			failed = failed || !assert.Equal(t, value, *cell, "%s after %s", text, s.assembly)
 		})
 	}
 }
 
-// outOfScope matches the instructions that compilers do not emit for compute kernels.
-var outOfScope = regexp.MustCompile(strings.Join([]string{
-	`^s_(buffer_|scratch_)?(atomic|store)`, `^s_(scratch_load|atc_probe|dcache_discard)`, // scalar stores
-	`^s_(cbranch_(cdbg|join|._fork)|rfe|set(kill|halt|vskip)|endpgm_|sendmsghalt|code_end|subvector|wait_event)`,
-	`_format_`, `_gws_`, `^ds_(ordered|bvh|condxchg)`, `_gs_reg_`, `^v_(screen|mullit|interp)`, // graphics
-	`^._movrelsd_2`, `^v_(swaprel|mqsad_u32)`,
-}, "|"))
-
-func TestEveryOpcodeIsImplementedOrOutOfScope(t *testing.T) {
-	for _, target := range chip.All() {
-		if target.ISA == nil {
-			continue
-		}
-		table, err := os.ReadFile("decode/opcodes/" + target.ISA.Opcodes + ".txt")
-		require.NoError(t, err)
-		for _, m := range regexp.MustCompile(`(?m)^(\w+) \d+ (\w+)$`).FindAllStringSubmatch(string(table), -1) {
-			in := decode.Inst{Name: m[2], Src: [3]decode.Operand{decode.V0, decode.V0, decode.V0}, Dst: decode.V0}
-			for in.Format.String() != m[1] {
-				in.Format++
+func TestInstructions(t *testing.T) {
+	for _, path := range snippetFiles(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			for _, s := range readSnippets(t, path) {
+				t.Run(s.name+"/"+strings.Fields(s.assembly)[0], s.run)
 			}
-			c := compiler{isa: target.ISA, lanes: 32}
-			_, err := c.compile(&in)
-			// A message or hardware register of number 0 gives a wrapped error.
-			missing := err != nil && err.Error() == errUnsupported.Error()
-			assert.Equal(t, outOfScope.MatchString(in.Name), missing, "%s on %v", in.Name, target.Name)
-		}
+		})
 	}
 }

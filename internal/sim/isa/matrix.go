@@ -116,7 +116,12 @@ type matrixOp struct {
 // matrixName captures the result's type, m, n, k, and the types of A and B.
 var matrixName = regexp.MustCompile(`^v_[a-z]+_(\w+)_(\d+)x(\d+)x(\d+)_?(?:\d+b_)?([a-z]+\d+)(?:_1k|_([a-z]+8))?$`)
 
-func (c *compiler) matrix(name string, in *decode.Inst) step {
+// product compiles the matrix instructions. It returns nil for others.
+func (c *compiler) product(in *decode.Inst) step {
+	if in.Op.Name != "matrix" {
+		return nil
+	}
+	name := in.Name
 	parts := matrixName.FindStringSubmatch(name)
 	if parts == nil {
 		return nil

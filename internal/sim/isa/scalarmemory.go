@@ -6,11 +6,12 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // scalarMemory compiles the SMEM format. Compilers emit no scalar stores or atomics.
 func (c *compiler) scalarMemory(in *decode.Inst) step {
-	switch in.Name {
+	switch in.Op.Name {
 	case "s_memtime":
 		return readClock(in.Dst, shaderTick, true)
 	case "s_memrealtime":
@@ -18,16 +19,14 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 	case "s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol", "s_gl1_inv":
 		return func(w *wave) { w.acquire(access.ScopeCached) }
 	}
-	name := parseMemoryName(in.Name)
-	buffered := name.take("buffer")
-	t := c.transfer(name, in)
+	t := c.transfer(in)
 	if t.kind != access.Read {
 		return nil
 	}
 	dst, count := scalarDestination(in.Dst), decode.Operand(t.size/4)
 	base, soffset, immediate := in.SBase, c.scalarSource(in.SOffset, alu.Int32, 0), uint64(in.Imm)
 	scope := choose(in.GLC, access.ScopeAgent, access.ScopeCached)
-	if !buffered {
+	if !in.Op.Has(optable.Buffered) {
 		return func(w *wave) {
 			w.loadScalars(w.s[dst:dst+count], w.pair(base)+uint64(uint32(soffset.read(w)))+immediate, scope)
 		}

@@ -2,11 +2,10 @@ package isa
 
 import (
 	"math/bits"
-	"strings"
 
-	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // vectorOp is an ALU operation with its operands.
@@ -40,20 +39,19 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	if run := c.crossLane(name, in); run != nil {
 		return run
 	}
+	if run := c.product(in); run != nil {
+		return run
+	}
 	switch {
-	case name == "v_nop", name == "v_pipeflush", name == "v_clrexcp":
+	case name == "nop":
 		return nothing
-	case usesFP8(name) && c.isa.FP8 != chip.FNUZ: // the only family that is implemented
-		return nil
-	case strings.Contains(name, "mfma"), strings.HasPrefix(name, "v_wmma"):
-		return c.matrix(name, in)
-	case strings.HasPrefix(name, "v_pk_"):
+	case in.Op.Has(optable.Packed):
 		return c.packed(name, in)
 	case in.Second != nil:
 		if c.lanes == maxLanes {
 			c.refuse(errDualIssue)
 		}
-		return simultaneously(c.vectorOp(name, in), c.vectorOp(canonicalName(in.Second.Name), in.Second))
+		return simultaneously(c.vectorOp(name, in), c.vectorOp(in.Second.Op.Name, in.Second))
 	}
 	op := c.vectorOp(name, in)
 	return func(w *wave) {
@@ -65,8 +63,6 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 		op.indexed(field(m0, 0, 8), m0>>indexedOperandsShift).execute(w)
 	}
 }
-
-func usesFP8(name string) bool { return strings.Contains(name, "fp8") || strings.Contains(name, "bf8") }
 
 // simultaneously runs two operations as one instruction: both read their sources before either writes.
 func simultaneously(first, second *vectorOp) step {
@@ -80,8 +76,8 @@ func simultaneously(first, second *vectorOp) step {
 
 func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	op := &vectorOp{maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
-	if rest, ok := strings.CutPrefix(name, "v_cmpx_"); ok {
-		name, op.writesExec = "v_cmp_"+rest, true
+	if in.Op.Has(optable.SetsExec) {
+		op.writesExec = true
 		if c.isa.CmpxWritesOnlyExec {
 			op.maskOut = decode.None
 		}
@@ -100,31 +96,6 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	}
 	c.applySpecialModifiers(op, name, in)
 	return op
-}
-
-// operation finds what an instruction computes. It also returns the instruction
-// without the modifiers that only served to choose that operation.
-func (c *compiler) operation(name string, in *decode.Inst) (alu.Op, *decode.Inst) {
-	plain := *in
-	switch name {
-	case "v_dot4_i32_iu8", "v_dot8_i32_iu4": // the negation bits say which sources are signed
-		plain.Neg, plain.NegHi = 0, 0
-		count := choose[uint32](name == "v_dot4_i32_iu8", 4, 8)
-		return alu.SignedDot(count, in.Neg&1 != 0, in.Neg&2 != 0, in.Clamp), &plain
-	}
-	op, ok := alu.Lookup(name)
-	if !ok {
-		c.refuse(errUnsupported)
-	}
-	// A float is clamped when it is stored. On a comparison the bit only asks for exceptions.
-	if !in.Clamp || op.Dst.IsFloat() || op.Dst == alu.None {
-		return op, &plain
-	}
-	saturating, ok := op.Saturating()
-	if !ok {
-		c.refuse(errModifier)
-	}
-	return saturating, &plain
 }
 
 func (o *vectorOp) execute(w *wave) {

@@ -1,14 +1,17 @@
 package decode
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 //go:generate go test -run TestOpcodeTablesMatchLLVM -update
@@ -22,7 +25,7 @@ var (
 	ErrTruncated = errors.New("truncated instruction")
 )
 
-// field is a range of bits in the first two words of an instruction.
+// field is a range of bits in an instruction.
 type field struct{ low, width uint8 }
 
 // encoding says how to recognise a format and where its operands lie.
@@ -37,36 +40,53 @@ type encoding struct {
 // Decoder decodes the instructions of one chip.
 type Decoder struct {
 	generation
-	isa   *chip.ISA
-	names [formatCount][]string
+	isa        *chip.ISA
+	operations [formatCount]map[uint32]*optable.Operation // by opcode
 }
 
 // New returns the decoder for a chip that has an ISA.
 func New(c chip.Chip) (*Decoder, error) {
-	g, ok := generationOf(c.Generation)
-	if !ok || c.ISA == nil {
+	g, ok := generationOf(c)
+	if !ok {
 		return nil, fmt.Errorf("cannot decode the instructions of %s", c.Name)
 	}
-	table, err := opcodeFiles.ReadFile("opcodes/" + c.ISA.Opcodes + ".txt")
+	opcodes, err := opcodeFiles.ReadFile("opcodes/" + c.ISA.Opcodes + ".txt")
 	if err != nil {
 		return nil, fmt.Errorf("no opcode table for %s: %w", c.Name, err)
 	}
-	d := &Decoder{generation: g, isa: c.ISA}
-	for _, e := range d.encodings {
-		d.names[e.format] = make([]string, 1<<e.opcode.width)
+	table, err := optable.For(c.Generation)
+	if err != nil {
+		return nil, err
 	}
-	for line := range strings.Lines(string(table)) {
+	d := &Decoder{generation: g, isa: c.ISA}
+	for format := range formatCount {
+		d.operations[format] = map[uint32]*optable.Operation{}
+	}
+	for line := range strings.Lines(string(opcodes)) {
 		if strings.HasPrefix(line, "#") {
 			continue
 		}
 		columns := strings.Fields(line)
-		opcode, err := strconv.Atoi(columns[1])
+		opcode, err := strconv.ParseUint(columns[1], 10, 32)
 		if err != nil {
 			return nil, fmt.Errorf("opcode table for %s: %w", c.Name, err)
 		}
-		d.names[slices.Index(formatNames[:], columns[0])][opcode] = columns[2]
+		d.operations[slices.Index(formatNames[:], columns[0])][uint32(opcode)] = table.Lookup(columns[2])
 	}
 	return d, nil
+}
+
+// Operations yields the operation of each of the chip's opcodes, in no particular order.
+func (d *Decoder) Operations() iter.Seq2[Format, *optable.Operation] {
+	return func(yield func(Format, *optable.Operation) bool) {
+		for format, operations := range d.operations {
+			for _, op := range operations {
+				if !yield(Format(format), op) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Decode decodes the instruction at the start of code.
@@ -82,14 +102,16 @@ func (d *Decoder) Decode(code []uint32) (Inst, error) {
 	r := reader{Decoder: d, Inst: blank(e.format)}
 	copy(r.code[:], code)
 	r.Words = e.words
-	r.opcode = r.bits(e.opcode.low, e.opcode.width)
-	r.Name = d.names[e.format][r.opcode]
+	if r.Words > len(code) {
+		return Inst{}, ErrTruncated
+	}
+	r.setOpcode(r.bits(e.opcode.low, e.opcode.width))
 	e.operands(&r)
 	if r.Name == "" {
 		return Inst{}, ErrUnknown
 	}
 	if r.usesLiteral() {
-		if r.Words == MaxWords || (r.Format == VOP3 || r.Format == VOP3P) && !d.isa.VOP3Literal {
+		if r.Words > 2 || (r.Format == VOP3 || r.Format == VOP3P) && !d.isa.VOP3Literal {
 			return Inst{}, ErrUnknown
 		}
 		r.Literal = r.nextWord()
@@ -120,6 +142,14 @@ type reader struct {
 	Inst
 	code   [MaxWords]uint32
 	opcode uint32
+}
+
+// unknown stands for the operation of an opcode that the chip lacks. It has no mnemonic.
+var unknown optable.Operation
+
+func (r *reader) setOpcode(opcode uint32) {
+	r.opcode, r.Op = opcode, cmp.Or(r.operations[r.Format][opcode], &unknown)
+	r.Name = r.Op.Mnemonic
 }
 
 func (r *reader) nextWord() uint32 {

@@ -3,10 +3,13 @@
 // but not what an instruction computes.
 package decode
 
+import "github.com/gohal/gohal/internal/sim/isa/optable"
+
 // Format is an encoding, by the name that AMD's ISA manuals give it.
 type Format uint8
 
-// The formats. Image, export, interpolation and typed-buffer encodings are unknown.
+// The formats. Image, export and interpolation encodings are unknown.
+// gfx12 calls the last five VFLAT, VGLOBAL, VSCRATCH and, both, VBUFFER.
 const (
 	SOP1 Format = iota
 	SOP2
@@ -19,18 +22,20 @@ const (
 	VOPC
 	VOP3
 	VOP3P
+	VOP3PX2
 	VOPD
 	DS
 	FLAT
 	GLOBAL
 	SCRATCH
 	MUBUF
+	MTBUF
 	formatCount
 )
 
 var formatNames = [formatCount]string{
-	"SOP1", "SOP2", "SOPC", "SOPK", "SOPP", "SMEM", "VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD",
-	"DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF",
+	"SOP1", "SOP2", "SOPC", "SOPK", "SOPP", "SMEM", "VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOP3PX2", "VOPD",
+	"DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF",
 }
 
 // String returns the format's name.
@@ -71,12 +76,13 @@ func (o Operand) IsScalar() bool { return o < IntZero }
 func (o Operand) IsVector() bool { return o >= V0 && o != None }
 
 // MaxWords is the length of the longest instruction.
-const MaxWords = 3
+const MaxWords = 4
 
 // Inst is a decoded instruction. Operands that a short encoding implies, such as
 // VCC or an accumulator, are spelled out. Fields that its opcode ignores are arbitrary.
 type Inst struct {
-	Name   string // LLVM's mnemonic, with no _e32, _e64, _sdwa or _dpp
+	Name   string             // LLVM's mnemonic, with no _e32, _e64, _sdwa or _dpp
+	Op     *optable.Operation // what that stands for on this chip
 	Format Format
 	Words  int
 
@@ -100,7 +106,6 @@ type Modifiers struct {
 	OpSel, OpSelHi  uint8 // bit 3 of OpSel stands for the result
 	OutputScale     uint8 // times 1, 2, 4 or 0.5
 	Clamp           bool
-	Short           bool // the opcode also has a VOP1, VOP2 or VOPC encoding
 }
 
 // Address holds a memory instruction's addressing and cache controls.
@@ -108,6 +113,8 @@ type Address struct {
 	VAddr, SBase, SOffset Operand // None if absent
 	Indexed, Offset       bool    // a buffer's VAddr holds an index, an offset, or both
 	GLC, SC1              bool    // gfx942 calls GLC "SC0"
+	Scope, Hint           uint8   // gfx12's SCOPE and TH, which replace those
+	BufferFormat          uint8   // of a typed buffer instruction; on gfx9, NFMT above the four bits of DFMT
 	ToLDS                 bool    // a load writes to LDS, not to a register
 	GDS                   bool    // a DS instruction uses the global data share
 	TFE                   bool    // a load also returns a status word
@@ -150,5 +157,10 @@ type DPP struct {
 	FetchInactive     bool
 }
 
-// Matrix holds the broadcast controls of an MFMA.
-type Matrix struct{ CBSZ, ABID, BLGP uint8 }
+// Matrix holds the controls of an MFMA.
+type Matrix struct {
+	CBSZ, ABID, BLGP uint8
+	// A scaled MFMA takes the scales of A and B from these bytes of these operands.
+	Scale     [2]Operand
+	ScaleByte [2]Select
+}

@@ -1,10 +1,10 @@
 package decode
 
-import "strings"
+import "github.com/gohal/gohal/internal/sim/isa/optable"
 
 func (r *reader) sop1() {
 	r.Dst = r.operand(16, 7)
-	if strings.HasPrefix(r.Name, "s_sendmsg_rtn") {
+	if r.Op.Has(optable.Message) {
 		r.Imm = int32(r.bits(0, 8))
 		return
 	}
@@ -14,6 +14,7 @@ func (r *reader) sop1() {
 func (r *reader) sop2() {
 	r.Dst = r.operand(16, 7)
 	r.sopc()
+	r.implyThirdSource(None)
 }
 
 func (r *reader) sopc() {
@@ -26,7 +27,7 @@ func (r *reader) sopk() {
 	r.sopp()
 	r.Dst = r.operand(16, 7)
 	r.Src[0] = r.Dst
-	if r.Name == "s_setreg_imm32_b32" {
+	if r.Op.Has(optable.LiteralSource) {
 		r.Src[0] = Literal
 	}
 }

@@ -1,6 +1,6 @@
 package decode
 
-import "strings"
+import "github.com/gohal/gohal/internal/sim/isa/optable"
 
 // These values of the first source mean that an extension word follows, which holds the real source.
 const (
@@ -13,21 +13,24 @@ const (
 func (r *reader) vop1() {
 	r.Dst, r.Src[0] = r.vgpr(17), r.operand(0, 9)
 	r.short()
-	switch r.Name {
-	case "v_readfirstlane_b32":
+	if r.Op.Has(optable.ScalarResult) {
 		r.Dst = r.operand(17, 7)
-	case "v_accvgpr_mov_b32":
-		r.Dst, r.Src[0] = accumulation(r.Dst, true), accumulation(r.Src[0], true)
 	}
+	r.implyAccumulation()
+}
+
+// implyAccumulation moves the operands of the v_accvgpr instructions to the accumulation registers.
+func (r *reader) implyAccumulation() {
+	r.Dst, r.Src[0] = accumulation(r.Dst, r.Op.Has(optable.ToAcc)), accumulation(r.Src[0], r.Op.Has(optable.FromAcc))
 }
 
 func (r *reader) vop2() {
 	r.Dst, r.Src[0], r.Src[1] = r.vgpr(17), r.operand(0, 9), r.vgpr(9)
-	if writesCarry(r.Name) {
+	if r.Op.Has(optable.WritesMask) {
 		r.MaskDst = VCC
 	}
 	r.short()
-	r.implyThirdSource()
+	r.implyThirdSource(VCC)
 }
 
 func (r *reader) vopc() {
@@ -37,7 +40,6 @@ func (r *reader) vopc() {
 
 // short reads the SDWA or DPP word of a VOP1, VOP2 or VOPC instruction, if it has one.
 func (r *reader) short() {
-	r.Short = true
 	if r.Src[0] == withSDWA && r.isa.SDWA {
 		r.sdwa()
 		return
@@ -50,26 +52,17 @@ func (r *reader) short() {
 }
 
 // implyThirdSource fills in the source that a 32-bit encoding has no field for.
-func (in *Inst) implyThirdSource() {
+func (in *Inst) implyThirdSource(usual Operand) {
 	switch {
-	case accumulates(in.Name):
+	case in.Op.Has(optable.Accumulates):
 		in.Src[2] = in.Dst
-	case strings.Contains(in.Name, "mk_f"):
+	case in.Op.Has(optable.LiteralFactor):
 		in.Src[1], in.Src[2] = Literal, in.Src[1]
-	case strings.Contains(in.Name, "ak_f"):
+	case in.Op.Has(optable.LiteralAddend):
 		in.Src[2] = Literal
 	default:
-		in.Src[2] = VCC
+		in.Src[2] = usual
 	}
-}
-
-func accumulates(name string) bool {
-	return strings.Contains(name, "mac_") || strings.Contains(name, "_dot") && strings.Contains(name, "c_")
-}
-
-func writesCarry(name string) bool {
-	return strings.Contains(name, "_co_") || strings.HasPrefix(name, "v_div_scale") ||
-		name == "v_mad_u64_u32" || name == "v_mad_i64_i32"
 }
 
 func (r *reader) sdwa() {
@@ -130,9 +123,8 @@ func (r *reader) long() {
 func (r *reader) vop3() {
 	const firstVOP2 = 0x100
 	r.long()
-	r.Short = r.opcode < r.firstLongOnly
 	r.OutputScale = r.small(59, 2)
-	if writesCarry(r.Name) {
+	if r.Op.Has(optable.WritesMask) {
 		r.MaskDst = r.operand(8, 7)
 		return
 	}
@@ -140,9 +132,9 @@ func (r *reader) vop3() {
 	switch {
 	case r.opcode < firstVOP2:
 		r.Dst, r.MaskDst = None, r.operand(0, 7)
-	case r.Name == "v_readlane_b32", r.Name == "v_readfirstlane_b32":
+	case r.Op.Has(optable.ScalarResult):
 		r.Dst = r.operand(0, 7)
-	case accumulates(r.Name), r.Name == "v_cvt_pkaccum_u8_f32":
+	case r.Op.Has(optable.Accumulates):
 		// The destination is also the third source, so its bit of OpSel applies to both.
 		r.Src[2], r.OpSel = r.Dst, r.OpSel&^0b0100|r.OpSel&0b1000>>1
 	}
@@ -150,25 +142,35 @@ func (r *reader) vop3() {
 
 func (r *reader) vop3p() {
 	r.long()
-	switch {
-	case r.Name == "v_accvgpr_read_b32":
-		r.Src[0] = accumulation(r.Src[0], true)
-	case r.Name == "v_accvgpr_write_b32":
-		r.Dst = accumulation(r.Dst, true)
-	case strings.Contains(r.Name, "mfma"):
-		r.Modifiers = Modifiers{}
-		r.Matrix = Matrix{CBSZ: r.small(8, 3), ABID: r.small(11, 4), BLGP: r.small(61, 3)}
-		r.Dst = accumulation(r.Dst, r.flag(15))
-		r.Src[0], r.Src[1] = accumulation(r.Src[0], r.flag(59)), accumulation(r.Src[1], r.flag(60))
-		r.Src[2] = accumulation(r.Src[2], r.flag(15) && strings.HasPrefix(r.Name, "v_mfma"))
-	default:
+	if !r.Op.Has(optable.MFMA) {
 		r.NegHi, r.OpSel, r.OpSelHi = r.small(8, 3), r.small(11, 3), r.small(59, 2)|r.small(14, 1)<<2
+		r.implyAccumulation()
+		return
+	}
+	r.Modifiers = Modifiers{}
+	r.Matrix = Matrix{CBSZ: r.small(8, 3), ABID: r.small(11, 4), BLGP: r.small(61, 3), Scale: [2]Operand{None, None}}
+	r.Dst = accumulation(r.Dst, r.flag(15))
+	r.Src[0], r.Src[1] = accumulation(r.Src[0], r.flag(59)), accumulation(r.Src[1], r.flag(60))
+	r.Src[2] = accumulation(r.Src[2], r.flag(15) && !r.Op.Has(optable.Sparse))
+}
+
+// vop3px2 reads two words of scales, and the MFMA after them.
+func (r *reader) vop3px2() {
+	const vop3pPrefix = 0x1a7
+	scales := [2]Operand{r.operand(32, 9), r.operand(41, 9)}
+	bytes := [2]Select{Select(r.bits(11, 1) | r.bits(59, 1)<<1), Select(r.bits(12, 1) | r.bits(60, 1)<<1)}
+	copy(r.code[:], r.code[2:])
+	r.vop3p()
+	r.Matrix.Scale, r.Matrix.ScaleByte = scales, bytes
+	if r.bits(23, 9) != vop3pPrefix {
+		r.Name = ""
 	}
 }
 
 func (r *reader) vopd() {
 	second := blank(VOPD)
-	second.Name, r.Name = r.Name, r.names[VOPD][r.bits(22, 4)]
+	second.Name, second.Op = r.Name, r.Op
+	r.setOpcode(r.bits(22, 4))
 	if second.Name == "" {
 		r.Name = ""
 	}
@@ -176,7 +178,7 @@ func (r *reader) vopd() {
 	// The two results go to registers of opposite parity.
 	second.Dst = V0 + Operand(r.bits(49, 7)<<1|^r.bits(56, 1)&1)
 	second.Src[0], second.Src[1] = r.operand(32, 9), r.vgpr(41)
-	r.implyThirdSource()
-	second.implyThirdSource()
+	r.implyThirdSource(VCC)
+	second.implyThirdSource(VCC)
 	r.Second = &second
 }
