@@ -7,8 +7,8 @@ import (
 	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/optable"
 	"github.com/gohal/gohal/internal/sim/isa/fp"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // destination is where a vector instruction's result goes, with its modifiers.

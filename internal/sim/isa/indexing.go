@@ -1,7 +1,6 @@
 package isa
 
 import (
-
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )

@@ -27,7 +27,6 @@ func (c *compiler) operation(name string, in *decode.Inst) (alu.Op, *decode.Inst
 	return saturating, &plain
 }
 
-
 // applySpecialModifiers applies the modifiers whose meaning depends on the instruction.
 func (c *compiler) applySpecialModifiers(op *vectorOp, name string, in *decode.Inst) {
 	partOfResult := func(part decode.Select) {
