@@ -28,14 +28,24 @@ const (
 	scale                   // powers of two, with no sign and no zero; all ones is NaN
 )
 
-// The formats that the virtual GPU computes with. FP8 and BF8 are gfx942's.
+// The formats that the virtual GPU computes with. The narrow ones are named for their bits of
+// exponent and mantissa. gfx942 has the FNUZ pair; the others are the Open Compute Project's.
 var (
 	Double = Format{11, 52, ieee, 1023}
 	Single = Format{8, 23, ieee, 127}
 	Half   = Format{5, 10, ieee, 15}
 	BFloat = Format{8, 7, ieee, 127}
-	FP8    = Format{4, 3, fnuz, 8}
-	BF8    = Format{5, 2, fnuz, 16}
+
+	E4M3FNUZ = Format{4, 3, fnuz, 8}
+	E5M2FNUZ = Format{5, 2, fnuz, 16}
+	E4M3FN   = Format{4, 3, fn, 7}        // AMD's fp8
+	E5M2     = Format{5, 2, ieee, 15}     // bf8
+	E2M3     = Format{2, 3, allFinite, 1} // fp6
+	E3M2     = Format{3, 2, allFinite, 3} // bf6
+	E2M1     = Format{2, 1, allFinite, 1} // fp4
+	E8M0     = Format{8, 0, scale, 127}   // the scale of a block of those
+
+	FP8, BF8 = E4M3FNUZ, E5M2FNUZ
 )
 
 var formats = map[hal.ElementType]Format{
@@ -43,17 +53,17 @@ var formats = map[hal.ElementType]Format{
 	hal.Float32:           Single,
 	hal.Float16:           Half,
 	hal.BFloat16:          BFloat,
-	hal.Float8E4M3FNUZ:    FP8,
-	hal.Float8E5M2FNUZ:    BF8,
+	hal.Float8E4M3FNUZ:    E4M3FNUZ,
+	hal.Float8E5M2FNUZ:    E5M2FNUZ,
 	hal.Float8E4M3B11FNUZ: {4, 3, fnuz, 11},
-	hal.Float8E5M2:        {5, 2, ieee, 15},
+	hal.Float8E5M2:        E5M2,
 	hal.Float8E4M3:        {4, 3, ieee, 7},
 	hal.Float8E3M4:        {3, 4, ieee, 3},
-	hal.Float8E4M3FN:      {4, 3, fn, 7},
-	hal.Float8E8M0FNU:     {8, 0, scale, 127},
-	hal.Float6E3M2FN:      {3, 2, allFinite, 3},
-	hal.Float6E2M3FN:      {2, 3, allFinite, 1},
-	hal.Float4E2M1FN:      {2, 1, allFinite, 1},
+	hal.Float8E4M3FN:      E4M3FN,
+	hal.Float8E8M0FNU:     E8M0,
+	hal.Float6E3M2FN:      E3M2,
+	hal.Float6E2M3FN:      E2M3,
+	hal.Float4E2M1FN:      E2M1,
 }
 
 // FormatOf returns the format of a floating-point type, and false for any other.
@@ -74,6 +84,14 @@ func (f Format) Bias() int { return int(f.bias) }
 
 // FractionBits returns the width of the fraction, without its implicit bit.
 func (f Format) FractionBits() int { return int(f.fractionBits) }
+
+// Bits returns the width of a value.
+func (f Format) Bits() int {
+	if f.family == scale {
+		return int(f.exponentBits)
+	}
+	return int(1 + f.exponentBits + f.fractionBits)
+}
 
 // HasNaN reports whether the format can hold a NaN.
 func (f Format) HasNaN() bool { return f.family != allFinite }

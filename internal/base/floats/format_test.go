@@ -17,8 +17,8 @@ func TestLimitsOfFormats(t *testing.T) {
 	}{
 		{Half, 0x3c00, 65504, 0x1p-24, 0x7c00, 0x8000},
 		{BFloat, 0x3f80, 0x1.fep127, 0x1p-133, 0x7f80, 0x8000},
-		{FP8, 0x40, 240, 0x1p-10, 0x80, 0},
-		{BF8, 0x40, 57344, 0x1p-17, 0x80, 0},
+		{E4M3FNUZ, 0x40, 240, 0x1p-10, 0x80, 0},
+		{E5M2FNUZ, 0x40, 57344, 0x1p-17, 0x80, 0},
 	} {
 		assert.Equal(t, 1.0, c.format.Decode(c.one))
 		assert.Equal(t, c.largest, c.format.Largest())
@@ -30,7 +30,7 @@ func TestLimitsOfFormats(t *testing.T) {
 }
 
 func TestEveryGapRoundsInEveryDirection(t *testing.T) {
-	for _, f := range []Format{Half, BFloat, FP8, BF8} {
+	for _, f := range []Format{Half, BFloat, E4M3FNUZ, E5M2FNUZ} {
 		for below := range uint32(f.largestBits()) {
 			low, high := f.Decode(below), f.Decode(below+1)
 			tie := (low + high) / 2
