@@ -27,7 +27,7 @@ type Info struct {
 	Version int
 	// Target is what the code needs of a device.
 	Target target.ID
-	// Kernels are in the order of the metadata, init and fini kernels among them.
+	// Kernels are in the order of the metadata, init and fini kernels among them. Those that it leaves out follow.
 	Kernels []Kernel
 	// Globals are the exported variables, sorted by name.
 	Globals []Global

@@ -145,19 +145,12 @@ func TestDamagedMetadata(t *testing.T) {
 		{cot.WithMetadata(t, d.file, []byte{0xdf, 0xff, 0xff, 0xff, 0xff}), "metadata"},
 		{cot.WithMetadata(t, d.file, append([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1<<20)...)), "metadata: x"},
 		{d.top("amdhsa.kernels", "none"), "amdhsa.kernels"},
-		{d.kernel(".name", ""), "lacks .name"},
-		{d.kernel(".name", "is_generic"), "two kernels"},
-		{d.kernel(".symbol", "other.kd"), `"other.kd" is not an exported kernel descriptor`},
+		{damager{t, d.kernel(".name", "")}.kernel(".symbol", ""), "neither .name nor .symbol"},
+		{damager{t, d.kernel(".name", "other")}.kernel(".symbol", "other.kd"), `"other.kd" is not an exported kernel descriptor`},
 		{d.kernel(".kernarg_segment_size", -1), ".kernarg_segment_size"},
-		{d.kernel(".max_flat_workgroup_size", 0), "no maximum workgroup size"},
-		{d.kernel(".reqd_workgroup_size", []int{64, 0, 1}), "[64 0 1]"},
-		{d.kernel(".reqd_workgroup_size", []int{64}), "found 1 numbers"},
-		{d.arg(".offset", 20), "beyond the kernarg size"},
-		{d.arg(".offset", uint32(math.MaxUint32)), "beyond the kernarg size"},
-		{d.arg(".offset", 12), "overlap"},
-		{d.arg(".size", 4), "global_buffer of 4 bytes"},
-		{damager{t, d.arg(".value_kind", "dynamic_shared_pointer")}.arg(".pointee_align", 3), "pointee alignment 3"},
-		{d.arg(".value_kind", ""), "lacks .value_kind"},
+		{d.kernel(".kernarg_segment_size", "many"), `"many" is not a decimal number`},
+		{d.kernel(".cluster_dims", []int{2}), "found 1 numbers"},
+		{d.arg(".offset", uint32(math.MaxUint32)), "beyond 4 GiB"},
 	})
 }
 
@@ -186,7 +179,6 @@ func TestUnsupportedFiles(t *testing.T) {
 		{d.section(".symtab", func(s *elf.Section64) { s.Flags = uint64(elf.SHF_COMPRESSED) }), "compressed"},
 		{d.section(".shstrtab", func(s *elf.Section64) { s.Flags = uint64(elf.SHF_COMPRESSED) }), "compressed"},
 		{d.relocation(func(r *elf.Rela64) { r.Info = elf.R_INFO(1, 4) }), "type 4"},
-		{d.word(".note", 8, 1), "no metadata"},
 	})
 }
 

@@ -30,14 +30,18 @@ type descriptor struct {
 	_                  [6]byte
 }
 
-func isDescriptor(s symbol) bool { return strings.HasSuffix(s.name, descriptorSuffix) }
+// hasDescriptor reports whether the code object exports a kernel descriptor by that name.
+func (f *file) hasDescriptor(name string) bool {
+	_, exported := f.objects[name]
+	return exported && strings.HasSuffix(name, descriptorSuffix)
+}
 
 // readDescriptor completes k from its descriptor.
 func (f *file) readDescriptor(k *Kernel) error {
-	s, ok := f.objects[k.Symbol]
-	if !ok || !isDescriptor(s) {
+	if !f.hasDescriptor(k.Symbol) {
 		return input.Damaged("its symbol %.200q is not an exported kernel descriptor", k.Symbol)
 	}
+	s := f.objects[k.Symbol]
 	offset, ok := f.fileOffset(s.value, descriptorSize)
 	if !ok || s.value%descriptorSize != 0 {
 		return input.Damaged("its descriptor at %#x is misaligned or not in the file", s.value)

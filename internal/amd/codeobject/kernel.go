@@ -15,8 +15,9 @@ type Kernel struct {
 	// EntryOffset is the first instruction's place in the loaded image.
 	EntryOffset uint64
 
-	// Args are in the metadata's order, hidden ones included. They lie within
-	// KernargSize and do not overlap, but need not be aligned.
+	// Args are in the metadata's order, hidden ones included. They lie within KernargSize,
+	// and need not be aligned. Those that a caller passes overlap no others. If the metadata
+	// gives no such list, the block is described as [ArgUntyped] words of 8 bytes.
 	Args []Arg
 	// KernargSize is the size of the argument block, and KernargAlign, a power of two, its alignment.
 	KernargSize, KernargAlign uint32
@@ -87,6 +88,8 @@ const (
 	ArgByValue              ArgKind = "by_value"
 	ArgGlobalBuffer         ArgKind = "global_buffer"
 	ArgDynamicSharedPointer ArgKind = "dynamic_shared_pointer"
+	// ArgUntyped is this package's kind for bytes of which the metadata says nothing usable.
+	ArgUntyped ArgKind = "untyped"
 )
 
 // The kinds of argument that the runtime fills in.

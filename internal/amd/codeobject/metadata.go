@@ -62,30 +62,28 @@ func (d *metadataDecoder) kernel() {
 		}
 		switch string(key) {
 		case ".name":
-			k.Name = d.string()
+			k.Name = optional(&d.decoder, d.string)
 		case ".symbol":
-			k.Symbol = d.string()
+			k.Symbol = optional(&d.decoder, d.string)
 		case ".kind":
 			// As in HIP, any other kind is a normal kernel.
-			if kind := KernelKind(d.word()); kind == KernelInit || kind == KernelFini {
+			if kind := KernelKind(optional(&d.decoder, d.word)); kind == KernelInit || kind == KernelFini {
 				k.Kind = kind
 			}
 		case ".args":
-			d.args = d.args[:0]
-			d.elements(d.arg)
-			k.Args = append([]Arg(nil), d.args...)
+			k.Args = d.argList()
 		case ".reqd_workgroup_size":
-			d.uint32s(k.RequiredWorkgroupSize[:])
+			k.RequiredWorkgroupSize = optional(&d.decoder, d.triple)
 		case ".cluster_dims":
-			d.uint32s(k.ClusterSize[:])
+			k.ClusterSize = d.triple()
 		case ".uses_dynamic_stack":
 			k.DynamicStack = d.bool()
 		default:
 			d.skip()
 		}
 	})
-	if k.Name == "" || k.Symbol == "" {
-		d.fail(fmt.Errorf("kernel %d lacks .name or .symbol", len(d.kernels)))
+	if k.Name == "" && k.Symbol == "" {
+		d.fail(fmt.Errorf("kernel %d has neither .name nor .symbol", len(d.kernels)))
 	}
 	d.kernels = append(d.kernels, k)
 	d.fail(input.Limit("the number of kernels", uint64(len(d.kernels)), maxKernels))
@@ -127,9 +125,20 @@ func (k *Kernel) registerField(key []byte) *uint32 {
 	}
 }
 
+// argList reads a kernel's arguments. A key with nothing after it, which YAML allows, lists none.
+func (d *metadataDecoder) argList() []Arg {
+	if !d.atArray() {
+		d.skip()
+		return nil
+	}
+	d.args = d.args[:0]
+	d.elements(d.arg)
+	return append([]Arg(nil), d.args...)
+}
+
+// arg reads one argument. As in HIP, a number that is left out is zero.
 func (d *metadataDecoder) arg() {
 	var a Arg
-	var placed, sized bool
 	d.fields(func(key []byte) {
 		switch string(key) {
 		case ".name":
@@ -139,9 +148,9 @@ func (d *metadataDecoder) arg() {
 		case ".value_kind":
 			a.Kind = ArgKind(d.word())
 		case ".offset":
-			a.Offset, placed = d.uint32(), true
+			a.Offset = d.uint32()
 		case ".size":
-			a.Size, sized = d.uint32(), true
+			a.Size = d.uint32()
 		case ".address_space":
 			a.AddressSpace = optional(&d.decoder, d.word)
 		case ".pointee_align":
@@ -158,9 +167,6 @@ func (d *metadataDecoder) arg() {
 			d.skip()
 		}
 	})
-	if a.Kind == "" || !placed || !sized {
-		d.fail(fmt.Errorf("argument %d lacks .value_kind, .offset or .size", len(d.args)))
-	}
 	d.args = append(d.args, a)
 	d.fail(input.Limit("the number of a kernel's arguments", uint64(len(d.args)), maxKernelArgs))
 }

@@ -2,6 +2,7 @@ package codeobject
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/tinylib/msgp/msgp"
 )
@@ -34,7 +35,19 @@ func optional[T any](d *decoder, read func() T) T {
 	return zero
 }
 
-func (d *decoder) uint32() uint32 { return next(d, msgp.ReadUint32Bytes) }
+// uint32 also accepts decimal digits in a string, since HIP reads every value as text.
+func (d *decoder) uint32() uint32 {
+	if msgp.NextType(d.rest) != msgp.StrType {
+		return next(d, msgp.ReadUint32Bytes)
+	}
+	text := d.string()
+	n, err := strconv.ParseUint(text, 10, 32)
+	if err != nil {
+		d.fail(fmt.Errorf("%.100q is not a decimal number of 32 bits", text))
+		return 0
+	}
+	return uint32(n)
+}
 
 func (d *decoder) string() string { return next(d, msgp.ReadStringBytes) }
 
@@ -48,13 +61,20 @@ func (d *decoder) word() string {
 	return word
 }
 
-// bool also accepts an integer, as LLVM writes some flags so.
+// bool also accepts an integer, as LLVM writes some flags so, and either in a string.
 func (d *decoder) bool() bool {
-	if msgp.NextType(d.rest) == msgp.BoolType {
+	switch msgp.NextType(d.rest) {
+	case msgp.BoolType:
 		return next(d, msgp.ReadBoolBytes)
+	case msgp.StrType:
+		word := d.word()
+		return word == "true" || word == "1"
+	default:
+		return d.uint32() != 0
 	}
-	return d.uint32() != 0
 }
+
+func (d *decoder) atArray() bool { return msgp.NextType(d.rest) == msgp.ArrayType }
 
 func (d *decoder) skip() {
 	if d.err == nil {
@@ -88,12 +108,13 @@ func (d *decoder) fail(err error) {
 	}
 }
 
-// uint32s fills values from an array of just that length.
-func (d *decoder) uint32s(values []uint32) {
+// triple reads a number for each axis.
+func (d *decoder) triple() (values [3]uint32) {
 	if n := next(d, msgp.ReadArrayHeaderBytes); uint64(n) != uint64(len(values)) {
 		d.fail(fmt.Errorf("found %d numbers, expected %d", n, len(values)))
 	}
 	for i := range values {
 		values[i] = d.uint32()
 	}
+	return values
 }

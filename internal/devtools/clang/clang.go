@@ -61,6 +61,7 @@ type Language int
 const (
 	OpenCL Language = iota
 	HIP
+	Assembly // for AMD GPUs
 )
 
 // Job is one compilation for one target.
@@ -119,6 +120,8 @@ func (j Job) isPTX() bool { return strings.HasPrefix(j.Target, "sm_") }
 func (j Job) args(dir string) []string {
 	args := []string{"-O2", "-o", filepath.Join(dir, "out")}
 	switch {
+	case j.Language == Assembly:
+		args = append(args, "-x", "assembler", "--target=amdgcn-amd-amdhsa", "-mcpu="+j.Target)
 	case j.Language == HIP:
 		args = append(args, "-x", "hip", "--offload-arch="+j.Target, "--cuda-device-only",
 			"--no-gpu-bundle-output", "-nogpuinc", "-fuse-cuid=none")

@@ -37,6 +37,7 @@ var ParamKinds = map[codeobject.ArgKind]hal.ParamKind{
 	codeobject.ArgByValue:              hal.ParamValue,
 	codeobject.ArgGlobalBuffer:         hal.ParamBuffer,
 	codeobject.ArgDynamicSharedPointer: hal.ParamShared,
+	codeobject.ArgUntyped:              hal.ParamUntyped,
 }
 
 // leftZero holds the hidden arguments that need no value: all workgroups are
