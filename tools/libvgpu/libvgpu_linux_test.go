@@ -35,12 +35,17 @@ func (l library) run(cmd *exec.Cmd, device string, env ...string) (stdout, stder
 	return out.String(), errs.String(), err
 }
 
-func build(t *testing.T, program string, args ...string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), program, args...)
+func build(tb testing.TB, program string, args ...string) {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), program, args...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	mustRun(tb, cmd)
+}
+
+func mustRun(tb testing.TB, cmd *exec.Cmd) {
+	tb.Helper()
 	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(tb, err, "%v\n%s", cmd, out)
 }
 
 // built is the library, once a test has needed it.
@@ -54,16 +59,23 @@ func TestMain(m *testing.M) {
 }
 
 // libvgpu builds the library, once for all tests.
-func libvgpu(t *testing.T) library {
-	t.Helper()
-	testenv.CC(t)
+func libvgpu(tb testing.TB) library {
+	tb.Helper()
+	testenv.CC(tb)
 	if built == "" {
 		dir, err := os.MkdirTemp("", "libvgpu") //nolint:usetesting // It outlives the test.
-		require.NoError(t, err)
-		built = library(filepath.Join(dir, "libvgpu.so"))
-		build(t, testenv.Program(t, "go"), "build", "-buildvcs=false", "-buildmode=c-shared", "-o", string(built), ".")
+		require.NoError(tb, err)
+		built = buildLibrary(tb, ".", dir)
 	}
 	return built
+}
+
+// buildLibrary builds the package in the folder source into dir.
+func buildLibrary(tb testing.TB, source, dir string) library {
+	tb.Helper()
+	path := filepath.Join(dir, "libvgpu.so")
+	build(tb, testenv.Program(tb, "go"), "build", "-C", source, "-buildvcs=false", "-buildmode=c-shared", "-o", path, ".")
+	return library(path)
 }
 
 func TestPreloaded(t *testing.T) {

@@ -66,6 +66,25 @@ func rocr7Library(tb testing.TB) string {
 	return filepath.Join(toolsDir(tb), "rocr7", debianLib, "libhsa-runtime64.so.1")
 }
 
+// RocBLASInstall is an installation of AMD's BLAS.
+type RocBLASInstall struct {
+	// Library is the shared library. HIP's lies beside it.
+	Library string
+	// Kernels is the folder of its matrix products, as ROCBLAS_TENSILE_LIBPATH takes it.
+	Kernels string
+}
+
+// RocBLAS returns the rocBLAS of Debian experimental, which runs on [ROCr7].
+// A test that uses it is a long check.
+func RocBLAS(tb testing.TB) RocBLASInstall {
+	tb.Helper()
+	RequireFull(tb)
+	return RocBLASInstall{
+		Library: tool(tb, "rocBLAS", "rocr7/"+debianLib+"/librocblas.so.5"),
+		Kernels: tool(tb, "rocBLAS", "rocr7/"+debianLib+"/rocblas/5/library"),
+	}
+}
+
 // Command returns a command that runs program with env added to the environment, and that can
 // load the ROCr which env names in GOHAL_HSA_LIBRARY.
 //

@@ -133,6 +133,14 @@ func IREE(tb testing.TB, name string, args ...string) *exec.Cmd {
 	return exec.CommandContext(tb.Context(), tool(tb, name, "python/bin/"+name), args...)
 }
 
+// IREERunModule returns a command that runs iree-run-module with args. Unlike that
+// of [IREE], it starts no Python first, so its time is the runtime's own.
+func IREERunModule(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	const path = "python/lib/python3.13/site-packages/iree/_runtime_libs/iree-run-module"
+	return exec.CommandContext(tb.Context(), tool(tb, "iree-run-module", path), args...)
+}
+
 // NumPy returns a command that runs a Python that has NumPy, ml_dtypes and
 // safetensors with args.
 func NumPy(tb testing.TB, args ...string) *exec.Cmd {
