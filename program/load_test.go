@@ -46,6 +46,7 @@ func TestAFileForAnotherDeviceIsRefusedWithTheFlags(t *testing.T) {
 		{"vgpu://gfx942", "scale.cuda", "sm_60", "--iree-rocm-target=gfx942"},
 		{"vgpu://gfx1100", "scale.hip", "gfx942", "--iree-rocm-target=gfx1100"},
 		{"vgpu://gfx1100", "scale.amdgpu", "gfx942", "--iree-rocm-target=gfx1100"},
+		{"vgpu://gfx1030", "scale.hip", "gfx942", "halctl compile"},
 		{"vgpu://gfx90a", "scale", "gfx942", "--iree-rocm-target=gfx90a"},
 		{"vgpu://gfx90a", "scale.amdgpu-chips", "gfx1100", "--iree-rocm-target=gfx90a"},
 		{"vgpu://gfx942", "two_devices.hip", "2", "--iree-rocm-target=gfx942"},

@@ -88,6 +88,16 @@ func (m *module) devices() []Device {
 	return devices
 }
 
+// rdna2Chips are those that IREE 3.14 can compile for, but no longer knows by name.
+var rdna2Chips = []string{"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"}
+
+// rdna2Device describes one of them to the compiler. It is IREE's own description of RDNA 3, without WMMA.
+const rdna2Device = `#hal.device.target<"hip", [#hal.executable.target<"rocm", "rocm-hsaco-fb", {abi = "hip", ukernels = "none", ` +
+	`iree_codegen.target_info = #iree_gpu.target<arch = %q, features = "", wgp = <` +
+	`compute = fp64|fp32|fp16|int64|int32|int16|int8, storage = b64|b32|b16|b8, subgroup = shuffle|arithmetic, dot = dp4xi8toi32, ` +
+	`subgroup_size_choices = [32, 64], max_workgroup_sizes = [1024, 1024, 1024], max_thread_count_per_workgroup = 1024, ` +
+	`max_workgroup_memory_bytes = 65536, max_workgroup_counts = [2147483647, 2147483647, 2147483647]>>}>]>`
+
 // CompileFlags returns the flags with which iree-compile makes a program for the
 // first GPU of a device. Those for the CPU use all features of this machine's.
 func CompileFlags(dev *device.Device) ([]string, error) {
@@ -96,6 +106,9 @@ func CompileFlags(dev *device.Device) ([]string, error) {
 	}
 	if dev.Accepts(hal.FormatHSACO) {
 		chip, _, _ := strings.Cut(dev.Info().GPUs[0].Target, ":")
+		if slices.ContainsFunc(rdna2Chips, dev.Accepts) {
+			return []string{"--iree-hal-target-device=" + fmt.Sprintf(rdna2Device, chip)}, nil
+		}
 		return []string{"--iree-hal-target-device=hip", "--iree-rocm-target=" + chip}, nil
 	}
 	// IREE knows only some of NVIDIA's chips, and PTX runs on later ones too.
@@ -118,6 +131,9 @@ func recompile(dev *device.Device) string {
 	flags, err := CompileFlags(dev)
 	if err != nil {
 		return "IREE has no target for it"
+	}
+	if strings.Contains(flags[0], " ") { // It is too long for a message, and a shell would split it.
+		return "compile it with halctl compile, or with the flags of program.CompileFlags"
 	}
 	return "compile it with " + strings.Join(flags, " ")
 }
