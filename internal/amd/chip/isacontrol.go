@@ -29,12 +29,24 @@ type ControlTraits struct {
 	AccVGPRs bool
 	// KernargPreload is set if the firmware can load a kernel's first arguments into scalar registers.
 	KernargPreload bool
+	// PackedWorkItemID is set if a wave finds all axes of a work-item's id in v0. Otherwise they are in v0, v1 and v2.
+	PackedWorkItemID bool
+	// ArchitectedSGPRs is set if a wave finds its workgroup's id, and its own index, in trap
+	// temporaries. Otherwise the id follows the user SGPRs.
+	ArchitectedSGPRs bool
+	// FixedNaNModes is set if the MODE register and the descriptor have no IEEE and DX10_CLAMP
+	// bits. Signalling NaNs are then always told from quiet ones, and a clamp always turns a NaN into 0.
+	FixedNaNModes bool
+	// VSkip is set if a bit of the MODE register makes a wave skip its vector instructions.
+	VSkip bool
 	// WaveIndexInGroupInfo is set if the workgroup-info register holds the wave's index in its workgroup.
 	WaveIndexInGroupInfo bool
 	// DeallocMessage is set if a wave can free its vector registers early, with s_sendmsg.
 	DeallocMessage bool
-	// HardwareRegisters numbers the registers of s_getreg that differ between chips.
-	HardwareRegisters HardwareRegisters
+	// EngineMessage is set if a wave can ask which shader engine it runs on, with s_sendmsg_rtn.
+	EngineMessage bool
+	// HardwareRegisters holds the registers of s_getreg and s_setreg, by their numbers.
+	HardwareRegisters [64]HardwareRegister
 
 	// ArchitectedFlatScratch is set if hardware points FLAT_SCRATCH at a wave's
 	// scratch. Otherwise the wave is given an offset, and sets the register itself.
@@ -46,44 +58,76 @@ type ControlTraits struct {
 	ScratchVGPRBit bool
 }
 
-// HardwareRegisters holds numbers for s_getreg. A register that the chip lacks is 0.
-type HardwareRegisters struct {
-	WaveID       uint32 // where the wave runs: HW_ID, or HW_ID1
-	XCCID        uint32
-	FlatScratch  uint32 // the low half; the high half is the next register
-	ShaderCycles uint32
+// HardwareRegister is a register of a wave that s_getreg reads.
+type HardwareRegister uint8
+
+// The registers that a compute kernel can use. The others serve the trap handler, the profiler or graphics.
+const (
+	RegisterMode           HardwareRegister = iota + 1
+	RegisterStatus                          // with SCC
+	RegisterWaveStatus                      // gfx12's, which leaves SCC to the next
+	RegisterPrivateState                    // STATE_PRIV
+	RegisterExceptions                      // those that have occurred: TRAPSTS, or EXCP_FLAG_USER
+	RegisterTrapControl                     // those that trap, where MODE does not say so
+	RegisterSchedulingMode                  // which dependencies hardware checks for itself
+	RegisterWaveID                          // where the wave runs: HW_ID, or HW_ID1
+	RegisterQueueID                         // HW_ID2
+	RegisterXCCID
+	RegisterLDSAllocation
+	RegisterCounters    // IB_STS, the memory instructions that are in flight
+	RegisterMemoryBases // the apertures of scratch and LDS
+	RegisterScratchLow  // FLAT_SCRATCH
+	RegisterScratchHigh
+	RegisterShortCycles // the low 20 bits of the shader clock
+	RegisterCyclesLow
+	RegisterCyclesHigh
+)
+
+// with returns a changed copy of t.
+func (t ControlTraits) with(change func(*ControlTraits)) ControlTraits {
+	change(&t)
+	return t
 }
 
+// Each instruction set is a change to the one before it.
 var (
 	cdna2Control = ControlTraits{
 		SDWA: true, DPPAcrossRows: true, PermuteLanes: 64,
-		VGPRGranule: 8, AccVGPRs: true, KernargPreload: true,
-		HardwareRegisters:  HardwareRegisters{WaveID: 4},
+		VGPRGranule: 8, AccVGPRs: true, KernargPreload: true, PackedWorkItemID: true, VSkip: true,
+		HardwareRegisters: [64]HardwareRegister{
+			1: RegisterMode, 2: RegisterStatus, 3: RegisterExceptions, 4: RegisterWaveID,
+			6: RegisterLDSAllocation, 7: RegisterCounters, 15: RegisterMemoryBases,
+		},
 		FlatScratchInSGPRs: true,
 	}
-	cdna3Control = ControlTraits{
-		SDWA: true, DPPAcrossRows: true, PermuteLanes: 64,
-		VGPRGranule: 8, AccVGPRs: true, KernargPreload: true,
-		HardwareRegisters:      HardwareRegisters{WaveID: 4, XCCID: 20},
-		ArchitectedFlatScratch: true, FlatScratchInSGPRs: true, ScratchVGPRBit: true,
-	}
-	cdna4Control = ControlTraits{
-		SDWA: true, ScaledMFMA: true, DPPAcrossRows: true, PermuteLanes: 64,
-		VGPRGranule: 8, AccVGPRs: true, KernargPreload: true,
-		HardwareRegisters:      HardwareRegisters{WaveID: 4, XCCID: 20},
-		ArchitectedFlatScratch: true, FlatScratchInSGPRs: true, ScratchVGPRBit: true,
-	}
+	cdna3Control = cdna2Control.with(func(t *ControlTraits) {
+		t.ArchitectedFlatScratch, t.ScratchVGPRBit = true, true
+		t.HardwareRegisters[20] = RegisterXCCID
+	})
+	cdna4Control = cdna3Control.with(func(t *ControlTraits) { t.ScaledMFMA = true })
+
 	rdna2Control = ControlTraits{
 		SDWA: true, VOP3Literal: true, DPP8: true, PermuteLanes: 32, CmpxWritesOnlyExec: true,
-		VGPRGranule:       4,
-		HardwareRegisters: HardwareRegisters{WaveID: 23, FlatScratch: 20, ShaderCycles: 29},
+		VGPRGranule: 4, WaveIndexInGroupInfo: true,
+		HardwareRegisters: [64]HardwareRegister{
+			1: RegisterMode, 2: RegisterStatus, 3: RegisterExceptions, 6: RegisterLDSAllocation, 7: RegisterCounters,
+			15: RegisterMemoryBases, 20: RegisterScratchLow, 21: RegisterScratchHigh,
+			23: RegisterWaveID, 24: RegisterQueueID, 29: RegisterShortCycles,
+		},
 	}
-	rdna3Control = ControlTraits{
-		True16: true, VOP3Literal: true, VOP3DPP: true, DPP8: true, PermuteLanes: 32, CmpxWritesOnlyExec: true,
-		VGPRGranule: 4, WaveIndexInGroupInfo: true, DeallocMessage: true,
-		HardwareRegisters:      HardwareRegisters{WaveID: 23, FlatScratch: 20, ShaderCycles: 29},
-		ArchitectedFlatScratch: true, ScratchVGPRBit: true,
-	}
+	rdna3Control = rdna2Control.with(func(t *ControlTraits) {
+		t.SDWA, t.True16, t.VOP3DPP = false, true, true
+		t.PackedWorkItemID, t.DeallocMessage = true, true
+		t.ArchitectedFlatScratch, t.ScratchVGPRBit = true, true
+	})
 	rdna35Control = rdna3Control
-	rdna4Control  = rdna3Control
+	rdna4Control  = rdna3Control.with(func(t *ControlTraits) {
+		t.PermuteLanes = 64
+		t.ArchitectedSGPRs, t.FixedNaNModes, t.EngineMessage = true, true, true
+		t.HardwareRegisters = [64]HardwareRegister{
+			1: RegisterMode, 2: RegisterWaveStatus, 4: RegisterPrivateState, 6: RegisterLDSAllocation, 7: RegisterCounters,
+			18: RegisterExceptions, 19: RegisterTrapControl, 20: RegisterScratchLow, 21: RegisterScratchHigh,
+			23: RegisterWaveID, 24: RegisterQueueID, 26: RegisterSchedulingMode, 29: RegisterCyclesLow, 30: RegisterCyclesHigh,
+		}
+	})
 )

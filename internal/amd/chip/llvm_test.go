@@ -2,8 +2,10 @@ package chip_test
 
 import (
 	"fmt"
+	"maps"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -35,22 +37,34 @@ func figure(t *testing.T, text, pattern string) uint32 {
 	return uint32(n)
 }
 
-// assemble returns the first word of an instruction, or 0 if the chip does not have it.
-func assemble(t *testing.T, c chip.Chip, instruction string) uint32 {
+// llvmMC returns the assembler's listing for source. That lacks the instructions that the chip does not have.
+func llvmMC(t *testing.T, c chip.Chip, source string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.LLVM(t, "llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu="+c.Name, "-show-encoding")
-	if c.Generation >= chip.GFX11 && strings.Contains(instruction, ".h") {
-		cmd.Args = append(cmd.Args, "-mattr=+real-true16") // LLVM 19 has the syntax only on request
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "llvm-mc-22"), "-triple=amdgcn-amd-amdhsa", "-mcpu="+c.Name, "-show-encoding")
+	if c.Generation >= chip.GFX11 {
+		cmd.Args = append(cmd.Args, "-mattr=+real-true16")
 	}
-	cmd.Stdin = strings.NewReader(instruction)
+	cmd.Stdin = strings.NewReader(source)
 	output, _ := cmd.Output() // it fails for an instruction that the chip lacks
-	m := regexp.MustCompile(`encoding: \[0x(..),0x(..),0x(..),0x(..)`).FindStringSubmatch(string(output))
-	if m == nil {
-		return 0
+	return string(output)
+}
+
+// assemble returns the first word of each instruction, or 0 if the chip does not have it.
+func assemble(t *testing.T, c chip.Chip, instructions ...string) map[string]uint32 {
+	t.Helper()
+	const separator = ".byte\t0"
+	firstWord := regexp.MustCompile(`encoding: \[0x(..),0x(..),0x(..),0x(..)`)
+	listings := strings.Split(llvmMC(t, c, strings.Join(instructions, "\n"+separator+"\n")), separator)
+	require.Len(t, listings, len(instructions))
+	words := map[string]uint32{}
+	for i, listing := range listings {
+		if m := firstWord.FindStringSubmatch(listing); m != nil {
+			word, err := strconv.ParseUint(m[4]+m[3]+m[2]+m[1], 16, 32)
+			require.NoError(t, err)
+			words[instructions[i]] = uint32(word)
+		}
 	}
-	word, err := strconv.ParseUint(m[4]+m[3]+m[2]+m[1], 16, 32)
-	require.NoError(t, err)
-	return uint32(word)
+	return words
 }
 
 // forChips runs a test for each chip that a pinned LLVM builds for, and that is wanted.
@@ -85,9 +99,9 @@ func TestLimitsAgreeWithClang(t *testing.T) {
 }
 
 func TestGWSBarrierAgreesWithLLVM(t *testing.T) {
-	// gfx12 has no such instruction, and only LLVM 19's assembler is installed.
-	forChips(t, func(c chip.Chip) bool { return c.Generation < chip.GFX12 && c.LLVM == 19 }, func(t *testing.T, c chip.Chip) {
-		assert.Equal(t, assemble(t, c, "ds_gws_barrier v0 gds"), c.GWSBarrier)
+	const instruction = "ds_gws_barrier v0 gds" // which gfx12 does not have
+	forChips(t, func(c chip.Chip) bool { return c.Generation < chip.GFX12 }, func(t *testing.T, c chip.Chip) {
+		assert.Equal(t, assemble(t, c, instruction)[instruction], c.GWSBarrier)
 	})
 }
 
@@ -96,7 +110,11 @@ func hasISA(c chip.Chip) bool { return c.ISA != nil }
 func TestInstructionsAgreeWithLLVM(t *testing.T) {
 	forChips(t, hasISA, func(t *testing.T, c chip.Chip) {
 		isa := c.ISA
-		for instruction, listed := range map[string]bool{
+		const scaled = "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[4:11], v[12:19], v[0:3], v20, v21"
+		listed := map[string]bool{
+			scaled:            isa.ScaledMFMA,
+			"s_setvskip 0, 0": isa.VSkip,
+			"s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_SE_AID_ID)":           isa.EngineMessage,
 			"v_mov_b32_sdwa v0, v1 dst_sel:BYTE_0":                           isa.SDWA,
 			"v_add_f16_e32 v0.h, v1.h, v2.l":                                 isa.True16,
 			"v_add3_u32 v0, v1, v2, 0x12345678":                              isa.VOP3Literal,
@@ -112,30 +130,60 @@ func TestInstructionsAgreeWithLLVM(t *testing.T) {
 			"global_load_dword v0, v[0:1], off sc0":                          isa.ScopeBits,
 			"v_cvt_f32_fp8 v0, v1":                                           isa.FP8 != chip.NoFP8,
 			"v_mfma_f64_4x4x4f64 v[0:1], v[0:1], v[2:3], v[2:3] neg:[1,0,0]": isa.MFMANegatesDoubles,
-		} {
-			assert.Equal(t, assemble(t, c, instruction) != 0, listed, instruction)
 		}
+		words := assemble(t, c, slices.Collect(maps.Keys(listed))...)
+		for instruction, has := range listed {
+			assert.Equal(t, words[instruction] != 0, has, instruction)
+		}
+	})
+}
 
-		number := func(name string) uint32 { return assemble(t, c, "s_getreg_b32 s0, hwreg(HW_REG_"+name+")") & 0x3f }
-		assert.Equal(t, chip.HardwareRegisters{
-			WaveID: max(number("HW_ID"), number("HW_ID1")), XCCID: number("XCC_ID"),
-			FlatScratch: number("FLAT_SCR_LO"), ShaderCycles: number("SHADER_CYCLES"),
-		}, isa.HardwareRegisters)
+func TestHardwareRegistersAgreeWithLLVM(t *testing.T) {
+	byName := map[string]chip.HardwareRegister{
+		"MODE": chip.RegisterMode, "WAVE_MODE": chip.RegisterMode,
+		"STATUS": chip.RegisterStatus, "WAVE_STATUS": chip.RegisterWaveStatus, "WAVE_STATE_PRIV": chip.RegisterPrivateState,
+		"TRAPSTS": chip.RegisterExceptions, "WAVE_EXCP_FLAG_USER": chip.RegisterExceptions,
+		"WAVE_TRAP_CTRL": chip.RegisterTrapControl, "WAVE_SCHED_MODE": chip.RegisterSchedulingMode,
+		"HW_ID": chip.RegisterWaveID, "HW_ID1": chip.RegisterWaveID, "WAVE_HW_ID1": chip.RegisterWaveID,
+		"HW_ID2": chip.RegisterQueueID, "WAVE_HW_ID2": chip.RegisterQueueID, "XCC_ID": chip.RegisterXCCID,
+		"LDS_ALLOC": chip.RegisterLDSAllocation, "WAVE_LDS_ALLOC": chip.RegisterLDSAllocation,
+		"IB_STS": chip.RegisterCounters, "SH_MEM_BASES": chip.RegisterMemoryBases,
+		"FLAT_SCR_LO": chip.RegisterScratchLow, "WAVE_SCRATCH_BASE_LO": chip.RegisterScratchLow,
+		"FLAT_SCR_HI": chip.RegisterScratchHigh, "WAVE_SCRATCH_BASE_HI": chip.RegisterScratchHigh,
+		"SHADER_CYCLES": chip.RegisterShortCycles, "SHADER_CYCLES_LO": chip.RegisterCyclesLow, "SHADER_CYCLES_HI": chip.RegisterCyclesHigh,
+	}
+	named := regexp.MustCompile(`s_getreg_b32 s(\d+), hwreg\(HW_REG_(\w+)\)`)
+	forChips(t, hasISA, func(t *testing.T, c chip.Chip) {
+		var source strings.Builder
+		var want [len(c.ISA.HardwareRegisters)]chip.HardwareRegister
+		for id := range want {
+			fmt.Fprintf(&source, "s_getreg_b32 s%d, hwreg(%[1]d)\n", id)
+		}
+		for _, m := range named.FindAllStringSubmatch(llvmMC(t, c, source.String()), -1) {
+			want[figure(t, m[1], "")] = byName[m[2]]
+		}
+		assert.Equal(t, want, c.ISA.HardwareRegisters)
 	})
 }
 
 func TestDescriptorsAgreeWithClang(t *testing.T) {
 	const registers = 64
-	const source = `kernel void k() { __asm volatile("" ::: "v63"); }`
+	const source = `kernel void k() {
+		__asm volatile("; y in %0, group in %1" :: "v"(__builtin_amdgcn_workitem_id_y()), "s"(__builtin_amdgcn_workgroup_id_x()) : "v63");
+	}`
 	forChips(t, hasISA, func(t *testing.T, c chip.Chip) {
 		assembly := compile(t, c, source, "-mwavefrontsize64")
 		assert.EqualValues(t, registers/(figure(t, assembly, "VGPRBlocks: ")+1), c.ISA.VGPRGranule)
-		for directive, listed := range map[string]bool{
+		for text, listed := range map[string]bool{
 			".amdhsa_accum_offset":                     c.ISA.AccVGPRs,
 			".amdhsa_user_sgpr_kernarg_preload_length": c.ISA.KernargPreload,
 			".amdhsa_enable_private_segment":           c.ISA.ArchitectedFlatScratch,
+			".amdhsa_ieee_mode":                        !c.ISA.FixedNaNModes,
+			".amdhsa_dx10_clamp":                       !c.ISA.FixedNaNModes,
+			"y in v1,":                                 !c.ISA.PackedWorkItemID,
+			"ttmp9":                                    c.ISA.ArchitectedSGPRs,
 		} {
-			assert.Equal(t, strings.Contains(assembly, directive), listed, directive)
+			assert.Equal(t, strings.Contains(assembly, text), listed, text)
 		}
 	})
 }

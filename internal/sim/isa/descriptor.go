@@ -30,6 +30,7 @@ const (
 // Bits of COMPUTE_PGM_RSRC2.
 const (
 	usesScratch    = 0
+	dynamicVGPRs   = 6 // on the chips that have s_alloc_vgpr
 	wantsGroupID   = 7 // for x; the next two bits are for y and z
 	wantsGroupInfo = 10
 )
@@ -42,6 +43,7 @@ type program struct {
 	properties   uint64 // kernel_code_properties
 	resources    uint32 // COMPUTE_PGM_RSRC2
 	mode         alu.Mode
+	ldsGranule   uint32 // the unit in which LDS is allocated, in bytes
 
 	lanes                      int
 	vectorRegs, accumRegs      int
@@ -59,8 +61,7 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 	p := program{
 		entry: addr + binary.LittleEndian.Uint64(raw[16:]), groupFixed: word(0), privateFixed: word(4),
 		properties: uint64(field(tail, 0, 16)), resources: word(52), lanes: maxLanes,
-		mode: alu.Mode(field(rsrc1, 12, 8)) | alu.Mode(field(rsrc1, 21, 1))*alu.ModeClampNaN |
-			alu.Mode(field(rsrc1, 23, 1))*alu.ModeIEEE | alu.Mode(field(rsrc1, 26, 1))*alu.ModeSaturateHalf,
+		mode: initialMode(c.ISA, rsrc1), ldsGranule: c.ComputeUnit().LDSGranule,
 	}
 	if c.WaveSize == 32 && has(p.properties, wantsWave32) {
 		p.lanes = 32
@@ -78,6 +79,18 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 		p.entry += preloadPrologue
 	}
 	return p
+}
+
+// initialMode returns the MODE register that COMPUTE_PGM_RSRC1 asks for.
+func initialMode(isa *chip.ISA, rsrc1 uint32) alu.Mode {
+	flag := func(at uint, m alu.Mode) alu.Mode { return alu.Mode(field(rsrc1, at, 1)) * m }
+	return alu.Mode(field(rsrc1, 12, 8)) | flag(21, alu.ModeClampNaN) | flag(23, alu.ModeIEEE) |
+		flag(26, alu.ModeSaturateHalf) | fixedMode(isa)
+}
+
+// fixedMode returns the bits of a wave's mode that are always set, because the chip's register lacks them.
+func fixedMode(isa *chip.ISA) alu.Mode {
+	return choose(isa.FixedNaNModes, alu.ModeClampNaN|alu.ModeIEEE, 0)
 }
 
 func (p *program) userRegisters() int { return int(field(p.resources, 1, 5)) }

@@ -9,6 +9,9 @@ import (
 )
 
 func (c *compiler) scalar(name string, in *decode.Inst) step {
+	if in.Op.Has(optable.OneLane) {
+		return c.oneLane(name, in)
+	}
 	// A SOP1 instruction gets its destination as a second source, since some read it.
 	first, second := in.Src[0], choose(in.Format == decode.SOP1, in.Dst, in.Src[1])
 	op, ok := alu.LookupScalar(name)

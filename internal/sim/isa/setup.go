@@ -53,7 +53,6 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 
 // startGroup sets up the waves and the LDS of the workgroup with the given index.
 func (k *worker) startGroup(index uint64) {
-	const ldsGranule = 512
 	items := uint32(1)
 	for axis, groups := range k.groups {
 		size := uint32(k.launch.Workgroup[axis])
@@ -61,7 +60,8 @@ func (k *worker) startGroup(index uint64) {
 		k.groupSize[axis] = min(size, k.launch.Grid[axis]-k.groupID[axis]*size)
 		items *= k.groupSize[axis]
 	}
-	ldsWords := int((k.launch.GroupSegmentSize + ldsGranule - 1) &^ (ldsGranule - 1) / 8)
+	granule := k.program.ldsGranule
+	ldsWords := int((k.launch.GroupSegmentSize + granule - 1) / granule * granule / 8)
 	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords)[:ldsWords]
 	fill(k.ldsWords, garbage<<32|garbage)
 	k.lds, k.acquired = bytesOf(k.ldsWords), access.ScopeCached
@@ -71,7 +71,7 @@ func (k *worker) startGroup(index uint64) {
 	for len(k.allWaves) < count {
 		k.allWaves = append(k.allWaves, &wave{worker: k})
 	}
-	k.waves = k.allWaves[:count]
+	k.waves, k.barrier = k.allWaves[:count], barrier{members: uint32(count)}
 	for i, w := range k.waves {
 		w.start(uint32(i), min(items-uint32(i)*lanes, lanes))
 	}
@@ -82,7 +82,9 @@ func (w *wave) start(index, items uint32) {
 	w.block, w.pc, w.state, w.mode, w.scc = nil, p.entry, running, p.mode, true
 	w.lanes, w.allLanes, w.firstItem = p.lanes, lowLanes(p.lanes), index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
-	w.startScalars(index)
+	w.index, w.hardware = index, hardwareState{}
+	w.startScalars()
+	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))
 
 	for _, file := range [...][]register{w.v[:p.vectorRegs], w.v[decode.A0-decode.V0:][:p.accumRegs]} {
@@ -90,12 +92,18 @@ func (w *wave) start(index, items uint32) {
 			file[i] = garbageRegister
 		}
 	}
-	// The work-item's id is packed into v0, with as many axes as the kernel asks for.
-	axes := uint32(lowLanes(10 * int(field(p.resources, 11, 2)+1)))
+	w.startWorkItemIDs(items)
+}
+
+// startWorkItemIDs gives each lane its id, with as many axes as the kernel asks for.
+func (w *wave) startWorkItemIDs(items uint32) {
+	const axisBits = 10
+	axes := min(int(field(w.program.resources, 11, 2))+1, 3)
+	wanted := uint32(lowLanes(axisBits * axes))
 	id := w.workItem(w.firstItem)
 	x, y, z := id[0], id[1], id[2]
 	for lane := range items {
-		w.v[0][lane] = (x | y<<10 | z<<20) & axes
+		w.v[0][lane] = (x | y<<axisBits | z<<(2*axisBits)) & wanted
 		x++
 		if x == w.groupSize[0] {
 			x, y = 0, y+1
@@ -104,31 +112,55 @@ func (w *wave) start(index, items uint32) {
 			y, z = 0, z+1
 		}
 	}
+	if w.processor.chip.ISA.PackedWorkItemID {
+		return
+	}
+	for lane, packed := range w.v[0][:items] {
+		for axis := range axes {
+			w.v[axis][lane] = field(packed, axisBits*uint(axis), axisBits)
+		}
+	}
 }
 
 // startScalars fills the scalar registers: the user SGPRs, and after them the system
 // SGPRs that the descriptor asks for.
-func (w *wave) startScalars(index uint32) {
-	p, isa := &w.program, w.processor.chip.ISA
+func (w *wave) startScalars() {
+	resources, isa := uint64(w.program.resources), w.processor.chip.ISA
 	copy(w.s[:], garbageRegister[:])
-	copy(w.s[maxLanes:], garbageRegister[:])
-	next := append(w.s[:0], w.userRegisters[:p.userRegisters()]...)
-	for axis, id := range w.groupID {
-		if has(uint64(p.resources), wantsGroupID+axis) {
-			next = append(next, id)
+	copy(w.s[maxLanes:decode.IntZero], garbageRegister[:])
+	next := append(w.s[:0], w.userRegisters[:w.program.userRegisters()]...)
+	if isa.ArchitectedSGPRs {
+		w.startTrapTemporaries()
+	} else {
+		for axis, id := range w.groupID {
+			if has(resources, wantsGroupID+axis) {
+				next = append(next, id)
+			}
 		}
 	}
-	if has(uint64(p.resources), wantsGroupInfo) {
+	if has(resources, wantsGroupInfo) {
 		const firstWave, waveIndexShift = 1 << 31, 20
-		info := choose[uint32](index == 0, firstWave, 0) | uint32(len(w.waves))
-		next = append(next, info|choose(isa.WaveIndexInGroupInfo, index<<waveIndexShift, 0))
+		info := choose[uint32](w.index == 0, firstWave, 0) | uint32(len(w.waves))
+		next = append(next, info|choose(isa.WaveIndexInGroupInfo, w.index<<waveIndexShift, 0))
 	}
-	switch {
-	case isa.ArchitectedFlatScratch && isa.FlatScratchInSGPRs:
-		w.setPair(decode.FlatScratch, w.slot)
-	case !isa.ArchitectedFlatScratch && has(uint64(p.resources), usesScratch):
+	if !isa.ArchitectedFlatScratch && has(resources, usesScratch) {
 		w.s[len(next)] = uint32(w.slot - w.launch.Scratch.Base)
 	}
+}
+
+// startTrapTemporaries sets the architected SGPRs. A kernel that has not asked for the
+// id's z reads all of TTMP7 as y, so z must then be left out.
+func (w *wave) startTrapTemporaries() {
+	const packetIndexBits, waveIndexShift = 25, 25
+	z := choose(has(uint64(w.program.resources), wantsGroupID+2), w.groupID[2], 0)
+	w.s[decode.TTMP0+7] = field(w.groupID[1], 0, 16) | z<<16
+	w.s[decode.TTMP0+8] = field(uint32(w.launch.DispatchID), 0, packetIndexBits) | w.index<<waveIndexShift
+	w.s[decode.TTMP0+9] = w.groupID[0]
+}
+
+// startScratch points FLAT_SCRATCH at the wave's slot, on the chips where hardware does so.
+func (w *wave) startScratch() {
+	w.setFlatScratch(choose(w.processor.chip.ISA.ArchitectedFlatScratch, w.slot, garbage<<32|garbage))
 }
 
 // workItem returns the id of the workgroup's work-item with the given index.

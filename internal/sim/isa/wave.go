@@ -42,8 +42,11 @@ type wave struct {
 
 	lanes     int    // 32 or 64
 	allLanes  uint64 // a mask with all of them
+	index     uint32 // among the waves of its workgroup
 	firstItem uint32 // the index in the workgroup of lane 0
 	slot      uint64 // the address of its scratch memory
+
+	hardware hardwareState
 
 	mode alu.Mode
 	scc  bool                  // the scalar condition code
@@ -76,11 +79,15 @@ func (w *wave) run(budget int) int {
 	for w.state == running && executed < budget {
 		b := w.next()
 		w.block, w.pc = b, b.end
+		executed += len(b.steps)
+		if w.mode&modeSkipVectors != 0 {
+			w.runScalarSteps(b)
+			continue
+		}
 		for i, step := range b.steps {
 			w.step = i
 			step(w)
 		}
-		executed += len(b.steps)
 	}
 	return executed
 }

@@ -34,6 +34,7 @@ type worker struct {
 
 	waves        []*wave // of the current workgroup
 	allWaves     []*wave // all that were ever allocated, for reuse
+	barrier      barrier
 	groupID      [3]uint32
 	groupSize    [3]uint32
 	firstSlot    uint64 // the address of the first wave's scratch
@@ -133,12 +134,7 @@ func (k *worker) runGroup() {
 		if k.stopped.Load() {
 			return
 		}
-		arrived := count[atBarrier]+count[ended] == len(k.waves)
-		for _, w := range k.waves {
-			if w.state == sleeping || w.state == atBarrier && arrived {
-				w.state = running
-			}
-		}
+		k.wake(count[atBarrier]+count[ended] == len(k.waves))
 		turn = quantum
 		if k.changed {
 			polling = 0
@@ -151,6 +147,23 @@ func (k *worker) runGroup() {
 			polling = 0
 			k.addWorker(maxResident)
 		}
+	}
+}
+
+// wake lets the waves go on that sleep, or whose barrier is complete. If all wait at the
+// barrier and none can pass it, hardware would hang, and the dispatch fails.
+func (k *worker) wake(allWait bool) {
+	var stuck *wave
+	for _, w := range k.waves {
+		switch {
+		case w.state == sleeping, w.state == atBarrier && k.barrier.pass(w.index):
+			w.state, allWait = running, false
+		case w.state == atBarrier:
+			stuck = w
+		}
+	}
+	if allWait {
+		stuck.failIllegal(errDeadlock)
 	}
 }
 

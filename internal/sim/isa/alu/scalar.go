@@ -104,6 +104,9 @@ func addScalarArithmetic(ops map[string]ScalarOp) {
 			return unsigned(uint64(a)<<(n+1) + uint64(b))
 		})
 	}
+	ops["s_add_u64"] = keepsSCC(func(a, b uint64) uint64 { return a + b })
+	ops["s_sub_u64"] = keepsSCC(func(a, b uint64) uint64 { return a - b })
+	ops["s_mul_u64"] = keepsSCC(func(a, b uint64) uint64 { return a * b })
 	ops["s_mul_i32"] = keepsSCC(func(a, b uint32) uint32 { return a * b })
 	ops["s_mul_hi_u32"] = keepsSCC(mulHigh[uint32])
 	ops["s_mul_hi_i32"] = keepsSCC(mulHigh[int32])

@@ -41,6 +41,9 @@ var formatNames = [formatCount]string{
 // String returns the format's name.
 func (f Format) String() string { return formatNames[f] }
 
+// IsScalar reports whether the scalar unit executes the format's instructions.
+func (f Format) IsScalar() bool { return f <= SMEM }
+
 // Operand is a register or constant. The numbers are those of a 9-bit source
 // field on gfx9. The accumulation registers are numbered after those.
 type Operand uint16
@@ -49,6 +52,7 @@ type Operand uint16
 const (
 	FlatScratch  Operand = 102
 	VCC          Operand = 106
+	TTMP0        Operand = 108 // the first of the trap handler's 16 registers
 	M0           Operand = 124
 	Null         Operand = 125
 	Exec         Operand = 126
