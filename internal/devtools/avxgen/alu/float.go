@@ -1,0 +1,123 @@
+package main
+
+import (
+	"math"
+
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// The predicates of VCMPPS. Only unordered holds for a NaN.
+const (
+	floatEqual     operand.U8 = 0x00
+	unordered      operand.U8 = 0x03
+	ordered        operand.U8 = 0x07
+	floatDiffers   operand.U8 = 0x0c
+	floatLess      operand.U8 = 0x11
+	floatLessEqual operand.U8 = 0x12
+	floatAtLeast   operand.U8 = 0x1d
+)
+
+func compareFloats(predicate operand.U8, a vector, b operand.Op) vector {
+	return apply(ctx.VCMPPS, a, b, predicate)
+}
+
+func isNaN(a vector) vector { return compareFloats(unordered, a, a) }
+
+// flush turns subnormals into zeros of their sign.
+func flush(a vector) vector {
+	const exponent = 0x7f800000
+	return without(a, rightBy(equal(and(a, all(exponent)), all(0)), 1))
+}
+
+// fused returns a×b+c. It overwrites c.
+func fused(instruction func(...operand.Op), a, b, c vector) vector {
+	instruction(b, a, c)
+	return c
+}
+
+func floats() {
+	float := func(name string, op operation) { define(name, op.decliningNaNs()) }
+	float("v_add_f32", single(ctx.VADDPS))
+	float("v_sub_f32", single(ctx.VSUBPS))
+	float("v_subrev_f32", single(ctx.VSUBPS).reversed())
+	float("v_mul_f32", single(ctx.VMULPS))
+	float("v_fma_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
+	float("v_rcp_f32", of1(func(a vector) vector { return flush(apply(ctx.VDIVPS, load(allFloats(1)), flush(a))) }))
+	float("v_sqrt_f32", of1(func(a vector) vector { return apply(ctx.VSQRTPS, flush(a)) }))
+	for direction, name := range []string{"v_rndne_f32", "v_floor_f32", "v_ceil_f32", "v_trunc_f32"} {
+		float(name, of1(func(a vector) vector { return apply(ctx.VROUNDPS, a, operand.U8(direction)) }))
+	}
+	// Of two zeros the host takes the second, so both orders together give the right sign.
+	extreme := func(instruction func(...operand.Op), join func(vector, operand.Op) vector) operation {
+		return of2(func(a, b vector) vector {
+			return or(join(apply(instruction, a, b), apply(instruction, b, a)), compareFloats(unordered, a, b))
+		})
+	}
+	float("v_min_f32", extreme(ctx.VMINPS, or))
+	float("v_max_f32", extreme(ctx.VMAXPS, and))
+	// It declines unless the power of two is a normal float.
+	float("v_ldexp_f32", of2(func(a, n vector) vector {
+		const bias = 127
+		biased := add(n, all(bias))
+		return or(apply(ctx.VMULPS, a, leftBy(biased, 23)), below(load(all(2*bias-1)), sub(biased, all(1))))
+	}))
+
+	float("v_add_f64", doubles(2, func(x []vector) vector { return apply(ctx.VADDPD, x[0], x[1]) }))
+	float("v_mul_f64", doubles(2, func(x []vector) vector { return apply(ctx.VMULPD, x[0], x[1]) }))
+	float("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
+}
+
+// doubles is an operation on float64s. It joins the words of four lanes at a time, and parts them again.
+func doubles(sources int, f func([]vector) vector) operation {
+	const evenWords, oddWords = operand.U8(0x88), operand.U8(0xdd)
+	return operation{sources: []int{2, 2, 2}[:sources], compute: func(l *lanes) {
+		four := func(join func(...operand.Op)) vector {
+			var joined []vector
+			for _, words := range l.src {
+				joined = append(joined, apply(join, words[0], words[1]))
+			}
+			return f(joined)
+		}
+		first, second := four(ctx.VPUNPCKLDQ), four(ctx.VPUNPCKHDQ)
+		l.dst = []vector{apply(ctx.VSHUFPS, first, second, evenWords), apply(ctx.VSHUFPS, first, second, oddWords)}
+	}}
+}
+
+func conversions() {
+	define("v_cvt_f32_i32", of1(func(a vector) vector { return apply(ctx.VCVTDQ2PS, a) }))
+	define("v_cvt_f32_u32", of1(func(a vector) vector {
+		high, low := apply(ctx.VCVTDQ2PS, rightBy(a, 16)), apply(ctx.VCVTDQ2PS, and(a, all(math.MaxUint16)))
+		return fused(ctx.VFMADD231PS, high, load(allFloats(1<<16)), low)
+	}))
+	// For a float that is out of range, the host gives the most negative integer.
+	define("v_cvt_i32_f32", of1(func(a vector) vector {
+		return without(xor(apply(ctx.VCVTTPS2DQ, a), compareFloats(floatAtLeast, a, allFloats(1<<31))), isNaN(a))
+	}))
+	define("v_cvt_u32_f32", of1(func(a vector) vector {
+		a = apply(ctx.VMAXPS, a, allFloats(0)) // which a NaN becomes too
+		small, rest := apply(ctx.VCVTTPS2DQ, a), apply(ctx.VCVTTPS2DQ, apply(ctx.VSUBPS, a, allFloats(1<<31)))
+		return or(choose(small, or(small, rest), small), compareFloats(floatAtLeast, a, allFloats(1<<32)))
+	}))
+}
+
+// comparisons writes only some of the conditions. The others swap the sources, or invert the result.
+func comparisons() {
+	comparison := func(name string, words int, f func(a, b []vector) vector) {
+		define("v_cmp_"+name, operation{sources: []int{words, words}, writesMask: true, compute: func(l *lanes) {
+			l.mask = f(l.src[0], l.src[1])
+		}})
+	}
+	comparison("eq_u32", 1, func(a, b []vector) vector { return equal(a[0], b[0]) })
+	comparison("lt_u32", 1, func(a, b []vector) vector { return below(a[0], b[0]) })
+	comparison("lt_i32", 1, func(a, b []vector) vector { return greater(b[0], a[0]) })
+	comparison("eq_u64", 2, func(a, b []vector) vector { return and(equal(a[0], b[0]), equal(a[1], b[1])) })
+	lowDecides := func(a, b []vector) vector { return and(equal(a[1], b[1]), below(a[0], b[0])) }
+	comparison("lt_u64", 2, func(a, b []vector) vector { return or(below(a[1], b[1]), lowDecides(a, b)) })
+	comparison("lt_i64", 2, func(a, b []vector) vector { return or(greater(b[1], a[1]), lowDecides(a, b)) })
+	for _, c := range []struct {
+		name      string
+		predicate operand.U8
+	}{{"eq", floatEqual}, {"lt", floatLess}, {"le", floatLessEqual}, {"lg", floatDiffers}, {"o", ordered}} {
+		comparison(c.name+"_f32", 1, func(a, b []vector) vector { return compareFloats(c.predicate, a[0], b[0]) })
+	}
+}

@@ -1,0 +1,11 @@
+package avx2
+
+import "golang.org/x/sys/cpu"
+
+var routines = func() map[string]Routine {
+	// Every processor with these also has F16C, which package cpu does not report.
+	if cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 {
+		return generated()
+	}
+	return nil
+}()
