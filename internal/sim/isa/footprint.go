@@ -1,89 +1,38 @@
 package isa
 
-import (
-	"cmp"
-	"slices"
+import "github.com/gohal/gohal/internal/sim/access"
 
-	"github.com/gohal/gohal/internal/sim/access"
-)
+// recorder collects accesses, by kind and scope.
+type recorder [access.Atomic + 1][access.ScopeSystem + 1]byteSet
 
-// recorder collects one worker's accesses.
-type recorder struct {
-	lists [access.Atomic + 1][access.ScopeSystem + 1]accessList
-}
-
-// accessList holds ranges of one kind and scope. It is sorted and merged each time its
-// length doubles, so a loop over the same memory does not make it grow without end.
-type accessList struct {
-	ranges []access.Access
-	merged int // the length after the last merge
-}
-
-func (r *recorder) add(a access.Access) { r.lists[a.Kind][a.Scope].add(a) }
-
-func (l *accessList) add(a access.Access) {
-	const recent, slack = 4, 1024
-	for i := len(l.ranges) - 1; i >= max(len(l.ranges)-recent, 0); i-- {
-		if reaches(l.ranges[i], a.Addr) {
-			extend(&l.ranges[i], a)
-			return
-		}
-	}
-	l.ranges = append(l.ranges, a)
-	if len(l.ranges) > 2*l.merged+slack {
-		l.ranges = coalesce(l.ranges)
-		l.merged = len(l.ranges)
-	}
-}
-
-// reaches reports whether addr lies in a, or right after its end.
-func reaches(a access.Access, addr uint64) bool { return addr-a.Addr <= a.Size }
-
-// extend makes a cover b, whose start it reaches.
-func extend(a *access.Access, b access.Access) { a.Size = max(a.Size, b.Addr-a.Addr+b.Size) }
+var recorders pool[recorder]
 
 // widenWrites raises the scope of all writes so far, because a release has made them visible there.
 func (r *recorder) widenWrites(scope access.Scope) {
 	for _, kind := range [...]access.Kind{access.Write, access.Atomic} {
 		for narrower := range scope {
-			list := &r.lists[kind][narrower]
-			for _, a := range list.ranges {
-				a.Scope = scope
-				r.add(a)
-			}
-			*list = accessList{ranges: list.ranges[:0]}
+			r[kind][scope].take(&r[kind][narrower])
 		}
 	}
 }
 
-// drain appends all accesses to the slice, and forgets them.
+// take moves all of another recorder's accesses into r.
+func (r *recorder) take(other *recorder) {
+	for kind := range r {
+		for scope := range r[kind] {
+			r[kind][scope].take(&other[kind][scope])
+		}
+	}
+}
+
+// drain appends all accesses to the slice, in the order of a footprint, and forgets them.
 func (r *recorder) drain(to []access.Access) []access.Access {
-	for kind := range r.lists {
-		for scope, list := range r.lists[kind] {
-			to = append(to, list.ranges...)
-			r.lists[kind][scope] = accessList{ranges: list.ranges[:0]}
+	for kind := range r {
+		for scope := range r[kind] {
+			to = r[kind][scope].drain(to, access.Access{Kind: access.Kind(kind), Scope: access.Scope(scope)})
 		}
 	}
 	return to
-}
-
-// coalesce sorts and merges accesses in place.
-func coalesce(all []access.Access) []access.Access {
-	slices.SortFunc(all, func(a, b access.Access) int {
-		if a.Kind != b.Kind || a.Scope != b.Scope {
-			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Scope, b.Scope))
-		}
-		return cmp.Compare(a.Addr, b.Addr)
-	})
-	kept := all[:0]
-	for _, a := range all {
-		if n := len(kept) - 1; n >= 0 && kept[n].Kind == a.Kind && kept[n].Scope == a.Scope && reaches(kept[n], a.Addr) {
-			extend(&kept[n], a)
-		} else {
-			kept = append(kept, a)
-		}
-	}
-	return kept
 }
 
 // observed reports whether accesses must be checked or recorded.
@@ -131,13 +80,17 @@ func (w *wave) observe(lane int, a access.Access) {
 }
 
 func (k *worker) record(a access.Access) {
-	if k.launch.Footprint == nil {
-		return
+	if k.launch.Footprint != nil {
+		k.recordsFor(a.Kind, a.Scope).add(a.Addr, a.Size)
 	}
-	if a.Kind != access.Write {
-		a.Scope = max(a.Scope, k.acquired)
+}
+
+// recordsFor returns the set that an instruction's accesses belong in.
+func (k *worker) recordsFor(kind access.Kind, scope access.Scope) *byteSet {
+	if kind != access.Write {
+		scope = max(scope, k.acquired)
 	}
-	k.recorder.add(a)
+	return &k.recorder[kind][scope]
 }
 
 // acquire notes a cache invalidation. The workgroup's later reads count as having at least its scope.

@@ -71,23 +71,40 @@ func TestCheckBlamesTheLaneOneBytePast(t *testing.T) {
 	})
 }
 
-func TestRecorderCoversExactlyWhatWasAdded(t *testing.T) {
+func TestByteSetsCoverExactlyWhatWasAdded(t *testing.T) {
+	const base = bitPageBytes - 100 // so that ranges cross words and pages
 	rapid.Check(t, func(t *rapid.T) {
-		var r recorder
-		var want, got [80]bool
-		for range rapid.IntRange(0, 20).Draw(t, "count") {
-			a := access.Access{Addr: rapid.Uint64Range(1, 64).Draw(t, "addr"), Size: rapid.Uint64Range(1, 8).Draw(t, "size")}
-			r.add(a)
-			for i := range a.Size {
-				want[a.Addr+i] = true
+		var sets [2]byteSet
+		var want, got [400]bool
+		for range rapid.IntRange(0, 12).Draw(t, "count") {
+			s := &sets[rapid.IntRange(0, 1).Draw(t, "set")]
+			offset, size := rapid.Uint64Range(1, 250).Draw(t, "offset"), rapid.Uint64Range(1, 140).Draw(t, "size")
+			s.add(base+offset, size)
+			for i := range size {
+				want[offset+i] = true
+			}
+			if rapid.Bool().Draw(t, "too many pages") {
+				s.ranges = s.drain(nil, access.Access{})
 			}
 		}
-		for _, a := range coalesce(r.drain(nil)) {
-			require.False(t, got[a.Addr-1] || got[a.Addr], "ranges touch")
+		sets[0].take(&sets[1])
+		end := uint64(0)
+		for _, a := range sets[0].drain(nil, access.Access{}) {
+			require.Greater(t, a.Addr, end, "ranges touch, or are out of order")
+			end = a.Addr + a.Size
 			for i := range a.Size {
-				got[a.Addr+i] = true
+				got[a.Addr-base+i] = true
 			}
 		}
 		require.Equal(t, want, got)
+		require.True(t, sets[0].isEmpty() && sets[1].isEmpty())
 	})
+}
+
+func TestAByteSetKeepsFewPages(t *testing.T) {
+	const size = 3*maxBitPages*bitPageBytes + 5
+	var s byteSet
+	s.add(7, size)
+	assert.LessOrEqual(t, len(s.pages), maxBitPages)
+	assert.Equal(t, []access.Access{{Addr: 7, Size: size}}, s.drain(nil, access.Access{}))
 }

@@ -42,12 +42,9 @@ func (p *Processor) InvalidateCode(addr, size uint64) {
 // error is a [*Fault], or the context's cause if that ended the kernel. Run keeps
 // no reference to launch.
 func (p *Processor) Run(ctx context.Context, launch *Launch) error {
-	if launch.Footprint != nil {
-		launch.Footprint.Accesses = launch.Footprint.Accesses[:0]
-	}
 	d := dispatches.Get()
 	defer dispatches.Put(d)
-	*d = dispatch{processor: p, launch: *launch, code: p.code.Load(), cancelled: ctx.Done()}
+	*d = dispatch{processor: p, launch: *launch, code: p.code.Load(), cancelled: ctx.Done(), recorded: recorders.Get()}
 	k := d.newWorker()
 	if fault := d.prepare(k); fault != nil {
 		d.stop(fault)
@@ -58,8 +55,9 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	k.retire()
 	d.extraWorkers.Wait()
 	if launch.Footprint != nil {
-		launch.Footprint.Accesses = coalesce(launch.Footprint.Accesses)
+		launch.Footprint.Accesses = d.recorded.drain(launch.Footprint.Accesses[:0])
 	}
+	recorders.Put(d.recorded)
 	fault, stopped := d.fault, d.stopped.Load()
 	*d = dispatch{}
 	switch {
@@ -90,8 +88,9 @@ type dispatch struct {
 	stopped      atomic.Bool
 	extraWorkers sync.WaitGroup
 
-	mu    sync.Mutex // guards fault and launch.Footprint
-	fault *Fault
+	mu       sync.Mutex // guards the next two
+	fault    *Fault
+	recorded *recorder // the accesses of the workers that have retired
 }
 
 // prepare reads and checks the kernel descriptor, and works out what all workgroups share.

@@ -81,9 +81,9 @@ func (k *worker) retire() {
 	if k.holdsScratch {
 		k.processor.slots.release(k.firstSlot)
 	}
-	if footprint := k.launch.Footprint; footprint != nil {
+	if k.launch.Footprint != nil {
 		k.mu.Lock()
-		footprint.Accesses = k.recorder.drain(footprint.Accesses)
+		k.recorded.take(&k.recorder)
 		k.mu.Unlock()
 	}
 	k.workers.Add(-1)
