@@ -70,26 +70,55 @@ func (m machine) enter(t *testing.T) (uri string, here bool) {
 	return uri + "&runtime=rocr", testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, m.rocr).Library)
 }
 
-// matrix returns every target on every runtime, with one GPU and two, and then
-// the options that change what a driver must do. Memory is small enough to exhaust.
-func matrix() (all []machine) {
-	for _, target := range []string{"gfx942", "gfx90a", "gfx1100"} {
-		for _, rocr := range []string{"", testenv.ROCr6, testenv.ROCr5} {
-			if rocr != testenv.ROCr5 || target == "gfx90a" {
-				all = append(all, machine{target, "gpus=1&vram=256MiB", rocr}, machine{target, "gpus=2", rocr})
-			}
-		}
+// The two usual sets of options. The first has memory that is small enough to exhaust.
+const oneGPU, twoGPUs = "gpus=1&vram=256MiB", "gpus=2"
+
+// matrix returns the machines to run on. Each list adds to the one before it.
+func matrix() []machine {
+	// These differ in what the driver must do, which is what the race detector is here for.
+	all := []machine{
+		{"gfx942", oneGPU, ""},
+		{"gfx942", twoGPUs, testenv.ROCr6},
+		{"gfx942", "check=on&bar=large", ""},
+		{"gfx90a", twoGPUs, ""},
+		{"gfx90a", oneGPU, testenv.ROCr5},
+		{"gfx90a", "gpus=2&peer=off", testenv.ROCr6},
+		{"gfx1100", "gpus=2&peer=off", ""},
+		{"gfx1100", oneGPU, testenv.ROCr6},
+		{"gfx1100", "check=on&bar=large", testenv.ROCr6},
 	}
+	if testenv.Race {
+		return all
+	}
+	// With these, every instruction set runs under both runtimes, if a pinned ROCr knows it.
 	all = append(all,
-		machine{"gfx1100", "gpus=2&peer=off", ""},
-		machine{"gfx90a", "gpus=2&peer=off", testenv.ROCr6},
-		machine{"gfx942", "check=on&bar=large", ""},
-		machine{"gfx1100", "check=on&bar=large", testenv.ROCr6},
+		machine{"gfx950", twoGPUs, ""},
+		machine{"gfx1030", oneGPU, ""},
+		machine{"gfx1030", twoGPUs, testenv.ROCr5},
+		machine{"gfx1151", oneGPU, ""},
+		machine{"gfx1151", "gpus=1", testenv.ROCr6},
+		machine{"gfx1201", twoGPUs, ""},
+		machine{"gfx1201", oneGPU, testenv.ROCr6},
 	)
-	if testenv.Full() {
-		all = append(all, machine{"gfx942", "gpus=2", testenv.ROCr7}, machine{"gfx1100", "gpus=1&vram=256MiB&bar=large", testenv.ROCr7})
+	if !testenv.Full() {
+		return all
 	}
-	return all
+	return append(all,
+		machine{"gfx942", twoGPUs, ""},
+		machine{"gfx942", oneGPU, testenv.ROCr6},
+		machine{"gfx942", twoGPUs, testenv.ROCr7},
+		machine{"gfx90a", oneGPU, ""},
+		machine{"gfx90a", twoGPUs, testenv.ROCr5},
+		machine{"gfx90a", oneGPU, testenv.ROCr6},
+		machine{"gfx950", oneGPU + "&check=on", ""},
+		machine{"gfx950", twoGPUs + "&bar=large", testenv.ROCr7},
+		machine{"gfx1030", oneGPU, testenv.ROCr6},
+		machine{"gfx1100", oneGPU, ""},
+		machine{"gfx1100", twoGPUs, testenv.ROCr6},
+		machine{"gfx1100", oneGPU + "&bar=large", testenv.ROCr7},
+		machine{"gfx1151", "gpus=1", testenv.ROCr7},
+		machine{"gfx1201", twoGPUs + "&bar=large", testenv.ROCr7},
+	)
 }
 
 // sample returns the cases for the i-th machine, or nil for all of them. Besides

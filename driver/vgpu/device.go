@@ -36,6 +36,10 @@ func (d *device) Ledger() hal.Ledger {
 }
 
 func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, error) {
+	// The driver would put off loading a file of many code objects.
+	if d.machine.unsupported != nil {
+		return nil, d.machine.unsupported
+	}
 	loaded, err := d.Device.Load(ctx, source)
 	if err != nil {
 		return nil, err

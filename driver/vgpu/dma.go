@@ -21,7 +21,7 @@ type dmaWatcher struct {
 }
 
 func (r *runtime) CopyDMA(c hsa.Copy) error {
-	r.dma.watch(r.machine, c)
+	r.dma.watch(r.machine.Machine, c)
 	return r.Runtime.CopyDMA(c)
 }
 

@@ -17,7 +17,7 @@ import (
 // runtime adds to faults what the machine knows and the kernel's interface cannot carry.
 type runtime struct {
 	hsa.Runtime
-	machine *sim.Machine
+	machine *machine
 	gpus    []hsa.GPU
 	dma     dmaWatcher
 }
@@ -44,6 +44,9 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 		handle(fault)
 	}
 	q, err := r.Runtime.NewQueue(config)
+	if errors.Is(err, hal.ErrUnsupported) && r.machine.unsupported != nil {
+		return nil, r.machine.unsupported // The native runtime advises ROCr, which would not help.
+	}
 	if err == nil {
 		ring.Store(q.Descriptor().BaseAddress)
 	}
@@ -94,7 +97,11 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 }
 
 // Load explains a failure of the kernel with which the native runtime copies code, on a queue of its own.
+// It also refuses the driver's own kernels, for fills and copies, on a chip that could not run them.
 func (r *runtime) Load(gpu int, image []byte) (hsa.Module, error) {
+	if r.machine.unsupported != nil {
+		return nil, r.machine.unsupported
+	}
 	earlier := r.machine.LastFault()
 	module, err := r.Runtime.Load(gpu, image)
 	if err == nil {

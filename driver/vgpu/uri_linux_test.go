@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/device"
-	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/rig"
 )
@@ -37,11 +36,4 @@ func TestAnOverrideOfAVirtualTargetIsRefused(t *testing.T) {
 	_, err := device.Open(t.Context(), "vgpu://gfx942")
 	assert.ErrorIs(t, err, hal.ErrInvalidArgument)
 	assert.ErrorContains(t, err, "HSA_OVERRIDE_GFX_VERSION makes the virtual gfx942:sramecc+:xnack- pass for gfx1100")
-}
-
-func TestATargetThatRunsNoCodeSaysSo(t *testing.T) {
-	dev := rig.Must(device.Open(t.Context(), "vgpu://gfx1201"))(t)
-	defer func() { assert.NoError(t, dev.Close()) }()
-	_, err := dev.Load(t.Context(), executable.File("../../examples/saxpy/saxpy.hipfb"))
-	assert.ErrorContains(t, err, "cannot execute gfx1201 code")
 }

@@ -4,7 +4,9 @@
 //
 //	vgpu://gfx942?gpus=2&vram=4GiB
 //
-// The targets are gfx90a, gfx942, which is the default, and gfx1100. The options:
+// The targets are gfx90a, gfx942, which is the default, gfx950, gfx1030, gfx1100,
+// gfx1151, gfx1201, and the chips that have the same instructions as one of those.
+// Any other can be opened and given memory, but loading code is unsupported. The options:
 //
 //	gpus=N        that many GPUs, as one device
 //	select=LIST   only these of them, named as in amdgpu's path
@@ -36,6 +38,7 @@ import (
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/driver/amdgpu"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
@@ -60,6 +63,8 @@ type machine struct {
 	uri hal.URI
 	// shared is set for the machine under ROCr, which lasts as long as the process.
 	shared bool
+	// unsupported says why its GPUs cannot run kernels, if they cannot.
+	unsupported error
 }
 
 // parse splits a URI into the machine's part and the driver's.
@@ -79,6 +84,7 @@ func parse(uri hal.URI) (sim.Config, hal.URI, error) {
 
 func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	m = &machine{uri: inner, shared: inner.Options["runtime"] == "rocr"}
+	m.unsupported = cp.CheckExecutes(new(chip.ByName(config.GPUs[0].Target)))
 	if m.shared {
 		var library *rocr.Library
 		if library, err = rocr.Load(); err == nil {
@@ -90,7 +96,7 @@ func start(config sim.Config, inner hal.URI) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m.Machine, gpus: r.GPUs()} }
+	explainFaults := func(r hsa.Runtime) hsa.Runtime { return &runtime{Runtime: r, machine: m, gpus: r.GPUs()} }
 	m.ExpectFlushes()
 	m.driver = amdgpu.New().(hsa.Driver).On(m.Machine, explainFaults)
 	return m, nil
@@ -135,10 +141,10 @@ func open(ctx context.Context, config sim.Config, uri hal.URI) (hal.Device, erro
 	return d, nil
 }
 
-// Devices implements [hal.Driver]. It lists one GPU of each target, or the GPUs
+// Devices implements [hal.Driver]. It lists one GPU of each product that it models, or the GPUs
 // of the one machine that the URI's path names.
 func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
-	paths := cp.Targets()
+	paths := boardTargets()
 	if uri.Path != "" {
 		paths = []string{uri.Path}
 	}
@@ -171,4 +177,14 @@ func (vgpu) Devices(ctx context.Context, uri hal.URI) ([]hal.Listing, error) {
 		}
 	}
 	return all, nil
+}
+
+func boardTargets() []string {
+	var names []string
+	for _, c := range chip.All() {
+		if c.Board != nil {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }

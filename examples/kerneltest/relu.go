@@ -12,7 +12,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o relu.hipfb relu.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o relu.hipfb relu.cl
 
 //go:embed relu.hipfb
 var image []byte

@@ -9,27 +9,14 @@ import (
 	"github.com/gohal/gohal/internal/sim/cp"
 )
 
-// drmFamilies has an AMDGPU_FAMILY_* for each generation that the virtual GPU can pose as.
-var drmFamilies = map[chip.Generation]uint32{chip.GFX9: 141, chip.GFX10: 143, chip.GFX11: 145, chip.GFX12: 152}
-
 // lookupChip returns the chip with LLVM's name. If the table has no board for it, it gets a small one.
 func lookupChip(name string) (chip.Chip, error) {
 	c := chip.ByName(name)
-	family, ok := drmFamilies[c.Generation]
-	if !ok || c.Generic {
-		return chip.Chip{}, fmt.Errorf("%w: unknown target %q; %s run kernels", ErrConfig, name, cp.ListTargets())
+	if c.Board == nil {
+		c.Board, c.LDSBytes = c.SmallBoard(), chip.CommonLDSBytes
 	}
-	if c.Board != nil {
-		return c, nil
-	}
-	c.LDSBytes = chip.CommonLDSBytes
-	// No real device has this id, so runtimes go by the version.
-	c.Board = &chip.Board{
-		DeviceID: 0x7fff, DRMFamily: family, ComputeUnits: 16, SIMDsPerCU: 4, WavesPerSIMD: 8,
-		Arrays: 2, ArraysPerEngine: 1, XCCs: 1,
-	}
-	if c.PairedCUs {
-		c.Board.SIMDsPerCU, c.Board.WavesPerSIMD, c.Board.ArraysPerEngine = 2, 16, 2
+	if c.Board == nil {
+		return chip.Chip{}, fmt.Errorf("%w: unknown target %q; kernels run on %s", ErrConfig, name, cp.ListTargets())
 	}
 	return c, nil
 }

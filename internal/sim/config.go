@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/kfd"
 )
 
@@ -61,7 +62,7 @@ type Config struct {
 
 // GPU describes one PCI device.
 type GPU struct {
-	// Target is LLVM's name for the processor. Those of [cp.Targets] execute kernels. Any other
+	// Target is LLVM's name for the processor. Those with a [chip.ISA] execute kernels. Any other
 	// from gfx900 on can be discovered and given memory and queues, and fails each dispatch by name.
 	Target string
 	// VRAM is the size of its memory, which partitions share equally. On an APU it is the carve-out.
@@ -84,6 +85,7 @@ type GPU struct {
 	Partitions int
 	// APU makes it an integrated GPU. If GTT is larger than the carve-out, then as in Linux 6.10
 	// and later, the topology reports GTT's size as the GPU's memory and VRAM is taken from there.
+	// A chip whose board is an APU always is one.
 	APU bool
 	// GTT is how much host memory the GPU may use. The default is half of it.
 	GTT uint64
@@ -119,6 +121,9 @@ func (c Config) withDefaults() (Config, error) {
 		g.VRAM = cmp.Or(g.VRAM, DefaultVRAM)
 		g.GTT = cmp.Or(g.GTT, c.HostMemory/2)
 		g.PCI = cmp.Or(g.PCI, PCIAddress{Bus: uint8(i + 1)})
+		if board := chip.ByName(g.Target).Board; board != nil && board.APU {
+			g.APU = true
+		}
 		g.Firmware = cmp.Or(g.Firmware, 177)
 		g.Partitions = cmp.Or(g.Partitions, 1)
 		g.UniqueID = cmp.Or(g.UniqueID, 0x7667707500000001+uint64(i))

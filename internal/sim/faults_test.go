@@ -68,13 +68,13 @@ func TestQueueErrorsThroughTheSaveArea(t *testing.T) {
 }
 
 func TestUnexecutableTargetIsRefusedByName(t *testing.T) {
-	r := newRig(t, gpus("gfx1036"))
+	r := newRig(t, gpus("gfx1010"))
 	r.gpus[0].target = "gfx1100"
 	q := r.queue(0)
 	q.run(barrier(aql.TypeBarrierAnd, safe))
 	q.submit(q.dispatch(safe, "put", 0, 0, 0))
 	_, fault := q.awaitError()
-	assert.ErrorContains(t, fault, "cannot execute gfx1036")
+	assert.ErrorContains(t, fault, "cannot execute gfx1010")
 }
 
 func TestPageFaultNamesInstructionAndWorkItem(t *testing.T) {

@@ -90,6 +90,14 @@ func (m *Machine) acquiredGPU(id uint32) (*gpu, error) {
 // cpuReachesVRAM reports whether all of the GPU's memory is behind a BAR.
 func (g *gpu) cpuReachesVRAM() bool { return g.config.LargeBAR || g.config.APU }
 
+// dmaEngines counts the engines for copies to and from the host. Those for XGMI are not modelled.
+func (g *gpu) dmaEngines() int {
+	if g.config.APU {
+		return 1
+	}
+	return 2
+}
+
 // reaches reports whether g can map the VRAM of peer.
 func (g *gpu) reaches(peer *gpu, config Config) bool {
 	return g.device == peer.device || !config.NoPeerAccess

@@ -265,12 +265,15 @@ func TestDMACommands(t *testing.T) {
 }
 
 func TestDMARectangle(t *testing.T) {
-	r := newRig(t, gpus("gfx90a"))
-	q, src, dst := r.dmaQueue(), r.alloc(page, pinned), r.alloc(page, pinned)
-	for i := range src.words() {
-		src.words()[i] = uint32(i)
+	// The shifts are those of ROCr's sdma_registers.h.
+	for target, pitchShift := range map[string]uint32{"gfx90a": 13, "gfx1201": 16} {
+		r := newRig(t, gpus(target))
+		q, src, dst := r.dmaQueue(), r.alloc(page, pinned), r.alloc(page, pinned)
+		for i := range src.words() {
+			src.words()[i] = uint32(i)
+		}
+		// 2x2x2 words from (1, 2, 1) of rows of 10 and slices of 100, to (1, 0, 0) of rows of 3 and slices of 6.
+		q.run(2<<29|0x401, low(src.addr), high(src.addr), 2<<16|1, 9<<pitchShift|1, 99, low(dst.addr), high(dst.addr), 1, 2<<pitchShift, 5, 1<<16|1, 1)
+		assert.Equal(t, []uint32{0, 121, 122, 0, 131, 132, 0, 221, 222, 0, 231, 232, 0}, dst.words()[:13], target)
 	}
-	// 2x2x2 words from (1, 2, 1) of rows of 10 and slices of 100, to (1, 0, 0) of rows of 3 and slices of 6.
-	q.run(2<<29|0x401, low(src.addr), high(src.addr), 2<<16|1, 9<<13|1, 99, low(dst.addr), high(dst.addr), 1, 2<<13, 5, 1<<16|1, 1)
-	assert.Equal(t, []uint32{0, 121, 122, 0, 131, 132, 0, 221, 222, 0, 231, 232, 0}, dst.words()[:13])
 }

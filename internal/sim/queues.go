@@ -95,7 +95,7 @@ func (m *Machine) checkQueueRoom(g *gpu, kind kfd.QueueType) error {
 		return refuse(syscall.EINVAL, "the virtual GPU has no queues of type %d, only AQL and SDMA", kind)
 	case queues == g.chip.MaxQueues:
 		return refuse(syscall.ENOSPC, "a process may have %d queues on a %s", queues, g.chip.Name)
-	case len(m.queues) == maxQueues, kind == kfd.QueueSDMA && dmaQueues == dmaEngines*queuesPerDMAEngine:
+	case len(m.queues) == maxQueues, kind == kfd.QueueSDMA && dmaQueues == g.dmaEngines()*queuesPerDMAEngine:
 		return refuse(syscall.ENOMEM, "no queue of type %d is free", kind)
 	}
 	return nil

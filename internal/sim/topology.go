@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	dmaEngines         = 2
 	queuesPerDMAEngine = 8
 	amdVendorID        = 0x1002
 )
@@ -133,7 +132,7 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 			prop("vendor_id", amdVendorID), prop("device_id", b.DeviceID),
 			prop("location_id", location), prop("domain", uint32(pci.Domain)),
 			prop("drm_render_minor", g.minor), prop("hive_id", 0),
-			prop("num_sdma_engines", dmaEngines), prop("num_sdma_xgmi_engines", 0),
+			prop("num_sdma_engines", g.dmaEngines()), prop("num_sdma_xgmi_engines", 0),
 			prop("num_sdma_queues_per_engine", queuesPerDMAEngine), prop("num_cp_queues", 24),
 			prop("max_engine_clk_fcompute", 1700), prop("local_mem_size", 0),
 			prop("fw_version", g.config.Firmware), prop("capability", capability), prop("sdma_fw_version", 20),

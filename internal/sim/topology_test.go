@@ -53,6 +53,21 @@ func TestTargetVersions(t *testing.T) {
 	}
 }
 
+// The figures are as rocminfo gives them.
+func TestBoards(t *testing.T) {
+	type board struct{ deviceID, computeUnits, shaderEngines, xccs, ldsKiB uint64 }
+	for target, want := range map[string]board{
+		"gfx950": {30115, 256, 32, 8, 160}, "gfx1030": {29631, 60, 4, 1, 64}, "gfx1031": {29663, 40, 2, 1, 64},
+		"gfx1101": {29822, 60, 3, 1, 64}, "gfx1150": {5390, 16, 1, 1, 64}, "gfx1151": {5510, 40, 2, 1, 64},
+		"gfx1200": {30096, 32, 2, 1, 64}, "gfx1201": {30032, 64, 4, 1, 64},
+	} {
+		p := properties(t, newMachine(t, gpus(target)), 1, "properties")
+		assert.Equal(t, want, board{
+			p["device_id"], p["simd_count"] / p["simd_per_cu"], p["array_count"] / p["simd_arrays_per_engine"], p["num_xcc"], p["lds_size_in_kb"],
+		}, target)
+	}
+}
+
 func TestImpossibleConfigs(t *testing.T) {
 	for want, g := range map[string][]sim.GPU{
 		`"gfx803"`:     {{Target: "gfx803"}},

@@ -146,6 +146,8 @@ func try(ctx context.Context, uri string, limit time.Duration) trial {
 		result.finding = finding{hal.SeverityOK, uri, "ran a kernel with the right result", ""}
 	case errors.Is(err, bench.ErrNoEffect) && info.Virtual:
 		result.finding = finding{hal.SeverityNote, uri, "completes kernels without running them", ""}
+	case errors.Is(err, hal.ErrUnsupported) && info.Virtual:
+		result.finding = finding{hal.SeverityProblem, uri, err.Error(), "choose a virtual GPU that 'halctl devices' lists"}
 	case errors.Is(err, context.DeadlineExceeded):
 		result.finding, result.stuck = finding{hal.SeverityProblem, uri, fmt.Sprintf("%s did not end within %v", step, limit), generalRemedy}, true
 	default:

@@ -46,6 +46,13 @@ func TestDoctorNamesTheStepThatGoesWrong(t *testing.T) {
 	}
 }
 
+func TestDoctorSaysThatAVirtualChipCannotExecute(t *testing.T) {
+	got := halctl(t, "doctor", "-d", virtualDriver+"://gfx908")
+	got.fails(t, exitFailure, "cannot be used")
+	assert.Contains(t, got.stdout, "unsupported: the virtual GPU cannot execute gfx908 code")
+	assert.Contains(t, got.stdout, "Remedy: choose a virtual GPU")
+}
+
 func TestDoctorTriesTheDriversOtherGPUs(t *testing.T) {
 	report := decode[doctorReport](t, halctl(t, "doctor", "-d", "shaky", "--json").ok(t))
 	assert.True(t, report.Usable, "the first GPU is the device")

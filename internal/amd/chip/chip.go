@@ -56,20 +56,6 @@ type Chip struct {
 	Board *Board
 }
 
-// Board is the geometry of a product. A real GPU reports its own, since products
-// with the same chip enable different parts of it.
-type Board struct {
-	DeviceID        uint32 // on the PCI bus
-	DRMFamily       uint32 // AMDGPU_FAMILY_*
-	ComputeUnits    uint32
-	SIMDsPerCU      uint32
-	WavesPerSIMD    uint32
-	Arrays          uint32 // shader arrays, in all
-	ArraysPerEngine uint32
-	XCCs            uint32 // compute dies
-	ECCEnabled      bool   // it runs in the SRAMECC mode
-}
-
 // ByName returns the processor with LLVM's name, which need not be in the table.
 // If the name is malformed, the result's Version is zero.
 func ByName(name string) Chip {

@@ -42,14 +42,14 @@ var table = []Chip{
 	{Name: "gfx940", Mach: 0x40, XNACK: true, SRAMECC: true, Family: gfx94Generic, VGPRBytes: 512 << 10},
 	{Name: "gfx941", Mach: 0x4b, XNACK: true, SRAMECC: true, Family: gfx94Generic, VGPRBytes: 512 << 10},
 	{Name: "gfx942", Mach: 0x4c, XNACK: true, SRAMECC: true, Family: gfx94Generic, LLVM: 19, VGPRBytes: 512 << 10, ISA: &cdna3, Board: &mi300x},
-	{Name: "gfx950", Mach: 0x4f, XNACK: true, SRAMECC: true, Family: gfx94Generic, LLVM: 22, LDSBytes: 160 << 10, VGPRBytes: 512 << 10, ISA: &cdna4},
+	{Name: "gfx950", Mach: 0x4f, XNACK: true, SRAMECC: true, Family: gfx94Generic, LLVM: 22, LDSBytes: 160 << 10, VGPRBytes: 512 << 10, ISA: &cdna4, Board: &mi355x},
 
 	{Name: "gfx1010", Mach: 0x33, XNACK: true, Family: gfx101Generic, LLVM: 19},
 	{Name: "gfx1011", Mach: 0x34, XNACK: true, Family: gfx101Generic, LLVM: 19},
 	{Name: "gfx1012", Mach: 0x35, XNACK: true, Family: gfx101Generic, LLVM: 19},
 	{Name: "gfx1013", Mach: 0x42, XNACK: true, Family: gfx101Generic, LLVM: 19},
-	{Name: "gfx1030", Mach: 0x36, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
-	{Name: "gfx1031", Mach: 0x37, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
+	{Name: "gfx1030", Mach: 0x36, Family: gfx103Generic, LLVM: 19, ISA: &rdna2, Board: &rx6800},
+	{Name: "gfx1031", Mach: 0x37, Family: gfx103Generic, LLVM: 19, ISA: &rdna2, Board: &rx6700xt},
 	{Name: "gfx1032", Mach: 0x38, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
 	{Name: "gfx1033", Mach: 0x39, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
 	{Name: "gfx1034", Mach: 0x3e, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
@@ -57,19 +57,19 @@ var table = []Chip{
 	{Name: "gfx1036", Mach: 0x45, Family: gfx103Generic, LLVM: 19, ISA: &rdna2},
 
 	{Name: "gfx1100", Mach: 0x41, Family: gfx11Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna3, Board: &rx7900xtx},
-	{Name: "gfx1101", Mach: 0x46, Family: gfx11Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna3},
+	{Name: "gfx1101", Mach: 0x46, Family: gfx11Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna3, Board: &rx7800xt},
 	{Name: "gfx1102", Mach: 0x47, Family: gfx11Generic, LLVM: 19, ISA: &rdna3},
 	{Name: "gfx1103", Mach: 0x44, Family: gfx11Generic, LLVM: 19, ISA: &rdna3},
-	{Name: "gfx1150", Mach: 0x43, Family: gfx11Generic, LLVM: 19, ISA: &rdna35},
-	{Name: "gfx1151", Mach: 0x4a, Family: gfx11Generic, LLVM: 19, ISA: &rdna35}, // It has 384 KiB of VGPRs, but Linux 6.12 assumes the common size.
+	{Name: "gfx1150", Mach: 0x43, Family: gfx11Generic, LLVM: 19, ISA: &rdna35, Board: &radeon890m},
+	{Name: "gfx1151", Mach: 0x4a, Family: gfx11Generic, LLVM: 19, ISA: &rdna35, Board: &radeon8060s}, // It has 384 KiB of VGPRs, but Linux 6.12 assumes the common size.
 	{Name: "gfx1152", Mach: 0x55, Family: gfx11Generic, LLVM: 19, ISA: &rdna35},
 	{Name: "gfx1153", Mach: 0x58, Family: gfx11Generic, LLVM: 22, ISA: &rdna35},
 	{Name: "gfx1170", Mach: 0x5d, Family: gfx117Generic},
 	{Name: "gfx1171", Mach: 0x5e, Family: gfx117Generic},
 	{Name: "gfx1172", Mach: 0x5c, Family: gfx117Generic},
 
-	{Name: "gfx1200", Mach: 0x48, Family: gfx12Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna4},
-	{Name: "gfx1201", Mach: 0x4e, Family: gfx12Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna4},
+	{Name: "gfx1200", Mach: 0x48, Family: gfx12Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna4, Board: &rx9060xt},
+	{Name: "gfx1201", Mach: 0x4e, Family: gfx12Generic, LLVM: 19, VGPRBytes: 384 << 10, ISA: &rdna4, Board: &rx9070xt},
 	{Name: "gfx1250", Mach: 0x49, XNACK: true, SRAMECC: true, Family: gfx125Generic, LLVM: 22, LDSBytes: 320 << 10},
 	{Name: "gfx1251", Mach: 0x5a, XNACK: true, SRAMECC: true, Family: gfx125Generic, LDSBytes: 320 << 10},
 	{Name: "gfx1310", Mach: 0x50, Family: gfx13Generic},
@@ -84,18 +84,3 @@ var table = []Chip{
 	{Name: gfx125Generic, Mach: 0x5b, XNACK: true, SRAMECC: true},
 	{Name: gfx13Generic, Mach: 0x63},
 }
-
-var (
-	mi210 = Board{
-		DeviceID: 0x740f, DRMFamily: 141, ComputeUnits: 104, SIMDsPerCU: 4, WavesPerSIMD: 8,
-		Arrays: 8, ArraysPerEngine: 1, XCCs: 1, ECCEnabled: true,
-	}
-	mi300x = Board{
-		DeviceID: 0x74a1, DRMFamily: 141, ComputeUnits: 304, SIMDsPerCU: 4, WavesPerSIMD: 8,
-		Arrays: 32, ArraysPerEngine: 1, XCCs: 8, ECCEnabled: true,
-	}
-	rx7900xtx = Board{
-		DeviceID: 0x744c, DRMFamily: 145, ComputeUnits: 96, SIMDsPerCU: 2, WavesPerSIMD: 16,
-		Arrays: 12, ArraysPerEngine: 2, XCCs: 1,
-	}
-)

@@ -46,6 +46,8 @@ type Traits struct {
 	SystemAcquire bool
 	// DMAQueues is set if a process can have queues on the DMA engines.
 	DMAQueues bool
+	// WideDMARect is set if the DMA engines' rectangle copy has 16 bits for each of x, y and the pitch.
+	WideDMARect bool
 	// NeedsEOPBuffer is set if the firmware wants an end-of-pipe buffer for an AQL queue.
 	NeedsEOPBuffer bool
 	// GeneralCacheControl is set if caches are flushed through GCR_CNTL. ACQUIRE_MEM
@@ -105,6 +107,7 @@ func traitsOf(v Version) Traits {
 		DeviceKernargs:   v.isMI300Line(),
 		SystemAcquire:    g >= GFX12,
 		DMAQueues:        g >= GFX9 && v != Version{10, 1, 3},
+		WideDMARect:      g >= GFX12,
 		NeedsEOPBuffer:   g != GFX9 || v.Minor != 4,
 		LaggingReadIndex: g >= GFX11 || v.isMI300Line(),
 		MaxQueues:        127,

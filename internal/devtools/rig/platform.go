@@ -47,10 +47,16 @@ func (p Platform) URI(options string) string {
 	return uri
 }
 
-// OnPlatforms runs test on each platform, and under ROCr in a process of its own.
+// OnPlatforms runs test on each of [Platforms].
 func OnPlatforms(t *testing.T, test func(*testing.T, Platform)) {
 	t.Helper()
-	for _, p := range Platforms {
+	On(t, Platforms, test)
+}
+
+// On runs test on each platform, and under ROCr in a process of its own.
+func On(t *testing.T, platforms []Platform, test func(*testing.T, Platform)) {
+	t.Helper()
+	for _, p := range platforms {
 		t.Run(p.String(), func(t *testing.T) {
 			if !p.ROCr() || testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.Runtime).Library) {
 				test(t, p)

@@ -7,7 +7,7 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-//go:generate go run ../kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o kernels/probes.hipfb kernels/probes.cl -cl-std=CL2.0
+//go:generate go run ../kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o kernels/probes.hipfb kernels/probes.cl -cl-std=CL2.0
 
 // Probes is the bundle of kernels/probes.cl.
 //

@@ -94,7 +94,7 @@ func (e *aqlEngine) launch(patient bool) (outcome, error) {
 
 func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 	if e.gpu.processor == nil {
-		return waiting, &packetError{kfd.ExceptionPacketCode, e.gpu.cannotExecute()}
+		return waiting, &packetError{kfd.ExceptionPacketCode, CheckExecutes(&e.gpu.Chip)}
 	}
 	p := e.packet.Dispatch()
 	var kernel kernelDescriptor

@@ -1,7 +1,6 @@
 package cp
 
 import (
-	"fmt"
 	"math"
 	"sync/atomic"
 
@@ -79,10 +78,6 @@ func (g *GPU) invalidateCode() {
 	if g.processor != nil {
 		g.processor.InvalidateCode(0, math.MaxInt64)
 	}
-}
-
-func (g *GPU) cannotExecute() error {
-	return fmt.Errorf("the virtual GPU cannot execute %s code, only %s", g.Chip.Name, ListTargets())
 }
 
 // evict stops all of the GPU's queues, present and future, as Linux does after a page fault.

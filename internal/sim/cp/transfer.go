@@ -120,19 +120,30 @@ func (t transfer) fill(dst uint64, pattern uint32, size uint64) error {
 	})
 }
 
+// rectFormat holds the masks and the shift of the fields in a rectangle copy.
+type rectFormat struct{ xyMask, zMask, sliceMask, pitchShift uint32 }
+
+var (
+	narrowRect = rectFormat{xyMask: 1<<14 - 1, zMask: 1<<11 - 1, sliceMask: 1<<28 - 1, pitchShift: 13}
+	wideRect   = rectFormat{xyMask: 1<<16 - 1, zMask: 1<<14 - 1, sliceMask: 1<<32 - 1, pitchShift: 16}
+)
+
 // copyRect copies a box of elements. Pitches and extents are stored less one.
 func (t transfer) copyRect(c *sdmaCommand) error {
-	const xyMask, zMask, sliceMask, pitchShift = 1<<14 - 1, 1<<11 - 1, 1<<28 - 1, 13
+	f := narrowRect
+	if t.gpu.Chip.WideDMARect {
+		f = wideRect
+	}
 	elementShift := c[0] >> 29
 	// row returns the address of a row of the side whose five words start at i.
 	row := func(i int, y, z uint32) uint64 {
-		x, y, z := c[i+2]&xyMask, y+c[i+2]>>16&xyMask, z+c[i+3]&zMask
-		pitch, slice := uint64(c[i+3]>>pitchShift)+1, uint64(c[i+4]&sliceMask)+1
+		x, y, z := c[i+2]&f.xyMask, y+c[i+2]>>16&f.xyMask, z+c[i+3]&f.zMask
+		pitch, slice := uint64(c[i+3]>>f.pitchShift)+1, uint64(c[i+4]&f.sliceMask)+1
 		return c.pair(i) + (uint64(x)+uint64(y)*pitch+uint64(z)*slice)<<elementShift
 	}
-	for z := range c[12]&zMask + 1 {
-		for y := range c[11]>>16&xyMask + 1 {
-			if err := t.copy(row(6, y, z), row(1, y, z), uint64(c[11]&xyMask+1)<<elementShift); err != nil {
+	for z := range c[12]&f.zMask + 1 {
+		for y := range c[11]>>16&f.xyMask + 1 {
+			if err := t.copy(row(6, y, z), row(1, y, z), uint64(c[11]&f.xyMask+1)<<elementShift); err != nil {
 				return err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim"
 )
 
@@ -83,8 +84,21 @@ func Parse(uri hal.URI, others ...string) (sim.Config, error) {
 			return sim.Config{}, fmt.Errorf("%w: %s option %s=%q: %w", hal.ErrInvalidArgument, Driver, key, uri.Options[key], err)
 		}
 	}
+	if board := chip.ByName(target).Board; board != nil && board.APU {
+		m.shareHostMemory()
+	}
 	m.config.GPUs = slices.Repeat([]sim.GPU{m.gpu}, int(m.gpus))
 	return m.config, nil
+}
+
+// shareHostMemory gives an APU its memory as most are set up: beyond a small carve-out, it is a share of the host's.
+func (m *machine) shareHostMemory() {
+	const carveOut = 512 << 20
+	if size := m.gpu.VRAM; size > carveOut {
+		m.gpu.VRAM, m.gpu.GTT, m.config.HostMemory = carveOut, size, max(sim.DefaultHostMemory, 2*size)
+	} else {
+		m.gpu.GTT = size // Linux then reports the carve-out, which is no smaller.
+	}
 }
 
 func choose(flag *bool, value, yes, no string) error {

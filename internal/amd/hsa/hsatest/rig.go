@@ -18,7 +18,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 )
 
-//go:generate go run ../../../devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -o kernels/{target}.hsaco kernels/kernels.cl -cl-std=CL2.0
+//go:generate go run ../../../devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -o kernels/{target}.hsaco kernels/kernels.cl -cl-std=CL2.0
 
 //go:embed kernels/*.hsaco
 var kernels embed.FS
