@@ -1,15 +1,17 @@
 package isa
 
 import (
-	"math"
+	"math/bits"
 
 	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
 // atomicOp computes the new value in memory from the old one and the instruction's operands.
-type atomicOp func(old, data, compared uint64) uint64
+// The operands' bits beyond the size of the value are arbitrary.
+type atomicOp func(old, data, compared uint64, mode alu.Mode) uint64
 
 // atomically updates each lane's address in turn. Other workers may use the same
 // memory, so each update is a compare-and-swap on the host.
@@ -24,7 +26,7 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 		cell := data[w.addresses[i]-base:][:t.size]
 		x, compared := operand(t.data, i), operand(t.compared, i)
 		old := loadAtomic(cell)
-		for !swapAtomic(cell, old, t.update(old, x, compared)) {
+		for !swapAtomic(cell, old, t.update(old, x, compared, w.mode)) {
 			old = loadAtomic(cell)
 		}
 		w.changed = w.changed || loadAtomic(cell) != old
@@ -34,77 +36,83 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 	}
 }
 
-// findAtomic looks up an operation such as "add" with a type such as "u32", both as
-// gfx11 spells them. The result is nil if there is no such operation.
-func findAtomic(operation, suffix string) (op atomicOp, size uint64) {
-	switch suffix {
-	case "b32", "u32":
-		return integerAtomic[uint32](operation), 4
-	case "i32":
-		return integerAtomic[int32](operation), 4
-	case "b64", "u64":
-		return integerAtomic[uint64](operation), 8
-	case "i64":
-		return integerAtomic[int64](operation), 8
-	case "f32":
-		return floatAtomic(operation, math.Float32frombits, math.Float32bits), 4
-	case "f64":
-		return floatAtomic(operation, math.Float64frombits, math.Float64bits), 8
-	case "f16", "bf16":
-		return choose(operation == "pk_add", packedAdd(choose(suffix == "f16", floats.Half, floats.BFloat)), nil), 4
-	}
-	return nil, 0
+// atomics holds the operations on each type, by their names in the rows.
+var atomics = map[valueType]map[string]atomicOp{
+	{4, numberUint}:    integerAtomics[uint32](),
+	{4, numberSint}:    integerAtomics[int32](),
+	{8, numberUint}:    integerAtomics[uint64](),
+	{8, numberSint}:    integerAtomics[int64](),
+	{4, numberFloat}:   floatAtomics(atomicFloat{floats.Single, 4}),
+	{8, numberFloat}:   floatAtomics(atomicFloat{floats.Double, 6}),
+	{4, numberHalves}:  {"add": atomicFloat{floats.Half, 6}.addPairs},
+	{4, numberBFloats}: {"add": atomicFloat{floats.BFloat, 6}.addPairs},
 }
 
-func integerAtomic[T uint32 | int32 | uint64 | int64](operation string) atomicOp {
-	f := map[string]func(old, x, y T) T{
-		"swap":    func(_, x, _ T) T { return x },
-		"cmpswap": func(old, x, y T) T { return choose(old == y, x, old) },
-		"add":     func(old, x, _ T) T { return old + x },
-		"sub":     func(old, x, _ T) T { return old - x },
-		"rsub":    func(old, x, _ T) T { return x - old },
-		"csub":    func(old, x, _ T) T { return old - min(old, x) },
-		"min":     func(old, x, _ T) T { return min(old, x) },
-		"max":     func(old, x, _ T) T { return max(old, x) },
-		"and":     func(old, x, _ T) T { return old & x },
-		"or":      func(old, x, _ T) T { return old | x },
-		"xor":     func(old, x, _ T) T { return old ^ x },
-		"mskor":   func(old, x, y T) T { return old&^x | y },
-		"inc":     func(old, x, _ T) T { return choose(old >= x, 0, old+1) },
-		"dec":     func(old, x, _ T) T { return choose(old == 0 || old > x, x, old-1) },
-		"wrap":    func(old, x, y T) T { return choose(old >= x, old-x, old+y) },
-	}[operation]
-	if f == nil {
-		return nil
+// atomic looks up an operation, and refuses the instruction if there is none.
+func (c *compiler) atomic(name string, value valueType) atomicOp {
+	op := atomics[value][name]
+	if op == nil {
+		c.refuse(errUnsupported)
 	}
-	return func(old, x, y uint64) uint64 { return uint64(f(T(old), T(x), T(y))) }
+	return op
 }
 
-func floatAtomic[T fp.Float, B uint32 | uint64](operation string, value func(B) T, bits func(T) B) atomicOp {
-	f := map[string]func(old, x, y T) T{
-		"cmpswap": func(old, x, y T) T { return choose(old == y, x, old) },
-		"add":     func(old, x, _ T) T { return old + x },
-		"min":     func(old, x, _ T) T { return fp.Min(old, x) },
-		"max":     func(old, x, _ T) T { return fp.Max(old, x) },
-	}[operation]
-	if f == nil {
-		return nil
+func integerAtomics[T uint32 | int32 | uint64 | int64]() map[string]atomicOp {
+	op := func(f func(old, x, y T) T) atomicOp {
+		return func(old, x, y uint64, _ alu.Mode) uint64 { return uint64(f(T(old), T(x), T(y))) }
 	}
-	return func(old, x, y uint64) uint64 { return uint64(bits(f(value(B(old)), value(B(x)), value(B(y))))) }
+	return map[string]atomicOp{
+		"swap":      op(func(_, x, _ T) T { return x }),
+		"cmpswap":   op(func(old, x, y T) T { return choose(old == y, x, old) }),
+		"add":       op(func(old, x, _ T) T { return old + x }),
+		"sub":       op(func(old, x, _ T) T { return old - x }),
+		"rsub":      op(func(old, x, _ T) T { return x - old }),
+		"sub_clamp": op(func(old, x, _ T) T { return old - min(old, x) }),
+		"cond_sub":  op(func(old, x, _ T) T { return choose(old >= x, old-x, old) }),
+		"min":       op(func(old, x, _ T) T { return min(old, x) }),
+		"max":       op(func(old, x, _ T) T { return max(old, x) }),
+		"and":       op(func(old, x, _ T) T { return old & x }),
+		"or":        op(func(old, x, _ T) T { return old | x }),
+		"xor":       op(func(old, x, _ T) T { return old ^ x }),
+		"mskor":     op(func(old, x, y T) T { return old&^x | y }),
+		"inc":       op(func(old, x, _ T) T { return choose(old >= x, 0, old+1) }),
+		"dec":       op(func(old, x, _ T) T { return choose(old == 0 || old > x, x, old-1) }),
+		"wrap":      op(func(old, x, y T) T { return choose(old >= x, old-x, old+y) }),
+		"condxchg":  exchangeMarked,
+	}
 }
 
-func packedAdd(f floats.Format) atomicOp {
-	return func(old, x, _ uint64) uint64 {
-		add := func(shift int) uint64 {
-			sum := fp.AddOdd(f.Decode(uint32(old>>shift)), f.Decode(uint32(x>>shift)))
-			return uint64(f.Encode(sum, floats.NearestEven)) << shift
+// exchangeMarked replaces each dword whose new value has its top bit set. That bit is not stored.
+func exchangeMarked(old, x, _ uint64, _ alu.Mode) uint64 {
+	const marks = 1<<63 | 1<<31
+	marked := x & marks >> 31 * (1<<32 - 1)
+	return old&^marked | x&marked&^marks
+}
+
+// conditionalExchange compiles ds_condxchg32, which aligns its address and keeps 16 bits of it.
+func conditionalExchange(t *transfer, in *decode.Inst) step {
+	vaddr, offset := in.VAddr, uint32(in.Imm)
+	return func(w *wave) {
+		for i, addr := range w.reg(vaddr) {
+			w.addresses[i] = uint64((addr + offset) & 0xfff8)
 		}
-		return add(0) | add(16)
+		t.local(w, w.exec())
 	}
 }
 
-// flushingAdd is a float32 addition that treats subnormal inputs and results as zero.
-func flushingAdd(old, x, _ uint64) uint64 {
-	sum := fp.Flush32(math.Float32frombits(uint32(old))) + fp.Flush32(math.Float32frombits(uint32(x)))
-	return uint64(math.Float32bits(fp.Flush32(sum)))
+// countLanes compiles ds_append and ds_consume. They add the number of active lanes
+// to a counter in LDS, or subtract it, and give every lane the old value.
+func countLanes(in *decode.Inst, operation string) step {
+	t := spareTransfer(access.Atomic, 4)
+	t.update = atomics[valueTypes["u32"]][operation]
+	dst, offset := in.Dst, uint32(in.Imm)
+	return func(w *wave) {
+		exec, lane := w.exec(), w.firstLane()
+		counter := &w.reg(vectorSpare)[lane]
+		*counter, w.addresses[lane] = uint32(bits.OnesCount64(exec)), uint64(field(w.s[decode.M0], 0, 16)+offset)
+		t.local(w, exec&-exec) // for the first active lane only
+		for i := range lanesOf(exec) {
+			w.reg(dst)[i] = *counter
+		}
+	}
 }

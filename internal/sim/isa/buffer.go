@@ -1,137 +1,75 @@
 package isa
 
 import (
-	"fmt"
-
-	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
-// resource is a decoded buffer descriptor, which AMD's manuals also call a V#.
-type resource struct {
-	base        uint64
-	stride      uint64
-	records     uint64
-	indexStride uint64 // 0 unless swizzled
-	addLane     bool   // the lane's number is added to the index
-	layout      chip.Generation
-	outOfBounds uint32 // which range check applies; the gfx9 layout has no choice
-}
-
-func (w *wave) resource(o decode.Operand) resource {
-	r := resource{
-		base: w.pair(o) & lowLanes(48), stride: uint64(field(w.s[o+1], 16, 14)), records: uint64(w.s[o+2]),
-		addLane: field(w.s[o+3], 23, 1) != 0, outOfBounds: field(w.s[o+3], 28, 2), layout: w.processor.chip.BufferLayout,
-	}
-	swizzle := choose(r.layout == chip.GFX11, w.s[o+1]>>30, w.s[o+1]>>31)
-	if swizzle > 1 {
-		w.failIllegal(fmt.Errorf("swizzling by more than a dword: %w", errUnsupported))
-	}
-	r.indexStride = uint64(swizzle) * 8 << field(w.s[o+3], 21, 2)
-	return r
-}
-
-// inRange reports whether an access to a record, ending at the byte offset end,
-// passes the range check. The instruction's scalar offset is not part of end.
-func (r *resource) inRange(indexed bool, index, end uint64) bool {
-	if r.layout == chip.GFX9 {
-		if indexed && r.stride != 0 {
-			return index < r.records
-		}
-		return end <= r.records*max(r.stride, 1) || r.addLane && !indexed
-	}
-	const structured, byIndex, unchecked = 0, 1, 2
-	switch {
-	case r.outOfBounds == byIndex:
-		return index < r.records
-	case r.outOfBounds == unchecked:
-		return r.records != 0
-	case r.outOfBounds == structured, r.indexStride != 0 && r.stride != 0:
-		return index < r.records && end <= r.stride
-	}
-	return end <= r.records
-}
-
-// byteOffset returns the distance from the base to an offset in a record. A swizzled
-// buffer interleaves the dwords of indexStride records.
-func (r *resource) byteOffset(index, offset uint64) uint64 {
-	if r.indexStride == 0 {
-		return index*r.stride + offset
-	}
-	return (index/r.indexStride*r.stride+offset&^3)*r.indexStride + index%r.indexStride*4 + offset%4
-}
-
-// bufferOp is a buffer instruction.
+// bufferOp is a transfer through a buffer descriptor.
 type bufferOp struct {
 	decode.Address
-	transfer *transfer
 	soffset  scalarSource
 	offset   uint32
+	use      bufferUse
+	transfer *transfer
+	dwords   []*transfer // the transfer's parts, if each has a range check of its own
 }
 
-func (c *compiler) bufferMemory(in *decode.Inst) step {
-	if run := c.cacheControl(in); run != nil {
-		return run
-	}
-	op := &bufferOp{
-		Address: in.Address, transfer: c.vectorTransfer(in),
-		soffset: c.scalarSource(in.SOffset, alu.Int32, 0), offset: uint32(in.Imm),
-	}
-	return thenToLDS(op.execute, in)
+// bufferAccess is the addressing of the MUBUF and MTBUF formats.
+func (c *compiler) bufferAccess(in *decode.Inst, t *transfer) step {
+	return c.newBufferOp(in, t, false).execute
 }
 
-// cacheControl compiles the invalidations and write-backs. It returns nil for other instructions.
-func (c *compiler) cacheControl(in *decode.Inst) step {
-	scope := choose(c.isa.ScopeBits, c.scope(access.Read, in), access.ScopeSystem)
-	switch in.Op.Name {
-	case "buffer_wbl2":
-		return func(w *wave) { w.release(scope) }
-	case "buffer_inv", "buffer_invl2", "buffer_gl1_inv":
-	case "buffer_wbinvl1", "buffer_wbinvl1_vol":
-		scope = access.ScopeAgent
-	case "buffer_gl0_inv":
-		scope = access.ScopeCached
-	default:
-		return nil
+// newBufferOp compiles a transfer. One that is formatted or atomic is in range either wholly or not at all.
+func (c *compiler) newBufferOp(in *decode.Inst, t *transfer, formatted bool) *bufferOp {
+	o := &bufferOp{
+		Address: in.Address, soffset: c.scalarSource(in.SOffset, alu.Int32, 0), offset: uint32(in.Imm),
+		use: bufferUse{indexed: in.Indexed, formatted: formatted, unit: t.size}, transfer: t,
 	}
-	return func(w *wave) { w.acquire(scope) }
+	if t.size > 4 && t.kind != access.Atomic && !formatted {
+		o.use.unit = 4
+		for n := range int(t.size / 4) {
+			o.dwords = append(o.dwords, t.dword(n))
+		}
+	}
+	return o
 }
 
 func (o *bufferOp) execute(w *wave) {
-	r, t := w.resource(o.SBase), o.transfer
-	base, stride := r.base+uint64(uint32(o.soffset.read(w))), max(4*r.indexStride, packedDwords)
-	var inside uint64
-	var dwords [maxLanes]uint8 // for a lane that is not wholly inside, how many of its dwords are
+	r, t := w.resource(o.SBase, uint64(uint32(o.soffset.read(w))), o.use), o.transfer
+	var whole, split uint64 // the lanes that are done at once, and those that are done dword by dword
 	for i := range lanesOf(w.exec()) {
 		index, offset := o.position(w, &r, i)
-		w.addresses[i] = base + r.byteOffset(index, offset)
-		if r.inRange(o.Indexed, index, offset+t.size) {
-			inside |= 1 << i
-			continue
-		}
-		for end := uint64(4); end < t.size && t.kind != access.Atomic; end += 4 {
-			dwords[i] += uint8(bit(r.inRange(o.Indexed, index, offset+end)))
+		w.addresses[i] = r.address(index, offset)
+		switch crossesElements := r.element > 4 && offset%r.element+t.size > r.element; {
+		case r.inRange(index, offset+t.size) && (!crossesElements || o.dwords == nil):
+			whole |= 1 << i
+		case o.dwords != nil && r.inRange(index, offset+4):
+			split |= 1 << i
 		}
 	}
-	perform := (*transfer).global
-	if r.addLane && r.indexStride != 0 && r.base-w.slot < w.slotSize { // the buffer is the wave's scratch
-		perform = (*transfer).withinSlot
+	r.perform(w, t, whole)
+	t.outOfRange(w, w.exec()&^whole&^split)
+	for i := range lanesOf(split) {
+		o.byDwords(w, &r, i)
 	}
-	perform(t, w, inside, stride)
-	for i := range lanesOf(w.exec() &^ inside) {
-		addr := w.addresses[i]
-		t.outOfRange(w, 1<<i)
-		if dwords[i] != 0 {
-			partial := *t
-			partial.size, w.addresses[i] = 4*uint64(dwords[i]), addr
-			perform(&partial, w, 1<<i, stride)
+}
+
+func (o *bufferOp) byDwords(w *wave, r *resource, lane int) {
+	index, offset := o.position(w, r, lane)
+	for _, t := range o.dwords {
+		w.addresses[lane] = r.address(index, offset)
+		if offset += 4; r.inRange(index, offset) {
+			r.perform(w, t, 1<<lane)
+		} else {
+			t.outOfRange(w, 1<<lane)
 		}
 	}
 }
 
 // position returns the record that a lane addresses, and its offset in that record.
+// The sum of the register's offset and the instruction's wraps at 32 bits.
 func (o *bufferOp) position(w *wave, r *resource, lane int) (index, offset uint64) {
 	next, bytes := o.VAddr, o.offset
 	if o.Indexed {
@@ -141,4 +79,14 @@ func (o *bufferOp) position(w *wave, r *resource, lane int) (index, offset uint6
 		bytes += w.reg(next)[lane]
 	}
 	return index + uint64(lane)*bit(r.addLane), uint64(bytes)
+}
+
+// perform does a transfer for lanes that are in range.
+func (r *resource) perform(w *wave, t *transfer, lanes uint64) {
+	stride := choose(r.element == 4, 4*r.indexStride, packedDwords)
+	if r.isScratch {
+		t.withinSlot(w, lanes, stride)
+	} else {
+		t.global(w, lanes, stride)
+	}
 }

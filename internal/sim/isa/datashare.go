@@ -1,36 +1,13 @@
 package isa
 
 import (
-	"fmt"
-	"math/bits"
-
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
-// dataShare compiles the DS format, whose instructions mostly access LDS.
-func (c *compiler) dataShare(in *decode.Inst) step {
-	if in.GDS {
-		c.refuse(fmt.Errorf("the global data share: %w", errUnsupported))
-	}
-	switch in.Op.Name {
-	case "nop":
-		return nothing
-	case "ds_swizzle_b32":
-		return c.swizzle(in)
-	case "ds_permute_b32", "ds_bpermute_b32":
-		return c.permute(in, in.Op.Name == "ds_bpermute_b32")
-	case "ds_append", "ds_consume":
-		return countLanes(in)
-	}
-	t := c.transfer(in)
-	if t.kind == access.Atomic {
-		t.dst, t.compared = choose(in.Op.Has(optable.Returns), t.dst, decode.None), in.Src[1]
-		if in.Op.Has(optable.CompareFirst) {
-			t.data, t.compared = t.compared, t.data
-		}
-	}
+// ldsAccess is the addressing of the DS format.
+func (c *compiler) ldsAccess(in *decode.Inst, t *transfer) step {
 	vaddr, offset := in.VAddr, uint32(in.Imm)
 	switch {
 	case in.Op.Has(optable.TwoAddresses):
@@ -44,29 +21,18 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 // twoAddresses compiles instructions such as ds_read2, which make two accesses.
 // Their two offsets count in units of the given number of bytes.
 func twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
-	second := *first
-	second.dst, second.data = first.dst+decode.Operand(first.size/4), in.Src[1]
+	second, data := *first, in.Src[1]
+	second.dst, second.data = first.dst+decode.Operand(first.size/4), data
 	vaddr, offset0, offset1 := in.VAddr, field(uint32(in.Imm), 0, 8)*unit, field(uint32(in.Imm), 8, 8)*unit
-	return func(w *wave) {
-		*w.reg(vectorSpare) = *w.reg(vaddr) // the first load may overwrite the address
+	both := func(w *wave) {
+		*w.reg(vectorSpare) = *w.reg(vaddr) // the first result may overwrite the address
 		first.local(w, w.addressOffsets(vectorSpare, 0, offset0))
 		second.local(w, w.addressOffsets(vectorSpare, 0, offset1))
 	}
-}
-
-// countLanes compiles ds_append and ds_consume. They add the number of active lanes
-// to a counter in LDS, or subtract it, and give every lane the old value.
-func countLanes(in *decode.Inst) step {
-	update, size := findAtomic(choose(in.Op.Name == "ds_append", "add", "sub"), "u32")
-	t := &transfer{kind: access.Atomic, size: size, update: update, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
-	dst, offset := in.Dst, uint32(in.Imm)
-	return func(w *wave) {
-		exec, lane := w.addressOffsets(decode.None, 0, field(w.s[decode.M0], 0, 16)+offset), w.firstLane()
-		counter := &w.reg(vectorSpare)[lane]
-		*counter = uint32(bits.OnesCount64(exec))
-		t.local(w, exec&-exec) // for the first active lane only
-		for i := range lanesOf(exec) {
-			w.reg(dst)[i] = *counter
-		}
+	if first.kind != access.Atomic {
+		return both
 	}
+	// In an exchange it may overwrite the second's data too.
+	second.data = vectorSpare + 1
+	return sequence(func(w *wave) { *w.reg(second.data), *w.reg(second.data + 1) = *w.reg(data), *w.reg(data + 1) }, both)
 }

@@ -1,45 +1,28 @@
 package isa
 
 import (
+	"cmp"
 	"math/bits"
 
-	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
-// flatMemory compiles the flat, global and scratch formats.
-func (c *compiler) flatMemory(in *decode.Inst) step {
-	t := c.vectorTransfer(in)
+// flatAccess is the addressing of the flat, global and scratch formats.
+func (c *compiler) flatAccess(in *decode.Inst, t *transfer) step {
 	base, vaddr, offset := c.scalarSource(in.SBase, alu.U64, 0), in.VAddr, uint64(in.Imm)
-	var run step
 	switch {
 	case in.Format == decode.FLAT:
-		run = func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
+		return func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
 	case in.Format == decode.SCRATCH:
-		run = func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.scratchBase()) }
+		return func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.scratchBase()) }
 	case in.Op.Has(optable.ByLane):
-		run = func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
+		return func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
 	case in.SBase == decode.None:
-		run = func(w *wave) { t.global(w, w.addressPairs(vaddr, offset), packedDwords) }
-	default:
-		run = func(w *wave) { t.global(w, w.addressOffsets(vaddr, base.read(w)+offset, 0), packedDwords) }
+		return func(w *wave) { t.global(w, w.addressPairs(vaddr, offset), packedDwords) }
 	}
-	return thenToLDS(run, in)
-}
-
-// thenToLDS completes a load that goes straight to LDS: the load fills vectorSpare,
-// and a store then copies that to LDS. Any other step is returned unchanged.
-func thenToLDS(load step, in *decode.Inst) step {
-	if !in.ToLDS {
-		return load
-	}
-	store, offset := &transfer{kind: access.Write, size: 4, data: vectorSpare}, uint32(in.Imm)
-	return func(w *wave) {
-		load(w)
-		store.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset)))
-	}
+	return func(w *wave) { t.global(w, w.addressOffsets(vaddr, base.read(w)+offset, 0), packedDwords) }
 }
 
 // The address methods compute w.addresses for the active lanes, and return the mask of those lanes.
@@ -100,7 +83,7 @@ func (t *transfer) flat(w *wave, lanes, offset uint64) {
 		w.addresses[i] = uint64(uint32(w.addresses[i]))
 	}
 	if local != 0 {
-		t.local(w, local)
+		cmp.Or(t.inLDS, t).local(w, local)
 	}
 	if private != 0 {
 		t.private(w, private, w.scratchBase())

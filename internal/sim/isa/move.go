@@ -96,6 +96,7 @@ func (t *transfer) loadSmall(w *wave, lanes uint64, data []byte, base uint64) {
 	r := w.reg(t.dst)
 	low, width := span(t.part)
 	place := uint32(lowLanes(int(width))) << low
+	keep := choose(w.processor.chip.D16ClearsOtherHalf(), 0, ^place)
 	for i := range lanesOf(lanes) {
 		at := data[w.addresses[i]-base:]
 		x := uint32(at[0])
@@ -105,7 +106,7 @@ func (t *transfer) loadSmall(w *wave, lanes uint64, data []byte, base uint64) {
 		if t.signed {
 			x = uint32(signExtend(x, 8*uint(t.size)))
 		}
-		r[i] = r[i]&^place | x<<low&place
+		r[i] = r[i]&keep | x<<low&place
 	}
 }
 

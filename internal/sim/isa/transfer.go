@@ -23,6 +23,7 @@ type transfer struct {
 	dst      decode.Operand // decode.None if an atomic returns nothing
 	data     decode.Operand
 	compared decode.Operand // an atomic's second operand
+	inLDS    *transfer      // what a flat atomic does in LDS, if that differs
 }
 
 // A stride is the distance in bytes between the dwords of one lane's value. It is
