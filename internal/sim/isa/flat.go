@@ -16,7 +16,7 @@ func (c *compiler) flatAccess(in *decode.Inst, t *transfer) step {
 	case in.Format == decode.FLAT:
 		return func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
 	case in.Format == decode.SCRATCH:
-		return func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.scratchBase()) }
+		return func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.flatScratch()) }
 	case in.Op.Has(optable.ByLane):
 		return func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
 	case in.SBase == decode.None:
@@ -59,14 +59,6 @@ func (w *wave) addressLanes(base uint64) uint64 {
 	return w.exec()
 }
 
-// scratchBase is FLAT_SCRATCH, which on older chips the kernel has to set itself.
-func (w *wave) scratchBase() uint64 {
-	if !w.processor.chip.ISA.ArchitectedFlatScratch {
-		return w.pair(decode.FlatScratch)
-	}
-	return w.slot
-}
-
 // flat sends each lane to LDS, scratch or global memory, by the aperture that its
 // address lies in. As in hardware, the instruction's offset is ignored for that choice.
 func (t *transfer) flat(w *wave, lanes, offset uint64) {
@@ -86,7 +78,7 @@ func (t *transfer) flat(w *wave, lanes, offset uint64) {
 		cmp.Or(t.inLDS, t).local(w, local)
 	}
 	if private != 0 {
-		t.private(w, private, w.scratchBase())
+		t.private(w, private, w.flatScratch())
 	}
 	t.global(w, lanes&^local&^private, packedDwords)
 }

@@ -3,6 +3,5 @@ package optable
 // More attributes of memory instructions.
 var (
 	ScalarScratch = define("scratch") // a scalar access whose register offset counts in units of 64 bytes
-	FetchInactive = define("fi")      // a permutation may read inactive lanes
 	HalfChannels  = define("d16")     // a formatted access has 16 bits of a register for each component
 )
