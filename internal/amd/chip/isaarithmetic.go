@@ -7,6 +7,9 @@ type ArithmeticTraits struct {
 	KeepsOtherHalf bool
 	// FP8 is the family of the 8-bit floating-point formats.
 	FP8 FP8Family
+	// SaturatesInfiniteFP8 is set if FP16_OVFL makes a conversion to 8 bits saturate an infinity
+	// too. Otherwise it saturates only finite values.
+	SaturatesInfiniteFP8 bool
 }
 
 // FP8Family says what the bits of an instruction's fp8 and bf8 operands mean. The
@@ -22,8 +25,8 @@ const (
 
 var (
 	cdna2Arithmetic = ArithmeticTraits{}
-	cdna3Arithmetic = ArithmeticTraits{FP8: FNUZ}
-	cdna4Arithmetic = ArithmeticTraits{FP8: OCP}
+	cdna3Arithmetic = ArithmeticTraits{FP8: FNUZ, SaturatesInfiniteFP8: true}
+	cdna4Arithmetic = ArithmeticTraits{FP8: OCP, SaturatesInfiniteFP8: true}
 	rdna2Arithmetic = ArithmeticTraits{KeepsOtherHalf: true}
 	rdna3Arithmetic = ArithmeticTraits{KeepsOtherHalf: true}
 	rdna4Arithmetic = ArithmeticTraits{KeepsOtherHalf: true, FP8: OCP}

@@ -1,13 +1,10 @@
 package isa
 
 import (
-	"math"
 	"math/bits"
 
-	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
-	"github.com/gohal/gohal/internal/sim/isa/fp"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
@@ -16,11 +13,10 @@ type destination struct {
 	operand decode.Operand
 	alu.Type
 
-	part   decode.Select // which part of the register is written
-	unused decode.Unused // what becomes of the rest
-	scale  uint8         // the output modifier: times 1, 2, 4 or 0.5
-	clamp  bool          // to [0, 1]
-	direct bool          // the result needs no conversion, so it can be computed right into the register
+	part      decode.Select // which part of the register is written
+	unused    decode.Unused // what becomes of the rest
+	modifiers alu.OutputModifiers
+	direct    bool // the result needs no conversion, so it can be computed right into the register
 }
 
 func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
@@ -28,41 +24,47 @@ func (c *compiler) destination(in *decode.Inst, t alu.Type) destination {
 	if t == alu.None {
 		return d
 	}
-	c.register(d.operand)
-	if t.IsFloat() {
-		d.scale, d.clamp = in.OutputScale, in.Clamp
+	if t.IsFloat() || t.IsPair() {
+		d.modifiers = alu.OutputModifiers{Scale: in.OutputScale, Clamp: in.Clamp}
 	}
-	switch {
+	c.register(d.operand)
+	switch half := decode.Word0 + decode.Select(in.OpSel>>3); {
 	case in.SDWA != nil:
 		d.part, d.unused = in.SDWA.Dst, in.SDWA.Unused
 	case !t.Is16():
 	case c.namesHighHalf(in, d.operand):
-		d.operand, d.part, d.unused = d.operand&^highHalf, decode.Word1, decode.Preserve
-	case c.isa.KeepsOtherHalf, in.Op.Has(optable.KeepsOtherHalf):
-		d.part, d.unused = decode.Word0+decode.Select(in.OpSel>>3), decode.Preserve
+		d.operand &^= highHalf
+		d.writeOnly(decode.Word1)
+	case c.isa.KeepsOtherHalf, in.Op.Has(optable.KeepsOtherHalf), half == decode.Word1:
+		d.writeOnly(half)
 	}
-	d.direct = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.scale == 0 && !d.clamp
+	d.direct = !t.Is16() && !t.Is64() && d.part == decode.Dword && d.modifiers == alu.OutputModifiers{}
 	return d
 }
 
-// store applies the output modifiers, rounds, and writes the enabled lanes.
+// writeOnly sends the result to a part of the register, and leaves the rest as it is.
+func (d *destination) writeOnly(part decode.Select) {
+	d.part, d.unused, d.direct = part, decode.Preserve, false
+}
+
+// store rounds, applies the output modifiers, and writes the enabled lanes.
 func (d *destination) store(w *wave, out *result) {
-	n, computed := bits.Len64(out.enabled), out.values.vector()
+	n := bits.Len64(out.enabled)
 	if d.Is64() {
 		d.store64(w, out, n)
 		return
 	}
+	d.merge(w.reg(d.operand), d.words(w, out, n), out.enabled)
+}
+
+// words returns the final bits of a result that fits in one register, for the first n lanes.
+func (d *destination) words(w *wave, out *result, n int) []uint32 {
+	computed := out.values.vector()
 	words := alu.View[uint32](computed, n)
 	switch d.Type {
-	case alu.F32:
-		modifyOutput(d, alu.View[float32](computed, n), out.mode)
 	case alu.F16:
-		values := alu.View[float64](computed, n)
-		modifyOutput(d, values, out.mode)
 		words = w.sources[0].low[:n]
-		for i, x := range values {
-			words[i] = roundHalf(x, out.mode)
-		}
+		alu.RoundHalves(words, alu.View[float64](computed, n), out.mode)
 	case alu.Int16:
 		words = w.sources[0].low[:n]
 		for i, x := range alu.View[uint16](computed, n) {
@@ -70,18 +72,14 @@ func (d *destination) store(w *wave, out *result) {
 		}
 	default:
 	}
-	if out.mode.FlushesOutput(d.Type) {
-		fp.Flush(words, d.Format())
+	if d.needsAdjusting(out.mode) {
+		alu.AdjustOutput(words, d.Type, d.modifiers, out.mode)
 	}
-	d.merge(w.reg(d.operand), words, out.enabled)
+	return words
 }
 
-func roundHalf(x float64, m alu.Mode) uint32 {
-	const largest = 65504
-	if m&alu.ModeSaturateHalf != 0 && math.Abs(x) > largest && !math.IsInf(x, 0) {
-		x = math.Copysign(largest, x)
-	}
-	return floats.Half.Encode(x, m.Rounding(alu.F16))
+func (d *destination) needsAdjusting(m alu.Mode) bool {
+	return d.modifiers != alu.OutputModifiers{} || m.FlushesOutput(d.Type)
 }
 
 // merge writes words to the destination's part of the enabled lanes.
@@ -110,35 +108,13 @@ func (d *destination) merge(r *register, words []uint32, enabled uint64) {
 }
 
 func (d *destination) store64(w *wave, out *result, n int) {
-	if d.Type == alu.F64 {
-		modifyOutput(d, alu.View[float64](out.values.vector(), n), out.mode)
-		if out.mode.FlushesOutput(alu.F64) {
-			fp.Flush(out.values[:n], floats.Double)
-		}
+	if d.needsAdjusting(out.mode) {
+		alu.AdjustOutput(out.values[:n], d.Type, d.modifiers, out.mode)
 	}
 	low, high := w.reg(d.operand), w.reg(d.operand+1)
 	for first, end := range runsOf(out.enabled) {
 		for i, x := range out.values[first:end] {
 			low[first+i], high[first+i] = uint32(x), uint32(x>>32)
-		}
-	}
-}
-
-func modifyOutput[T fp.Float](d *destination, values []T, m alu.Mode) {
-	// Hardware ignores the scale in IEEE mode, and where subnormals are kept.
-	if d.scale != 0 && m&alu.ModeIEEE == 0 && m.FlushesOutput(d.Type) {
-		factor := [...]T{1, 2, 4, 0.5}[d.scale]
-		for i, x := range values {
-			values[i] = choose(x == 0, 0, x*factor)
-		}
-	}
-	if d.clamp {
-		for i, x := range values {
-			if !fp.IsNaN(x) {
-				values[i] = min(max(x, 0), 1)
-			} else if m&alu.ModeClampNaN != 0 {
-				values[i] = 0
-			}
 		}
 	}
 }

@@ -13,25 +13,31 @@ func (c *compiler) operation(name string, in *decode.Inst) (alu.Op, *decode.Inst
 	}
 	plain := *in
 	op, ok := alu.Lookup(name)
-	if !ok {
+	switch {
+	case name == "v_bitop3_b16", name == "v_bitop3_b32": // three modifiers' fields hold its truth table
+		plain.OutputScale, plain.Abs, plain.Neg = 0, 0, 0
+		op = choose(name == "v_bitop3_b16", alu.BitOp3[uint16], alu.BitOp3[uint32])(in.OutputScale<<6 | in.Abs<<3 | in.Neg)
+	case !ok:
 		c.refuse(errUnsupported)
 	}
+	return c.clamped(op, in), &plain
+}
+
+// clamped returns the variant of an operation that the instruction's clamp bit asks for.
+func (c *compiler) clamped(op alu.Op, in *decode.Inst) alu.Op {
 	// A float is clamped when it is stored. On a comparison the bit only asks for exceptions.
-	if !in.Clamp || op.Dst.IsFloat() || op.Dst == alu.None {
-		return op, &plain
+	if !in.Clamp || op.Dst.IsFloat() || op.Dst.IsPair() || op.Dst == alu.None {
+		return op
 	}
 	saturating, ok := op.Saturating()
 	if !ok {
 		c.refuse(errModifier)
 	}
-	return saturating, &plain
+	return saturating
 }
 
 // applySpecialModifiers applies the modifiers whose meaning depends on the instruction.
 func (c *compiler) applySpecialModifiers(op *vectorOp, name string, in *decode.Inst) {
-	partOfResult := func(part decode.Select) {
-		op.dst.part, op.dst.unused, op.dst.direct = part, decode.Preserve, false
-	}
 	switch name {
 	case "v_fma_mix_f32", "v_fma_mixlo_f16", "v_fma_mixhi_f16":
 		mixed := *in
@@ -42,9 +48,25 @@ func (c *compiler) applySpecialModifiers(op *vectorOp, name string, in *decode.I
 			op.src[i].widen, op.src[i].lanes = true, lanes
 		}
 		if name == "v_fma_mixhi_f16" {
-			partOfResult(decode.Word1)
+			op.dst.writeOnly(decode.Word1)
 		}
-	case "v_cvt_sr_fp8_f32", "v_cvt_sr_bf8_f32":
-		partOfResult(decode.Select(in.OpSel >> 2))
+	case "v_alignbit_b32", "v_alignbyte_b32": // the distance is a 16-bit operand
+		c.selectHalf(&op.src[2], in, 2)
+	}
+}
+
+// quadDifferences compiles v_mqsad_u32_u8, whose sums take four registers, as four operations.
+// That is right because its destination may not overlap its first two sources.
+func (c *compiler) quadDifferences(in *decode.Inst) step {
+	var parts [4]*vectorOp
+	for i := range parts {
+		part := *in
+		part.Dst, part.Src[2] = in.Dst+decode.Operand(i), c.register(in.Src[2])+decode.Operand(i)
+		parts[i] = c.withOperands(alu.MaskedDifferences(i, in.Clamp), &part)
+	}
+	return func(w *wave) {
+		for _, part := range parts {
+			part.execute(w)
+		}
 	}
 }

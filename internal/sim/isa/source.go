@@ -6,6 +6,7 @@ import (
 	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
 )
 
 // source is an operand of a vector instruction, with its modifiers.
@@ -44,22 +45,33 @@ func (c *compiler) source(in *decode.Inst, i int, t alu.Type) source {
 	if !s.operand.IsVector() {
 		s.scalarSource = c.scalarSource(s.operand, t, in.Literal)
 	}
+	if t == alu.BFloats && decode.FloatFirst <= in.Src[i] && in.Src[i] <= decode.FloatLast {
+		s.constant >>= 16 // a bfloat16 is the upper half of a float32
+	}
 	switch {
 	case in.SDWA != nil && i < len(in.SDWA.Src):
 		s.part, s.signed = in.SDWA.Src[i], in.SDWA.Signed[i]
-	case t.Is16() && c.namesHighHalf(in, s.operand):
-		s.operand, s.part = s.operand&^highHalf, decode.Word1
-	case t.Is16() && has(uint64(in.OpSel), i):
-		s.part = decode.Word1
+	case t.Is16():
+		c.selectHalf(&s, in, i)
 	}
 	sign := t.Format().Sign()
-	s.clear, s.flip = sign*uint64(in.Abs>>i&1), sign*uint64(in.Neg>>i&1)
-	if t == alu.Halves && in.Format == decode.VOP3P {
-		s.flip = uint64(in.Neg>>i&1)<<15 | uint64(in.NegHi>>i&1)<<31
-	} else if t == alu.Halves {
-		s.clear, s.flip = s.clear|s.clear>>16, s.flip|s.flip>>16
+	abs, neg, negHi := uint64(in.Abs>>i&1), uint64(in.Neg>>i&1), uint64(in.NegHi>>i&1)
+	s.clear, s.flip = sign*abs, sign*neg
+	if t.IsPair() {
+		s.clear |= sign << 16 * abs
+		s.flip |= sign << 16 * choose(in.Format == decode.VOP3P, negHi, neg)
 	}
 	return s
+}
+
+// selectHalf makes s, which is source i and has 16 bits, read the half of its register that the instruction names.
+func (c *compiler) selectHalf(s *source, in *decode.Inst, i int) {
+	switch {
+	case c.namesHighHalf(in, s.operand):
+		s.operand, s.part = s.operand&^highHalf, decode.Word1
+	case has(uint64(in.OpSel), i):
+		s.part = decode.Word1
+	}
 }
 
 // load returns the values of the first n lanes, with the modifiers applied, in the type that the operation takes.
@@ -78,7 +90,7 @@ func (s *source) load(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 		x := uint64(uint32(s.read(w))) // written to two lanes at a time
 		fill(alu.View[uint64](words.vector(), (n+1)/2), x<<32|x)
 	}
-	if s.part != decode.Dword || s.clear|s.flip != 0 || m.AltersInput(s.Type) {
+	if s.part != decode.Dword || s.clear|s.flip != 0 || m.FlushesInput(s.Type) {
 		s.modify(stage.low[:n], words[:n], m)
 		words = &stage.low
 	}
@@ -129,8 +141,8 @@ func (s *source) modify(to, from []uint32, m alu.Mode) {
 	for i, x := range from {
 		to[i] = uint32(int32(x<<left)>>right)&keep ^ flip
 	}
-	if m.AltersInput(s.Type) {
-		alu.AdjustInput(to, s.Type, m)
+	if m.FlushesInput(s.Type) {
+		fp.Flush(to, s.Format())
 	}
 }
 
@@ -144,12 +156,12 @@ func (s *source) convert16(to alu.Vector, from []uint32) alu.Vector {
 	case s.widen:
 		values := alu.View[float32](to, len(from))
 		for i, x := range from {
-			values[i] = float32(floats.Half.Decode(x))
+			values[i] = float32(floats.DecodeHalf(x))
 		}
 	default:
 		values := alu.View[float64](to, len(from))
 		for i, x := range from {
-			values[i] = floats.Half.Decode(x)
+			values[i] = floats.DecodeHalf(x)
 		}
 	}
 	return to
@@ -166,8 +178,8 @@ func (s *source) load64(w *wave, stage *staging, n int, m alu.Mode) alu.Vector {
 	} else {
 		fill(values, s.read(w)&^s.clear^s.flip)
 	}
-	if m.AltersInput(s.Type) {
-		alu.AdjustInput(values, s.Type, m)
+	if m.FlushesInput(s.Type) {
+		fp.Flush(values, s.Format())
 	}
 	return stage.values.vector()
 }

@@ -45,6 +45,10 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 	switch {
 	case name == "nop":
 		return nothing
+	case name == "convert":
+		return c.convert(in)
+	case name == "v_mqsad_u32_u8":
+		return c.quadDifferences(in)
 	case in.Op.Has(optable.Packed):
 		return c.packed(name, in)
 	case in.Second != nil:
@@ -53,14 +57,17 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 		}
 		return simultaneously(c.vectorOp(name, in), c.vectorOp(in.Second.Op.Name, in.Second))
 	}
-	op := c.vectorOp(name, in)
+	return c.vectorOp(name, in).step()
+}
+
+func (o *vectorOp) step() step {
 	return func(w *wave) {
 		if w.mode&alu.ModeIndexRegisters == 0 {
-			op.execute(w)
+			o.execute(w)
 			return
 		}
 		m0 := w.s[decode.M0]
-		op.indexed(field(m0, 0, 8), m0>>indexedOperandsShift).execute(w)
+		o.indexed(field(m0, 0, 8), m0>>indexedOperandsShift).execute(w)
 	}
 }
 
@@ -75,15 +82,24 @@ func simultaneously(first, second *vectorOp) step {
 }
 
 func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
-	op := &vectorOp{maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
+	operation, in := c.operation(name, in)
+	op := c.withOperands(operation, in)
+	c.applySpecialModifiers(op, name, in)
+	return op
+}
+
+// withOperands gives an operation the operands and modifiers of an instruction.
+func (c *compiler) withOperands(operation alu.Op, in *decode.Inst) *vectorOp {
+	if c.isa.FixedNaNModes {
+		operation = operation.AlwaysScaling()
+	}
+	op := &vectorOp{operation: &operation, maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
 	if in.Op.Has(optable.SetsExec) {
 		op.writesExec = true
 		if c.isa.CmpxWritesOnlyExec {
 			op.maskOut = decode.None
 		}
 	}
-	operation, in := c.operation(name, in)
-	op.operation = &operation
 	for i, t := range operation.Src {
 		op.src[i] = c.source(in, i, t)
 	}
@@ -94,7 +110,6 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	if operation.ReadsMask {
 		op.maskIn = c.scalarSource(choose(operation.Src[2] == alu.None, in.Src[2], decode.VCC), alu.U64, in.Literal)
 	}
-	c.applySpecialModifiers(op, name, in)
 	return op
 }
 
@@ -116,7 +131,7 @@ func (o *vectorOp) compute(w *wave, out *result, inPlace bool) {
 	if lanes := o.src[0].lanes; lanes != nil {
 		out.enabled = lanes.enabled(exec)
 	}
-	f.Lanes, out.mode = n, m
+	f.Lanes, f.Mode, out.mode = n, m, m
 	for i := range o.src {
 		f.Src[i] = o.src[i].load(w, &w.sources[i], n, m)
 	}

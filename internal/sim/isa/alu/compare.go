@@ -1,6 +1,11 @@
 package alu
 
-import "github.com/gohal/gohal/internal/sim/isa/fp"
+import (
+	"math"
+
+	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/sim/isa/fp"
+)
 
 // relation is a set of the ways in which two numbers can compare.
 type relation uint8
@@ -33,9 +38,9 @@ func comparisonOps() table {
 	addComparisons[half](ops, "f16")
 	addComparisons[float32](ops, "f32")
 	addComparisons[float64](ops, "f64")
-	ops["v_cmp_class_f16"] = classify[uint16, uint16]()
-	ops["v_cmp_class_f32"] = classify[uint32, uint32]()
-	ops["v_cmp_class_f64"] = classify[uint64, uint32]()
+	ops["v_cmp_class_f16"] = classify[half, uint16](halfClass)
+	ops["v_cmp_class_f32"] = classify[float32, uint32](singleClass)
+	ops["v_cmp_class_f64"] = classify[float64, uint32](doubleClass)
 	return ops
 }
 
@@ -75,12 +80,22 @@ func equalLanes[T number](a, b []T) (mask uint64) {
 	return mask
 }
 
-func classify[T, M integer]() Op {
-	format := typeOf[T]().Format()
+// classify makes v_cmp_class from the function that finds a value's class. It sees subnormals in any mode.
+func classify[T float, M integer](class func(T) uint32) Op {
 	return masked(func(_ []none, a []T, classes []M, _ []none, _ uint64) (mask uint64) {
-		for i := range a {
-			mask |= bit(fp.Class(format, uint64(a[i]))&uint32(classes[i]) != 0) << i
+		for i, x := range a {
+			mask |= bit(class(x)&uint32(classes[i]) != 0) << i
 		}
 		return mask
-	})
+	}).keepingInputs()
+}
+
+func singleClass(x float32) uint32 { return fp.Class(floats.Single, uint64(math.Float32bits(x))) }
+func doubleClass(x float64) uint32 { return fp.Class(floats.Double, math.Float64bits(x)) }
+
+func halfClass(x half) uint32 {
+	if fp.IsNaN(x) { // encoding would make it quiet
+		return doubleClass(float64(x))
+	}
+	return fp.Class(floats.Half, uint64(floats.EncodeHalf(float64(x))))
 }

@@ -22,12 +22,13 @@ func floatOps() table {
 		"v_fma_mix_f32":   loop3(fp.FMA32s),
 		"v_fma_mixlo_f16": each3(mixToHalf),
 		"v_fma_mixhi_f16": each3(mixToHalf),
-		"v_mad_f16":       each3(unfusedHalf),
+		"v_mad_f16":       unfusedHalf(),
 		"v_mad_f32":       each3(func(a, b, c float32) float32 { return fp.Flush32(a*b) + c }).flushing(),
 
 		"v_mul_legacy_f32": each2(legacyProduct),
 		"v_mad_legacy_f32": each3(func(a, b, c float32) float32 { return fp.Flush32(legacyProduct(a, b)) + c }).flushing(),
-		"v_fma_legacy_f32": each3(func(a, b, c float32) float32 { return choose(a == 0 || b == 0, c+0, fp.FMA32(a, b, c)) }),
+		"v_fma_legacy_f32": each3(func(a, b, c float32) float32 { return choose(a == 0 || b == 0, c+0, fp.FMA32(a, b, c)) }).flushing(),
+		"v_mullit_f32":     each3(lightingProduct),
 
 		"v_ldexp_f16": each2(func(a half, n int16) half { return half(math.Ldexp(float64(a), int(min(max(n, -99), 99)))) }),
 		"v_ldexp_f32": each2(func(a float32, n int32) float32 { return float32(math.Ldexp(float64(a), int(n))) }),
@@ -49,14 +50,28 @@ func floatOps() table {
 
 func mixToHalf(a, b, c float32) half { return half(fp.FMA32(a, b, c)) }
 
-func unfusedHalf(a, b, c half) half {
-	product := []uint32{floats.Half.Encode(float64(a*b), floats.NearestEven)}
-	fp.Flush(product, floats.Half)
-	return half(floats.Half.Decode(product[0])) + c
+// unfusedHalf is v_mad_f16, which rounds its product and has no subnormals in any mode.
+func unfusedHalf() Op {
+	op := byMode(func(a, b, c half, m Mode) half {
+		var product [1]uint32
+		RoundHalves(product[:], []float64{float64(a * b)}, m)
+		fp.Flush(product[:], floats.Half)
+		return half(floats.DecodeHalf(product[0])) + c
+	})
+	op.alwaysClear = modeKeep64
+	return op
 }
 
 // legacyProduct follows Direct3D 9, where zero times anything is zero.
 func legacyProduct(a, b float32) float32 { return choose(a == 0 || b == 0, 0, a*b) }
+
+// lightingProduct is the product in Direct3D 9's lit instruction.
+func lightingProduct(a, b, c float32) float32 {
+	if b > -math.MaxFloat32 && c > 0 {
+		return legacyProduct(a, b)
+	}
+	return -math.MaxFloat32
+}
 
 func exponentOf[D integer, T float](a T) D {
 	_, exponent := math.Frexp(float64(a))
@@ -78,35 +93,48 @@ var approximations = map[string]func(float64) float64{
 	"v_log_":  math.Log2,
 }
 
+// approximate makes the operation for one of those, which ignores the mode's direction of rounding.
+func approximate[T float](f func(float64) float64) Op {
+	op := inDouble[T](f)
+	if op.Dst == F16 {
+		// FP16_OVFL also saturates a pole, such as 1/0. So that must look like an overflow.
+		op = inDouble[T](func(x float64) float64 {
+			y := f(x)
+			return choose(math.IsInf(y, 0) && !math.IsInf(x, 0), math.Copysign(math.MaxFloat64, y), y)
+		})
+	}
+	op.alwaysClear = modeRounding
+	return op
+}
+
 func addFloat[T float](ops table, suffix string) {
-	format := typeOf[T]().Format()
+	t := typeOf[T]()
+	format := t.Format()
 	for name, op := range (table{
 		"v_add_":    loop2(add[T]),
 		"v_sub_":    loop2(subtract[T]),
 		"v_subrev_": loop2(subtract[T]).reversed(),
 		"v_mul_":    loop2(multiply[T]),
-		"v_med3_":   each3(fp.Median[T]),
 		"v_trunc_":  inDouble[T](math.Trunc),
 		"v_ceil_":   inDouble[T](math.Ceil),
 		"v_floor_":  inDouble[T](math.Floor),
 		"v_rndne_":  inDouble[T](math.RoundToEven),
 		"v_fract_":  inDouble[T](func(x float64) float64 { return fp.Fract(format, x) }),
-		"v_sin_":    inDouble[T](fp.SinTurns),
-		"v_cos_":    inDouble[T](fp.CosTurns),
+		"v_sin_":    approximate[T](fp.SinTurns),
+		"v_cos_":    approximate[T](fp.CosTurns).flushing(),
 		"v_frexp_mant_": inDouble[T](func(x float64) float64 {
 			fraction, _ := math.Frexp(x)
 			return fraction
 		}),
-		"v_div_fixup_": each3(func(q, denominator, numerator T) T {
-			return T(fp.DivFixup(format, float64(q), float64(denominator), float64(numerator)))
+		"v_div_fixup_": byMode(func(q, denominator, numerator T, m Mode) T {
+			return T(fp.DivFixup(format, float64(q), float64(denominator), float64(numerator), m.Rounding(t)))
 		}),
 	}) {
 		ops[name+suffix] = op
 	}
 	for name, f := range approximations {
-		ops[name+suffix] = inDouble[T](f).flushing()
+		ops[name+suffix] = approximate[T](f).flushing()
 	}
-	addMinMax(ops, suffix, fp.Min[T], fp.Max[T])
 }
 
 func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
@@ -118,18 +146,21 @@ func addDivision[T float](ops table, suffix string, fma func(a, b, c T) T) {
 		}
 		return mask
 	})
-	fmas := masked(func(d, a, b, c []T, scaled uint64) uint64 {
+	ops["v_div_fmas_"+suffix] = divisionFMA(fma, floats.NearestEven)
+}
+
+func divisionFMA[T float](fma func(a, b, c T) T, r floats.Rounding) Op {
+	format := typeOf[T]().Format()
+	return masked(func(d, a, b, c []T, scaled uint64) uint64 {
 		for i := range d {
 			if scaled>>i&1 != 0 {
-				d[i] = T(fp.DivFMAScaled(format, float64(a[i]), float64(b[i]), float64(c[i])))
+				d[i] = T(fp.DivFMAScaled(format, float64(a[i]), float64(b[i]), float64(c[i]), r))
 			} else {
 				d[i] = fma(a[i], b[i], c[i])
 			}
 		}
 		return 0
-	}).readingMask()
-	fmas.alwaysSet = modeKeepInput32 | modeKeepInput64
-	ops["v_div_fmas_"+suffix] = fmas
+	}).readingMask().keepingInputs()
 }
 
 // addCube adds the instructions that find the face of a cube that a vector points to.
@@ -145,35 +176,4 @@ func addCube(ops table) {
 			return [...]float32{float32(bit(x < 0)), choose(x < 0, z, -z), -y, 2 * x}[i]
 		})
 	}
-}
-
-// directedOps returns the variants of the instructions that round in direction r, which is not to nearest.
-func directedOps(r floats.Rounding) table {
-	ops := table{
-		"v_cvt_f32_f64": each1(roundToSingle[float64](r)),
-		"v_cvt_f32_i32": each1(roundToSingle[int32](r)),
-		"v_cvt_f32_u32": each1(roundToSingle[uint32](r)),
-	}
-	addDirected[half, int16](ops, "f16", r)
-	addDirected[float32, int32](ops, "f32", r)
-	addDirected[float64, int32](ops, "f64", r)
-	ops["v_fma_mix_f32"] = ops["v_fma_f32"]
-	return ops
-}
-
-func roundToSingle[A number](r floats.Rounding) func(A) float32 {
-	return func(a A) float32 { return math.Float32frombits(floats.Single.Encode(float64(a), r)) }
-}
-
-func addDirected[T float, E integer](ops table, suffix string, r floats.Rounding) {
-	format := typeOf[T]().Format()
-	fma := func(a, b, c T) T { return T(fp.Fused(format, float64(a), float64(b), float64(c), 0, r)) }
-	// Adding a zero of the product's own sign keeps the sign of a product that is zero.
-	scaled := func(a, b float64, scale int) T { return T(fp.Fused(format, a, b, math.Copysign(0, a*b), scale, r)) }
-	ops["v_fma_"+suffix] = each3(fma)
-	ops["v_add_"+suffix] = each2(func(a, b T) T { return fma(a, 1, b) })
-	ops["v_sub_"+suffix] = each2(func(a, b T) T { return fma(b, -1, a) })
-	ops["v_subrev_"+suffix] = ops["v_sub_"+suffix].reversed()
-	ops["v_mul_"+suffix] = each2(func(a, b T) T { return scaled(float64(a), float64(b), 0) })
-	ops["v_ldexp_"+suffix] = each2(func(a T, n E) T { return scaled(float64(a), 1, min(max(int(n), -4096), 4096)) })
 }

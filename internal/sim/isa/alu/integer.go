@@ -25,6 +25,7 @@ func bitOps() table {
 		"v_mbcnt_hi_u32_b32": countLanesBelow(32),
 		"v_lshrrev_b64":      each2(func(n uint32, a uint64) uint64 { return a >> (n & 63) }),
 		"v_ashrrev_i64":      each2(func(n uint32, a int64) int64 { return a >> (n & 63) }),
+		"v_prng_b32":         each1(nextRandom),
 
 		"v_mov_b16":     loop1(convert[uint16, uint16]),
 		"v_not_b16":     each1(func(a uint16) uint16 { return ^a }),
@@ -35,6 +36,23 @@ func bitOps() table {
 		"v_lshrrev_b16": each2(func(n, a uint16) uint16 { return a >> (n & 15) }),
 		"v_ashrrev_i16": each2(func(n uint16, a int16) int16 { return a >> (n & 15) }),
 	}
+}
+
+// BitOp3 returns the bitwise function of three sources that has the given truth table.
+// The first source gives the highest bit of an index into it.
+func BitOp3[T uint16 | uint32](truthTable uint8) Op {
+	var rows [8]T
+	for i := range rows {
+		rows[i] = -T(truthTable >> i & 1)
+	}
+	pick := func(selector, ifClear, ifSet T) T { return ifClear ^ (ifClear^ifSet)&selector }
+	return loop3(func(d, a, b, c []T) {
+		for i := range d {
+			d[i] = pick(a[i],
+				pick(b[i], pick(c[i], rows[0], rows[1]), pick(c[i], rows[2], rows[3])),
+				pick(b[i], pick(c[i], rows[4], rows[5]), pick(c[i], rows[6], rows[7])))
+		}
+	})
 }
 
 func countLanesBelow(firstLane int) Op {
@@ -65,25 +83,7 @@ func integerOps() table {
 		ops["v_add_"+suffix], ops["v_sub_"+suffix] = loop2(add[uint16]), loop2(subtract[uint16])
 		ops["v_mad_"+suffix] = each3(func(a, b, c uint16) uint16 { return a*b + c })
 	}
-	addIntegerMinMax[uint16](ops, "u16")
-	addIntegerMinMax[int16](ops, "i16")
-	addIntegerMinMax[uint32](ops, "u32")
-	addIntegerMinMax[int32](ops, "i32")
 	return ops
-}
-
-func addIntegerMinMax[T integer](ops table, suffix string) {
-	addMinMax(ops, suffix, func(a, b T) T { return min(a, b) }, func(a, b T) T { return max(a, b) })
-	ops["v_med3_"+suffix] = each3(func(a, b, c T) T { return max(min(a, b), min(max(a, b), c)) })
-}
-
-// addMinMax adds the instructions that are made of minimums and maximums.
-func addMinMax[T number](ops table, suffix string, lesser, greater func(a, b T) T) {
-	ops["v_min_"+suffix], ops["v_max_"+suffix] = each2(lesser), each2(greater)
-	ops["v_min3_"+suffix] = each3(func(a, b, c T) T { return lesser(lesser(a, b), c) })
-	ops["v_max3_"+suffix] = each3(func(a, b, c T) T { return greater(greater(a, b), c) })
-	ops["v_minmax_"+suffix] = each3(func(a, b, c T) T { return greater(lesser(a, b), c) })
-	ops["v_maxmin_"+suffix] = each3(func(a, b, c T) T { return lesser(greater(a, b), c) })
 }
 
 func saturateU16(x int64) uint16 { return clampTo[uint16](x, 0, math.MaxUint16) }
@@ -115,8 +115,10 @@ func saturatingOps() table {
 			ops[name] = saturateOnCarry(plain, choose[uint32](strings.HasPrefix(name, "v_add"), math.MaxUint32, 0))
 		}
 	}
+	ops["v_mad_u64_u32"] = saturateOnCarry[uint64](carryOps()["v_mad_u64_u32"], math.MaxUint64)
+	ops["v_mad_i64_i32"] = saturateSigned64(carryOps()["v_mad_i64_i32"])
 	addIntegerDots(ops, true)
-	addAbsoluteDifferences(ops, saturateU32)
+	addAbsoluteDifferences(ops, true)
 	return ops
 }
 
@@ -129,11 +131,11 @@ func saturatingMad[A, D integer](saturate func(int64) D) Op {
 	return each3(func(a, b A, c D) D { return saturate(int64(a)*int64(b) + int64(c)) })
 }
 
-func saturateOnCarry(op Op, limit uint32) Op {
+func saturateOnCarry[T uint32 | uint64](op Op, limit T) Op {
 	run := op.Run
 	op.Run = func(x *Frame) {
 		run(x)
-		d := View[uint32](x.Dst, x.Lanes)
+		d := View[T](x.Dst, x.Lanes)
 		for i := range d {
 			d[i] = choose(x.Mask>>i&1 != 0, limit, d[i])
 		}
@@ -141,65 +143,17 @@ func saturateOnCarry(op Op, limit uint32) Op {
 	return op
 }
 
-func byteOps() table {
-	ops := table{
-		"v_alignbyte_b32": each3(func(a, b, n uint32) uint32 { return uint32((uint64(a)<<32 | uint64(b)) >> (n & 3 * 8)) }),
-		"v_perm_b32": each3(func(a, b, selectors uint32) (d uint32) {
-			for low := uint(0); low < 32; low += 8 {
-				d |= uint32(selectByte(uint64(a)<<32|uint64(b), field(selectors, low, 8))) << low
+// saturateSigned64 saturates an operation whose mask holds the signs of its exact results.
+func saturateSigned64(op Op) Op {
+	run := op.Run
+	op.Run = func(x *Frame) {
+		run(x)
+		d := View[int64](x.Dst, x.Lanes)
+		for i := range d {
+			if negative := x.Mask>>i&1 != 0; negative != (d[i] < 0) {
+				d[i] = choose[int64](negative, math.MinInt64, math.MaxInt64)
 			}
-			return d
-		}),
-		"v_lerp_u8": each3(func(a, b, round uint32) (d uint32) {
-			for low := uint(0); low < 32; low += 8 {
-				d |= (field(a, low, 8) + field(b, low, 8) + field(round, low, 1)) >> 1 << low
-			}
-			return d
-		}),
-		"v_qsad_pk_u16_u8":  slidingDifferences(false),
-		"v_mqsad_pk_u16_u8": slidingDifferences(true),
-	}
-	addAbsoluteDifferences(ops, func(x int64) uint32 { return uint32(x) })
-	return ops
-}
-
-func selectByte(bytes uint64, selector uint32) uint8 {
-	switch {
-	case selector < 8:
-		return uint8(bytes >> (8 * selector))
-	case selector < 12: // the sign of a 16-bit word
-		return -uint8(bytes >> (16*(selector-8) + 15) & 1)
-	case selector == 12:
-		return 0
-	}
-	return math.MaxUint8
-}
-
-// sumDifferences adds up the distances between parts of a and b. With skipZeros,
-// parts where b is 0 do not count.
-func sumDifferences(a, b uint32, width uint, skipZeros bool) (sum int64) {
-	for low := uint(0); low < 32; low += width {
-		if x, y := field(a, low, width), field(b, low, width); y != 0 || !skipZeros {
-			sum += int64(max(x, y) - min(x, y))
 		}
 	}
-	return sum
-}
-
-func addAbsoluteDifferences(ops table, narrow func(int64) uint32) {
-	sad := func(width, shift uint, skipZeros bool) Op {
-		return each3(func(a, b, c uint32) uint32 { return narrow(sumDifferences(a, b, width, skipZeros)<<shift + int64(c)) })
-	}
-	ops["v_sad_u8"], ops["v_sad_hi_u8"], ops["v_msad_u8"] = sad(8, 0, false), sad(8, 16, false), sad(8, 0, true)
-	ops["v_sad_u16"], ops["v_sad_u32"] = sad(16, 0, false), sad(32, 0, false)
-}
-
-func slidingDifferences(skipZeros bool) Op {
-	return each3(func(a uint64, b uint32, c uint64) (d uint64) {
-		for i := range 4 {
-			sum := uint16(sumDifferences(uint32(a>>(8*i)), b, 8, skipZeros)) + uint16(c>>(16*i))
-			d |= uint64(sum) << (16 * i)
-		}
-		return d
-	})
+	return op
 }

@@ -30,6 +30,7 @@ type Frame struct {
 	Dst   Vector
 	Src   [3]Vector
 	Lanes int
+	Mode  Mode // from [Op.EffectiveMode]
 	// Mask has a bit for each lane, such as a carry. An operation may read it, and overwrites it.
 	Mask uint64
 }
@@ -49,7 +50,15 @@ func (op *Op) Saturating() (Op, bool) {
 }
 
 // EffectiveMode returns the mode that applies to the operation. A few ignore parts of the register.
-func (op *Op) EffectiveMode(register Mode) Mode { return register&^op.alwaysClear | op.alwaysSet }
+func (op *Op) EffectiveMode(register Mode) Mode {
+	return register&^(op.alwaysClear|modeOfOperation) | op.alwaysSet
+}
+
+// AlwaysScaling returns the operation for a chip on which the output modifier applies in every mode.
+func (op Op) AlwaysScaling() Op {
+	op.alwaysSet |= modeAlwaysScale
+	return op
+}
 
 // ForRounding returns the variant that rounds as the mode says.
 func (op *Op) ForRounding(m Mode) *Op {
@@ -113,6 +122,17 @@ func each3[D, A, B, C value](f func(A, B, C) D) Op {
 	})
 }
 
+// byMode makes an operation from a function that computes one lane, and depends on the mode.
+func byMode[D, A, B, C value](f func(A, B, C, Mode) D) Op {
+	return Op{Dst: typeOf[D](), Src: [3]Type{typeOf[A](), typeOf[B](), typeOf[C]()}, Run: func(x *Frame) {
+		n := x.Lanes
+		d, a, b, c := View[D](x.Dst, n), View[A](x.Src[0], n), View[B](x.Src[1], n), View[C](x.Src[2], n)
+		for i := range d {
+			d[i] = f(a[i], b[i], c[i], x.Mode)
+		}
+	}}
+}
+
 func (op Op) readingMask() Op {
 	op.ReadsMask = true
 	return op
@@ -120,7 +140,26 @@ func (op Op) readingMask() Op {
 
 // flushing marks an operation that flushes 32-bit subnormals to zero, whatever the mode says.
 func (op Op) flushing() Op {
-	op.alwaysClear = modeKeep32
+	op.alwaysClear |= modeKeep32
+	return op
+}
+
+// keepingInputs marks an operation that reads subnormals, whatever the mode says.
+func (op Op) keepingInputs() Op {
+	op.alwaysSet |= modeKeepInputs
+	return op
+}
+
+// keepingOutput marks an operation that does not flush its result, whatever the mode says.
+func (op Op) keepingOutput() Op {
+	op.alwaysSet |= modeNeverFlushOutput
+	return op
+}
+
+// inRange marks an integer operation that cannot overflow, so that the clamp modifier changes nothing.
+func (op Op) inRange() Op {
+	same := op
+	op.saturating = &same
 	return op
 }
 
@@ -138,7 +177,7 @@ var vectorOps = sync.OnceValue(func() table {
 	all := table{}
 	for _, group := range []table{
 		commonBitOps(), commonArithmeticOps(), carryOps(), bitOps(), integerOps(), byteOps(),
-		floatOps(), conversionOps(), packingOps(), dotOps(), comparisonOps(),
+		floatOps(), minMaxOps(), conversionOps(), packingOps(), dotOps(), comparisonOps(),
 	} {
 		maps.Copy(all, group)
 	}

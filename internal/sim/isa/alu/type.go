@@ -9,6 +9,8 @@ type (
 	half float64
 	// halves is a register that holds two 16-bit floats.
 	halves uint32
+	// bfloats is a register that holds two bfloat16s.
+	bfloats uint32
 	// none stands for an operand that an instruction does not have.
 	none uint8
 
@@ -17,7 +19,7 @@ type (
 	}
 	float  interface{ half | float32 | float64 }
 	number interface{ integer | float }
-	value  interface{ number | halves }
+	value  interface{ number | halves | bfloats }
 )
 
 // Type is the type of an operand.
@@ -30,7 +32,8 @@ const (
 	F16               // a float64 in a [Vector]
 	Int32
 	F32
-	Halves // two 16-bit floats in one register
+	Halves  // two 16-bit floats in one register
+	BFloats // two bfloat16s in one register
 	U64
 	I64
 	F64
@@ -48,6 +51,8 @@ func typeOf[T value]() Type {
 		return F32
 	case halves:
 		return Halves
+	case bfloats:
+		return BFloats
 	case uint64:
 		return U64
 	case int64:
@@ -67,11 +72,16 @@ func (t Type) Is64() bool { return t >= U64 }
 // IsFloat reports whether t is a single floating-point number.
 func (t Type) IsFloat() bool { return t == F16 || t == F32 || t == F64 }
 
-// Format returns the floating-point format of t's size.
+// IsPair reports whether t is two floating-point numbers in one register.
+func (t Type) IsPair() bool { return t == Halves || t == BFloats }
+
+// Format returns the floating-point format of t's size, or that of a pair's elements.
 func (t Type) Format() floats.Format {
 	switch {
-	case t.Is16():
+	case t.Is16(), t == Halves:
 		return floats.Half
+	case t == BFloats:
+		return floats.BFloat
 	case t.Is64():
 		return floats.Double
 	}

@@ -81,42 +81,6 @@ func Fused(f floats.Format, a, b, c float64, scale int, r floats.Rounding) float
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-// Min is IEEE 754's minNum, with -0 below +0.
-func Min[T Float](a, b T) T {
-	if IsNaN(a) || IsNaN(b) {
-		return preferNumber(a, b)
-	}
-	return min(a, b)
-}
-
-// Max is IEEE 754's maxNum, with -0 below +0.
-func Max[T Float](a, b T) T {
-	if IsNaN(a) || IsNaN(b) {
-		return preferNumber(a, b)
-	}
-	return max(a, b)
-}
-
-func preferNumber[T Float](a, b T) T {
-	switch {
-	case isSignalling(a):
-		return quieted(a)
-	case isSignalling(b):
-		return quieted(b)
-	case IsNaN(a):
-		return b
-	}
-	return a
-}
-
-// Median returns the middle value, or the minimum if there is a NaN.
-func Median[T Float](a, b, c T) T {
-	if IsNaN(a) || IsNaN(b) || IsNaN(c) {
-		return Min(Min(a, b), c)
-	}
-	return max(min(a, b), min(max(a, b), c))
-}
-
 // Fract returns x-floor(x), but at most the format's largest value below 1.
 func Fract(f floats.Format, x float64) float64 {
 	belowOne := 1 - math.Ldexp(1, -1-f.FractionBits())

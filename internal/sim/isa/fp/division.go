@@ -25,55 +25,57 @@ func biasedExponent(f floats.Format, x float64) int {
 	if !isFinite(x) {
 		return 2*f.Bias() + 1
 	}
-	_, exponent := math.Frexp(x)
-	return max(exponent-1+f.Bias(), 0)
+	return max(int(math.Float64bits(x)>>floats.Double.FractionBits()&0x7ff)-floats.Double.Bias()+f.Bias(), 0)
 }
+
+// invalid is the NaN that hardware makes.
+const invalid = 0xfff8 << 48
 
 // DivScale is v_div_scale: it scales x, which is the denominator or the numerator,
 // so that no subnormal arises while their quotient is refined. It also reports whether
 // only one of the two is scaled, which leaves the quotient scaled too.
+//
+// It compares exponents, as gfx1100 and gfx1201 are recorded to do. AMD's pseudocode asks
+// whether the quotient is subnormal, and scales a huge denominator in the wrong direction.
 func DivScale(f floats.Format, x, denominator, numerator float64) (float64, bool) {
-	if numerator == 0 || denominator == 0 {
-		return math.NaN(), false
-	}
-	scale, smallest := divisionScale(f), math.Ldexp(1, 1-f.Bias())
-	scaleOnly := func(operand float64, by int) (float64, bool) {
-		if x == operand {
-			return math.Ldexp(x, by), true
-		}
-		return x, true
-	}
-	tinyReciprocal := math.Abs(denominator) > 1/smallest
-	tinyQuotient := math.Abs(numerator/denominator) < smallest
+	top, bottom := biasedExponent(f, numerator), biasedExponent(f, denominator)
+	scale, far := divisionScale(f), (f.Bias()+1)*3/4
+	hugeDenominator := bottom >= 2*f.Bias()-1
+	var forNumerator, forDenominator int
 	switch {
-	case biasedExponent(f, numerator)-biasedExponent(f, denominator) >= (f.Bias()+1)*3/4:
-		return scaleOnly(denominator, scale)
-	case math.Abs(denominator) < smallest:
-		return math.Ldexp(x, scale), false
-	case tinyReciprocal && tinyQuotient:
-		return scaleOnly(denominator, -scale)
-	case tinyReciprocal:
-		return math.Ldexp(x, -scale), false
-	case tinyQuotient:
-		return scaleOnly(numerator, scale)
-	case biasedExponent(f, numerator) <= f.FractionBits()+1:
-		return math.Ldexp(x, scale), false
+	case top-bottom >= far:
+		forDenominator = scale
+	case top-bottom <= -far && hugeDenominator:
+		forDenominator = -scale
+	case top-bottom <= -far:
+		forNumerator = scale
+	case hugeDenominator:
+		forNumerator, forDenominator = -scale, -scale
+	case bottom == 0, top <= f.FractionBits()+1:
+		forNumerator, forDenominator = scale, scale
 	}
-	return x, false
+	scaled := forNumerator != forDenominator
+	switch {
+	case numerator == 0, denominator == 0:
+		return math.Float64frombits(invalid), scaled
+	case math.Float64bits(x) == math.Float64bits(denominator):
+		return math.Ldexp(x, forDenominator), scaled
+	}
+	return math.Ldexp(x, forNumerator), scaled
 }
 
 // DivFMAScaled is v_div_fmas for a quotient that DivScale scaled: it computes a*b+c and
 // undoes the scaling. The estimate c is very large or very small, which shows in which direction.
-func DivFMAScaled(f floats.Format, a, b, c float64) float64 {
-	if math.Abs(c) >= 1 {
-		return Fused(f, a, b, c, divisionScale(f), floats.NearestEven)
+func DivFMAScaled(f floats.Format, a, b, c float64, r floats.Rounding) float64 {
+	if math.Abs(c) >= 2 {
+		return Fused(f, a, b, c, divisionScale(f), r)
 	}
-	return Fused(f, a, b, c, -divisionScale(f), floats.NearestEven)
+	return Fused(f, a, b, c, -divisionScale(f), r)
 }
 
 // DivFixup is v_div_fixup: it corrects a computed quotient's sign and special cases.
-func DivFixup(f floats.Format, quotient, denominator, numerator float64) float64 {
-	const invalid = 0xfff8 << 48
+func DivFixup(f floats.Format, quotient, denominator, numerator float64, r floats.Rounding) float64 {
+	const outOfRange = 4096 // an exponent that no format has
 	sign := math.Copysign(1, denominator) * math.Copysign(1, numerator)
 	switch {
 	case math.IsNaN(numerator):
@@ -84,11 +86,12 @@ func DivFixup(f floats.Format, quotient, denominator, numerator float64) float64
 		return math.Float64frombits(invalid)
 	case denominator == 0, !isFinite(numerator):
 		return sign * math.Inf(1)
-	case numerator == 0, !isFinite(denominator),
-		biasedExponent(f, numerator)-biasedExponent(f, denominator) < -f.Bias()-f.FractionBits():
+	case numerator == 0, !isFinite(denominator):
 		return math.Copysign(0, sign)
+	case f != floats.Half && biasedExponent(f, numerator)-biasedExponent(f, denominator) < -f.Bias()-f.FractionBits():
+		return Fused(f, sign, 1, 0, -outOfRange, r)
 	case !isFinite(quotient):
-		return sign * math.Inf(1)
+		return Fused(f, sign, 1, 0, outOfRange, r)
 	}
 	return math.Copysign(quotient, sign)
 }
