@@ -8,7 +8,9 @@ type MemoryTraits struct {
 	// AtomicAddFlushes is set if a 32-bit float atomic add on global memory flushes subnormals in any mode.
 	AtomicAddFlushes bool
 	// LoadToLDSBits is how many bits of M0 are the LDS address of a load that goes straight there.
-	LoadToLDSBits uint
+	LoadToLDSBits int
+	// StrideScale is set if a buffer descriptor has a field that multiplies its stride.
+	StrideScale bool
 	// FormattedStoreRepeatsX is set if a formatted store fills the channels that it has
 	// no data for with its first component. Otherwise they become zero.
 	FormattedStoreRepeatsX bool
@@ -20,7 +22,7 @@ var (
 	cdna4Memory = MemoryTraits{ScopeBits: true, LoadToLDSBits: 18}
 	rdna2Memory = MemoryTraits{LoadToLDSBits: 16}
 	rdna3Memory = MemoryTraits{}
-	rdna4Memory = MemoryTraits{ScopeField: true, FormattedStoreRepeatsX: true}
+	rdna4Memory = MemoryTraits{ScopeField: true, StrideScale: true, FormattedStoreRepeatsX: true}
 )
 
 // D16ClearsOtherHalf reports whether a load into one half of a register clears the other.

@@ -27,6 +27,8 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 		return countLanes(in, "add")
 	case "ds_consume":
 		return countLanes(in, "sub")
+	case "load_transposed":
+		return c.transposingLoad(in, c.ldsAccess)
 	case "condxchg":
 		return conditionalExchange(c.ldsTransfer(in), in)
 	}
@@ -50,6 +52,15 @@ func (c *compiler) vectorMemory(in *decode.Inst, at addressing) step {
 	switch in.Op.Name {
 	case "writeback", "invalidate", "writeback_invalidate":
 		return c.cacheControl(in)
+	case "load_format":
+		return c.formatted(in, access.Read)
+	case "store_format":
+		return c.formatted(in, access.Write)
+	case "load_transposed":
+		return c.transposingLoad(in, at)
+	}
+	if in.Op.Has(optable.Block) {
+		return c.block(in, at)
 	}
 	if in.ToLDS || in.Op.Has(optable.ToLDS) {
 		return c.throughLDS(in, at)
@@ -95,28 +106,58 @@ func (c *compiler) scope(kind access.Kind, in *decode.Inst) access.Scope {
 	return narrowest
 }
 
-// throughLDS compiles a load into LDS, or a store from there. The value passes through
-// vectorSpare. Each lane has a dword of LDS, or four if the value is wider than one.
+// throughLDS compiles a load into LDS, or a store from there. The value passes through the spare registers.
 func (c *compiler) throughLDS(in *decode.Inst, at addressing) step {
 	t := c.vectorTransfer(in)
 	if !in.Op.Has(optable.ToLDS) && (t.kind != access.Read || t.size == 8 || t.part != decode.Dword) {
 		c.refuse(errModifier)
 	}
 	t.dst, t.data = vectorSpare, vectorSpare
-	inMemory := at(in, t)
-	inLDS := spareTransfer(choose(t.kind == access.Read, access.Write, access.Read), max(t.size, 4))
-	bits, offset, pitch := c.isa.LoadToLDSBits, uint32(in.Imm), choose[uint64](t.size > 4, 16, 4)
-	accessLDS := func(w *wave) {
-		base := uint64(field(w.s[decode.M0], 0, bits) + offset)
+	if t.kind == access.Write {
+		return sequence(c.spareInLDS(in, access.Read, t.size), at(in, t))
+	}
+	return sequence(at(in, t), c.spareInLDS(in, access.Write, max(t.size, 4)))
+}
+
+// spareInLDS compiles the side of such an instruction that is in LDS. From the address
+// in M0 on, each lane has one dword there, or four if the value is wider.
+func (c *compiler) spareInLDS(in *decode.Inst, kind access.Kind, size uint64) step {
+	t, pitch := spareTransfer(kind, size), choose[uint64](size > 4, 16, 4)
+	used, offset := uint32(lowLanes(c.isa.LoadToLDSBits)), uint32(in.Imm)
+	if in.Format != decode.MUBUF {
+		used &^= 3
+	}
+	return func(w *wave) {
+		base := uint64(w.s[decode.M0]&used + offset)
 		for i := range w.addresses {
 			w.addresses[i] = base + pitch*uint64(i)
 		}
-		inLDS.local(w, w.exec())
+		t.local(w, w.exec())
 	}
-	if t.kind == access.Write {
-		return sequence(accessLDS, inMemory)
+}
+
+// block compiles a load or store of up to 32 consecutive dwords. M0 has a bit for each.
+func (c *compiler) block(in *decode.Inst, at addressing) step {
+	var parts [32]step
+	whole, part, vaddr := c.vectorTransfer(in), *in, in.VAddr
+	saveAddress := nothing
+	if vaddr != decode.None { // a load may overwrite it
+		part.VAddr, saveAddress = vectorSpare, savePair(vectorSpare, vaddr)
 	}
-	return sequence(inMemory, accessLDS)
+	for n := range parts {
+		part.Imm = in.Imm + 4*int32(n)
+		parts[n] = at(&part, whole.dword(n))
+	}
+	return sequence(saveAddress, func(w *wave) {
+		for n := range lanesOf(uint64(w.s[decode.M0])) {
+			parts[n](w)
+		}
+	})
+}
+
+// savePair copies two registers.
+func savePair(to, from decode.Operand) step {
+	return func(w *wave) { *w.reg(to), *w.reg(to + 1) = *w.reg(from), *w.reg(from + 1) }
 }
 
 func sequence(first, second step) step {

@@ -30,6 +30,11 @@ func (d *descriptor) format(layout chip.Generation) uint32 {
 	return field(d[3], 12, 6)
 }
 
+// bound reports whether the descriptor has a format. Without one it stands for no buffer, and nothing is in range.
+func (d *descriptor) bound(layout chip.Generation) bool {
+	return choose(layout == chip.GFX9, d.dataFormat(), d.format(layout)) != 0
+}
+
 // dataFormat is the part of gfx9's format that gives the widths of the channels.
 func (d *descriptor) dataFormat() uint32 { return field(d[3], 15, 4) }
 
@@ -73,6 +78,9 @@ var errSwizzle = errors.New("the buffer descriptor has a reserved swizzle mode")
 func (w *wave) resource(o decode.Operand, soffset uint64, use bufferUse) resource {
 	d, layout := w.descriptor(o), w.processor.chip.BufferLayout
 	r := resource{base: d.base() + soffset, stride: d.stride(), addLane: d.addsLane(), indexLimit: unlimited, endLimit: unlimited}
+	if w.processor.chip.ISA.StrideScale {
+		r.stride *= [...]uint64{1, 4, 8, 32}[field(d[3], 18, 2)]
+	}
 	r.isScratch = r.addLane && d.base()-w.slot < w.slotSize
 	switch swizzle := d[1] >> 30; layout {
 	case chip.GFX9:
@@ -102,7 +110,7 @@ func (r *resource) decodeGFX9(d *descriptor, soffset uint64, use bufferUse) {
 	swizzled := d[1]>>31 != 0
 	r.swizzle(d, swizzled && r.addLane, 4)
 	switch {
-	case d.dataFormat() == 0 && (use.formatted || !r.addLane): // no buffer is bound
+	case !d.bound(chip.GFX9) && (use.formatted || !r.addLane):
 		r.indexLimit = 0
 	case use.indexed && r.stride != 0:
 		r.indexLimit = d.records()
@@ -110,7 +118,7 @@ func (r *resource) decodeGFX9(d *descriptor, soffset uint64, use bufferUse) {
 		r.endLimit = d.records() - min(soffset, d.records())
 	}
 	r.addLane = r.addLane && (swizzled || !use.indexed)
-	if r.addLane && !use.formatted {
+	if r.addLane && !use.formatted { // the format then holds the stride's upper bits
 		r.stride |= uint64(d.dataFormat()) << 14
 	}
 }
@@ -119,7 +127,7 @@ func (r *resource) decodeGFX9(d *descriptor, soffset uint64, use bufferUse) {
 func (r *resource) selectCheck(d *descriptor, soffset uint64, layout chip.Generation, use bufferUse) {
 	const indexAndOffset, indexOnly, emptyOnly = 0, 1, 2
 	switch check, records := field(d[3], 28, 2), d.records(); {
-	case d.format(layout) == 0: // no buffer is bound
+	case !d.bound(layout):
 		r.indexLimit = 0
 	case check == indexAndOffset && layout == chip.GFX10: // only the start must lie in the record
 		r.indexLimit, r.endLimit = records, r.stride+use.unit-1

@@ -89,33 +89,30 @@ func (w *wave) loadScalars(to []uint32, addr uint64, scope access.Scope) {
 // scalarAsLane compiles the rarer accesses: stores, atomics, scratch and loads of less than a dword.
 // Each is done as a vector transfer of one lane, with the scalar registers copied to vectorSpare.
 func scalarAsLane(in *decode.Inst, t *transfer, at *scalarAddress, perform func(t *transfer, w *wave, lanes, stride uint64)) step {
-	const spareRegisters = 4
 	src, dst, count := in.Src[0], scalarDestination(in.Dst), decode.Operand((t.size+3)/4)
 	t.dst, t.data, t.compared = vectorSpare, vectorSpare, vectorSpare+count
 	returns := t.kind == access.Read || t.kind == access.Atomic && in.GLC
-	var dwords []*transfer
+	var parts []*transfer
 	for n := range int(t.size / 4) {
-		dwords = append(dwords, t.dword(n))
+		parts = append(parts, t.dword(n))
 	}
 	return func(w *wave) {
 		lane := w.firstLane()
-		for n := range decode.Operand(spareRegisters) {
-			w.reg(vectorSpare + n)[lane] = w.s[src+n]
-		}
+		w.setDwords(vectorSpare, lane, w.s[src:][:len(dwords{})])
 		switch addr, size := at.locate(w); {
 		case size == t.size:
 			w.addresses[lane] = addr
 			perform(t, w, 1<<lane, packedDwords)
 		case t.kind == access.Write:
-			for n, part := range dwords[:size/4] {
+			for n, part := range parts[:size/4] {
 				w.addresses[lane] = addr + 4*uint64(n)
 				perform(part, w, 1<<lane, packedDwords)
 			}
 		default:
 			t.outOfRange(w, 1<<lane)
 		}
-		for n := range choose(returns, count, 0) {
-			w.s[dst+n] = w.reg(vectorSpare + n)[lane]
+		if result := w.dwordsAt(vectorSpare, lane); returns {
+			copy(w.s[dst:], result[:count])
 		}
 	}
 }
