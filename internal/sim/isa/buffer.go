@@ -18,7 +18,14 @@ type bufferOp struct {
 
 // bufferAccess is the addressing of the MUBUF and MTBUF formats.
 func (c *compiler) bufferAccess(in *decode.Inst, t *transfer) step {
-	return c.newBufferOp(in, t, false).execute
+	o := c.newBufferOp(in, t, false)
+	if o.Indexed || !o.Offset {
+		return o.execute
+	}
+	return c.wholeTransfer(t, o.VAddr, o.offset).inMemory(o.execute, func(w *wave, _ uint64) (uint64, bool) {
+		r := o.resource(w)
+		return r.base, r.indexStride == 0 && !r.addLane && r.inRange(0, uint64(w.simd.Highest)+t.size)
+	})
 }
 
 // newBufferOp compiles a transfer. One that is formatted or atomic is in range either wholly or not at all.
@@ -36,8 +43,12 @@ func (c *compiler) newBufferOp(in *decode.Inst, t *transfer, formatted bool) *bu
 	return o
 }
 
+func (o *bufferOp) resource(w *wave) resource {
+	return w.resource(o.SBase, uint64(uint32(o.soffset.read(w))), o.use)
+}
+
 func (o *bufferOp) execute(w *wave) {
-	r, t := w.resource(o.SBase, uint64(uint32(o.soffset.read(w))), o.use), o.transfer
+	r, t := o.resource(w), o.transfer
 	var whole, split uint64 // the lanes that are done at once, and those that are done dword by dword
 	for i := range lanesOf(w.exec()) {
 		index, offset := o.position(w, &r, i)

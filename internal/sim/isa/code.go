@@ -32,8 +32,8 @@ type origin struct {
 }
 
 const (
-	maxBlockSteps = 256
-	codePageShift = 12
+	maxBlockLength = 256 // in instructions
+	codePageShift  = 12
 )
 
 // codeCache holds compiled blocks. They point to each other, so none is removed
@@ -105,12 +105,12 @@ func (c *codeCache) find(w *wave) *block {
 // not fault at once but becomes a step that faults, since those before it must run first.
 func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
-	c := compiler{isa: w.processor.chip.ISA, lanes: w.lanes}
-	for !c.endsBlock && len(b.steps) < maxBlockSteps {
+	c := newCompiler(&w.processor.chip, w.lanes)
+	for count := 0; !c.endsBlock && count < maxBlockLength; count++ {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)
 		if errors.Is(err, decode.ErrTruncated) {
-			if len(b.steps) > 0 {
+			if count > 0 {
 				break
 			}
 			w.fail(w.firstLane(), fault)
@@ -125,8 +125,10 @@ func (w *wave) translate() *block {
 		if err != nil {
 			run, c.endsBlock = func(w *wave) { w.failIllegal(err) }, true
 		}
-		b.steps = append(b.steps, run)
-		b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words)})
+		if err != nil || in.Op.Name != "nop" {
+			b.steps = append(b.steps, run)
+			b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words)})
+		}
 		b.end += 4 * uint64(len(words))
 	}
 	return b

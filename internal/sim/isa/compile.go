@@ -17,11 +17,18 @@ var (
 // compiler turns the instructions of one block into steps. Its methods return nil
 // for an instruction that they do not know, and call refuse for one that is invalid.
 type compiler struct {
+	chip      *chip.Chip
 	isa       *chip.ISA
 	lanes     int
 	pc        uint64 // of the current instruction
 	endsBlock bool
-	err       error // why the current instruction cannot run
+	// generalOnly turns the specialised steps off, so that a test can compare them with the general ones.
+	generalOnly bool
+	err         error // why the current instruction cannot run
+}
+
+func newCompiler(c *chip.Chip, lanes int) *compiler {
+	return &compiler{chip: c, isa: c.ISA, lanes: lanes}
 }
 
 func (c *compiler) compile(in *decode.Inst) (step, error) {

@@ -227,7 +227,7 @@ func startWave(tb testing.TB, v *variant, code []byte) *wave {
 		w.v[8][i], w.v[9][i] = 4*i, i
 	}
 	w.setPair(10, memory.Addr)
-	w.setPair(decode.FlatScratch, w.slot)
+	w.setFlatScratch(w.slot)
 	return w
 }
 

@@ -52,16 +52,18 @@ func (t *transfer) copyLanes(w *wave, lanes uint64, data []byte, base, stride ui
 	// Each later dword lies stride bytes further on. Lowering the base by that much
 	// reaches it without changing every address.
 	last := first + decode.Operand(t.size/4) - 1
-	for from, to := range runsOf(lanes) {
-		for r, at := first, base; r <= last; r, at = r+1, at-stride {
-			if r == last || stride != packedDwords {
+	for r, at := first, base; r <= last; r, at = r+1, at-stride {
+		if r == last || stride != packedDwords {
+			for from, to := range runsOf(lanes) {
 				one(w.reg(r)[from:to], w.addresses[from:to], data, at)
-				continue
 			}
-			// Two dwords at once, so that a 64-bit value is not torn.
-			two(w.reg(r)[from:to], w.reg(r + 1)[from:to], w.addresses[from:to], data, at)
-			r, at = r+1, at-stride
+			continue
 		}
+		// Two dwords at once, so that a 64-bit value is not torn.
+		for from, to := range runsOf(lanes) {
+			two(w.reg(r)[from:to], w.reg(r + 1)[from:to], w.addresses[from:to], data, at)
+		}
+		r, at = r+1, at-stride
 	}
 }
 

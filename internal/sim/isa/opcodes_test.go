@@ -26,7 +26,7 @@ func TestEveryOpcodeIsImplementedOrHasAReason(t *testing.T) {
 		for format, op := range decoder.Operations() {
 			v0 := decode.V0
 			in := decode.Inst{Name: op.Mnemonic, Op: op, Format: format, Src: [3]decode.Operand{v0, v0, v0}, Dst: v0}
-			c := compiler{isa: target.ISA, lanes: int(target.WaveSize)}
+			c := newCompiler(&target, int(target.WaveSize))
 			// A reason, or a message or hardware register of number 0, gives a wrapped error.
 			if _, err := c.compile(&in); err != nil && err.Error() == errUnsupported.Error() {
 				missing[op.Mnemonic] = true

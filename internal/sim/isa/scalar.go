@@ -26,9 +26,12 @@ func (c *compiler) scalar(name string, in *decode.Inst) step {
 		}
 	}
 	dst, run := scalarDestination(in.Dst), op.Run
-	switch {
-	case in.Op.Has(optable.SavesExec | optable.SetsExec):
-		return updateExec(op, a, dst, in.Op.Has(optable.SavesExec))
+	if in.Op.Has(optable.SavesExec | optable.SetsExec) {
+		return c.updateExec(in.Op, op, a, dst)
+	}
+	switch plain := c.plainScalarStep(name, dst, a, b); {
+	case plain != nil:
+		return plain
 	case op.Dst == alu.None:
 		return func(w *wave) { run(&w.scc, a.read(w), b.read(w)) }
 	case op.Dst.Is64():
@@ -37,9 +40,12 @@ func (c *compiler) scalar(name string, in *decode.Inst) step {
 	return func(w *wave) { w.s[dst] = uint32(run(&w.scc, a.read(w), b.read(w))) }
 }
 
-// updateExec sets EXEC to op(a, EXEC). It writes the old EXEC to dst if savesOld is set, and otherwise the new one.
-func updateExec(op alu.ScalarOp, a scalarSource, dst decode.Operand, savesOld bool) step {
-	run, wide := op.Run, op.Dst.Is64()
+// updateExec sets EXEC to op(a, EXEC). It writes the old EXEC to dst if the row saves it, and otherwise the new one.
+func (c *compiler) updateExec(row *optable.Operation, op alu.ScalarOp, a scalarSource, dst decode.Operand) step {
+	run, wide, savesOld := op.Run, op.Dst.Is64(), row.Has(optable.SavesExec)
+	if plain := c.plainSaveExec(row.Name, dst, a); plain != nil && savesOld {
+		return plain
+	}
 	return func(w *wave) {
 		old := w.pair(decode.Exec)
 		next := run(&w.scc, a.read(w), old)

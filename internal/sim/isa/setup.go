@@ -69,7 +69,7 @@ func (k *worker) startGroup(index uint64) {
 	lanes := uint32(k.program.lanes)
 	count := int((items + lanes - 1) / lanes)
 	for len(k.allWaves) < count {
-		k.allWaves = append(k.allWaves, &wave{worker: k})
+		k.allWaves = append(k.allWaves, newWave(k))
 	}
 	k.waves, k.barrier = k.allWaves[:count], barrier{members: uint32(count)}
 	for i, w := range k.waves {

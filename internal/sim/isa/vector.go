@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
@@ -11,6 +12,7 @@ import (
 // vectorOp is an ALU operation with its operands.
 type vectorOp struct {
 	operation  *alu.Op
+	routine    avx2.Operation // the same for whole registers, if there is one
 	src        [3]source
 	dst        destination
 	maskIn     scalarSource
@@ -30,7 +32,7 @@ type result struct {
 type workspace struct {
 	frame     alu.Frame
 	sources   [3]staging
-	results   [2]result
+	result    result
 	addresses buffer
 	matrices  matrices
 }
@@ -61,23 +63,32 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 }
 
 func (o *vectorOp) step() step {
-	return func(w *wave) {
+	return o.specialised(func(w *wave) {
 		if w.mode&alu.ModeIndexRegisters == 0 {
 			o.execute(w)
 			return
 		}
 		m0 := w.s[decode.M0]
 		o.indexed(field(m0, 0, 8), m0>>indexedOperandsShift).execute(w)
-	}
+	})
 }
 
-// simultaneously runs two operations as one instruction: both read their sources before either writes.
+// simultaneously runs two operations as one instruction. The second reads
+// the first's destination, which is one register, as it was before.
 func simultaneously(first, second *vectorOp) step {
+	written, overlaps := first.dst.operand, false
+	for i := range second.src {
+		if s := &second.src[i]; s.Type != alu.None && s.operand == written {
+			s.operand, overlaps = vectorPending, true
+		}
+	}
+	runFirst, runSecond := first.specialised(first.execute), second.specialised(second.execute)
 	return func(w *wave) {
-		first.compute(w, &w.results[0], false)
-		second.compute(w, &w.results[1], true)
-		first.commit(w, &w.results[0])
-		second.commit(w, &w.results[1])
+		if overlaps {
+			*w.reg(vectorPending) = *w.reg(written)
+		}
+		runFirst(w)
+		runSecond(w)
 	}
 }
 
@@ -85,6 +96,9 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	operation, in := c.operation(name, in)
 	op := c.withOperands(operation, in)
 	c.applySpecialModifiers(op, name, in)
+	if !in.Clamp && !c.generalOnly {
+		op.routine = avx2.Lookup(name)
+	}
 	return op
 }
 
@@ -114,13 +128,17 @@ func (c *compiler) withOperands(operation alu.Op, in *decode.Inst) *vectorOp {
 }
 
 func (o *vectorOp) execute(w *wave) {
-	o.compute(w, &w.results[0], true)
-	o.commit(w, &w.results[0])
+	out := &w.result
+	o.compute(w, out)
+	if out.enabled != 0 && o.dst.Type != alu.None {
+		o.dst.store(w, out)
+	}
+	o.commitMask(w, out.mask)
 }
 
-// compute runs the operation and leaves its result in out, for commit. If inPlace is set,
-// it may instead write straight to the destination register, which saves a copy.
-func (o *vectorOp) compute(w *wave, out *result, inPlace bool) {
+// compute runs the operation and leaves its result in out, to be stored. If it
+// can, it instead writes straight to the destination register, which saves a copy.
+func (o *vectorOp) compute(w *wave, out *result) {
 	exec := w.exec()
 	out.enabled, out.mask = exec, 0
 	if exec == 0 {
@@ -140,21 +158,18 @@ func (o *vectorOp) compute(w *wave, out *result, inPlace bool) {
 	}
 	enabled := out.enabled
 	f.Dst = out.values.vector()
-	if inPlace && o.dst.direct && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
-		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0 // leaves commit no lanes to write
+	if o.dst.direct && enabled == lowLanes(n) && !m.FlushesOutput(operation.Dst) {
+		f.Dst, out.enabled = w.reg(o.dst.operand).vector(), 0 // leaves no lanes to store
 	}
 	operation.ForRounding(m).Run(f)
 	out.mask = f.Mask & enabled
 }
 
-func (o *vectorOp) commit(w *wave, out *result) {
-	if out.enabled != 0 && o.dst.Type != alu.None {
-		o.dst.store(w, out)
-	}
+func (o *vectorOp) commitMask(w *wave, mask uint64) {
 	if o.maskOut != decode.None {
-		w.setMask(o.maskOut, out.mask)
+		w.setMask(o.maskOut, mask)
 	}
 	if o.writesExec {
-		w.setMask(decode.Exec, out.mask)
+		w.setMask(decode.Exec, mask)
 	}
 }

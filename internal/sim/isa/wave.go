@@ -1,7 +1,10 @@
 package isa
 
 import (
+	"math"
+
 	"github.com/gohal/gohal/internal/sim/isa/alu"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -14,12 +17,16 @@ type (
 )
 
 // Both register files are padded, so that an operand of several registers stays inside
-// them wherever it starts. The padding also has two registers of the interpreter's own.
+// them wherever it starts. After the padding come the interpreter's own registers.
 const (
 	scalarSink  = decode.IntZero + 16 // the target of writes to the null register
-	scalarCount = scalarSink + 16
-	vectorSpare = decode.A0 + 256 + 32 // a temporary, as for a load that goes on to LDS
-	vectorCount = vectorSpare - decode.V0 + 4
+	scalarZero  = scalarSink + 16     // a pair that is never written
+	scalarCount = math.MaxUint8 + 2   // so that a pair with an 8-bit number needs no bounds check
+
+	vectorSpare   = decode.A0 + 256 + 32 // four temporaries, as for a load that goes on to LDS
+	vectorStaging = vectorSpare + 4      // a pair for each source, where routines apply its modifiers
+	vectorPending = vectorStaging + 6    // a copy of a register that the other half of an instruction overwrites
+	vectorCount   = vectorPending + 1 - decode.V0
 )
 
 type waveState uint8
@@ -33,6 +40,10 @@ const (
 
 // wave is a wavefront.
 type wave struct {
+	// These two come first to be aligned: Go puts so large an object at the start of a page.
+	v    [vectorCount]register // the vector and accumulation registers
+	simd avx2.Workspace
+
 	*worker
 
 	block *block // the block that it is running
@@ -49,9 +60,14 @@ type wave struct {
 	hardware hardwareState
 
 	mode alu.Mode
-	scc  bool                  // the scalar condition code
-	s    [scalarCount]uint32   // the scalar registers
-	v    [vectorCount]register // the vector and accumulation registers
+	scc  bool                // the scalar condition code
+	s    [scalarCount]uint32 // the scalar registers
+}
+
+func newWave(k *worker) *wave {
+	w := &wave{worker: k}
+	w.simd.Vectors, w.simd.Scalars = (*avx2.Register)(&w.v[0]), &w.s[0]
+	return w
 }
 
 func (w *wave) reg(o decode.Operand) *register { return &w.v[o-decode.V0] }

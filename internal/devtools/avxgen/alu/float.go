@@ -42,6 +42,7 @@ func floats() {
 	float("v_subrev_f32", single(ctx.VSUBPS).reversed())
 	float("v_mul_f32", single(ctx.VMULPS))
 	float("v_fma_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
+	float("v_fma_mix_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
 	float("v_rcp_f32", of1(func(a vector) vector { return flush(apply(ctx.VDIVPS, load(allFloats(1)), flush(a))) }))
 	float("v_sqrt_f32", of1(func(a vector) vector { return apply(ctx.VSQRTPS, flush(a)) }))
 	for direction, name := range []string{"v_rndne_f32", "v_floor_f32", "v_ceil_f32", "v_trunc_f32"} {

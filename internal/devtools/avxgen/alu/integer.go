@@ -22,12 +22,55 @@ func bitwise() {
 	define("v_bfe_u32", of3(func(a, offset, width vector) vector {
 		return without(right(a, count(offset)), left(load(all(ones)), count(width)))
 	}))
+	define("v_bfe_i32", of3(func(a, offset, width vector) vector {
+		unused := sub(load(all(32)), count(width))
+		return apply(ctx.VPSRAVD, left(apply(ctx.VPSRAVD, a, count(offset)), unused), unused)
+	}))
+	define("v_perm_b32", of3(selectBytes))
 	define("v_alignbit_b32", of3(func(high, low, n vector) vector {
 		n = count(n)
 		return or(right(low, n), left(high, sub(load(all(32)), n)))
 	}))
 	define("v_cndmask_b32", operation{sources: []int{1, 1}, readsMask: true, compute: func(l *lanes) {
 		l.dst = []vector{choose(l.mask, l.src[1][0], l.src[0][0])}
+	}})
+}
+
+// selectBytes picks each byte from the eight of high and low, from the signs of their four halves, or from 0 and 255.
+func selectBytes(high, low, selectors vector) vector {
+	const everyByte = 0x01010101
+	lanes := [8]uint32{0, 4 * everyByte, 8 * everyByte, 12 * everyByte, 0, 4 * everyByte, 8 * everyByte, 12 * everyByte}
+	selectors = apply(ctx.VPMINUB, selectors, all(13*everyByte))
+	places := or(and(selectors, all(3*everyByte)), data(lanes))
+	pick := func(from vector) vector { return apply(ctx.VPSHUFB, from, places) }
+	signs := func(a vector) vector { // in the two low bytes
+		a = apply(ctx.VPSRAW, a, operand.U8(15))
+		return and(rightBy(a, 8), all(0xffff))
+	}
+	byBit := func(bit uint8, set, unset vector) vector {
+		return apply(ctx.VPBLENDVB, unset, set, leftBy(selectors, 7-bit))
+	}
+	fixed, ofSigns := pick(load(all(0xff00))), pick(or(signs(low), leftBy(signs(high), 16)))
+	return byBit(3, byBit(2, fixed, ofSigns), byBit(2, pick(high), pick(low)))
+}
+
+// modifiers writes the routines that serve an operand's modifiers, and are no instruction themselves.
+func modifiers() {
+	// The sources are a value, the bits to clear, and the bits to flip then.
+	signs := func(words int) operation {
+		return operation{sources: []int{words, words, words}, compute: func(l *lanes) {
+			for word := range words {
+				l.dst = append(l.dst, xor(without(l.src[0][word], l.src[1][word]), l.src[2][word]))
+			}
+		}}
+	}
+	define("signs_b32", signs(1))
+	define("signs_b64", signs(2))
+	// The sources are a value, a shift with the mask of a field above it, and the rest of the register.
+	inField := func(l *lanes) vector { return and(left(l.src[0][0], l.src[1][0]), l.src[1][1]) }
+	define("insert_alone", operation{sources: []int{1, 2}, compute: func(l *lanes) { l.dst = []vector{inField(l)} }})
+	define("insert", operation{sources: []int{1, 2, 1}, compute: func(l *lanes) {
+		l.dst = []vector{or(inField(l), without(l.src[2][0], l.src[1][1]))}
 	}})
 }
 

@@ -41,6 +41,8 @@ func run(args []string) error {
 	wideIntegers()
 	floats()
 	conversions()
+	halves()
+	modifiers()
 	comparisons()
 	permute()
 	memory()

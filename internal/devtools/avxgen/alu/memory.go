@@ -10,51 +10,37 @@ import (
 // memory writes the routines of avx2.Memory. Values move one lane at a time, as the
 // host's gather instruction is no faster.
 func memory() {
-	locate("locate", 1)
-	locate("locate_pairs", 2)
+	locate()
 	split()
-	loadWord("load_b8", ctx.MOVBLZX)
-	loadWord("load_i8", ctx.MOVBLSX)
-	loadWord("load_b16", ctx.MOVWLZX)
-	loadWord("load_i16", ctx.MOVWLSX)
-	loadWord("load_b32", ctx.MOVL)
+	loadSmall("load_b8", ctx.MOVBLZX)
+	loadSmall("load_i8", ctx.MOVBLSX)
+	loadSmall("load_b16", ctx.MOVWLZX)
+	loadSmall("load_i16", ctx.MOVWLSX)
+	loadDword()
 	loadWide(2)
 	loadWide(4)
-	for _, bytes := range []int{1, 2, 4, 8, 16} {
+	for _, bytes := range []int{1, 2, 4, 8, 12, 16} {
 		store(bytes)
 	}
 }
 
-func locate(name string, words int) {
-	r := newRoutine(name)
-	address := source{r.register(r.sourceField(0, "vector")), ctx.GP64()}
-	ctx.MOVQ(operand.U32(vectorBytes), address.stride)
-	addend, lane := broadcast(r.sourceField(1, "constant")), ctx.GP64()
+func locate() {
+	r := newRoutine("locate")
+	register, lane := operand.Mem{Base: r.register(r.sourceField(0, "vector"))}, ctx.GP64()
 	ctx.TZCNTQ(r.exec, lane)
-	var first []vector
-	for word := range words {
-		first = append(first, broadcast(operand.Mem{Base: address.address, Index: lane, Scale: 4, Disp: word * registerBytes}))
-	}
-	lowest, highest, differences := load(all(ones)), load(all(0)), load(all(0))
+	first, addend := broadcast(register.Idx(lane, 4)), broadcast(r.sourceField(1, "constant"))
+	lowest, highest := load(all(ones)), load(all(0))
 	r.forHalves("half", func(h half) {
 		bits := h.bits(r.exec)
 		for i := range halfVectors {
-			active, value := laneSigns(bits, i), address.next(words)
-			offset := add(choose(active, value[0], first[0]), addend)
+			offset := add(choose(laneSigns(bits, i), h.at(register, i), first), addend)
 			ctx.VMOVDQU(offset, h.at(r.field("Offsets"), i))
 			ctx.VPMINUD(offset, lowest, lowest)
 			ctx.VPMAXUD(offset, highest, highest)
-			if words == 2 {
-				ctx.VPOR(xor(choose(active, value[1], first[1]), first[1]), differences, differences)
-			}
 		}
 	})
 	reduce(ctx.VPMINUD, lowest, r.field("Lowest"))
 	reduce(ctx.VPMAXUD, highest, r.field("Highest"))
-	ctx.VPTEST(differences, differences)
-	ctx.JZ(operand.LabelRef("same"))
-	finish(false)
-	ctx.Label("same")
 	finish(true)
 }
 
@@ -100,9 +86,9 @@ func addressOf(origin reg.Register, m operand.Mem) operand.Mem {
 	return operand.Mem{Base: origin, Index: offset, Scale: 1}
 }
 
-// loadWord writes a load of up to four bytes. It builds vectors in registers, since the
+// loadSmall writes a load of one or two bytes. It builds vectors in registers, since the
 // host is slow to read a vector that it has just written word by word.
-func loadWord(name string, move func(from, to operand.Op)) {
+func loadSmall(name string, move func(from, to operand.Op)) {
 	r := newRoutine(name)
 	origin := r.origin()
 	r.forHalves("half", func(h half) {
@@ -119,6 +105,22 @@ func loadWord(name string, move func(from, to operand.Op)) {
 				}
 			}
 			ctx.VMOVDQU(join(quarters[0], quarters[1].AsX()), h.at(r.result(0), i))
+		}
+	})
+	jumpTo(commitName(1, false))
+}
+
+func loadDword() {
+	r := newRoutine("load_b32")
+	origin := r.origin()
+	r.forHalves("half", func(h half) {
+		for i := range halfVectors {
+			value := func(lane int) vector { return broadcast(addressOf(origin, h.at(r.field("Offsets"), i).Offset(4*lane))) }
+			result := value(0)
+			for lane := 1; lane < 8; lane++ {
+				ctx.VPBLENDD(operand.U8(1<<lane), value(lane), result, result)
+			}
+			ctx.VMOVDQU(result, h.at(r.result(0), i))
 		}
 	})
 	jumpTo(commitName(1, false))
@@ -163,37 +165,38 @@ func transpose(rows [4]vector, columns int) (result []vector) {
 	return result
 }
 
-// store writes each lane's value at once, so that another worker never sees half of it.
+// store writes up to eight bytes of every lane before the next eight, as package isa does.
 func store(bytes int) {
 	r := newRoutine(fmt.Sprintf("store_b%d", 8*bytes))
-	origin, register, lane := r.origin(), r.destination(), ctx.GP64()
-	ctx.Label("lane")
-	ctx.TZCNTQ(r.exec, lane)
-	from, to := operand.Mem{Base: register, Index: lane, Scale: 4}, addressOf(origin, r.field("Offsets").Idx(lane, 4))
-	if bytes <= 4 {
-		value := ctx.GP32()
-		ctx.MOVL(from, value)
-		switch bytes {
-		case 1:
-			ctx.MOVB(value.As8(), to)
-		case 2:
-			ctx.MOVW(value.As16(), to)
-		default:
-			ctx.MOVL(value, to)
-		}
-	} else {
-		value := ctx.XMM()
-		ctx.VMOVD(from, value)
-		for word := 1; word < bytes/4; word++ {
-			ctx.VPINSRD(operand.U8(word), from.Offset(word*registerBytes), value, value)
-		}
-		if bytes == 8 {
-			ctx.VMOVQ(value, to)
-		} else {
-			ctx.VMOVDQU(value, to)
-		}
+	origin, register := r.origin(), r.destination()
+	for done := 0; done < bytes; done += 8 {
+		label, lanes, lane := fmt.Sprint("from", done), ctx.GP64(), ctx.GP64()
+		ctx.MOVQ(r.exec, lanes)
+		ctx.Label(label)
+		ctx.TZCNTQ(lanes, lane)
+		from := operand.Mem{Base: register, Index: lane, Scale: 4, Disp: done / 4 * registerBytes}
+		storeLane(min(bytes-done, 8), from, addressOf(origin, r.field("Offsets").Idx(lane, 4)).Offset(done))
+		ctx.BLSRQ(lanes, lanes)
+		ctx.JNZ(operand.LabelRef(label))
 	}
-	ctx.BLSRQ(r.exec, r.exec)
-	ctx.JNZ(operand.LabelRef("lane"))
 	finish(true)
+}
+
+func storeLane(bytes int, from, to operand.Mem) {
+	value := ctx.GP64()
+	ctx.MOVL(from, value.As32())
+	switch bytes {
+	case 1:
+		ctx.MOVB(value.As8(), to)
+	case 2:
+		ctx.MOVW(value.As16(), to)
+	case 4:
+		ctx.MOVL(value.As32(), to)
+	default:
+		high := ctx.GP64()
+		ctx.MOVL(from.Offset(registerBytes), high.As32())
+		ctx.SHLQ(operand.U8(32), high)
+		ctx.ORQ(high, value)
+		ctx.MOVQ(value, to)
+	}
 }

@@ -74,7 +74,3 @@ func Vector(number int) Source {
 func Scalar(number int, constant uint64) Source {
 	return Source{scalar: 4 * uint16(number), constant: constant}
 }
-
-// Lookup returns the routine for an operation of package alu. It is nil if there is
-// none, or if the host lacks AVX2. Floats are rounded to nearest, and subnormals kept.
-func Lookup(operation string) Routine { return routines[operation] }

@@ -8,9 +8,6 @@ type Memory struct {
 	// Locate sets [Workspace.Offsets] to a vector source plus a constant one, and bounds them. An inactive
 	// lane gets the offset of the first active one, so later steps need not skip it.
 	Locate Routine
-	// LocatePairs is Locate for a first source of 64 bits, of which it takes the low word.
-	// It declines unless all active lanes have the same high word.
-	LocatePairs Routine
 	// Split sets [Workspace.Mask] to the lanes that do not continue a range: their offset is
 	// below that of the lane before, or above it by more than a constant source.
 	Split Routine
@@ -31,5 +28,5 @@ func Store(size uint64) (Memory, bool) { return memory("store_b", size) }
 
 func memory(prefix string, size uint64) (Memory, bool) {
 	move := routines[prefix+strconv.FormatUint(8*size, 10)]
-	return Memory{routines["locate"], routines["locate_pairs"], routines["split"], move}, move != nil
+	return Memory{routines["locate"], routines["split"], move}, move != nil
 }

@@ -18,6 +18,8 @@ func generated() map[string]Routine {
 		"v_ashrrev_i32":  ashrrevI32,
 		"v_lshl_or_b32":  lshlOrB32,
 		"v_bfe_u32":      bfeU32,
+		"v_bfe_i32":      bfeI32,
+		"v_perm_b32":     permB32,
 		"v_alignbit_b32": alignbitB32,
 		"v_cndmask_b32":  cndmaskB32,
 		"v_add_u32":      addU32,
@@ -52,6 +54,7 @@ func generated() map[string]Routine {
 		"v_subrev_f32":   subrevF32,
 		"v_mul_f32":      mulF32,
 		"v_fma_f32":      fmaF32,
+		"v_fma_mix_f32":  fmaMixF32,
 		"v_rcp_f32":      rcpF32,
 		"v_sqrt_f32":     sqrtF32,
 		"v_rndne_f32":    rndneF32,
@@ -68,6 +71,21 @@ func generated() map[string]Routine {
 		"v_cvt_f32_u32":  cvtF32U32,
 		"v_cvt_i32_f32":  cvtI32F32,
 		"v_cvt_u32_f32":  cvtU32F32,
+		"v_cvt_f32_f16":  cvtF32F16,
+		"v_cvt_f16_f32":  cvtF16F32,
+		"v_add_f16":      addF16,
+		"v_sub_f16":      subF16,
+		"v_mul_f16":      mulF16,
+		"v_fma_f16":      fmaF16,
+		"v_mov_b16":      movB16,
+		"v_add_u16":      addU16,
+		"v_sub_u16":      subU16,
+		"v_lshlrev_b16":  lshlrevB16,
+		"v_lshrrev_b16":  lshrrevB16,
+		"signs_b32":      signsB32,
+		"signs_b64":      signsB64,
+		"insert_alone":   insertAlone,
+		"insert":         insert,
 		"v_cmp_eq_u32":   cmpEqU32,
 		"v_cmp_lt_u32":   cmpLtU32,
 		"v_cmp_lt_i32":   cmpLtI32,
@@ -81,7 +99,6 @@ func generated() map[string]Routine {
 		"v_cmp_o_f32":    cmpOF32,
 		"permute":        permute,
 		"locate":         locate,
-		"locate_pairs":   locatePairs,
 		"split":          split,
 		"load_b8":        loadB8,
 		"load_i8":        loadI8,
@@ -94,6 +111,7 @@ func generated() map[string]Routine {
 		"store_b16":      storeB16,
 		"store_b32":      storeB32,
 		"store_b64":      storeB64,
+		"store_b96":      storeB96,
 		"store_b128":     storeB128,
 	}
 }
@@ -118,6 +136,8 @@ func lshrrevB32(w *Workspace, o *Operands, exec uint64) bool
 func ashrrevI32(w *Workspace, o *Operands, exec uint64) bool
 func lshlOrB32(w *Workspace, o *Operands, exec uint64) bool
 func bfeU32(w *Workspace, o *Operands, exec uint64) bool
+func bfeI32(w *Workspace, o *Operands, exec uint64) bool
+func permB32(w *Workspace, o *Operands, exec uint64) bool
 func alignbitB32(w *Workspace, o *Operands, exec uint64) bool
 func cndmaskB32(w *Workspace, o *Operands, exec uint64) bool
 func addU32(w *Workspace, o *Operands, exec uint64) bool
@@ -152,6 +172,7 @@ func subF32(w *Workspace, o *Operands, exec uint64) bool
 func subrevF32(w *Workspace, o *Operands, exec uint64) bool
 func mulF32(w *Workspace, o *Operands, exec uint64) bool
 func fmaF32(w *Workspace, o *Operands, exec uint64) bool
+func fmaMixF32(w *Workspace, o *Operands, exec uint64) bool
 func rcpF32(w *Workspace, o *Operands, exec uint64) bool
 func sqrtF32(w *Workspace, o *Operands, exec uint64) bool
 func rndneF32(w *Workspace, o *Operands, exec uint64) bool
@@ -168,6 +189,21 @@ func cvtF32I32(w *Workspace, o *Operands, exec uint64) bool
 func cvtF32U32(w *Workspace, o *Operands, exec uint64) bool
 func cvtI32F32(w *Workspace, o *Operands, exec uint64) bool
 func cvtU32F32(w *Workspace, o *Operands, exec uint64) bool
+func cvtF32F16(w *Workspace, o *Operands, exec uint64) bool
+func cvtF16F32(w *Workspace, o *Operands, exec uint64) bool
+func addF16(w *Workspace, o *Operands, exec uint64) bool
+func subF16(w *Workspace, o *Operands, exec uint64) bool
+func mulF16(w *Workspace, o *Operands, exec uint64) bool
+func fmaF16(w *Workspace, o *Operands, exec uint64) bool
+func movB16(w *Workspace, o *Operands, exec uint64) bool
+func addU16(w *Workspace, o *Operands, exec uint64) bool
+func subU16(w *Workspace, o *Operands, exec uint64) bool
+func lshlrevB16(w *Workspace, o *Operands, exec uint64) bool
+func lshrrevB16(w *Workspace, o *Operands, exec uint64) bool
+func signsB32(w *Workspace, o *Operands, exec uint64) bool
+func signsB64(w *Workspace, o *Operands, exec uint64) bool
+func insertAlone(w *Workspace, o *Operands, exec uint64) bool
+func insert(w *Workspace, o *Operands, exec uint64) bool
 func cmpEqU32(w *Workspace, o *Operands, exec uint64) bool
 func cmpLtU32(w *Workspace, o *Operands, exec uint64) bool
 func cmpLtI32(w *Workspace, o *Operands, exec uint64) bool
@@ -181,7 +217,6 @@ func cmpLgF32(w *Workspace, o *Operands, exec uint64) bool
 func cmpOF32(w *Workspace, o *Operands, exec uint64) bool
 func permute(w *Workspace, o *Operands, exec uint64) bool
 func locate(w *Workspace, o *Operands, exec uint64) bool
-func locatePairs(w *Workspace, o *Operands, exec uint64) bool
 func split(w *Workspace, o *Operands, exec uint64) bool
 func loadB8(w *Workspace, o *Operands, exec uint64) bool
 func loadI8(w *Workspace, o *Operands, exec uint64) bool
@@ -194,4 +229,5 @@ func storeB8(w *Workspace, o *Operands, exec uint64) bool
 func storeB16(w *Workspace, o *Operands, exec uint64) bool
 func storeB32(w *Workspace, o *Operands, exec uint64) bool
 func storeB64(w *Workspace, o *Operands, exec uint64) bool
+func storeB96(w *Workspace, o *Operands, exec uint64) bool
 func storeB128(w *Workspace, o *Operands, exec uint64) bool

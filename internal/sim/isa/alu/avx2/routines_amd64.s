@@ -1563,6 +1563,314 @@ half:
 	JNZ     half
 	JMP     ·commit1+0(SB)
 
+// func bfeI32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·bfeI32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VMOVDQU constant6<>+0(SB), Y3
+	VPAND   constant5<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant5<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VMOVDQU constant6<>+0(SB), Y3
+	VPAND   constant5<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant5<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VMOVDQU constant6<>+0(SB), Y3
+	VPAND   constant5<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant5<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VMOVDQU constant6<>+0(SB), Y3
+	VPAND   constant5<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant5<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
+	ADDQ    $0x20, R10
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+DATA constant6<>+0(SB)/8, $0x0000002000000020
+DATA constant6<>+8(SB)/8, $0x0000002000000020
+DATA constant6<>+16(SB)/8, $0x0000002000000020
+DATA constant6<>+24(SB)/8, $0x0000002000000020
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+// func permB32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·permB32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPMINUB   constant7<>+0(SB), Y2, Y2
+	VPAND     constant8<>+0(SB), Y2, Y3
+	VPOR      constant9<>+0(SB), Y3, Y3
+	VMOVDQU   constant10<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant11<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant11<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPMINUB   constant7<>+0(SB), Y2, Y2
+	VPAND     constant8<>+0(SB), Y2, Y3
+	VPOR      constant9<>+0(SB), Y3, Y3
+	VMOVDQU   constant10<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant11<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant11<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPMINUB   constant7<>+0(SB), Y2, Y2
+	VPAND     constant8<>+0(SB), Y2, Y3
+	VPOR      constant9<>+0(SB), Y3, Y3
+	VMOVDQU   constant10<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant11<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant11<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPMINUB   constant7<>+0(SB), Y2, Y2
+	VPAND     constant8<>+0(SB), Y2, Y3
+	VPOR      constant9<>+0(SB), Y3, Y3
+	VMOVDQU   constant10<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant11<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant11<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(R10*4)
+	ADDQ      $0x20, R10
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commit1+0(SB)
+
+DATA constant7<>+0(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant7<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant7<>+16(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant7<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+DATA constant8<>+0(SB)/8, $0x0303030303030303
+DATA constant8<>+8(SB)/8, $0x0303030303030303
+DATA constant8<>+16(SB)/8, $0x0303030303030303
+DATA constant8<>+24(SB)/8, $0x0303030303030303
+GLOBL constant8<>(SB), RODATA|NOPTR, $32
+
+DATA constant9<>+0(SB)/8, $0x0404040400000000
+DATA constant9<>+8(SB)/8, $0x0c0c0c0c08080808
+DATA constant9<>+16(SB)/8, $0x0404040400000000
+DATA constant9<>+24(SB)/8, $0x0c0c0c0c08080808
+GLOBL constant9<>(SB), RODATA|NOPTR, $32
+
+DATA constant10<>+0(SB)/8, $0x0000ff000000ff00
+DATA constant10<>+8(SB)/8, $0x0000ff000000ff00
+DATA constant10<>+16(SB)/8, $0x0000ff000000ff00
+DATA constant10<>+24(SB)/8, $0x0000ff000000ff00
+GLOBL constant10<>(SB), RODATA|NOPTR, $32
+
+DATA constant11<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant11<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant11<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant11<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL constant11<>(SB), RODATA|NOPTR, $32
+
 // func alignbitB32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
 TEXT ·alignbitB32(SB), NOSPLIT, $0-25
@@ -1664,12 +1972,6 @@ half:
 	SHRQ    $0x20, DX
 	JNZ     half
 	JMP     ·commit1+0(SB)
-
-DATA constant6<>+0(SB)/8, $0x0000002000000020
-DATA constant6<>+8(SB)/8, $0x0000002000000020
-DATA constant6<>+16(SB)/8, $0x0000002000000020
-DATA constant6<>+24(SB)/8, $0x0000002000000020
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
 
 // func cndmaskB32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2, CMOV
@@ -2453,32 +2755,32 @@ half:
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    CX, DI
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    CX, DI
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    CX, DI
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    CX, DI
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
 	ADDQ    $0x20, R8
@@ -2486,11 +2788,11 @@ half:
 	JNZ     half
 	JMP     ·commit1+0(SB)
 
-DATA constant7<>+0(SB)/8, $0x00ffffff00ffffff
-DATA constant7<>+8(SB)/8, $0x00ffffff00ffffff
-DATA constant7<>+16(SB)/8, $0x00ffffff00ffffff
-DATA constant7<>+24(SB)/8, $0x00ffffff00ffffff
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
+DATA constant12<>+0(SB)/8, $0x00ffffff00ffffff
+DATA constant12<>+8(SB)/8, $0x00ffffff00ffffff
+DATA constant12<>+16(SB)/8, $0x00ffffff00ffffff
+DATA constant12<>+24(SB)/8, $0x00ffffff00ffffff
+GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
 // func mulI32I24(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -2621,8 +2923,8 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
 	ADDQ    CX, R9
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
@@ -2632,8 +2934,8 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
 	ADDQ    CX, R9
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
@@ -2643,8 +2945,8 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
 	ADDQ    CX, R9
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
@@ -2654,8 +2956,8 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
 	ADDQ    CX, R9
-	VPAND   constant7<>+0(SB), Y0, Y0
-	VPAND   constant7<>+0(SB), Y1, Y1
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
@@ -3522,7 +3824,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSRLVD Y3, Y1, Y3
@@ -3539,7 +3841,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSRLVD Y3, Y1, Y3
@@ -3556,7 +3858,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSRLVD Y3, Y1, Y3
@@ -3573,7 +3875,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSRLVD Y3, Y1, Y3
@@ -3590,11 +3892,11 @@ half:
 	JNZ     half
 	JMP     ·commit2+0(SB)
 
-DATA constant8<>+0(SB)/8, $0x0000003f0000003f
-DATA constant8<>+8(SB)/8, $0x0000003f0000003f
-DATA constant8<>+16(SB)/8, $0x0000003f0000003f
-DATA constant8<>+24(SB)/8, $0x0000003f0000003f
-GLOBL constant8<>(SB), RODATA|NOPTR, $32
+DATA constant13<>+0(SB)/8, $0x0000003f0000003f
+DATA constant13<>+8(SB)/8, $0x0000003f0000003f
+DATA constant13<>+16(SB)/8, $0x0000003f0000003f
+DATA constant13<>+24(SB)/8, $0x0000003f0000003f
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
 // func lshrrevB64(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -3638,7 +3940,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSLLVD Y3, Y2, Y3
@@ -3655,7 +3957,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSLLVD Y3, Y2, Y3
@@ -3672,7 +3974,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSLLVD Y3, Y2, Y3
@@ -3689,7 +3991,7 @@ half:
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    CX, DI
-	VPAND   constant8<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
 	VPSLLVD Y3, Y2, Y3
@@ -3767,7 +4069,7 @@ half:
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
 	ADDQ    CX, R9
-	VPAND   constant9<>+0(SB), Y2, Y2
+	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
 	VPSRLVD Y5, Y0, Y5
@@ -3799,7 +4101,7 @@ half:
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
 	ADDQ    CX, R9
-	VPAND   constant9<>+0(SB), Y2, Y2
+	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
 	VPSRLVD Y5, Y0, Y5
@@ -3831,7 +4133,7 @@ half:
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
 	ADDQ    CX, R9
-	VPAND   constant9<>+0(SB), Y2, Y2
+	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
 	VPSRLVD Y5, Y0, Y5
@@ -3863,7 +4165,7 @@ half:
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
 	ADDQ    CX, R9
-	VPAND   constant9<>+0(SB), Y2, Y2
+	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
 	VPSRLVD Y5, Y0, Y5
@@ -3892,11 +4194,11 @@ half:
 	JNZ     half
 	JMP     ·commit2+0(SB)
 
-DATA constant9<>+0(SB)/8, $0x0000000700000007
-DATA constant9<>+8(SB)/8, $0x0000000700000007
-DATA constant9<>+16(SB)/8, $0x0000000700000007
-DATA constant9<>+24(SB)/8, $0x0000000700000007
-GLOBL constant9<>(SB), RODATA|NOPTR, $32
+DATA constant14<>+0(SB)/8, $0x0000000700000007
+DATA constant14<>+8(SB)/8, $0x0000000700000007
+DATA constant14<>+16(SB)/8, $0x0000000700000007
+DATA constant14<>+24(SB)/8, $0x0000000700000007
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
 // func madU64U32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2, CMOV
@@ -4604,6 +4906,88 @@ half:
 	JNZ         half
 	JMP         ·commitFloat1+0(SB)
 
+// func fmaMixF32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·fmaMixF32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU     (BX), Y0
+	ADDQ        SI, BX
+	VMOVDQU     (DI), Y1
+	ADDQ        R8, DI
+	VMOVDQU     (R9), Y2
+	ADDQ        CX, R9
+	VFMADD231PS Y1, Y0, Y2
+	VMOVDQU     Y2, Workspace_result+0(AX)(R10*4)
+	VMOVDQU     (BX), Y0
+	ADDQ        SI, BX
+	VMOVDQU     (DI), Y1
+	ADDQ        R8, DI
+	VMOVDQU     (R9), Y2
+	ADDQ        CX, R9
+	VFMADD231PS Y1, Y0, Y2
+	VMOVDQU     Y2, Workspace_result+32(AX)(R10*4)
+	VMOVDQU     (BX), Y0
+	ADDQ        SI, BX
+	VMOVDQU     (DI), Y1
+	ADDQ        R8, DI
+	VMOVDQU     (R9), Y2
+	ADDQ        CX, R9
+	VFMADD231PS Y1, Y0, Y2
+	VMOVDQU     Y2, Workspace_result+64(AX)(R10*4)
+	VMOVDQU     (BX), Y0
+	ADDQ        SI, BX
+	VMOVDQU     (DI), Y1
+	ADDQ        R8, DI
+	VMOVDQU     (R9), Y2
+	ADDQ        CX, R9
+	VFMADD231PS Y1, Y0, Y2
+	VMOVDQU     Y2, Workspace_result+96(AX)(R10*4)
+	ADDQ        $0x20, R10
+	SHRQ        $0x20, DX
+	JNZ         half
+	JMP         ·commitFloat1+0(SB)
+
 // func rcpF32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
 TEXT ·rcpF32(SB), NOSPLIT, $0-25
@@ -4627,53 +5011,53 @@ TEXT ·rcpF32(SB), NOSPLIT, $0-25
 half:
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VMOVDQU  constant10<>+0(SB), Y1
-	VPAND    constant11<>+0(SB), Y0, Y2
-	VPCMPEQD constant12<>+0(SB), Y2, Y2
+	VMOVDQU  constant15<>+0(SB), Y1
+	VPAND    constant16<>+0(SB), Y0, Y2
+	VPCMPEQD constant17<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y0, Y2, Y0
 	VDIVPS   Y0, Y1, Y0
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VMOVDQU  constant10<>+0(SB), Y1
-	VPAND    constant11<>+0(SB), Y0, Y2
-	VPCMPEQD constant12<>+0(SB), Y2, Y2
+	VMOVDQU  constant15<>+0(SB), Y1
+	VPAND    constant16<>+0(SB), Y0, Y2
+	VPCMPEQD constant17<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y0, Y2, Y0
 	VDIVPS   Y0, Y1, Y0
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VMOVDQU  constant10<>+0(SB), Y1
-	VPAND    constant11<>+0(SB), Y0, Y2
-	VPCMPEQD constant12<>+0(SB), Y2, Y2
+	VMOVDQU  constant15<>+0(SB), Y1
+	VPAND    constant16<>+0(SB), Y0, Y2
+	VPCMPEQD constant17<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y0, Y2, Y0
 	VDIVPS   Y0, Y1, Y0
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VMOVDQU  constant10<>+0(SB), Y1
-	VPAND    constant11<>+0(SB), Y0, Y2
-	VPCMPEQD constant12<>+0(SB), Y2, Y2
+	VMOVDQU  constant15<>+0(SB), Y1
+	VPAND    constant16<>+0(SB), Y0, Y2
+	VPCMPEQD constant17<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y0, Y2, Y0
 	VDIVPS   Y0, Y1, Y0
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
@@ -4682,23 +5066,23 @@ half:
 	JNZ      half
 	JMP      ·commitFloat1+0(SB)
 
-DATA constant10<>+0(SB)/8, $0x3f8000003f800000
-DATA constant10<>+8(SB)/8, $0x3f8000003f800000
-DATA constant10<>+16(SB)/8, $0x3f8000003f800000
-DATA constant10<>+24(SB)/8, $0x3f8000003f800000
-GLOBL constant10<>(SB), RODATA|NOPTR, $32
+DATA constant15<>+0(SB)/8, $0x3f8000003f800000
+DATA constant15<>+8(SB)/8, $0x3f8000003f800000
+DATA constant15<>+16(SB)/8, $0x3f8000003f800000
+DATA constant15<>+24(SB)/8, $0x3f8000003f800000
+GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0x7f8000007f800000
-DATA constant11<>+8(SB)/8, $0x7f8000007f800000
-DATA constant11<>+16(SB)/8, $0x7f8000007f800000
-DATA constant11<>+24(SB)/8, $0x7f8000007f800000
-GLOBL constant11<>(SB), RODATA|NOPTR, $32
+DATA constant16<>+0(SB)/8, $0x7f8000007f800000
+DATA constant16<>+8(SB)/8, $0x7f8000007f800000
+DATA constant16<>+16(SB)/8, $0x7f8000007f800000
+DATA constant16<>+24(SB)/8, $0x7f8000007f800000
+GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant12<>+0(SB)/8, $0x0000000000000000
-DATA constant12<>+8(SB)/8, $0x0000000000000000
-DATA constant12<>+16(SB)/8, $0x0000000000000000
-DATA constant12<>+24(SB)/8, $0x0000000000000000
-GLOBL constant12<>(SB), RODATA|NOPTR, $32
+DATA constant17<>+0(SB)/8, $0x0000000000000000
+DATA constant17<>+8(SB)/8, $0x0000000000000000
+DATA constant17<>+16(SB)/8, $0x0000000000000000
+DATA constant17<>+24(SB)/8, $0x0000000000000000
+GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
 // func sqrtF32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -4723,32 +5107,32 @@ TEXT ·sqrtF32(SB), NOSPLIT, $0-25
 half:
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VSQRTPS  Y0, Y0
 	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VSQRTPS  Y0, Y0
 	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VSQRTPS  Y0, Y0
 	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     CX, BX
-	VPAND    constant11<>+0(SB), Y0, Y1
-	VPCMPEQD constant12<>+0(SB), Y1, Y1
+	VPAND    constant16<>+0(SB), Y0, Y1
+	VPCMPEQD constant17<>+0(SB), Y1, Y1
 	VPSRLD   $0x01, Y1, Y1
 	VPANDN   Y0, Y1, Y0
 	VSQRTPS  Y0, Y0
@@ -5119,13 +5503,13 @@ half:
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
 	ADDQ     CX, DI
-	VPADDD   constant13<>+0(SB), Y1, Y1
+	VPADDD   constant18<>+0(SB), Y1, Y1
 	VPSLLD   $0x17, Y1, Y2
 	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant14<>+0(SB), Y2
-	VPSUBD   constant15<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y2, Y2
+	VMOVDQU  constant19<>+0(SB), Y2
+	VPSUBD   constant20<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y2, Y2
 	VPCMPGTD Y2, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  Y0, Workspace_result+0(AX)(R8*4)
@@ -5133,13 +5517,13 @@ half:
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
 	ADDQ     CX, DI
-	VPADDD   constant13<>+0(SB), Y1, Y1
+	VPADDD   constant18<>+0(SB), Y1, Y1
 	VPSLLD   $0x17, Y1, Y2
 	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant14<>+0(SB), Y2
-	VPSUBD   constant15<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y2, Y2
+	VMOVDQU  constant19<>+0(SB), Y2
+	VPSUBD   constant20<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y2, Y2
 	VPCMPGTD Y2, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  Y0, Workspace_result+32(AX)(R8*4)
@@ -5147,13 +5531,13 @@ half:
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
 	ADDQ     CX, DI
-	VPADDD   constant13<>+0(SB), Y1, Y1
+	VPADDD   constant18<>+0(SB), Y1, Y1
 	VPSLLD   $0x17, Y1, Y2
 	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant14<>+0(SB), Y2
-	VPSUBD   constant15<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y2, Y2
+	VMOVDQU  constant19<>+0(SB), Y2
+	VPSUBD   constant20<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y2, Y2
 	VPCMPGTD Y2, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  Y0, Workspace_result+64(AX)(R8*4)
@@ -5161,13 +5545,13 @@ half:
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
 	ADDQ     CX, DI
-	VPADDD   constant13<>+0(SB), Y1, Y1
+	VPADDD   constant18<>+0(SB), Y1, Y1
 	VPSLLD   $0x17, Y1, Y2
 	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant14<>+0(SB), Y2
-	VPSUBD   constant15<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y1, Y1
-	VPXOR    constant16<>+0(SB), Y2, Y2
+	VMOVDQU  constant19<>+0(SB), Y2
+	VPSUBD   constant20<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y1, Y1
+	VPXOR    constant21<>+0(SB), Y2, Y2
 	VPCMPGTD Y2, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  Y0, Workspace_result+96(AX)(R8*4)
@@ -5176,29 +5560,29 @@ half:
 	JNZ      half
 	JMP      ·commitFloat1+0(SB)
 
-DATA constant13<>+0(SB)/8, $0x0000007f0000007f
-DATA constant13<>+8(SB)/8, $0x0000007f0000007f
-DATA constant13<>+16(SB)/8, $0x0000007f0000007f
-DATA constant13<>+24(SB)/8, $0x0000007f0000007f
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
+DATA constant18<>+0(SB)/8, $0x0000007f0000007f
+DATA constant18<>+8(SB)/8, $0x0000007f0000007f
+DATA constant18<>+16(SB)/8, $0x0000007f0000007f
+DATA constant18<>+24(SB)/8, $0x0000007f0000007f
+GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-DATA constant14<>+0(SB)/8, $0x000000fd000000fd
-DATA constant14<>+8(SB)/8, $0x000000fd000000fd
-DATA constant14<>+16(SB)/8, $0x000000fd000000fd
-DATA constant14<>+24(SB)/8, $0x000000fd000000fd
-GLOBL constant14<>(SB), RODATA|NOPTR, $32
+DATA constant19<>+0(SB)/8, $0x000000fd000000fd
+DATA constant19<>+8(SB)/8, $0x000000fd000000fd
+DATA constant19<>+16(SB)/8, $0x000000fd000000fd
+DATA constant19<>+24(SB)/8, $0x000000fd000000fd
+GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-DATA constant15<>+0(SB)/8, $0x0000000100000001
-DATA constant15<>+8(SB)/8, $0x0000000100000001
-DATA constant15<>+16(SB)/8, $0x0000000100000001
-DATA constant15<>+24(SB)/8, $0x0000000100000001
-GLOBL constant15<>(SB), RODATA|NOPTR, $32
+DATA constant20<>+0(SB)/8, $0x0000000100000001
+DATA constant20<>+8(SB)/8, $0x0000000100000001
+DATA constant20<>+16(SB)/8, $0x0000000100000001
+DATA constant20<>+24(SB)/8, $0x0000000100000001
+GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant16<>+0(SB)/8, $0x8000000080000000
-DATA constant16<>+8(SB)/8, $0x8000000080000000
-DATA constant16<>+16(SB)/8, $0x8000000080000000
-DATA constant16<>+24(SB)/8, $0x8000000080000000
-GLOBL constant16<>(SB), RODATA|NOPTR, $32
+DATA constant21<>+0(SB)/8, $0x8000000080000000
+DATA constant21<>+8(SB)/8, $0x8000000080000000
+DATA constant21<>+16(SB)/8, $0x8000000080000000
+DATA constant21<>+24(SB)/8, $0x8000000080000000
+GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
 // func addF64(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -5633,36 +6017,36 @@ half:
 	ADDQ        CX, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
-	VPAND       constant17<>+0(SB), Y0, Y0
+	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant18<>+0(SB), Y2
+	VMOVDQU     constant22<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, Workspace_result+0(AX)(SI*4)
 	VMOVDQU     (BX), Y0
 	ADDQ        CX, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
-	VPAND       constant17<>+0(SB), Y0, Y0
+	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant18<>+0(SB), Y2
+	VMOVDQU     constant22<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, Workspace_result+32(AX)(SI*4)
 	VMOVDQU     (BX), Y0
 	ADDQ        CX, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
-	VPAND       constant17<>+0(SB), Y0, Y0
+	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant18<>+0(SB), Y2
+	VMOVDQU     constant22<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, Workspace_result+64(AX)(SI*4)
 	VMOVDQU     (BX), Y0
 	ADDQ        CX, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
-	VPAND       constant17<>+0(SB), Y0, Y0
+	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant18<>+0(SB), Y2
+	VMOVDQU     constant22<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, Workspace_result+96(AX)(SI*4)
 	ADDQ        $0x20, SI
@@ -5670,17 +6054,11 @@ half:
 	JNZ         half
 	JMP         ·commit1+0(SB)
 
-DATA constant17<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant17<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant17<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant17<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL constant17<>(SB), RODATA|NOPTR, $32
-
-DATA constant18<>+0(SB)/8, $0x4780000047800000
-DATA constant18<>+8(SB)/8, $0x4780000047800000
-DATA constant18<>+16(SB)/8, $0x4780000047800000
-DATA constant18<>+24(SB)/8, $0x4780000047800000
-GLOBL constant18<>(SB), RODATA|NOPTR, $32
+DATA constant22<>+0(SB)/8, $0x4780000047800000
+DATA constant22<>+8(SB)/8, $0x4780000047800000
+DATA constant22<>+16(SB)/8, $0x4780000047800000
+DATA constant22<>+24(SB)/8, $0x4780000047800000
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
 // func cvtI32F32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -5706,7 +6084,7 @@ half:
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant19<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
@@ -5714,7 +6092,7 @@ half:
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant19<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
@@ -5722,7 +6100,7 @@ half:
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant19<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
@@ -5730,7 +6108,7 @@ half:
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant19<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
@@ -5740,11 +6118,11 @@ half:
 	JNZ        half
 	JMP        ·commit1+0(SB)
 
-DATA constant19<>+0(SB)/8, $0x4f0000004f000000
-DATA constant19<>+8(SB)/8, $0x4f0000004f000000
-DATA constant19<>+16(SB)/8, $0x4f0000004f000000
-DATA constant19<>+24(SB)/8, $0x4f0000004f000000
-GLOBL constant19<>(SB), RODATA|NOPTR, $32
+DATA constant23<>+0(SB)/8, $0x4f0000004f000000
+DATA constant23<>+8(SB)/8, $0x4f0000004f000000
+DATA constant23<>+16(SB)/8, $0x4f0000004f000000
+DATA constant23<>+24(SB)/8, $0x4f0000004f000000
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
 
 // func cvtU32F32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, CMOV
@@ -5769,46 +6147,46 @@ TEXT ·cvtU32F32(SB), NOSPLIT, $0-25
 half:
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
-	VMAXPS     constant12<>+0(SB), Y0, Y0
+	VMAXPS     constant17<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant19<>+0(SB), Y0, Y2
+	VSUBPS     constant23<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant20<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
 	VMOVDQU    Y0, Workspace_result+0(AX)(SI*4)
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
-	VMAXPS     constant12<>+0(SB), Y0, Y0
+	VMAXPS     constant17<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant19<>+0(SB), Y0, Y2
+	VSUBPS     constant23<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant20<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
 	VMOVDQU    Y0, Workspace_result+32(AX)(SI*4)
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
-	VMAXPS     constant12<>+0(SB), Y0, Y0
+	VMAXPS     constant17<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant19<>+0(SB), Y0, Y2
+	VSUBPS     constant23<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant20<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
 	VMOVDQU    Y0, Workspace_result+64(AX)(SI*4)
 	VMOVDQU    (BX), Y0
 	ADDQ       CX, BX
-	VMAXPS     constant12<>+0(SB), Y0, Y0
+	VMAXPS     constant17<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant19<>+0(SB), Y0, Y2
+	VSUBPS     constant23<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant20<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
 	VMOVDQU    Y0, Workspace_result+96(AX)(SI*4)
 	ADDQ       $0x20, SI
@@ -5816,11 +6194,1355 @@ half:
 	JNZ        half
 	JMP        ·commit1+0(SB)
 
-DATA constant20<>+0(SB)/8, $0x4f8000004f800000
-DATA constant20<>+8(SB)/8, $0x4f8000004f800000
-DATA constant20<>+16(SB)/8, $0x4f8000004f800000
-DATA constant20<>+24(SB)/8, $0x4f8000004f800000
-GLOBL constant20<>(SB), RODATA|NOPTR, $32
+DATA constant24<>+0(SB)/8, $0x4f8000004f800000
+DATA constant24<>+8(SB)/8, $0x4f8000004f800000
+DATA constant24<>+16(SB)/8, $0x4f8000004f800000
+DATA constant24<>+24(SB)/8, $0x4f8000004f800000
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+// func cvtF32F16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·cvtF32F16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), SI
+	ADDQ         Workspace_Scalars+0(AX), SI
+	VPBROADCASTD (SI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), SI
+	MOVWLZX      Source_stride+0(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      SI, BX
+	XORL         SI, SI
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(SI*4)
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func cvtF16F32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·cvtF16F32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), SI
+	ADDQ         Workspace_Scalars+0(AX), SI
+	VPBROADCASTD (SI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), SI
+	MOVWLZX      Source_stride+0(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      SI, BX
+	XORL         SI, SI
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      CX, BX
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(SI*4)
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func addF16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·addF16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ      $0x20, R8
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func subF16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·subF16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ      $0x20, R8
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func mulF16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·mulF16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      CX, DI
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ      $0x20, R8
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func fmaF16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV, F16C
+TEXT ·fmaF16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VPAND     constant11<>+0(SB), Y2, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y2
+	VSUBPS    Y0, Y2, Y3
+	VSUBPS    Y3, Y2, Y4
+	VSUBPS    Y4, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
+	VPXOR     Y2, Y0, Y0
+	VPSRAD    $0x1f, Y0, Y0
+	VPAND     Y1, Y0, Y0
+	VPADDD    Y0, Y2, Y0
+	VPSRLD    $0x1f, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VPAND     constant11<>+0(SB), Y2, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y2
+	VSUBPS    Y0, Y2, Y3
+	VSUBPS    Y3, Y2, Y4
+	VSUBPS    Y4, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
+	VPXOR     Y2, Y0, Y0
+	VPSRAD    $0x1f, Y0, Y0
+	VPAND     Y1, Y0, Y0
+	VPADDD    Y0, Y2, Y0
+	VPSRLD    $0x1f, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VPAND     constant11<>+0(SB), Y2, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y2
+	VSUBPS    Y0, Y2, Y3
+	VSUBPS    Y3, Y2, Y4
+	VSUBPS    Y4, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
+	VPXOR     Y2, Y0, Y0
+	VPSRAD    $0x1f, Y0, Y0
+	VPAND     Y1, Y0, Y0
+	VPADDD    Y0, Y2, Y0
+	VPSRLD    $0x1f, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU   (BX), Y0
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y1
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y2
+	ADDQ      CX, R9
+	VPAND     constant11<>+0(SB), Y0, Y0
+	VPACKUSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VCVTPH2PS X0, Y0
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VPAND     constant11<>+0(SB), Y2, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y2
+	VSUBPS    Y0, Y2, Y3
+	VSUBPS    Y3, Y2, Y4
+	VSUBPS    Y4, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
+	VPXOR     Y2, Y0, Y0
+	VPSRAD    $0x1f, Y0, Y0
+	VPAND     Y1, Y0, Y0
+	VPADDD    Y0, Y2, Y0
+	VPSRLD    $0x1f, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X1
+	VPMOVZXWD X1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPOR      Y0, Y1, Y0
+	VMOVDQU   Y0, Workspace_result+96(AX)(R10*4)
+	ADDQ      $0x20, R10
+	SHRQ      $0x20, DX
+	JNZ       half
+	JMP       ·commitFloat1+0(SB)
+
+// func movB16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·movB16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), SI
+	ADDQ         Workspace_Scalars+0(AX), SI
+	VPBROADCASTD (SI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), SI
+	MOVWLZX      Source_stride+0(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      SI, BX
+	XORL         SI, SI
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    CX, BX
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU (BX), Y0
+	ADDQ    CX, BX
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU (BX), Y0
+	ADDQ    CX, BX
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU (BX), Y0
+	ADDQ    CX, BX
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func addU16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·addU16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ    $0x20, R8
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func subU16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·subU16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ    $0x20, R8
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func lshlrevB16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·lshlrevB16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ    $0x20, R8
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+DATA constant25<>+0(SB)/8, $0x0000000f0000000f
+DATA constant25<>+8(SB)/8, $0x0000000f0000000f
+DATA constant25<>+16(SB)/8, $0x0000000f0000000f
+DATA constant25<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+// func lshrrevB16(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·lshrrevB16(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant11<>+0(SB), Y1, Y1
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant11<>+0(SB), Y1, Y1
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant11<>+0(SB), Y1, Y1
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    CX, DI
+	VPAND   constant11<>+0(SB), Y1, Y1
+	VPAND   constant25<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant11<>+0(SB), Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ    $0x20, R8
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func signsB32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·signsB32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VPANDN  Y0, Y1, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VPANDN  Y0, Y1, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VPANDN  Y0, Y1, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y2
+	ADDQ    CX, R9
+	VPANDN  Y0, Y1, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
+	ADDQ    $0x20, R10
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func signsB64(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·signsB64(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD Source_constant+4(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+256(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD Source_constant+20(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+288(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD Source_constant+36(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+320(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU (BX), Y0
+	VMOVDQU 256(BX), Y1
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y2
+	VMOVDQU 256(DI), Y3
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y4
+	VMOVDQU 256(R9), Y5
+	ADDQ    CX, R9
+	VPANDN  Y0, Y2, Y0
+	VPXOR   Y4, Y0, Y0
+	VPANDN  Y1, Y3, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU Y1, Workspace_result+256(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	VMOVDQU 256(BX), Y1
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y2
+	VMOVDQU 256(DI), Y3
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y4
+	VMOVDQU 256(R9), Y5
+	ADDQ    CX, R9
+	VPANDN  Y0, Y2, Y0
+	VPXOR   Y4, Y0, Y0
+	VPANDN  Y1, Y3, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU Y1, Workspace_result+288(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	VMOVDQU 256(BX), Y1
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y2
+	VMOVDQU 256(DI), Y3
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y4
+	VMOVDQU 256(R9), Y5
+	ADDQ    CX, R9
+	VPANDN  Y0, Y2, Y0
+	VPXOR   Y4, Y0, Y0
+	VPANDN  Y1, Y3, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU Y1, Workspace_result+320(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	VMOVDQU 256(BX), Y1
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y2
+	VMOVDQU 256(DI), Y3
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y4
+	VMOVDQU 256(R9), Y5
+	ADDQ    CX, R9
+	VPANDN  Y0, Y2, Y0
+	VPXOR   Y4, Y0, Y0
+	VPANDN  Y1, Y3, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
+	VMOVDQU Y1, Workspace_result+352(AX)(R10*4)
+	ADDQ    $0x20, R10
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit2+0(SB)
+
+// func insertAlone(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·insertAlone(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R8
+	ADDQ         Workspace_Scalars+0(AX), R8
+	VPBROADCASTD (R8), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD Source_constant+20(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+288(AX)
+	LEAQ         Workspace_uniform+32(AX), R8
+	MOVWLZX      Source_stride+16(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R8, DI
+	XORL         R8, R8
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    CX, DI
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    CX, DI
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    CX, DI
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    CX, DI
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
+	ADDQ    $0x20, R8
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
+
+// func insert(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, CMOV
+TEXT ·insert(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_scalar+0(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), DI
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTQ        SI, SI
+	CMOVQEQ      DI, BX
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_scalar+16(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD Source_constant+20(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+288(AX)
+	LEAQ         Workspace_uniform+32(AX), R9
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTQ        R8, R8
+	CMOVQEQ      R9, DI
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_scalar+32(CX), R10
+	ADDQ         Workspace_Scalars+0(AX), R10
+	VPBROADCASTD (R10), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R10
+	MOVWLZX      Source_stride+32(CX), CX
+	TESTQ        CX, CX
+	CMOVQEQ      R10, R9
+	XORL         R10, R10
+
+half:
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y3
+	ADDQ    CX, R9
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPANDN  Y3, Y2, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y3
+	ADDQ    CX, R9
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPANDN  Y3, Y2, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y3
+	ADDQ    CX, R9
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPANDN  Y3, Y2, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU (BX), Y0
+	ADDQ    SI, BX
+	VMOVDQU (DI), Y1
+	VMOVDQU 256(DI), Y2
+	ADDQ    R8, DI
+	VMOVDQU (R9), Y3
+	ADDQ    CX, R9
+	VPSLLVD Y1, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPANDN  Y3, Y2, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
+	ADDQ    $0x20, R10
+	SHRQ    $0x20, DX
+	JNZ     half
+	JMP     ·commit1+0(SB)
 
 // func cmpEqU32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2, CMOV
@@ -5934,16 +7656,16 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -5952,8 +7674,8 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -5962,8 +7684,8 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
@@ -6198,12 +7920,12 @@ half:
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y3, Y4
-	VPXOR     constant16<>+0(SB), Y1, Y5
+	VPXOR     constant21<>+0(SB), Y3, Y4
+	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6214,12 +7936,12 @@ half:
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y3, Y4
-	VPXOR     constant16<>+0(SB), Y1, Y5
+	VPXOR     constant21<>+0(SB), Y3, Y4
+	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6232,12 +7954,12 @@ half:
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y3, Y4
-	VPXOR     constant16<>+0(SB), Y1, Y5
+	VPXOR     constant21<>+0(SB), Y3, Y4
+	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6250,12 +7972,12 @@ half:
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
 	ADDQ      CX, DI
-	VPXOR     constant16<>+0(SB), Y3, Y4
-	VPXOR     constant16<>+0(SB), Y1, Y5
+	VPXOR     constant21<>+0(SB), Y3, Y4
+	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6322,8 +8044,8 @@ half:
 	ADDQ      CX, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6336,8 +8058,8 @@ half:
 	ADDQ      CX, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6352,8 +8074,8 @@ half:
 	ADDQ      CX, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6368,8 +8090,8 @@ half:
 	ADDQ      CX, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant16<>+0(SB), Y2, Y2
-	VPXOR     constant16<>+0(SB), Y0, Y0
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -6865,54 +8587,44 @@ TEXT ·locate(SB), NOSPLIT, $0-25
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVQ         $0x00000020, SI
-	VPBROADCASTD Source_constant+16(CX), Y0
-	TZCNTQ       DX, CX
-	VPBROADCASTD (BX)(CX*4), Y1
+	TZCNTQ       DX, SI
+	VPBROADCASTD (BX)(SI*4), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
 	VMOVDQU      constant4<>+0(SB), Y2
-	VMOVDQU      constant12<>+0(SB), Y3
-	VMOVDQU      constant12<>+0(SB), Y4
+	VMOVDQU      constant17<>+0(SB), Y3
 	XORL         CX, CX
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 
 half:
-	SHRXQ        CX, DX, R8
-	VMOVD        R8, X5
-	VPBROADCASTD X5, Y5
-	VPSLLVD      constant0<>+0(SB), Y5, Y6
-	VMOVDQU      (BX), Y7
-	ADDQ         SI, BX
-	VBLENDVPS    Y6, Y7, Y1, Y6
-	VPADDD       Y0, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+0(AX)(CX*4)
-	VPMINUD      Y6, Y2, Y2
-	VPMAXUD      Y6, Y3, Y3
-	VPSLLVD      constant1<>+0(SB), Y5, Y6
-	VMOVDQU      (BX), Y7
-	ADDQ         SI, BX
-	VBLENDVPS    Y6, Y7, Y1, Y6
-	VPADDD       Y0, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+32(AX)(CX*4)
-	VPMINUD      Y6, Y2, Y2
-	VPMAXUD      Y6, Y3, Y3
-	VPSLLVD      constant2<>+0(SB), Y5, Y6
-	VMOVDQU      (BX), Y7
-	ADDQ         SI, BX
-	VBLENDVPS    Y6, Y7, Y1, Y6
-	VPADDD       Y0, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+64(AX)(CX*4)
-	VPMINUD      Y6, Y2, Y2
-	VPMAXUD      Y6, Y3, Y3
-	VPSLLVD      constant3<>+0(SB), Y5, Y5
-	VMOVDQU      (BX), Y6
-	ADDQ         SI, BX
-	VBLENDVPS    Y5, Y6, Y1, Y5
-	VPADDD       Y0, Y5, Y5
-	VMOVDQU      Y5, Workspace_Offsets+96(AX)(CX*4)
+	SHRXQ        CX, DX, DI
+	VMOVD        DI, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      constant0<>+0(SB), Y4, Y5
+	VBLENDVPS    Y5, (BX)(CX*4), Y0, Y5
+	VPADDD       Y1, Y5, Y5
+	VMOVDQU      Y5, Workspace_Offsets+0(AX)(CX*4)
 	VPMINUD      Y5, Y2, Y2
 	VPMAXUD      Y5, Y3, Y3
+	VPSLLVD      constant1<>+0(SB), Y4, Y5
+	VBLENDVPS    Y5, 32(BX)(CX*4), Y0, Y5
+	VPADDD       Y1, Y5, Y5
+	VMOVDQU      Y5, Workspace_Offsets+32(AX)(CX*4)
+	VPMINUD      Y5, Y2, Y2
+	VPMAXUD      Y5, Y3, Y3
+	VPSLLVD      constant2<>+0(SB), Y4, Y5
+	VBLENDVPS    Y5, 64(BX)(CX*4), Y0, Y5
+	VPADDD       Y1, Y5, Y5
+	VMOVDQU      Y5, Workspace_Offsets+64(AX)(CX*4)
+	VPMINUD      Y5, Y2, Y2
+	VPMAXUD      Y5, Y3, Y3
+	VPSLLVD      constant3<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, 96(BX)(CX*4), Y0, Y4
+	VPADDD       Y1, Y4, Y4
+	VMOVDQU      Y4, Workspace_Offsets+96(AX)(CX*4)
+	VPMINUD      Y4, Y2, Y2
+	VPMAXUD      Y4, Y3, Y3
 	ADDQ         $0x20, CX
-	SHRQ         $0x20, DI
+	SHRQ         $0x20, SI
 	JNZ          half
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
@@ -6928,113 +8640,7 @@ half:
 	VPSHUFD      $0xb1, Y3, Y0
 	VPMAXUD      Y0, Y3, Y3
 	VMOVD        X3, Workspace_Highest+0(AX)
-	VPTEST       Y4, Y4
-	JZ           same
-	MOVB         $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
-
-same:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func locatePairs(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locatePairs(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVQ         $0x00000020, SI
-	VPBROADCASTD Source_constant+16(CX), Y0
-	TZCNTQ       DX, CX
-	VPBROADCASTD (BX)(CX*4), Y1
-	VPBROADCASTD 256(BX)(CX*4), Y2
-	VMOVDQU      constant4<>+0(SB), Y3
-	VMOVDQU      constant12<>+0(SB), Y4
-	VMOVDQU      constant12<>+0(SB), Y5
-	XORL         CX, CX
-	MOVQ         DX, DI
-
-half:
-	SHRXQ        CX, DX, R8
-	VMOVD        R8, X6
-	VPBROADCASTD X6, Y6
-	VPSLLVD      constant0<>+0(SB), Y6, Y7
-	VMOVDQU      (BX), Y8
-	VMOVDQU      256(BX), Y9
-	ADDQ         SI, BX
-	VBLENDVPS    Y7, Y8, Y1, Y8
-	VPADDD       Y0, Y8, Y8
-	VMOVDQU      Y8, Workspace_Offsets+0(AX)(CX*4)
-	VPMINUD      Y8, Y3, Y3
-	VPMAXUD      Y8, Y4, Y4
-	VBLENDVPS    Y7, Y9, Y2, Y7
-	VPXOR        Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSLLVD      constant1<>+0(SB), Y6, Y7
-	VMOVDQU      (BX), Y8
-	VMOVDQU      256(BX), Y9
-	ADDQ         SI, BX
-	VBLENDVPS    Y7, Y8, Y1, Y8
-	VPADDD       Y0, Y8, Y8
-	VMOVDQU      Y8, Workspace_Offsets+32(AX)(CX*4)
-	VPMINUD      Y8, Y3, Y3
-	VPMAXUD      Y8, Y4, Y4
-	VBLENDVPS    Y7, Y9, Y2, Y7
-	VPXOR        Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSLLVD      constant2<>+0(SB), Y6, Y7
-	VMOVDQU      (BX), Y8
-	VMOVDQU      256(BX), Y9
-	ADDQ         SI, BX
-	VBLENDVPS    Y7, Y8, Y1, Y8
-	VPADDD       Y0, Y8, Y8
-	VMOVDQU      Y8, Workspace_Offsets+64(AX)(CX*4)
-	VPMINUD      Y8, Y3, Y3
-	VPMAXUD      Y8, Y4, Y4
-	VBLENDVPS    Y7, Y9, Y2, Y7
-	VPXOR        Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSLLVD      constant3<>+0(SB), Y6, Y6
-	VMOVDQU      (BX), Y7
-	VMOVDQU      256(BX), Y8
-	ADDQ         SI, BX
-	VBLENDVPS    Y6, Y7, Y1, Y7
-	VPADDD       Y0, Y7, Y7
-	VMOVDQU      Y7, Workspace_Offsets+96(AX)(CX*4)
-	VPMINUD      Y7, Y3, Y3
-	VPMAXUD      Y7, Y4, Y4
-	VBLENDVPS    Y6, Y8, Y2, Y6
-	VPXOR        Y2, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	ADDQ         $0x20, CX
-	SHRQ         $0x20, DI
-	JNZ          half
-	VEXTRACTI128 $0x01, Y3, X0
-	VPMINUD      X0, X3, X3
-	VPSHUFD      $0x4e, Y3, Y0
-	VPMINUD      Y0, Y3, Y3
-	VPSHUFD      $0xb1, Y3, Y0
-	VPMINUD      Y0, Y3, Y3
-	VMOVD        X3, Workspace_Lowest+0(AX)
-	VEXTRACTI128 $0x01, Y4, X0
-	VPMAXUD      X0, X4, X4
-	VPSHUFD      $0x4e, Y4, Y0
-	VPMAXUD      Y0, Y4, Y4
-	VPSHUFD      $0xb1, Y4, Y0
-	VPMAXUD      Y0, Y4, Y4
-	VMOVD        X4, Workspace_Highest+0(AX)
-	VPTEST       Y5, Y5
-	JZ           same
-	MOVB         $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
-
-same:
-	MOVB $0x01, ret+24(FP)
+	MOVB         $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -7051,30 +8657,30 @@ TEXT ·split(SB), NOSPLIT, $0-25
 half:
 	VMOVDQU   Workspace_Offsets+0(AX)(BX*4), Y1
 	VPSUBD    Workspace_Offsets-4(AX)(BX*4), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y2
 	VPCMPGTD  Y2, Y1, Y1
 	VMOVMSKPS Y1, SI
 	VMOVDQU   Workspace_Offsets+32(AX)(BX*4), Y1
 	VPSUBD    Workspace_Offsets+28(AX)(BX*4), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y2
 	VPCMPGTD  Y2, Y1, Y1
 	VMOVMSKPS Y1, DI
 	SHLL      $0x08, DI
 	ORL       DI, SI
 	VMOVDQU   Workspace_Offsets+64(AX)(BX*4), Y1
 	VPSUBD    Workspace_Offsets+60(AX)(BX*4), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y2
 	VPCMPGTD  Y2, Y1, Y1
 	VMOVMSKPS Y1, DI
 	SHLL      $0x10, DI
 	ORL       DI, SI
 	VMOVDQU   Workspace_Offsets+96(AX)(BX*4), Y1
 	VPSUBD    Workspace_Offsets+92(AX)(BX*4), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y1, Y1
-	VPXOR     constant16<>+0(SB), Y0, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y1
+	VPXOR     constant21<>+0(SB), Y0, Y2
 	VPCMPGTD  Y2, Y1, Y1
 	VMOVMSKPS Y1, DI
 	SHLL      $0x18, DI
@@ -7586,114 +9192,106 @@ TEXT ·loadB32(SB), NOSPLIT, $0-25
 	XORL BX, BX
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+0(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+32(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+64(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	MOVL        (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
-	JNZ         half
-	JMP         ·commit1+0(SB)
+	MOVL         Workspace_Offsets+0(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y0
+	MOVL         Workspace_Offsets+4(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+8(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+12(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+16(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+20(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+24(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+28(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_result+0(AX)(BX*4)
+	MOVL         Workspace_Offsets+32(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y0
+	MOVL         Workspace_Offsets+36(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+40(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+44(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+48(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+52(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+56(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+60(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_result+32(AX)(BX*4)
+	MOVL         Workspace_Offsets+64(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y0
+	MOVL         Workspace_Offsets+68(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+72(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+76(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+80(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+84(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+88(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+92(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_result+64(AX)(BX*4)
+	MOVL         Workspace_Offsets+96(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y0
+	MOVL         Workspace_Offsets+100(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+104(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+108(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+112(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+116(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+120(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVL         Workspace_Offsets+124(AX)(BX*4), SI
+	VPBROADCASTD (DX)(SI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_result+96(AX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, CX
+	JNZ          half
+	JMP          ·commit1+0(SB)
 
 // func loadB64(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
@@ -7973,13 +9571,13 @@ TEXT ·storeB8(SB), NOSPLIT, $0-25
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 
-lane:
+from0:
 	TZCNTQ DX, SI
 	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
 	MOVL   (CX)(SI*4), SI
 	MOVB   SI, (BX)(DI*1)
 	BLSRQ  DX, DX
-	JNZ    lane
+	JNZ    from0
 	MOVB   $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -7996,13 +9594,13 @@ TEXT ·storeB16(SB), NOSPLIT, $0-25
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 
-lane:
+from0:
 	TZCNTQ DX, SI
 	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
 	MOVL   (CX)(SI*4), SI
 	MOVW   SI, (BX)(DI*1)
 	BLSRQ  DX, DX
-	JNZ    lane
+	JNZ    from0
 	MOVB   $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8019,13 +9617,13 @@ TEXT ·storeB32(SB), NOSPLIT, $0-25
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 
-lane:
+from0:
 	TZCNTQ DX, SI
 	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
 	MOVL   (CX)(SI*4), SI
 	MOVL   SI, (BX)(DI*1)
 	BLSRQ  DX, DX
-	JNZ    lane
+	JNZ    from0
 	MOVB   $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8042,15 +9640,52 @@ TEXT ·storeB64(SB), NOSPLIT, $0-25
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 
-lane:
-	TZCNTQ  DX, SI
-	MOVL    Workspace_Offsets+0(AX)(SI*4), DI
-	VMOVD   (CX)(SI*4), X0
-	VPINSRD $0x01, 256(CX)(SI*4), X0, X0
-	VMOVQ   X0, (BX)(DI*1)
-	BLSRQ   DX, DX
-	JNZ     lane
-	MOVB    $0x01, ret+24(FP)
+from0:
+	TZCNTQ DX, SI
+	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
+	MOVL   (CX)(SI*4), R8
+	MOVL   256(CX)(SI*4), SI
+	SHLQ   $0x20, SI
+	ORQ    SI, R8
+	MOVQ   R8, (BX)(DI*1)
+	BLSRQ  DX, DX
+	JNZ    from0
+	MOVB   $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func storeB96(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, BMI
+TEXT ·storeB96(SB), NOSPLIT, $0-25
+	MOVQ w+0(FP), AX
+	MOVQ o+8(FP), CX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	MOVQ DX, SI
+
+from0:
+	TZCNTQ SI, DI
+	MOVL   Workspace_Offsets+0(AX)(DI*4), R8
+	MOVL   (CX)(DI*4), R9
+	MOVL   256(CX)(DI*4), DI
+	SHLQ   $0x20, DI
+	ORQ    DI, R9
+	MOVQ   R9, (BX)(R8*1)
+	BLSRQ  SI, SI
+	JNZ    from0
+
+from8:
+	TZCNTQ DX, SI
+	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
+	MOVL   512(CX)(SI*4), SI
+	MOVL   SI, 8(BX)(DI*1)
+	BLSRQ  DX, DX
+	JNZ    from8
+	MOVB   $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -8065,17 +9700,29 @@ TEXT ·storeB128(SB), NOSPLIT, $0-25
 	SUBQ SI, BX
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
+	MOVQ DX, SI
 
-lane:
-	TZCNTQ  DX, SI
-	MOVL    Workspace_Offsets+0(AX)(SI*4), DI
-	VMOVD   (CX)(SI*4), X0
-	VPINSRD $0x01, 256(CX)(SI*4), X0, X0
-	VPINSRD $0x02, 512(CX)(SI*4), X0, X0
-	VPINSRD $0x03, 768(CX)(SI*4), X0, X0
-	VMOVDQU X0, (BX)(DI*1)
-	BLSRQ   DX, DX
-	JNZ     lane
-	MOVB    $0x01, ret+24(FP)
+from0:
+	TZCNTQ SI, DI
+	MOVL   Workspace_Offsets+0(AX)(DI*4), R8
+	MOVL   (CX)(DI*4), R9
+	MOVL   256(CX)(DI*4), DI
+	SHLQ   $0x20, DI
+	ORQ    DI, R9
+	MOVQ   R9, (BX)(R8*1)
+	BLSRQ  SI, SI
+	JNZ    from0
+
+from8:
+	TZCNTQ DX, SI
+	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
+	MOVL   512(CX)(SI*4), R8
+	MOVL   768(CX)(SI*4), SI
+	SHLQ   $0x20, SI
+	ORQ    SI, R8
+	MOVQ   R8, 8(BX)(DI*1)
+	BLSRQ  DX, DX
+	JNZ    from8
+	MOVB   $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
