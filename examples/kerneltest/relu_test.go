@@ -14,8 +14,8 @@ import (
 	"github.com/gohal/gohal/hal"
 )
 
-// Each runs its own machine code: the first two with wavefronts of 64, the third of 32.
-var targets = []string{"gfx90a", "gfx942", "gfx1100"}
+// Each runs its own machine code: the first three with wavefronts of 64, the others of 32.
+var targets = []string{"gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}
 
 // sample returns n values of both signs, and their ReLU as the CPU computes it.
 func sample(n int) (values, want []float32) {

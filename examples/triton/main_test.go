@@ -32,7 +32,8 @@ import (
 // Each of the layer's steps rounds to bf16, which is off by up to 0.4%.
 const tolerance = 0.01
 
-var virtualChips = []string{"gfx90a", "gfx942", "gfx1100"}
+// embeddedChips are the virtual ones that the example has kernels for.
+var embeddedChips = []string{"gfx90a", "gfx942", "gfx1100"}
 
 // devices returns the device that GOHAL_DEVICE names, or else virtual GPUs.
 func devices(chips ...string) (uris []string) {
@@ -74,7 +75,7 @@ func checkLayer(t *testing.T, uri string, kernels fs.FS, folder string, ids []in
 	assert.InDelta(t, 0, worst, tolerance)
 }
 
-func checkRandomModels(t *testing.T, kernels fs.FS) {
+func checkRandomModels(t *testing.T, kernels fs.FS, chips []string) {
 	t.Helper()
 	ids := someTokens(vocabulary)
 	for _, c := range []struct {
@@ -88,7 +89,7 @@ func checkRandomModels(t *testing.T, kernels fs.FS) {
 		}},
 	} {
 		folder, want := c.model.save(t, c.changes), c.model.forward(ids)
-		for _, uri := range devices(virtualChips...) {
+		for _, uri := range devices(chips...) {
 			t.Run(fmt.Sprint(uri, " head_dim ", c.model.headDim), func(t *testing.T) { checkLayer(t, uri, kernels, folder, ids, want) })
 		}
 	}
@@ -98,7 +99,7 @@ func TestTheLayerAgreesWithGonum(t *testing.T) {
 	if testenv.Race {
 		testenv.RequireFull(t)
 	}
-	checkRandomModels(t, kernels)
+	checkRandomModels(t, kernels, embeddedChips)
 }
 
 func TestItPrintsTheStartOfEachTokensRow(t *testing.T) {
@@ -184,7 +185,13 @@ func TestTheEmbeddedKernelsAreWhatTritonBuilds(t *testing.T) {
 func TestNewestTritonBuildsKernelsThatAgreeWithGonum(t *testing.T) {
 	dir := t.TempDir()
 	output(t, testenv.NewestTriton(t, "kernels.py", filepath.Join(dir, "kernels")))
-	checkRandomModels(t, os.DirFS(dir))
+	checkRandomModels(t, os.DirFS(dir), embeddedChips)
+}
+
+func TestKernelsBuiltForOtherChipsAgreeWithGonum(t *testing.T) {
+	dir, chips := t.TempDir(), []string{"gfx950", "gfx1030", "gfx1151", "gfx1201"}
+	output(t, testenv.Triton(t, append([]string{"kernels.py", filepath.Join(dir, "kernels")}, chips...)...))
+	checkRandomModels(t, os.DirFS(dir), chips)
 }
 
 func output(t *testing.T, cmd *exec.Cmd) []byte {

@@ -189,7 +189,7 @@ func TestReflection(t *testing.T) {
 
 // Hand-written metadata may declare any few hidden arguments, at any offset.
 func TestPartialHiddenArguments(t *testing.T) {
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		const first = 8 // of the argument block, in what the kernel echoes
 		out := output[byte](r, 208)
 		r.launch(r.load(codeobjecttest.PartialHidden(r, r.target)), "echo", command.Groups(3, 1).Size(1), command.Buffer(out))

@@ -57,7 +57,7 @@ func (r *rig) containers() []fixture.File {
 }
 
 func TestFormats(t *testing.T) {
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		for _, file := range r.containers() {
 			r.sub(file.Name, func(r *rig) { r.checkSaxpy(r.load(file.Data)) })
 		}
@@ -98,7 +98,7 @@ func TestGenericTarget(t *testing.T) {
 }
 
 func TestMismatchNamesBothSides(t *testing.T) {
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		for _, image := range [][]byte{
 			fixture.Saxpy(r, "gfx1152"),
 			fixture.BundleOf(r, fixture.Saxpy, "gfx1152", "gfx90a:xnack+"),

@@ -18,7 +18,7 @@ import (
 // From LLVM 23 on, the triple's architecture may carry the processor's version.
 func TestVersionedTriple(t *testing.T) {
 	architectures := map[string]string{"gfx90a": "amdgpu9.0a", "gfx942": "amdgpu9.42", "gfx1100": "amdgpu11.00"}
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		triple := architectures[r.target] + "-amd-amdhsa"
 		object := fixture.EditMetadata(r, fixture.Saxpy(r, r.target), func(m fixture.Map) { m["amdhsa.target"] = triple + "-unknown-" + r.target })
 		r.checkSaxpy(r.load(object))

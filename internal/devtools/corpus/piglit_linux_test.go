@@ -18,21 +18,19 @@ import (
 )
 
 func TestPiglitSample(t *testing.T) {
-	// Each runtime gets the same files, so that they are compiled once for a target.
 	on(t, everywhere, func(r *rig) {
-		every := 12
+		// Each chip gets files of its own, and the same under each runtime, so that they are compiled once.
+		sample := piglit.Options{Every: 36, First: 5 * slices.Index(native, platform{target: r.target})}
 		if testenv.Race {
-			every = 48
-		} else if r.target == "gfx1100" {
-			every = 24
+			sample.Every *= 2
 		}
-		assert.GreaterOrEqual(r, r.piglit(piglit.Options{Every: every}).Passed, 50)
+		assert.GreaterOrEqual(r, r.piglit(sample).Passed, 25)
 	})
 }
 
 func TestPiglitWhole(t *testing.T) {
 	testenv.RequireFull(t)
-	on(t, []platform{native942, native1100}, func(r *rig) {
+	on(t, native, func(r *rig) {
 		s := r.piglit(piglit.Options{})
 		assert.GreaterOrEqual(r, 100*s.Passed, 99*(s.Passed+s.Failed+s.Known), "%v", s)
 	})
@@ -47,7 +45,10 @@ func TestPiglitVariants(t *testing.T) {
 		{"O0", "gfx942", piglit.Options{Every: 12, First: 1, Flags: []string{"-O0"}}},
 		{"O0", "gfx1100", piglit.Options{Every: 12, First: 2, Flags: []string{"-O0"}}},
 		{"wave64", "gfx1100", piglit.Options{Every: 8, First: 3, Flags: []string{"-mwavefrontsize64"}}},
-		{"O2", "gfx90a", piglit.Options{Every: 4}},
+		{"O0", "gfx1030", piglit.Options{Every: 24, First: 4, Flags: []string{"-O0"}}},
+		{"O0", "gfx1201", piglit.Options{Every: 24, First: 5, Flags: []string{"-O0"}}},
+		{"wave64", "gfx1030", piglit.Options{Every: 16, First: 6, Flags: []string{"-mwavefrontsize64"}}},
+		{"wave64", "gfx1201", piglit.Options{Every: 16, First: 7, Flags: []string{"-mwavefrontsize64"}}},
 	} {
 		t.Run(v.target+"-"+v.name, func(t *testing.T) {
 			assert.Positive(t, open(t, platform{target: v.target}, "").piglit(v.options).Passed)

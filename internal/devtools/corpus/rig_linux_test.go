@@ -30,11 +30,26 @@ var (
 	native90a, native942, native1100 = platform{"gfx90a", ""}, platform{"gfx942", ""}, platform{"gfx1100", ""}
 	rocr942, rocr1100                = platform{"gfx942", testenv.ROCr6}, platform{"gfx1100", testenv.ROCr6}
 
-	native = []platform{native90a, native942, native1100}
+	// native has one chip of each instruction set.
+	native = append([]platform{native90a, native942, native1100}, newerChips...)
 	// gfx90a is the one target that every runtime knows.
-	gfx90a     = []platform{native90a, {"gfx90a", testenv.ROCr5}, {"gfx90a", testenv.ROCr6}}
-	everywhere = slices.Concat(gfx90a, []platform{native942, rocr942, native1100, rocr1100})
+	gfx90a = []platform{native90a, {"gfx90a", testenv.ROCr5}, {"gfx90a", testenv.ROCr6}}
+	// withFixtures has each runtime on the chips that codeobjecttest has code for.
+	withFixtures = slices.Concat(gfx90a, []platform{native942, rocr942, native1100, rocr1100})
+	everywhere   = slices.Concat(withFixtures, newerChips, newerChipsUnderROCr)
+
+	// The race detector would find nothing on these that it does not on the others.
+	newerChips          = onlyIf(!testenv.Race, platform{"gfx950", ""}, platform{"gfx1030", ""}, platform{"gfx1151", ""}, platform{"gfx1201", ""})
+	newerChipsUnderROCr = onlyIf(testenv.Full(),
+		platform{"gfx950", testenv.ROCr7}, platform{"gfx1030", testenv.ROCr5}, platform{"gfx1151", testenv.ROCr6}, platform{"gfx1201", testenv.ROCr6})
 )
+
+func onlyIf(wanted bool, platforms ...platform) []platform {
+	if !wanted {
+		return nil
+	}
+	return platforms
+}
 
 func (p platform) String() string {
 	if p.rocr == "" {

@@ -1,4 +1,4 @@
-// Package hsatest checks that an [hsa.Runtime] keeps its contract, on gfx90a, gfx942 or gfx1100.
+// Package hsatest checks that an [hsa.Runtime] keeps its contract, on one chip of each instruction set.
 package hsatest
 
 import (

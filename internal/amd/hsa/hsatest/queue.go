@@ -132,12 +132,12 @@ var queueCases = []Case{
 	{"ReloadedCodeIsNotStale", func(t *testing.T, r *rig) {
 		m := r.numbers()
 		q := r.queue(0)
-		// The two images differ in the constant of one instruction.
+		// The two images differ in the constant of one instruction. Clang 22 also keeps a copy of it in a function.
 		image, word := r.image(0), func(n uint32) []byte { return binary.LittleEndian.AppendUint32(nil, n) }
-		require.Equal(t, 1, bytes.Count(image, word(marker)))
+		require.Contains(t, []int{1, 2}, bytes.Count(image, word(marker)))
 		var sum uint32
 		for _, constant := range []uint32{marker, marker + 1, marker + 2} {
-			unload := r.load(0, bytes.Replace(image, word(marker), word(constant), 1))
+			unload := r.load(0, bytes.ReplaceAll(image, word(marker), word(constant)))
 			q.run("add_marker", m.Address(), m.Address(), 0)
 			sum += constant
 			require.NoError(t, checkNumbers(m, sum))

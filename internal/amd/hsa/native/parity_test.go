@@ -31,7 +31,7 @@ import (
 // difference is a way in which this runtime departs from ROCr on purpose.
 type difference struct {
 	fact   string // a pattern
-	target string // the start of those on which it shows
+	target string // a pattern for the start of those on which it shows
 	rocr   string // the version with which it shows, if not all
 	why    string
 }
@@ -47,12 +47,13 @@ var differences = []difference{
 	{fact: `queue QueueID`, why: "the loader's queue is gone by then, and has left its number free"},
 	{fact: `policy Alternate(Base|Size)`, why: "from gfx9 on, coherence is set page by page and not by an aperture"},
 	{fact: `event of type (3|8)`, why: "faults reset their events, so that a second GPU's fault is heard too"},
-	{fact: `descriptor flags`, target: "gfx9", why: "it is resident on every GPU, as the scheduler of gfx11 needs"},
+	{fact: `descriptor flags`, target: "gfx(9|10)", why: "it is resident on every GPU, as the scheduler of gfx11 needs"},
 	{fact: `GPU Handle`, why: "there are no agents"},
+	{fact: `GPU UncachedNeed`, target: "gfx12", rocr: testenv.ROCr6, why: "uncached memory is a flag of the kernel's, and needs no pool"},
 	{fact: `pool host flags`, rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
-	{fact: `descriptor flags`, target: "gfx11", rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
+	{fact: `descriptor flags`, target: "gfx1[12]", rocr: testenv.ROCr7, why: "host memory is executable, as in ROCr 6"},
 	{fact: `descriptor \d ScratchBackingMemoryByteSize`, rocr: testenv.ROCr7, why: "the size of scratch is always given, as in ROCr 6"},
-	{fact: `descriptor \d Caps`, target: "gfx942", rocr: testenv.ROCr7, why: "scratch is never taken from a running queue"},
+	{fact: `descriptor \d Caps`, target: "gfx9[45]", rocr: testenv.ROCr7, why: "scratch is never taken from a running queue"},
 	{fact: `cache commands`, rocr: testenv.ROCr7, why: "a load invalidates the caches for all addresses, as in ROCr 6"},
 }
 
@@ -64,7 +65,11 @@ func TestTellsTheKernelWhatROCrDoes(t *testing.T) {
 
 func testParity(t *testing.T, version string) {
 	t.Helper()
-	for _, target := range []string{"gfx90a", "gfx942", "gfx1100"} {
+	targets := []string{"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}
+	if version == testenv.ROCr7 {
+		targets = append(targets, "gfx950")
+	}
+	for _, target := range targets {
 		t.Run(target, func(t *testing.T) {
 			if !testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, version).Library) {
 				return
@@ -81,7 +86,7 @@ func testParity(t *testing.T, version string) {
 			})
 			require.Contains(t, theirs, "cache commands")
 			for _, d := range differences {
-				if strings.HasPrefix(target, d.target) && (d.rocr == "" || d.rocr == version) {
+				if regexp.MustCompile("^"+d.target).MatchString(target) && (d.rocr == "" || d.rocr == version) {
 					assert.True(t, excuse(d, ours, theirs), "%q no longer differs, though %s", d.fact, d.why)
 				}
 			}

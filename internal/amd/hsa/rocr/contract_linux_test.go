@@ -33,7 +33,11 @@ func TestContract(t *testing.T) {
 		{testenv.ROCr6, "gfx942", true},
 		{testenv.ROCr6, "gfx1100", false},
 		{testenv.ROCr7, "gfx942", false},
+		{testenv.ROCr7, "gfx950", true},
+		{testenv.ROCr7, "gfx1030", false},
 		{testenv.ROCr7, "gfx1100", true},
+		{testenv.ROCr7, "gfx1151", false},
+		{testenv.ROCr7, "gfx1201", true},
 	} {
 		t.Run(tc.version+" "+tc.target, func(t *testing.T) {
 			gpu := sim.GPU{Target: tc.target, LargeBAR: tc.largeBAR}
