@@ -4,16 +4,24 @@ package matrix
 // It is safe for concurrent use.
 type Dot struct {
 	Arithmetic
-	vector *vectorDot
+	vector dotRoutine // or nil
+	how    *dotUnpacking
 }
 
 // NewDot prepares a dot product.
-func NewDot(r Arithmetic) *Dot { return &Dot{r, r.planVectorDot()} }
+func NewDot(r Arithmetic) *Dot {
+	vector, how := r.planVectorDot()
+	return &Dot{r, vector, how}
+}
 
 // Run sets each d to a·b + c. A sum of 16 bits is in the low half of its word. d may be one of the others.
 func (p *Dot) Run(d, a, b, c []uint32, m Mode) {
+	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
 	for len(d) > 0 {
-		done := p.vector.run(d, a, b, c)
+		done := 0
+		if p.vector != nil {
+			done = p.vector(&d[0], &a[0], &b[0], &c[0], len(d), p.how)
+		}
 		end := min(done+stripWidth, len(d))
 		for i := done; i < end; i++ {
 			d[i] = p.lane(a[i], b[i], c[i], m)

@@ -56,7 +56,7 @@ const maxElements = 32 * Lanes
 
 // Scratch is the temporary storage of a [Product]. The zero value is ready for use.
 type Scratch struct {
-	vector    vectorScratch
+	tiles     [2]tiles // first, which aligns them
 	sums      [maxElements]uint32
 	a, b      [maxElements]factor // line by line
 	positions [maxElements]uint8
