@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,15 +29,19 @@ func (r *rig) memoryKernels() *executable.Executable {
 
 func TestDynamicLDS(t *testing.T) {
 	on(t, everywhere, func(r *rig) {
-		const fixed, limit = 256, 64 << 10
+		const fixed = 256
+		limit := uint32(64 << 10)
+		if r.target == "gfx950" {
+			limit = 160 << 10
+		}
 		exe := r.memoryKernels()
 		require.EqualValues(r, fixed, r.function(exe, "dynamic_lds").Info().SharedBytes)
 		out := output[uint32](r, 4)
 
-		err := r.stream.Dispatch(r.Context(), r.function(exe, "dynamic_lds"), single.Shared(limit-fixed+1),
+		err := r.stream.Dispatch(r.Context(), r.function(exe, "dynamic_lds"), single.Shared(int(limit)-fixed+1),
 			command.Buffer(out), command.Value(uint32(0)))
 		require.ErrorIs(r, err, hal.ErrOutOfRange)
-		assert.ErrorContains(r, err, "65537")
+		assert.ErrorContains(r, err, strconv.Itoa(int(limit)+1))
 		assert.EqualValues(r, 0xfefefefe, download[uint32](r, out)[0], "the refused kernel ran")
 
 		for _, dynamic := range []uint32{0, 1024, limit - fixed} {
@@ -102,7 +107,7 @@ func (r *rig) global(exe *executable.Executable, name string) *buffer.Buffer {
 }
 
 func TestGlobals(t *testing.T) {
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		image := codeobjecttest.Features(r, r.target)
 		exe, other := r.load(image), r.load(image)
 		table := r.global(exe, "table")
@@ -123,7 +128,7 @@ func TestGlobals(t *testing.T) {
 }
 
 func TestConstructorsAndDestructors(t *testing.T) {
-	on(t, everywhere, func(r *rig) {
+	on(t, withFixtures, func(r *rig) {
 		exe := r.load(codeobjecttest.Features(r, r.target))
 		assert.Equal(r, []int32{7}, download[int32](r, r.global(exe, "constructed")))
 		names, err := exe.Names()

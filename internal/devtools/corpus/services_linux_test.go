@@ -27,10 +27,13 @@ func TestServices(t *testing.T) {
 		r.launch(exe, "ordinary", command.Groups(1).Size(2), command.Buffer(out))
 		assert.Equal(r, []uint64{7, 7}, download[uint64](r, out))
 	}
-	on(t, native, func(r *rig) {
+	on(t, append([]platform{native90a, native942, native1100}, onlyIf(testenv.Full(), newerChips...)...), func(r *rig) {
 		for _, flags := range [][]string{{"-O2"}, {"-O0"}, {"-O2", "-mcode-object-version=4"}} {
 			name := flags[len(flags)-1]
 			r.sub("HIP"+name, func(r *rig) {
+				if r.target == "gfx1201" && name == "-O0" {
+					r.Skip("unoptimised, the device library keeps a call of ds_gws_barrier, which the chip lacks")
+				}
 				image := testenv.Compile(r, clang.Job{
 					Language: clang.HIP, Source: r.source("services.hip"), Target: r.target, DeviceLibs: testenv.DeviceLibs(r), Flags: flags,
 				})
