@@ -44,8 +44,6 @@ var (
 	E3M2     = Format{3, 2, allFinite, 3} // bf6
 	E2M1     = Format{2, 1, allFinite, 1} // fp4
 	E8M0     = Format{8, 0, scale, 127}   // the scale of a block of those
-
-	FP8, BF8 = E4M3FNUZ, E5M2FNUZ
 )
 
 var formats = map[hal.ElementType]Format{

@@ -50,8 +50,12 @@ func (c *compiler) applySpecialModifiers(op *vectorOp, name string, in *decode.I
 		if name == "v_fma_mixhi_f16" {
 			op.dst.writeOnly(decode.Word1)
 		}
-	case "v_alignbit_b32", "v_alignbyte_b32": // the distance is a 16-bit operand
-		c.selectHalf(&op.src[2], in, 2)
+	case "v_alignbit_b32", "v_alignbyte_b32":
+		if !c.isa.AlignSelectsByte {
+			c.selectHalf(&op.src[2], in, 2)
+		} else if index := decode.Select(in.OpSel & 3); index != 0 {
+			op.src[2].part = index
+		}
 	}
 }
 

@@ -14,8 +14,11 @@ func (c *compiler) packed(name string, in *decode.Inst) step {
 	low, high := *in, *in
 	low.Format, high.Format = decode.VOP3P, decode.VOP3P
 	high.OpSel, high.Neg = in.OpSelHi, in.NegHi
-	if in.Format != decode.VOP3P {
+	if in.Format != decode.VOP3P { // v_pk_fmac_f16
 		low.OpSel, high.OpSel, high.Neg = 0, 7, in.Neg
+		if c.isa.PackedFMACRepeatsConstant && isInlineConstant(in.Src[0]) {
+			high.OpSel &^= 1
+		}
 	}
 	if op, _ := alu.Lookup(name); op.Dst.Is16() {
 		high.OpSel |= 1 << 3

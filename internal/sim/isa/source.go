@@ -45,7 +45,7 @@ func (c *compiler) source(in *decode.Inst, i int, t alu.Type) source {
 	if !s.operand.IsVector() {
 		s.scalarSource = c.scalarSource(s.operand, t, in.Literal)
 	}
-	if t == alu.BFloats && decode.FloatFirst <= in.Src[i] && in.Src[i] <= decode.FloatLast {
+	if t == alu.BFloats && isFloatConstant(in.Src[i]) {
 		s.constant >>= 16 // a bfloat16 is the upper half of a float32
 	}
 	switch {
