@@ -22,7 +22,7 @@ func (c *compiler) bufferAccess(in *decode.Inst, t *transfer) step {
 	if o.Indexed || !o.Offset {
 		return o.execute
 	}
-	return c.wholeTransfer(t, o.VAddr, o.offset).inMemory(o.execute, func(w *wave, _ uint64) (uint64, bool) {
+	return c.wholeTransfer(t, o.VAddr, o.offset).inMemory(o.execute, func(w *wave) (uint64, bool) {
 		r := o.resource(w)
 		return r.base, r.indexStride == 0 && !r.addLane && r.inRange(0, uint64(w.simd.Highest)+t.size)
 	})

@@ -79,12 +79,18 @@ func TestByteSetsCoverExactlyWhatWasAdded(t *testing.T) {
 		for range rapid.IntRange(0, 12).Draw(t, "count") {
 			s := &sets[rapid.IntRange(0, 1).Draw(t, "set")]
 			offset, size := rapid.Uint64Range(1, 250).Draw(t, "offset"), rapid.Uint64Range(1, 140).Draw(t, "size")
-			s.add(base+offset, size)
-			for i := range size {
-				want[offset+i] = true
+			stride, count := uint32(0), uint32(1)
+			if rapid.Bool().Draw(t, "strided") {
+				size, stride, count = size%16+1, rapid.SampledFrom([]uint32{0, 36, 64}).Draw(t, "stride"), rapid.Uint32Range(2, 3).Draw(t, "lanes")
+				s.addStrided(base+offset, size, stride, count)
+			} else {
+				s.add(base+offset, size)
+			}
+			for i := range uint64(count) * size {
+				want[offset+i/size*uint64(stride)+i%size] = true
 			}
 			if rapid.Bool().Draw(t, "too many pages") {
-				s.ranges = s.drain(nil, access.Access{})
+				s.ranges = s.drainPages(nil, access.Access{})
 			}
 		}
 		sets[0].take(&sets[1])

@@ -20,6 +20,8 @@ var garbageRegister = func() (r register) {
 	return r
 }()
 
+var garbageFile = slices.Repeat([]register{garbageRegister}, 256)
+
 // loadUserRegisters prepares the user SGPRs, which are the same for all waves of a dispatch.
 func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 	l, p := &d.launch, &d.program
@@ -53,7 +55,7 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 
 // startGroup sets up the waves and the LDS of the workgroup with the given index.
 func (k *worker) startGroup(index uint64) {
-	items := uint32(1)
+	items, previous := uint32(1), k.groupSize
 	for axis, groups := range k.groups {
 		size := uint32(k.launch.Workgroup[axis])
 		k.groupID[axis], index = uint32(index%groups), index/groups
@@ -73,6 +75,9 @@ func (k *worker) startGroup(index uint64) {
 	}
 	k.waves, k.barrier = k.allWaves[:count], barrier{members: uint32(count)}
 	for i, w := range k.waves {
+		if k.groupSize != previous {
+			w.workItemIDs = w.workItemIDs[:0]
+		}
 		w.start(uint32(i), min(items-uint32(i)*lanes, lanes))
 	}
 }
@@ -87,12 +92,13 @@ func (w *wave) start(index, items uint32) {
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))
 
-	for _, file := range [...][]register{w.v[:p.vectorRegs], w.v[decode.A0-decode.V0:][:p.accumRegs]} {
-		for i := range file {
-			file[i] = garbageRegister
-		}
+	copy(w.v[:p.vectorRegs], garbageFile)
+	copy(w.v[decode.A0-decode.V0:][:p.accumRegs], garbageFile)
+	if len(w.workItemIDs) == 0 {
+		w.startWorkItemIDs(items)
+		w.workItemIDs = append(w.workItemIDs, w.v[:choose(w.processor.chip.ISA.PackedWorkItemID, 1, 3)]...)
 	}
-	w.startWorkItemIDs(items)
+	copy(w.v[:], w.workItemIDs)
 }
 
 // startWorkItemIDs gives each lane its id, with as many axes as the kernel asks for.

@@ -13,6 +13,7 @@ import (
 type vectorOp struct {
 	operation  *alu.Op
 	routine    avx2.Operation // the same for whole registers, if there is one
+	lanes      int            // of the wave
 	src        [3]source
 	dst        destination
 	maskIn     scalarSource
@@ -107,7 +108,7 @@ func (c *compiler) withOperands(operation alu.Op, in *decode.Inst) *vectorOp {
 	if c.isa.FixedNaNModes {
 		operation = operation.AlwaysScaling()
 	}
-	op := &vectorOp{operation: &operation, maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
+	op := &vectorOp{operation: &operation, lanes: c.lanes, maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
 	if in.Op.Has(optable.SetsExec) {
 		op.writesExec = true
 		if c.isa.CmpxWritesOnlyExec {

@@ -57,6 +57,9 @@ type wave struct {
 	firstItem uint32 // the index in the workgroup of lane 0
 	slot      uint64 // the address of its scratch memory
 
+	// workItemIDs are its first vector registers at the start, kept for the next workgroup of the same size.
+	workItemIDs []register
+
 	hardware hardwareState
 
 	mode alu.Mode

@@ -14,7 +14,8 @@ import (
 // all are valid. In any other it does nothing, and the general step runs.
 type wholeTransfer struct {
 	*transfer
-	locate, split, move call
+	routines     avx2.Memory
+	locate, move call
 	// These move the half of a register that a d16 instruction uses. They may have no routine.
 	before, after call
 }
@@ -30,7 +31,7 @@ func (c *compiler) wholeTransfer(t *transfer, vaddr decode.Operand, offset uint3
 	if !ok || c.generalOnly || t.kind == access.Atomic || !vaddr.IsVector() || !value.IsVector() {
 		return nil
 	}
-	p := &wholeTransfer{transfer: t}
+	p := &wholeTransfer{transfer: t, routines: routines}
 	switch {
 	case t.part == decode.Dword:
 	case t.kind == access.Read:
@@ -39,7 +40,6 @@ func (c *compiler) wholeTransfer(t *transfer, vaddr decode.Operand, offset uint3
 		p.before, value = newCall("v_lshrrev_b32", vectorStaging, constantSource(16), vectorSource(value)), vectorStaging
 	}
 	p.locate = call{routines.Locate, avx2.NewOperands(0, vectorSource(vaddr), constantSource(uint64(offset)))}
-	p.split = call{routines.Split, avx2.NewOperands(0, constantSource(t.size))}
 	p.move = call{routines.Move, avx2.NewOperands(int(value - decode.V0))}
 	return p
 }
@@ -53,7 +53,11 @@ func (p *wholeTransfer) moveAt(w *wave, data []byte, exec uint64) {
 	if p.before.routine != nil {
 		p.before.run(w, exec)
 	}
-	p.move.run(w, exec)
+	if nearby := p.routines.MoveNearby; nearby != nil && w.simd.Nearby && p.reach(w)+avx2.Overshoot <= uint64(len(data)) {
+		nearby(&w.simd, &p.move.operands, exec)
+	} else {
+		p.move.run(w, exec)
+	}
 	if p.after.routine != nil {
 		p.after.run(w, exec)
 	}
@@ -101,7 +105,7 @@ func (p *wholeTransfer) twiceInLDS(second *wholeTransfer, distance int64, genera
 
 // inMemory returns a step for an access to global memory. The function base gives
 // the address that the located offsets count from, or false if there is no such.
-func (p *wholeTransfer) inMemory(general step, base func(w *wave, exec uint64) (uint64, bool)) step {
+func (p *wholeTransfer) inMemory(general step, base func(*wave) (uint64, bool)) step {
 	if p == nil || p.kind == access.Read && p.scope != access.ScopeCached { // such a load must be atomic on the host
 		return general
 	}
@@ -110,23 +114,22 @@ func (p *wholeTransfer) inMemory(general step, base func(w *wave, exec uint64) (
 		if exec == 0 {
 			return
 		}
-		p.locate.run(w, exec)
-		if addr, ok := base(w, exec); !ok || !p.global(w, addr, exec) {
+		located := p.locate.run(w, exec)
+		if addr, ok := base(w); !located || !ok || !p.global(w, addr, exec) {
 			general(w)
 		}
 	}
 }
 
-// pairBase is a base for inMemory, where the addresses are a pair of registers plus offset.
-func pairBase(vaddr decode.Operand, offset uint64) func(*wave, uint64) (uint64, bool) {
-	compare := newCall("v_cmp_eq_u32", vectorStaging, vectorSource(vaddr+1), avx2.Scalar(int(scalarSink), 0))
-	return func(w *wave, exec uint64) (uint64, bool) {
-		high := w.reg(vaddr + 1)[firstOf(exec)]
-		w.s[scalarSink] = high
-		compare.run(w, exec)
-		base := uint64(high) << 32
-		return base + offset, exec&^w.simd.Mask == 0 && base != w.launch.LDSAperture && base != w.launch.ScratchAperture
+// atPairs is inMemory for addresses that are the pair of registers at vaddr, plus offset.
+func (p *wholeTransfer) atPairs(general step, vaddr decode.Operand, offset uint64) step {
+	if p != nil {
+		p.locate.routine = p.routines.LocatePairs
 	}
+	return p.inMemory(general, func(w *wave) (uint64, bool) {
+		base := uint64(w.reg(vaddr + 1)[w.firstLane()]) << 32
+		return base + offset, base != w.launch.LDSAperture && base != w.launch.ScratchAperture
+	})
 }
 
 // global reports whether it did the transfer, which needs one window and no fault.
@@ -141,27 +144,55 @@ func (p *wholeTransfer) global(w *wave, base, exec uint64) bool {
 	return true
 }
 
-// observe checks and records the ranges that the lanes cover. It records none if the check refuses one.
+// observe checks and records the memory that the lanes cover. It records none if the check refuses any.
 func (p *wholeTransfer) observe(w *wave, base, exec uint64) bool {
-	p.split.run(w, exec)
-	starts, offsets, size := w.simd.Mask, &w.simd.Offsets, p.size
-	ends := starts>>1 | choose[uint64](exec > math.MaxUint32, 1<<63, 1<<31)
-	next := func(starts, ends uint64) (addr, bytes uint64) {
-		first, last := offsets[bits.TrailingZeros64(starts)%maxLanes], offsets[bits.TrailingZeros64(ends)%maxLanes]
-		return base + uint64(first), uint64(last-first) + size
-	}
+	const fewRanges = 4
+	ranges := p.splitLanes(w, exec, 0, p.size)
 	if check := w.launch.Check; check != nil {
-		for s, e := starts, ends; s != 0; s, e = s&(s-1), e&(e-1) {
-			if addr, bytes := next(s, e); check(access.Access{Addr: addr, Size: bytes, Kind: p.kind, Scope: p.scope}) != nil {
+		for first, last := range ranges.all {
+			if addr, size := p.covered(w, base, first, last); check(access.Access{Addr: addr, Size: size, Kind: p.kind, Scope: p.scope}) != nil {
 				return false
 			}
 		}
 	}
-	if w.launch.Footprint != nil {
-		set := w.recordsFor(p.kind, p.scope)
-		for s, e := starts, ends; s != 0; s, e = s&(s-1), e&(e-1) {
-			set.add(next(s, e))
+	if w.launch.Footprint == nil {
+		return true
+	}
+	set, offsets := w.recordsFor(p.kind, p.scope), &w.simd.Offsets
+	if stride := offsets[1] - offsets[0]; ranges.count() > fewRanges && stride <= math.MaxInt32 {
+		if stripes := p.splitLanes(w, exec, stride, 0); stripes.count() <= ranges.count()/fewRanges {
+			for first, last := range stripes.all {
+				set.addStrided(base+uint64(offsets[first]), p.size, stride, uint32(last-first+1))
+			}
+			return true
 		}
 	}
+	for first, last := range ranges.all {
+		set.add(p.covered(w, base, first, last))
+	}
 	return true
+}
+
+// covered returns the range from one lane's value to another's.
+func (p *wholeTransfer) covered(w *wave, base uint64, first, last int) (addr, size uint64) {
+	low, high := w.simd.Offsets[first], w.simd.Offsets[last]
+	return base + uint64(low), uint64(high-low) + p.size
+}
+
+// splitLanes returns the groups of lanes in which each offset is from step to step+slack above the one before.
+func (p *wholeTransfer) splitLanes(w *wave, exec uint64, step uint32, slack uint64) laneGroups {
+	w.simd.Step, w.simd.Slack = step, uint32(slack)
+	p.routines.Split(&w.simd, nil, exec)
+	return laneGroups{w.simd.Mask, w.simd.Mask>>1 | choose[uint64](exec > math.MaxUint32, 1<<63, 1<<31)}
+}
+
+// laneGroups divides the lanes. It has masks of those that start a group, and of those that end one.
+type laneGroups struct{ firsts, lasts uint64 }
+
+func (g laneGroups) count() int { return bits.OnesCount64(g.firsts) }
+
+func (g laneGroups) all(yield func(first, last int) bool) {
+	for g.firsts != 0 && yield(firstOf(g.firsts), firstOf(g.lasts)) {
+		g.firsts, g.lasts = g.firsts&(g.firsts-1), g.lasts&(g.lasts-1)
+	}
 }

@@ -31,25 +31,38 @@ type wholeOp struct {
 	// It applies if these bits of the mode have these values.
 	modeBits, mode alu.Mode
 
+	lanes   int    // of the wave
 	permute call   // moves the first source across lanes, for DPP
 	calls   []call // only the last one writes the instruction's own registers
 	invert  uint64 // flips the resulting mask
 }
 
-// specialised returns a faster step for o, or else the general one.
+// specialised returns a faster step for o, or else the general one. The common
+// forms have steps of their own, which hold all that they need.
 func (o *vectorOp) specialised(general step) step {
 	whole, ok := o.whole()
 	if !ok {
 		return general
 	}
-	if o.src[0].lanes != nil || len(whole.calls) > 1 || o.operation.ReadsMask || o.maskOut != decode.None || o.writesExec {
+	only, modeBits, mode, invert := whole.calls[0], whole.modeBits, whole.mode, whole.invert
+	maskIn, plainMask := o.maskIn.plain()
+	switch maskOut := choose(o.maskOut == decode.None, scalarSink, o.maskOut); {
+	case o.src[0].lanes != nil || len(whole.calls) > 1 || o.writesExec || !plainMask:
 		return func(w *wave) {
 			if !whole.execute(w, o) {
 				general(w)
 			}
 		}
+	case o.operation.ReadsMask || o.maskOut != decode.None:
+		return func(w *wave) {
+			w.simd.Mask = maskIn.pair(w)
+			if exec := w.exec(); exec != 0 && w.mode&modeBits == mode && only.run(w, exec) {
+				w.setMask(maskOut, (w.simd.Mask^invert)&exec)
+			} else {
+				general(w)
+			}
+		}
 	}
-	only, modeBits, mode := &whole.calls[0], whole.modeBits, whole.mode
 	return func(w *wave) {
 		if exec := w.exec(); exec != 0 && (w.mode&modeBits != mode || !only.run(w, exec)) {
 			general(w)
@@ -85,7 +98,7 @@ func (o *vectorOp) whole() (p *wholeOp, ok bool) {
 	if operation.Routine == nil || o.dst.modifiers != (alu.OutputModifiers{}) {
 		return nil, false
 	}
-	p = &wholeOp{invert: operation.Invert}
+	p = &wholeOp{lanes: o.lanes, invert: operation.Invert}
 	p.modeBits, p.mode = alu.UsualMode(o.dst.Type, o.src[0].Type, o.src[1].Type, o.src[2].Type)
 	var sources [3]avx2.Source
 	for i := range o.src {
@@ -124,7 +137,7 @@ func (p *wholeOp) load(s *source, staging decode.Operand) (value avx2.Source, ok
 		if !s.operand.IsVector() {
 			return value, false
 		}
-		p.permute.routine, p.permute.operands = avx2.Permute(int(staging-decode.V0), int(s.operand-decode.V0), &s.lanes.from)
+		p.permute.routine, p.permute.operands = avx2.Permute(int(staging-decode.V0), int(s.operand-decode.V0), s.lanes.from[:p.lanes])
 		if value = vectorSource(staging); p.permute.routine == nil {
 			return value, false
 		}

@@ -72,6 +72,7 @@ var (
 func (d *dispatch) newWorker() *worker {
 	k := workers.Get()
 	k.dispatch, k.memory, k.executed, k.acquired = d, d.launch.Memory, 0, access.ScopeCached
+	k.groupSize = [3]uint32{}
 	d.workers.Add(1)
 	return k
 }

@@ -68,6 +68,26 @@ func floats() {
 	float("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
 }
 
+// division writes the steps of a division, for the usual operands that need no scaling.
+func division() {
+	// unusual is all ones unless x is between 2^-47 and 2^48, so that a quotient of two is far from the limits.
+	unusual := func(x vector) vector {
+		const lowest, count = 127 - 47, 95
+		return below(load(all(count-1)), sub(rightBy(leftBy(x, 1), 24), all(lowest)))
+	}
+	define("v_div_scale_f32", operation{sources: []int{1, 1, 1}, writesMask: true, float: true, compute: func(l *lanes) {
+		l.dst, l.mask = []vector{or(l.src[0][0], or(unusual(l.src[1][0]), unusual(l.src[2][0])))}, zeros()
+	}})
+	define("v_div_fmas_f32", operation{sources: []int{1, 1, 1}, readsMask: true, float: true, compute: func(l *lanes) {
+		l.dst = []vector{or(fused(ctx.VFMADD231PS, l.src[0][0], l.src[1][0], l.src[2][0]), signedRightBy(l.mask, 31))}
+	}})
+	define("v_div_fixup_f32", of3(func(quotient, denominator, numerator vector) vector {
+		magnitude := and(quotient, all(signBit-1))
+		infinite := compareFloats(floatAtLeast, magnitude, allFloats(float32(math.Inf(1))))
+		return or(or(magnitude, and(xor(denominator, numerator), all(signBit))), or(infinite, or(unusual(denominator), unusual(numerator))))
+	}).decliningNaNs())
+}
+
 // doubles is an operation on float64s. It joins the words of four lanes at a time, and parts them again.
 func doubles(sources int, f func([]vector) vector) operation {
 	const evenWords, oddWords = operand.U8(0x88), operand.U8(0xdd)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -24,8 +22,7 @@ type lanes struct {
 	dst  []vector
 }
 
-// define writes the routine for an operation. The result goes to the workspace first,
-// since it may overlap a source, and the routine may yet decline.
+// define writes the routine for an operation.
 func define(name string, op operation) {
 	r := newRoutine(name)
 	sources := make([]source, len(op.sources))
@@ -36,13 +33,13 @@ func define(name string, op operation) {
 	if op.writesMask {
 		mask = zeroed()
 	}
-	var words int
+	out := r.newResult(op.float)
 	r.forHalves("half", func(h half) {
 		var in vector
 		if op.readsMask {
 			in = h.bits(r.field("Mask"))
 		}
-		out := ctx.GP64()
+		bits := ctx.GP64()
 		for i := range halfVectors {
 			var l lanes
 			for j, s := range sources {
@@ -52,29 +49,20 @@ func define(name string, op operation) {
 				l.mask = laneSigns(in, i)
 			}
 			op.compute(&l)
-			for word, value := range l.dst {
-				ctx.VMOVDQU(value, h.at(r.result(word), i))
-			}
+			out.write(h, i, l.dst...)
 			if op.writesMask {
-				gatherSigns(out, l.mask, i)
+				gatherSigns(bits, l.mask, i)
 			}
-			words = len(l.dst)
 		}
 		if op.writesMask {
-			h.place(out, mask)
+			h.place(bits, mask)
 		}
 	})
 	if op.writesMask {
 		ctx.MOVQ(mask, r.field("Mask"))
 	}
-	if words == 0 {
-		finish(true)
-		return
-	}
-	jumpTo(commitName(words, op.float))
+	out.finish()
 }
-
-func (r routine) result(word int) operand.Mem { return r.field("result").Offset(word * registerBytes) }
 
 func of1(f func(a vector) vector) operation {
 	return operation{sources: []int{1}, compute: func(l *lanes) { l.dst = []vector{f(l.src[0][0])} }}
@@ -107,68 +95,4 @@ func (op operation) reversed() operation {
 		compute(l)
 	}
 	return op
-}
-
-func commitName(words int, float bool) string {
-	if float {
-		return fmt.Sprintf("commitFloat%d", words)
-	}
-	return fmt.Sprintf("commit%d", words)
-}
-
-// commits writes the endings that routines share. They copy the active lanes of the result to the destination.
-func commits() {
-	for words := 1; words <= 4; words++ {
-		function(commitName(words, false)).commit(words)
-	}
-	for words := 1; words <= 2; words++ {
-		r := function(commitName(words, true))
-		r.declineNaNs(r.result(words - 1))
-		r.commit(words)
-	}
-}
-
-func (r routine) commit(words int) {
-	dst := operand.Mem{Base: r.destination()}
-	r.forHalves("half", func(h half) {
-		active := ctx.GP64()
-		ctx.SHRXQ(h.first, r.exec, active)
-		ctx.CMPL(active.As32(), operand.I8(-1))
-		ctx.JEQ(operand.LabelRef("whole"))
-		bits := broadcastGP(active.As32())
-		for i := range halfVectors {
-			signs := laneSigns(bits, i)
-			for word := range words {
-				from, to := h.at(r.result(word), i), h.at(dst.Offset(word*registerBytes), i)
-				ctx.VMOVDQU(choose(signs, from, load(to)), from)
-			}
-		}
-		ctx.Label("whole")
-		for word := range words {
-			for i := range halfVectors {
-				ctx.VMOVDQU(load(h.at(r.result(word), i)), h.at(dst.Offset(word*registerBytes), i))
-			}
-		}
-	})
-	finish(true)
-}
-
-// declineNaNs returns false if an active lane of a register is a NaN.
-func (r routine) declineNaNs(register operand.Mem) {
-	r.forHalves("check", func(h half) {
-		// One comparison looks at two vectors, and usually there is no NaN at all.
-		either := func(i int) vector { return compareFloats(unordered, load(h.at(register, i)), h.at(register, i+1)) }
-		some := or(either(0), either(2))
-		ctx.VTESTPS(some, some)
-		ctx.JZ(operand.LabelRef("numbers"))
-		nans := ctx.GP64()
-		for i := range halfVectors {
-			gatherSigns(nans, isNaN(load(h.at(register, i))), i)
-		}
-		ctx.SHLXQ(h.first, nans, nans)
-		ctx.TESTQ(nans, r.exec)
-		ctx.JZ(operand.LabelRef("numbers"))
-		finish(false)
-		ctx.Label("numbers")
-	})
 }

@@ -35,11 +35,12 @@ func run(args []string) error {
 	if len(args) != 1 {
 		return errors.New("usage: alu FOLDER")
 	}
-	commits()
+	endings()
 	bitwise()
 	integers()
 	wideIntegers()
 	floats()
+	division()
 	conversions()
 	halves()
 	modifiers()

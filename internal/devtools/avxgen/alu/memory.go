@@ -10,13 +10,15 @@ import (
 // memory writes the routines of avx2.Memory. Values move one lane at a time, as the
 // host's gather instruction is no faster.
 func memory() {
-	locate()
+	locate("locate", false)
+	locate("locate_pairs", true)
 	split()
 	loadSmall("load_b8", ctx.MOVBLZX)
 	loadSmall("load_i8", ctx.MOVBLSX)
 	loadSmall("load_b16", ctx.MOVWLZX)
 	loadSmall("load_i16", ctx.MOVWLSX)
 	loadDword()
+	loadNearby()
 	loadWide(2)
 	loadWide(4)
 	for _, bytes := range []int{1, 2, 4, 8, 12, 16} {
@@ -24,23 +26,37 @@ func memory() {
 	}
 }
 
-func locate() {
-	r := newRoutine("locate")
-	register, lane := operand.Mem{Base: r.register(r.sourceField(0, "vector"))}, ctx.GP64()
+func locate(name string, pairs bool) {
+	r := newRoutine(name)
+	low, lane := operand.Mem{Base: r.register(r.sourceField(0, "vector"))}, ctx.GP64()
+	high := low.Offset(registerBytes)
 	ctx.TZCNTQ(r.exec, lane)
-	first, addend := broadcast(register.Idx(lane, 4)), broadcast(r.sourceField(1, "constant"))
-	lowest, highest := load(all(ones)), load(all(0))
+	firstLow, firstHigh, addend := broadcast(low.Idx(lane, 4)), broadcast(high.Idx(lane, 4)), broadcast(r.sourceField(1, "constant"))
+	lowest, highest, spread, differences := load(all(ones)), zeros(), zeros(), zeros()
 	r.forHalves("half", func(h half) {
 		bits := h.bits(r.exec)
 		for i := range halfVectors {
-			offset := add(choose(laneSigns(bits, i), h.at(register, i), first), addend)
+			active := laneSigns(bits, i)
+			offset := add(choose(active, h.at(low, i), firstLow), addend)
 			ctx.VMOVDQU(offset, h.at(r.field("Offsets"), i))
 			ctx.VPMINUD(offset, lowest, lowest)
 			ctx.VPMAXUD(offset, highest, highest)
+			ctx.VPOR(sub(offset, apply(ctx.VPBROADCASTD, offset.AsX())), spread, spread)
+			if pairs {
+				ctx.VPOR(xor(choose(active, h.at(high, i), firstHigh), firstHigh), differences, differences)
+			}
 		}
 	})
 	reduce(ctx.VPMINUD, lowest, r.field("Lowest"))
 	reduce(ctx.VPMAXUD, highest, r.field("Highest"))
+	ctx.VPTEST(all(^uint32(vectorBytes-4)), spread)
+	ctx.SETEQ(r.field("Nearby"))
+	if pairs {
+		ctx.VPTEST(differences, differences)
+		ctx.JZ(operand.LabelRef("same"))
+		finish(false)
+		ctx.Label("same")
+	}
 	finish(true)
 }
 
@@ -56,12 +72,12 @@ func reduce(combine func(...operand.Op), v vector, to operand.Mem) {
 
 func split() {
 	r := newRoutine("split")
-	size, mask := broadcast(r.sourceField(0, "constant")), zeroed()
+	step, slack, mask := broadcast(r.field("Step")), broadcast(r.field("Slack")), zeroed()
 	r.forHalves("half", func(h half) {
 		out := ctx.GP64()
 		for i := range halfVectors {
 			at := h.at(r.field("Offsets"), i)
-			gatherSigns(out, below(size, sub(load(at), at.Offset(-4))), i)
+			gatherSigns(out, below(slack, sub(sub(load(at), at.Offset(-4)), step)), i)
 		}
 		h.place(out, mask)
 	})
@@ -90,7 +106,7 @@ func addressOf(origin reg.Register, m operand.Mem) operand.Mem {
 // host is slow to read a vector that it has just written word by word.
 func loadSmall(name string, move func(from, to operand.Op)) {
 	r := newRoutine(name)
-	origin := r.origin()
+	origin, out := r.origin(), r.newResult(false)
 	r.forHalves("half", func(h half) {
 		for i := range halfVectors {
 			var quarters [2]vector
@@ -104,15 +120,15 @@ func loadSmall(name string, move func(from, to operand.Op)) {
 					ctx.VPINSRD(operand.U8(lane%4), value, quarters[lane/4].AsX(), quarters[lane/4].AsX())
 				}
 			}
-			ctx.VMOVDQU(join(quarters[0], quarters[1].AsX()), h.at(r.result(0), i))
+			out.write(h, i, join(quarters[0], quarters[1].AsX()))
 		}
 	})
-	jumpTo(commitName(1, false))
+	out.finish()
 }
 
 func loadDword() {
 	r := newRoutine("load_b32")
-	origin := r.origin()
+	origin, out := r.origin(), r.newResult(false)
 	r.forHalves("half", func(h half) {
 		for i := range halfVectors {
 			value := func(lane int) vector { return broadcast(addressOf(origin, h.at(r.field("Offsets"), i).Offset(4*lane))) }
@@ -120,10 +136,23 @@ func loadDword() {
 			for lane := 1; lane < 8; lane++ {
 				ctx.VPBLENDD(operand.U8(1<<lane), value(lane), result, result)
 			}
-			ctx.VMOVDQU(result, h.at(r.result(0), i))
+			out.write(h, i, result)
 		}
 	})
-	jumpTo(commitName(1, false))
+	out.finish()
+}
+
+// loadNearby writes a load of dwords that reads eight neighbours at once, and shuffles them.
+func loadNearby() {
+	r := newRoutine("load_nearby")
+	origin, out := r.origin(), r.newResult(false)
+	r.forHalves("half", func(h half) {
+		for i := range halfVectors {
+			offsets := h.at(r.field("Offsets"), i)
+			out.write(h, i, apply(ctx.VPERMD, rightBy(sub(load(offsets), broadcast(offsets)), 2), addressOf(origin, offsets)))
+		}
+	})
+	out.finish()
 }
 
 func join(lower vector, upper operand.Op) vector {
@@ -132,7 +161,7 @@ func join(lower vector, upper operand.Op) vector {
 
 func loadWide(words int) {
 	r := newRoutine(fmt.Sprintf("load_b%d", 32*words))
-	origin := r.origin()
+	origin, out := r.origin(), r.newResult(false)
 	r.forHalves("half", func(h half) {
 		for i := range halfVectors {
 			value := func(lane int) vector {
@@ -148,12 +177,10 @@ func loadWide(words int) {
 			for lane := range rows {
 				rows[lane] = join(value(lane), value(lane+4).AsX())
 			}
-			for word, column := range transpose(rows, words) {
-				ctx.VMOVDQU(column, h.at(r.result(word), i))
-			}
+			out.write(h, i, transpose(rows, words)...)
 		}
 	})
-	jumpTo(commitName(words, false))
+	out.finish()
 }
 
 // transpose returns the first two or four columns of the 4×4 words in each half of the vectors.

@@ -88,20 +88,21 @@ func jumpTo(name string) {
 // source walks over an operand's lanes. A scalar is a vector in the workspace, with no stride.
 type source struct{ address, stride reg.GPVirtual }
 
-// source prepares operand i, of one or two words. It does not branch, as the host could not predict which kind comes.
+// source prepares operand i, of one or two words.
 func (r routine) source(i, words int) source {
-	s := source{r.register(r.sourceField(i, "vector")), ctx.GP64()}
-	scalar, uniform := ctx.GP64(), r.field("uniform").Offset(i*vectorBytes)
-	ctx.MOVWLZX(r.sourceField(i, "scalar"), scalar.As32())
-	ctx.ADDQ(r.field("Scalars"), scalar)
+	s, ready := source{r.register(r.sourceField(i, "vector")), ctx.GP64()}, fmt.Sprint("source", i)
+	ctx.MOVWLZX(r.sourceField(i, "stride"), s.stride.As32())
+	ctx.TESTL(s.stride.As32(), s.stride.As32())
+	ctx.JNZ(operand.LabelRef(ready))
+	ctx.MOVWLZX(r.sourceField(i, "scalar"), s.address.As32())
+	ctx.ADDQ(r.field("Scalars"), s.address)
+	uniform := r.field("uniform").Offset(i * vectorBytes)
 	for word := range words {
-		value := or(broadcast(operand.Mem{Base: scalar, Disp: 4 * word}), broadcast(r.sourceField(i, "constant").Offset(4*word)))
+		value := or(broadcast(operand.Mem{Base: s.address, Disp: 4 * word}), broadcast(r.sourceField(i, "constant").Offset(4*word)))
 		ctx.VMOVDQU(value, uniform.Offset(word*registerBytes))
 	}
-	ctx.LEAQ(uniform, scalar)
-	ctx.MOVWLZX(r.sourceField(i, "stride"), s.stride.As32())
-	ctx.TESTQ(s.stride, s.stride)
-	ctx.CMOVQEQ(scalar, s.address)
+	ctx.LEAQ(uniform, s.address)
+	ctx.Label(ready)
 	return s
 }
 

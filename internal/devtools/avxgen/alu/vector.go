@@ -64,6 +64,8 @@ const (
 func load(m operand.Mem) vector      { return apply(ctx.VMOVDQU, m) }
 func broadcast(m operand.Mem) vector { return apply(ctx.VPBROADCASTD, m) }
 
+func zeros() vector { return load(all(0)) }
+
 func broadcastGP(r reg.Register) vector {
 	x := ctx.XMM()
 	ctx.VMOVD(r, x)

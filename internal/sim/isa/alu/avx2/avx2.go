@@ -19,12 +19,16 @@ type Routine func(w *Workspace, o *Operands, exec uint64) bool
 // Workspace is one wave's state as routines see it. They are fastest if it and
 // the registers start at multiples of 64 bytes.
 type Workspace struct {
-	result  [4]Register // on its way to the destination
+	saved   [4]Register // the destination as it was
 	uniform [2]Register // eight copies of each scalar source: the low words, and the high ones
 
 	// Offsets has each lane's offset in memory, and Lowest and Highest bound them. See [Memory].
 	Offsets         Register
 	Lowest, Highest uint32
+	// Step and Slack say where [Memory.Split] splits.
+	Step, Slack uint32
+	// Nearby is set if the lanes of each group of eight have dwords among the eight from their first one's on.
+	Nearby bool
 	// Data points to the byte at the offset Lowest.
 	Data *byte
 
@@ -34,7 +38,7 @@ type Workspace struct {
 	// Mask has a bit for each lane, such as a carry. A routine may read it, and overwrite it.
 	Mask uint64
 
-	_ [24]byte
+	_ [8]byte
 }
 
 // Operands says which registers an instruction uses.

@@ -3,9 +3,9 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func commit1(w *struct{}, o *struct{}, exec uint64) bool
+// func restoreInactive1(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2
-TEXT ·commit1(SB), NOSPLIT, $0-25
+TEXT ·restoreInactive1(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
 	MOVQ exec+16(FP), DX
@@ -16,40 +16,28 @@ TEXT ·commit1(SB), NOSPLIT, $0-25
 
 half:
 	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+0(AX)(BX*4)
+	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
+	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, (CX)(BX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+32(AX)(BX*4)
+	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 32(CX)(BX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+64(AX)(BX*4)
+	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 64(CX)(BX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+96(AX)(BX*4)
-
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
+	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y0
+	VMOVDQU      Y0, 96(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          half
+	MOVB         $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -77,9 +65,9 @@ DATA constant3<>+16(SB)/8, $0x0000000200000003
 DATA constant3<>+24(SB)/8, $0x0000000000000001
 GLOBL constant3<>(SB), RODATA|NOPTR, $32
 
-// func commit2(w *struct{}, o *struct{}, exec uint64) bool
+// func restoreInactive2(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2
-TEXT ·commit2(SB), NOSPLIT, $0-25
+TEXT ·restoreInactive2(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
 	MOVQ exec+16(FP), DX
@@ -90,66 +78,46 @@ TEXT ·commit2(SB), NOSPLIT, $0-25
 
 half:
 	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+0(AX)(BX*4)
-	VMOVDQU      256(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+256(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+256(AX)(BX*4)
+	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
+	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, (CX)(BX*4)
+	VMOVDQU      Workspace_saved+256(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 256(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 256(CX)(BX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+32(AX)(BX*4)
-	VMOVDQU      288(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+288(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+288(AX)(BX*4)
+	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 32(CX)(BX*4)
+	VMOVDQU      Workspace_saved+288(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 288(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 288(CX)(BX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+64(AX)(BX*4)
-	VMOVDQU      320(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+320(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+320(AX)(BX*4)
+	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 64(CX)(BX*4)
+	VMOVDQU      Workspace_saved+320(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 320(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 320(CX)(BX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+96(AX)(BX*4)
-	VMOVDQU      352(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+352(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+352(AX)(BX*4)
-
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	VMOVDQU Workspace_result+256(AX)(BX*4), Y0
-	VMOVDQU Y0, 256(CX)(BX*4)
-	VMOVDQU Workspace_result+288(AX)(BX*4), Y0
-	VMOVDQU Y0, 288(CX)(BX*4)
-	VMOVDQU Workspace_result+320(AX)(BX*4), Y0
-	VMOVDQU Y0, 320(CX)(BX*4)
-	VMOVDQU Workspace_result+352(AX)(BX*4), Y0
-	VMOVDQU Y0, 352(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
+	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y1
+	VMOVDQU      Y1, 96(CX)(BX*4)
+	VMOVDQU      Workspace_saved+352(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 352(CX)(BX*4), Y1, Y0
+	VMOVDQU      Y0, 352(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          half
+	MOVB         $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func commit3(w *struct{}, o *struct{}, exec uint64) bool
+// func restoreInactive4(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2, BMI2
-TEXT ·commit3(SB), NOSPLIT, $0-25
+TEXT ·restoreInactive4(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
 	MOVQ exec+16(FP), DX
@@ -160,472 +128,316 @@ TEXT ·commit3(SB), NOSPLIT, $0-25
 
 half:
 	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+0(AX)(BX*4)
-	VMOVDQU      256(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+256(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+256(AX)(BX*4)
-	VMOVDQU      512(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+512(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+512(AX)(BX*4)
+	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
+	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, (CX)(BX*4)
+	VMOVDQU      Workspace_saved+256(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 256(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 256(CX)(BX*4)
+	VMOVDQU      Workspace_saved+512(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 512(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 512(CX)(BX*4)
+	VMOVDQU      Workspace_saved+768(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 768(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 768(CX)(BX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+32(AX)(BX*4)
-	VMOVDQU      288(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+288(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+288(AX)(BX*4)
-	VMOVDQU      544(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+544(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+544(AX)(BX*4)
+	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 32(CX)(BX*4)
+	VMOVDQU      Workspace_saved+288(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 288(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 288(CX)(BX*4)
+	VMOVDQU      Workspace_saved+544(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 544(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 544(CX)(BX*4)
+	VMOVDQU      Workspace_saved+800(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 800(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 800(CX)(BX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+64(AX)(BX*4)
-	VMOVDQU      320(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+320(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+320(AX)(BX*4)
-	VMOVDQU      576(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+576(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+576(AX)(BX*4)
+	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 64(CX)(BX*4)
+	VMOVDQU      Workspace_saved+320(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 320(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 320(CX)(BX*4)
+	VMOVDQU      Workspace_saved+576(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 576(CX)(BX*4), Y2, Y2
+	VMOVDQU      Y2, 576(CX)(BX*4)
+	VMOVDQU      Workspace_saved+832(AX)(BX*4), Y2
+	VBLENDVPS    Y1, 832(CX)(BX*4), Y2, Y1
+	VMOVDQU      Y1, 832(CX)(BX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+96(AX)(BX*4)
-	VMOVDQU      352(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+352(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+352(AX)(BX*4)
-	VMOVDQU      608(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+608(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+608(AX)(BX*4)
-
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	VMOVDQU Workspace_result+256(AX)(BX*4), Y0
-	VMOVDQU Y0, 256(CX)(BX*4)
-	VMOVDQU Workspace_result+288(AX)(BX*4), Y0
-	VMOVDQU Y0, 288(CX)(BX*4)
-	VMOVDQU Workspace_result+320(AX)(BX*4), Y0
-	VMOVDQU Y0, 320(CX)(BX*4)
-	VMOVDQU Workspace_result+352(AX)(BX*4), Y0
-	VMOVDQU Y0, 352(CX)(BX*4)
-	VMOVDQU Workspace_result+512(AX)(BX*4), Y0
-	VMOVDQU Y0, 512(CX)(BX*4)
-	VMOVDQU Workspace_result+544(AX)(BX*4), Y0
-	VMOVDQU Y0, 544(CX)(BX*4)
-	VMOVDQU Workspace_result+576(AX)(BX*4), Y0
-	VMOVDQU Y0, 576(CX)(BX*4)
-	VMOVDQU Workspace_result+608(AX)(BX*4), Y0
-	VMOVDQU Y0, 608(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
+	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y1
+	VMOVDQU      Y1, 96(CX)(BX*4)
+	VMOVDQU      Workspace_saved+352(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 352(CX)(BX*4), Y1, Y1
+	VMOVDQU      Y1, 352(CX)(BX*4)
+	VMOVDQU      Workspace_saved+608(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 608(CX)(BX*4), Y1, Y1
+	VMOVDQU      Y1, 608(CX)(BX*4)
+	VMOVDQU      Workspace_saved+864(AX)(BX*4), Y1
+	VBLENDVPS    Y0, 864(CX)(BX*4), Y1, Y0
+	VMOVDQU      Y0, 864(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          half
+	MOVB         $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func commit4(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·commit4(SB), NOSPLIT, $0-25
+// func declineNaNs1(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, BMI2
+TEXT ·declineNaNs1(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
 	MOVQ exec+16(FP), DX
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 	XORL BX, BX
-	MOVQ DX, SI
-
-half:
-	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+0(AX)(BX*4)
-	VMOVDQU      256(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+256(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+256(AX)(BX*4)
-	VMOVDQU      512(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+512(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+512(AX)(BX*4)
-	VMOVDQU      768(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+768(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+768(AX)(BX*4)
-	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+32(AX)(BX*4)
-	VMOVDQU      288(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+288(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+288(AX)(BX*4)
-	VMOVDQU      544(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+544(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+544(AX)(BX*4)
-	VMOVDQU      800(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+800(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+800(AX)(BX*4)
-	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+64(AX)(BX*4)
-	VMOVDQU      320(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+320(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+320(AX)(BX*4)
-	VMOVDQU      576(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+576(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+576(AX)(BX*4)
-	VMOVDQU      832(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+832(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+832(AX)(BX*4)
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+96(AX)(BX*4)
-	VMOVDQU      352(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+352(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+352(AX)(BX*4)
-	VMOVDQU      608(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+608(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+608(AX)(BX*4)
-	VMOVDQU      864(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+864(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+864(AX)(BX*4)
-
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	VMOVDQU Workspace_result+256(AX)(BX*4), Y0
-	VMOVDQU Y0, 256(CX)(BX*4)
-	VMOVDQU Workspace_result+288(AX)(BX*4), Y0
-	VMOVDQU Y0, 288(CX)(BX*4)
-	VMOVDQU Workspace_result+320(AX)(BX*4), Y0
-	VMOVDQU Y0, 320(CX)(BX*4)
-	VMOVDQU Workspace_result+352(AX)(BX*4), Y0
-	VMOVDQU Y0, 352(CX)(BX*4)
-	VMOVDQU Workspace_result+512(AX)(BX*4), Y0
-	VMOVDQU Y0, 512(CX)(BX*4)
-	VMOVDQU Workspace_result+544(AX)(BX*4), Y0
-	VMOVDQU Y0, 544(CX)(BX*4)
-	VMOVDQU Workspace_result+576(AX)(BX*4), Y0
-	VMOVDQU Y0, 576(CX)(BX*4)
-	VMOVDQU Workspace_result+608(AX)(BX*4), Y0
-	VMOVDQU Y0, 608(CX)(BX*4)
-	VMOVDQU Workspace_result+768(AX)(BX*4), Y0
-	VMOVDQU Y0, 768(CX)(BX*4)
-	VMOVDQU Workspace_result+800(AX)(BX*4), Y0
-	VMOVDQU Y0, 800(CX)(BX*4)
-	VMOVDQU Workspace_result+832(AX)(BX*4), Y0
-	VMOVDQU Y0, 832(CX)(BX*4)
-	VMOVDQU Workspace_result+864(AX)(BX*4), Y0
-	VMOVDQU Y0, 864(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func commitFloat1(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·commitFloat1(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	XORL BX, BX
-	MOVQ DX, SI
+	XORL SI, SI
+	MOVQ DX, DI
 
 check:
-	VMOVDQU   Workspace_result+0(AX)(BX*4), Y0
-	VCMPPS    $0x03, Workspace_result+32(AX)(BX*4), Y0, Y0
-	VMOVDQU   Workspace_result+64(AX)(BX*4), Y1
-	VCMPPS    $0x03, Workspace_result+96(AX)(BX*4), Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	VMOVDQU   Workspace_result+0(AX)(BX*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, DI
-	VMOVDQU   Workspace_result+32(AX)(BX*4), Y0
+	VMOVDQU   (CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
 	VMOVMSKPS Y0, R8
-	SHLL      $0x08, R8
-	ORL       R8, DI
-	VMOVDQU   Workspace_result+64(AX)(BX*4), Y0
+	VMOVDQU   32(CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	SHLL      $0x10, R8
-	ORL       R8, DI
-	VMOVDQU   Workspace_result+96(AX)(BX*4), Y0
+	VMOVMSKPS Y0, R9
+	SHLL      $0x08, R9
+	ORL       R9, R8
+	VMOVDQU   64(CX)(SI*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	SHLL      $0x18, R8
-	ORL       R8, DI
-	SHLXQ     BX, DI, DI
-	TESTQ     DI, DX
-	JZ        numbers
-	MOVB      $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
+	VMOVMSKPS Y0, R9
+	SHLL      $0x10, R9
+	ORL       R9, R8
+	VMOVDQU   96(CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, R9
+	SHLL      $0x18, R9
+	ORL       R9, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       check
+	TESTQ     BX, DX
+	JNZ       decline
+	JMP       ·restoreInactive1+0(SB)
 
-numbers:
-	ADDQ $0x20, BX
-	SHRQ $0x20, SI
-	JNZ  check
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+decline:
 	XORL BX, BX
-	MOVQ DX, SI
 
-half:
-	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+0(AX)(BX*4)
-	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+32(AX)(BX*4)
-	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+64(AX)(BX*4)
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+96(AX)(BX*4)
-
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
+restore:
+	VMOVDQU Workspace_saved+0(AX)(BX*4), Y0
 	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+32(AX)(BX*4), Y0
 	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+64(AX)(BX*4), Y0
 	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+96(AX)(BX*4), Y0
 	VMOVDQU Y0, 96(CX)(BX*4)
 	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
+	SHRQ    $0x20, DX
+	JNZ     restore
+	MOVB    $0x00, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func commitFloat2(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·commitFloat2(SB), NOSPLIT, $0-25
+// func declineNaNs2(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, BMI2
+TEXT ·declineNaNs2(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
 	MOVQ exec+16(FP), DX
-	XORL BX, BX
-	MOVQ DX, SI
-
-check:
-	VMOVDQU   Workspace_result+256(AX)(BX*4), Y0
-	VCMPPS    $0x03, Workspace_result+288(AX)(BX*4), Y0, Y0
-	VMOVDQU   Workspace_result+320(AX)(BX*4), Y1
-	VCMPPS    $0x03, Workspace_result+352(AX)(BX*4), Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	VMOVDQU   Workspace_result+256(AX)(BX*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, DI
-	VMOVDQU   Workspace_result+288(AX)(BX*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	SHLL      $0x08, R8
-	ORL       R8, DI
-	VMOVDQU   Workspace_result+320(AX)(BX*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	SHLL      $0x10, R8
-	ORL       R8, DI
-	VMOVDQU   Workspace_result+352(AX)(BX*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	SHLL      $0x18, R8
-	ORL       R8, DI
-	SHLXQ     BX, DI, DI
-	TESTQ     DI, DX
-	JZ        numbers
-	MOVB      $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
-
-numbers:
-	ADDQ $0x20, BX
-	SHRQ $0x20, SI
-	JNZ  check
 	MOVL Operands_dst+0(CX), CX
 	ADDQ Workspace_Vectors+0(AX), CX
 	XORL BX, BX
-	MOVQ DX, SI
+	XORL SI, SI
+	MOVQ DX, DI
 
-half:
-	SHRXQ        BX, DX, DI
-	CMPL         DI, $-1
-	JEQ          whole
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      (CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+0(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+0(AX)(BX*4)
-	VMOVDQU      256(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+256(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+256(AX)(BX*4)
-	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      32(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+32(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+32(AX)(BX*4)
-	VMOVDQU      288(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+288(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+288(AX)(BX*4)
-	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      64(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+64(AX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, Workspace_result+64(AX)(BX*4)
-	VMOVDQU      320(CX)(BX*4), Y2
-	VBLENDVPS    Y1, Workspace_result+320(AX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, Workspace_result+320(AX)(BX*4)
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      96(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+96(AX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, Workspace_result+96(AX)(BX*4)
-	VMOVDQU      352(CX)(BX*4), Y1
-	VBLENDVPS    Y0, Workspace_result+352(AX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, Workspace_result+352(AX)(BX*4)
+check:
+	VMOVDQU   256(CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, R8
+	VMOVDQU   288(CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, R9
+	SHLL      $0x08, R9
+	ORL       R9, R8
+	VMOVDQU   320(CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, R9
+	SHLL      $0x10, R9
+	ORL       R9, R8
+	VMOVDQU   352(CX)(SI*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, R9
+	SHLL      $0x18, R9
+	ORL       R9, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       check
+	TESTQ     BX, DX
+	JNZ       decline
+	JMP       ·restoreInactive2+0(SB)
 
-whole:
-	VMOVDQU Workspace_result+0(AX)(BX*4), Y0
+decline:
+	XORL BX, BX
+
+restore:
+	VMOVDQU Workspace_saved+0(AX)(BX*4), Y0
 	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_result+32(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+32(AX)(BX*4), Y0
 	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_result+64(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+64(AX)(BX*4), Y0
 	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_result+96(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+96(AX)(BX*4), Y0
 	VMOVDQU Y0, 96(CX)(BX*4)
-	VMOVDQU Workspace_result+256(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+256(AX)(BX*4), Y0
 	VMOVDQU Y0, 256(CX)(BX*4)
-	VMOVDQU Workspace_result+288(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+288(AX)(BX*4), Y0
 	VMOVDQU Y0, 288(CX)(BX*4)
-	VMOVDQU Workspace_result+320(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+320(AX)(BX*4), Y0
 	VMOVDQU Y0, 320(CX)(BX*4)
-	VMOVDQU Workspace_result+352(AX)(BX*4), Y0
+	VMOVDQU Workspace_saved+352(AX)(BX*4), Y0
 	VMOVDQU Y0, 352(CX)(BX*4)
 	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     half
-	MOVB    $0x01, ret+24(FP)
+	SHRQ    $0x20, DX
+	JNZ     restore
+	MOVB    $0x00, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func movB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·movB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+0(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU (CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU Y0, (CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+32(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU 32(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU Y0, 32(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+64(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU 64(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU Y0, 64(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DX
+	ADDQ    SI, BX
+	VMOVDQU 96(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU Y0, 96(CX)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func notB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·notB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU (CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU Y0, (CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU 32(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU Y0, 32(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU 64(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU Y0, 64(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU Y0, 96(CX)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant4<>+0(SB)/8, $0xffffffffffffffff
 DATA constant4<>+8(SB)/8, $0xffffffffffffffff
@@ -634,234 +446,315 @@ DATA constant4<>+24(SB)/8, $0xffffffffffffffff
 GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
 // func andB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·andB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func orB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·orB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func xorB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·xorB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func or3B32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·or3B32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -869,85 +762,111 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func xor3B32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·xor3B32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -955,85 +874,111 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func andOrB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·andOrB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1041,85 +986,111 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func bfiB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·bfiB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1127,111 +1098,152 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlrevB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlrevB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant5<>+0(SB)/8, $0x0000001f0000001f
 DATA constant5<>+8(SB)/8, $0x0000001f0000001f
@@ -1240,180 +1252,237 @@ DATA constant5<>+24(SB)/8, $0x0000001f0000001f
 GLOBL constant5<>(SB), RODATA|NOPTR, $32
 
 // func lshrrevB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshrrevB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func ashrrevI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·ashrrevI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant5<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlOrB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlOrB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1421,89 +1490,115 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func bfeU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·bfeU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1511,101 +1606,127 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSRLVD Y1, Y0, Y0
 	VMOVDQU constant4<>+0(SB), Y1
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSRLVD Y1, Y0, Y0
 	VMOVDQU constant4<>+0(SB), Y1
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSRLVD Y1, Y0, Y0
 	VMOVDQU constant4<>+0(SB), Y1
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSRLVD Y1, Y0, Y0
 	VMOVDQU constant4<>+0(SB), Y1
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func bfeI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·bfeI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1613,7 +1734,7 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VMOVDQU constant6<>+0(SB), Y3
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSUBD  Y2, Y3, Y2
@@ -1621,13 +1742,15 @@ half:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VMOVDQU constant6<>+0(SB), Y3
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSUBD  Y2, Y3, Y2
@@ -1635,13 +1758,15 @@ half:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VMOVDQU constant6<>+0(SB), Y3
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSUBD  Y2, Y3, Y2
@@ -1649,13 +1774,15 @@ half:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VMOVDQU constant6<>+0(SB), Y3
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSUBD  Y2, Y3, Y2
@@ -1663,11 +1790,22 @@ half:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant6<>+0(SB)/8, $0x0000002000000020
 DATA constant6<>+8(SB)/8, $0x0000002000000020
@@ -1676,48 +1814,57 @@ DATA constant6<>+24(SB)/8, $0x0000002000000020
 GLOBL constant6<>(SB), RODATA|NOPTR, $32
 
 // func permB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·permB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU   (BX), Y0
@@ -1725,7 +1872,7 @@ half:
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMINUB   constant7<>+0(SB), Y2, Y2
 	VPAND     constant8<>+0(SB), Y2, Y3
 	VPOR      constant9<>+0(SB), Y3, Y3
@@ -1748,13 +1895,15 @@ half:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU   (CX)(R11*4), Y1
+	VMOVDQU   Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU   Y0, (CX)(R11*4)
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMINUB   constant7<>+0(SB), Y2, Y2
 	VPAND     constant8<>+0(SB), Y2, Y3
 	VPOR      constant9<>+0(SB), Y3, Y3
@@ -1777,13 +1926,15 @@ half:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU   32(CX)(R11*4), Y1
+	VMOVDQU   Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU   Y0, 32(CX)(R11*4)
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMINUB   constant7<>+0(SB), Y2, Y2
 	VPAND     constant8<>+0(SB), Y2, Y3
 	VPOR      constant9<>+0(SB), Y3, Y3
@@ -1806,13 +1957,15 @@ half:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU   64(CX)(R11*4), Y1
+	VMOVDQU   Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU   Y0, 64(CX)(R11*4)
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMINUB   constant7<>+0(SB), Y2, Y2
 	VPAND     constant8<>+0(SB), Y2, Y3
 	VPOR      constant9<>+0(SB), Y3, Y3
@@ -1835,11 +1988,22 @@ half:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ      $0x20, R10
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(R11*4), Y1
+	VMOVDQU   Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU   Y0, 96(CX)(R11*4)
+	ADDQ      $0x20, R11
+	SHRQ      $0x20, R12
 	JNZ       half
-	JMP       ·commit1+0(SB)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant7<>+0(SB)/8, $0x0d0d0d0d0d0d0d0d
 DATA constant7<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
@@ -1872,48 +2036,57 @@ DATA constant11<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
 // func alignbitB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·alignbitB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -1921,660 +2094,900 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSRLVD Y2, Y1, Y1
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSRLVD Y2, Y1, Y1
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSRLVD Y2, Y1, Y1
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y2, Y2
 	VPSRLVD Y2, Y1, Y1
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func cndmaskB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cndmaskB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
-	SHRXQ        R8, Workspace_Mask+0(AX), R9
-	VMOVD        R9, X0
+	SHRXQ        R9, Workspace_Mask+0(AX), R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, Workspace_result+0(AX)(R8*4)
+	VMOVDQU      (CX)(R9*4), Y2
+	VMOVDQU      Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU      Y1, (CX)(R9*4)
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant1<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, Workspace_result+32(AX)(R8*4)
+	VMOVDQU      32(CX)(R9*4), Y2
+	VMOVDQU      Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU      Y1, 32(CX)(R9*4)
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant2<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, Workspace_result+64(AX)(R8*4)
+	VMOVDQU      64(CX)(R9*4), Y2
+	VMOVDQU      Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU      Y1, 64(CX)(R9*4)
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVDQU      Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ         $0x20, R8
-	SHRQ         $0x20, DX
+	VMOVDQU      96(CX)(R9*4), Y1
+	VMOVDQU      Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU      Y0, 96(CX)(R9*4)
+	ADDQ         $0x20, R9
+	SHRQ         $0x20, R10
 	JNZ          half
-	JMP          ·commit1+0(SB)
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           done
+	JMP          ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·addU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·subU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subrevU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·subrevU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func minU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·minU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func maxU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·maxU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func minI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·minI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func maxI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·maxI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulLoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulLoU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulHiU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulHiU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2583,11 +2996,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU  (CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU  Y0, (CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2596,11 +3011,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU  32(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU  Y0, 32(CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2609,11 +3026,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU  64(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU  Y0, 64(CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2622,49 +3041,67 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ     $0x20, R8
-	SHRQ     $0x20, DX
+	VMOVDQU  96(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU  Y0, 96(CX)(R9*4)
+	ADDQ     $0x20, R9
+	SHRQ     $0x20, R10
 	JNZ      half
-	JMP      ·commit1+0(SB)
+	LEAQ     1(DX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       done
+	JMP      ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulHiI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulHiI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULDQ  Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2673,11 +3110,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU  (CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU  Y0, (CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULDQ  Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2686,11 +3125,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU  32(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU  Y0, 32(CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULDQ  Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2699,11 +3140,13 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU  64(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU  Y0, 64(CX)(R9*4)
 	VMOVDQU  (BX), Y0
 	ADDQ     SI, BX
 	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
+	ADDQ     R8, DI
 	VPMULDQ  Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
@@ -2712,81 +3155,116 @@ half:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ     $0x20, R8
-	SHRQ     $0x20, DX
+	VMOVDQU  96(CX)(R9*4), Y1
+	VMOVDQU  Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU  Y0, 96(CX)(R9*4)
+	ADDQ     $0x20, R9
+	SHRQ     $0x20, R10
 	JNZ      half
-	JMP      ·commit1+0(SB)
+	LEAQ     1(DX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       done
+	JMP      ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulU32U24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulU32U24(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant12<>+0(SB)/8, $0x00ffffff00ffffff
 DATA constant12<>+8(SB)/8, $0x00ffffff00ffffff
@@ -2795,126 +3273,159 @@ DATA constant12<>+24(SB)/8, $0x00ffffff00ffffff
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
 // func mulI32I24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulI32I24(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func madU32U24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·madU32U24(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -2922,93 +3433,119 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VPAND   constant12<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func madI32I24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·madI32I24(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -3016,101 +3553,127 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func add3U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·add3U32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -3118,85 +3681,111 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlAddU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlAddU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -3204,89 +3793,115 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant5<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addLshlU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·addLshlU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -3294,179 +3909,227 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant5<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant5<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant5<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant5<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·addCoU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R10, R10
+	MOVQ DX, R11
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPADDD    Y1, Y0, Y2
 	VPAND     Y1, Y0, Y3
 	VPOR      Y1, Y0, Y0
 	VPANDN    Y0, Y2, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+0(AX)(R9*4)
-	VMOVMSKPS Y0, R10
+	VMOVDQU   (CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+0(AX)(R10*4)
+	VMOVDQU   Y2, (CX)(R10*4)
+	VMOVMSKPS Y0, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPADDD    Y1, Y0, Y2
 	VPAND     Y1, Y0, Y3
 	VPOR      Y1, Y0, Y0
 	VPANDN    Y0, Y2, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+32(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
+	VMOVDQU   32(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+32(AX)(R10*4)
+	VMOVDQU   Y2, 32(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x08, R13
+	ORL       R13, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPADDD    Y1, Y0, Y2
 	VPAND     Y1, Y0, Y3
 	VPOR      Y1, Y0, Y0
 	VPANDN    Y0, Y2, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+64(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
+	VMOVDQU   64(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+64(AX)(R10*4)
+	VMOVDQU   Y2, 64(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x10, R13
+	ORL       R13, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPADDD    Y1, Y0, Y2
 	VPAND     Y1, Y0, Y3
 	VPOR      Y1, Y0, Y0
 	VPANDN    Y0, Y2, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+96(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+96(AX)(R10*4)
+	VMOVDQU   Y2, 96(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x18, R13
+	ORL       R13, R12
+	SHLXQ     R10, R12, R12
+	ORQ       R12, R9
+	ADDQ      $0x20, R10
+	SHRQ      $0x20, R11
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
-	JMP       ·commit1+0(SB)
+	MOVQ      R9, Workspace_Mask+0(AX)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addcCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·addcCoU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R10, R10
+	MOVQ DX, R11
 
 half:
-	SHRXQ        R9, Workspace_Mask+0(AX), R10
-	VMOVD        R10, X0
+	SHRXQ        R10, Workspace_Mask+0(AX), R12
+	VMOVD        R12, X0
 	VPBROADCASTD X0, Y0
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
 	VPADDD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3475,12 +4138,14 @@ half:
 	VPOR         Y2, Y1, Y1
 	VPANDN       Y1, Y3, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+0(AX)(R9*4)
-	VMOVMSKPS    Y1, R10
+	VMOVDQU      (CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+0(AX)(R10*4)
+	VMOVDQU      Y3, (CX)(R10*4)
+	VMOVMSKPS    Y1, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant1<>+0(SB), Y0, Y3
 	VPADDD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3489,14 +4154,16 @@ half:
 	VPOR         Y2, Y1, Y1
 	VPANDN       Y1, Y3, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+32(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x08, R11
-	ORL          R11, R10
+	VMOVDQU      32(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+32(AX)(R10*4)
+	VMOVDQU      Y3, 32(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x08, R13
+	ORL          R13, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant2<>+0(SB), Y0, Y3
 	VPADDD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3505,14 +4172,16 @@ half:
 	VPOR         Y2, Y1, Y1
 	VPANDN       Y1, Y3, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+64(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x10, R11
-	ORL          R11, R10
+	VMOVDQU      64(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+64(AX)(R10*4)
+	VMOVDQU      Y3, 64(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x10, R13
+	ORL          R13, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VPADDD       Y2, Y1, Y3
 	VPSRLD       $0x1f, Y0, Y0
@@ -3521,151 +4190,193 @@ half:
 	VPOR         Y2, Y1, Y1
 	VPANDN       Y1, Y0, Y1
 	VPOR         Y1, Y3, Y1
-	VMOVDQU      Y0, Workspace_result+96(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x18, R11
-	ORL          R11, R10
-	SHLXQ        R9, R10, R10
-	ORQ          R10, R8
-	ADDQ         $0x20, R9
-	SHRQ         $0x20, DX
+	VMOVDQU      96(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+96(AX)(R10*4)
+	VMOVDQU      Y0, 96(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x18, R13
+	ORL          R13, R12
+	SHLXQ        R10, R12, R12
+	ORQ          R12, R9
+	ADDQ         $0x20, R10
+	SHRQ         $0x20, R11
 	JNZ          half
-	MOVQ         R8, Workspace_Mask+0(AX)
-	JMP          ·commit1+0(SB)
+	MOVQ         R9, Workspace_Mask+0(AX)
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           done
+	JMP          ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·subCoU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R10, R10
+	MOVQ DX, R11
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPSUBD    Y1, Y0, Y2
 	VPANDN    Y1, Y0, Y3
 	VPXOR     Y1, Y0, Y0
 	VPANDN    Y2, Y0, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+0(AX)(R9*4)
-	VMOVMSKPS Y0, R10
+	VMOVDQU   (CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+0(AX)(R10*4)
+	VMOVDQU   Y2, (CX)(R10*4)
+	VMOVMSKPS Y0, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPSUBD    Y1, Y0, Y2
 	VPANDN    Y1, Y0, Y3
 	VPXOR     Y1, Y0, Y0
 	VPANDN    Y2, Y0, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+32(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
+	VMOVDQU   32(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+32(AX)(R10*4)
+	VMOVDQU   Y2, 32(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x08, R13
+	ORL       R13, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPSUBD    Y1, Y0, Y2
 	VPANDN    Y1, Y0, Y3
 	VPXOR     Y1, Y0, Y0
 	VPANDN    Y2, Y0, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+64(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
+	VMOVDQU   64(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+64(AX)(R10*4)
+	VMOVDQU   Y2, 64(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x10, R13
+	ORL       R13, R12
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPSUBD    Y1, Y0, Y2
 	VPANDN    Y1, Y0, Y3
 	VPXOR     Y1, Y0, Y0
 	VPANDN    Y2, Y0, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, Workspace_result+96(AX)(R9*4)
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(R10*4), Y1
+	VMOVDQU   Y1, Workspace_saved+96(AX)(R10*4)
+	VMOVDQU   Y2, 96(CX)(R10*4)
+	VMOVMSKPS Y0, R13
+	SHLL      $0x18, R13
+	ORL       R13, R12
+	SHLXQ     R10, R12, R12
+	ORQ       R12, R9
+	ADDQ      $0x20, R10
+	SHRQ      $0x20, R11
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
-	JMP       ·commit1+0(SB)
+	MOVQ      R9, Workspace_Mask+0(AX)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subbCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·subbCoU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R10, R10
+	MOVQ DX, R11
 
 half:
-	SHRXQ        R9, Workspace_Mask+0(AX), R10
-	VMOVD        R10, X0
+	SHRXQ        R10, Workspace_Mask+0(AX), R12
+	VMOVD        R12, X0
 	VPBROADCASTD X0, Y0
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
 	VPSUBD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3674,12 +4385,14 @@ half:
 	VPXOR        Y2, Y1, Y1
 	VPANDN       Y3, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+0(AX)(R9*4)
-	VMOVMSKPS    Y1, R10
+	VMOVDQU      (CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+0(AX)(R10*4)
+	VMOVDQU      Y3, (CX)(R10*4)
+	VMOVMSKPS    Y1, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant1<>+0(SB), Y0, Y3
 	VPSUBD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3688,14 +4401,16 @@ half:
 	VPXOR        Y2, Y1, Y1
 	VPANDN       Y3, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+32(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x08, R11
-	ORL          R11, R10
+	VMOVDQU      32(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+32(AX)(R10*4)
+	VMOVDQU      Y3, 32(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x08, R13
+	ORL          R13, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant2<>+0(SB), Y0, Y3
 	VPSUBD       Y2, Y1, Y4
 	VPSRLD       $0x1f, Y3, Y3
@@ -3704,14 +4419,16 @@ half:
 	VPXOR        Y2, Y1, Y1
 	VPANDN       Y3, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, Workspace_result+64(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x10, R11
-	ORL          R11, R10
+	VMOVDQU      64(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+64(AX)(R10*4)
+	VMOVDQU      Y3, 64(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x10, R13
+	ORL          R13, R12
 	VMOVDQU      (BX), Y1
 	ADDQ         SI, BX
 	VMOVDQU      (DI), Y2
-	ADDQ         CX, DI
+	ADDQ         R8, DI
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VPSUBD       Y2, Y1, Y3
 	VPSRLD       $0x1f, Y0, Y0
@@ -3720,110 +4437,158 @@ half:
 	VPXOR        Y2, Y1, Y1
 	VPANDN       Y0, Y1, Y1
 	VPOR         Y1, Y3, Y1
-	VMOVDQU      Y0, Workspace_result+96(AX)(R9*4)
-	VMOVMSKPS    Y1, R11
-	SHLL         $0x18, R11
-	ORL          R11, R10
-	SHLXQ        R9, R10, R10
-	ORQ          R10, R8
-	ADDQ         $0x20, R9
-	SHRQ         $0x20, DX
+	VMOVDQU      96(CX)(R10*4), Y2
+	VMOVDQU      Y2, Workspace_saved+96(AX)(R10*4)
+	VMOVDQU      Y0, 96(CX)(R10*4)
+	VMOVMSKPS    Y1, R13
+	SHLL         $0x18, R13
+	ORL          R13, R12
+	SHLXQ        R10, R12, R12
+	ORQ          R12, R9
+	ADDQ         $0x20, R10
+	SHRQ         $0x20, R11
 	JNZ          half
-	MOVQ         R8, Workspace_Mask+0(AX)
-	JMP          ·commit1+0(SB)
+	MOVQ         R9, Workspace_Mask+0(AX)
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           done
+	JMP          ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func movB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·movB64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(SI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU Y1, Workspace_result+256(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU (CX)(DI*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU Y0, (CX)(DI*4)
+	VMOVDQU 256(CX)(DI*4), Y0
+	VMOVDQU Y0, Workspace_saved+256(AX)(DI*4)
+	VMOVDQU Y1, 256(CX)(DI*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU Y1, Workspace_result+288(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU 32(CX)(DI*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU Y0, 32(CX)(DI*4)
+	VMOVDQU 288(CX)(DI*4), Y0
+	VMOVDQU Y0, Workspace_saved+288(AX)(DI*4)
+	VMOVDQU Y1, 288(CX)(DI*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU Y1, Workspace_result+320(AX)(SI*4)
+	ADDQ    SI, BX
+	VMOVDQU 64(CX)(DI*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU Y0, 64(CX)(DI*4)
+	VMOVDQU 320(CX)(DI*4), Y0
+	VMOVDQU Y0, Workspace_saved+320(AX)(DI*4)
+	VMOVDQU Y1, 320(CX)(DI*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
-	ADDQ    CX, BX
-	VMOVDQU Y0, Workspace_result+96(AX)(SI*4)
-	VMOVDQU Y1, Workspace_result+352(AX)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DX
+	ADDQ    SI, BX
+	VMOVDQU 96(CX)(DI*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU Y0, 96(CX)(DI*4)
+	VMOVDQU 352(CX)(DI*4), Y0
+	VMOVDQU Y0, Workspace_saved+352(AX)(DI*4)
+	VMOVDQU Y1, 352(CX)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
 	JNZ     half
-	JMP     ·commit2+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlrevB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlrevB64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3834,13 +4599,17 @@ half:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, Workspace_result+0(AX)(R8*4)
-	VMOVDQU Y0, Workspace_result+256(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VMOVDQU 256(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+256(AX)(R9*4)
+	VMOVDQU Y0, 256(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3851,13 +4620,17 @@ half:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, Workspace_result+32(AX)(R8*4)
-	VMOVDQU Y0, Workspace_result+288(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VMOVDQU 288(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+288(AX)(R9*4)
+	VMOVDQU Y0, 288(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3868,13 +4641,17 @@ half:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, Workspace_result+64(AX)(R8*4)
-	VMOVDQU Y0, Workspace_result+320(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VMOVDQU 320(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+320(AX)(R9*4)
+	VMOVDQU Y0, 320(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3885,12 +4662,25 @@ half:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, Workspace_result+96(AX)(R8*4)
-	VMOVDQU Y0, Workspace_result+352(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VMOVDQU 352(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+352(AX)(R9*4)
+	VMOVDQU Y0, 352(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit2+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant13<>+0(SB)/8, $0x0000003f0000003f
 DATA constant13<>+8(SB)/8, $0x0000003f0000003f
@@ -3899,47 +4689,54 @@ DATA constant13<>+24(SB)/8, $0x0000003f0000003f
 GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
 // func lshrrevB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshrrevB64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3950,13 +4747,17 @@ half:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU Y2, Workspace_result+256(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
+	VMOVDQU 256(CX)(R9*4), Y0
+	VMOVDQU Y0, Workspace_saved+256(AX)(R9*4)
+	VMOVDQU Y2, 256(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3967,13 +4768,17 @@ half:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU Y2, Workspace_result+288(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
+	VMOVDQU 288(CX)(R9*4), Y0
+	VMOVDQU Y0, Workspace_saved+288(AX)(R9*4)
+	VMOVDQU Y2, 288(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -3984,13 +4789,17 @@ half:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU Y2, Workspace_result+320(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
+	VMOVDQU 320(CX)(R9*4), Y0
+	VMOVDQU Y0, Workspace_saved+320(AX)(R9*4)
+	VMOVDQU Y2, 320(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VMOVDQU constant6<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
@@ -4001,64 +4810,86 @@ half:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	VMOVDQU Y2, Workspace_result+352(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	VMOVDQU 352(CX)(R9*4), Y0
+	VMOVDQU Y0, Workspace_saved+352(AX)(R9*4)
+	VMOVDQU Y2, 352(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit2+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlAddU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlAddU64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD 4(R9), Y0
 	VPBROADCASTD Source_constant+36(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -4068,7 +4899,7 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
@@ -4091,8 +4922,12 @@ half:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, Workspace_result+0(AX)(R10*4)
-	VMOVDQU Y0, Workspace_result+256(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y2, (CX)(R11*4)
+	VMOVDQU 256(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+256(AX)(R11*4)
+	VMOVDQU Y0, 256(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -4100,7 +4935,7 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
@@ -4123,8 +4958,12 @@ half:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, Workspace_result+32(AX)(R10*4)
-	VMOVDQU Y0, Workspace_result+288(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y2, 32(CX)(R11*4)
+	VMOVDQU 288(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+288(AX)(R11*4)
+	VMOVDQU Y0, 288(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -4132,7 +4971,7 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
@@ -4155,8 +4994,12 @@ half:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, Workspace_result+64(AX)(R10*4)
-	VMOVDQU Y0, Workspace_result+320(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y2, 64(CX)(R11*4)
+	VMOVDQU 320(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+320(AX)(R11*4)
+	VMOVDQU Y0, 320(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -4164,7 +5007,7 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
 	VMOVDQU 256(R9), Y4
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPAND   constant14<>+0(SB), Y2, Y2
 	VMOVDQU constant6<>+0(SB), Y5
 	VPSUBD  Y2, Y5, Y5
@@ -4187,12 +5030,25 @@ half:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, Workspace_result+96(AX)(R10*4)
-	VMOVDQU Y0, Workspace_result+352(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y2, 96(CX)(R11*4)
+	VMOVDQU 352(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+352(AX)(R11*4)
+	VMOVDQU Y0, 352(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit2+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant14<>+0(SB)/8, $0x0000000700000007
 DATA constant14<>+8(SB)/8, $0x0000000700000007
@@ -4201,53 +5057,62 @@ DATA constant14<>+24(SB)/8, $0x0000000700000007
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
 // func madU64U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·madU64U32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD 4(R9), Y0
 	VPBROADCASTD Source_constant+36(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
-	XORL         R11, R11
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	XORL R11, R11
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R12, R12
+	MOVQ DX, R13
 
 half:
 	VMOVDQU   (BX), Y0
@@ -4256,7 +5121,7 @@ half:
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULUDQ  Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4277,16 +5142,20 @@ half:
 	VPOR      Y3, Y0, Y0
 	VPANDN    Y0, Y1, Y0
 	VPOR      Y0, Y2, Y0
-	VMOVDQU   Y4, Workspace_result+0(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+256(AX)(R11*4)
-	VMOVMSKPS Y0, R12
+	VMOVDQU   (CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R12*4)
+	VMOVDQU   Y4, (CX)(R12*4)
+	VMOVDQU   256(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+256(AX)(R12*4)
+	VMOVDQU   Y1, 256(CX)(R12*4)
+	VMOVMSKPS Y0, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULUDQ  Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4307,18 +5176,22 @@ half:
 	VPOR      Y3, Y0, Y0
 	VPANDN    Y0, Y1, Y0
 	VPOR      Y0, Y2, Y0
-	VMOVDQU   Y4, Workspace_result+32(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+288(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x08, R13
-	ORL       R13, R12
+	VMOVDQU   32(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R12*4)
+	VMOVDQU   Y4, 32(CX)(R12*4)
+	VMOVDQU   288(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+288(AX)(R12*4)
+	VMOVDQU   Y1, 288(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x08, R15
+	ORL       R15, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULUDQ  Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4339,18 +5212,22 @@ half:
 	VPOR      Y3, Y0, Y0
 	VPANDN    Y0, Y1, Y0
 	VPOR      Y0, Y2, Y0
-	VMOVDQU   Y4, Workspace_result+64(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+320(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x10, R13
-	ORL       R13, R12
+	VMOVDQU   64(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R12*4)
+	VMOVDQU   Y4, 64(CX)(R12*4)
+	VMOVDQU   320(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+320(AX)(R12*4)
+	VMOVDQU   Y1, 320(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x10, R15
+	ORL       R15, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULUDQ  Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4371,67 +5248,89 @@ half:
 	VPOR      Y3, Y0, Y0
 	VPANDN    Y0, Y1, Y0
 	VPOR      Y0, Y2, Y0
-	VMOVDQU   Y4, Workspace_result+96(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+352(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x18, R13
-	ORL       R13, R12
-	SHLXQ     R11, R12, R12
-	ORQ       R12, R10
-	ADDQ      $0x20, R11
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R12*4)
+	VMOVDQU   Y4, 96(CX)(R12*4)
+	VMOVDQU   352(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+352(AX)(R12*4)
+	VMOVDQU   Y1, 352(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x18, R15
+	ORL       R15, R14
+	SHLXQ     R12, R14, R14
+	ORQ       R14, R11
+	ADDQ      $0x20, R12
+	SHRQ      $0x20, R13
 	JNZ       half
-	MOVQ      R10, Workspace_Mask+0(AX)
-	JMP       ·commit2+0(SB)
+	MOVQ      R11, Workspace_Mask+0(AX)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func madI64I32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·madI64I32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD 4(R9), Y0
 	VPBROADCASTD Source_constant+36(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
-	XORL         R11, R11
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	XORL R11, R11
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R12, R12
+	MOVQ DX, R13
 
 half:
 	VMOVDQU   (BX), Y0
@@ -4440,7 +5339,7 @@ half:
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULDQ   Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4463,16 +5362,20 @@ half:
 	VPOR      Y5, Y2, Y2
 	VPXOR     Y3, Y0, Y0
 	VPXOR     Y2, Y0, Y0
-	VMOVDQU   Y4, Workspace_result+0(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+256(AX)(R11*4)
-	VMOVMSKPS Y0, R12
+	VMOVDQU   (CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R12*4)
+	VMOVDQU   Y4, (CX)(R12*4)
+	VMOVDQU   256(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+256(AX)(R12*4)
+	VMOVDQU   Y1, 256(CX)(R12*4)
+	VMOVMSKPS Y0, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULDQ   Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4495,18 +5398,22 @@ half:
 	VPOR      Y5, Y2, Y2
 	VPXOR     Y3, Y0, Y0
 	VPXOR     Y2, Y0, Y0
-	VMOVDQU   Y4, Workspace_result+32(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+288(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x08, R13
-	ORL       R13, R12
+	VMOVDQU   32(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R12*4)
+	VMOVDQU   Y4, 32(CX)(R12*4)
+	VMOVDQU   288(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+288(AX)(R12*4)
+	VMOVDQU   Y1, 288(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x08, R15
+	ORL       R15, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULDQ   Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4529,18 +5436,22 @@ half:
 	VPOR      Y5, Y2, Y2
 	VPXOR     Y3, Y0, Y0
 	VPXOR     Y2, Y0, Y0
-	VMOVDQU   Y4, Workspace_result+64(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+320(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x10, R13
-	ORL       R13, R12
+	VMOVDQU   64(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R12*4)
+	VMOVDQU   Y4, 64(CX)(R12*4)
+	VMOVDQU   320(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+320(AX)(R12*4)
+	VMOVDQU   Y1, 320(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x10, R15
+	ORL       R15, R14
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
 	ADDQ      R8, DI
 	VMOVDQU   (R9), Y2
 	VMOVDQU   256(R9), Y3
-	ADDQ      CX, R9
+	ADDQ      R10, R9
 	VPMULDQ   Y1, Y0, Y4
 	VPSRLQ    $0x20, Y0, Y0
 	VPSRLQ    $0x20, Y1, Y1
@@ -4563,1002 +5474,1577 @@ half:
 	VPOR      Y5, Y2, Y2
 	VPXOR     Y3, Y0, Y0
 	VPXOR     Y2, Y0, Y0
-	VMOVDQU   Y4, Workspace_result+96(AX)(R11*4)
-	VMOVDQU   Y1, Workspace_result+352(AX)(R11*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x18, R13
-	ORL       R13, R12
-	SHLXQ     R11, R12, R12
-	ORQ       R12, R10
-	ADDQ      $0x20, R11
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R12*4)
+	VMOVDQU   Y4, 96(CX)(R12*4)
+	VMOVDQU   352(CX)(R12*4), Y2
+	VMOVDQU   Y2, Workspace_saved+352(AX)(R12*4)
+	VMOVDQU   Y1, 352(CX)(R12*4)
+	VMOVMSKPS Y0, R15
+	SHLL      $0x18, R15
+	ORL       R15, R14
+	SHLXQ     R12, R14, R14
+	ORQ       R14, R11
+	ADDQ      $0x20, R12
+	SHRQ      $0x20, R13
 	JNZ       half
-	MOVQ      R10, Workspace_Mask+0(AX)
-	JMP       ·commit2+0(SB)
+	MOVQ      R11, Workspace_Mask+0(AX)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·addF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VADDPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VADDPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VADDPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VADDPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant15<>+0(SB)/8, $0x0000000000000000
+DATA constant15<>+8(SB)/8, $0x0000000000000000
+DATA constant15<>+16(SB)/8, $0x0000000000000000
+DATA constant15<>+24(SB)/8, $0x0000000000000000
+GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
 // func subF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·subF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subrevF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·subrevF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VSUBPS  Y0, Y1, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMULPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMULPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMULPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMULPS  Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func fmaF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·fmaF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
 
 half:
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+0(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     (CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU     Y3, (CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+32(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     32(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU     Y3, 32(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+64(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     64(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU     Y3, 64(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+96(AX)(R10*4)
-	ADDQ        $0x20, R10
-	SHRQ        $0x20, DX
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     96(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU     Y3, 96(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	ADDQ        $0x20, R11
+	SHRQ        $0x20, R12
 	JNZ         half
-	JMP         ·commitFloat1+0(SB)
+	VTESTPS     Y0, Y0
+	JZ          numbers
+	JMP         ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func fmaMixF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·fmaMixF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
 
 half:
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+0(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     (CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU     Y3, (CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+32(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     32(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU     Y3, 32(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+64(AX)(R10*4)
-	VMOVDQU     (BX), Y0
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     64(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU     Y3, 64(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y1
+	VMOVDQU     (DI), Y2
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y2
-	ADDQ        CX, R9
-	VFMADD231PS Y1, Y0, Y2
-	VMOVDQU     Y2, Workspace_result+96(AX)(R10*4)
-	ADDQ        $0x20, R10
-	SHRQ        $0x20, DX
+	VMOVDQU     (R9), Y3
+	ADDQ        R10, R9
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     96(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU     Y3, 96(CX)(R11*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	ADDQ        $0x20, R11
+	SHRQ        $0x20, R12
 	JNZ         half
-	JMP         ·commitFloat1+0(SB)
+	VTESTPS     Y0, Y0
+	JZ          numbers
+	JMP         ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func rcpF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·rcpF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VMOVDQU  constant15<>+0(SB), Y1
-	VPAND    constant16<>+0(SB), Y0, Y2
-	VPCMPEQD constant17<>+0(SB), Y2, Y2
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  constant16<>+0(SB), Y2
+	VPAND    constant17<>+0(SB), Y1, Y3
+	VPCMPEQD constant15<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y0, Y2, Y0
-	VDIVPS   Y0, Y1, Y0
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VMOVDQU  constant15<>+0(SB), Y1
-	VPAND    constant16<>+0(SB), Y0, Y2
-	VPCMPEQD constant17<>+0(SB), Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  constant16<>+0(SB), Y2
+	VPAND    constant17<>+0(SB), Y1, Y3
+	VPCMPEQD constant15<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y0, Y2, Y0
-	VDIVPS   Y0, Y1, Y0
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VMOVDQU  constant15<>+0(SB), Y1
-	VPAND    constant16<>+0(SB), Y0, Y2
-	VPCMPEQD constant17<>+0(SB), Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  constant16<>+0(SB), Y2
+	VPAND    constant17<>+0(SB), Y1, Y3
+	VPCMPEQD constant15<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y0, Y2, Y0
-	VDIVPS   Y0, Y1, Y0
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VMOVDQU  constant15<>+0(SB), Y1
-	VPAND    constant16<>+0(SB), Y0, Y2
-	VPCMPEQD constant17<>+0(SB), Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  constant16<>+0(SB), Y2
+	VPAND    constant17<>+0(SB), Y1, Y3
+	VPCMPEQD constant15<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y0, Y2, Y0
-	VDIVPS   Y0, Y1, Y0
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
 
-DATA constant15<>+0(SB)/8, $0x3f8000003f800000
-DATA constant15<>+8(SB)/8, $0x3f8000003f800000
-DATA constant15<>+16(SB)/8, $0x3f8000003f800000
-DATA constant15<>+24(SB)/8, $0x3f8000003f800000
-GLOBL constant15<>(SB), RODATA|NOPTR, $32
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
 
-DATA constant16<>+0(SB)/8, $0x7f8000007f800000
-DATA constant16<>+8(SB)/8, $0x7f8000007f800000
-DATA constant16<>+16(SB)/8, $0x7f8000007f800000
-DATA constant16<>+24(SB)/8, $0x7f8000007f800000
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant16<>+0(SB)/8, $0x3f8000003f800000
+DATA constant16<>+8(SB)/8, $0x3f8000003f800000
+DATA constant16<>+16(SB)/8, $0x3f8000003f800000
+DATA constant16<>+24(SB)/8, $0x3f8000003f800000
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant17<>+0(SB)/8, $0x0000000000000000
-DATA constant17<>+8(SB)/8, $0x0000000000000000
-DATA constant17<>+16(SB)/8, $0x0000000000000000
-DATA constant17<>+24(SB)/8, $0x0000000000000000
+DATA constant17<>+0(SB)/8, $0x7f8000007f800000
+DATA constant17<>+8(SB)/8, $0x7f8000007f800000
+DATA constant17<>+16(SB)/8, $0x7f8000007f800000
+DATA constant17<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
 // func sqrtF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·sqrtF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VSQRTPS  Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VSQRTPS  Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VSQRTPS  Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VPAND    constant16<>+0(SB), Y0, Y1
-	VPCMPEQD constant17<>+0(SB), Y1, Y1
-	VPSRLD   $0x01, Y1, Y1
-	VPANDN   Y0, Y1, Y0
-	VSQRTPS  Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VPAND    constant17<>+0(SB), Y1, Y2
+	VPCMPEQD constant15<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func rndneF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·rndneF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x00, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x00, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x00, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x00, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func floorF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·floorF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x01, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x01, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x01, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x01, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func ceilF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·ceilF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x02, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x02, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x02, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x02, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func truncF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·truncF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x03, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x03, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x03, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     CX, BX
-	VROUNDPS $0x03, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DX
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  (CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU  Y1, (CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  32(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU  Y1, 32(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  64(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU  Y1, 64(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  96(CX)(DI*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU  Y1, 96(CX)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func minF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·minF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y3
-	VPOR    Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y3
-	VPOR    Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y3
-	VPOR    Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y3
-	VPOR    Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func maxF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·maxF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU (BX), Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VPAND   Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU (CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y1, (CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VPAND   Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 32(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y1, 32(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VPAND   Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU (BX), Y0
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 64(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y1, 64(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU (BX), Y1
 	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VPAND   Y3, Y2, Y2
-	VCMPPS  $0x03, Y1, Y0, Y0
-	VPOR    Y0, Y2, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU (DI), Y2
+	ADDQ    R8, DI
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU 96(CX)(R9*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y1, 96(CX)(R9*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commitFloat1+0(SB)
+	VTESTPS Y0, Y0
+	JZ      numbers
+	JMP     ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func ldexpF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·ldexpF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU  (BX), Y0
+	VMOVDQU  (BX), Y1
 	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
-	VPADDD   constant18<>+0(SB), Y1, Y1
-	VPSLLD   $0x17, Y1, Y2
-	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant19<>+0(SB), Y2
-	VPSUBD   constant20<>+0(SB), Y1, Y1
-	VPXOR    constant21<>+0(SB), Y1, Y1
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VPADDD   constant18<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant19<>+0(SB), Y3
+	VPSUBD   constant20<>+0(SB), Y2, Y2
 	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPCMPGTD Y2, Y1, Y1
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  (CX)(R9*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU  Y1, (CX)(R9*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU  (BX), Y0
+	VMOVDQU  (BX), Y1
 	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
-	VPADDD   constant18<>+0(SB), Y1, Y1
-	VPSLLD   $0x17, Y1, Y2
-	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant19<>+0(SB), Y2
-	VPSUBD   constant20<>+0(SB), Y1, Y1
-	VPXOR    constant21<>+0(SB), Y1, Y1
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VPADDD   constant18<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant19<>+0(SB), Y3
+	VPSUBD   constant20<>+0(SB), Y2, Y2
 	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPCMPGTD Y2, Y1, Y1
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  32(CX)(R9*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU  Y1, 32(CX)(R9*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU  (BX), Y0
+	VMOVDQU  (BX), Y1
 	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
-	VPADDD   constant18<>+0(SB), Y1, Y1
-	VPSLLD   $0x17, Y1, Y2
-	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant19<>+0(SB), Y2
-	VPSUBD   constant20<>+0(SB), Y1, Y1
-	VPXOR    constant21<>+0(SB), Y1, Y1
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VPADDD   constant18<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant19<>+0(SB), Y3
+	VPSUBD   constant20<>+0(SB), Y2, Y2
 	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPCMPGTD Y2, Y1, Y1
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  64(CX)(R9*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU  Y1, 64(CX)(R9*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU  (BX), Y0
+	VMOVDQU  (BX), Y1
 	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     CX, DI
-	VPADDD   constant18<>+0(SB), Y1, Y1
-	VPSLLD   $0x17, Y1, Y2
-	VMULPS   Y2, Y0, Y0
-	VMOVDQU  constant19<>+0(SB), Y2
-	VPSUBD   constant20<>+0(SB), Y1, Y1
-	VPXOR    constant21<>+0(SB), Y1, Y1
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VPADDD   constant18<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant19<>+0(SB), Y3
+	VPSUBD   constant20<>+0(SB), Y2, Y2
 	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPCMPGTD Y2, Y1, Y1
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  96(CX)(R9*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU  Y1, 96(CX)(R9*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
-	VMOVDQU  Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ     $0x20, R8
-	SHRQ     $0x20, DX
+	ADDQ     $0x20, R9
+	SHRQ     $0x20, R10
 	JNZ      half
-	JMP      ·commitFloat1+0(SB)
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 DATA constant18<>+0(SB)/8, $0x0000007f0000007f
 DATA constant18<>+8(SB)/8, $0x0000007f0000007f
@@ -5585,1624 +7071,2766 @@ DATA constant21<>+24(SB)/8, $0x8000000080000000
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
 // func addF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·addF64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VADDPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VADDPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+0(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+256(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    (CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU    Y2, (CX)(R9*4)
+	VMOVDQU    256(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+256(AX)(R9*4)
+	VMOVDQU    Y1, 256(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VADDPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VADDPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+32(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+288(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    32(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU    Y2, 32(CX)(R9*4)
+	VMOVDQU    288(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+288(AX)(R9*4)
+	VMOVDQU    Y1, 288(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VADDPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VADDPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+64(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+320(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    64(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU    Y2, 64(CX)(R9*4)
+	VMOVDQU    320(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+320(AX)(R9*4)
+	VMOVDQU    Y1, 320(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VADDPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VADDPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+96(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+352(AX)(R8*4)
-	ADDQ       $0x20, R8
-	SHRQ       $0x20, DX
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    96(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU    Y2, 96(CX)(R9*4)
+	VMOVDQU    352(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+352(AX)(R9*4)
+	VMOVDQU    Y1, 352(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	ADDQ       $0x20, R9
+	SHRQ       $0x20, R10
 	JNZ        half
-	JMP        ·commitFloat2+0(SB)
+	VTESTPS    Y0, Y0
+	JZ         numbers
+	JMP        ·declineNaNs2+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·mulF64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VMULPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VMULPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+0(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+256(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    (CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU    Y2, (CX)(R9*4)
+	VMOVDQU    256(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+256(AX)(R9*4)
+	VMOVDQU    Y1, 256(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VMULPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VMULPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+32(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+288(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    32(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU    Y2, 32(CX)(R9*4)
+	VMOVDQU    288(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+288(AX)(R9*4)
+	VMOVDQU    Y1, 288(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VMULPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VMULPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+64(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+320(AX)(R8*4)
-	VMOVDQU    (BX), Y0
-	VMOVDQU    256(BX), Y1
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    64(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU    Y2, 64(CX)(R9*4)
+	VMOVDQU    320(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+320(AX)(R9*4)
+	VMOVDQU    Y1, 320(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    (BX), Y1
+	VMOVDQU    256(BX), Y2
 	ADDQ       SI, BX
-	VMOVDQU    (DI), Y2
-	VMOVDQU    256(DI), Y3
-	ADDQ       CX, DI
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKLDQ Y3, Y2, Y5
-	VMULPD     Y5, Y4, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKHDQ Y3, Y2, Y1
-	VMULPD     Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y4, Y1
-	VSHUFPS    $0xdd, Y0, Y4, Y0
-	VMOVDQU    Y1, Workspace_result+96(AX)(R8*4)
-	VMOVDQU    Y0, Workspace_result+352(AX)(R8*4)
-	ADDQ       $0x20, R8
-	SHRQ       $0x20, DX
+	VMOVDQU    (DI), Y3
+	VMOVDQU    256(DI), Y4
+	ADDQ       R8, DI
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    96(CX)(R9*4), Y3
+	VMOVDQU    Y3, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU    Y2, 96(CX)(R9*4)
+	VMOVDQU    352(CX)(R9*4), Y2
+	VMOVDQU    Y2, Workspace_saved+352(AX)(R9*4)
+	VMOVDQU    Y1, 352(CX)(R9*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	ADDQ       $0x20, R9
+	SHRQ       $0x20, R10
 	JNZ        half
-	JMP        ·commitFloat2+0(SB)
+	VTESTPS    Y0, Y0
+	JZ         numbers
+	JMP        ·declineNaNs2+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func fmaF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·fmaF64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD 4(R9), Y0
 	VPBROADCASTD Source_constant+36(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
 
 half:
-	VMOVDQU     (BX), Y0
-	VMOVDQU     256(BX), Y1
+	VMOVDQU     (BX), Y1
+	VMOVDQU     256(BX), Y2
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	VMOVDQU     256(DI), Y3
+	VMOVDQU     (DI), Y3
+	VMOVDQU     256(DI), Y4
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y4
-	VMOVDQU     256(R9), Y5
-	ADDQ        CX, R9
-	VPUNPCKLDQ  Y1, Y0, Y6
-	VPUNPCKLDQ  Y3, Y2, Y7
-	VPUNPCKLDQ  Y5, Y4, Y8
-	VFMADD231PD Y7, Y6, Y8
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VPUNPCKHDQ  Y3, Y2, Y1
-	VPUNPCKHDQ  Y5, Y4, Y2
-	VFMADD231PD Y1, Y0, Y2
-	VSHUFPS     $0x88, Y2, Y8, Y0
-	VSHUFPS     $0xdd, Y2, Y8, Y1
-	VMOVDQU     Y0, Workspace_result+0(AX)(R10*4)
-	VMOVDQU     Y1, Workspace_result+256(AX)(R10*4)
-	VMOVDQU     (BX), Y0
-	VMOVDQU     256(BX), Y1
+	VMOVDQU     (R9), Y5
+	VMOVDQU     256(R9), Y6
+	ADDQ        R10, R9
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     (CX)(R11*4), Y3
+	VMOVDQU     Y3, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU     Y1, (CX)(R11*4)
+	VMOVDQU     256(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+256(AX)(R11*4)
+	VMOVDQU     Y2, 256(CX)(R11*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
+	VMOVDQU     256(BX), Y2
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	VMOVDQU     256(DI), Y3
+	VMOVDQU     (DI), Y3
+	VMOVDQU     256(DI), Y4
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y4
-	VMOVDQU     256(R9), Y5
-	ADDQ        CX, R9
-	VPUNPCKLDQ  Y1, Y0, Y6
-	VPUNPCKLDQ  Y3, Y2, Y7
-	VPUNPCKLDQ  Y5, Y4, Y8
-	VFMADD231PD Y7, Y6, Y8
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VPUNPCKHDQ  Y3, Y2, Y1
-	VPUNPCKHDQ  Y5, Y4, Y2
-	VFMADD231PD Y1, Y0, Y2
-	VSHUFPS     $0x88, Y2, Y8, Y0
-	VSHUFPS     $0xdd, Y2, Y8, Y1
-	VMOVDQU     Y0, Workspace_result+32(AX)(R10*4)
-	VMOVDQU     Y1, Workspace_result+288(AX)(R10*4)
-	VMOVDQU     (BX), Y0
-	VMOVDQU     256(BX), Y1
+	VMOVDQU     (R9), Y5
+	VMOVDQU     256(R9), Y6
+	ADDQ        R10, R9
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     32(CX)(R11*4), Y3
+	VMOVDQU     Y3, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU     Y1, 32(CX)(R11*4)
+	VMOVDQU     288(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+288(AX)(R11*4)
+	VMOVDQU     Y2, 288(CX)(R11*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
+	VMOVDQU     256(BX), Y2
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	VMOVDQU     256(DI), Y3
+	VMOVDQU     (DI), Y3
+	VMOVDQU     256(DI), Y4
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y4
-	VMOVDQU     256(R9), Y5
-	ADDQ        CX, R9
-	VPUNPCKLDQ  Y1, Y0, Y6
-	VPUNPCKLDQ  Y3, Y2, Y7
-	VPUNPCKLDQ  Y5, Y4, Y8
-	VFMADD231PD Y7, Y6, Y8
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VPUNPCKHDQ  Y3, Y2, Y1
-	VPUNPCKHDQ  Y5, Y4, Y2
-	VFMADD231PD Y1, Y0, Y2
-	VSHUFPS     $0x88, Y2, Y8, Y0
-	VSHUFPS     $0xdd, Y2, Y8, Y1
-	VMOVDQU     Y0, Workspace_result+64(AX)(R10*4)
-	VMOVDQU     Y1, Workspace_result+320(AX)(R10*4)
-	VMOVDQU     (BX), Y0
-	VMOVDQU     256(BX), Y1
+	VMOVDQU     (R9), Y5
+	VMOVDQU     256(R9), Y6
+	ADDQ        R10, R9
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     64(CX)(R11*4), Y3
+	VMOVDQU     Y3, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU     Y1, 64(CX)(R11*4)
+	VMOVDQU     320(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+320(AX)(R11*4)
+	VMOVDQU     Y2, 320(CX)(R11*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     (BX), Y1
+	VMOVDQU     256(BX), Y2
 	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	VMOVDQU     256(DI), Y3
+	VMOVDQU     (DI), Y3
+	VMOVDQU     256(DI), Y4
 	ADDQ        R8, DI
-	VMOVDQU     (R9), Y4
-	VMOVDQU     256(R9), Y5
-	ADDQ        CX, R9
-	VPUNPCKLDQ  Y1, Y0, Y6
-	VPUNPCKLDQ  Y3, Y2, Y7
-	VPUNPCKLDQ  Y5, Y4, Y8
-	VFMADD231PD Y7, Y6, Y8
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VPUNPCKHDQ  Y3, Y2, Y1
-	VPUNPCKHDQ  Y5, Y4, Y2
-	VFMADD231PD Y1, Y0, Y2
-	VSHUFPS     $0x88, Y2, Y8, Y0
-	VSHUFPS     $0xdd, Y2, Y8, Y1
-	VMOVDQU     Y0, Workspace_result+96(AX)(R10*4)
-	VMOVDQU     Y1, Workspace_result+352(AX)(R10*4)
-	ADDQ        $0x20, R10
-	SHRQ        $0x20, DX
+	VMOVDQU     (R9), Y5
+	VMOVDQU     256(R9), Y6
+	ADDQ        R10, R9
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     96(CX)(R11*4), Y3
+	VMOVDQU     Y3, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU     Y1, 96(CX)(R11*4)
+	VMOVDQU     352(CX)(R11*4), Y1
+	VMOVDQU     Y1, Workspace_saved+352(AX)(R11*4)
+	VMOVDQU     Y2, 352(CX)(R11*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	ADDQ        $0x20, R11
+	SHRQ        $0x20, R12
 	JNZ         half
-	JMP         ·commitFloat2+0(SB)
+	VTESTPS     Y0, Y0
+	JZ          numbers
+	JMP         ·declineNaNs2+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func divScaleF32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, BMI2
+TEXT ·divScaleF32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	XORL    R11, R11
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R12, R12
+	MOVQ    DX, R13
+
+half:
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y2, Y2
+	VPSRLD    $0x18, Y2, Y2
+	VPSUBD    constant23<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y2, Y2
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y3, Y3
+	VPSRLD    $0x18, Y3, Y3
+	VPSUBD    constant23<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPOR      Y3, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VMOVDQU   constant15<>+0(SB), Y2
+	VMOVDQU   (CX)(R12*4), Y3
+	VMOVDQU   Y3, Workspace_saved+0(AX)(R12*4)
+	VMOVDQU   Y1, (CX)(R12*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVMSKPS Y2, R14
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y2, Y2
+	VPSRLD    $0x18, Y2, Y2
+	VPSUBD    constant23<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y2, Y2
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y3, Y3
+	VPSRLD    $0x18, Y3, Y3
+	VPSUBD    constant23<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPOR      Y3, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VMOVDQU   constant15<>+0(SB), Y2
+	VMOVDQU   32(CX)(R12*4), Y3
+	VMOVDQU   Y3, Workspace_saved+32(AX)(R12*4)
+	VMOVDQU   Y1, 32(CX)(R12*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVMSKPS Y2, R15
+	SHLL      $0x08, R15
+	ORL       R15, R14
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y2, Y2
+	VPSRLD    $0x18, Y2, Y2
+	VPSUBD    constant23<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y2, Y2
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y3, Y3
+	VPSRLD    $0x18, Y3, Y3
+	VPSUBD    constant23<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPOR      Y3, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VMOVDQU   constant15<>+0(SB), Y2
+	VMOVDQU   64(CX)(R12*4), Y3
+	VMOVDQU   Y3, Workspace_saved+64(AX)(R12*4)
+	VMOVDQU   Y1, 64(CX)(R12*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVMSKPS Y2, R15
+	SHLL      $0x10, R15
+	ORL       R15, R14
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y2, Y2
+	VPSRLD    $0x18, Y2, Y2
+	VPSUBD    constant23<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y2, Y2
+	VMOVDQU   constant22<>+0(SB), Y4
+	VPSLLD    $0x01, Y3, Y3
+	VPSRLD    $0x18, Y3, Y3
+	VPSUBD    constant23<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y3, Y3
+	VPXOR     constant21<>+0(SB), Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPOR      Y3, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VMOVDQU   constant15<>+0(SB), Y2
+	VMOVDQU   96(CX)(R12*4), Y3
+	VMOVDQU   Y3, Workspace_saved+96(AX)(R12*4)
+	VMOVDQU   Y1, 96(CX)(R12*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVMSKPS Y2, R15
+	SHLL      $0x18, R15
+	ORL       R15, R14
+	SHLXQ     R12, R14, R14
+	ORQ       R14, R11
+	ADDQ      $0x20, R12
+	SHRQ      $0x20, R13
+	JNZ       half
+	MOVQ      R11, Workspace_Mask+0(AX)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant22<>+0(SB)/8, $0x0000005e0000005e
+DATA constant22<>+8(SB)/8, $0x0000005e0000005e
+DATA constant22<>+16(SB)/8, $0x0000005e0000005e
+DATA constant22<>+24(SB)/8, $0x0000005e0000005e
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
+
+DATA constant23<>+0(SB)/8, $0x0000005000000050
+DATA constant23<>+8(SB)/8, $0x0000005000000050
+DATA constant23<>+16(SB)/8, $0x0000005000000050
+DATA constant23<>+24(SB)/8, $0x0000005000000050
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+// func divFmasF32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, BMI2, FMA3
+TEXT ·divFmasF32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
+
+half:
+	SHRXQ        R11, Workspace_Mask+0(AX), R13
+	VMOVD        R13, X1
+	VPBROADCASTD X1, Y1
+	VMOVDQU      (BX), Y2
+	ADDQ         SI, BX
+	VMOVDQU      (DI), Y3
+	ADDQ         R8, DI
+	VMOVDQU      (R9), Y4
+	ADDQ         R10, R9
+	VPSLLVD      constant0<>+0(SB), Y1, Y5
+	VFMADD231PS  Y3, Y2, Y4
+	VPSRAD       $0x1f, Y5, Y2
+	VPOR         Y2, Y4, Y2
+	VMOVDQU      (CX)(R11*4), Y3
+	VMOVDQU      Y3, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU      Y2, (CX)(R11*4)
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVDQU      (BX), Y2
+	ADDQ         SI, BX
+	VMOVDQU      (DI), Y3
+	ADDQ         R8, DI
+	VMOVDQU      (R9), Y4
+	ADDQ         R10, R9
+	VPSLLVD      constant1<>+0(SB), Y1, Y5
+	VFMADD231PS  Y3, Y2, Y4
+	VPSRAD       $0x1f, Y5, Y2
+	VPOR         Y2, Y4, Y2
+	VMOVDQU      32(CX)(R11*4), Y3
+	VMOVDQU      Y3, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU      Y2, 32(CX)(R11*4)
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVDQU      (BX), Y2
+	ADDQ         SI, BX
+	VMOVDQU      (DI), Y3
+	ADDQ         R8, DI
+	VMOVDQU      (R9), Y4
+	ADDQ         R10, R9
+	VPSLLVD      constant2<>+0(SB), Y1, Y5
+	VFMADD231PS  Y3, Y2, Y4
+	VPSRAD       $0x1f, Y5, Y2
+	VPOR         Y2, Y4, Y2
+	VMOVDQU      64(CX)(R11*4), Y3
+	VMOVDQU      Y3, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU      Y2, 64(CX)(R11*4)
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVDQU      (BX), Y2
+	ADDQ         SI, BX
+	VMOVDQU      (DI), Y3
+	ADDQ         R8, DI
+	VMOVDQU      (R9), Y4
+	ADDQ         R10, R9
+	VPSLLVD      constant3<>+0(SB), Y1, Y1
+	VFMADD231PS  Y3, Y2, Y4
+	VPSRAD       $0x1f, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VMOVDQU      96(CX)(R11*4), Y2
+	VMOVDQU      Y2, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU      Y1, 96(CX)(R11*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	ADDQ         $0x20, R11
+	SHRQ         $0x20, R12
+	JNZ          half
+	VTESTPS      Y0, Y0
+	JZ           numbers
+	JMP          ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func divFixupF32(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2
+TEXT ·divFixupF32(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
+	VPBROADCASTD Source_constant+0(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+0(AX)
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL         Source_vector+16(CX), DI
+	ADDQ         Workspace_Vectors+0(AX), DI
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
+	VPBROADCASTD Source_constant+16(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+32(AX)
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL         Source_vector+32(CX), R9
+	ADDQ         Workspace_Vectors+0(AX), R9
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
+	VPBROADCASTD Source_constant+32(CX), Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      Y0, Workspace_uniform+64(AX)
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
+
+half:
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VMOVDQU  (R9), Y3
+	ADDQ     R10, R9
+	VPAND    constant24<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant21<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant23<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant23<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  (CX)(R11*4), Y2
+	VMOVDQU  Y2, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU  Y1, (CX)(R11*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VMOVDQU  (R9), Y3
+	ADDQ     R10, R9
+	VPAND    constant24<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant21<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant23<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant23<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  32(CX)(R11*4), Y2
+	VMOVDQU  Y2, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU  Y1, 32(CX)(R11*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VMOVDQU  (R9), Y3
+	ADDQ     R10, R9
+	VPAND    constant24<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant21<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant23<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant23<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  64(CX)(R11*4), Y2
+	VMOVDQU  Y2, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU  Y1, 64(CX)(R11*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  (BX), Y1
+	ADDQ     SI, BX
+	VMOVDQU  (DI), Y2
+	ADDQ     R8, DI
+	VMOVDQU  (R9), Y3
+	ADDQ     R10, R9
+	VPAND    constant24<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant21<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant23<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y2, Y2
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant22<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant23<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y3, Y3
+	VPXOR    constant21<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  96(CX)(R11*4), Y2
+	VMOVDQU  Y2, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU  Y1, 96(CX)(R11*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	ADDQ     $0x20, R11
+	SHRQ     $0x20, R12
+	JNZ      half
+	VTESTPS  Y0, Y0
+	JZ       numbers
+	JMP      ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant24<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant24<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant24<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant24<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
 
 // func cvtF32I32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·cvtF32I32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
+	ADDQ      SI, BX
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU   (CX)(DI*4), Y1
+	VMOVDQU   Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU   Y0, (CX)(DI*4)
 	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
+	ADDQ      SI, BX
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU   32(CX)(DI*4), Y1
+	VMOVDQU   Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU   Y0, 32(CX)(DI*4)
 	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
+	ADDQ      SI, BX
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU   64(CX)(DI*4), Y1
+	VMOVDQU   Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU   Y0, 64(CX)(DI*4)
 	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
+	ADDQ      SI, BX
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DX
+	VMOVDQU   96(CX)(DI*4), Y1
+	VMOVDQU   Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU   Y0, 96(CX)(DI*4)
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
 	JNZ       half
-	JMP       ·commit1+0(SB)
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        done
+	JMP       ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func cvtF32U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·cvtF32U32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU     (BX), Y0
-	ADDQ        CX, BX
+	ADDQ        SI, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant22<>+0(SB), Y2
+	VMOVDQU     constant25<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU     (CX)(DI*4), Y1
+	VMOVDQU     Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU     Y0, (CX)(DI*4)
 	VMOVDQU     (BX), Y0
-	ADDQ        CX, BX
+	ADDQ        SI, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant22<>+0(SB), Y2
+	VMOVDQU     constant25<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU     32(CX)(DI*4), Y1
+	VMOVDQU     Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU     Y0, 32(CX)(DI*4)
 	VMOVDQU     (BX), Y0
-	ADDQ        CX, BX
+	ADDQ        SI, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant22<>+0(SB), Y2
+	VMOVDQU     constant25<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU     64(CX)(DI*4), Y1
+	VMOVDQU     Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU     Y0, 64(CX)(DI*4)
 	VMOVDQU     (BX), Y0
-	ADDQ        CX, BX
+	ADDQ        SI, BX
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant11<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant22<>+0(SB), Y2
+	VMOVDQU     constant25<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DX
+	VMOVDQU     96(CX)(DI*4), Y1
+	VMOVDQU     Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU     Y0, 96(CX)(DI*4)
+	ADDQ        $0x20, DI
+	SHRQ        $0x20, R8
 	JNZ         half
-	JMP         ·commit1+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive1+0(SB)
 
-DATA constant22<>+0(SB)/8, $0x4780000047800000
-DATA constant22<>+8(SB)/8, $0x4780000047800000
-DATA constant22<>+16(SB)/8, $0x4780000047800000
-DATA constant22<>+24(SB)/8, $0x4780000047800000
-GLOBL constant22<>(SB), RODATA|NOPTR, $32
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant25<>+0(SB)/8, $0x4780000047800000
+DATA constant25<>+8(SB)/8, $0x4780000047800000
+DATA constant25<>+16(SB)/8, $0x4780000047800000
+DATA constant25<>+24(SB)/8, $0x4780000047800000
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
 
 // func cvtI32F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·cvtI32F32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
+	ADDQ       SI, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU    (CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU    Y0, (CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
+	ADDQ       SI, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU    32(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU    Y0, 32(CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
+	ADDQ       SI, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU    64(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU    Y0, 64(CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
+	ADDQ       SI, BX
 	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant23<>+0(SB), Y0, Y2
+	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
 	VPXOR      Y2, Y1, Y1
 	VCMPPS     $0x03, Y0, Y0, Y0
 	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DX
+	VMOVDQU    96(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU    Y0, 96(CX)(DI*4)
+	ADDQ       $0x20, DI
+	SHRQ       $0x20, R8
 	JNZ        half
-	JMP        ·commit1+0(SB)
+	LEAQ       1(DX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         done
+	JMP        ·restoreInactive1+0(SB)
 
-DATA constant23<>+0(SB)/8, $0x4f0000004f000000
-DATA constant23<>+8(SB)/8, $0x4f0000004f000000
-DATA constant23<>+16(SB)/8, $0x4f0000004f000000
-DATA constant23<>+24(SB)/8, $0x4f0000004f000000
-GLOBL constant23<>(SB), RODATA|NOPTR, $32
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant26<>+0(SB)/8, $0x4f0000004f000000
+DATA constant26<>+8(SB)/8, $0x4f0000004f000000
+DATA constant26<>+16(SB)/8, $0x4f0000004f000000
+DATA constant26<>+24(SB)/8, $0x4f0000004f000000
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
 
 // func cvtU32F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·cvtU32F32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
-	VMAXPS     constant17<>+0(SB), Y0, Y0
+	ADDQ       SI, BX
+	VMAXPS     constant15<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant23<>+0(SB), Y0, Y2
+	VSUBPS     constant26<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU    (CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU    Y0, (CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
-	VMAXPS     constant17<>+0(SB), Y0, Y0
+	ADDQ       SI, BX
+	VMAXPS     constant15<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant23<>+0(SB), Y0, Y2
+	VSUBPS     constant26<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU    32(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU    Y0, 32(CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
-	VMAXPS     constant17<>+0(SB), Y0, Y0
+	ADDQ       SI, BX
+	VMAXPS     constant15<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant23<>+0(SB), Y0, Y2
+	VSUBPS     constant26<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU    64(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU    Y0, 64(CX)(DI*4)
 	VMOVDQU    (BX), Y0
-	ADDQ       CX, BX
-	VMAXPS     constant17<>+0(SB), Y0, Y0
+	ADDQ       SI, BX
+	VMAXPS     constant15<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant23<>+0(SB), Y0, Y2
+	VSUBPS     constant26<>+0(SB), Y0, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPOR       Y2, Y1, Y2
 	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant24<>+0(SB), Y0, Y0
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
 	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DX
+	VMOVDQU    96(CX)(DI*4), Y1
+	VMOVDQU    Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU    Y0, 96(CX)(DI*4)
+	ADDQ       $0x20, DI
+	SHRQ       $0x20, R8
 	JNZ        half
-	JMP        ·commit1+0(SB)
+	LEAQ       1(DX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         done
+	JMP        ·restoreInactive1+0(SB)
 
-DATA constant24<>+0(SB)/8, $0x4f8000004f800000
-DATA constant24<>+8(SB)/8, $0x4f8000004f800000
-DATA constant24<>+16(SB)/8, $0x4f8000004f800000
-DATA constant24<>+24(SB)/8, $0x4f8000004f800000
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant27<>+0(SB)/8, $0x4f8000004f800000
+DATA constant27<>+8(SB)/8, $0x4f8000004f800000
+DATA constant27<>+16(SB)/8, $0x4f8000004f800000
+DATA constant27<>+24(SB)/8, $0x4f8000004f800000
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
 
 // func cvtF32F16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·cvtF32F16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DX
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   (CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU   Y1, (CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   32(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU   Y1, 32(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   64(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU   Y1, 64(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VPAND     constant11<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   96(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU   Y1, 96(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func cvtF16F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·cvtF16F32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    DI, DI
+	MOVQ    DX, R8
 
 half:
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(SI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      CX, BX
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DX
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   (CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU   Y1, (CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   32(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU   Y1, 32(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   64(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU   Y1, 64(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
+	ADDQ      SI, BX
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   96(CX)(DI*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU   Y1, 96(CX)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·addF16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   (CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU   Y1, (CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   32(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU   Y1, 32(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   64(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU   Y1, 64(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ      $0x20, R8
-	SHRQ      $0x20, DX
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   96(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU   Y1, 96(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	ADDQ      $0x20, R9
+	SHRQ      $0x20, R10
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·subF16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   (CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU   Y1, (CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   32(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU   Y1, 32(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   64(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU   Y1, 64(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ      $0x20, R8
-	SHRQ      $0x20, DX
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   96(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU   Y1, 96(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	ADDQ      $0x20, R9
+	SHRQ      $0x20, R10
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func mulF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·mulF16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R9, R9
+	MOVQ    DX, R10
 
 half:
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   (CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU   Y1, (CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   32(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU   Y1, 32(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(R8*4)
-	VMOVDQU   (BX), Y0
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   64(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU   Y1, 64(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (DI), Y2
+	ADDQ      R8, DI
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ      $0x20, R8
-	SHRQ      $0x20, DX
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   96(CX)(R9*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU   Y1, 96(CX)(R9*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	ADDQ      $0x20, R9
+	SHRQ      $0x20, R10
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func fmaF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, F16C
 TEXT ·fmaF16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL    Operands_dst+0(CX), CX
+	ADDQ    Workspace_Vectors+0(AX), CX
+	VMOVDQU constant15<>+0(SB), Y0
+	XORL    R11, R11
+	MOVQ    DX, R12
 
 half:
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
+	VMOVDQU   (DI), Y2
 	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VPAND     constant11<>+0(SB), Y2, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y2
-	VSUBPS    Y0, Y2, Y3
-	VSUBPS    Y3, Y2, Y4
-	VSUBPS    Y4, Y0, Y0
-	VSUBPS    Y3, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
-	VPXOR     Y2, Y0, Y0
-	VPSRAD    $0x1f, Y0, Y0
-	VPAND     Y1, Y0, Y0
-	VPADDD    Y0, Y2, Y0
-	VPSRLD    $0x1f, Y1, Y1
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant11<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   (CX)(R11*4), Y2
+	VMOVDQU   Y2, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU   Y1, (CX)(R11*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+0(AX)(R10*4)
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
+	VMOVDQU   (DI), Y2
 	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VPAND     constant11<>+0(SB), Y2, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y2
-	VSUBPS    Y0, Y2, Y3
-	VSUBPS    Y3, Y2, Y4
-	VSUBPS    Y4, Y0, Y0
-	VSUBPS    Y3, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
-	VPXOR     Y2, Y0, Y0
-	VPSRAD    $0x1f, Y0, Y0
-	VPAND     Y1, Y0, Y0
-	VPADDD    Y0, Y2, Y0
-	VPSRLD    $0x1f, Y1, Y1
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant11<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   32(CX)(R11*4), Y2
+	VMOVDQU   Y2, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU   Y1, 32(CX)(R11*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+32(AX)(R10*4)
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
+	VMOVDQU   (DI), Y2
 	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VPAND     constant11<>+0(SB), Y2, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y2
-	VSUBPS    Y0, Y2, Y3
-	VSUBPS    Y3, Y2, Y4
-	VSUBPS    Y4, Y0, Y0
-	VSUBPS    Y3, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
-	VPXOR     Y2, Y0, Y0
-	VPSRAD    $0x1f, Y0, Y0
-	VPAND     Y1, Y0, Y0
-	VPADDD    Y0, Y2, Y0
-	VPSRLD    $0x1f, Y1, Y1
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant11<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   64(CX)(R11*4), Y2
+	VMOVDQU   Y2, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU   Y1, 64(CX)(R11*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+64(AX)(R10*4)
-	VMOVDQU   (BX), Y0
+	VMOVDQU   (BX), Y1
 	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
+	VMOVDQU   (DI), Y2
 	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      CX, R9
-	VPAND     constant11<>+0(SB), Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0x08, Y0, Y0
-	VCVTPH2PS X0, Y0
+	VMOVDQU   (R9), Y3
+	ADDQ      R10, R9
 	VPAND     constant11<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS    Y1, Y0, Y0
-	VPAND     constant11<>+0(SB), Y2, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y1, Y0, Y2
-	VSUBPS    Y0, Y2, Y3
-	VSUBPS    Y3, Y2, Y4
-	VSUBPS    Y4, Y0, Y0
-	VSUBPS    Y3, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x0c, constant17<>+0(SB), Y0, Y1
-	VPXOR     Y2, Y0, Y0
-	VPSRAD    $0x1f, Y0, Y0
-	VPAND     Y1, Y0, Y0
-	VPADDD    Y0, Y2, Y0
-	VPSRLD    $0x1f, Y1, Y1
+	VPAND     constant11<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant11<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   96(CX)(R11*4), Y2
+	VMOVDQU   Y2, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU   Y1, 96(CX)(R11*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X1
-	VPMOVZXWD X1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VPOR      Y0, Y1, Y0
-	VMOVDQU   Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ      $0x20, R10
-	SHRQ      $0x20, DX
+	ADDQ      $0x20, R11
+	SHRQ      $0x20, R12
 	JNZ       half
-	JMP       ·commitFloat1+0(SB)
+	VTESTPS   Y0, Y0
+	JZ        numbers
+	JMP       ·declineNaNs1+0(SB)
+
+numbers:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    done
+	JMP   ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func movB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·movB16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), SI
-	ADDQ         Workspace_Scalars+0(AX), SI
-	VPBROADCASTD (SI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), SI
-	MOVWLZX      Source_stride+0(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      SI, BX
-	XORL         SI, SI
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL DI, DI
+	MOVQ DX, R8
 
 half:
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(SI*4)
+	VMOVDQU (CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
+	VMOVDQU Y0, (CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(SI*4)
+	VMOVDQU 32(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
+	VMOVDQU Y0, 32(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(SI*4)
+	VMOVDQU 64(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
+	VMOVDQU Y0, 64(CX)(DI*4)
 	VMOVDQU (BX), Y0
-	ADDQ    CX, BX
+	ADDQ    SI, BX
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(DI*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
+	VMOVDQU Y0, 96(CX)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func addU16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·addU16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func subU16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·subU16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSUBD  Y1, Y0, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func lshlrevB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshlrevB16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VPAND   constant25<>+0(SB), Y0, Y0
+	ADDQ    R8, DI
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VPAND   constant25<>+0(SB), Y0, Y0
+	ADDQ    R8, DI
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VPAND   constant25<>+0(SB), Y0, Y0
+	ADDQ    R8, DI
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
-	VPAND   constant25<>+0(SB), Y0, Y0
+	ADDQ    R8, DI
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
 
-DATA constant25<>+0(SB)/8, $0x0000000f0000000f
-DATA constant25<>+8(SB)/8, $0x0000000f0000000f
-DATA constant25<>+16(SB)/8, $0x0000000f0000000f
-DATA constant25<>+24(SB)/8, $0x0000000f0000000f
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant28<>+0(SB)/8, $0x0000000f0000000f
+DATA constant28<>+8(SB)/8, $0x0000000f0000000f
+DATA constant28<>+16(SB)/8, $0x0000000f0000000f
+DATA constant28<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant28<>(SB), RODATA|NOPTR, $32
 
 // func lshrrevB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·lshrrevB16(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant25<>+0(SB), Y0, Y0
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant25<>+0(SB), Y0, Y0
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant25<>+0(SB), Y0, Y0
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant25<>+0(SB), Y0, Y0
+	VPAND   constant28<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func signsB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·signsB32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -7210,97 +9838,123 @@ half:
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y1, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y1, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y1, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y2
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y1, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func signsB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·signsB64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R10), Y0
+	VPBROADCASTD 4(R9), Y0
 	VPBROADCASTD Source_constant+36(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -7311,13 +9965,17 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y4
 	VMOVDQU 256(R9), Y5
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y2, Y0
 	VPXOR   Y4, Y0, Y0
 	VPANDN  Y1, Y3, Y1
 	VPXOR   Y5, Y1, Y1
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
-	VMOVDQU Y1, Workspace_result+256(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y2
+	VMOVDQU Y2, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
+	VMOVDQU 256(CX)(R11*4), Y0
+	VMOVDQU Y0, Workspace_saved+256(AX)(R11*4)
+	VMOVDQU Y1, 256(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -7326,13 +9984,17 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y4
 	VMOVDQU 256(R9), Y5
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y2, Y0
 	VPXOR   Y4, Y0, Y0
 	VPANDN  Y1, Y3, Y1
 	VPXOR   Y5, Y1, Y1
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
-	VMOVDQU Y1, Workspace_result+288(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y2
+	VMOVDQU Y2, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
+	VMOVDQU 288(CX)(R11*4), Y0
+	VMOVDQU Y0, Workspace_saved+288(AX)(R11*4)
+	VMOVDQU Y1, 288(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -7341,13 +10003,17 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y4
 	VMOVDQU 256(R9), Y5
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y2, Y0
 	VPXOR   Y4, Y0, Y0
 	VPANDN  Y1, Y3, Y1
 	VPXOR   Y5, Y1, Y1
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
-	VMOVDQU Y1, Workspace_result+320(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y2
+	VMOVDQU Y2, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
+	VMOVDQU 320(CX)(R11*4), Y0
+	VMOVDQU Y0, Workspace_saved+320(AX)(R11*4)
+	VMOVDQU Y1, 320(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	VMOVDQU 256(BX), Y1
 	ADDQ    SI, BX
@@ -7356,139 +10022,185 @@ half:
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y4
 	VMOVDQU 256(R9), Y5
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPANDN  Y0, Y2, Y0
 	VPXOR   Y4, Y0, Y0
 	VPANDN  Y1, Y3, Y1
 	VPXOR   Y5, Y1, Y1
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	VMOVDQU Y1, Workspace_result+352(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y2
+	VMOVDQU Y2, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	VMOVDQU 352(CX)(R11*4), Y0
+	VMOVDQU Y0, Workspace_saved+352(AX)(R11*4)
+	VMOVDQU Y1, 352(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit2+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func insertAlone(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·insertAlone(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R9, R9
+	MOVQ DX, R10
 
 half:
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R8*4)
+	VMOVDQU (CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
+	VMOVDQU Y0, (CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R8*4)
+	VMOVDQU 32(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
+	VMOVDQU Y0, 32(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R8*4)
+	VMOVDQU 64(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
+	VMOVDQU Y0, 64(CX)(R9*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
-	ADDQ    CX, DI
+	ADDQ    R8, DI
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R8*4)
-	ADDQ    $0x20, R8
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R9*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
+	VMOVDQU Y0, 96(CX)(R9*4)
+	ADDQ    $0x20, R9
+	SHRQ    $0x20, R10
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func insert(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2
 TEXT ·insert(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R9
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTQ        R8, R8
-	CMOVQEQ      R9, DI
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
 	MOVL         Source_vector+32(CX), R9
 	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_scalar+32(CX), R10
-	ADDQ         Workspace_Scalars+0(AX), R10
-	VPBROADCASTD (R10), Y0
+	MOVWLZX      Source_stride+32(CX), R10
+	TESTL        R10, R10
+	JNZ          source2
+	MOVWLZX      Source_scalar+32(CX), R9
+	ADDQ         Workspace_Scalars+0(AX), R9
+	VPBROADCASTD (R9), Y0
 	VPBROADCASTD Source_constant+32(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R10
-	MOVWLZX      Source_stride+32(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R10, R9
-	XORL         R10, R10
+	LEAQ         Workspace_uniform+64(AX), R9
+
+source2:
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL R11, R11
+	MOVQ DX, R12
 
 half:
 	VMOVDQU (BX), Y0
@@ -7497,97 +10209,120 @@ half:
 	VMOVDQU 256(DI), Y2
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
 	VPANDN  Y3, Y2, Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+0(AX)(R10*4)
+	VMOVDQU (CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
+	VMOVDQU Y0, (CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
 	VPANDN  Y3, Y2, Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+32(AX)(R10*4)
+	VMOVDQU 32(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
+	VMOVDQU Y0, 32(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
 	VPANDN  Y3, Y2, Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+64(AX)(R10*4)
+	VMOVDQU 64(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
+	VMOVDQU Y0, 64(CX)(R11*4)
 	VMOVDQU (BX), Y0
 	ADDQ    SI, BX
 	VMOVDQU (DI), Y1
 	VMOVDQU 256(DI), Y2
 	ADDQ    R8, DI
 	VMOVDQU (R9), Y3
-	ADDQ    CX, R9
+	ADDQ    R10, R9
 	VPSLLVD Y1, Y0, Y0
 	VPAND   Y2, Y0, Y0
 	VPANDN  Y3, Y2, Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, Workspace_result+96(AX)(R10*4)
-	ADDQ    $0x20, R10
-	SHRQ    $0x20, DX
+	VMOVDQU 96(CX)(R11*4), Y1
+	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
+	VMOVDQU Y0, 96(CX)(R11*4)
+	ADDQ    $0x20, R11
+	SHRQ    $0x20, R12
 	JNZ     half
-	JMP     ·commit1+0(SB)
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      done
+	JMP     ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func cmpEqU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpEqU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -7595,7 +10330,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -7603,59 +10338,65 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLtU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLtU32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y1, Y1
 	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
@@ -7663,7 +10404,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y1, Y1
 	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
@@ -7673,7 +10414,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y1, Y1
 	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
@@ -7683,67 +10424,73 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y1, Y1
 	VPXOR     constant21<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLtI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLtI32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -7751,7 +10498,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -7759,61 +10506,67 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpEqU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpEqU64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
@@ -7821,7 +10574,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y2, Y0, Y0
 	VPCMPEQD  Y3, Y1, Y1
 	VPAND     Y1, Y0, Y0
@@ -7831,7 +10584,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y2, Y0, Y0
 	VPCMPEQD  Y3, Y1, Y1
 	VPAND     Y1, Y0, Y0
@@ -7843,7 +10596,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y2, Y0, Y0
 	VPCMPEQD  Y3, Y1, Y1
 	VPAND     Y1, Y0, Y0
@@ -7855,63 +10608,69 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPEQD  Y2, Y0, Y0
 	VPCMPEQD  Y3, Y1, Y1
 	VPAND     Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLtU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLtU64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
@@ -7919,7 +10678,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y3, Y4
 	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
@@ -7935,7 +10694,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y3, Y4
 	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
@@ -7953,7 +10712,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y3, Y4
 	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
@@ -7971,7 +10730,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPXOR     constant21<>+0(SB), Y3, Y4
 	VPXOR     constant21<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
@@ -7984,56 +10743,62 @@ half:
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLtI64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLtI64(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(DI), Y0
+	VPBROADCASTD 4(BX), Y0
 	VPBROADCASTD Source_constant+4(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(DI), Y0
 	VPBROADCASTD Source_constant+20(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
@@ -8041,7 +10806,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
 	VPXOR     constant21<>+0(SB), Y2, Y2
@@ -8055,7 +10820,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
 	VPXOR     constant21<>+0(SB), Y2, Y2
@@ -8071,7 +10836,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
 	VPXOR     constant21<>+0(SB), Y2, Y2
@@ -8087,7 +10852,7 @@ half:
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y2
 	VMOVDQU   256(DI), Y3
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
 	VPXOR     constant21<>+0(SB), Y2, Y2
@@ -8098,60 +10863,66 @@ half:
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpEqF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpEqF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x00, Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x00, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -8159,7 +10930,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x00, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -8167,65 +10938,71 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x00, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLtF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLtF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x11, Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x11, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -8233,7 +11010,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x11, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -8241,65 +11018,71 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x11, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLeF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLeF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x12, Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x12, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -8307,7 +11090,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x12, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -8315,65 +11098,71 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x12, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpLgF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpLgF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x0c, Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x0c, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -8381,7 +11170,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x0c, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -8389,65 +11178,71 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x0c, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func cmpOF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2, CMOV
+// Requires: AVX, AVX2, BMI2
 TEXT ·cmpOF32(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
 	MOVQ         exec+16(FP), DX
 	MOVL         Source_vector+0(CX), BX
 	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_scalar+0(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
+	MOVWLZX      Source_stride+0(CX), SI
+	TESTL        SI, SI
+	JNZ          source0
+	MOVWLZX      Source_scalar+0(CX), BX
+	ADDQ         Workspace_Scalars+0(AX), BX
+	VPBROADCASTD (BX), Y0
 	VPBROADCASTD Source_constant+0(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), DI
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTQ        SI, SI
-	CMOVQEQ      DI, BX
+	LEAQ         Workspace_uniform+0(AX), BX
+
+source0:
 	MOVL         Source_vector+16(CX), DI
 	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_scalar+16(CX), R8
-	ADDQ         Workspace_Scalars+0(AX), R8
-	VPBROADCASTD (R8), Y0
+	MOVWLZX      Source_stride+16(CX), R8
+	TESTL        R8, R8
+	JNZ          source1
+	MOVWLZX      Source_scalar+16(CX), DI
+	ADDQ         Workspace_Scalars+0(AX), DI
+	VPBROADCASTD (DI), Y0
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), R8
-	MOVWLZX      Source_stride+16(CX), CX
-	TESTQ        CX, CX
-	CMOVQEQ      R8, DI
-	XORL         R8, R8
-	XORL         R9, R9
+	LEAQ         Workspace_uniform+32(AX), DI
+
+source1:
+	XORL R9, R9
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL CX, CX
 
 half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x07, Y1, Y0, Y0
 	VMOVMSKPS Y0, R10
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x07, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x08, R11
@@ -8455,7 +11250,7 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x07, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x10, R11
@@ -8463,47 +11258,96 @@ half:
 	VMOVDQU   (BX), Y0
 	ADDQ      SI, BX
 	VMOVDQU   (DI), Y1
-	ADDQ      CX, DI
+	ADDQ      R8, DI
 	VCMPPS    $0x07, Y1, Y0, Y0
 	VMOVMSKPS Y0, R11
 	SHLL      $0x18, R11
 	ORL       R11, R10
-	SHLXQ     R9, R10, R10
-	ORQ       R10, R8
-	ADDQ      $0x20, R9
+	SHLXQ     CX, R10, R10
+	ORQ       R10, R9
+	ADDQ      $0x20, CX
 	SHRQ      $0x20, DX
 	JNZ       half
-	MOVQ      R8, Workspace_Mask+0(AX)
+	MOVQ      R9, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
 // func permute(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
+// Requires: AVX, AVX2, BMI, BMI2
 TEXT ·permute(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVL         Operands_dst+0(CX), SI
-	ADDQ         Workspace_Vectors+0(AX), SI
-	XORL         DI, DI
-	MOVQ         Operands_lanes+0(CX), CX
+	MOVQ  w+0(FP), AX
+	MOVQ  o+8(FP), CX
+	MOVQ  exec+16(FP), DX
+	MOVL  Source_vector+0(CX), BX
+	ADDQ  Workspace_Vectors+0(AX), BX
+	MOVL  Operands_dst+0(CX), SI
+	ADDQ  Workspace_Vectors+0(AX), SI
+	MOVQ  Operands_lanes+0(CX), CX
+	XORL  R8, R8
+	MOVQ  Permutation_lanes+0(CX), R9
+	ANDNQ R9, DX, DI
+	ORQ   Permutation_sourceless+0(CX), DI
+	JNZ   some
+	XORL  DX, DX
+	MOVQ  R9, DI
+
+everyHalf:
+	VMOVDQU   Permutation_from+0(CX)(DX*4), Y0
+	VPSLLD    $0x1c, Y0, Y1
+	MOVL      Permutation_groups+4(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y2
+	MOVL      Permutation_groups+0(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, (SI)(DX*4)
+	VMOVDQU   Permutation_from+32(CX)(DX*4), Y0
+	VPSLLD    $0x1c, Y0, Y1
+	MOVL      Permutation_groups+12(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y2
+	MOVL      Permutation_groups+8(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 32(SI)(DX*4)
+	VMOVDQU   Permutation_from+64(CX)(DX*4), Y0
+	VPSLLD    $0x1c, Y0, Y1
+	MOVL      Permutation_groups+20(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y2
+	MOVL      Permutation_groups+16(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 64(SI)(DX*4)
+	VMOVDQU   Permutation_from+96(CX)(DX*4), Y0
+	VPSLLD    $0x1c, Y0, Y1
+	MOVL      Permutation_groups+28(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y2
+	MOVL      Permutation_groups+24(CX)(DX*1), R8
+	VPERMD    (BX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 96(SI)(DX*4)
+	ADDQ      $0x20, DX
+	SHRQ      $0x20, DI
+	JNZ       everyHalf
+	MOVQ      R9, Workspace_Mask+0(AX)
+	MOVB      $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+some:
 	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	RORXQ        $0x20, DX, DX
+	SHRQ         $0x20, DX
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
-	MOVQ         $-1, DX
-	XORL         R8, R8
+	XORL         DX, DX
+	MOVQ         R9, DI
 
-half:
-	VMOVDQU   Permutation_from+0(CX)(R8*4), Y2
+someHalf:
+	VMOVDQU   Permutation_from+0(CX)(DX*4), Y2
 	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+4(CX)(R8*1), R9
+	MOVL      Permutation_groups+4(CX)(DX*1), R9
 	VPERMD    (BX)(R9*1), Y2, Y4
-	MOVL      Permutation_groups+0(CX)(R8*1), R9
+	MOVL      Permutation_groups+0(CX)(DX*1), R9
 	VPERMD    (BX)(R9*1), Y2, Y5
 	VBLENDVPS Y3, Y4, Y5, Y3
 	VPSRLVD   Y2, Y0, Y4
@@ -8513,13 +11357,13 @@ half:
 	VPSLLD    $0x1f, Y2, Y2
 	VPSRAD    $0x1f, Y2, Y4
 	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, (SI)(R8*4)
+	VMOVDQU   Y3, (SI)(DX*4)
 	VMOVMSKPS Y2, R9
-	VMOVDQU   Permutation_from+32(CX)(R8*4), Y2
+	VMOVDQU   Permutation_from+32(CX)(DX*4), Y2
 	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+12(CX)(R8*1), R10
+	MOVL      Permutation_groups+12(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+8(CX)(R8*1), R10
+	MOVL      Permutation_groups+8(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y5
 	VBLENDVPS Y3, Y4, Y5, Y3
 	VPSRLVD   Y2, Y0, Y4
@@ -8529,15 +11373,15 @@ half:
 	VPSLLD    $0x1f, Y2, Y2
 	VPSRAD    $0x1f, Y2, Y4
 	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 32(SI)(R8*4)
+	VMOVDQU   Y3, 32(SI)(DX*4)
 	VMOVMSKPS Y2, R10
 	SHLL      $0x08, R10
 	ORL       R10, R9
-	VMOVDQU   Permutation_from+64(CX)(R8*4), Y2
+	VMOVDQU   Permutation_from+64(CX)(DX*4), Y2
 	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+20(CX)(R8*1), R10
+	MOVL      Permutation_groups+20(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+16(CX)(R8*1), R10
+	MOVL      Permutation_groups+16(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y5
 	VBLENDVPS Y3, Y4, Y5, Y3
 	VPSRLVD   Y2, Y0, Y4
@@ -8547,15 +11391,15 @@ half:
 	VPSLLD    $0x1f, Y2, Y2
 	VPSRAD    $0x1f, Y2, Y4
 	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 64(SI)(R8*4)
+	VMOVDQU   Y3, 64(SI)(DX*4)
 	VMOVMSKPS Y2, R10
 	SHLL      $0x10, R10
 	ORL       R10, R9
-	VMOVDQU   Permutation_from+96(CX)(R8*4), Y2
+	VMOVDQU   Permutation_from+96(CX)(DX*4), Y2
 	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+28(CX)(R8*1), R10
+	MOVL      Permutation_groups+28(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+24(CX)(R8*1), R10
+	MOVL      Permutation_groups+24(CX)(DX*1), R10
 	VPERMD    (BX)(R10*1), Y2, Y5
 	VBLENDVPS Y3, Y4, Y5, Y3
 	VPSRLVD   Y2, Y0, Y4
@@ -8565,16 +11409,16 @@ half:
 	VPSLLD    $0x1f, Y2, Y2
 	VPSRAD    $0x1f, Y2, Y4
 	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 96(SI)(R8*4)
+	VMOVDQU   Y3, 96(SI)(DX*4)
 	VMOVMSKPS Y2, R10
 	SHLL      $0x18, R10
 	ORL       R10, R9
-	SHLXQ     R8, R9, R9
-	ORQ       R9, DI
-	ADDQ      $0x20, R8
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      DI, Workspace_Mask+0(AX)
+	SHLXQ     DX, R9, R9
+	ORQ       R9, R8
+	ADDQ      $0x20, DX
+	SHRQ      $0x20, DI
+	JNZ       someHalf
+	MOVQ      R8, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8589,40 +11433,55 @@ TEXT ·locate(SB), NOSPLIT, $0-25
 	ADDQ         Workspace_Vectors+0(AX), BX
 	TZCNTQ       DX, SI
 	VPBROADCASTD (BX)(SI*4), Y0
+	VPBROADCASTD 256(BX)(SI*4), Y1
 	VPBROADCASTD Source_constant+16(CX), Y1
 	VMOVDQU      constant4<>+0(SB), Y2
-	VMOVDQU      constant17<>+0(SB), Y3
+	VMOVDQU      constant15<>+0(SB), Y3
+	VMOVDQU      constant15<>+0(SB), Y4
+	VMOVDQU      constant15<>+0(SB), Y5
 	XORL         CX, CX
 	MOVQ         DX, SI
 
 half:
 	SHRXQ        CX, DX, DI
-	VMOVD        DI, X4
-	VPBROADCASTD X4, Y4
-	VPSLLVD      constant0<>+0(SB), Y4, Y5
-	VBLENDVPS    Y5, (BX)(CX*4), Y0, Y5
+	VMOVD        DI, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      constant0<>+0(SB), Y5, Y6
+	VBLENDVPS    Y6, (BX)(CX*4), Y0, Y6
+	VPADDD       Y1, Y6, Y6
+	VMOVDQU      Y6, Workspace_Offsets+0(AX)(CX*4)
+	VPMINUD      Y6, Y2, Y2
+	VPMAXUD      Y6, Y3, Y3
+	VPBROADCASTD X6, Y7
+	VPSUBD       Y7, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPSLLVD      constant1<>+0(SB), Y5, Y6
+	VBLENDVPS    Y6, 32(BX)(CX*4), Y0, Y6
+	VPADDD       Y1, Y6, Y6
+	VMOVDQU      Y6, Workspace_Offsets+32(AX)(CX*4)
+	VPMINUD      Y6, Y2, Y2
+	VPMAXUD      Y6, Y3, Y3
+	VPBROADCASTD X6, Y7
+	VPSUBD       Y7, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPSLLVD      constant2<>+0(SB), Y5, Y6
+	VBLENDVPS    Y6, 64(BX)(CX*4), Y0, Y6
+	VPADDD       Y1, Y6, Y6
+	VMOVDQU      Y6, Workspace_Offsets+64(AX)(CX*4)
+	VPMINUD      Y6, Y2, Y2
+	VPMAXUD      Y6, Y3, Y3
+	VPBROADCASTD X6, Y7
+	VPSUBD       Y7, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPSLLVD      constant3<>+0(SB), Y5, Y5
+	VBLENDVPS    Y5, 96(BX)(CX*4), Y0, Y5
 	VPADDD       Y1, Y5, Y5
-	VMOVDQU      Y5, Workspace_Offsets+0(AX)(CX*4)
+	VMOVDQU      Y5, Workspace_Offsets+96(AX)(CX*4)
 	VPMINUD      Y5, Y2, Y2
 	VPMAXUD      Y5, Y3, Y3
-	VPSLLVD      constant1<>+0(SB), Y4, Y5
-	VBLENDVPS    Y5, 32(BX)(CX*4), Y0, Y5
-	VPADDD       Y1, Y5, Y5
-	VMOVDQU      Y5, Workspace_Offsets+32(AX)(CX*4)
-	VPMINUD      Y5, Y2, Y2
-	VPMAXUD      Y5, Y3, Y3
-	VPSLLVD      constant2<>+0(SB), Y4, Y5
-	VBLENDVPS    Y5, 64(BX)(CX*4), Y0, Y5
-	VPADDD       Y1, Y5, Y5
-	VMOVDQU      Y5, Workspace_Offsets+64(AX)(CX*4)
-	VPMINUD      Y5, Y2, Y2
-	VPMAXUD      Y5, Y3, Y3
-	VPSLLVD      constant3<>+0(SB), Y4, Y4
-	VBLENDVPS    Y4, 96(BX)(CX*4), Y0, Y4
-	VPADDD       Y1, Y4, Y4
-	VMOVDQU      Y4, Workspace_Offsets+96(AX)(CX*4)
-	VPMINUD      Y4, Y2, Y2
-	VPMAXUD      Y4, Y3, Y3
+	VPBROADCASTD X5, Y6
+	VPSUBD       Y6, Y5, Y5
+	VPOR         Y5, Y4, Y4
 	ADDQ         $0x20, CX
 	SHRQ         $0x20, SI
 	JNZ          half
@@ -8640,7 +11499,116 @@ half:
 	VPSHUFD      $0xb1, Y3, Y0
 	VPMAXUD      Y0, Y3, Y3
 	VMOVD        X3, Workspace_Highest+0(AX)
+	VPTEST       constant29<>+0(SB), Y4
+	SETEQ        Workspace_Nearby+0(AX)
 	MOVB         $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant29<>+0(SB)/8, $0xffffffe3ffffffe3
+DATA constant29<>+8(SB)/8, $0xffffffe3ffffffe3
+DATA constant29<>+16(SB)/8, $0xffffffe3ffffffe3
+DATA constant29<>+24(SB)/8, $0xffffffe3ffffffe3
+GLOBL constant29<>(SB), RODATA|NOPTR, $32
+
+// func locatePairs(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2, BMI, BMI2
+TEXT ·locatePairs(SB), NOSPLIT, $0-25
+	MOVQ         w+0(FP), AX
+	MOVQ         o+8(FP), CX
+	MOVQ         exec+16(FP), DX
+	MOVL         Source_vector+0(CX), BX
+	ADDQ         Workspace_Vectors+0(AX), BX
+	TZCNTQ       DX, SI
+	VPBROADCASTD (BX)(SI*4), Y0
+	VPBROADCASTD 256(BX)(SI*4), Y1
+	VPBROADCASTD Source_constant+16(CX), Y2
+	VMOVDQU      constant4<>+0(SB), Y3
+	VMOVDQU      constant15<>+0(SB), Y4
+	VMOVDQU      constant15<>+0(SB), Y5
+	VMOVDQU      constant15<>+0(SB), Y6
+	XORL         CX, CX
+	MOVQ         DX, SI
+
+half:
+	SHRXQ        CX, DX, DI
+	VMOVD        DI, X7
+	VPBROADCASTD X7, Y7
+	VPSLLVD      constant0<>+0(SB), Y7, Y8
+	VBLENDVPS    Y8, (BX)(CX*4), Y0, Y9
+	VPADDD       Y2, Y9, Y9
+	VMOVDQU      Y9, Workspace_Offsets+0(AX)(CX*4)
+	VPMINUD      Y9, Y3, Y3
+	VPMAXUD      Y9, Y4, Y4
+	VPBROADCASTD X9, Y10
+	VPSUBD       Y10, Y9, Y9
+	VPOR         Y9, Y5, Y5
+	VBLENDVPS    Y8, 256(BX)(CX*4), Y1, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSLLVD      constant1<>+0(SB), Y7, Y8
+	VBLENDVPS    Y8, 32(BX)(CX*4), Y0, Y9
+	VPADDD       Y2, Y9, Y9
+	VMOVDQU      Y9, Workspace_Offsets+32(AX)(CX*4)
+	VPMINUD      Y9, Y3, Y3
+	VPMAXUD      Y9, Y4, Y4
+	VPBROADCASTD X9, Y10
+	VPSUBD       Y10, Y9, Y9
+	VPOR         Y9, Y5, Y5
+	VBLENDVPS    Y8, 288(BX)(CX*4), Y1, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSLLVD      constant2<>+0(SB), Y7, Y8
+	VBLENDVPS    Y8, 64(BX)(CX*4), Y0, Y9
+	VPADDD       Y2, Y9, Y9
+	VMOVDQU      Y9, Workspace_Offsets+64(AX)(CX*4)
+	VPMINUD      Y9, Y3, Y3
+	VPMAXUD      Y9, Y4, Y4
+	VPBROADCASTD X9, Y10
+	VPSUBD       Y10, Y9, Y9
+	VPOR         Y9, Y5, Y5
+	VBLENDVPS    Y8, 320(BX)(CX*4), Y1, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSLLVD      constant3<>+0(SB), Y7, Y7
+	VBLENDVPS    Y7, 96(BX)(CX*4), Y0, Y8
+	VPADDD       Y2, Y8, Y8
+	VMOVDQU      Y8, Workspace_Offsets+96(AX)(CX*4)
+	VPMINUD      Y8, Y3, Y3
+	VPMAXUD      Y8, Y4, Y4
+	VPBROADCASTD X8, Y9
+	VPSUBD       Y9, Y8, Y8
+	VPOR         Y8, Y5, Y5
+	VBLENDVPS    Y7, 352(BX)(CX*4), Y1, Y7
+	VPXOR        Y1, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	ADDQ         $0x20, CX
+	SHRQ         $0x20, SI
+	JNZ          half
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMINUD      X0, X3, X3
+	VPSHUFD      $0x4e, Y3, Y0
+	VPMINUD      Y0, Y3, Y3
+	VPSHUFD      $0xb1, Y3, Y0
+	VPMINUD      Y0, Y3, Y3
+	VMOVD        X3, Workspace_Lowest+0(AX)
+	VEXTRACTI128 $0x01, Y4, X0
+	VPMAXUD      X0, X4, X4
+	VPSHUFD      $0x4e, Y4, Y0
+	VPMAXUD      Y0, Y4, Y4
+	VPSHUFD      $0xb1, Y4, Y0
+	VPMAXUD      Y0, Y4, Y4
+	VMOVD        X4, Workspace_Highest+0(AX)
+	VPTEST       constant29<>+0(SB), Y5
+	SETEQ        Workspace_Nearby+0(AX)
+	VPTEST       Y6, Y6
+	JZ           same
+	MOVB         $0x00, ret+24(FP)
+	VZEROUPPER
+	RET
+
+same:
+	MOVB $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -8649,49 +11617,54 @@ half:
 TEXT ·split(SB), NOSPLIT, $0-25
 	MOVQ         w+0(FP), AX
 	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	VPBROADCASTD Source_constant+0(CX), Y0
-	XORL         CX, CX
+	MOVQ         exec+16(FP), CX
+	VPBROADCASTD Workspace_Step+0(AX), Y0
+	VPBROADCASTD Workspace_Slack+0(AX), Y1
+	XORL         DX, DX
 	XORL         BX, BX
 
 half:
-	VMOVDQU   Workspace_Offsets+0(AX)(BX*4), Y1
-	VPSUBD    Workspace_Offsets-4(AX)(BX*4), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y2
-	VPCMPGTD  Y2, Y1, Y1
-	VMOVMSKPS Y1, SI
-	VMOVDQU   Workspace_Offsets+32(AX)(BX*4), Y1
-	VPSUBD    Workspace_Offsets+28(AX)(BX*4), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y2
-	VPCMPGTD  Y2, Y1, Y1
-	VMOVMSKPS Y1, DI
+	VMOVDQU   Workspace_Offsets+0(AX)(BX*4), Y2
+	VPSUBD    Workspace_Offsets-4(AX)(BX*4), Y2, Y2
+	VPSUBD    Y0, Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVMSKPS Y2, SI
+	VMOVDQU   Workspace_Offsets+32(AX)(BX*4), Y2
+	VPSUBD    Workspace_Offsets+28(AX)(BX*4), Y2, Y2
+	VPSUBD    Y0, Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVMSKPS Y2, DI
 	SHLL      $0x08, DI
 	ORL       DI, SI
-	VMOVDQU   Workspace_Offsets+64(AX)(BX*4), Y1
-	VPSUBD    Workspace_Offsets+60(AX)(BX*4), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y2
-	VPCMPGTD  Y2, Y1, Y1
-	VMOVMSKPS Y1, DI
+	VMOVDQU   Workspace_Offsets+64(AX)(BX*4), Y2
+	VPSUBD    Workspace_Offsets+60(AX)(BX*4), Y2, Y2
+	VPSUBD    Y0, Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVMSKPS Y2, DI
 	SHLL      $0x10, DI
 	ORL       DI, SI
-	VMOVDQU   Workspace_Offsets+96(AX)(BX*4), Y1
-	VPSUBD    Workspace_Offsets+92(AX)(BX*4), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y2
-	VPCMPGTD  Y2, Y1, Y1
-	VMOVMSKPS Y1, DI
+	VMOVDQU   Workspace_Offsets+96(AX)(BX*4), Y2
+	VPSUBD    Workspace_Offsets+92(AX)(BX*4), Y2, Y2
+	VPSUBD    Y0, Y2, Y2
+	VPXOR     constant21<>+0(SB), Y2, Y2
+	VPXOR     constant21<>+0(SB), Y1, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVMSKPS Y2, DI
 	SHLL      $0x18, DI
 	ORL       DI, SI
 	SHLXQ     BX, SI, SI
-	ORQ       SI, CX
+	ORQ       SI, DX
 	ADDQ      $0x20, BX
-	SHRQ      $0x20, DX
+	SHRQ      $0x20, CX
 	JNZ       half
-	ORQ       $0x01, CX
-	MOVQ      CX, Workspace_Mask+0(AX)
+	ORQ       $0x01, DX
+	MOVQ      DX, Workspace_Mask+0(AX)
 	MOVB      $0x01, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -8701,750 +11674,946 @@ half:
 TEXT ·loadB8(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+0(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y1, (CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+32(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y1, 32(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+64(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	MOVBLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y1, 64(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	MOVBLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y1, 96(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit1+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadI8(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadI8(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+0(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y1, (CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+32(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y1, 32(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+64(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	MOVBLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y1, 64(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	MOVBLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y1, 96(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit1+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadB16(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadB16(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+0(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y1, (CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+32(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y1, 32(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+64(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	MOVWLZX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y1, 64(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	MOVWLZX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y1, 96(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit1+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadI16(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadI16(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+0(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y1, (CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+32(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y1, 32(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+64(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X0
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VMOVD       SI, X1
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x01, SI, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x02, SI, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	MOVWLSX     (DX)(SI*1), SI
-	VPINSRD     $0x03, SI, X1, X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y1, 64(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X0
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X0, X0
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X0, X0
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X0, X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VMOVD       R8, X1
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x01, R8, X1, X1
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x02, R8, X1, X1
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	MOVWLSX     (BX)(R8*1), R8
+	VPINSRD     $0x03, R8, X1, X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     Y1, Workspace_result+96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y1, 96(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit1+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadB32(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadB32(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL         Workspace_Offsets+0(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y0
-	MOVL         Workspace_Offsets+4(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+0(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y0
+	MOVL         Workspace_Offsets+4(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+8(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+8(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+12(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+12(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+16(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+16(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+20(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+20(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+24(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+24(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+28(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+28(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_result+0(AX)(BX*4)
-	MOVL         Workspace_Offsets+32(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y0
-	MOVL         Workspace_Offsets+36(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	VMOVDQU      (CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU      Y0, (CX)(SI*4)
+	MOVL         Workspace_Offsets+32(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y0
+	MOVL         Workspace_Offsets+36(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+40(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+40(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+44(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+44(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+48(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+48(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+52(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+52(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+56(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+56(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+60(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+60(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_result+32(AX)(BX*4)
-	MOVL         Workspace_Offsets+64(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y0
-	MOVL         Workspace_Offsets+68(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	VMOVDQU      32(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU      Y0, 32(CX)(SI*4)
+	MOVL         Workspace_Offsets+64(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y0
+	MOVL         Workspace_Offsets+68(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+72(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+72(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+76(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+76(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+80(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+80(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+84(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+84(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+88(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+88(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+92(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+92(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_result+64(AX)(BX*4)
-	MOVL         Workspace_Offsets+96(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y0
-	MOVL         Workspace_Offsets+100(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	VMOVDQU      64(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU      Y0, 64(CX)(SI*4)
+	MOVL         Workspace_Offsets+96(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y0
+	MOVL         Workspace_Offsets+100(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+104(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+104(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+108(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+108(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+112(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+112(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+116(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+116(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+120(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+120(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+124(AX)(BX*4), SI
-	VPBROADCASTD (DX)(SI*1), Y1
+	MOVL         Workspace_Offsets+124(AX)(SI*4), R8
+	VPBROADCASTD (BX)(R8*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_result+96(AX)(BX*4)
-	ADDQ         $0x20, BX
-	SHRQ         $0x20, CX
+	VMOVDQU      96(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU      Y0, 96(CX)(SI*4)
+	ADDQ         $0x20, SI
+	SHRQ         $0x20, DI
 	JNZ          half
-	JMP          ·commit1+0(SB)
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           done
+	JMP          ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func loadNearby(w *struct{}, o *struct{}, exec uint64) bool
+// Requires: AVX, AVX2
+TEXT ·loadNearby(SB), NOSPLIT, $0-25
+	MOVQ w+0(FP), AX
+	MOVQ o+8(FP), CX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
+
+half:
+	VMOVDQU      Workspace_Offsets+0(AX)(SI*4), Y0
+	VPBROADCASTD Workspace_Offsets+0(AX)(SI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVL         Workspace_Offsets+0(AX)(SI*4), R8
+	VPERMD       (BX)(R8*1), Y0, Y0
+	VMOVDQU      (CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU      Y0, (CX)(SI*4)
+	VMOVDQU      Workspace_Offsets+32(AX)(SI*4), Y0
+	VPBROADCASTD Workspace_Offsets+32(AX)(SI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVL         Workspace_Offsets+32(AX)(SI*4), R8
+	VPERMD       (BX)(R8*1), Y0, Y0
+	VMOVDQU      32(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU      Y0, 32(CX)(SI*4)
+	VMOVDQU      Workspace_Offsets+64(AX)(SI*4), Y0
+	VPBROADCASTD Workspace_Offsets+64(AX)(SI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVL         Workspace_Offsets+64(AX)(SI*4), R8
+	VPERMD       (BX)(R8*1), Y0, Y0
+	VMOVDQU      64(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU      Y0, 64(CX)(SI*4)
+	VMOVDQU      Workspace_Offsets+96(AX)(SI*4), Y0
+	VPBROADCASTD Workspace_Offsets+96(AX)(SI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVL         Workspace_Offsets+96(AX)(SI*4), R8
+	VPERMD       (BX)(R8*1), Y0, Y0
+	VMOVDQU      96(CX)(SI*4), Y1
+	VMOVDQU      Y1, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU      Y0, 96(CX)(SI*4)
+	ADDQ         $0x20, SI
+	SHRQ         $0x20, DI
+	JNZ          half
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           done
+	JMP          ·restoreInactive1+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadB64(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadB64(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y1
 	VPUNPCKLDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y3, Workspace_result+0(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+256(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y3, (CX)(SI*4)
+	VMOVDQU     256(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+256(AX)(SI*4)
+	VMOVDQU     Y1, 256(CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y1
 	VPUNPCKLDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y3, Workspace_result+32(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+288(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y3, 32(CX)(SI*4)
+	VMOVDQU     288(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+288(AX)(SI*4)
+	VMOVDQU     Y1, 288(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y1
 	VPUNPCKLDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y3, Workspace_result+64(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+320(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y3, 64(CX)(SI*4)
+	VMOVDQU     320(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+320(AX)(SI*4)
+	VMOVDQU     Y1, 320(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	VMOVQ       (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	VMOVQ       (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y1
 	VPUNPCKLDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y3, Workspace_result+96(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+352(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y3, 96(CX)(SI*4)
+	VMOVDQU     352(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+352(AX)(SI*4)
+	VMOVDQU     Y1, 352(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit2+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive2+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func loadB128(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, AVX2
 TEXT ·loadB128(SB), NOSPLIT, $0-25
 	MOVQ w+0(FP), AX
 	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), CX
-	MOVQ Workspace_Data+0(AX), DX
-	MOVL Workspace_Lowest+0(AX), BX
-	SUBQ BX, DX
-	XORL BX, BX
+	MOVQ exec+16(FP), DX
+	MOVQ Workspace_Data+0(AX), BX
+	MOVL Workspace_Lowest+0(AX), SI
+	SUBQ SI, BX
+	MOVL Operands_dst+0(CX), CX
+	ADDQ Workspace_Vectors+0(AX), CX
+	XORL SI, SI
+	MOVQ DX, DI
 
 half:
-	MOVL        Workspace_Offsets+0(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+16(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X1
+	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+4(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+20(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+8(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+24(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+12(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+28(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y5
 	VPUNPCKLDQ  Y4, Y3, Y6
@@ -9454,29 +12623,37 @@ half:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y7, Workspace_result+0(AX)(BX*4)
-	VMOVDQU     Y5, Workspace_result+256(AX)(BX*4)
-	VMOVDQU     Y3, Workspace_result+512(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+768(AX)(BX*4)
-	MOVL        Workspace_Offsets+32(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+48(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X1
+	VMOVDQU     (CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
+	VMOVDQU     Y7, (CX)(SI*4)
+	VMOVDQU     256(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+256(AX)(SI*4)
+	VMOVDQU     Y5, 256(CX)(SI*4)
+	VMOVDQU     512(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+512(AX)(SI*4)
+	VMOVDQU     Y3, 512(CX)(SI*4)
+	VMOVDQU     768(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+768(AX)(SI*4)
+	VMOVDQU     Y1, 768(CX)(SI*4)
+	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+36(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+52(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+40(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+56(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+44(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+60(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y5
 	VPUNPCKLDQ  Y4, Y3, Y6
@@ -9486,29 +12663,37 @@ half:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y7, Workspace_result+32(AX)(BX*4)
-	VMOVDQU     Y5, Workspace_result+288(AX)(BX*4)
-	VMOVDQU     Y3, Workspace_result+544(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+800(AX)(BX*4)
-	MOVL        Workspace_Offsets+64(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+80(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X1
+	VMOVDQU     32(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
+	VMOVDQU     Y7, 32(CX)(SI*4)
+	VMOVDQU     288(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+288(AX)(SI*4)
+	VMOVDQU     Y5, 288(CX)(SI*4)
+	VMOVDQU     544(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+544(AX)(SI*4)
+	VMOVDQU     Y3, 544(CX)(SI*4)
+	VMOVDQU     800(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+800(AX)(SI*4)
+	VMOVDQU     Y1, 800(CX)(SI*4)
+	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+68(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+84(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+72(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+88(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+76(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+92(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y5
 	VPUNPCKLDQ  Y4, Y3, Y6
@@ -9518,29 +12703,37 @@ half:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y7, Workspace_result+64(AX)(BX*4)
-	VMOVDQU     Y5, Workspace_result+320(AX)(BX*4)
-	VMOVDQU     Y3, Workspace_result+576(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+832(AX)(BX*4)
-	MOVL        Workspace_Offsets+96(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+112(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X1
+	VMOVDQU     64(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
+	VMOVDQU     Y7, 64(CX)(SI*4)
+	VMOVDQU     320(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+320(AX)(SI*4)
+	VMOVDQU     Y5, 320(CX)(SI*4)
+	VMOVDQU     576(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+576(AX)(SI*4)
+	VMOVDQU     Y3, 576(CX)(SI*4)
+	VMOVDQU     832(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+832(AX)(SI*4)
+	VMOVDQU     Y1, 832(CX)(SI*4)
+	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X1
 	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+100(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+116(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X2
+	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X2
 	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+104(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+120(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X3
+	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X3
 	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+108(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X0
-	MOVL        Workspace_Offsets+124(AX)(BX*4), SI
-	VMOVDQU     (DX)(SI*1), X4
+	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X0
+	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
+	VMOVDQU     (BX)(R8*1), X4
 	VINSERTI128 $0x01, X4, Y0, Y4
 	VPUNPCKLDQ  Y2, Y1, Y5
 	VPUNPCKLDQ  Y4, Y3, Y6
@@ -9550,14 +12743,31 @@ half:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y1, Y3
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     Y7, Workspace_result+96(AX)(BX*4)
-	VMOVDQU     Y5, Workspace_result+352(AX)(BX*4)
-	VMOVDQU     Y3, Workspace_result+608(AX)(BX*4)
-	VMOVDQU     Y1, Workspace_result+864(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, CX
+	VMOVDQU     96(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
+	VMOVDQU     Y7, 96(CX)(SI*4)
+	VMOVDQU     352(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+352(AX)(SI*4)
+	VMOVDQU     Y5, 352(CX)(SI*4)
+	VMOVDQU     608(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+608(AX)(SI*4)
+	VMOVDQU     Y3, 608(CX)(SI*4)
+	VMOVDQU     864(CX)(SI*4), Y2
+	VMOVDQU     Y2, Workspace_saved+864(AX)(SI*4)
+	VMOVDQU     Y1, 864(CX)(SI*4)
+	ADDQ        $0x20, SI
+	SHRQ        $0x20, DI
 	JNZ         half
-	JMP         ·commit4+0(SB)
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          done
+	JMP         ·restoreInactive4+0(SB)
+
+done:
+	MOVB $0x01, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func storeB8(w *struct{}, o *struct{}, exec uint64) bool
 // Requires: AVX, BMI
