@@ -86,10 +86,10 @@ func (c *compiler) vectorTransfer(in *decode.Inst) *transfer {
 		t.dst = decode.None
 	}
 	// A float addition follows the wave's mode only in LDS.
-	if in.Op.Name == "add" {
+	if value := argument(c, in, valueTypes); in.Op.Name == "add" && value.number != numberUint {
 		inLDS := *t
 		t.inLDS = &inLDS
-		flushes := c.isa.AtomicAddFlushes && argument(c, in, valueTypes) == valueType{4, numberFloat}
+		flushes := c.isa.AtomicAddFlushes && value == valueType{4, numberFloat}
 		t.update = t.update.inMode(choose(flushes, flushSubnormals, keepSubnormals))
 	}
 	return t
