@@ -9,10 +9,10 @@ import (
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 )
 
-//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/optimised.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt
-//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/unoptimised.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -O0
-//go:generate go run ../../devtools/kernelgen -targets gfx1100 -bundle -o testdata/wave64.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -mwavefrontsize64
-//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942 -bundle -o testdata/preload.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -mllvm -amdgpu-kernarg-preload-count=8
+//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o testdata/optimised.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -mllvm -amdgpu-internalize-symbols
+//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942,gfx1030,gfx1100,gfx1201 -bundle -o testdata/unoptimised.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -O0
+//go:generate go run ../../devtools/kernelgen -targets gfx1030,gfx1100,gfx1201 -bundle -o testdata/wave64.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -mwavefrontsize64
+//go:generate go run ../../devtools/kernelgen -targets gfx90a,gfx942,gfx950 -bundle -o testdata/preload.hipfb testdata/kernels.cl -cl-fp32-correctly-rounded-divide-sqrt -mllvm -amdgpu-kernarg-preload-count=8 -mllvm -amdgpu-internalize-symbols
 
 // build returns a GPU for each target of a build of testdata/kernels.cl, with it loaded.
 func build(tb testing.TB, name string) (gpus []*gpu) {

@@ -131,10 +131,12 @@ func (g *gpu) launch(name string, s shape, args ...any) *Launch {
 // scratch describes private memory as ROCr does.
 func (g *gpu) scratch(waveSize, waves uint32) Scratch {
 	const swizzled, addsLane, strideOf64 = 1 << 31, 1 << 23, 3 << 21
+	const formatUint32, resourceLevel, checksNothing = 0x14 << 12, 1 << 24, 2 << 28
+	controls := choose[uint32](g.chip.Generation == chip.GFX9, strideOf64, formatUint32|resourceLevel|checksNothing)
 	waveSize = (waveSize + 1023) &^ 1023
 	base := g.allocate(int(waveSize*waves), access.PermRead|access.PermWrite).Addr
 	return Scratch{
-		Descriptor: [4]uint32{uint32(base), uint32(base>>32) | swizzled, waveSize * waves, addsLane | strideOf64},
+		Descriptor: [4]uint32{uint32(base), uint32(base>>32) | swizzled, waveSize * waves, addsLane | controls},
 		Base:       base, WaveSize: waveSize, Waves: waves,
 	}
 }

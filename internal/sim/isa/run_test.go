@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/base/floats"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 	"github.com/gohal/gohal/internal/sim/access"
@@ -63,6 +64,9 @@ func TestMatrixCores(t *testing.T) {
 		return generate(len(x), func(i int) uint16 { return uint16(floats.Half.Encode(float64(x[i]), floats.NearestEven)) })
 	}
 	onEveryBuild(t, func(t *testing.T, g *gpu) {
+		if g.chip.Generation == chip.GFX10 {
+			return // it has none
+		}
 		c, lanes := upload(g, make([]float32, 16*16)), g.object.Kernel("matrix").WavefrontSize
 		g.run(t, "matrix", line(lanes, uint16(lanes)), upload(g, narrow(a)), upload(g, narrow(b)), c)
 		assert.Equal(t, product(16, a, b, 1), download[float32](t, c))

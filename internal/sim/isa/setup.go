@@ -29,6 +29,9 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 	next := d.userRegisters[:0]
 	if has(p.properties, wantsScratchDescriptor) {
 		next = append(next, l.Scratch.Descriptor[:]...)
+		// The packet processor fills in INDEX_STRIDE, since it depends on the kernel's wavefront size.
+		const indexStrideShift = 21
+		next[3] |= choose[uint32](p.lanes == maxLanes, 3, 2) << indexStrideShift
 	}
 	for i, x := range [...]uint64{l.Packet, l.Queue, l.Kernarg, l.DispatchID, l.Scratch.Base} {
 		if has(p.properties, wantsPacket+i) {

@@ -22,6 +22,7 @@ var opcodeFiles embed.FS
 // The errors of [Decoder.Decode].
 var (
 	ErrUnknown   = errors.New("unknown encoding")
+	ErrGraphics  = errors.New("the virtual GPU does not implement graphics")
 	ErrTruncated = errors.New("truncated instruction")
 )
 
@@ -94,11 +95,10 @@ func (d *Decoder) Decode(code []uint32) (Inst, error) {
 	if len(code) == 0 {
 		return Inst{}, ErrTruncated
 	}
-	i := slices.IndexFunc(d.encodings, func(e encoding) bool { return code[0]&e.mask == e.match })
-	if i < 0 {
-		return Inst{}, ErrUnknown
+	e := d.encodingOf(code[0])
+	if e == nil {
+		return Inst{}, d.explain(code[0])
 	}
-	e := &d.encodings[i]
 	r := reader{Decoder: d, Inst: blank(e.format)}
 	copy(r.code[:], code)
 	r.Words = e.words

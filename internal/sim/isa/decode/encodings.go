@@ -5,6 +5,7 @@ import "github.com/gohal/gohal/internal/amd/chip"
 // generation says how the chips of one generation encode instructions.
 type generation struct {
 	encodings []encoding // the first that matches wins
+	graphics  []prefix   // the formats that are not decoded
 	// swapsM0AndNull is set if those two operands have each other's numbers.
 	swapsM0AndNull bool
 }
@@ -13,15 +14,25 @@ func generationOf(c chip.Chip) (generation, bool) {
 	switch {
 	case c.ISA == nil:
 	case c.Generation == chip.GFX9:
-		return generation{encodings: gfx9Encodings(c.ISA)}, true
+		return generation{encodings: gfx9Encodings(c.ISA), graphics: gfx9Graphics}, true
 	case c.Generation == chip.GFX10:
-		return generation{encodings: gfx10Encodings()}, true
+		return generation{encodings: gfx10Encodings(), graphics: gfx10Graphics}, true
 	case c.Generation == chip.GFX11:
-		return generation{encodings: gfx11Encodings(), swapsM0AndNull: true}, true
+		return generation{encodings: gfx11Encodings(), graphics: gfx11Graphics, swapsM0AndNull: true}, true
 	case c.Generation == chip.GFX12:
-		return generation{encodings: gfx12Encodings(), swapsM0AndNull: true}, true
+		return generation{encodings: gfx12Encodings(), graphics: gfx12Graphics, swapsM0AndNull: true}, true
 	}
 	return generation{}, false
+}
+
+// encodingOf returns the encoding of the instruction that starts with word, or nil.
+func (g *generation) encodingOf(word uint32) *encoding {
+	for i := range g.encodings {
+		if e := &g.encodings[i]; word&e.mask == e.match {
+			return e
+		}
+	}
+	return nil
 }
 
 func commonEncodings() []encoding {

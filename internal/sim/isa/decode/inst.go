@@ -8,7 +8,7 @@ import "github.com/gohal/gohal/internal/sim/isa/optable"
 // Format is an encoding, by the name that AMD's ISA manuals give it.
 type Format uint8
 
-// The formats. Image, export and interpolation encodings are unknown.
+// The formats. Image, export and interpolation encodings are refused.
 // gfx12 calls the last five VFLAT, VGLOBAL, VSCRATCH and, both, VBUFFER.
 const (
 	SOP1 Format = iota

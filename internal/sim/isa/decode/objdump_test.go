@@ -23,7 +23,7 @@ var listed = regexp.MustCompile(`^\t([a-z]\w+)(?:.* :: (\w+))?.*// [0-9A-F]+:((?
 // compareWithObjdump returns the number of instructions in a code object.
 func compareWithObjdump(t *testing.T, d *Decoder, object []byte) (count int) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.LLVM(t, "llvm-objdump"), "-d", "-")
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "llvm-objdump-22"), "-d", "-")
 	cmd.Stdin = bytes.NewReader(object)
 	listing, err := cmd.Output()
 	require.NoError(t, err)
@@ -46,10 +46,10 @@ func compareWithObjdump(t *testing.T, d *Decoder, object []byte) (count int) {
 			require.NoError(t, err)
 			words = append(words, uint32(word))
 		}
-		in, err := d.Decode(append(words, 0, 0))
+		in, err := d.Decode(append(words, 0, 0, 0))
 		require.NoError(t, err, line)
 		require.Equal(t, len(words), in.Words, line)
-		require.Equal(t, encodingSuffix.ReplaceAllString(m[1], ""), in.Name, line)
+		require.Equal(t, mnemonic(m[1]), in.Name, line)
 		if m[2] != "" {
 			require.Equal(t, m[2], in.Second.Name, line)
 		}
@@ -58,13 +58,14 @@ func compareWithObjdump(t *testing.T, d *Decoder, object []byte) (count int) {
 }
 
 func TestPiglitAgreesWithObjdump(t *testing.T) {
-	for _, processor := range processors {
+	const every = 200 // the default sample; each chip starts at another file
+	for i, processor := range processors {
 		t.Run(processor, func(t *testing.T) {
 			d, err := New(chip.ByName(processor))
 			require.NoError(t, err)
-			options, count := piglit.Options{Target: processor, Every: 80}, 0
+			options, count := piglit.Options{Target: processor, Every: every, First: i * every / len(processors)}, 0
 			if testenv.Full() {
-				options.Every = 1
+				options.Every, options.First = 1, 0
 			}
 			for object := range piglit.Objects(t, options) {
 				count += compareWithObjdump(t, d, object)

@@ -3,6 +3,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define TILE 16
+#define LANES __builtin_amdgcn_wavefrontsize()
 
 kernel void matmul(global const float *a, global const float *b, global float *c, uint n) {
   local float tileA[TILE][TILE], tileB[TILE][TILE];
@@ -61,9 +62,9 @@ kernel void await_wave(global uint *out) {
   local uint finished;
   finished = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
-  uint wave = get_local_id(0) / __AMDGCN_WAVEFRONT_SIZE;
+  uint wave = get_local_id(0) / LANES;
   AWAIT(&finished, 3 - wave);
-  if (get_local_id(0) % __AMDGCN_WAVEFRONT_SIZE == 0) out[wave] = __sync_fetch_and_add(&finished, 1);
+  if (get_local_id(0) % LANES == 0) out[wave] = __sync_fetch_and_add(&finished, 1);
 }
 
 kernel void await_groups(global uint *arrived) {
@@ -97,7 +98,7 @@ kernel void fresh(global uint *out) {
 }
 
 // One wave multiplies two 16×16 matrices. The layouts are those of AMD's ISA manuals.
-#if defined(__gfx1100__)
+#if defined(__GFX11__)
 kernel void matrix(global const half *a, global const half *b, global float *c) {
   uint lane = get_local_id(0), line = lane % 16;
   half16 row, column;
@@ -107,9 +108,23 @@ kernel void matrix(global const half *a, global const half *b, global float *c) 
 #else
   float4 d = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64(row, column, (float4)1);
 #endif
-  for (uint r = 0; r < vec_step(d); r++) c[r * __AMDGCN_WAVEFRONT_SIZE + lane] = d[r];
+  for (uint r = 0; r < vec_step(d); r++) c[r * LANES + lane] = d[r];
 }
+#elif defined(__GFX12__)
+kernel void matrix(global const half *a, global const half *b, global float *c) {
+  uint line = get_local_id(0) % 16, part = get_local_id(0) / 16;
+#if __AMDGCN_WAVEFRONT_SIZE == 32
+  half8 row, column;
+  for (uint k = 0; k < 8; k++) row[k] = a[line * 16 + part * 8 + k], column[k] = b[(part * 8 + k) * 16 + line];
+  float8 d = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(row, column, (float8)1);
 #else
+  half4 row, column;
+  for (uint k = 0; k < 4; k++) row[k] = a[line * 16 + part * 4 + k], column[k] = b[(part * 4 + k) * 16 + line];
+  float4 d = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64_gfx12(row, column, (float4)1);
+#endif
+  for (uint r = 0; r < vec_step(d); r++) c[(part % 2 * 8 + part / 2 * 4 + r) * 16 + line] = d[r];
+}
+#elif defined(__GFX9__)
 kernel void matrix(global const half *a, global const half *b, global float *c) {
   uint line = get_local_id(0) % 16, first = get_local_id(0) / 16 * 4;
   half4 row, column;
