@@ -15,9 +15,10 @@ func (c *compiler) control(name string, in *decode.Inst) step {
 	switch name {
 	case "nop":
 		return nothing // hints, and waits, which are needless when every instruction completes at once
-	case "s_wait_storecnt":
-		// Waiting for its stores is how an RDNA kernel releases them.
-		return func(w *wave) { w.release(access.ScopeSystem) }
+	case "release_agent", "release_system":
+		// Waiting for its stores is how an RDNA kernel releases them. For the system, gfx12 also needs global_wb.
+		scope := choose(name == "release_agent", access.ScopeAgent, access.ScopeSystem)
+		return func(w *wave) { w.release(scope) }
 	case "s_icache_inv":
 		return func(w *wave) { w.processor.InvalidateCode(0, ^uint64(0)) }
 	case "s_endpgm":

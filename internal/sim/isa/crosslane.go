@@ -164,12 +164,10 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		m := newLaneMap(func(lane int) int { return lane ^ 32 })
 		m.fetchInactive = true
 		return choose[step](c.lanes == maxLanes, func(w *wave) { m.move(w, dst, src) }, nothing)
-	case "v_movrels_b32":
-		return c.vectorRelativeMove(in, 0b0001)
-	case "v_movreld_b32":
-		return c.vectorRelativeMove(in, 0b1000)
-	case "v_movrelsd_b32":
-		return c.vectorRelativeMove(in, 0b1001)
+	case "v_movrel_b32":
+		return c.vectorRelativeMove(in)
+	case "v_swaprel_b32":
+		return c.relativeSwap(in)
 	}
 	return nil
 }

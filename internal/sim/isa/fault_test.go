@@ -27,8 +27,8 @@ func TestBadAddressNamesInstructionAndWorkItem(t *testing.T) {
 		assert.Equal(t, [3]uint32{36, 0, 0}, fault.WorkItem)
 		offset := g.object.Kernel("copy").EntryOffset + uint64(fault.Offset)
 		assert.Equal(t, g.image+offset, fault.PC)
-		assert.Equal(t, g.windows[0].Data[offset:][:8], encode(fault.Encoding))
-		assert.Regexp(t, `^unmapped address: write of 4 bytes at 0x\w+ \(global_store_\w+ \[\w{8} \w{8}\] at kernel offset 0x`, fault.Error())
+		assert.Equal(t, g.windows[0].Data[offset:][:4*len(fault.Encoding)], encode(fault.Encoding))
+		assert.Regexp(t, `^unmapped address: write of 4 bytes at 0x\w+ \(global_store_\w+ \[\w{8}( \w{8}){1,2}\] at kernel offset 0x`, fault.Error())
 	})
 }
 

@@ -3,6 +3,7 @@ package isa
 import (
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
 // In gfx9's register-indexing mode, the low byte of M0 is added to the numbers of
@@ -31,58 +32,94 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 		return update(operands, uint32(in.Imm), 0)
 	case "s_set_gpr_idx_off":
 		return func(w *wave) { w.mode &^= alu.ModeIndexRegisters }
-	case "s_movrels_b32", "s_movrels_b64", "s_movreld_b32", "s_movreld_b64":
-		return c.scalarRelativeMove(name, in)
+	case "s_movrel_b32", "s_movrel_b64":
+		return c.scalarRelativeMove(in, name == "s_movrel_b64")
 	}
 	return nil
 }
 
-func (c *compiler) scalarRelativeMove(name string, in *decode.Inst) step {
-	wide, indexesSource := name == "s_movrels_b64" || name == "s_movreld_b64", name == "s_movrels_b32" || name == "s_movrels_b64"
-	source, dst := c.scalarSource(in.Src[0], choose(wide, alu.U64, alu.Int32), in.Literal), in.Dst
+// relativeIndices returns a function that gives the offsets of a relative move's source and destination.
+func relativeIndices(op *optable.Operation) func(*wave) (src, dst uint32) {
+	var width, dstShift uint = 32, 0
+	if op.Has(optable.TwoIndices) {
+		width, dstShift = 10, 16
+	}
+	srcWidth, dstWidth := choose(op.Has(optable.RelativeSource), width, 0), choose(op.Has(optable.RelativeDestination), width, 0)
+	return func(w *wave) (src, dst uint32) {
+		return field(w.s[decode.M0], 0, srcWidth), field(w.s[decode.M0], dstShift, dstWidth)
+	}
+}
+
+// As in hardware, a source that is indexed out of range reads the first register, and a write there is dropped.
+
+func offsetScalar(r decode.Operand, index uint32, outOfRange decode.Operand) decode.Operand {
+	if index != 0 && uint64(r)+uint64(index) >= uint64(decode.VCC) {
+		return outOfRange
+	}
+	return r + decode.Operand(index)
+}
+
+func offsetVector(r decode.Operand, index uint32, outOfRange decode.Operand) decode.Operand {
+	switch {
+	case !r.IsVector():
+		return r
+	case uint64(r%256)+uint64(index) >= 256:
+		return outOfRange
+	}
+	return r + decode.Operand(index)
+}
+
+func (c *compiler) scalarRelativeMove(in *decode.Inst, wide bool) step {
+	source, dst := c.scalarSource(in.Src[0], choose(wide, alu.U64, alu.Int32), in.Literal), scalarDestination(in.Dst)
+	indices := relativeIndices(in.Op)
 	return func(w *wave) {
-		from, to, index := source, dst, uint64(w.s[decode.M0])
-		switch {
-		case !indexesSource && uint64(to)+index >= uint64(decode.VCC):
-			return // hardware drops a write that is out of range
-		case !indexesSource:
-			to += decode.Operand(index)
-		case uint64(from.operand)+index >= uint64(decode.VCC):
-			from.operand = 0
-		default:
-			from.operand += decode.Operand(index)
-		}
-		x := from.read(w)
-		w.s[to] = uint32(x)
+		srcIndex, dstIndex := indices(w)
+		from, to := source, offsetScalar(dst, dstIndex, scalarSink)
+		from.operand = offsetScalar(from.operand, srcIndex, 0)
 		if wide {
-			w.setPair(to, x)
+			w.setPair(to, from.read(w))
+		} else {
+			w.s[to] = uint32(from.read(w))
 		}
 	}
 }
 
-// vectorRelativeMove compiles gfx11's v_movrel instructions.
-func (c *compiler) vectorRelativeMove(in *decode.Inst, operands uint32) step {
-	op := c.vectorOp("v_mov_b32", in)
-	return func(w *wave) { op.indexed(w.s[decode.M0], operands).execute(w) }
+func (c *compiler) vectorRelativeMove(in *decode.Inst) step {
+	op, indices := c.vectorOp("v_mov_b32", in), relativeIndices(in.Op)
+	return func(w *wave) {
+		srcIndex, dstIndex := indices(w)
+		moved := *op
+		moved.src[0].operand = offsetVector(op.src[0].operand, srcIndex, decode.V0)
+		moved.dst.operand = offsetVector(op.dst.operand, dstIndex, vectorSpare)
+		moved.execute(w)
+	}
 }
 
-// indexed returns a copy of o with index added to the registers that the bits of operands
-// select. As in hardware, a source that is out of range reads v0, and a write there is dropped.
+// relativeSwap compiles v_swaprel_b32. It writes both registers, so it does nothing if either is out of range.
+func (c *compiler) relativeSwap(in *decode.Inst) step {
+	src, dst, indices := c.register(in.Src[0]), in.Dst, relativeIndices(in.Op)
+	return func(w *wave) {
+		srcIndex, dstIndex := indices(w)
+		a, b := offsetVector(src, srcIndex, decode.None), offsetVector(dst, dstIndex, decode.None)
+		if a == decode.None || b == decode.None {
+			return
+		}
+		for lane := range lanesOf(w.exec()) {
+			w.reg(a)[lane], w.reg(b)[lane] = w.reg(b)[lane], w.reg(a)[lane]
+		}
+	}
+}
+
+// indexed returns a copy of o with index added to the registers that the bits of operands select.
 func (o *vectorOp) indexed(index, operands uint32) *vectorOp {
 	moved := *o
-	offset := func(r, outOfRange decode.Operand) decode.Operand {
-		if uint64(r%256)+uint64(index) >= 256 {
-			return outOfRange
-		}
-		return r + decode.Operand(index)
-	}
 	for i := range moved.src {
-		if s := &moved.src[i]; has(uint64(operands), i) && s.operand.IsVector() {
-			s.operand = offset(s.operand, decode.V0)
+		if s := &moved.src[i]; has(uint64(operands), i) {
+			s.operand = offsetVector(s.operand, index, decode.V0)
 		}
 	}
-	if has(uint64(operands), 3) && moved.dst.operand.IsVector() {
-		moved.dst.operand = offset(moved.dst.operand, vectorSpare)
+	if has(uint64(operands), 3) {
+		moved.dst.operand = offsetVector(moved.dst.operand, index, vectorSpare)
 	}
 	return &moved
 }

@@ -29,10 +29,11 @@ func generate[T any](n int, f func(i int) T) []T {
 	return values
 }
 
-// smallMatrices returns two n×n matrices whose product is exact in any order.
+// smallMatrices returns two n×n matrices whose product is exact in any order. No element
+// is negative, since gfx11's matrix cores sum products of mixed signs inexactly.
 func smallMatrices(n int) (a, b []float32) {
 	random := rand.New(rand.NewPCG(1, 2))
-	small := func(int) float32 { return float32(random.IntN(17) - 8) }
+	small := func(int) float32 { return float32(random.IntN(17)) }
 	return generate(n*n, small), generate(n*n, small)
 }
 

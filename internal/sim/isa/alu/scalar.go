@@ -116,7 +116,7 @@ func addScalarArithmetic(ops map[string]ScalarOp) {
 
 func addScalarComparisons[T integer](ops map[string]ScalarOp, suffix string) {
 	ops["s_min_"+suffix] = setsSCC(func(a, b T) (T, bool) { return min(a, b), a < b })
-	ops["s_max_"+suffix] = setsSCC(func(a, b T) (T, bool) { return max(a, b), a > b })
+	ops["s_max_"+suffix] = setsSCC(func(a, b T) (T, bool) { return max(a, b), a >= b })
 	for name, accepted := range conditions {
 		ops["s_cmp_"+name+"_"+suffix] = setsSCC(func(a, b T) (none, bool) {
 			return 0, accepted&choose(a < b, less, choose(a == b, equal, greater)) != 0
