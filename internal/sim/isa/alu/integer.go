@@ -117,7 +117,6 @@ func saturatingOps() table {
 	}
 	ops["v_mad_u64_u32"] = saturateOnCarry[uint64](carryOps()["v_mad_u64_u32"], math.MaxUint64)
 	ops["v_mad_i64_i32"] = saturateSigned64(carryOps()["v_mad_i64_i32"])
-	addIntegerDots(ops, true)
 	addAbsoluteDifferences(ops, true)
 	return ops
 }

@@ -177,17 +177,20 @@ var vectorOps = sync.OnceValue(func() table {
 	all := table{}
 	for _, group := range []table{
 		commonBitOps(), commonArithmeticOps(), carryOps(), bitOps(), integerOps(), byteOps(),
-		floatOps(), minMaxOps(), conversionOps(), packingOps(), dotOps(), comparisonOps(),
+		floatOps(), minMaxOps(), conversionOps(), packingOps(), comparisonOps(),
 	} {
 		maps.Copy(all, group)
 	}
+	detectUnderflows(all)
 	for name, variant := range saturatingOps() {
 		op := all[name]
 		op.saturating = &variant
 		all[name] = op
 	}
 	for r := floats.Up; r <= floats.TowardZero; r++ {
-		for name, variant := range directedOps(r) {
+		variants := directedOps(r)
+		detectUnderflows(variants)
+		for name, variant := range variants {
 			op := all[name]
 			op.directed[r] = &variant
 			all[name] = op

@@ -88,8 +88,4 @@ func (t Type) Format() floats.Format {
 	return floats.Single
 }
 
-func (h halves) split(f floats.Format) (low, high float64) {
-	return f.Decode(uint32(h)), f.Decode(uint32(h >> 16))
-}
-
 func pack16(low, high uint32) uint32 { return low&0xffff | high<<16 }
