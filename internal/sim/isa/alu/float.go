@@ -48,7 +48,9 @@ func floatOps() table {
 	return ops
 }
 
-func mixToHalf(a, b, c float32) half { return half(fp.FMA32(a, b, c)) }
+// mixToHalf rounds only once, to 16 bits, as gfx1036 and gfx1100 are recorded to do.
+// AMD's pseudocode and LLVM both have it round to 32 bits first.
+func mixToHalf(a, b, c float32) half { return half(fp.AddOdd(float64(a)*float64(b), float64(c))) }
 
 // unfusedHalf is v_mad_f16, which rounds its product and has no subnormals in any mode.
 func unfusedHalf() Op {
