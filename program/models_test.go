@@ -29,32 +29,39 @@ func TestMiniLMAgreesWithONNXRuntime(t *testing.T) {
 	folder, dir := testenv.MiniLM(t), t.TempDir()
 	runModelTool(t, testenv.IREE(t, "iree-import-onnx", filepath.Join(folder, "onnx/model.onnx"), "--opset-version=17",
 		"--externalize-params", "--save-params-to", filepath.Join(dir, "model.irpa"), "-o", filepath.Join(dir, "model.mlir")))
+	newCase := func(sentences ...string) string {
+		path := filepath.Join(t.TempDir(), "case.safetensors")
+		runModelTool(t, testenv.ONNXRuntime(t, append([]string{"testdata/models/minilm.py", folder, path}, sentences...)...))
+		return path
+	}
 	const sentence = "The quick brown fox jumps over the lazy old dog."
-	for _, tc := range []struct {
-		uri, level string
-		batches    [][]string
-	}{
-		{"local", "O1", [][]string{{sentence}, {"Padded.", sentence + sentence}}},
-		{"vgpu://gfx942", "O3", [][]string{{sentence}}}, // which takes a minute
-	} {
-		t.Run(tc.uri, func(t *testing.T) {
-			m := loadWholeModel(t, tc.uri, dir, "--iree-opt-level="+tc.level)
-			for _, sentences := range tc.batches {
-				path := filepath.Join(t.TempDir(), "case.safetensors")
-				runModelTool(t, testenv.ONNXRuntime(t, append([]string{"testdata/models/minilm.py", folder, path}, sentences...)...))
-				c := m.loadCase(t, path)
-				args := []program.Value{c["input_ids"], c["attention_mask"], c["token_type_ids"]}
-				// Weights are no state, so a call that never starts holds up no other.
-				gate := newFence()
-				unused, _, err := m.CallAsync(t.Context(), gate, "torch_jit", args...)
-				require.NoError(t, errors.Join(err, unused.Close()))
-				results, err := m.Call(t.Context(), "torch_jit", args...)
-				gate.Fail(errBroken)
-				require.NoError(t, err)
-				m.assertNear(t, c["want"], results)
-			}
+	single, padded := newCase(sentence), newCase("Padded.", sentence+sentence)
+
+	t.Run("local", func(t *testing.T) {
+		m := loadWholeModel(t, "local", dir, "--iree-opt-level=O1")
+		m.checkMiniLM(t, single)
+		m.checkMiniLM(t, padded)
+	})
+	for _, target := range []string{"gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"} {
+		t.Run(target, func(t *testing.T) {
+			loadWholeModel(t, "vgpu://"+target, dir, "--iree-opt-level=O3").checkMiniLM(t, single)
 		})
 	}
+}
+
+// checkMiniLM runs a case that minilm.py wrote.
+func (m wholeModel) checkMiniLM(t *testing.T, path string) {
+	t.Helper()
+	c := m.loadCase(t, path)
+	args := []program.Value{c["input_ids"], c["attention_mask"], c["token_type_ids"]}
+	// Weights are no state, so a call that never starts holds up no other.
+	gate := newFence()
+	unused, _, err := m.CallAsync(t.Context(), gate, "torch_jit", args...)
+	require.NoError(t, errors.Join(err, unused.Close()))
+	results, err := m.Call(t.Context(), "torch_jit", args...)
+	gate.Fail(errBroken)
+	require.NoError(t, err)
+	m.assertNear(t, c["want"], results)
 }
 
 func TestResNetAgreesWithPyTorch(t *testing.T) {
