@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/hal"
@@ -65,10 +67,13 @@ var shapes = []shape{{101, 67, 45, 3}, {256, 128, 192, 0}}
 
 // product is one C = αAB + βC.
 type product struct {
+	precision
+	shape
 	name string
-	// request is gemm's input, and want is the bytes of the new C, of the type out.
-	request, want []byte
-	out           hal.ElementType
+	// request is gemm's input.
+	request []byte
+	// want is the new C, before it is rounded.
+	want []float64
 }
 
 // matrix is column-major, as rocBLAS wants it.
@@ -109,10 +114,9 @@ func newProduct(t *testing.T, random *rand.Rand, p precision, s shape, opA, opB 
 	// gonum is row-major, so it sees each matrix transposed, and the factors change places.
 	gonum.Implementation{}.Dgemm(opB, opA, s.n, s.m, s.k, alpha, b.values, b.stride, a.values, a.stride, beta, c.values, c.stride)
 	return product{
+		precision: p, shape: s, want: c.values,
 		name:    fmt.Sprintf("%v,%v,%v,%dx%dx%d,%c%c", p.in, p.sum, p.out, s.m, s.n, s.k, opA, opB),
 		request: slices.Concat(header, bytesA, bytesB, bytesC),
-		want:    encode(p.out, c.values...),
-		out:     p.out,
 	}
 }
 
@@ -131,13 +135,31 @@ func allProducts(t *testing.T) (products []product) {
 	return products
 }
 
-// check compares all of C, so the padding must be unchanged too.
-func (p product) check(t *testing.T, result []byte, log string) {
+// slack returns how far a chip's sums may be from the exact ones.
+//
+// RDNA 3's WMMA can lose a last place of float32 with each term, even of small integers.
+// rocBLAS's own tests make the same exception: see sum_error_tolerance_for_gfx11.
+func (p product) slack(isa *chip.ISA) float64 {
+	if isa.MatrixAdder != chip.OnesComplementAdder || p.in.Bits() != 16 {
+		return 0
+	}
+	const lastPlace, largestSum = 0x1p-23, 8 // The second is in units of the largest term, whose signs are random.
+	return float64(p.k) * lastPlace * largestSum * float64(p.limit*p.limit)
+}
+
+// check compares all of C, the padding too. It quotes rocBLAS's log if an element is wrong.
+func (p product) check(t *testing.T, result []byte, slack float64, log string) {
 	t.Helper()
-	got := rig.Must(buffer.DecodeFloats[float64](p.out, result))(t)
-	for i, want := range rig.Must(buffer.DecodeFloats[float64](p.out, p.want))(t) {
-		if got[i] != want {
-			t.Errorf("%s: element %d is %v, not %v%s", p.name, i, got[i], want, log)
+	decode := func(data []byte) []float64 { return rig.Must(buffer.DecodeFloats[float64](p.out, data))(t) }
+	rounded := func(offset float64) []float64 {
+		values := slices.Clone(p.want)
+		floats.AddConst(offset, values)
+		return decode(rig.Must(buffer.EncodeFloats(p.out, values))(t))
+	}
+	low, high := rounded(-slack), rounded(slack)
+	for i, got := range decode(result) {
+		if math.IsNaN(got) || got < low[i] || got > high[i] {
+			t.Errorf("%s: element %d is %v, and the exact value is %v%s", p.name, i, got, p.want[i], log)
 			return
 		}
 	}
@@ -160,7 +182,8 @@ func TestRocBLASAgreesWithGonum(t *testing.T) {
 
 	for _, target := range rocblasTargets(t, rocblas) {
 		t.Run(target, func(t *testing.T) {
-			if chip.ByName(target).ISA == nil {
+			isa := chip.ByName(target).ISA
+			if isa == nil {
 				t.Skipf("Debian builds rocBLAS for %s, which the virtual GPU cannot execute", target)
 			}
 			output := filepath.Join(t.TempDir(), "results")
@@ -174,9 +197,10 @@ func TestRocBLASAgreesWithGonum(t *testing.T) {
 
 			results, logs := rig.Must(os.ReadFile(output))(t), strings.Split(stdout, "product")[1:]
 			for i, p := range products {
-				require.GreaterOrEqual(t, len(results), len(p.want), "%s has no result", p.name)
-				p.check(t, results[:len(p.want)], logs[i])
-				results = results[len(p.want):]
+				size := len(p.want) * p.out.Bits() / 8
+				require.GreaterOrEqual(t, len(results), size, "%s has no result", p.name)
+				p.check(t, results[:size], p.slack(isa), logs[i])
+				results = results[size:]
 			}
 			used := len(matrixKernel.FindAllString(stdout, -1))
 			t.Logf("%d products, and %d kernels with matrix instructions", len(products), used)
