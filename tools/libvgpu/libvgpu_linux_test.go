@@ -111,7 +111,11 @@ func (l library) testHIP(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintln(&want, 3*i+0x01010101)
 	}
-	for _, device := range [][2]string{{"gfx942", "?strict=on"}, {"gfx90a", "?strict=on&bar=large"}, {"gfx1100", "?strict=on&gpus=2"}} {
+	devices := [][2]string{{"gfx942", "?strict=on"}, {"gfx90a", "?strict=on&bar=large"}, {"gfx1100", "?strict=on&gpus=2"}}
+	if testenv.Full() { // This HIP is too old for gfx950.
+		devices = append(devices, [][2]string{{"gfx1030", "?strict=on"}, {"gfx1151", "?strict=on"}, {"gfx1201", "?strict=on"}}...)
+	}
+	for _, device := range devices {
 		t.Run(device[0]+device[1], func(t *testing.T) {
 			out, stderr, err := scale(t, device[0], device[1])
 			require.NoError(t, err, stderr)

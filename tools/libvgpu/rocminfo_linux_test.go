@@ -148,11 +148,13 @@ func (a answers) addPool(said agent, path string, kind hal.PoolKind) {
 const outputVariable = "GOHAL_TEST_ROCMINFO"
 
 func TestQueriesAgreeWithRocminfo(t *testing.T) {
+	targets := map[string][]string{
+		testenv.ROCr5: {"gfx90a"},
+		testenv.ROCr6: {"gfx90a", "gfx942", "gfx1100"},
+		testenv.ROCr7: {"gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"},
+	}
 	for _, version := range testenv.ROCrVersions() {
-		for _, target := range []string{"gfx90a", "gfx942", "gfx1100"} {
-			if version == testenv.ROCr5 && target != "gfx90a" {
-				continue
-			}
+		for _, target := range targets[version] {
 			t.Run(version+","+target, func(t *testing.T) {
 				rocr, machine := testenv.ROCr(t, version), "vgpu://"+target+"?gpus=2&vram=3GiB"
 				printed := os.Getenv(outputVariable)
