@@ -167,8 +167,11 @@ func (r *reader) signed(low, width uint8) int32 {
 }
 
 // operand reads a scalar or general operand.
-func (r *reader) operand(low, width uint8) Operand {
-	o := Operand(r.bits(low, width))
+func (r *reader) operand(low, width uint8) Operand { return r.numbered(r.bits(low, width)) }
+
+// numbered returns the operand that has the given number on this chip.
+func (r *reader) numbered(n uint32) Operand {
+	o := Operand(n)
 	if r.swapsM0AndNull && (o == M0 || o == Null) {
 		o ^= M0 ^ Null
 	}

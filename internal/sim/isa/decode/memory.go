@@ -3,7 +3,7 @@ package decode
 import "github.com/gohal/gohal/internal/sim/isa/optable"
 
 func (r *reader) smem() {
-	r.SBase, r.Dst, r.Imm = Operand(r.bits(0, 6)*2), r.operand(6, 7), r.signed(32, 21)
+	r.SBase, r.Dst, r.Imm = r.numbered(r.bits(0, 6)*2), r.operand(6, 7), r.signed(32, 21)
 	r.Src[0] = r.Dst
 }
 
@@ -130,8 +130,11 @@ func (r *reader) buffer12() {
 
 func (r *reader) mubuf() {
 	r.Imm, r.GLC = int32(r.bits(0, 12)), r.flag(14)
-	r.VAddr, r.Dst, r.SBase, r.SOffset = r.vgpr(32), r.vgpr(40), Operand(r.bits(48, 5)*4), r.operand(56, 8)
+	r.VAddr, r.Dst, r.SBase, r.SOffset = r.vgpr(32), r.vgpr(40), r.numbered(r.bits(48, 5)*4), r.operand(56, 8)
 	r.Src[0] = r.Dst
+	if r.SOffset == Literal {
+		r.Name = "" // the format has no room for one
+	}
 }
 
 func (r *reader) mubuf9() {
