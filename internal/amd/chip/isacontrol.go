@@ -47,6 +47,8 @@ type ControlTraits struct {
 	EngineMessage bool
 	// HardwareRegisters holds the registers of s_getreg and s_setreg, by their numbers.
 	HardwareRegisters [64]HardwareRegister
+	// LDSAllocationUnit is the unit in which one of those gives the size of a workgroup's LDS, in bytes.
+	LDSAllocationUnit uint32
 
 	// ArchitectedFlatScratch is set if hardware points FLAT_SCRATCH at a wave's
 	// scratch. Otherwise the wave is given an offset, and sets the register itself.
@@ -98,7 +100,7 @@ var (
 			1: RegisterMode, 2: RegisterStatus, 3: RegisterExceptions, 4: RegisterWaveID,
 			6: RegisterLDSAllocation, 7: RegisterCounters, 15: RegisterMemoryBases,
 		},
-		FlatScratchInSGPRs: true,
+		LDSAllocationUnit: 256, FlatScratchInSGPRs: true,
 	}
 	cdna3Control = cdna2Control.with(func(t *ControlTraits) {
 		t.ArchitectedFlatScratch, t.ScratchVGPRBit = true, true
@@ -108,7 +110,7 @@ var (
 
 	rdna2Control = ControlTraits{
 		SDWA: true, VOP3Literal: true, DPP8: true, PermuteLanes: 32, CmpxWritesOnlyExec: true,
-		VGPRGranule: 4, WaveIndexInGroupInfo: true,
+		VGPRGranule: 4, WaveIndexInGroupInfo: true, LDSAllocationUnit: 256,
 		HardwareRegisters: [64]HardwareRegister{
 			1: RegisterMode, 2: RegisterStatus, 3: RegisterExceptions, 6: RegisterLDSAllocation, 7: RegisterCounters,
 			15: RegisterMemoryBases, 20: RegisterScratchLow, 21: RegisterScratchHigh,
@@ -122,7 +124,7 @@ var (
 	})
 	rdna35Control = rdna3Control
 	rdna4Control  = rdna3Control.with(func(t *ControlTraits) {
-		t.PermuteLanes = 64
+		t.PermuteLanes, t.LDSAllocationUnit = 64, 512
 		t.ArchitectedSGPRs, t.FixedNaNModes, t.EngineMessage = true, true, true
 		t.HardwareRegisters = [64]HardwareRegister{
 			1: RegisterMode, 2: RegisterWaveStatus, 4: RegisterPrivateState, 6: RegisterLDSAllocation, 7: RegisterCounters,

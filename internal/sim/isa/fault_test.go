@@ -109,6 +109,34 @@ func TestIllegalInstructions(t *testing.T) {
 	}
 }
 
+// Each of these is valid only as part of a trap handler, on another chip, or with another descriptor.
+func TestRefusedControls(t *testing.T) {
+	for _, c := range []struct {
+		target, message string
+		word            uint32
+	}{
+		{"gfx1030", "message 3", 0xbf900003},                    // s_sendmsg sendmsg(MSG_GS_DONE, GS_OP_NOP)
+		{"gfx1100", "message 135", 0xbe804c87},                  // s_sendmsg_rtn_b32 s0, 135
+		{"gfx1100", "writing hardware register 20", 0xb900f814}, // s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s0
+		{"gfx1201", "hardware register 15", 0xb880f80f},         // s_getreg_b32 s0, hwreg(HW_REG_PERF_SNAPSHOT_DATA1)
+		{"gfx1201", "barrier -2", 0xbf94fffe},                   // s_barrier_wait -2
+		{"gfx1201", "dynamic VGPRs", 0xbe8053a0},                // s_alloc_vgpr 32
+	} {
+		g := newGPU(c.target)
+		assert.ErrorContains(t, faultOf(t, g, g.bare(32, encode(c.word))), c.message)
+	}
+}
+
+func TestLDSLimitIsTheChips(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		l := g.launch("trap", line(1, 1), uint32(1))
+		l.GroupSegmentSize = choose[uint32](g.chip.Name == "gfx950", 160<<10, 64<<10)
+		require.NoError(t, g.Run(t.Context(), l))
+		l.GroupSegmentSize++
+		assert.Equal(t, FaultLaunch, faultOf(t, g, l).Kind)
+	})
+}
+
 func TestInvalidLaunches(t *testing.T) {
 	g := build(t, "optimised")[0]
 	for message, c := range map[string]struct {

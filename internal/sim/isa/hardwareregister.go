@@ -109,22 +109,30 @@ func hardwareCell(register chip.HardwareRegister) func(*wave) *uint32 {
 	}
 }
 
-// hardwareReaders computes the other registers. Every workgroup runs as if it were alone on the first compute unit.
+// hardwareReaders computes the other registers. Every workgroup runs as if it were alone on
+// the first compute unit. The fields lie where Linux's trap handlers look for them.
 var hardwareReaders = map[chip.HardwareRegister]func(*wave) uint32{
-	chip.RegisterMode:       func(w *wave) uint32 { return uint32(w.mode &^ fixedMode(w.processor.chip.ISA)) },
-	chip.RegisterStatus:     func(w *wave) uint32 { return w.status() | uint32(bit(w.scc)) },
-	chip.RegisterWaveStatus: func(w *wave) uint32 { return w.status() | uint32(bit(w.lanes == maxLanes))<<29 },
-	chip.RegisterPrivateState: func(w *wave) uint32 {
-		return uint32(bit(has(uint64(w.barrier.complete), int(w.index)))<<2 | bit(w.scc)<<9)
+	chip.RegisterMode:   func(w *wave) uint32 { return uint32(w.mode &^ fixedMode(w.processor.chip.ISA)) },
+	chip.RegisterStatus: func(w *wave) uint32 { return w.status() | uint32(bit(w.scc)) },
+	chip.RegisterWaveStatus: func(w *wave) uint32 {
+		const wave64, dynamic = 29, 30
+		return w.status() | uint32(bit(w.lanes == maxLanes))<<wave64 | field(w.program.resources, dynamicVGPRs, 1)<<dynamic
 	},
-	chip.RegisterWaveID:        func(w *wave) uint32 { return w.index },
-	chip.RegisterQueueID:       func(*wave) uint32 { return 0 },
-	chip.RegisterXCCID:         func(*wave) uint32 { return 0 },
-	chip.RegisterCounters:      func(*wave) uint32 { return 0 },
-	chip.RegisterLDSAllocation: func(w *wave) uint32 { return uint32(len(w.lds)) / 256 << 12 },
+	chip.RegisterPrivateState: func(w *wave) uint32 {
+		const barrierComplete, scc = 2, 9
+		return field(w.barrier.complete, uint(w.index), 1)<<barrierComplete | uint32(bit(w.scc))<<scc
+	},
+	chip.RegisterLDSAllocation: func(w *wave) uint32 {
+		const size = 12
+		return uint32(len(w.lds)) / w.processor.chip.ISA.LDSAllocationUnit << size
+	},
 	chip.RegisterMemoryBases: func(w *wave) uint32 {
 		return uint32(w.launch.ScratchAperture>>48 | w.launch.LDSAperture>>48<<16)
 	},
+	chip.RegisterWaveID:      func(w *wave) uint32 { return w.index },
+	chip.RegisterQueueID:     func(*wave) uint32 { return 0 },
+	chip.RegisterXCCID:       func(*wave) uint32 { return 0 },
+	chip.RegisterCounters:    func(*wave) uint32 { return 0 },
 	chip.RegisterShortCycles: func(*wave) uint32 { return field(uint32(ticks(shaderTick)), 0, 20) },
 	chip.RegisterCyclesLow:   func(*wave) uint32 { return uint32(ticks(shaderTick)) },
 	chip.RegisterCyclesHigh:  func(*wave) uint32 { return uint32(ticks(shaderTick) >> 32) },

@@ -84,6 +84,14 @@ func TestPartialWorkgroupsRunEachItemOnce(t *testing.T) {
 	})
 }
 
+func TestUnwantedAxisLeavesTheOthersAlone(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, g *gpu) {
+		counters := upload(g, make([]uint32, 2))
+		g.run(t, "count_rows", shape{[3]uint32{1, 2, 3}, [3]uint16{1, 1, 1}}, counters)
+		assert.Equal(t, []uint32{3, 3}, download[uint32](t, counters))
+	})
+}
+
 // Division is a dozen instructions, which must together round correctly.
 func TestDivisionIsExact(t *testing.T) {
 	n := choose(testenv.Full(), 1<<19, 1<<12)
@@ -213,6 +221,15 @@ func TestFreshStateIsGarbageEveryTime(t *testing.T) {
 			assert.Equal(t, []uint32{garbage, garbage, garbage}, download[uint32](t, out))
 		}
 	})
+}
+
+func TestDynamicVGPRs(t *testing.T) {
+	// s_alloc_vgpr 32; s_cselect_b32 s0, 1, 0; s_alloc_vgpr 0x101; s_endpgm
+	w := startWave(t, variantsIn(t, "gfx1201")[0], encode([]uint32{0xbe8053a0, 0x98008081, 0xbe8053ff, 0x101, 0xbfb00000}))
+	w.program.resources |= 1 << dynamicVGPRs
+	w.runGroup()
+	assert.EqualValues(t, 1, w.s[0])
+	assert.False(t, w.scc)
 }
 
 func TestChangedCodeRunsOnlyAfterInvalidation(t *testing.T) {

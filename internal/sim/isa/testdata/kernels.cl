@@ -50,7 +50,7 @@ kernel void recurse(global uint *n) { n[get_global_id(0)] = fibonacci(n[get_glob
 
 kernel void count(global uint *counter) { __sync_fetch_and_add(counter, 1); }
 
-#define AWAIT(flag, value) while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != (value))
+#define AWAIT(flag, value) while (__scoped_atomic_load_n(flag, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_SYSTEM) != (value))
 
 kernel void await(global uint *flag) {
   __sync_fetch_and_add(flag, 1);
@@ -80,7 +80,7 @@ kernel void await_turn(global uint *finished, global uint *out) {
 
 kernel void publish(global uint *data, global uint *flag) {
   data[0] = 1;
-  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  __scoped_atomic_store_n(flag, 1, __ATOMIC_RELEASE, __MEMORY_SCOPE_SYSTEM);
   data[1] = 2;
 }
 
@@ -96,6 +96,27 @@ kernel void fresh(global uint *out) {
   out[0] = shared[0], out[1] = s, out[2] = v;
   shared[0] = 0;
 }
+
+// It asks for no id along z, which on gfx12 shares a register with y.
+kernel void count_rows(global uint *counters) { __sync_fetch_and_add(&counters[get_group_id(1)], 1); }
+
+#if defined(__GFX12__)
+// Of four waves, the last ends at once. Each of the others notes its index, the sum of what
+// all stored before they signalled, and whether it was the first to signal.
+kernel void split_barrier(global uint4 *out) {
+  volatile local uint stored[3];
+  uint wave = get_local_id(0) / LANES, index, state;
+  if (wave == 3) return;
+  for (uint i = 0; i < wave; i++) __builtin_amdgcn_s_sleep(1);
+  stored[wave] = 1 << wave;
+  bool first = __builtin_amdgcn_s_barrier_signal_isfirst(-1);
+  __asm volatile("s_bfe_u32 %0, ttmp8, 0x50019\n s_get_barrier_state %1, -1" : "=s"(index), "=s"(state) : : "scc");
+  __builtin_amdgcn_s_barrier_wait(-1);
+  out[wave] = (uint4)(index, stored[0] + stored[1] + stored[2], first, state);
+}
+
+kernel void unsignalled_barrier() { __builtin_amdgcn_s_barrier_wait(-1); }
+#endif
 
 // One wave multiplies two 16×16 matrices. The layouts are those of AMD's ISA manuals.
 #if defined(__GFX11__)
