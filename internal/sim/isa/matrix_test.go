@@ -52,6 +52,9 @@ func BenchmarkProduct(b *testing.B) {
 				}
 				w.v[i/maxLanes][i%maxLanes], w.v[16][i%maxLanes] = uint32(word), one
 			}
+			for i := range 16 * w.lanes * int(bit(target.Generation == 11)) { // each 16 lanes have the same factors
+				w.v[i/w.lanes][i%w.lanes] = w.v[i/w.lanes][i%laneGroup]
+			}
 			table, err := optable.For(target.Generation)
 			require.NoError(b, err)
 			const v0, sums = decode.V0, decode.V0 + 32

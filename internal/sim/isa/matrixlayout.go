@@ -42,7 +42,7 @@ func (f matrixForm) spec() matrix.Spec {
 		s.Rows = matrix.Input{Lines: f.lanes, Depth: f.k, Locate: func(line, k int) matrix.Place {
 			return matrix.Place{Lane: line, Index: k}
 		}}
-		s.Columns, s.Strips = s.Rows, f.replicatedStrips()
+		s.Columns, s.Strips, s.Copies = s.Rows, f.replicatedStrips(), true
 	case wmmaLayout:
 		s.Rows, s.Columns = f.wmmaInput(depthOfA), f.wmmaInput(f.k)
 		for i := range f.m {

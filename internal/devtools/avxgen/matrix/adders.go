@@ -68,38 +68,36 @@ type power = strip
 
 func exponent(e int) strip { return all(uint32(e) << 23) }
 
-// largest returns two to the largest exponent of the products plus offset, but at least to the least.
-func (f factors) largest(offset, least int) power {
-	x := fold(f.depth, func(k int) vector {
+// units returns the unit of the largest product, in the upper halves of floats. It is
+// negative if all products are zero.
+func (f factors) units() vector {
+	return fold(f.depth, func(k int) vector {
 		f := f.part(k*f.stride, 1, 1)
 		if f.byLane {
-			return apply(ctx.VPADDW, apply(ctx.VMOVDQU, field(f.a, "tile_paired")), field(f.b, "tile_paired"))
+			return apply(ctx.VPADDW, loadVector(field(f.a, "tile_paired")), field(f.b, "tile_paired"))
 		}
 		return apply(ctx.VPADDW, broadcast(field(f.a, "tile_exponents"))[0], field(f.b, "tile_paired"))
-	}, func(x, y vector) vector { return apply(ctx.VPMAXUW, x, y) })
-	x = apply(ctx.VPSUBUSW, x, allHalves(uint16(bias-offset)<<7))
-	x = apply(ctx.VPMAXUW, x, allHalves(uint16(bias+least)<<7))
-	return power{apply(ctx.VPSLLD, x, operand.U8(16)), apply(ctx.VPAND, x, all(exponentMask)[0])}
+	}, func(x, y vector) vector { return apply(ctx.VPMAXSW, x, y) })
 }
 
-// inverse returns 2^n / p.
-func inverse(p power, n int) power { return load(exponent(2*bias + n)).sub(p) }
+func atLeast(units vector, e int) vector {
+	return apply(ctx.VPMAXSW, units, allHalves(uint16(bias+e)<<7))
+}
+
+func inverse(p power) power { return exponent(2 * bias).sub(p) }
+
+// below returns the power of two that is n places below x's leading bit. It is negative for a zero.
+func below(x strip, n int) power { return x.and(all(exponentMask)).sub(exponent(n)) }
 
 // distance returns the exponent of p less that of q.
 func distance(p, q power) strip { return p.sub(q).rightBy(23) }
 
-const (
-	productBits = 24
-	// noProducts is the exponent that stands for products that are all zero. It is so low that
-	// c loses no bit, and so high that a unit is still a normal float.
-	noProducts = -94
-)
-
-// alignedSum returns the sum of the products, in units of productBits below top.
-func (f factors) alignedSum(round func(strip) strip) (sum strip, top power) {
-	top = f.largest(0, noProducts)
-	scale := inverse(top, productBits)
-	return fold(f.depth, func(k int) strip { return round(f.product(k).times(scale)) }, strip.add), top
+// alignedSum returns the sum of the products, in their unit.
+func (f factors) alignedSum(round func(strip) strip) (sum strip, unit power) {
+	const ifAllZero = -118 // low enough for c to lose no bit
+	unit = fromUpperHalves(atLeast(f.units(), ifAllZero))
+	scale := inverse(unit)
+	return fold(f.depth, func(k int) strip { return round(f.product(k).times(scale)) }, strip.add), unit
 }
 
 func sequential(f factors, c strip) strip {
@@ -123,37 +121,37 @@ func integers(f factors, c strip) strip {
 func truncating(byParity bool) adder {
 	return func(f factors, c strip) strip {
 		if !byParity {
-			sum, largest := f.alignedSum(strip.truncated)
-			return addWithGuardBits(sum, largest, c)
+			sum, unit := f.alignedSum(strip.truncated)
+			return addWithGuardBits(sum, unit, c)
 		}
-		even, evenTop := f.part(0, f.depth/2, 2).alignedSum(strip.truncated)
-		odd, oddTop := f.part(1, f.depth/2, 2).alignedSum(strip.truncated)
-		largest := evenTop.max(oddTop)
-		sum := even.signedRight(distance(largest, evenTop)).add(odd.signedRight(distance(largest, oddTop)))
-		tooSmall := largest.sub(c.and(all(exponentMask))).greater(exponent(productBits + 1))
-		return addWithGuardBits(sum, largest, c.without(tooSmall))
+		even, evenUnit := f.part(0, f.depth/2, 2).alignedSum(strip.truncated)
+		odd, oddUnit := f.part(1, f.depth/2, 2).alignedSum(strip.truncated)
+		unit := evenUnit.max(oddUnit)
+		sum := even.signedRight(distance(unit, evenUnit)).add(odd.signedRight(distance(unit, oddUnit)))
+		return addWithGuardBits(sum, unit, c.without(unit.greater(below(c, -1))))
 	}
 }
 
 // addWithGuardBits is the second half of the truncating adder. Its total has up to 38 bits,
 // so the 8 guard bits are kept apart from the whole units.
-func addWithGuardBits(sum strip, largest power, c strip) strip {
+func addWithGuardBits(sum strip, unitOfSum power, c strip) strip {
 	const guardBits = 8
-	top := c.and(all(exponentMask)).max(largest)
-	shift := distance(top, largest)
-	whole := c.times(inverse(top, productBits)).floored().add(sum.signedRight(shift))
-	guard := sum.left(each(ctx.VPSUBUSW, load(all(guardBits)), shift)).signedRight(each(ctx.VPSUBUSW, shift, all(guardBits)))
+	unit := below(c, productBits).max(unitOfSum)
+	shift := distance(unit, unitOfSum)
+	whole := c.times(inverse(unit)).floored().add(sum.signedRight(shift))
+	// The guard bits are the top byte of this. It is too large after a shift by more than 32,
+	// but still too small to change how c is rounded.
+	fraction := sum.left(each(ctx.VPSUBUSW, all(32), shift))
 
-	// The total keeps 32 bits, so it loses a guard bit for each bit of whole above the 24th. If it
-	// has too many for this table, the shift was so short that those guard bits are zero.
+	// The total keeps 32 bits, so it loses a guard bit for each bit in the top byte of whole. That
+	// is from -8 to 7, unless the shift was so short that all but the first guard bits are zero.
 	kept := byteTable(func(i int) uint8 { return 0xff << bits.Len(uint(max(i-8, 7-i))) })
-	const tableIndex = 0x80808048 // selects entry 8 plus the addend for the low byte, and zero for the rest
-	guard = guard.and(each(ctx.VPSHUFB, load(both(kept)), whole.signedRightBy(24).add(all(tableIndex))))
+	const toIndex = 0x48 << 24 // adds 8 to the low four bits, and clears the sign
+	guard := fraction.and(each(ctx.VPSHUFB, both(kept), whole.add(all(toIndex)))).rightBy(32 - guardBits)
 
 	// Two parts of the total are exact as floats, and adding them rounds once.
 	low := whole.leftBy(guardBits).or(guard).and(all(0xffff)).toFloat()
-	total := low.addProduct(whole.and(all(^uint32(0xff))).toFloat(), allFloats(1<<guardBits))
-	return total.times(top.sub(exponent(productBits + guardBits)))
+	return whole.and(all(^uint32(0xff))).toFloat().addProduct(low, both(loadVector(allFloats(1.0 / (1 << guardBits))[0]))).times(unit)
 }
 
 // sumType is the type of a sum on RDNA.
@@ -171,35 +169,37 @@ const (
 )
 
 func (t sumType) onesComplement(f factors, c strip) strip {
-	least := bitsOfC - bias // if all terms are zero, this makes the unit zero too
-	if t == f16 {
-		least = minHalfExponent
+	// The unit takes the sign of c. If all terms are zero, so is the unit.
+	upper := c.upperHalves()
+	units := apply(ctx.VPSUBUSW, apply(ctx.VPAND, upper, allHalves(exponentMask>>16)), allHalves(bitsOfC<<7))
+	if units = apply(ctx.VPMAXSW, units, f.units()); t == f16 {
+		units = atLeast(units, minHalfExponent-bitsOfC)
 	}
-	top := f.largest(bitsOfC-productBits, least).max(c.and(all(exponentMask)))
-	unit := top.sub(exponent(bitsOfC)).or(c.and(all(signBit)))
-	scale := inverse(unit, 0)
-	products := fold(f.depth, func(k int) strip {
+	unit := fromUpperHalves(apply(ctx.VPOR, units, apply(ctx.VPAND, upper, allHalves(signBit>>16))))
+	scale := inverse(unit)
+	count := c.times(scale).truncated()
+	for k := range f.depth {
 		term := f.product(k).times(scale)
-		return term.truncated().add(term.signedRightBy(31))
-	}, strip.add)
-	return t.round(products.add(c.times(scale).truncated()), unit)
+		count = count.add(term.signedRightBy(31)).add(term.truncated())
+	}
+	return t.round(count, unit)
 }
 
 func (t sumType) flooring(groupSize int) adder {
 	return func(f factors, c strip) strip {
-		sums, tops := make([]strip, f.depth/groupSize), make([]power, f.depth/groupSize)
+		sums, units := make([]strip, f.depth/groupSize), make([]power, f.depth/groupSize)
 		for i := range sums {
-			sums[i], tops[i] = f.part(i*groupSize, groupSize, 1).alignedSum(strip.floored)
+			sums[i], units[i] = f.part(i*groupSize, groupSize, 1).alignedSum(strip.floored)
 		}
-		top := c.and(all(exponentMask)).sub(exponent(bitsOfC - productBits))
+		unit := below(c, bitsOfC)
 		if t == f16 {
-			top = top.max(exponent(bias + minHalfExponent - (bitsOfC - productBits)))
+			unit = unit.max(exponent(bias + minHalfExponent - bitsOfC))
 		}
-		for _, p := range tops {
-			top = top.max(p)
+		for _, u := range units {
+			unit = unit.max(u)
 		}
-		products := fold(len(sums), func(i int) strip { return sums[i].signedRight(distance(top, tops[i])) }, strip.add)
-		term, unit := c.times(inverse(top, productBits)), top.sub(exponent(productBits))
+		products := fold(len(sums), func(i int) strip { return sums[i].signedRight(distance(unit, units[i])) }, strip.add)
+		term := c.times(inverse(unit))
 		dropped := term.truncated().isZero()
 		if t == f16 {
 			dropped = dropped.and(unit.greater(exponent(bias + minHalfExponent)))
@@ -211,7 +211,7 @@ func (t sumType) flooring(groupSize int) adder {
 // round returns count×unit, rounded to the type. A zero is positive.
 func (t sumType) round(count strip, unit power) strip {
 	if t != f16 {
-		sum := each(ctx.VMOVDQU, all(0)).addProduct(count.toFloat(), unit)
+		sum := count.toFloat().timesPlus(unit, loadVector(all(0)[0]))
 		if t == bf16 {
 			sum = sum.and(all(0xffff0000))
 		}

@@ -5,10 +5,10 @@ import (
 )
 
 func dots() {
-	floatDot("dotSequential", false, sequential)
-	floatDot("dotPairwise", false, pairwise)
-	floatDot("dotOnesComplement", true, f32.onesComplement)
-	floatDot("dotFlooring", true, f32.flooring(2))
+	floatDot("dotSequential", valuesOnly, sequential)
+	floatDot("dotPairwise", valuesOnly, pairwise)
+	floatDot("dotOnesComplement", columns, f32.onesComplement)
+	floatDot("dotFlooring", columns, f32.flooring(2))
 	integerDot("dotBytes", 8)
 	integerDot("dotNibbles", 4)
 }
@@ -33,7 +33,7 @@ func dot(name string, body func(a, b, c operand.Mem) strip) {
 }
 
 // floatDot writes the dot product of two pairs of 16-bit floats.
-func floatDot(name string, withExponents bool, add adder) {
+func floatDot(name string, r role, add adder) {
 	dot(name, func(a, b, c operand.Mem) strip {
 		tiles, u := operand.Mem{Base: ctx.GP64()}, newConverter()
 		ctx.LEAQ(ctx.AllocLocal(4*tileSize), tiles.Base)
@@ -42,13 +42,13 @@ func floatDot(name string, withExponents bool, add adder) {
 		scale := setting("scale")
 		for i, words := range []operand.Mem{a, b} {
 			pairs := load(at(words))
-			u.unpack(tiles.Offset(2*i*tileSize), pairs.leftBy(16), scale, withExponents)
-			u.unpack(tiles.Offset((2*i+1)*tileSize), pairs, scale, withExponents)
+			u.store(tiles.Offset(2*i*tileSize), u.values(pairs.leftBy(16), scale, r), r)
+			u.store(tiles.Offset((2*i+1)*tileSize), u.values(pairs, scale, r), r)
 		}
-		sums, r := load(at(c)), newSumRange()
-		r.include(magnitude(sums))
-		u.note(r.beyond(setting("low")[0], setting("high")[0]))
-		ctx.VPTEST(u.rare, u.rare)
+		sums, sizes := load(at(c)), newSumRange()
+		sizes.include(magnitude(sums))
+		beyond := apply(ctx.VPOR, u.beyond(), sizes.beyond(setting("low")[0], setting("high")[0]))
+		ctx.VPTEST(beyond, beyond)
 		ctx.JNZ(operand.LabelRef("done"))
 		return add(f, sums)
 	})

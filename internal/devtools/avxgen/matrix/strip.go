@@ -37,6 +37,11 @@ func apply[I instruction](write I, sources ...vector) vector {
 
 // each applies an instruction to both halves.
 func each[I instruction](write I, sources ...strip) (result strip) {
+	for i, s := range sources {
+		if _, inMemory := s[0].(operand.Mem); inMemory && s[0] == s[1] {
+			sources[i] = both(loadVector(s[0])) // loads are scarce
+		}
+	}
 	for half := range result {
 		var halves []vector
 		for _, s := range sources {
@@ -78,12 +83,9 @@ func allHalves(x uint16) vector { return all(uint32(x)<<16 | uint32(x))[0] }
 func allFloats(x float32) strip { return all(math.Float32bits(x)) }
 
 func at(m operand.Mem) strip { return strip{m, m.Offset(32)} }
-func load(s strip) strip {
-	if s[0] == s[1] {
-		return both(apply(ctx.VMOVDQU, s[0]))
-	}
-	return each(ctx.VMOVDQU, s)
-}
+
+func loadVector(m vector) vector { return apply(ctx.VMOVDQU, m) }
+func load(s strip) strip         { return strip{loadVector(s[0]), loadVector(s[1])} }
 
 func store(m operand.Mem, s strip) {
 	for half, place := range at(m) {
@@ -129,6 +131,27 @@ func (s strip) addProduct(a, b strip) strip {
 		ctx.VFMADD231PS(b[half], a[half], s[half])
 	}
 	return s
+}
+
+// timesPlus sets s to s×t + addend, with one rounding.
+func (s strip) timesPlus(t strip, addend vector) strip {
+	for half := range s {
+		ctx.VFMADD213PS(addend, t[half], s[half])
+	}
+	return s
+}
+
+// upperHalves packs the upper 16 bits of all lanes into one vector, as in a tile's paired
+// exponents. fromUpperHalves undoes that.
+func (s strip) upperHalves() vector {
+	const oddHalves = 0b10101010
+	upper := ctx.YMM()
+	ctx.VPBLENDW(operand.U8(oddHalves), s[1], apply(ctx.VPSRLD, s[0], operand.U8(16)), upper)
+	return upper
+}
+
+func fromUpperHalves(x vector) strip {
+	return strip{apply(ctx.VPSLLD, x, operand.U8(16)), apply(ctx.VPAND, x, all(0xffff0000)[0])}
 }
 
 // fold combines term(0) to term(n-1), from the left.

@@ -6,8 +6,13 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
-// tileSize is that of matrix.tile.
-const tileSize = 160
+// These repeat constants of package matrix.
+const (
+	registerSize   = 256
+	tileSize       = 160
+	productBits    = 24
+	exponentOffset = (bias + productBits) << 7 / 2
+)
 
 // Fields of a float32.
 const (
@@ -16,17 +21,43 @@ const (
 	bias         = 127
 )
 
+// role says what an unpacker writes beside the values.
+type role uint8
+
+const (
+	valuesOnly role = iota
+	rows            // the exponents, to be broadcast
+	columns         // the paired exponents
+)
+
 func unpackers() {
-	floats := func(name string, withExponents bool) {
+	floats := func(name string, r role) {
 		unpacker(name, func(u *converter, tile operand.Mem, elements strip, chunk operand.Mem) {
-			u.unpack(tile, elements, broadcast(field(chunk, "chunk_scale")), withExponents)
+			x := u.values(elements, broadcast(field(chunk, "chunk_scale")), r)
+			if r != valuesOnly {
+				x = x.times(at(field(u.how, "unpacking_scales")))
+			}
+			u.store(tile, x, r)
 		})
 	}
-	floats("unpackValues", false)
-	floats("unpackWithExponents", true)
+	floats("unpackValues", valuesOnly)
+	floats("unpackRows", rows)
+	floats("unpackColumns", columns)
 	unpacker("unpackIntegers", func(u *converter, tile operand.Mem, elements strip, _ operand.Mem) {
 		store(field(tile, "tile_values"), u.extract(elements).toFloat())
 	})
+
+	function("copiesAgree", "(registers *uint32, count int, lane int) bool")
+	register, count := pointer("registers"), ctx.Load(ctx.Param("count"), ctx.GP64())
+	lane, differences := ctx.Load(ctx.Param("lane"), ctx.GP64()), loadVector(all(0)[0])
+	ctx.Label("loop")
+	for _, x := range each(ctx.VPXOR, load(at(register)), at(register.Idx(lane, 4))) {
+		ctx.VPOR(x, differences, differences)
+	}
+	ctx.ADDQ(operand.U32(registerSize), register.Base)
+	ctx.DECQ(count)
+	ctx.JNZ(operand.LabelRef("loop"))
+	returnIfZero(differences)
 }
 
 // unpacker writes a routine that fills a tile for each chunk. The elements that body
@@ -39,49 +70,55 @@ func unpacker(name string, body func(u *converter, tile operand.Mem, elements st
 		body(u, tile, words.left(broadcast(field(chunk, "chunk_shift"))), chunk)
 		ctx.ADDQ(operand.U32(tileSize), tile.Base)
 	})
-	returnIfZero(u.rare)
+	returnIfZero(u.beyond())
 }
 
 func broadcast(m operand.Mem) strip { return both(apply(ctx.VPBROADCASTD, m)) }
 
-// converter converts elements as the argument "how" says.
+// converter converts elements as the argument "how" says, and keeps track of their range.
 type converter struct {
-	how  operand.Mem
-	rare vector // is not zero once an element was out of range
+	how         operand.Mem
+	shift, mask strip
+	// Of the upper halves of the floats: the largest magnitude, the smallest but for zero
+	// less one, and the least as a signed integer, which shows a negative zero.
+	highest, lowest, least vector
 }
 
 func newConverter() *converter {
-	return &converter{pointer("how"), apply(ctx.VMOVDQU, all(0)[0])}
+	u := &converter{how: pointer("how")}
+	u.shift, u.mask = both(loadVector(u.constant("shift"))), both(loadVector(u.constant("mask")))
+	u.highest, u.lowest, u.least = loadVector(allHalves(0)), loadVector(allHalves(math.MaxUint16)), loadVector(allHalves(0))
+	return u
 }
 
 func (u *converter) constant(name string) vector { return field(u.how, "unpacking_"+name) }
 
-func (u *converter) extract(elements strip) strip {
-	return elements.signedRight(both(u.constant("shift"))).and(both(u.constant("mask")))
-}
+func (u *converter) extract(elements strip) strip { return elements.signedRight(u.shift).and(u.mask) }
 
-func (u *converter) unpack(tile operand.Mem, elements, scale strip, withExponents bool) {
+func (u *converter) values(elements, scale strip, r role) strip {
 	x := u.extract(elements)
-	if !withExponents {
+	if r == valuesOnly {
 		x = x.without(x.and(both(u.constant("nonzero"))).isZero().rightBy(1))
 	}
-	x = x.times(scale)
-	store(field(tile, "tile_values"), x)
+	return x.times(scale)
+}
 
-	// The rest needs only the upper half of each float, so one register holds all sixteen.
-	const oddHalves = 0b10101010
-	upper := ctx.YMM()
-	ctx.VPBLENDW(operand.U8(oddHalves), x[1], apply(ctx.VPSRLD, x[0], operand.U8(16)), upper)
+func (u *converter) store(tile operand.Mem, x strip, r role) {
+	store(field(tile, "tile_values"), x)
+	upper := x.upperHalves()
 	magnitudes := apply(ctx.VPAND, upper, allHalves(math.MaxInt16))
-	u.note(apply(ctx.VPCMPEQW, upper, u.constant("nan")))
-	u.note(apply(ctx.VPSUBUSW, magnitudes, u.constant("largest")))
-	u.note(apply(ctx.VPSIGNW, apply(ctx.VPSUBUSW, apply(ctx.VMOVDQU, u.constant("smallest")), magnitudes), magnitudes))
-	if !withExponents {
+	ctx.VPMAXUW(magnitudes, u.highest, u.highest)
+	ctx.VPMINUW(apply(ctx.VPADDW, magnitudes, allHalves(math.MaxUint16)), u.lowest, u.lowest)
+	ctx.VPMINSW(upper, u.least, u.least)
+	if r == valuesOnly {
 		return
 	}
-	exponents := apply(ctx.VPMAXUW, apply(ctx.VPAND, magnitudes, allHalves(exponentMask>>16)), u.constant("minExponent"))
-	exponents = apply(ctx.VPSIGNW, exponents, magnitudes)
-	ctx.VMOVDQU(exponents, field(tile, "tile_paired"))
+	exponents := apply(ctx.VPMAXUW, apply(ctx.VPAND, upper, allHalves(exponentMask>>16)), u.constant("minExponent"))
+	exponents = apply(ctx.VPSUBW, apply(ctx.VPSIGNW, exponents, magnitudes), allHalves(exponentOffset))
+	if r == columns {
+		ctx.VMOVDQU(exponents, field(tile, "tile_paired"))
+		return
+	}
 	var doubled strip
 	for half := range doubled {
 		doubled[half] = apply(ctx.VPSHUFB, exponents, byteTable(func(i int) uint8 { return uint8(i&^2 | 2*half) }))
@@ -89,7 +126,12 @@ func (u *converter) unpack(tile operand.Mem, elements, scale strip, withExponent
 	store(field(tile, "tile_exponents"), doubled)
 }
 
-func (u *converter) note(rare vector) { ctx.VPOR(rare, u.rare, u.rare) }
+// beyond returns a vector that is zero if all elements were in range.
+func (u *converter) beyond() vector {
+	tooLarge := apply(ctx.VPSUBUSW, u.highest, u.constant("largest"))
+	tooSmall := apply(ctx.VPSUBUSW, loadVector(u.constant("tooSmall")), u.lowest)
+	return apply(ctx.VPOR, apply(ctx.VPOR, tooLarge, tooSmall), apply(ctx.VPCMPEQW, u.least, u.constant("nan")))
+}
 
 // checks writes the routines that say whether all sums are in range.
 func checks() {
@@ -111,7 +153,7 @@ func magnitude(floats strip) strip { return floats.and(all(signBit - 1)) }
 type sumRange struct{ lowest, highest strip }
 
 func newSumRange() sumRange {
-	return sumRange{each(ctx.VMOVDQU, all(math.MaxUint32)), each(ctx.VMOVDQU, all(0))}
+	return sumRange{load(all(math.MaxUint32)), load(all(0))}
 }
 
 func (r sumRange) include(x strip) {

@@ -12,8 +12,8 @@ func hostRoutines() *routineSet {
 		return nil
 	}
 	return &routineSet{
-		unpackValues: unpackValues, unpackWithExponents: unpackWithExponents, unpackIntegers: unpackIntegers,
-		floatsInRange: floatsInRange, integersInRange: integersInRange,
+		unpackValues: unpackValues, unpackRows: unpackRows, unpackColumns: unpackColumns, unpackIntegers: unpackIntegers,
+		floatsInRange: floatsInRange, integersInRange: integersInRange, copiesAgree: copiesAgree,
 		steps: map[stepKind]stepRoutine{
 			{chip.SequentialAdder, 1, F32}:      sequential1,
 			{chip.SequentialAdder, 2, F32}:      sequential2,

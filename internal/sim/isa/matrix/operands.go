@@ -23,14 +23,15 @@ func (p *Product) decode(s *Scratch, o *Operands) {
 	for i, place := range p.b {
 		b[i] = p.B.factor(bitsAt(o.B, place, p.B.Bits()), flush)
 	}
-	if p.sparse() {
-		for i, place := range p.a {
-			s.positions[i] = uint8(o.Positions[place.Lane] >> (o.FirstPosition + 2*place.Index) & 3)
-		}
-	}
 	if o.Scales != nil {
 		p.Rows.scale(a, &o.Scales[0])
 		p.Columns.scale(b, &o.Scales[1])
+	}
+}
+
+func (p *Product) loadPositions(s *Scratch, o *Operands) {
+	for i, place := range p.a {
+		s.positions[i] = uint8(o.Positions[place.Lane] >> (o.FirstPosition + 2*place.Index) & 3)
 	}
 }
 
@@ -54,7 +55,7 @@ func (p *Product) loadSums(s *Scratch, o *Operands) []uint32 {
 	}
 	constant := p.Sum.widen(uint32(o.Constant))&keep ^ flip
 	for _, strip := range p.Strips {
-		row := s.sums[strip.Index*Lanes+strip.Lane:][:p.Width]
+		row := p.sumsOf(strip, s.sums[:])
 		if o.C == nil {
 			for j := range row {
 				row[j] = constant
@@ -69,6 +70,10 @@ func (p *Product) loadSums(s *Scratch, o *Operands) []uint32 {
 	return s.sums[:]
 }
 
+func (p *Product) sumsOf(strip Strip, sums []uint32) []uint32 {
+	return sums[strip.Index*Lanes+strip.Lane:][:p.Width]
+}
+
 // wordsOf returns the words that hold a strip of C or D, and the lowest bit of its elements.
 func (p *Product) wordsOf(strip Strip, registers []uint32) (words []uint32, low int) {
 	first := strip.Index * p.Sum.Bits()
@@ -80,7 +85,7 @@ func (p *Product) storeSums(sums, d []uint32) {
 		return
 	}
 	for _, strip := range p.Strips {
-		row := sums[strip.Index*Lanes+strip.Lane:][:p.Width]
+		row := p.sumsOf(strip, sums)
 		words, low := p.wordsOf(strip, d)
 		if p.Sum.Bits() == 32 {
 			copy(words, row)

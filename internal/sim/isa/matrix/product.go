@@ -29,6 +29,8 @@ type Spec struct {
 	// Strips make up the result, and each has Width elements. Lines are grouped in the same way.
 	Strips []Strip
 	Width  int
+	// Copies is a hint that each 16 lanes of A and B, which hold 16 lines, usually repeat the first 16.
+	Copies bool
 	// Negate negates the even products, and the odd ones.
 	Negate [2]bool
 }
@@ -56,7 +58,7 @@ const maxElements = 32 * Lanes
 
 // Scratch is the temporary storage of a [Product]. The zero value is ready for use.
 type Scratch struct {
-	tiles     [2]tiles // first, which aligns them
+	vector    vectorScratch // first, which aligns it
 	sums      [maxElements]uint32
 	a, b      [maxElements]factor // line by line
 	positions [maxElements]uint8
@@ -116,6 +118,9 @@ func (p *Product) Run(s *Scratch, o *Operands) {
 		p.runDoubles(s, o)
 		return
 	}
+	if p.sparse() {
+		p.loadPositions(s, o)
+	}
 	sums := p.loadSums(s, o)
 	if p.vector == nil {
 		p.accumulate(s, o, sums)
@@ -131,7 +136,7 @@ func (p *Product) accumulate(s *Scratch, o *Operands, sums []uint32) {
 	depth := p.Rows.Depth
 	for _, strip := range p.Strips {
 		a := s.a[strip.Row*depth:][:depth]
-		row := sums[strip.Index*Lanes+strip.Lane:][:p.Width]
+		row := p.sumsOf(strip, sums)
 		for j, sum := range row {
 			b := p.column(s, strip.Row, strip.Column+j)
 			for k := 0; k < depth; k += p.stepDepth {
@@ -142,6 +147,9 @@ func (p *Product) accumulate(s *Scratch, o *Operands, sums []uint32) {
 	}
 }
 
+// denseIndex returns where in its row the element k of a sparse A belongs.
+func denseIndex(k int, position uint8) int { return k/2*4 + int(position) }
+
 // column returns the elements of a column that a row's elements are multiplied by.
 func (p *Product) column(s *Scratch, row, column int) []factor {
 	b := s.b[column*p.Columns.Depth:][:p.Columns.Depth]
@@ -149,7 +157,7 @@ func (p *Product) column(s *Scratch, row, column int) []factor {
 		return b
 	}
 	for k, position := range s.positions[row*p.Rows.Depth:][:p.Rows.Depth] {
-		s.selected[k] = b[k/2*4+int(position)]
+		s.selected[k] = b[denseIndex(k, position)]
 	}
 	return s.selected[:p.Rows.Depth]
 }

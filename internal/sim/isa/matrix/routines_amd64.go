@@ -6,10 +6,16 @@ package matrix
 func unpackValues(tiles *tile, registers *uint32, chunks []chunk, how *unpacking) bool
 
 //go:noescape
-func unpackWithExponents(tiles *tile, registers *uint32, chunks []chunk, how *unpacking) bool
+func unpackRows(tiles *tile, registers *uint32, chunks []chunk, how *unpacking) bool
+
+//go:noescape
+func unpackColumns(tiles *tile, registers *uint32, chunks []chunk, how *unpacking) bool
 
 //go:noescape
 func unpackIntegers(tiles *tile, registers *uint32, chunks []chunk, how *unpacking) bool
+
+//go:noescape
+func copiesAgree(registers *uint32, count int, lane int) bool
 
 //go:noescape
 func floatsInRange(sums *uint32, strips []vectorStrip, low, high uint32) bool

@@ -9,50 +9,58 @@ TEXT ·unpackValues(SB), NOSPLIT, $0-49
 	MOVQ    tiles+0(FP), AX
 	MOVQ    registers+8(FP), CX
 	MOVQ    how+40(FP), DX
-	VMOVDQU constant0<>+0(SB), Y0
+	VMOVDQU unpacking_shift+0(DX), Y0
+	VMOVDQU unpacking_mask+0(DX), Y1
+	VMOVDQU constant0<>+0(SB), Y2
+	VMOVDQU constant1<>+0(SB), Y3
+	VMOVDQU constant0<>+0(SB), Y4
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
 loop:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y1
-	VMOVDQU      32(DI), Y2
-	VPBROADCASTD chunk_shift+0(BX), Y3
-	VPSLLVD      Y3, Y1, Y1
-	VPSLLVD      Y3, Y2, Y2
-	VPBROADCASTD chunk_scale+0(BX), Y3
-	VPSRAVD      unpacking_shift+0(DX), Y1, Y1
-	VPSRAVD      unpacking_shift+0(DX), Y2, Y2
-	VPAND        unpacking_mask+0(DX), Y1, Y1
-	VPAND        unpacking_mask+0(DX), Y2, Y2
-	VPAND        unpacking_nonzero+0(DX), Y1, Y4
-	VPAND        unpacking_nonzero+0(DX), Y2, Y5
-	VPCMPEQD     constant0<>+0(SB), Y4, Y4
-	VPCMPEQD     constant0<>+0(SB), Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPANDN       Y1, Y4, Y1
-	VPANDN       Y2, Y5, Y2
-	VMULPS       Y3, Y1, Y1
-	VMULPS       Y3, Y2, Y2
-	VMOVDQU      Y1, tile_values+0(AX)
-	VMOVDQU      Y2, tile_values+32(AX)
-	VPSRLD       $0x10, Y1, Y1
-	VPBLENDW     $0xaa, Y2, Y1, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(DX), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(DX), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(DX), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
+	VMOVDQU      (DI), Y5
+	VMOVDQU      32(DI), Y6
+	VPBROADCASTD chunk_shift+0(BX), Y7
+	VPSLLVD      Y7, Y5, Y5
+	VPSLLVD      Y7, Y6, Y6
+	VPBROADCASTD chunk_scale+0(BX), Y7
+	VPSRAVD      Y0, Y5, Y5
+	VPSRAVD      Y0, Y6, Y6
+	VPAND        Y1, Y5, Y5
+	VPAND        Y1, Y6, Y6
+	VMOVDQU      unpacking_nonzero+0(DX), Y8
+	VPAND        Y8, Y5, Y9
+	VPAND        Y8, Y6, Y8
+	VMOVDQU      constant0<>+0(SB), Y10
+	VPCMPEQD     Y10, Y9, Y9
+	VPCMPEQD     Y10, Y8, Y8
+	VPSRLD       $0x01, Y9, Y9
+	VPSRLD       $0x01, Y8, Y8
+	VPANDN       Y5, Y9, Y5
+	VPANDN       Y6, Y8, Y6
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VMOVDQU      Y5, tile_values+0(AX)
+	VMOVDQU      Y6, tile_values+32(AX)
+	VPSRLD       $0x10, Y5, Y5
+	VPBLENDW     $0xaa, Y6, Y5, Y5
+	VPAND        constant2<>+0(SB), Y5, Y6
+	VPMAXUW      Y6, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y6, Y6
+	VPMINUW      Y6, Y3, Y3
+	VPMINSW      Y5, Y4, Y4
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
+	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	VMOVDQU      unpacking_tooSmall+0(DX), Y1
+	VPSUBUSW     Y3, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
 	MOVB         AL, ret+48(FP)
@@ -65,85 +73,166 @@ DATA constant0<>+16(SB)/8, $0x0000000000000000
 DATA constant0<>+24(SB)/8, $0x0000000000000000
 GLOBL constant0<>(SB), RODATA|NOPTR, $32
 
-DATA constant1<>+0(SB)/8, $0x7fff7fff7fff7fff
-DATA constant1<>+8(SB)/8, $0x7fff7fff7fff7fff
-DATA constant1<>+16(SB)/8, $0x7fff7fff7fff7fff
-DATA constant1<>+24(SB)/8, $0x7fff7fff7fff7fff
+DATA constant1<>+0(SB)/8, $0xffffffffffffffff
+DATA constant1<>+8(SB)/8, $0xffffffffffffffff
+DATA constant1<>+16(SB)/8, $0xffffffffffffffff
+DATA constant1<>+24(SB)/8, $0xffffffffffffffff
 GLOBL constant1<>(SB), RODATA|NOPTR, $32
 
-// func unpackWithExponents(tiles *byte, registers *uint32, chunks []byte, how *byte) bool
+DATA constant2<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA constant2<>+8(SB)/8, $0x7fff7fff7fff7fff
+DATA constant2<>+16(SB)/8, $0x7fff7fff7fff7fff
+DATA constant2<>+24(SB)/8, $0x7fff7fff7fff7fff
+GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+// func unpackRows(tiles *byte, registers *uint32, chunks []byte, how *byte) bool
 // Requires: AVX, AVX2
-TEXT ·unpackWithExponents(SB), NOSPLIT, $0-49
+TEXT ·unpackRows(SB), NOSPLIT, $0-49
 	MOVQ    tiles+0(FP), AX
 	MOVQ    registers+8(FP), CX
 	MOVQ    how+40(FP), DX
-	VMOVDQU constant0<>+0(SB), Y0
+	VMOVDQU unpacking_shift+0(DX), Y0
+	VMOVDQU unpacking_mask+0(DX), Y1
+	VMOVDQU constant0<>+0(SB), Y2
+	VMOVDQU constant1<>+0(SB), Y3
+	VMOVDQU constant0<>+0(SB), Y4
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
 loop:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y1
-	VMOVDQU      32(DI), Y2
-	VPBROADCASTD chunk_shift+0(BX), Y3
-	VPSLLVD      Y3, Y1, Y1
-	VPSLLVD      Y3, Y2, Y2
-	VPBROADCASTD chunk_scale+0(BX), Y3
-	VPSRAVD      unpacking_shift+0(DX), Y1, Y1
-	VPSRAVD      unpacking_shift+0(DX), Y2, Y2
-	VPAND        unpacking_mask+0(DX), Y1, Y1
-	VPAND        unpacking_mask+0(DX), Y2, Y2
-	VMULPS       Y3, Y1, Y1
-	VMULPS       Y3, Y2, Y2
-	VMOVDQU      Y1, tile_values+0(AX)
-	VMOVDQU      Y2, tile_values+32(AX)
-	VPSRLD       $0x10, Y1, Y1
-	VPBLENDW     $0xaa, Y2, Y1, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(DX), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(DX), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(DX), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPAND        constant2<>+0(SB), Y2, Y1
-	VPMAXUW      unpacking_minExponent+0(DX), Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VMOVDQU      Y1, tile_paired+0(AX)
-	VPSHUFB      constant3<>+0(SB), Y1, Y2
-	VPSHUFB      constant4<>+0(SB), Y1, Y1
-	VMOVDQU      Y2, tile_exponents+0(AX)
-	VMOVDQU      Y1, tile_exponents+32(AX)
+	VMOVDQU      (DI), Y5
+	VMOVDQU      32(DI), Y6
+	VPBROADCASTD chunk_shift+0(BX), Y7
+	VPSLLVD      Y7, Y5, Y5
+	VPSLLVD      Y7, Y6, Y6
+	VPBROADCASTD chunk_scale+0(BX), Y7
+	VPSRAVD      Y0, Y5, Y5
+	VPSRAVD      Y0, Y6, Y6
+	VPAND        Y1, Y5, Y5
+	VPAND        Y1, Y6, Y6
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VMULPS       unpacking_scales+0(DX), Y5, Y5
+	VMULPS       unpacking_scales+32(DX), Y6, Y6
+	VMOVDQU      Y5, tile_values+0(AX)
+	VMOVDQU      Y6, tile_values+32(AX)
+	VPSRLD       $0x10, Y5, Y5
+	VPBLENDW     $0xaa, Y6, Y5, Y5
+	VPAND        constant2<>+0(SB), Y5, Y6
+	VPMAXUW      Y6, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y6, Y7
+	VPMINUW      Y7, Y3, Y3
+	VPMINSW      Y5, Y4, Y4
+	VPAND        constant3<>+0(SB), Y5, Y5
+	VPMAXUW      unpacking_minExponent+0(DX), Y5, Y5
+	VPSIGNW      Y6, Y5, Y5
+	VPSUBW       constant4<>+0(SB), Y5, Y5
+	VPSHUFB      constant5<>+0(SB), Y5, Y6
+	VPSHUFB      constant6<>+0(SB), Y5, Y5
+	VMOVDQU      Y6, tile_exponents+0(AX)
+	VMOVDQU      Y5, tile_exponents+32(AX)
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
+	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	VMOVDQU      unpacking_tooSmall+0(DX), Y1
+	VPSUBUSW     Y3, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
 	MOVB         AL, ret+48(FP)
 	VZEROUPPER
 	RET
 
-DATA constant2<>+0(SB)/8, $0x7f807f807f807f80
-DATA constant2<>+8(SB)/8, $0x7f807f807f807f80
-DATA constant2<>+16(SB)/8, $0x7f807f807f807f80
-DATA constant2<>+24(SB)/8, $0x7f807f807f807f80
-GLOBL constant2<>(SB), RODATA|NOPTR, $32
-
-DATA constant3<>+0(SB)/8, $0x0504050401000100
-DATA constant3<>+8(SB)/8, $0x0d0c0d0c09080908
-DATA constant3<>+16(SB)/8, $0x0504050401000100
-DATA constant3<>+24(SB)/8, $0x0d0c0d0c09080908
+DATA constant3<>+0(SB)/8, $0x7f807f807f807f80
+DATA constant3<>+8(SB)/8, $0x7f807f807f807f80
+DATA constant3<>+16(SB)/8, $0x7f807f807f807f80
+DATA constant3<>+24(SB)/8, $0x7f807f807f807f80
 GLOBL constant3<>(SB), RODATA|NOPTR, $32
 
-DATA constant4<>+0(SB)/8, $0x0706070603020302
-DATA constant4<>+8(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA constant4<>+16(SB)/8, $0x0706070603020302
-DATA constant4<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constant4<>+0(SB)/8, $0x25c025c025c025c0
+DATA constant4<>+8(SB)/8, $0x25c025c025c025c0
+DATA constant4<>+16(SB)/8, $0x25c025c025c025c0
+DATA constant4<>+24(SB)/8, $0x25c025c025c025c0
 GLOBL constant4<>(SB), RODATA|NOPTR, $32
+
+DATA constant5<>+0(SB)/8, $0x0504050401000100
+DATA constant5<>+8(SB)/8, $0x0d0c0d0c09080908
+DATA constant5<>+16(SB)/8, $0x0504050401000100
+DATA constant5<>+24(SB)/8, $0x0d0c0d0c09080908
+GLOBL constant5<>(SB), RODATA|NOPTR, $32
+
+DATA constant6<>+0(SB)/8, $0x0706070603020302
+DATA constant6<>+8(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constant6<>+16(SB)/8, $0x0706070603020302
+DATA constant6<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+// func unpackColumns(tiles *byte, registers *uint32, chunks []byte, how *byte) bool
+// Requires: AVX, AVX2
+TEXT ·unpackColumns(SB), NOSPLIT, $0-49
+	MOVQ    tiles+0(FP), AX
+	MOVQ    registers+8(FP), CX
+	MOVQ    how+40(FP), DX
+	VMOVDQU unpacking_shift+0(DX), Y0
+	VMOVDQU unpacking_mask+0(DX), Y1
+	VMOVDQU constant0<>+0(SB), Y2
+	VMOVDQU constant1<>+0(SB), Y3
+	VMOVDQU constant0<>+0(SB), Y4
+	MOVQ    chunks_base+16(FP), BX
+	MOVQ    chunks_len+24(FP), SI
+
+loop:
+	MOVL         chunk_offset+0(BX), DI
+	ADDQ         CX, DI
+	VMOVDQU      (DI), Y5
+	VMOVDQU      32(DI), Y6
+	VPBROADCASTD chunk_shift+0(BX), Y7
+	VPSLLVD      Y7, Y5, Y5
+	VPSLLVD      Y7, Y6, Y6
+	VPBROADCASTD chunk_scale+0(BX), Y7
+	VPSRAVD      Y0, Y5, Y5
+	VPSRAVD      Y0, Y6, Y6
+	VPAND        Y1, Y5, Y5
+	VPAND        Y1, Y6, Y6
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VMULPS       unpacking_scales+0(DX), Y5, Y5
+	VMULPS       unpacking_scales+32(DX), Y6, Y6
+	VMOVDQU      Y5, tile_values+0(AX)
+	VMOVDQU      Y6, tile_values+32(AX)
+	VPSRLD       $0x10, Y5, Y5
+	VPBLENDW     $0xaa, Y6, Y5, Y5
+	VPAND        constant2<>+0(SB), Y5, Y6
+	VPMAXUW      Y6, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y6, Y7
+	VPMINUW      Y7, Y3, Y3
+	VPMINSW      Y5, Y4, Y4
+	VPAND        constant3<>+0(SB), Y5, Y5
+	VPMAXUW      unpacking_minExponent+0(DX), Y5, Y5
+	VPSIGNW      Y6, Y5, Y5
+	VPSUBW       constant4<>+0(SB), Y5, Y5
+	VMOVDQU      Y5, tile_paired+0(AX)
+	ADDQ         $0x000000a0, AX
+	LEAQ         chunk__size+0(BX), BX
+	DECQ         SI
+	JNZ          loop
+	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	VMOVDQU      unpacking_tooSmall+0(DX), Y1
+	VPSUBUSW     Y3, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPOR         Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ret+48(FP)
+	VZEROUPPER
+	RET
 
 // func unpackIntegers(tiles *byte, registers *uint32, chunks []byte, how *byte) bool
 // Requires: AVX, AVX2
@@ -151,33 +240,67 @@ TEXT ·unpackIntegers(SB), NOSPLIT, $0-49
 	MOVQ    tiles+0(FP), AX
 	MOVQ    registers+8(FP), CX
 	MOVQ    how+40(FP), DX
-	VMOVDQU constant0<>+0(SB), Y0
+	VMOVDQU unpacking_shift+0(DX), Y0
+	VMOVDQU unpacking_mask+0(DX), Y1
+	VMOVDQU constant0<>+0(SB), Y2
+	VMOVDQU constant1<>+0(SB), Y3
+	VMOVDQU constant0<>+0(SB), Y4
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
 loop:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y1
-	VMOVDQU      32(DI), Y2
-	VPBROADCASTD chunk_shift+0(BX), Y3
-	VPSLLVD      Y3, Y1, Y1
-	VPSLLVD      Y3, Y2, Y2
-	VPSRAVD      unpacking_shift+0(DX), Y1, Y1
-	VPSRAVD      unpacking_shift+0(DX), Y2, Y2
-	VPAND        unpacking_mask+0(DX), Y1, Y1
-	VPAND        unpacking_mask+0(DX), Y2, Y2
-	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMOVDQU      Y1, tile_values+0(AX)
-	VMOVDQU      Y2, tile_values+32(AX)
+	VMOVDQU      (DI), Y5
+	VMOVDQU      32(DI), Y6
+	VPBROADCASTD chunk_shift+0(BX), Y7
+	VPSLLVD      Y7, Y5, Y5
+	VPSLLVD      Y7, Y6, Y6
+	VPSRAVD      Y0, Y5, Y5
+	VPSRAVD      Y0, Y6, Y6
+	VPAND        Y1, Y5, Y5
+	VPAND        Y1, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMOVDQU      Y5, tile_values+0(AX)
+	VMOVDQU      Y6, tile_values+32(AX)
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
+	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	VMOVDQU      unpacking_tooSmall+0(DX), Y1
+	VPSUBUSW     Y3, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
 	MOVB         AL, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func copiesAgree(registers *uint32, count int, lane int) bool
+// Requires: AVX, AVX2
+TEXT ·copiesAgree(SB), NOSPLIT, $0-25
+	MOVQ    registers+0(FP), AX
+	MOVQ    count+8(FP), CX
+	MOVQ    lane+16(FP), DX
+	VMOVDQU constant0<>+0(SB), Y0
+
+loop:
+	VMOVDQU (AX), Y1
+	VMOVDQU 32(AX), Y2
+	VPXOR   (AX)(DX*4), Y1, Y1
+	VPXOR   32(AX)(DX*4), Y2, Y2
+	VPOR    Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	ADDQ    $0x00000100, AX
+	DECQ    CX
+	JNZ     loop
+	VPTEST  Y0, Y0
+	SETEQ   AL
+	MOVB    AL, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -185,8 +308,8 @@ loop:
 // Requires: AVX, AVX2
 TEXT ·floatsInRange(SB), NOSPLIT, $0-41
 	MOVQ    sums+0(FP), AX
-	VMOVDQU constant5<>+0(SB), Y0
-	VMOVDQU constant5<>+0(SB), Y1
+	VMOVDQU constant1<>+0(SB), Y0
+	VMOVDQU constant1<>+0(SB), Y1
 	VMOVDQU constant0<>+0(SB), Y2
 	VMOVDQU constant0<>+0(SB), Y3
 	MOVQ    strips_base+8(FP), CX
@@ -197,13 +320,15 @@ loop:
 	ADDQ         AX, BX
 	VMOVDQU      (BX), Y4
 	VMOVDQU      32(BX), Y5
-	VPAND        constant6<>+0(SB), Y4, Y4
-	VPAND        constant6<>+0(SB), Y5, Y5
-	VPADDD       constant5<>+0(SB), Y4, Y6
-	VPADDD       constant5<>+0(SB), Y5, Y7
-	VPMINUD      Y6, Y0, Y0
+	VMOVDQU      constant7<>+0(SB), Y6
+	VPAND        Y6, Y4, Y4
+	VPAND        Y6, Y5, Y5
+	VMOVDQU      constant1<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y7
+	VPADDD       Y6, Y5, Y6
+	VPMINUD      Y7, Y0, Y0
 	VPMAXUD      Y4, Y2, Y2
-	VPMINUD      Y7, Y1, Y1
+	VPMINUD      Y6, Y1, Y1
 	VPMAXUD      Y5, Y3, Y3
 	LEAQ         vectorStrip__size+0(CX), CX
 	DECQ         DX
@@ -227,24 +352,18 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant5<>+0(SB)/8, $0xffffffffffffffff
-DATA constant5<>+8(SB)/8, $0xffffffffffffffff
-DATA constant5<>+16(SB)/8, $0xffffffffffffffff
-DATA constant5<>+24(SB)/8, $0xffffffffffffffff
-GLOBL constant5<>(SB), RODATA|NOPTR, $32
-
-DATA constant6<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constant6<>+8(SB)/8, $0x7fffffff7fffffff
-DATA constant6<>+16(SB)/8, $0x7fffffff7fffffff
-DATA constant6<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
+DATA constant7<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant7<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant7<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant7<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
 // func integersInRange(sums *uint32, strips []byte, low uint32, high uint32) bool
 // Requires: AVX, AVX2
 TEXT ·integersInRange(SB), NOSPLIT, $0-41
 	MOVQ    sums+0(FP), AX
-	VMOVDQU constant5<>+0(SB), Y0
-	VMOVDQU constant5<>+0(SB), Y1
+	VMOVDQU constant1<>+0(SB), Y0
+	VMOVDQU constant1<>+0(SB), Y1
 	VMOVDQU constant0<>+0(SB), Y2
 	VMOVDQU constant0<>+0(SB), Y3
 	MOVQ    strips_base+8(FP), CX
@@ -257,11 +376,12 @@ loop:
 	VMOVDQU      32(BX), Y5
 	VPABSD       Y4, Y4
 	VPABSD       Y5, Y5
-	VPADDD       constant5<>+0(SB), Y4, Y6
-	VPADDD       constant5<>+0(SB), Y5, Y7
-	VPMINUD      Y6, Y0, Y0
+	VMOVDQU      constant1<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y7
+	VPADDD       Y6, Y5, Y6
+	VPMINUD      Y7, Y0, Y0
 	VPMAXUD      Y4, Y2, Y2
-	VPMINUD      Y7, Y1, Y1
+	VPMINUD      Y6, Y1, Y1
 	VPMAXUD      Y5, Y3, Y3
 	LEAQ         vectorStrip__size+0(CX), CX
 	DECQ         DX
@@ -408,8 +528,9 @@ loop:
 	VPBROADCASTD tile_values+160(DI), Y4
 	VFMADD231PS  tile_values+160(R8), Y4, Y3
 	VFMADD231PS  tile_values+192(R8), Y4, Y2
-	VADDPS       constant0<>+0(SB), Y0, Y0
-	VADDPS       constant0<>+0(SB), Y1, Y1
+	VMOVDQU      constant0<>+0(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
 	VADDPS       Y0, Y3, Y0
 	VADDPS       Y1, Y2, Y1
 	VMOVDQU      Y0, (R9)
@@ -452,8 +573,9 @@ loop:
 	VFMADD231PS  tile_values+512(R8), Y6, Y4
 	VADDPS       Y5, Y3, Y3
 	VADDPS       Y4, Y2, Y2
-	VADDPS       constant0<>+0(SB), Y0, Y0
-	VADDPS       constant0<>+0(SB), Y1, Y1
+	VMOVDQU      constant0<>+0(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
 	VADDPS       Y0, Y3, Y0
 	VADDPS       Y1, Y2, Y1
 	VMOVDQU      Y0, (R9)
@@ -486,15 +608,14 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+320(DI), Y3
 	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+480(DI), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -534,17 +655,21 @@ loop:
 	VCVTTPS2DQ   Y4, Y4
 	VPADDD       Y5, Y7, Y5
 	VPADDD       Y4, Y6, Y4
-	VPAND        constant9<>+0(SB), Y0, Y6
-	VPAND        constant9<>+0(SB), Y1, Y7
-	VPMAXSD      Y3, Y6, Y6
-	VPMAXSD      Y2, Y7, Y7
-	VPSUBD       Y3, Y6, Y3
-	VPSUBD       Y2, Y7, Y2
+	VMOVDQU      constant11<>+0(SB), Y6
+	VPAND        Y6, Y0, Y7
+	VPAND        Y6, Y1, Y6
+	VMOVDQU      constant12<>+0(SB), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSUBD       Y8, Y6, Y6
+	VPMAXSD      Y3, Y7, Y7
+	VPMAXSD      Y2, Y6, Y6
+	VPSUBD       Y3, Y7, Y3
+	VPSUBD       Y2, Y6, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y8
-	VPSUBD       Y6, Y8, Y9
-	VPSUBD       Y7, Y8, Y8
+	VPSUBD       Y7, Y8, Y9
+	VPSUBD       Y6, Y8, Y8
 	VMULPS       Y9, Y0, Y0
 	VMULPS       Y8, Y1, Y1
 	VROUNDPS     $0x09, Y0, Y0
@@ -555,42 +680,40 @@ loop:
 	VPSRAVD      Y2, Y4, Y9
 	VPADDD       Y8, Y0, Y0
 	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant11<>+0(SB), Y8
-	VPSUBUSW     Y3, Y8, Y9
-	VPSUBUSW     Y2, Y8, Y8
-	VPSLLVD      Y9, Y5, Y5
-	VPSLLVD      Y8, Y4, Y4
-	VPSUBUSW     constant11<>+0(SB), Y3, Y3
-	VPSUBUSW     constant11<>+0(SB), Y2, Y2
-	VPSRAVD      Y3, Y5, Y3
-	VPSRAVD      Y2, Y4, Y2
-	VMOVDQU      constant12<>+0(SB), Y4
-	VPSRAD       $0x18, Y0, Y5
-	VPSRAD       $0x18, Y1, Y8
-	VPADDD       constant13<>+0(SB), Y5, Y5
-	VPADDD       constant13<>+0(SB), Y8, Y8
-	VPSHUFB      Y5, Y4, Y5
-	VPSHUFB      Y8, Y4, Y4
+	VMOVDQU      constant13<>+0(SB), Y8
+	VPSUBUSW     Y3, Y8, Y3
+	VPSUBUSW     Y2, Y8, Y2
+	VPSLLVD      Y3, Y5, Y3
+	VPSLLVD      Y2, Y4, Y2
+	VMOVDQU      constant15<>+0(SB), Y4
+	VPADDD       Y4, Y0, Y5
+	VPADDD       Y4, Y1, Y4
+	VMOVDQU      constant14<>+0(SB), Y8
+	VPSHUFB      Y5, Y8, Y5
+	VPSHUFB      Y4, Y8, Y4
 	VPAND        Y5, Y3, Y3
 	VPAND        Y4, Y2, Y2
+	VPSRLD       $0x18, Y3, Y3
+	VPSRLD       $0x18, Y2, Y2
 	VPSLLD       $0x08, Y0, Y4
 	VPSLLD       $0x08, Y1, Y5
 	VPOR         Y3, Y4, Y3
 	VPOR         Y2, Y5, Y2
-	VPAND        constant14<>+0(SB), Y3, Y3
-	VPAND        constant14<>+0(SB), Y2, Y2
+	VMOVDQU      constant16<>+0(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VPAND        Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y2, Y2
-	VPAND        constant15<>+0(SB), Y0, Y0
-	VPAND        constant15<>+0(SB), Y1, Y1
+	VMOVDQU      constant17<>+0(SB), Y4
+	VPAND        Y4, Y0, Y0
+	VPAND        Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  constant16<>+0(SB), Y0, Y3
-	VFMADD231PS  constant16<>+0(SB), Y1, Y2
-	VPSUBD       constant17<>+0(SB), Y6, Y0
-	VPSUBD       constant17<>+0(SB), Y7, Y1
-	VMULPS       Y0, Y3, Y0
-	VMULPS       Y1, Y2, Y1
+	VMOVDQU      constant18<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VFMADD231PS  Y4, Y2, Y1
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y6, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -599,71 +722,71 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant7<>+0(SB)/8, $0x3f803f803f803f80
-DATA constant7<>+8(SB)/8, $0x3f803f803f803f80
-DATA constant7<>+16(SB)/8, $0x3f803f803f803f80
-DATA constant7<>+24(SB)/8, $0x3f803f803f803f80
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
-
-DATA constant8<>+0(SB)/8, $0x1080108010801080
-DATA constant8<>+8(SB)/8, $0x1080108010801080
-DATA constant8<>+16(SB)/8, $0x1080108010801080
-DATA constant8<>+24(SB)/8, $0x1080108010801080
+DATA constant8<>+0(SB)/8, $0x0480048004800480
+DATA constant8<>+8(SB)/8, $0x0480048004800480
+DATA constant8<>+16(SB)/8, $0x0480048004800480
+DATA constant8<>+24(SB)/8, $0x0480048004800480
 GLOBL constant8<>(SB), RODATA|NOPTR, $32
 
-DATA constant9<>+0(SB)/8, $0x7f8000007f800000
-DATA constant9<>+8(SB)/8, $0x7f8000007f800000
-DATA constant9<>+16(SB)/8, $0x7f8000007f800000
-DATA constant9<>+24(SB)/8, $0x7f8000007f800000
+DATA constant9<>+0(SB)/8, $0xffff0000ffff0000
+DATA constant9<>+8(SB)/8, $0xffff0000ffff0000
+DATA constant9<>+16(SB)/8, $0xffff0000ffff0000
+DATA constant9<>+24(SB)/8, $0xffff0000ffff0000
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
-DATA constant10<>+0(SB)/8, $0x8b0000008b000000
-DATA constant10<>+8(SB)/8, $0x8b0000008b000000
-DATA constant10<>+16(SB)/8, $0x8b0000008b000000
-DATA constant10<>+24(SB)/8, $0x8b0000008b000000
+DATA constant10<>+0(SB)/8, $0x7f0000007f000000
+DATA constant10<>+8(SB)/8, $0x7f0000007f000000
+DATA constant10<>+16(SB)/8, $0x7f0000007f000000
+DATA constant10<>+24(SB)/8, $0x7f0000007f000000
 GLOBL constant10<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0x0000000800000008
-DATA constant11<>+8(SB)/8, $0x0000000800000008
-DATA constant11<>+16(SB)/8, $0x0000000800000008
-DATA constant11<>+24(SB)/8, $0x0000000800000008
+DATA constant11<>+0(SB)/8, $0x7f8000007f800000
+DATA constant11<>+8(SB)/8, $0x7f8000007f800000
+DATA constant11<>+16(SB)/8, $0x7f8000007f800000
+DATA constant11<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-DATA constant12<>+0(SB)/8, $0xfffefcfcf8f8f8f8
-DATA constant12<>+8(SB)/8, $0xf8f8f8f8fcfcfeff
-DATA constant12<>+16(SB)/8, $0xfffefcfcf8f8f8f8
-DATA constant12<>+24(SB)/8, $0xf8f8f8f8fcfcfeff
+DATA constant12<>+0(SB)/8, $0x0c0000000c000000
+DATA constant12<>+8(SB)/8, $0x0c0000000c000000
+DATA constant12<>+16(SB)/8, $0x0c0000000c000000
+DATA constant12<>+24(SB)/8, $0x0c0000000c000000
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-DATA constant13<>+0(SB)/8, $0x8080804880808048
-DATA constant13<>+8(SB)/8, $0x8080804880808048
-DATA constant13<>+16(SB)/8, $0x8080804880808048
-DATA constant13<>+24(SB)/8, $0x8080804880808048
+DATA constant13<>+0(SB)/8, $0x0000002000000020
+DATA constant13<>+8(SB)/8, $0x0000002000000020
+DATA constant13<>+16(SB)/8, $0x0000002000000020
+DATA constant13<>+24(SB)/8, $0x0000002000000020
 GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
-DATA constant14<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant14<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant14<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant14<>+24(SB)/8, $0x0000ffff0000ffff
+DATA constant14<>+0(SB)/8, $0xfffefcfcf8f8f8f8
+DATA constant14<>+8(SB)/8, $0xf8f8f8f8fcfcfeff
+DATA constant14<>+16(SB)/8, $0xfffefcfcf8f8f8f8
+DATA constant14<>+24(SB)/8, $0xf8f8f8f8fcfcfeff
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-DATA constant15<>+0(SB)/8, $0xffffff00ffffff00
-DATA constant15<>+8(SB)/8, $0xffffff00ffffff00
-DATA constant15<>+16(SB)/8, $0xffffff00ffffff00
-DATA constant15<>+24(SB)/8, $0xffffff00ffffff00
+DATA constant15<>+0(SB)/8, $0x4800000048000000
+DATA constant15<>+8(SB)/8, $0x4800000048000000
+DATA constant15<>+16(SB)/8, $0x4800000048000000
+DATA constant15<>+24(SB)/8, $0x4800000048000000
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant16<>+0(SB)/8, $0x4380000043800000
-DATA constant16<>+8(SB)/8, $0x4380000043800000
-DATA constant16<>+16(SB)/8, $0x4380000043800000
-DATA constant16<>+24(SB)/8, $0x4380000043800000
+DATA constant16<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant16<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant16<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant16<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant17<>+0(SB)/8, $0x1000000010000000
-DATA constant17<>+8(SB)/8, $0x1000000010000000
-DATA constant17<>+16(SB)/8, $0x1000000010000000
-DATA constant17<>+24(SB)/8, $0x1000000010000000
+DATA constant17<>+0(SB)/8, $0xffffff00ffffff00
+DATA constant17<>+8(SB)/8, $0xffffff00ffffff00
+DATA constant17<>+16(SB)/8, $0xffffff00ffffff00
+DATA constant17<>+24(SB)/8, $0xffffff00ffffff00
 GLOBL constant17<>(SB), RODATA|NOPTR, $32
+
+DATA constant18<>+0(SB)/8, $0x3b8000003b800000
+DATA constant18<>+8(SB)/8, $0x3b8000003b800000
+DATA constant18<>+16(SB)/8, $0x3b8000003b800000
+DATA constant18<>+24(SB)/8, $0x3b8000003b800000
+GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
 // func truncating8(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, FMA3
@@ -687,27 +810,26 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+320(DI), Y3
 	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+480(DI), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+640(DI), Y3
 	VPADDW       tile_paired+640(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+800(DI), Y3
 	VPADDW       tile_paired+800(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+960(DI), Y3
 	VPADDW       tile_paired+960(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+1120(DI), Y3
 	VPADDW       tile_paired+1120(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -783,17 +905,21 @@ loop:
 	VCVTTPS2DQ   Y4, Y4
 	VPADDD       Y5, Y7, Y5
 	VPADDD       Y4, Y6, Y4
-	VPAND        constant9<>+0(SB), Y0, Y6
-	VPAND        constant9<>+0(SB), Y1, Y7
-	VPMAXSD      Y3, Y6, Y6
-	VPMAXSD      Y2, Y7, Y7
-	VPSUBD       Y3, Y6, Y3
-	VPSUBD       Y2, Y7, Y2
+	VMOVDQU      constant11<>+0(SB), Y6
+	VPAND        Y6, Y0, Y7
+	VPAND        Y6, Y1, Y6
+	VMOVDQU      constant12<>+0(SB), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSUBD       Y8, Y6, Y6
+	VPMAXSD      Y3, Y7, Y7
+	VPMAXSD      Y2, Y6, Y6
+	VPSUBD       Y3, Y7, Y3
+	VPSUBD       Y2, Y6, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y8
-	VPSUBD       Y6, Y8, Y9
-	VPSUBD       Y7, Y8, Y8
+	VPSUBD       Y7, Y8, Y9
+	VPSUBD       Y6, Y8, Y8
 	VMULPS       Y9, Y0, Y0
 	VMULPS       Y8, Y1, Y1
 	VROUNDPS     $0x09, Y0, Y0
@@ -804,42 +930,40 @@ loop:
 	VPSRAVD      Y2, Y4, Y9
 	VPADDD       Y8, Y0, Y0
 	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant11<>+0(SB), Y8
-	VPSUBUSW     Y3, Y8, Y9
-	VPSUBUSW     Y2, Y8, Y8
-	VPSLLVD      Y9, Y5, Y5
-	VPSLLVD      Y8, Y4, Y4
-	VPSUBUSW     constant11<>+0(SB), Y3, Y3
-	VPSUBUSW     constant11<>+0(SB), Y2, Y2
-	VPSRAVD      Y3, Y5, Y3
-	VPSRAVD      Y2, Y4, Y2
-	VMOVDQU      constant12<>+0(SB), Y4
-	VPSRAD       $0x18, Y0, Y5
-	VPSRAD       $0x18, Y1, Y8
-	VPADDD       constant13<>+0(SB), Y5, Y5
-	VPADDD       constant13<>+0(SB), Y8, Y8
-	VPSHUFB      Y5, Y4, Y5
-	VPSHUFB      Y8, Y4, Y4
+	VMOVDQU      constant13<>+0(SB), Y8
+	VPSUBUSW     Y3, Y8, Y3
+	VPSUBUSW     Y2, Y8, Y2
+	VPSLLVD      Y3, Y5, Y3
+	VPSLLVD      Y2, Y4, Y2
+	VMOVDQU      constant15<>+0(SB), Y4
+	VPADDD       Y4, Y0, Y5
+	VPADDD       Y4, Y1, Y4
+	VMOVDQU      constant14<>+0(SB), Y8
+	VPSHUFB      Y5, Y8, Y5
+	VPSHUFB      Y4, Y8, Y4
 	VPAND        Y5, Y3, Y3
 	VPAND        Y4, Y2, Y2
+	VPSRLD       $0x18, Y3, Y3
+	VPSRLD       $0x18, Y2, Y2
 	VPSLLD       $0x08, Y0, Y4
 	VPSLLD       $0x08, Y1, Y5
 	VPOR         Y3, Y4, Y3
 	VPOR         Y2, Y5, Y2
-	VPAND        constant14<>+0(SB), Y3, Y3
-	VPAND        constant14<>+0(SB), Y2, Y2
+	VMOVDQU      constant16<>+0(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VPAND        Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y2, Y2
-	VPAND        constant15<>+0(SB), Y0, Y0
-	VPAND        constant15<>+0(SB), Y1, Y1
+	VMOVDQU      constant17<>+0(SB), Y4
+	VPAND        Y4, Y0, Y0
+	VPAND        Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  constant16<>+0(SB), Y0, Y3
-	VFMADD231PS  constant16<>+0(SB), Y1, Y2
-	VPSUBD       constant17<>+0(SB), Y6, Y0
-	VPSUBD       constant17<>+0(SB), Y7, Y1
-	VMULPS       Y0, Y3, Y0
-	VMULPS       Y1, Y2, Y1
+	VMOVDQU      constant18<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VFMADD231PS  Y4, Y2, Y1
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y6, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -870,27 +994,26 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+320(DI), Y3
 	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+640(DI), Y3
 	VPADDW       tile_paired+640(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+960(DI), Y3
 	VPADDW       tile_paired+960(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+1280(DI), Y3
 	VPADDW       tile_paired+1280(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+1600(DI), Y3
 	VPADDW       tile_paired+1600(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+1920(DI), Y3
 	VPADDW       tile_paired+1920(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+2240(DI), Y3
 	VPADDW       tile_paired+2240(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -970,27 +1093,26 @@ loop:
 	VPADDW       tile_paired+160(R8), Y6, Y6
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+800(DI), Y7
 	VPADDW       tile_paired+800(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+1120(DI), Y7
 	VPADDW       tile_paired+1120(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+1440(DI), Y7
 	VPADDW       tile_paired+1440(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+1760(DI), Y7
 	VPADDW       tile_paired+1760(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+2080(DI), Y7
 	VPADDW       tile_paired+2080(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+2400(DI), Y7
 	VPADDW       tile_paired+2400(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPSUBUSW     constant7<>+0(SB), Y6, Y6
-	VPMAXUW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
+	VPMAXSW      constant8<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
 	VPAND        constant9<>+0(SB), Y6, Y6
 	VMOVDQU      constant10<>+0(SB), Y8
@@ -1082,25 +1204,31 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VPAND        constant9<>+0(SB), Y0, Y4
-	VPAND        constant9<>+0(SB), Y1, Y5
-	VPSUBD       Y4, Y10, Y4
-	VPSUBD       Y5, Y11, Y5
-	VPCMPGTD     constant18<>+0(SB), Y4, Y4
-	VPCMPGTD     constant18<>+0(SB), Y5, Y5
-	VPANDN       Y0, Y4, Y0
-	VPANDN       Y1, Y5, Y1
-	VPAND        constant9<>+0(SB), Y0, Y4
-	VPAND        constant9<>+0(SB), Y1, Y5
-	VPMAXSD      Y10, Y4, Y4
-	VPMAXSD      Y11, Y5, Y5
-	VPSUBD       Y10, Y4, Y6
-	VPSUBD       Y11, Y5, Y7
+	VMOVDQU      constant11<>+0(SB), Y4
+	VPAND        Y4, Y0, Y5
+	VPAND        Y4, Y1, Y4
+	VMOVDQU      constant19<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y5
+	VPSUBD       Y6, Y4, Y4
+	VPCMPGTD     Y5, Y10, Y5
+	VPCMPGTD     Y4, Y11, Y4
+	VPANDN       Y0, Y5, Y0
+	VPANDN       Y1, Y4, Y1
+	VMOVDQU      constant11<>+0(SB), Y4
+	VPAND        Y4, Y0, Y5
+	VPAND        Y4, Y1, Y4
+	VMOVDQU      constant12<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y5
+	VPSUBD       Y6, Y4, Y4
+	VPMAXSD      Y10, Y5, Y5
+	VPMAXSD      Y11, Y4, Y4
+	VPSUBD       Y10, Y5, Y6
+	VPSUBD       Y11, Y4, Y7
 	VPSRLD       $0x17, Y6, Y6
 	VPSRLD       $0x17, Y7, Y7
 	VMOVDQU      constant10<>+0(SB), Y8
-	VPSUBD       Y4, Y8, Y9
-	VPSUBD       Y5, Y8, Y8
+	VPSUBD       Y5, Y8, Y9
+	VPSUBD       Y4, Y8, Y8
 	VMULPS       Y9, Y0, Y0
 	VMULPS       Y8, Y1, Y1
 	VROUNDPS     $0x09, Y0, Y0
@@ -1111,42 +1239,40 @@ loop:
 	VPSRAVD      Y7, Y2, Y9
 	VPADDD       Y8, Y0, Y0
 	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant11<>+0(SB), Y8
-	VPSUBUSW     Y6, Y8, Y9
-	VPSUBUSW     Y7, Y8, Y8
-	VPSLLVD      Y9, Y3, Y3
-	VPSLLVD      Y8, Y2, Y2
-	VPSUBUSW     constant11<>+0(SB), Y6, Y6
-	VPSUBUSW     constant11<>+0(SB), Y7, Y7
-	VPSRAVD      Y6, Y3, Y3
-	VPSRAVD      Y7, Y2, Y2
-	VMOVDQU      constant12<>+0(SB), Y6
-	VPSRAD       $0x18, Y0, Y7
-	VPSRAD       $0x18, Y1, Y8
-	VPADDD       constant13<>+0(SB), Y7, Y7
-	VPADDD       constant13<>+0(SB), Y8, Y8
-	VPSHUFB      Y7, Y6, Y7
-	VPSHUFB      Y8, Y6, Y6
+	VMOVDQU      constant13<>+0(SB), Y8
+	VPSUBUSW     Y6, Y8, Y6
+	VPSUBUSW     Y7, Y8, Y7
+	VPSLLVD      Y6, Y3, Y3
+	VPSLLVD      Y7, Y2, Y2
+	VMOVDQU      constant15<>+0(SB), Y6
+	VPADDD       Y6, Y0, Y7
+	VPADDD       Y6, Y1, Y6
+	VMOVDQU      constant14<>+0(SB), Y8
+	VPSHUFB      Y7, Y8, Y7
+	VPSHUFB      Y6, Y8, Y6
 	VPAND        Y7, Y3, Y3
 	VPAND        Y6, Y2, Y2
+	VPSRLD       $0x18, Y3, Y3
+	VPSRLD       $0x18, Y2, Y2
 	VPSLLD       $0x08, Y0, Y6
 	VPSLLD       $0x08, Y1, Y7
 	VPOR         Y3, Y6, Y3
 	VPOR         Y2, Y7, Y2
-	VPAND        constant14<>+0(SB), Y3, Y3
-	VPAND        constant14<>+0(SB), Y2, Y2
+	VMOVDQU      constant16<>+0(SB), Y6
+	VPAND        Y6, Y3, Y3
+	VPAND        Y6, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y2, Y2
-	VPAND        constant15<>+0(SB), Y0, Y0
-	VPAND        constant15<>+0(SB), Y1, Y1
+	VMOVDQU      constant17<>+0(SB), Y6
+	VPAND        Y6, Y0, Y0
+	VPAND        Y6, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  constant16<>+0(SB), Y0, Y3
-	VFMADD231PS  constant16<>+0(SB), Y1, Y2
-	VPSUBD       constant17<>+0(SB), Y4, Y0
-	VPSUBD       constant17<>+0(SB), Y5, Y1
-	VMULPS       Y0, Y3, Y0
-	VMULPS       Y1, Y2, Y1
+	VMOVDQU      constant18<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y0
+	VFMADD231PS  Y6, Y2, Y1
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -1155,11 +1281,11 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant18<>+0(SB)/8, $0x0c8000000c800000
-DATA constant18<>+8(SB)/8, $0x0c8000000c800000
-DATA constant18<>+16(SB)/8, $0x0c8000000c800000
-DATA constant18<>+24(SB)/8, $0x0c8000000c800000
-GLOBL constant18<>(SB), RODATA|NOPTR, $32
+DATA constant19<>+0(SB)/8, $0xff800000ff800000
+DATA constant19<>+8(SB)/8, $0xff800000ff800000
+DATA constant19<>+16(SB)/8, $0xff800000ff800000
+DATA constant19<>+24(SB)/8, $0xff800000ff800000
+GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
 // func onesComplement2F32(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, FMA3
@@ -1179,77 +1305,65 @@ loop:
 	ADDQ         AX, R9
 	VMOVDQU      (R9), Y0
 	VMOVDQU      32(R9), Y1
-	VPBROADCASTD tile_exponents+0(DI), Y2
-	VPADDW       tile_paired+0(R8), Y2, Y2
-	VPBROADCASTD tile_exponents+160(DI), Y3
-	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant19<>+0(SB), Y2, Y2
-	VPMAXUW      constant20<>+0(SB), Y2, Y2
+	VPSRLD       $0x10, Y0, Y2
+	VPBLENDW     $0xaa, Y1, Y2, Y2
+	VPAND        constant3<>+0(SB), Y2, Y3
+	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPBROADCASTD tile_exponents+0(DI), Y4
+	VPADDW       tile_paired+0(R8), Y4, Y4
+	VPBROADCASTD tile_exponents+160(DI), Y5
+	VPADDW       tile_paired+160(R8), Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPMAXSW      Y4, Y3, Y3
+	VPAND        constant21<>+0(SB), Y2, Y2
+	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
-	VPAND        constant9<>+0(SB), Y0, Y4
-	VPAND        constant9<>+0(SB), Y1, Y5
-	VPMAXSD      Y4, Y3, Y3
-	VPMAXSD      Y5, Y2, Y2
-	VPSUBD       constant21<>+0(SB), Y3, Y3
-	VPSUBD       constant21<>+0(SB), Y2, Y2
-	VPAND        constant22<>+0(SB), Y0, Y4
-	VPAND        constant22<>+0(SB), Y1, Y5
-	VPOR         Y4, Y3, Y3
-	VPOR         Y5, Y2, Y2
-	VMOVDQU      constant23<>+0(SB), Y4
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VCVTTPS2DQ   Y1, Y1
 	VPBROADCASTD tile_values+0(DI), Y6
 	VMULPS       tile_values+0(R8), Y6, Y7
 	VMULPS       tile_values+32(R8), Y6, Y6
 	VMULPS       Y5, Y7, Y7
 	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y7, Y8
-	VCVTTPS2DQ   Y6, Y9
-	VPSRAD       $0x1f, Y7, Y7
-	VPSRAD       $0x1f, Y6, Y6
-	VPADDD       Y7, Y8, Y7
-	VPADDD       Y6, Y9, Y6
-	VPBROADCASTD tile_values+160(DI), Y8
-	VMULPS       tile_values+160(R8), Y8, Y9
-	VMULPS       tile_values+192(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y10
-	VCVTTPS2DQ   Y8, Y11
-	VPSRAD       $0x1f, Y9, Y9
-	VPSRAD       $0x1f, Y8, Y8
-	VPADDD       Y9, Y10, Y9
-	VPADDD       Y8, Y11, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VMULPS       Y5, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VCVTTPS2DQ   Y1, Y1
-	VPADDD       Y0, Y7, Y0
-	VPADDD       Y1, Y6, Y1
-	VMOVDQU      constant0<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRAD       $0x1f, Y6, Y9
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VCVTTPS2DQ   Y7, Y7
+	VCVTTPS2DQ   Y6, Y6
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPBROADCASTD tile_values+160(DI), Y6
+	VMULPS       tile_values+160(R8), Y6, Y7
+	VMULPS       tile_values+192(R8), Y6, Y6
+	VMULPS       Y5, Y7, Y5
+	VMULPS       Y4, Y6, Y4
+	VPSRAD       $0x1f, Y5, Y6
+	VPSRAD       $0x1f, Y4, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  Y3, Y0, Y4
-	VFMADD231PS  Y2, Y1, Y5
-	VMOVDQU      Y4, (R9)
-	VMOVDQU      Y5, 32(R9)
+	VMOVDQU      constant0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VFMADD213PS  Y4, Y2, Y1
+	VMOVDQU      Y0, (R9)
+	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
 	VZEROUPPER
 	RET
-
-DATA constant19<>+0(SB)/8, $0x3e803e803e803e80
-DATA constant19<>+8(SB)/8, $0x3e803e803e803e80
-DATA constant19<>+16(SB)/8, $0x3e803e803e803e80
-DATA constant19<>+24(SB)/8, $0x3e803e803e803e80
-GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
 DATA constant20<>+0(SB)/8, $0x0d000d000d000d00
 DATA constant20<>+8(SB)/8, $0x0d000d000d000d00
@@ -1257,23 +1371,11 @@ DATA constant20<>+16(SB)/8, $0x0d000d000d000d00
 DATA constant20<>+24(SB)/8, $0x0d000d000d000d00
 GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x0d0000000d000000
-DATA constant21<>+8(SB)/8, $0x0d0000000d000000
-DATA constant21<>+16(SB)/8, $0x0d0000000d000000
-DATA constant21<>+24(SB)/8, $0x0d0000000d000000
+DATA constant21<>+0(SB)/8, $0x8000800080008000
+DATA constant21<>+8(SB)/8, $0x8000800080008000
+DATA constant21<>+16(SB)/8, $0x8000800080008000
+DATA constant21<>+24(SB)/8, $0x8000800080008000
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
-
-DATA constant22<>+0(SB)/8, $0x8000000080000000
-DATA constant22<>+8(SB)/8, $0x8000000080000000
-DATA constant22<>+16(SB)/8, $0x8000000080000000
-DATA constant22<>+24(SB)/8, $0x8000000080000000
-GLOBL constant22<>(SB), RODATA|NOPTR, $32
-
-DATA constant23<>+0(SB)/8, $0x7f0000007f000000
-DATA constant23<>+8(SB)/8, $0x7f0000007f000000
-DATA constant23<>+16(SB)/8, $0x7f0000007f000000
-DATA constant23<>+24(SB)/8, $0x7f0000007f000000
-GLOBL constant23<>(SB), RODATA|NOPTR, $32
 
 // func flooring4F32(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, FMA3
@@ -1297,9 +1399,8 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -1329,9 +1430,8 @@ loop:
 	VPADDW       tile_paired+320(R8), Y6, Y6
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPSUBUSW     constant7<>+0(SB), Y6, Y6
-	VPMAXUW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
+	VPMAXSW      constant8<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
 	VPAND        constant9<>+0(SB), Y6, Y6
 	VMOVDQU      constant10<>+0(SB), Y8
@@ -1357,22 +1457,24 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VPAND        constant9<>+0(SB), Y0, Y10
-	VPAND        constant9<>+0(SB), Y1, Y11
-	VPSUBD       constant24<>+0(SB), Y10, Y10
-	VPSUBD       constant24<>+0(SB), Y11, Y11
-	VPMAXSD      Y3, Y10, Y10
-	VPMAXSD      Y2, Y11, Y11
-	VPMAXSD      Y7, Y10, Y10
-	VPMAXSD      Y6, Y11, Y11
-	VPSUBD       Y3, Y10, Y3
-	VPSUBD       Y2, Y11, Y2
+	VMOVDQU      constant11<>+0(SB), Y10
+	VPAND        Y10, Y0, Y11
+	VPAND        Y10, Y1, Y10
+	VMOVDQU      constant22<>+0(SB), Y12
+	VPSUBD       Y12, Y11, Y11
+	VPSUBD       Y12, Y10, Y10
+	VPMAXSD      Y3, Y11, Y11
+	VPMAXSD      Y2, Y10, Y10
+	VPMAXSD      Y7, Y11, Y11
+	VPMAXSD      Y6, Y10, Y10
+	VPSUBD       Y3, Y11, Y3
+	VPSUBD       Y2, Y10, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
 	VPSRAVD      Y2, Y4, Y2
-	VPSUBD       Y7, Y10, Y4
-	VPSUBD       Y6, Y11, Y5
+	VPSUBD       Y7, Y11, Y4
+	VPSUBD       Y6, Y10, Y5
 	VPSRLD       $0x17, Y4, Y4
 	VPSRLD       $0x17, Y5, Y5
 	VPSRAVD      Y4, Y9, Y4
@@ -1380,49 +1482,41 @@ loop:
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y10, Y4, Y5
-	VPSUBD       Y11, Y4, Y4
+	VPSUBD       Y11, Y4, Y5
+	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
-	VPSUBD       constant25<>+0(SB), Y10, Y4
-	VPSUBD       constant25<>+0(SB), Y11, Y5
-	VCVTTPS2DQ   Y0, Y6
-	VCVTTPS2DQ   Y1, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
+	VCVTTPS2DQ   Y0, Y4
+	VCVTTPS2DQ   Y1, Y5
+	VMOVDQU      constant0<>+0(SB), Y6
+	VPCMPEQD     Y6, Y4, Y4
+	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
 	VROUNDPS     $0x09, Y1, Y1
 	VCVTTPS2DQ   Y0, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPANDN       Y0, Y6, Y0
-	VPANDN       Y1, Y7, Y1
+	VPANDN       Y0, Y4, Y0
+	VPANDN       Y1, Y5, Y1
 	VPADDD       Y0, Y3, Y0
 	VPADDD       Y1, Y2, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
-	VMOVDQU      constant0<>+0(SB), Y3
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  Y4, Y0, Y2
-	VFMADD231PS  Y5, Y1, Y3
-	VMOVDQU      Y2, (R9)
-	VMOVDQU      Y3, 32(R9)
+	VMOVDQU      constant0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y11, Y0
+	VFMADD213PS  Y2, Y10, Y1
+	VMOVDQU      Y0, (R9)
+	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
 	VZEROUPPER
 	RET
 
-DATA constant24<>+0(SB)/8, $0x0100000001000000
-DATA constant24<>+8(SB)/8, $0x0100000001000000
-DATA constant24<>+16(SB)/8, $0x0100000001000000
-DATA constant24<>+24(SB)/8, $0x0100000001000000
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
-
-DATA constant25<>+0(SB)/8, $0x0c0000000c000000
-DATA constant25<>+8(SB)/8, $0x0c0000000c000000
-DATA constant25<>+16(SB)/8, $0x0c0000000c000000
-DATA constant25<>+24(SB)/8, $0x0c0000000c000000
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
+DATA constant22<>+0(SB)/8, $0x0d0000000d000000
+DATA constant22<>+8(SB)/8, $0x0d0000000d000000
+DATA constant22<>+16(SB)/8, $0x0d0000000d000000
+DATA constant22<>+24(SB)/8, $0x0d0000000d000000
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
 // func onesComplement2F16(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, F16C
@@ -1442,62 +1536,59 @@ loop:
 	ADDQ         AX, R9
 	VMOVDQU      (R9), Y0
 	VMOVDQU      32(R9), Y1
-	VPBROADCASTD tile_exponents+0(DI), Y2
-	VPADDW       tile_paired+0(R8), Y2, Y2
-	VPBROADCASTD tile_exponents+160(DI), Y3
-	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant19<>+0(SB), Y2, Y2
-	VPMAXUW      constant26<>+0(SB), Y2, Y2
+	VPSRLD       $0x10, Y0, Y2
+	VPBLENDW     $0xaa, Y1, Y2, Y2
+	VPAND        constant3<>+0(SB), Y2, Y3
+	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPBROADCASTD tile_exponents+0(DI), Y4
+	VPADDW       tile_paired+0(R8), Y4, Y4
+	VPBROADCASTD tile_exponents+160(DI), Y5
+	VPADDW       tile_paired+160(R8), Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPMAXSW      Y4, Y3, Y3
+	VPMAXSW      constant23<>+0(SB), Y3, Y3
+	VPAND        constant21<>+0(SB), Y2, Y2
+	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
-	VPAND        constant9<>+0(SB), Y0, Y4
-	VPAND        constant9<>+0(SB), Y1, Y5
-	VPMAXSD      Y4, Y3, Y3
-	VPMAXSD      Y5, Y2, Y2
-	VPSUBD       constant21<>+0(SB), Y3, Y3
-	VPSUBD       constant21<>+0(SB), Y2, Y2
-	VPAND        constant22<>+0(SB), Y0, Y4
-	VPAND        constant22<>+0(SB), Y1, Y5
-	VPOR         Y4, Y3, Y3
-	VPOR         Y5, Y2, Y2
-	VMOVDQU      constant23<>+0(SB), Y4
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VCVTTPS2DQ   Y1, Y1
 	VPBROADCASTD tile_values+0(DI), Y6
 	VMULPS       tile_values+0(R8), Y6, Y7
 	VMULPS       tile_values+32(R8), Y6, Y6
 	VMULPS       Y5, Y7, Y7
 	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y7, Y8
-	VCVTTPS2DQ   Y6, Y9
-	VPSRAD       $0x1f, Y7, Y7
-	VPSRAD       $0x1f, Y6, Y6
-	VPADDD       Y7, Y8, Y7
-	VPADDD       Y6, Y9, Y6
-	VPBROADCASTD tile_values+160(DI), Y8
-	VMULPS       tile_values+160(R8), Y8, Y9
-	VMULPS       tile_values+192(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y10
-	VCVTTPS2DQ   Y8, Y11
-	VPSRAD       $0x1f, Y9, Y9
-	VPSRAD       $0x1f, Y8, Y8
-	VPADDD       Y9, Y10, Y9
-	VPADDD       Y8, Y11, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VMULPS       Y5, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VCVTTPS2DQ   Y1, Y1
-	VPADDD       Y0, Y7, Y0
-	VPADDD       Y1, Y6, Y1
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRAD       $0x1f, Y6, Y9
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VCVTTPS2DQ   Y7, Y7
+	VCVTTPS2DQ   Y6, Y6
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPBROADCASTD tile_values+160(DI), Y6
+	VMULPS       tile_values+160(R8), Y6, Y7
+	VMULPS       tile_values+192(R8), Y6, Y6
+	VMULPS       Y5, Y7, Y5
+	VMULPS       Y4, Y6, Y4
+	VPSRAD       $0x1f, Y5, Y6
+	VPSRAD       $0x1f, Y4, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y4, Y1, Y1
 	VPABSD       Y0, Y4
 	VPABSD       Y1, Y5
-	VPCMPGTD     constant24<>+0(SB), Y4, Y4
-	VPCMPGTD     constant24<>+0(SB), Y5, Y5
+	VMOVDQU      constant24<>+0(SB), Y6
+	VPCMPGTD     Y6, Y4, Y4
+	VPCMPGTD     Y6, Y5, Y5
 	VPSRLD       $0x1a, Y4, Y4
 	VPSRLD       $0x1a, Y5, Y5
 	VPAND        Y4, Y0, Y6
@@ -1516,8 +1607,9 @@ loop:
 	VCVTPH2PS    X0, Y0
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VADDPS       constant0<>+0(SB), Y0, Y0
-	VADDPS       constant0<>+0(SB), Y1, Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -1526,11 +1618,17 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant26<>+0(SB)/8, $0x3880388038803880
-DATA constant26<>+8(SB)/8, $0x3880388038803880
-DATA constant26<>+16(SB)/8, $0x3880388038803880
-DATA constant26<>+24(SB)/8, $0x3880388038803880
-GLOBL constant26<>(SB), RODATA|NOPTR, $32
+DATA constant23<>+0(SB)/8, $0x2b802b802b802b80
+DATA constant23<>+8(SB)/8, $0x2b802b802b802b80
+DATA constant23<>+16(SB)/8, $0x2b802b802b802b80
+DATA constant23<>+24(SB)/8, $0x2b802b802b802b80
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+DATA constant24<>+0(SB)/8, $0x0100000001000000
+DATA constant24<>+8(SB)/8, $0x0100000001000000
+DATA constant24<>+16(SB)/8, $0x0100000001000000
+DATA constant24<>+24(SB)/8, $0x0100000001000000
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
 
 // func flooring4F16(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, F16C
@@ -1554,9 +1652,8 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -1586,9 +1683,8 @@ loop:
 	VPADDW       tile_paired+320(R8), Y6, Y6
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPSUBUSW     constant7<>+0(SB), Y6, Y6
-	VPMAXUW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
+	VPMAXSW      constant8<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
 	VPAND        constant9<>+0(SB), Y6, Y6
 	VMOVDQU      constant10<>+0(SB), Y8
@@ -1614,24 +1710,27 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VPAND        constant9<>+0(SB), Y0, Y10
-	VPAND        constant9<>+0(SB), Y1, Y11
-	VPSUBD       constant24<>+0(SB), Y10, Y10
-	VPSUBD       constant24<>+0(SB), Y11, Y11
-	VPMAXSD      constant27<>+0(SB), Y10, Y10
-	VPMAXSD      constant27<>+0(SB), Y11, Y11
-	VPMAXSD      Y3, Y10, Y10
-	VPMAXSD      Y2, Y11, Y11
-	VPMAXSD      Y7, Y10, Y10
-	VPMAXSD      Y6, Y11, Y11
-	VPSUBD       Y3, Y10, Y3
-	VPSUBD       Y2, Y11, Y2
+	VMOVDQU      constant11<>+0(SB), Y10
+	VPAND        Y10, Y0, Y11
+	VPAND        Y10, Y1, Y10
+	VMOVDQU      constant22<>+0(SB), Y12
+	VPSUBD       Y12, Y11, Y11
+	VPSUBD       Y12, Y10, Y10
+	VMOVDQU      constant25<>+0(SB), Y12
+	VPMAXSD      Y12, Y11, Y11
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y3, Y11, Y11
+	VPMAXSD      Y2, Y10, Y10
+	VPMAXSD      Y7, Y11, Y11
+	VPMAXSD      Y6, Y10, Y10
+	VPSUBD       Y3, Y11, Y3
+	VPSUBD       Y2, Y10, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
 	VPSRAVD      Y2, Y4, Y2
-	VPSUBD       Y7, Y10, Y4
-	VPSUBD       Y6, Y11, Y5
+	VPSUBD       Y7, Y11, Y4
+	VPSUBD       Y6, Y10, Y5
 	VPSRLD       $0x17, Y4, Y4
 	VPSRLD       $0x17, Y5, Y5
 	VPSRAVD      Y4, Y9, Y4
@@ -1639,52 +1738,54 @@ loop:
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y10, Y4, Y5
-	VPSUBD       Y11, Y4, Y4
+	VPSUBD       Y11, Y4, Y5
+	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
-	VPSUBD       constant25<>+0(SB), Y10, Y4
-	VPSUBD       constant25<>+0(SB), Y11, Y5
-	VCVTTPS2DQ   Y0, Y6
-	VCVTTPS2DQ   Y1, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
-	VPCMPGTD     constant28<>+0(SB), Y4, Y8
-	VPCMPGTD     constant28<>+0(SB), Y5, Y9
-	VPAND        Y8, Y6, Y6
-	VPAND        Y9, Y7, Y7
+	VCVTTPS2DQ   Y0, Y4
+	VCVTTPS2DQ   Y1, Y5
+	VMOVDQU      constant0<>+0(SB), Y6
+	VPCMPEQD     Y6, Y4, Y4
+	VPCMPEQD     Y6, Y5, Y5
+	VMOVDQU      constant26<>+0(SB), Y6
+	VPCMPGTD     Y6, Y11, Y7
+	VPCMPGTD     Y6, Y10, Y6
+	VPAND        Y7, Y4, Y4
+	VPAND        Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
 	VROUNDPS     $0x09, Y1, Y1
 	VCVTTPS2DQ   Y0, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPANDN       Y0, Y6, Y0
-	VPANDN       Y1, Y7, Y1
+	VPANDN       Y0, Y4, Y0
+	VPANDN       Y1, Y5, Y1
 	VPADDD       Y0, Y3, Y0
 	VPADDD       Y1, Y2, Y1
 	VPABSD       Y0, Y2
 	VPABSD       Y1, Y3
-	VPCMPGTD     constant24<>+0(SB), Y2, Y2
-	VPCMPGTD     constant24<>+0(SB), Y3, Y3
+	VMOVDQU      constant24<>+0(SB), Y4
+	VPCMPGTD     Y4, Y2, Y2
+	VPCMPGTD     Y4, Y3, Y3
 	VPSRLD       $0x1a, Y2, Y2
 	VPSRLD       $0x1a, Y3, Y3
-	VPAND        Y2, Y0, Y6
-	VPAND        Y3, Y1, Y7
-	VPADDD       Y2, Y6, Y6
-	VPADDD       Y3, Y7, Y7
-	VPOR         Y6, Y0, Y0
-	VPOR         Y7, Y1, Y1
+	VPAND        Y2, Y0, Y4
+	VPAND        Y3, Y1, Y5
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y3, Y5, Y5
+	VPOR         Y4, Y0, Y0
+	VPOR         Y5, Y1, Y1
 	VPANDN       Y0, Y2, Y0
 	VPANDN       Y1, Y3, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y5, Y1, Y1
+	VMULPS       Y11, Y0, Y0
+	VMULPS       Y10, Y1, Y1
 	VCVTPS2PH    $0x00, Y0, X0
 	VCVTPH2PS    X0, Y0
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VADDPS       constant0<>+0(SB), Y0, Y0
-	VADDPS       constant0<>+0(SB), Y1, Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -1693,17 +1794,17 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant27<>+0(SB)/8, $0x3780000037800000
-DATA constant27<>+8(SB)/8, $0x3780000037800000
-DATA constant27<>+16(SB)/8, $0x3780000037800000
-DATA constant27<>+24(SB)/8, $0x3780000037800000
-GLOBL constant27<>(SB), RODATA|NOPTR, $32
+DATA constant25<>+0(SB)/8, $0x2b8000002b800000
+DATA constant25<>+8(SB)/8, $0x2b8000002b800000
+DATA constant25<>+16(SB)/8, $0x2b8000002b800000
+DATA constant25<>+24(SB)/8, $0x2b8000002b800000
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
 
-DATA constant28<>+0(SB)/8, $0x3880000038800000
-DATA constant28<>+8(SB)/8, $0x3880000038800000
-DATA constant28<>+16(SB)/8, $0x3880000038800000
-DATA constant28<>+24(SB)/8, $0x3880000038800000
-GLOBL constant28<>(SB), RODATA|NOPTR, $32
+DATA constant26<>+0(SB)/8, $0x3880000038800000
+DATA constant26<>+8(SB)/8, $0x3880000038800000
+DATA constant26<>+16(SB)/8, $0x3880000038800000
+DATA constant26<>+24(SB)/8, $0x3880000038800000
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
 
 // func onesComplement2BF16(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, FMA3
@@ -1723,66 +1824,61 @@ loop:
 	ADDQ         AX, R9
 	VMOVDQU      (R9), Y0
 	VMOVDQU      32(R9), Y1
-	VPBROADCASTD tile_exponents+0(DI), Y2
-	VPADDW       tile_paired+0(R8), Y2, Y2
-	VPBROADCASTD tile_exponents+160(DI), Y3
-	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant19<>+0(SB), Y2, Y2
-	VPMAXUW      constant20<>+0(SB), Y2, Y2
+	VPSRLD       $0x10, Y0, Y2
+	VPBLENDW     $0xaa, Y1, Y2, Y2
+	VPAND        constant3<>+0(SB), Y2, Y3
+	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPBROADCASTD tile_exponents+0(DI), Y4
+	VPADDW       tile_paired+0(R8), Y4, Y4
+	VPBROADCASTD tile_exponents+160(DI), Y5
+	VPADDW       tile_paired+160(R8), Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPMAXSW      Y4, Y3, Y3
+	VPAND        constant21<>+0(SB), Y2, Y2
+	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
-	VPAND        constant9<>+0(SB), Y0, Y4
-	VPAND        constant9<>+0(SB), Y1, Y5
-	VPMAXSD      Y4, Y3, Y3
-	VPMAXSD      Y5, Y2, Y2
-	VPSUBD       constant21<>+0(SB), Y3, Y3
-	VPSUBD       constant21<>+0(SB), Y2, Y2
-	VPAND        constant22<>+0(SB), Y0, Y4
-	VPAND        constant22<>+0(SB), Y1, Y5
-	VPOR         Y4, Y3, Y3
-	VPOR         Y5, Y2, Y2
-	VMOVDQU      constant23<>+0(SB), Y4
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VCVTTPS2DQ   Y1, Y1
 	VPBROADCASTD tile_values+0(DI), Y6
 	VMULPS       tile_values+0(R8), Y6, Y7
 	VMULPS       tile_values+32(R8), Y6, Y6
 	VMULPS       Y5, Y7, Y7
 	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y7, Y8
-	VCVTTPS2DQ   Y6, Y9
-	VPSRAD       $0x1f, Y7, Y7
-	VPSRAD       $0x1f, Y6, Y6
-	VPADDD       Y7, Y8, Y7
-	VPADDD       Y6, Y9, Y6
-	VPBROADCASTD tile_values+160(DI), Y8
-	VMULPS       tile_values+160(R8), Y8, Y9
-	VMULPS       tile_values+192(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y10
-	VCVTTPS2DQ   Y8, Y11
-	VPSRAD       $0x1f, Y9, Y9
-	VPSRAD       $0x1f, Y8, Y8
-	VPADDD       Y9, Y10, Y9
-	VPADDD       Y8, Y11, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VMULPS       Y5, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VCVTTPS2DQ   Y1, Y1
-	VPADDD       Y0, Y7, Y0
-	VPADDD       Y1, Y6, Y1
-	VMOVDQU      constant0<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRAD       $0x1f, Y6, Y9
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VCVTTPS2DQ   Y7, Y7
+	VCVTTPS2DQ   Y6, Y6
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPBROADCASTD tile_values+160(DI), Y6
+	VMULPS       tile_values+160(R8), Y6, Y7
+	VMULPS       tile_values+192(R8), Y6, Y6
+	VMULPS       Y5, Y7, Y5
+	VMULPS       Y4, Y6, Y4
+	VPSRAD       $0x1f, Y5, Y6
+	VPSRAD       $0x1f, Y4, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  Y3, Y0, Y4
-	VFMADD231PS  Y2, Y1, Y5
-	VPAND        constant29<>+0(SB), Y4, Y0
-	VPAND        constant29<>+0(SB), Y5, Y1
+	VMOVDQU      constant0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VFMADD213PS  Y4, Y2, Y1
+	VMOVDQU      constant9<>+0(SB), Y2
+	VPAND        Y2, Y0, Y0
+	VPAND        Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -1790,12 +1886,6 @@ loop:
 	JNZ          loop
 	VZEROUPPER
 	RET
-
-DATA constant29<>+0(SB)/8, $0xffff0000ffff0000
-DATA constant29<>+8(SB)/8, $0xffff0000ffff0000
-DATA constant29<>+16(SB)/8, $0xffff0000ffff0000
-DATA constant29<>+24(SB)/8, $0xffff0000ffff0000
-GLOBL constant29<>(SB), RODATA|NOPTR, $32
 
 // func flooring4BF16(sums *uint32, strips []byte, a *byte, b *byte)
 // Requires: AVX, AVX2, FMA3
@@ -1819,9 +1909,8 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -1851,9 +1940,8 @@ loop:
 	VPADDW       tile_paired+320(R8), Y6, Y6
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPSUBUSW     constant7<>+0(SB), Y6, Y6
-	VPMAXUW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
+	VPMAXSW      constant8<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
 	VPAND        constant9<>+0(SB), Y6, Y6
 	VMOVDQU      constant10<>+0(SB), Y8
@@ -1879,22 +1967,24 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VPAND        constant9<>+0(SB), Y0, Y10
-	VPAND        constant9<>+0(SB), Y1, Y11
-	VPSUBD       constant24<>+0(SB), Y10, Y10
-	VPSUBD       constant24<>+0(SB), Y11, Y11
-	VPMAXSD      Y3, Y10, Y10
-	VPMAXSD      Y2, Y11, Y11
-	VPMAXSD      Y7, Y10, Y10
-	VPMAXSD      Y6, Y11, Y11
-	VPSUBD       Y3, Y10, Y3
-	VPSUBD       Y2, Y11, Y2
+	VMOVDQU      constant11<>+0(SB), Y10
+	VPAND        Y10, Y0, Y11
+	VPAND        Y10, Y1, Y10
+	VMOVDQU      constant22<>+0(SB), Y12
+	VPSUBD       Y12, Y11, Y11
+	VPSUBD       Y12, Y10, Y10
+	VPMAXSD      Y3, Y11, Y11
+	VPMAXSD      Y2, Y10, Y10
+	VPMAXSD      Y7, Y11, Y11
+	VPMAXSD      Y6, Y10, Y10
+	VPSUBD       Y3, Y11, Y3
+	VPSUBD       Y2, Y10, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
 	VPSRAVD      Y2, Y4, Y2
-	VPSUBD       Y7, Y10, Y4
-	VPSUBD       Y6, Y11, Y5
+	VPSUBD       Y7, Y11, Y4
+	VPSUBD       Y6, Y10, Y5
 	VPSRLD       $0x17, Y4, Y4
 	VPSRLD       $0x17, Y5, Y5
 	VPSRAVD      Y4, Y9, Y4
@@ -1902,32 +1992,31 @@ loop:
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y10, Y4, Y5
-	VPSUBD       Y11, Y4, Y4
+	VPSUBD       Y11, Y4, Y5
+	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
-	VPSUBD       constant25<>+0(SB), Y10, Y4
-	VPSUBD       constant25<>+0(SB), Y11, Y5
-	VCVTTPS2DQ   Y0, Y6
-	VCVTTPS2DQ   Y1, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
+	VCVTTPS2DQ   Y0, Y4
+	VCVTTPS2DQ   Y1, Y5
+	VMOVDQU      constant0<>+0(SB), Y6
+	VPCMPEQD     Y6, Y4, Y4
+	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
 	VROUNDPS     $0x09, Y1, Y1
 	VCVTTPS2DQ   Y0, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPANDN       Y0, Y6, Y0
-	VPANDN       Y1, Y7, Y1
+	VPANDN       Y0, Y4, Y0
+	VPANDN       Y1, Y5, Y1
 	VPADDD       Y0, Y3, Y0
 	VPADDD       Y1, Y2, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
-	VMOVDQU      constant0<>+0(SB), Y3
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  Y4, Y0, Y2
-	VFMADD231PS  Y5, Y1, Y3
-	VPAND        constant29<>+0(SB), Y2, Y0
-	VPAND        constant29<>+0(SB), Y3, Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y11, Y0
+	VFMADD213PS  Y2, Y10, Y1
+	VMOVDQU      constant9<>+0(SB), Y2
+	VPAND        Y2, Y0, Y0
+	VPAND        Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
@@ -1958,15 +2047,14 @@ loop:
 	VPADDW       tile_paired+0(R8), Y2, Y2
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+320(DI), Y3
 	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
 	VPBROADCASTD tile_exponents+480(DI), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXUW      Y3, Y2, Y2
-	VPSUBUSW     constant7<>+0(SB), Y2, Y2
-	VPMAXUW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
 	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
@@ -2018,15 +2106,14 @@ loop:
 	VPADDW       tile_paired+640(R8), Y6, Y6
 	VPBROADCASTD tile_exponents+800(DI), Y7
 	VPADDW       tile_paired+800(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+960(DI), Y7
 	VPADDW       tile_paired+960(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
 	VPBROADCASTD tile_exponents+1120(DI), Y7
 	VPADDW       tile_paired+1120(R8), Y7, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPSUBUSW     constant7<>+0(SB), Y6, Y6
-	VPMAXUW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      Y7, Y6, Y6
+	VPMAXSW      constant8<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
 	VPAND        constant9<>+0(SB), Y6, Y6
 	VMOVDQU      constant10<>+0(SB), Y8
@@ -2074,22 +2161,24 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VPAND        constant9<>+0(SB), Y0, Y10
-	VPAND        constant9<>+0(SB), Y1, Y11
-	VPSUBD       constant24<>+0(SB), Y10, Y10
-	VPSUBD       constant24<>+0(SB), Y11, Y11
-	VPMAXSD      Y3, Y10, Y10
-	VPMAXSD      Y2, Y11, Y11
-	VPMAXSD      Y7, Y10, Y10
-	VPMAXSD      Y6, Y11, Y11
-	VPSUBD       Y3, Y10, Y3
-	VPSUBD       Y2, Y11, Y2
+	VMOVDQU      constant11<>+0(SB), Y10
+	VPAND        Y10, Y0, Y11
+	VPAND        Y10, Y1, Y10
+	VMOVDQU      constant22<>+0(SB), Y12
+	VPSUBD       Y12, Y11, Y11
+	VPSUBD       Y12, Y10, Y10
+	VPMAXSD      Y3, Y11, Y11
+	VPMAXSD      Y2, Y10, Y10
+	VPMAXSD      Y7, Y11, Y11
+	VPMAXSD      Y6, Y10, Y10
+	VPSUBD       Y3, Y11, Y3
+	VPSUBD       Y2, Y10, Y2
 	VPSRLD       $0x17, Y3, Y3
 	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
 	VPSRAVD      Y2, Y4, Y2
-	VPSUBD       Y7, Y10, Y4
-	VPSUBD       Y6, Y11, Y5
+	VPSUBD       Y7, Y11, Y4
+	VPSUBD       Y6, Y10, Y5
 	VPSRLD       $0x17, Y4, Y4
 	VPSRLD       $0x17, Y5, Y5
 	VPSRAVD      Y4, Y9, Y4
@@ -2097,32 +2186,30 @@ loop:
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y10, Y4, Y5
-	VPSUBD       Y11, Y4, Y4
+	VPSUBD       Y11, Y4, Y5
+	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
-	VPSUBD       constant25<>+0(SB), Y10, Y4
-	VPSUBD       constant25<>+0(SB), Y11, Y5
-	VCVTTPS2DQ   Y0, Y6
-	VCVTTPS2DQ   Y1, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
+	VCVTTPS2DQ   Y0, Y4
+	VCVTTPS2DQ   Y1, Y5
+	VMOVDQU      constant0<>+0(SB), Y6
+	VPCMPEQD     Y6, Y4, Y4
+	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
 	VROUNDPS     $0x09, Y1, Y1
 	VCVTTPS2DQ   Y0, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPANDN       Y0, Y6, Y0
-	VPANDN       Y1, Y7, Y1
+	VPANDN       Y0, Y4, Y0
+	VPANDN       Y1, Y5, Y1
 	VPADDD       Y0, Y3, Y0
 	VPADDD       Y1, Y2, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
-	VMOVDQU      constant0<>+0(SB), Y3
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD231PS  Y4, Y0, Y2
-	VFMADD231PS  Y5, Y1, Y3
-	VMOVDQU      Y2, (R9)
-	VMOVDQU      Y3, 32(R9)
+	VMOVDQU      constant0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y11, Y0
+	VFMADD213PS  Y2, Y10, Y1
+	VMOVDQU      Y0, (R9)
+	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
 	JNZ          loop
@@ -2263,161 +2350,165 @@ loop:
 	SUBQ         $0x10, CX
 	JL           done
 	MOVQ         how+40(FP), R9
-	VMOVDQU      constant0<>+0(SB), Y0
+	VMOVDQU      unpacking_shift+0(R9), Y0
+	VMOVDQU      unpacking_mask+0(R9), Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant1<>+0(SB), Y3
+	VMOVDQU      constant0<>+0(SB), Y4
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y1
-	VMOVDQU      (BX)(AX*4), Y2
-	VMOVDQU      32(BX)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VPAND        unpacking_nonzero+0(R9), Y4, Y6
-	VPAND        unpacking_nonzero+0(R9), Y5, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
-	VPSRLD       $0x01, Y6, Y6
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
+	VMOVDQU      (BX)(AX*4), Y6
+	VMOVDQU      32(BX)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMOVDQU      unpacking_nonzero+0(R9), Y10
+	VPAND        Y10, Y8, Y11
+	VPAND        Y10, Y9, Y10
+	VMOVDQU      constant0<>+0(SB), Y12
+	VPCMPEQD     Y12, Y11, Y11
+	VPCMPEQD     Y12, Y10, Y10
+	VPSRLD       $0x01, Y11, Y11
+	VPSRLD       $0x01, Y10, Y10
+	VPANDN       Y8, Y11, Y8
+	VPANDN       Y9, Y10, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+0(R8)
+	VMOVDQU      Y9, tile_values+32(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y9
+	VPMINUW      Y9, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y7
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y7, Y7
+	VMOVDQU      unpacking_nonzero+0(R9), Y8
+	VPAND        Y8, Y6, Y9
+	VPAND        Y8, Y7, Y8
+	VMOVDQU      constant0<>+0(SB), Y10
+	VPCMPEQD     Y10, Y9, Y9
+	VPCMPEQD     Y10, Y8, Y8
+	VPSRLD       $0x01, Y9, Y9
+	VPSRLD       $0x01, Y8, Y8
+	VPANDN       Y6, Y9, Y6
+	VPANDN       Y7, Y8, Y7
+	VMULPS       Y5, Y6, Y6
+	VMULPS       Y5, Y7, Y7
+	VMOVDQU      Y6, tile_values+160(R8)
+	VMOVDQU      Y7, tile_values+192(R8)
+	VPSRLD       $0x10, Y6, Y6
+	VPBLENDW     $0xaa, Y7, Y6, Y6
+	VPAND        constant2<>+0(SB), Y6, Y7
+	VPMAXUW      Y7, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y7, Y7
+	VPMINUW      Y7, Y3, Y3
+	VPMINSW      Y6, Y4, Y4
+	VMOVDQU      (SI)(AX*4), Y6
+	VMOVDQU      32(SI)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMOVDQU      unpacking_nonzero+0(R9), Y10
+	VPAND        Y10, Y8, Y11
+	VPAND        Y10, Y9, Y10
+	VMOVDQU      constant0<>+0(SB), Y12
+	VPCMPEQD     Y12, Y11, Y11
+	VPCMPEQD     Y12, Y10, Y10
+	VPSRLD       $0x01, Y11, Y11
+	VPSRLD       $0x01, Y10, Y10
+	VPANDN       Y8, Y11, Y8
+	VPANDN       Y9, Y10, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+320(R8)
+	VMOVDQU      Y9, tile_values+352(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y9
+	VPMINUW      Y9, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y0
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y0, Y0
+	VMOVDQU      unpacking_nonzero+0(R9), Y1
+	VPAND        Y1, Y6, Y7
+	VPAND        Y1, Y0, Y1
+	VMOVDQU      constant0<>+0(SB), Y8
+	VPCMPEQD     Y8, Y7, Y7
+	VPCMPEQD     Y8, Y1, Y1
 	VPSRLD       $0x01, Y7, Y7
-	VPANDN       Y4, Y6, Y4
-	VPANDN       Y5, Y7, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+0(R8)
-	VMOVDQU      Y5, tile_values+32(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VPAND        unpacking_nonzero+0(R9), Y2, Y4
-	VPAND        unpacking_nonzero+0(R9), Y3, Y5
-	VPCMPEQD     constant0<>+0(SB), Y4, Y4
-	VPCMPEQD     constant0<>+0(SB), Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPANDN       Y2, Y4, Y2
-	VPANDN       Y3, Y5, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y3
-	VMOVDQU      Y2, tile_values+160(R8)
-	VMOVDQU      Y3, tile_values+192(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y3, Y2, Y2
-	VPAND        constant1<>+0(SB), Y2, Y3
-	VPCMPEQW     unpacking_nan+0(R9), Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y3, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y2
-	VPSUBUSW     Y3, Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      (SI)(AX*4), Y2
-	VMOVDQU      32(SI)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VPAND        unpacking_nonzero+0(R9), Y4, Y6
-	VPAND        unpacking_nonzero+0(R9), Y5, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
-	VPSRLD       $0x01, Y6, Y6
-	VPSRLD       $0x01, Y7, Y7
-	VPANDN       Y4, Y6, Y4
-	VPANDN       Y5, Y7, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+320(R8)
-	VMOVDQU      Y5, tile_values+352(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VPAND        unpacking_nonzero+0(R9), Y2, Y4
-	VPAND        unpacking_nonzero+0(R9), Y3, Y5
-	VPCMPEQD     constant0<>+0(SB), Y4, Y4
-	VPCMPEQD     constant0<>+0(SB), Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPANDN       Y2, Y4, Y2
-	VPANDN       Y3, Y5, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y1
-	VMOVDQU      Y2, tile_values+480(R8)
-	VMOVDQU      Y1, tile_values+512(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y1, Y2, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      (DI)(AX*4), Y1
-	VMOVDQU      32(DI)(AX*4), Y2
-	VMOVDQU      constant5<>+0(SB), Y3
-	VMOVDQU      constant5<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
-	VMOVDQU      constant0<>+0(SB), Y6
-	VPAND        constant6<>+0(SB), Y1, Y7
-	VPAND        constant6<>+0(SB), Y2, Y8
-	VPADDD       constant5<>+0(SB), Y7, Y9
-	VPADDD       constant5<>+0(SB), Y8, Y10
-	VPMINUD      Y9, Y3, Y3
-	VPMAXUD      Y7, Y5, Y5
-	VPMINUD      Y10, Y4, Y4
-	VPMAXUD      Y8, Y6, Y6
-	VPBROADCASTD dotUnpacking_low+0(R9), Y7
-	VPBROADCASTD dotUnpacking_high+0(R9), Y8
-	VPMINUD      Y4, Y3, Y3
-	VPMINUD      Y7, Y3, Y3
-	VPMAXUD      Y6, Y5, Y4
-	VPMAXUD      Y8, Y4, Y4
-	VPXOR        Y7, Y3, Y3
-	VPXOR        Y8, Y4, Y4
+	VPSRLD       $0x01, Y1, Y1
+	VPANDN       Y6, Y7, Y6
+	VPANDN       Y0, Y1, Y0
+	VMULPS       Y5, Y6, Y1
+	VMULPS       Y5, Y0, Y0
+	VMOVDQU      Y1, tile_values+480(R8)
+	VMOVDQU      Y0, tile_values+512(R8)
+	VPSRLD       $0x10, Y1, Y1
+	VPBLENDW     $0xaa, Y0, Y1, Y0
+	VPAND        constant2<>+0(SB), Y0, Y1
+	VPMAXUW      Y1, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y1, Y1
+	VPMINUW      Y1, Y3, Y3
+	VPMINSW      Y0, Y4, Y4
+	VMOVDQU      (DI)(AX*4), Y0
+	VMOVDQU      32(DI)(AX*4), Y1
+	VMOVDQU      constant1<>+0(SB), Y5
+	VMOVDQU      constant1<>+0(SB), Y6
+	VMOVDQU      constant0<>+0(SB), Y7
+	VMOVDQU      constant0<>+0(SB), Y8
+	VMOVDQU      constant7<>+0(SB), Y9
+	VPAND        Y9, Y0, Y10
+	VPAND        Y9, Y1, Y9
+	VMOVDQU      constant1<>+0(SB), Y11
+	VPADDD       Y11, Y10, Y12
+	VPADDD       Y11, Y9, Y11
+	VPMINUD      Y12, Y5, Y5
+	VPMAXUD      Y10, Y7, Y7
+	VPMINUD      Y11, Y6, Y6
+	VPMAXUD      Y9, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VMOVDQU      unpacking_tooSmall+0(R9), Y9
+	VPSUBUSW     Y3, Y9, Y3
+	VPOR         Y3, Y2, Y2
+	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTD dotUnpacking_low+0(R9), Y3
+	VPBROADCASTD dotUnpacking_high+0(R9), Y4
+	VPMINUD      Y6, Y5, Y5
+	VPMINUD      Y3, Y5, Y5
+	VPMAXUD      Y8, Y7, Y6
+	VPMAXUD      Y4, Y6, Y6
+	VPXOR        Y3, Y5, Y3
+	VPXOR        Y4, Y6, Y4
 	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VPTEST       Y0, Y0
+	VPOR         Y3, Y2, Y2
+	VPTEST       Y2, Y2
 	JNZ          done
-	VMOVDQU      tile_values+0(R8), Y0
+	VMOVDQU      tile_values+0(R8), Y2
 	VMOVDQU      tile_values+32(R8), Y3
-	VFMADD231PS  tile_values+320(R8), Y0, Y1
-	VFMADD231PS  tile_values+352(R8), Y3, Y2
-	VMOVDQU      tile_values+160(R8), Y0
+	VFMADD231PS  tile_values+320(R8), Y2, Y0
+	VFMADD231PS  tile_values+352(R8), Y3, Y1
+	VMOVDQU      tile_values+160(R8), Y2
 	VMOVDQU      tile_values+192(R8), Y3
-	VFMADD231PS  tile_values+480(R8), Y0, Y1
-	VFMADD231PS  tile_values+512(R8), Y3, Y2
-	VMOVDQU      Y1, (DX)(AX*4)
-	VMOVDQU      Y2, 32(DX)(AX*4)
+	VFMADD231PS  tile_values+480(R8), Y2, Y0
+	VFMADD231PS  tile_values+512(R8), Y3, Y1
+	VMOVDQU      Y0, (DX)(AX*4)
+	VMOVDQU      Y1, 32(DX)(AX*4)
 	ADDQ         $0x10, AX
 	JMP          loop
 
@@ -2440,163 +2531,168 @@ loop:
 	SUBQ         $0x10, CX
 	JL           done
 	MOVQ         how+40(FP), R9
-	VMOVDQU      constant0<>+0(SB), Y0
+	VMOVDQU      unpacking_shift+0(R9), Y0
+	VMOVDQU      unpacking_mask+0(R9), Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant1<>+0(SB), Y3
+	VMOVDQU      constant0<>+0(SB), Y4
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y1
-	VMOVDQU      (BX)(AX*4), Y2
-	VMOVDQU      32(BX)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VPAND        unpacking_nonzero+0(R9), Y4, Y6
-	VPAND        unpacking_nonzero+0(R9), Y5, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
-	VPSRLD       $0x01, Y6, Y6
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
+	VMOVDQU      (BX)(AX*4), Y6
+	VMOVDQU      32(BX)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMOVDQU      unpacking_nonzero+0(R9), Y10
+	VPAND        Y10, Y8, Y11
+	VPAND        Y10, Y9, Y10
+	VMOVDQU      constant0<>+0(SB), Y12
+	VPCMPEQD     Y12, Y11, Y11
+	VPCMPEQD     Y12, Y10, Y10
+	VPSRLD       $0x01, Y11, Y11
+	VPSRLD       $0x01, Y10, Y10
+	VPANDN       Y8, Y11, Y8
+	VPANDN       Y9, Y10, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+0(R8)
+	VMOVDQU      Y9, tile_values+32(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y9
+	VPMINUW      Y9, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y7
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y7, Y7
+	VMOVDQU      unpacking_nonzero+0(R9), Y8
+	VPAND        Y8, Y6, Y9
+	VPAND        Y8, Y7, Y8
+	VMOVDQU      constant0<>+0(SB), Y10
+	VPCMPEQD     Y10, Y9, Y9
+	VPCMPEQD     Y10, Y8, Y8
+	VPSRLD       $0x01, Y9, Y9
+	VPSRLD       $0x01, Y8, Y8
+	VPANDN       Y6, Y9, Y6
+	VPANDN       Y7, Y8, Y7
+	VMULPS       Y5, Y6, Y6
+	VMULPS       Y5, Y7, Y7
+	VMOVDQU      Y6, tile_values+160(R8)
+	VMOVDQU      Y7, tile_values+192(R8)
+	VPSRLD       $0x10, Y6, Y6
+	VPBLENDW     $0xaa, Y7, Y6, Y6
+	VPAND        constant2<>+0(SB), Y6, Y7
+	VPMAXUW      Y7, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y7, Y7
+	VPMINUW      Y7, Y3, Y3
+	VPMINSW      Y6, Y4, Y4
+	VMOVDQU      (SI)(AX*4), Y6
+	VMOVDQU      32(SI)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMOVDQU      unpacking_nonzero+0(R9), Y10
+	VPAND        Y10, Y8, Y11
+	VPAND        Y10, Y9, Y10
+	VMOVDQU      constant0<>+0(SB), Y12
+	VPCMPEQD     Y12, Y11, Y11
+	VPCMPEQD     Y12, Y10, Y10
+	VPSRLD       $0x01, Y11, Y11
+	VPSRLD       $0x01, Y10, Y10
+	VPANDN       Y8, Y11, Y8
+	VPANDN       Y9, Y10, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+320(R8)
+	VMOVDQU      Y9, tile_values+352(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y9
+	VPMINUW      Y9, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y0
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y0, Y0
+	VMOVDQU      unpacking_nonzero+0(R9), Y1
+	VPAND        Y1, Y6, Y7
+	VPAND        Y1, Y0, Y1
+	VMOVDQU      constant0<>+0(SB), Y8
+	VPCMPEQD     Y8, Y7, Y7
+	VPCMPEQD     Y8, Y1, Y1
 	VPSRLD       $0x01, Y7, Y7
-	VPANDN       Y4, Y6, Y4
-	VPANDN       Y5, Y7, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+0(R8)
-	VMOVDQU      Y5, tile_values+32(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VPAND        unpacking_nonzero+0(R9), Y2, Y4
-	VPAND        unpacking_nonzero+0(R9), Y3, Y5
-	VPCMPEQD     constant0<>+0(SB), Y4, Y4
-	VPCMPEQD     constant0<>+0(SB), Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPANDN       Y2, Y4, Y2
-	VPANDN       Y3, Y5, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y3
-	VMOVDQU      Y2, tile_values+160(R8)
-	VMOVDQU      Y3, tile_values+192(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y3, Y2, Y2
-	VPAND        constant1<>+0(SB), Y2, Y3
-	VPCMPEQW     unpacking_nan+0(R9), Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y3, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y2
-	VPSUBUSW     Y3, Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      (SI)(AX*4), Y2
-	VMOVDQU      32(SI)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VPAND        unpacking_nonzero+0(R9), Y4, Y6
-	VPAND        unpacking_nonzero+0(R9), Y5, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
-	VPSRLD       $0x01, Y6, Y6
-	VPSRLD       $0x01, Y7, Y7
-	VPANDN       Y4, Y6, Y4
-	VPANDN       Y5, Y7, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+320(R8)
-	VMOVDQU      Y5, tile_values+352(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VPAND        unpacking_nonzero+0(R9), Y2, Y4
-	VPAND        unpacking_nonzero+0(R9), Y3, Y5
-	VPCMPEQD     constant0<>+0(SB), Y4, Y4
-	VPCMPEQD     constant0<>+0(SB), Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPANDN       Y2, Y4, Y2
-	VPANDN       Y3, Y5, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y1
-	VMOVDQU      Y2, tile_values+480(R8)
-	VMOVDQU      Y1, tile_values+512(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y1, Y2, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      (DI)(AX*4), Y1
-	VMOVDQU      32(DI)(AX*4), Y2
-	VMOVDQU      constant5<>+0(SB), Y3
-	VMOVDQU      constant5<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
-	VMOVDQU      constant0<>+0(SB), Y6
-	VPAND        constant6<>+0(SB), Y1, Y7
-	VPAND        constant6<>+0(SB), Y2, Y8
-	VPADDD       constant5<>+0(SB), Y7, Y9
-	VPADDD       constant5<>+0(SB), Y8, Y10
-	VPMINUD      Y9, Y3, Y3
-	VPMAXUD      Y7, Y5, Y5
-	VPMINUD      Y10, Y4, Y4
-	VPMAXUD      Y8, Y6, Y6
-	VPBROADCASTD dotUnpacking_low+0(R9), Y7
-	VPBROADCASTD dotUnpacking_high+0(R9), Y8
-	VPMINUD      Y4, Y3, Y3
-	VPMINUD      Y7, Y3, Y3
-	VPMAXUD      Y6, Y5, Y4
-	VPMAXUD      Y8, Y4, Y4
-	VPXOR        Y7, Y3, Y3
-	VPXOR        Y8, Y4, Y4
+	VPSRLD       $0x01, Y1, Y1
+	VPANDN       Y6, Y7, Y6
+	VPANDN       Y0, Y1, Y0
+	VMULPS       Y5, Y6, Y1
+	VMULPS       Y5, Y0, Y0
+	VMOVDQU      Y1, tile_values+480(R8)
+	VMOVDQU      Y0, tile_values+512(R8)
+	VPSRLD       $0x10, Y1, Y1
+	VPBLENDW     $0xaa, Y0, Y1, Y0
+	VPAND        constant2<>+0(SB), Y0, Y1
+	VPMAXUW      Y1, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y1, Y1
+	VPMINUW      Y1, Y3, Y3
+	VPMINSW      Y0, Y4, Y4
+	VMOVDQU      (DI)(AX*4), Y0
+	VMOVDQU      32(DI)(AX*4), Y1
+	VMOVDQU      constant1<>+0(SB), Y5
+	VMOVDQU      constant1<>+0(SB), Y6
+	VMOVDQU      constant0<>+0(SB), Y7
+	VMOVDQU      constant0<>+0(SB), Y8
+	VMOVDQU      constant7<>+0(SB), Y9
+	VPAND        Y9, Y0, Y10
+	VPAND        Y9, Y1, Y9
+	VMOVDQU      constant1<>+0(SB), Y11
+	VPADDD       Y11, Y10, Y12
+	VPADDD       Y11, Y9, Y11
+	VPMINUD      Y12, Y5, Y5
+	VPMAXUD      Y10, Y7, Y7
+	VPMINUD      Y11, Y6, Y6
+	VPMAXUD      Y9, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VMOVDQU      unpacking_tooSmall+0(R9), Y9
+	VPSUBUSW     Y3, Y9, Y3
+	VPOR         Y3, Y2, Y2
+	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTD dotUnpacking_low+0(R9), Y3
+	VPBROADCASTD dotUnpacking_high+0(R9), Y4
+	VPMINUD      Y6, Y5, Y5
+	VPMINUD      Y3, Y5, Y5
+	VPMAXUD      Y8, Y7, Y6
+	VPMAXUD      Y4, Y6, Y6
+	VPXOR        Y3, Y5, Y3
+	VPXOR        Y4, Y6, Y4
 	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VPTEST       Y0, Y0
+	VPOR         Y3, Y2, Y2
+	VPTEST       Y2, Y2
 	JNZ          done
-	VMOVDQU      tile_values+0(R8), Y0
+	VMOVDQU      tile_values+0(R8), Y2
 	VMOVDQU      tile_values+32(R8), Y3
-	VMULPS       tile_values+320(R8), Y0, Y0
+	VMULPS       tile_values+320(R8), Y2, Y2
 	VMULPS       tile_values+352(R8), Y3, Y3
 	VMOVDQU      tile_values+160(R8), Y4
 	VMOVDQU      tile_values+192(R8), Y5
-	VFMADD231PS  tile_values+480(R8), Y4, Y0
+	VFMADD231PS  tile_values+480(R8), Y4, Y2
 	VFMADD231PS  tile_values+512(R8), Y5, Y3
-	VADDPS       constant0<>+0(SB), Y1, Y1
-	VADDPS       constant0<>+0(SB), Y2, Y2
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y2, Y3, Y1
+	VMOVDQU      constant0<>+0(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VADDPS       Y0, Y2, Y0
+	VADDPS       Y1, Y3, Y1
 	VMOVDQU      Y0, (DX)(AX*4)
 	VMOVDQU      Y1, 32(DX)(AX*4)
 	ADDQ         $0x10, AX
@@ -2621,213 +2717,191 @@ loop:
 	SUBQ         $0x10, CX
 	JL           done
 	MOVQ         how+40(FP), R9
-	VMOVDQU      constant0<>+0(SB), Y0
+	VMOVDQU      unpacking_shift+0(R9), Y0
+	VMOVDQU      unpacking_mask+0(R9), Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant1<>+0(SB), Y3
+	VMOVDQU      constant0<>+0(SB), Y4
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y1
-	VMOVDQU      (BX)(AX*4), Y2
-	VMOVDQU      32(BX)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+0(R8)
-	VMOVDQU      Y5, tile_values+32(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPAND        constant2<>+0(SB), Y5, Y4
-	VPMAXUW      unpacking_minExponent+0(R9), Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VMOVDQU      Y4, tile_paired+0(R8)
-	VPSHUFB      constant3<>+0(SB), Y4, Y5
-	VPSHUFB      constant4<>+0(SB), Y4, Y4
-	VMOVDQU      Y5, tile_exponents+0(R8)
-	VMOVDQU      Y4, tile_exponents+32(R8)
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y3
-	VMOVDQU      Y2, tile_values+160(R8)
-	VMOVDQU      Y3, tile_values+192(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y3, Y2, Y2
-	VPAND        constant1<>+0(SB), Y2, Y3
-	VPCMPEQW     unpacking_nan+0(R9), Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y3, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y2
-	VPSUBUSW     Y3, Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPAND        constant2<>+0(SB), Y3, Y2
-	VPMAXUW      unpacking_minExponent+0(R9), Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VMOVDQU      Y2, tile_paired+160(R8)
-	VPSHUFB      constant3<>+0(SB), Y2, Y3
-	VPSHUFB      constant4<>+0(SB), Y2, Y2
-	VMOVDQU      Y3, tile_exponents+160(R8)
-	VMOVDQU      Y2, tile_exponents+192(R8)
-	VMOVDQU      (SI)(AX*4), Y2
-	VMOVDQU      32(SI)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+320(R8)
-	VMOVDQU      Y5, tile_values+352(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPAND        constant2<>+0(SB), Y5, Y4
-	VPMAXUW      unpacking_minExponent+0(R9), Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VMOVDQU      Y4, tile_paired+320(R8)
-	VPSHUFB      constant3<>+0(SB), Y4, Y5
-	VPSHUFB      constant4<>+0(SB), Y4, Y4
-	VMOVDQU      Y5, tile_exponents+320(R8)
-	VMOVDQU      Y4, tile_exponents+352(R8)
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y1
-	VMOVDQU      Y2, tile_values+480(R8)
-	VMOVDQU      Y1, tile_values+512(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y1, Y2, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPAND        constant2<>+0(SB), Y2, Y1
-	VPMAXUW      unpacking_minExponent+0(R9), Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VMOVDQU      Y1, tile_paired+480(R8)
-	VPSHUFB      constant3<>+0(SB), Y1, Y2
-	VPSHUFB      constant4<>+0(SB), Y1, Y1
-	VMOVDQU      Y2, tile_exponents+480(R8)
-	VMOVDQU      Y1, tile_exponents+512(R8)
-	VMOVDQU      (DI)(AX*4), Y1
-	VMOVDQU      32(DI)(AX*4), Y2
-	VMOVDQU      constant5<>+0(SB), Y3
-	VMOVDQU      constant5<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
-	VMOVDQU      constant0<>+0(SB), Y6
-	VPAND        constant6<>+0(SB), Y1, Y7
-	VPAND        constant6<>+0(SB), Y2, Y8
-	VPADDD       constant5<>+0(SB), Y7, Y9
-	VPADDD       constant5<>+0(SB), Y8, Y10
-	VPMINUD      Y9, Y3, Y3
-	VPMAXUD      Y7, Y5, Y5
-	VPMINUD      Y10, Y4, Y4
-	VPMAXUD      Y8, Y6, Y6
-	VPBROADCASTD dotUnpacking_low+0(R9), Y7
-	VPBROADCASTD dotUnpacking_high+0(R9), Y8
-	VPMINUD      Y4, Y3, Y3
-	VPMINUD      Y7, Y3, Y3
-	VPMAXUD      Y6, Y5, Y4
-	VPMAXUD      Y8, Y4, Y4
-	VPXOR        Y7, Y3, Y3
-	VPXOR        Y8, Y4, Y4
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
+	VMOVDQU      (BX)(AX*4), Y6
+	VMOVDQU      32(BX)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+0(R8)
+	VMOVDQU      Y9, tile_values+32(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y10
+	VPMINUW      Y10, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPAND        constant3<>+0(SB), Y8, Y8
+	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
+	VPSIGNW      Y9, Y8, Y8
+	VPSUBW       constant4<>+0(SB), Y8, Y8
+	VMOVDQU      Y8, tile_paired+0(R8)
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y7
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y7, Y7
+	VMULPS       Y5, Y6, Y6
+	VMULPS       Y5, Y7, Y7
+	VMOVDQU      Y6, tile_values+160(R8)
+	VMOVDQU      Y7, tile_values+192(R8)
+	VPSRLD       $0x10, Y6, Y6
+	VPBLENDW     $0xaa, Y7, Y6, Y6
+	VPAND        constant2<>+0(SB), Y6, Y7
+	VPMAXUW      Y7, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y7, Y8
+	VPMINUW      Y8, Y3, Y3
+	VPMINSW      Y6, Y4, Y4
+	VPAND        constant3<>+0(SB), Y6, Y6
+	VPMAXUW      unpacking_minExponent+0(R9), Y6, Y6
+	VPSIGNW      Y7, Y6, Y6
+	VPSUBW       constant4<>+0(SB), Y6, Y6
+	VMOVDQU      Y6, tile_paired+160(R8)
+	VMOVDQU      (SI)(AX*4), Y6
+	VMOVDQU      32(SI)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+320(R8)
+	VMOVDQU      Y9, tile_values+352(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y10
+	VPMINUW      Y10, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPAND        constant3<>+0(SB), Y8, Y8
+	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
+	VPSIGNW      Y9, Y8, Y8
+	VPSUBW       constant4<>+0(SB), Y8, Y8
+	VMOVDQU      Y8, tile_paired+320(R8)
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y0
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y0, Y0
+	VMULPS       Y5, Y6, Y1
+	VMULPS       Y5, Y0, Y0
+	VMOVDQU      Y1, tile_values+480(R8)
+	VMOVDQU      Y0, tile_values+512(R8)
+	VPSRLD       $0x10, Y1, Y1
+	VPBLENDW     $0xaa, Y0, Y1, Y0
+	VPAND        constant2<>+0(SB), Y0, Y1
+	VPMAXUW      Y1, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y1, Y5
+	VPMINUW      Y5, Y3, Y3
+	VPMINSW      Y0, Y4, Y4
+	VPAND        constant3<>+0(SB), Y0, Y0
+	VPMAXUW      unpacking_minExponent+0(R9), Y0, Y0
+	VPSIGNW      Y1, Y0, Y0
+	VPSUBW       constant4<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, tile_paired+480(R8)
+	VMOVDQU      (DI)(AX*4), Y0
+	VMOVDQU      32(DI)(AX*4), Y1
+	VMOVDQU      constant1<>+0(SB), Y5
+	VMOVDQU      constant1<>+0(SB), Y6
+	VMOVDQU      constant0<>+0(SB), Y7
+	VMOVDQU      constant0<>+0(SB), Y8
+	VMOVDQU      constant7<>+0(SB), Y9
+	VPAND        Y9, Y0, Y10
+	VPAND        Y9, Y1, Y9
+	VMOVDQU      constant1<>+0(SB), Y11
+	VPADDD       Y11, Y10, Y12
+	VPADDD       Y11, Y9, Y11
+	VPMINUD      Y12, Y5, Y5
+	VPMAXUD      Y10, Y7, Y7
+	VPMINUD      Y11, Y6, Y6
+	VPMAXUD      Y9, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VMOVDQU      unpacking_tooSmall+0(R9), Y9
+	VPSUBUSW     Y3, Y9, Y3
+	VPOR         Y3, Y2, Y2
+	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTD dotUnpacking_low+0(R9), Y3
+	VPBROADCASTD dotUnpacking_high+0(R9), Y4
+	VPMINUD      Y6, Y5, Y5
+	VPMINUD      Y3, Y5, Y5
+	VPMAXUD      Y8, Y7, Y6
+	VPMAXUD      Y4, Y6, Y6
+	VPXOR        Y3, Y5, Y3
+	VPXOR        Y4, Y6, Y4
 	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VPTEST       Y0, Y0
+	VPOR         Y3, Y2, Y2
+	VPTEST       Y2, Y2
 	JNZ          done
-	VMOVDQU      tile_paired+0(R8), Y0
-	VPADDW       tile_paired+320(R8), Y0, Y0
-	VMOVDQU      tile_paired+160(R8), Y3
-	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXUW      Y3, Y0, Y0
-	VPSUBUSW     constant19<>+0(SB), Y0, Y0
-	VPMAXUW      constant20<>+0(SB), Y0, Y0
-	VPSLLD       $0x10, Y0, Y3
-	VPAND        constant9<>+0(SB), Y0, Y0
-	VPAND        constant9<>+0(SB), Y1, Y4
-	VPAND        constant9<>+0(SB), Y2, Y5
-	VPMAXSD      Y4, Y3, Y3
-	VPMAXSD      Y5, Y0, Y0
-	VPSUBD       constant21<>+0(SB), Y3, Y3
-	VPSUBD       constant21<>+0(SB), Y0, Y0
-	VPAND        constant22<>+0(SB), Y1, Y4
-	VPAND        constant22<>+0(SB), Y2, Y5
-	VPOR         Y4, Y3, Y3
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      constant23<>+0(SB), Y4
+	VPSRLD       $0x10, Y0, Y2
+	VPBLENDW     $0xaa, Y1, Y2, Y2
+	VPAND        constant3<>+0(SB), Y2, Y3
+	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VMOVDQU      tile_paired+0(R8), Y4
+	VPADDW       tile_paired+320(R8), Y4, Y4
+	VMOVDQU      tile_paired+160(R8), Y5
+	VPADDW       tile_paired+480(R8), Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPMAXSW      Y4, Y3, Y3
+	VPAND        constant21<>+0(SB), Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSLLD       $0x10, Y2, Y3
+	VPAND        constant9<>+0(SB), Y2, Y2
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
-	VPSUBD       Y0, Y4, Y4
+	VPSUBD       Y2, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VCVTTPS2DQ   Y1, Y1
 	VMOVDQU      tile_values+0(R8), Y6
 	VMOVDQU      tile_values+32(R8), Y7
 	VMULPS       tile_values+320(R8), Y6, Y6
 	VMULPS       tile_values+352(R8), Y7, Y7
 	VMULPS       Y5, Y6, Y6
 	VMULPS       Y4, Y7, Y7
-	VCVTTPS2DQ   Y6, Y8
-	VCVTTPS2DQ   Y7, Y9
-	VPSRAD       $0x1f, Y6, Y6
-	VPSRAD       $0x1f, Y7, Y7
-	VPADDD       Y6, Y8, Y6
-	VPADDD       Y7, Y9, Y7
-	VMOVDQU      tile_values+160(R8), Y8
-	VMOVDQU      tile_values+192(R8), Y9
-	VMULPS       tile_values+480(R8), Y8, Y8
-	VMULPS       tile_values+512(R8), Y9, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y4, Y9, Y9
-	VCVTTPS2DQ   Y8, Y10
-	VCVTTPS2DQ   Y9, Y11
-	VPSRAD       $0x1f, Y8, Y8
-	VPSRAD       $0x1f, Y9, Y9
-	VPADDD       Y8, Y10, Y8
-	VPADDD       Y9, Y11, Y9
-	VPADDD       Y8, Y6, Y6
-	VPADDD       Y9, Y7, Y7
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y4, Y2, Y2
-	VCVTTPS2DQ   Y1, Y1
-	VCVTTPS2DQ   Y2, Y2
-	VPADDD       Y1, Y6, Y1
-	VPADDD       Y2, Y7, Y2
-	VMOVDQU      constant0<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
+	VPSRAD       $0x1f, Y6, Y8
+	VPSRAD       $0x1f, Y7, Y9
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VCVTTPS2DQ   Y6, Y6
+	VCVTTPS2DQ   Y7, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	VMOVDQU      tile_values+160(R8), Y6
+	VMOVDQU      tile_values+192(R8), Y7
+	VMULPS       tile_values+480(R8), Y6, Y6
+	VMULPS       tile_values+512(R8), Y7, Y7
+	VMULPS       Y5, Y6, Y5
+	VMULPS       Y4, Y7, Y4
+	VPSRAD       $0x1f, Y5, Y6
+	VPSRAD       $0x1f, Y4, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VFMADD231PS  Y3, Y1, Y4
-	VFMADD231PS  Y0, Y2, Y5
-	VMOVDQU      Y4, (DX)(AX*4)
-	VMOVDQU      Y5, 32(DX)(AX*4)
+	VMOVDQU      constant0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VFMADD213PS  Y4, Y2, Y1
+	VMOVDQU      Y0, (DX)(AX*4)
+	VMOVDQU      Y1, 32(DX)(AX*4)
 	ADDQ         $0x10, AX
 	JMP          loop
 
@@ -2850,163 +2924,146 @@ loop:
 	SUBQ         $0x10, CX
 	JL           done
 	MOVQ         how+40(FP), R9
-	VMOVDQU      constant0<>+0(SB), Y0
+	VMOVDQU      unpacking_shift+0(R9), Y0
+	VMOVDQU      unpacking_mask+0(R9), Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant1<>+0(SB), Y3
+	VMOVDQU      constant0<>+0(SB), Y4
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y1
-	VMOVDQU      (BX)(AX*4), Y2
-	VMOVDQU      32(BX)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+0(R8)
-	VMOVDQU      Y5, tile_values+32(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPAND        constant2<>+0(SB), Y5, Y4
-	VPMAXUW      unpacking_minExponent+0(R9), Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VMOVDQU      Y4, tile_paired+0(R8)
-	VPSHUFB      constant3<>+0(SB), Y4, Y5
-	VPSHUFB      constant4<>+0(SB), Y4, Y4
-	VMOVDQU      Y5, tile_exponents+0(R8)
-	VMOVDQU      Y4, tile_exponents+32(R8)
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y3
-	VMOVDQU      Y2, tile_values+160(R8)
-	VMOVDQU      Y3, tile_values+192(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y3, Y2, Y2
-	VPAND        constant1<>+0(SB), Y2, Y3
-	VPCMPEQW     unpacking_nan+0(R9), Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y3, Y2
-	VPOR         Y2, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y2
-	VPSUBUSW     Y3, Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VPOR         Y2, Y0, Y0
-	VPAND        constant2<>+0(SB), Y3, Y2
-	VPMAXUW      unpacking_minExponent+0(R9), Y2, Y2
-	VPSIGNW      Y3, Y2, Y2
-	VMOVDQU      Y2, tile_paired+160(R8)
-	VPSHUFB      constant3<>+0(SB), Y2, Y3
-	VPSHUFB      constant4<>+0(SB), Y2, Y2
-	VMOVDQU      Y3, tile_exponents+160(R8)
-	VMOVDQU      Y2, tile_exponents+192(R8)
-	VMOVDQU      (SI)(AX*4), Y2
-	VMOVDQU      32(SI)(AX*4), Y3
-	VPSLLD       $0x10, Y2, Y4
-	VPSLLD       $0x10, Y3, Y5
-	VPSRAVD      unpacking_shift+0(R9), Y4, Y4
-	VPSRAVD      unpacking_shift+0(R9), Y5, Y5
-	VPAND        unpacking_mask+0(R9), Y4, Y4
-	VPAND        unpacking_mask+0(R9), Y5, Y5
-	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y5, Y5
-	VMOVDQU      Y4, tile_values+320(R8)
-	VMOVDQU      Y5, tile_values+352(R8)
-	VPSRLD       $0x10, Y4, Y4
-	VPBLENDW     $0xaa, Y5, Y4, Y4
-	VPAND        constant1<>+0(SB), Y4, Y5
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y4
-	VPSUBUSW     Y5, Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VPOR         Y4, Y0, Y0
-	VPAND        constant2<>+0(SB), Y5, Y4
-	VPMAXUW      unpacking_minExponent+0(R9), Y4, Y4
-	VPSIGNW      Y5, Y4, Y4
-	VMOVDQU      Y4, tile_paired+320(R8)
-	VPSHUFB      constant3<>+0(SB), Y4, Y5
-	VPSHUFB      constant4<>+0(SB), Y4, Y4
-	VMOVDQU      Y5, tile_exponents+320(R8)
-	VMOVDQU      Y4, tile_exponents+352(R8)
-	VPSRAVD      unpacking_shift+0(R9), Y2, Y2
-	VPSRAVD      unpacking_shift+0(R9), Y3, Y3
-	VPAND        unpacking_mask+0(R9), Y2, Y2
-	VPAND        unpacking_mask+0(R9), Y3, Y3
-	VMULPS       Y1, Y2, Y2
-	VMULPS       Y1, Y3, Y1
-	VMOVDQU      Y2, tile_values+480(R8)
-	VMOVDQU      Y1, tile_values+512(R8)
-	VPSRLD       $0x10, Y2, Y2
-	VPBLENDW     $0xaa, Y1, Y2, Y1
-	VPAND        constant1<>+0(SB), Y1, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      unpacking_smallest+0(R9), Y1
-	VPSUBUSW     Y2, Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VPOR         Y1, Y0, Y0
-	VPAND        constant2<>+0(SB), Y2, Y1
-	VPMAXUW      unpacking_minExponent+0(R9), Y1, Y1
-	VPSIGNW      Y2, Y1, Y1
-	VMOVDQU      Y1, tile_paired+480(R8)
-	VPSHUFB      constant3<>+0(SB), Y1, Y2
-	VPSHUFB      constant4<>+0(SB), Y1, Y1
-	VMOVDQU      Y2, tile_exponents+480(R8)
-	VMOVDQU      Y1, tile_exponents+512(R8)
-	VMOVDQU      (DI)(AX*4), Y1
-	VMOVDQU      32(DI)(AX*4), Y2
-	VMOVDQU      constant5<>+0(SB), Y3
-	VMOVDQU      constant5<>+0(SB), Y4
-	VMOVDQU      constant0<>+0(SB), Y5
-	VMOVDQU      constant0<>+0(SB), Y6
-	VPAND        constant6<>+0(SB), Y1, Y7
-	VPAND        constant6<>+0(SB), Y2, Y8
-	VPADDD       constant5<>+0(SB), Y7, Y9
-	VPADDD       constant5<>+0(SB), Y8, Y10
-	VPMINUD      Y9, Y3, Y3
-	VPMAXUD      Y7, Y5, Y5
-	VPMINUD      Y10, Y4, Y4
-	VPMAXUD      Y8, Y6, Y6
-	VPBROADCASTD dotUnpacking_low+0(R9), Y7
-	VPBROADCASTD dotUnpacking_high+0(R9), Y8
-	VPMINUD      Y4, Y3, Y3
-	VPMINUD      Y7, Y3, Y3
-	VPMAXUD      Y6, Y5, Y4
-	VPMAXUD      Y8, Y4, Y4
-	VPXOR        Y7, Y3, Y3
-	VPXOR        Y8, Y4, Y4
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
+	VMOVDQU      (BX)(AX*4), Y6
+	VMOVDQU      32(BX)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+0(R8)
+	VMOVDQU      Y9, tile_values+32(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y10
+	VPMINUW      Y10, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPAND        constant3<>+0(SB), Y8, Y8
+	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
+	VPSIGNW      Y9, Y8, Y8
+	VPSUBW       constant4<>+0(SB), Y8, Y8
+	VMOVDQU      Y8, tile_paired+0(R8)
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y7
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y7, Y7
+	VMULPS       Y5, Y6, Y6
+	VMULPS       Y5, Y7, Y7
+	VMOVDQU      Y6, tile_values+160(R8)
+	VMOVDQU      Y7, tile_values+192(R8)
+	VPSRLD       $0x10, Y6, Y6
+	VPBLENDW     $0xaa, Y7, Y6, Y6
+	VPAND        constant2<>+0(SB), Y6, Y7
+	VPMAXUW      Y7, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y7, Y8
+	VPMINUW      Y8, Y3, Y3
+	VPMINSW      Y6, Y4, Y4
+	VPAND        constant3<>+0(SB), Y6, Y6
+	VPMAXUW      unpacking_minExponent+0(R9), Y6, Y6
+	VPSIGNW      Y7, Y6, Y6
+	VPSUBW       constant4<>+0(SB), Y6, Y6
+	VMOVDQU      Y6, tile_paired+160(R8)
+	VMOVDQU      (SI)(AX*4), Y6
+	VMOVDQU      32(SI)(AX*4), Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAVD      Y0, Y8, Y8
+	VPSRAVD      Y0, Y9, Y9
+	VPAND        Y1, Y8, Y8
+	VPAND        Y1, Y9, Y9
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMOVDQU      Y8, tile_values+320(R8)
+	VMOVDQU      Y9, tile_values+352(R8)
+	VPSRLD       $0x10, Y8, Y8
+	VPBLENDW     $0xaa, Y9, Y8, Y8
+	VPAND        constant2<>+0(SB), Y8, Y9
+	VPMAXUW      Y9, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y9, Y10
+	VPMINUW      Y10, Y3, Y3
+	VPMINSW      Y8, Y4, Y4
+	VPAND        constant3<>+0(SB), Y8, Y8
+	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
+	VPSIGNW      Y9, Y8, Y8
+	VPSUBW       constant4<>+0(SB), Y8, Y8
+	VMOVDQU      Y8, tile_paired+320(R8)
+	VPSRAVD      Y0, Y6, Y6
+	VPSRAVD      Y0, Y7, Y0
+	VPAND        Y1, Y6, Y6
+	VPAND        Y1, Y0, Y0
+	VMULPS       Y5, Y6, Y1
+	VMULPS       Y5, Y0, Y0
+	VMOVDQU      Y1, tile_values+480(R8)
+	VMOVDQU      Y0, tile_values+512(R8)
+	VPSRLD       $0x10, Y1, Y1
+	VPBLENDW     $0xaa, Y0, Y1, Y0
+	VPAND        constant2<>+0(SB), Y0, Y1
+	VPMAXUW      Y1, Y2, Y2
+	VPADDW       constant1<>+0(SB), Y1, Y5
+	VPMINUW      Y5, Y3, Y3
+	VPMINSW      Y0, Y4, Y4
+	VPAND        constant3<>+0(SB), Y0, Y0
+	VPMAXUW      unpacking_minExponent+0(R9), Y0, Y0
+	VPSIGNW      Y1, Y0, Y0
+	VPSUBW       constant4<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, tile_paired+480(R8)
+	VMOVDQU      (DI)(AX*4), Y0
+	VMOVDQU      32(DI)(AX*4), Y1
+	VMOVDQU      constant1<>+0(SB), Y5
+	VMOVDQU      constant1<>+0(SB), Y6
+	VMOVDQU      constant0<>+0(SB), Y7
+	VMOVDQU      constant0<>+0(SB), Y8
+	VMOVDQU      constant7<>+0(SB), Y9
+	VPAND        Y9, Y0, Y10
+	VPAND        Y9, Y1, Y9
+	VMOVDQU      constant1<>+0(SB), Y11
+	VPADDD       Y11, Y10, Y12
+	VPADDD       Y11, Y9, Y11
+	VPMINUD      Y12, Y5, Y5
+	VPMAXUD      Y10, Y7, Y7
+	VPMINUD      Y11, Y6, Y6
+	VPMAXUD      Y9, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VMOVDQU      unpacking_tooSmall+0(R9), Y9
+	VPSUBUSW     Y3, Y9, Y3
+	VPOR         Y3, Y2, Y2
+	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTD dotUnpacking_low+0(R9), Y3
+	VPBROADCASTD dotUnpacking_high+0(R9), Y4
+	VPMINUD      Y6, Y5, Y5
+	VPMINUD      Y3, Y5, Y5
+	VPMAXUD      Y8, Y7, Y6
+	VPMAXUD      Y4, Y6, Y6
+	VPXOR        Y3, Y5, Y3
+	VPXOR        Y4, Y6, Y4
 	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VPTEST       Y0, Y0
+	VPOR         Y3, Y2, Y2
+	VPTEST       Y2, Y2
 	JNZ          done
-	VMOVDQU      tile_paired+0(R8), Y0
-	VPADDW       tile_paired+320(R8), Y0, Y0
+	VMOVDQU      tile_paired+0(R8), Y2
+	VPADDW       tile_paired+320(R8), Y2, Y2
 	VMOVDQU      tile_paired+160(R8), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXUW      Y3, Y0, Y0
-	VPSUBUSW     constant7<>+0(SB), Y0, Y0
-	VPMAXUW      constant8<>+0(SB), Y0, Y0
-	VPSLLD       $0x10, Y0, Y3
-	VPAND        constant9<>+0(SB), Y0, Y0
+	VPMAXSW      Y3, Y2, Y2
+	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y3
+	VPAND        constant9<>+0(SB), Y2, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
-	VPSUBD       Y0, Y4, Y4
+	VPSUBD       Y2, Y4, Y4
 	VMOVDQU      tile_values+0(R8), Y6
 	VMOVDQU      tile_values+32(R8), Y7
 	VMULPS       tile_values+320(R8), Y6, Y6
@@ -3029,45 +3086,45 @@ loop:
 	VCVTTPS2DQ   Y4, Y4
 	VPADDD       Y5, Y6, Y5
 	VPADDD       Y4, Y7, Y4
-	VPAND        constant9<>+0(SB), Y1, Y6
-	VPAND        constant9<>+0(SB), Y2, Y7
-	VPSUBD       constant24<>+0(SB), Y6, Y6
-	VPSUBD       constant24<>+0(SB), Y7, Y7
-	VPMAXSD      Y3, Y6, Y6
-	VPMAXSD      Y0, Y7, Y7
-	VPSUBD       Y3, Y6, Y3
-	VPSUBD       Y0, Y7, Y0
+	VMOVDQU      constant11<>+0(SB), Y6
+	VPAND        Y6, Y0, Y7
+	VPAND        Y6, Y1, Y6
+	VMOVDQU      constant22<>+0(SB), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSUBD       Y8, Y6, Y6
+	VPMAXSD      Y3, Y7, Y7
+	VPMAXSD      Y2, Y6, Y6
+	VPSUBD       Y3, Y7, Y3
+	VPSUBD       Y2, Y6, Y2
 	VPSRLD       $0x17, Y3, Y3
-	VPSRLD       $0x17, Y0, Y0
+	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
-	VPSRAVD      Y0, Y4, Y0
+	VPSRAVD      Y2, Y4, Y2
 	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y6, Y4, Y5
-	VPSUBD       Y7, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y4, Y2, Y2
-	VPSUBD       constant25<>+0(SB), Y6, Y4
-	VPSUBD       constant25<>+0(SB), Y7, Y5
-	VCVTTPS2DQ   Y1, Y6
-	VCVTTPS2DQ   Y2, Y7
-	VPCMPEQD     constant0<>+0(SB), Y6, Y6
-	VPCMPEQD     constant0<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y5
+	VPSUBD       Y6, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VCVTTPS2DQ   Y0, Y4
+	VCVTTPS2DQ   Y1, Y5
+	VMOVDQU      constant0<>+0(SB), Y8
+	VPCMPEQD     Y8, Y4, Y4
+	VPCMPEQD     Y8, Y5, Y5
+	VROUNDPS     $0x09, Y0, Y0
 	VROUNDPS     $0x09, Y1, Y1
-	VROUNDPS     $0x09, Y2, Y2
+	VCVTTPS2DQ   Y0, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VCVTTPS2DQ   Y2, Y2
-	VPANDN       Y1, Y6, Y1
-	VPANDN       Y2, Y7, Y2
-	VPADDD       Y1, Y3, Y1
-	VPADDD       Y2, Y0, Y0
-	VMOVDQU      constant0<>+0(SB), Y2
-	VMOVDQU      constant0<>+0(SB), Y3
-	VCVTDQ2PS    Y1, Y1
+	VPANDN       Y0, Y4, Y0
+	VPANDN       Y1, Y5, Y1
+	VPADDD       Y0, Y3, Y0
+	VPADDD       Y1, Y2, Y1
 	VCVTDQ2PS    Y0, Y0
-	VFMADD231PS  Y4, Y1, Y2
-	VFMADD231PS  Y5, Y0, Y3
-	VMOVDQU      Y2, (DX)(AX*4)
-	VMOVDQU      Y3, 32(DX)(AX*4)
+	VCVTDQ2PS    Y1, Y1
+	VMOVDQU      constant0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y7, Y0
+	VFMADD213PS  Y2, Y6, Y1
+	VMOVDQU      Y0, (DX)(AX*4)
+	VMOVDQU      Y1, 32(DX)(AX*4)
 	ADDQ         $0x10, AX
 	JMP          loop
 
@@ -3098,16 +3155,18 @@ loop:
 	VPBROADCASTD dotUnpacking_signOfB+0(R8), Y5
 	VPSRLD       $0x00, Y0, Y6
 	VPSRLD       $0x00, Y1, Y7
-	VPAND        constant30<>+0(SB), Y6, Y6
-	VPAND        constant30<>+0(SB), Y7, Y7
+	VMOVDQU      constant27<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y8, Y7, Y7
 	VPXOR        Y2, Y6, Y6
 	VPXOR        Y2, Y7, Y7
 	VPSUBW       Y2, Y6, Y6
 	VPSUBW       Y2, Y7, Y7
 	VPSRLD       $0x00, Y3, Y8
 	VPSRLD       $0x00, Y4, Y9
-	VPAND        constant30<>+0(SB), Y8, Y8
-	VPAND        constant30<>+0(SB), Y9, Y9
+	VMOVDQU      constant27<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPAND        Y10, Y9, Y9
 	VPXOR        Y5, Y8, Y8
 	VPXOR        Y5, Y9, Y9
 	VPSUBW       Y5, Y8, Y8
@@ -3116,16 +3175,18 @@ loop:
 	VPMADDWD     Y9, Y7, Y7
 	VPSRLD       $0x08, Y0, Y0
 	VPSRLD       $0x08, Y1, Y1
-	VPAND        constant30<>+0(SB), Y0, Y0
-	VPAND        constant30<>+0(SB), Y1, Y1
+	VMOVDQU      constant27<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPAND        Y8, Y1, Y1
 	VPXOR        Y2, Y0, Y0
 	VPXOR        Y2, Y1, Y1
 	VPSUBW       Y2, Y0, Y0
 	VPSUBW       Y2, Y1, Y1
 	VPSRLD       $0x08, Y3, Y2
 	VPSRLD       $0x08, Y4, Y3
-	VPAND        constant30<>+0(SB), Y2, Y2
-	VPAND        constant30<>+0(SB), Y3, Y3
+	VMOVDQU      constant27<>+0(SB), Y4
+	VPAND        Y4, Y2, Y2
+	VPAND        Y4, Y3, Y3
 	VPXOR        Y5, Y2, Y2
 	VPXOR        Y5, Y3, Y3
 	VPSUBW       Y5, Y2, Y2
@@ -3146,11 +3207,11 @@ done:
 	VZEROUPPER
 	RET
 
-DATA constant30<>+0(SB)/8, $0x00ff00ff00ff00ff
-DATA constant30<>+8(SB)/8, $0x00ff00ff00ff00ff
-DATA constant30<>+16(SB)/8, $0x00ff00ff00ff00ff
-DATA constant30<>+24(SB)/8, $0x00ff00ff00ff00ff
-GLOBL constant30<>(SB), RODATA|NOPTR, $32
+DATA constant27<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA constant27<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA constant27<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA constant27<>+24(SB)/8, $0x00ff00ff00ff00ff
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
 
 // func dotNibbles(d *uint32, a *uint32, b *uint32, c *uint32, lanes int, how *byte) int
 // Requires: AVX, AVX2
@@ -3174,16 +3235,18 @@ loop:
 	VPBROADCASTD dotUnpacking_signOfB+0(R8), Y5
 	VPSRLD       $0x00, Y0, Y6
 	VPSRLD       $0x00, Y1, Y7
-	VPAND        constant31<>+0(SB), Y6, Y6
-	VPAND        constant31<>+0(SB), Y7, Y7
+	VMOVDQU      constant28<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y8, Y7, Y7
 	VPXOR        Y2, Y6, Y6
 	VPXOR        Y2, Y7, Y7
 	VPSUBW       Y2, Y6, Y6
 	VPSUBW       Y2, Y7, Y7
 	VPSRLD       $0x00, Y3, Y8
 	VPSRLD       $0x00, Y4, Y9
-	VPAND        constant31<>+0(SB), Y8, Y8
-	VPAND        constant31<>+0(SB), Y9, Y9
+	VMOVDQU      constant28<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPAND        Y10, Y9, Y9
 	VPXOR        Y5, Y8, Y8
 	VPXOR        Y5, Y9, Y9
 	VPSUBW       Y5, Y8, Y8
@@ -3192,16 +3255,18 @@ loop:
 	VPMADDWD     Y9, Y7, Y7
 	VPSRLD       $0x04, Y0, Y8
 	VPSRLD       $0x04, Y1, Y9
-	VPAND        constant31<>+0(SB), Y8, Y8
-	VPAND        constant31<>+0(SB), Y9, Y9
+	VMOVDQU      constant28<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPAND        Y10, Y9, Y9
 	VPXOR        Y2, Y8, Y8
 	VPXOR        Y2, Y9, Y9
 	VPSUBW       Y2, Y8, Y8
 	VPSUBW       Y2, Y9, Y9
 	VPSRLD       $0x04, Y3, Y10
 	VPSRLD       $0x04, Y4, Y11
-	VPAND        constant31<>+0(SB), Y10, Y10
-	VPAND        constant31<>+0(SB), Y11, Y11
+	VMOVDQU      constant28<>+0(SB), Y12
+	VPAND        Y12, Y10, Y10
+	VPAND        Y12, Y11, Y11
 	VPXOR        Y5, Y10, Y10
 	VPXOR        Y5, Y11, Y11
 	VPSUBW       Y5, Y10, Y10
@@ -3212,16 +3277,18 @@ loop:
 	VPADDD       Y9, Y7, Y7
 	VPSRLD       $0x08, Y0, Y8
 	VPSRLD       $0x08, Y1, Y9
-	VPAND        constant31<>+0(SB), Y8, Y8
-	VPAND        constant31<>+0(SB), Y9, Y9
+	VMOVDQU      constant28<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPAND        Y10, Y9, Y9
 	VPXOR        Y2, Y8, Y8
 	VPXOR        Y2, Y9, Y9
 	VPSUBW       Y2, Y8, Y8
 	VPSUBW       Y2, Y9, Y9
 	VPSRLD       $0x08, Y3, Y10
 	VPSRLD       $0x08, Y4, Y11
-	VPAND        constant31<>+0(SB), Y10, Y10
-	VPAND        constant31<>+0(SB), Y11, Y11
+	VMOVDQU      constant28<>+0(SB), Y12
+	VPAND        Y12, Y10, Y10
+	VPAND        Y12, Y11, Y11
 	VPXOR        Y5, Y10, Y10
 	VPXOR        Y5, Y11, Y11
 	VPSUBW       Y5, Y10, Y10
@@ -3232,16 +3299,18 @@ loop:
 	VPADDD       Y9, Y7, Y7
 	VPSRLD       $0x0c, Y0, Y0
 	VPSRLD       $0x0c, Y1, Y1
-	VPAND        constant31<>+0(SB), Y0, Y0
-	VPAND        constant31<>+0(SB), Y1, Y1
+	VMOVDQU      constant28<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPAND        Y8, Y1, Y1
 	VPXOR        Y2, Y0, Y0
 	VPXOR        Y2, Y1, Y1
 	VPSUBW       Y2, Y0, Y0
 	VPSUBW       Y2, Y1, Y1
 	VPSRLD       $0x0c, Y3, Y2
 	VPSRLD       $0x0c, Y4, Y3
-	VPAND        constant31<>+0(SB), Y2, Y2
-	VPAND        constant31<>+0(SB), Y3, Y3
+	VMOVDQU      constant28<>+0(SB), Y4
+	VPAND        Y4, Y2, Y2
+	VPAND        Y4, Y3, Y3
 	VPXOR        Y5, Y2, Y2
 	VPXOR        Y5, Y3, Y3
 	VPSUBW       Y5, Y2, Y2
@@ -3262,8 +3331,8 @@ done:
 	VZEROUPPER
 	RET
 
-DATA constant31<>+0(SB)/8, $0x000f000f000f000f
-DATA constant31<>+8(SB)/8, $0x000f000f000f000f
-DATA constant31<>+16(SB)/8, $0x000f000f000f000f
-DATA constant31<>+24(SB)/8, $0x000f000f000f000f
-GLOBL constant31<>(SB), RODATA|NOPTR, $32
+DATA constant28<>+0(SB)/8, $0x000f000f000f000f
+DATA constant28<>+8(SB)/8, $0x000f000f000f000f
+DATA constant28<>+16(SB)/8, $0x000f000f000f000f
+DATA constant28<>+24(SB)/8, $0x000f000f000f000f
+GLOBL constant28<>(SB), RODATA|NOPTR, $32

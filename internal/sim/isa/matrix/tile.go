@@ -7,13 +7,16 @@ import (
 	"github.com/gohal/gohal/internal/base/floats"
 )
 
-// tile holds one element of each of 16 lines, as the assembly reads them. An exponent
-// is the upper half of a float32 that is two to that power, or 0 for a zero.
+// tile holds one element of each of 16 lines, as the assembly reads them.
 type tile struct {
 	values    [stripWidth]float32
-	exponents [stripWidth][2]uint16     // each twice, to be added to paired
-	paired    [stripWidth / 2][2]uint16 // those of lines i and i+8
+	exponents [stripWidth][2]uint16     // only of rows: each twice, to be added to paired
+	paired    [stripWidth / 2][2]uint16 // only of columns: those of lines i and i+8
 }
+
+// In a tile, an exponent is the upper half of a float32 that is two to that power, or of a zero,
+// less exponentOffset. The sum of two is then their product's unit, or negative for a zero.
+const exponentOffset = (127 + productBits) << 7 / 2
 
 const tileSize = 160
 
@@ -37,8 +40,11 @@ type unpacking struct {
 	shift, mask [8]uint32
 	// The result is a zero unless it has one of these bits.
 	nonzero [8]uint32
-	// These apply to the upper half of a float32. All but nan are magnitudes.
-	nan, smallest, largest, minExponent [16]uint16
+	// Each line is multiplied by its scale.
+	scales [stripWidth]float32
+	// These apply to the upper half of a float32, and are paired as in a tile. nan is a negative
+	// zero if the type has no such number, and the others are magnitudes.
+	nan, tooSmall, largest, minExponent [stripWidth / 2][2]uint16
 }
 
 func upperHalf(x float64) uint16 { return uint16(singleBits(x) >> 16) }
@@ -63,34 +69,43 @@ func (t Type) unpacking(flush bool) (u unpacking) {
 	for i := range u.shift {
 		u.shift[i], u.mask[i], u.nonzero[i] = uint32(shift), mask, nonzero
 	}
-	if !t.IsFloat() {
-		return u
-	}
-	nan, smallest, largest := uint16(math.MaxUint16), upperHalf(smallestFactor), min(upperHalf(t.format.Largest()), upperHalf(factorLimit)-1)
-	if math.IsNaN(t.format.Decode(uint32(t.format.Sign()))) {
+	nan, tooSmall := uint16(1), upperHalf(smallestFactor)-1
+	if t.IsFloat() && math.IsNaN(t.format.Decode(uint32(t.format.Sign()))) {
 		nan = signBit >> 16
 	}
 	if t == F32 { // the host's fused multiply-add is right for small values too
-		smallest = 0
+		tooSmall = 0
 	}
 	for i := range u.nan {
-		u.nan[i], u.smallest[i], u.largest[i], u.minExponent[i] = nan, smallest, largest, upperHalf(powerOfTwo(t.minExponent()))
+		u.nan[i], u.tooSmall[i] = [2]uint16{nan, nan}, [2]uint16{tooSmall, tooSmall}
+	}
+	for line := 0; t.IsFloat() && line < stripWidth; line++ {
+		u.setScale(line, 1, t.format.Largest(), powerOfTwo(t.minExponent()))
 	}
 	return u
 }
 
+// setScale sets the scale of a line, whose type has the given largest and smallest normal values.
+func (u *unpacking) setScale(line int, scale, largest, smallest float64) {
+	u.scales[line] = float32(scale)
+	u.largest[line%8][line/8] = min(upperHalf(scale*largest), upperHalf(factorLimit)-1)
+	u.minExponent[line%8][line/8] = upperHalf(scale * smallest)
+}
+
 // vectorInput unpacks A or B with the assembly.
 type vectorInput struct {
-	unpack            unpackRoutine
+	unpack unpackRoutine
+	Input
+	Type
 	chunks            []chunk // nil if the assembly cannot read the type
 	keeping, flushing unpacking
 }
 
-func (p *Product) planInput(t Type, in Input, negate [2]bool) vectorInput {
+func (p *Product) planInput(t Type, in Input, negate [2]bool, withExponents unpackRoutine) vectorInput {
 	if 32%t.Bits() != 0 || t == XF32 {
 		return vectorInput{}
 	}
-	v := vectorInput{unpack: routines.unpackWithExponents, keeping: t.unpacking(false), flushing: t.unpacking(true)}
+	v := vectorInput{unpack: withExponents, Input: in, Type: t, keeping: t.unpacking(false), flushing: t.unpacking(true)}
 	if !t.IsFloat() {
 		v.unpack = routines.unpackIntegers
 	} else if p.Adder == chip.SequentialAdder || p.Adder == chip.PairwiseAdder {
@@ -118,6 +133,26 @@ func (v *vectorInput) load(t *tiles, registers []uint32, flush bool) bool {
 	return v.unpack(&t[0], &registers[0], v.chunks, how)
 }
 
+// loadScaled is load with scales. how is temporary storage.
+func (v *vectorInput) loadScaled(t *tiles, registers []uint32, scales *[Lanes]uint8, how *unpacking) bool {
+	const lowest = -70 // takes any element out of range, but none to zero
+	largest, smallest := v.format.Largest(), powerOfTwo(v.minExponent())
+	*how = v.keeping
+	for first := 0; first < len(v.chunks); first += ScaleDepth {
+		for line, scale := range scales[first%v.Depth/ScaleDepth*v.Lines+first/v.Depth*stripWidth:][:stripWidth] {
+			x := powerOfTwo(max(int(scale)-floats.E8M0.Bias(), lowest))
+			if x*smallest >= factorLimit {
+				return false
+			}
+			how.setScale(line, x, largest, smallest)
+		}
+		if !v.unpack(&t[first], &registers[0], v.chunks[first:first+ScaleDepth], how) {
+			return false
+		}
+	}
+	return true
+}
+
 // fill does the work of an unpackRoutine, with factors that have been decoded.
 func (in Input) fill(t *tiles, factors *[maxElements]factor) bool {
 	smallest, limit := exponentOf(smallestFactor), exponentOf(factorLimit)
@@ -131,6 +166,7 @@ func (in Input) fill(t *tiles, factors *[maxElements]factor) bool {
 				}
 				exponent = upperHalf(powerOfTwo(f.exponent))
 			}
+			exponent -= exponentOffset
 			row[k].values[i], row[k].exponents[i], row[k].paired[i%8][i/8] = float32(f.value), [2]uint16{exponent, exponent}, exponent
 		}
 	}
