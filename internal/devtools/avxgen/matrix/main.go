@@ -67,7 +67,7 @@ func run(args []string) error {
 
 // withoutTypes hides the types of package matrix from avo, which needs only the sizes of arguments.
 var withoutTypes = strings.NewReplacer(
-	"*tile", "*byte", "*unpacking", "*byte", "*dotUnpacking", "*byte",
+	"*tile", "*byte", "*unpacking", "*byte", "*partial", "*byte", "*dotUnpacking", "*byte",
 	"[]chunk", "[]byte", "[]vectorStrip", "[]byte")
 
 // function starts a routine.
@@ -113,11 +113,19 @@ func offsetBy(m, offset operand.Mem) operand.Mem {
 func eachOf(name, structName string, body func(element operand.Mem)) {
 	element := operand.Mem{Base: ctx.Load(ctx.Param(name).Base(), ctx.GP64())}
 	count := ctx.Load(ctx.Param(name).Len(), ctx.GP64())
-	ctx.Label("loop")
+	loop := newLabel()
+	ctx.Label(string(loop))
 	body(element)
 	ctx.LEAQ(field(element, structName+"__size"), element.Base)
 	ctx.DECQ(count)
-	ctx.JNZ(operand.LabelRef("loop"))
+	ctx.JNZ(loop)
+}
+
+var labels int
+
+func newLabel() operand.LabelRef {
+	labels++
+	return operand.LabelRef(fmt.Sprint("label", labels))
 }
 
 // returnIfZero returns whether all bits of x are zero.

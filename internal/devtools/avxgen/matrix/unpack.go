@@ -79,6 +79,8 @@ func broadcast(m operand.Mem) strip { return both(apply(ctx.VPBROADCASTD, m)) }
 type converter struct {
 	how         operand.Mem
 	shift, mask strip
+	// Constants that are kept in registers, for the upper halves of floats.
+	magnitudeBits, exponentBits, minusOne, offset, minExponent vector
 	// Of the upper halves of the floats: the largest magnitude, the smallest but for zero
 	// less one, and the least as a signed integer, which shows a negative zero.
 	highest, lowest, least vector
@@ -87,6 +89,9 @@ type converter struct {
 func newConverter() *converter {
 	u := &converter{how: pointer("how")}
 	u.shift, u.mask = both(loadVector(u.constant("shift"))), both(loadVector(u.constant("mask")))
+	u.magnitudeBits, u.exponentBits = loadVector(allHalves(math.MaxInt16)), loadVector(allHalves(exponentMask>>16))
+	u.minusOne, u.offset = loadVector(allHalves(math.MaxUint16)), loadVector(allHalves(exponentOffset))
+	u.minExponent = loadVector(u.constant("minExponent"))
 	u.highest, u.lowest, u.least = loadVector(allHalves(0)), loadVector(allHalves(math.MaxUint16)), loadVector(allHalves(0))
 	return u
 }
@@ -106,15 +111,15 @@ func (u *converter) values(elements, scale strip, r role) strip {
 func (u *converter) store(tile operand.Mem, x strip, r role) {
 	store(field(tile, "tile_values"), x)
 	upper := x.upperHalves()
-	magnitudes := apply(ctx.VPAND, upper, allHalves(math.MaxInt16))
+	magnitudes := apply(ctx.VPAND, upper, u.magnitudeBits)
 	ctx.VPMAXUW(magnitudes, u.highest, u.highest)
-	ctx.VPMINUW(apply(ctx.VPADDW, magnitudes, allHalves(math.MaxUint16)), u.lowest, u.lowest)
+	ctx.VPMINUW(apply(ctx.VPADDW, magnitudes, u.minusOne), u.lowest, u.lowest)
 	ctx.VPMINSW(upper, u.least, u.least)
 	if r == valuesOnly {
 		return
 	}
-	exponents := apply(ctx.VPMAXUW, apply(ctx.VPAND, upper, allHalves(exponentMask>>16)), u.constant("minExponent"))
-	exponents = apply(ctx.VPSUBW, apply(ctx.VPSIGNW, exponents, magnitudes), allHalves(exponentOffset))
+	exponents := apply(ctx.VPMAXUW, apply(ctx.VPAND, upper, u.exponentBits), u.minExponent)
+	exponents = apply(ctx.VPSUBW, apply(ctx.VPSIGNW, exponents, magnitudes), u.offset)
 	if r == columns {
 		ctx.VMOVDQU(exponents, field(tile, "tile_paired"))
 		return
@@ -147,17 +152,18 @@ func checks() {
 	check("integersInRange", func(sums strip) strip { return each(ctx.VPABSD, sums) })
 }
 
-func magnitude(floats strip) strip { return floats.and(all(signBit - 1)) }
+// magnitude returns the floats without their signs, shifted left by one.
+func magnitude(floats strip) strip { return floats.add(floats) }
 
 // sumRange holds the largest of some unsigned numbers, and the smallest but for zero, less one.
-type sumRange struct{ lowest, highest strip }
+type sumRange struct{ lowest, highest, minusOne strip }
 
 func newSumRange() sumRange {
-	return sumRange{load(all(math.MaxUint32)), load(all(0))}
+	return sumRange{load(all(math.MaxUint32)), load(all(0)), both(loadVector(all(math.MaxUint32)[0]))}
 }
 
 func (r sumRange) include(x strip) {
-	for half, less := range x.add(all(math.MaxUint32)) {
+	for half, less := range x.add(r.minusOne) {
 		ctx.VPMINUD(less, r.lowest[half], r.lowest[half])
 		ctx.VPMAXUD(x[half], r.highest[half], r.highest[half])
 	}

@@ -1,6 +1,10 @@
 package matrix
 
-import "github.com/gohal/gohal/internal/amd/chip"
+import (
+	"slices"
+
+	"github.com/gohal/gohal/internal/amd/chip"
+)
 
 // Place is where an element lies: in which lane, and at which index among the
 // elements that are packed into that lane's registers.
@@ -80,6 +84,8 @@ func NewProduct(spec Spec) *Product {
 	if p.A == F32 { // all chips compute these as their vector units do
 		p.Adder = chip.SequentialAdder
 	}
+	// The assembly is faster if strips of the same columns follow each other.
+	p.Strips = slices.SortedStableFunc(slices.Values(p.Strips), func(a, b Strip) int { return a.Column - b.Column })
 	var results []Place
 	for _, s := range p.Strips {
 		results = append(results, s.Place)

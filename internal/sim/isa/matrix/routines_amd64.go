@@ -24,55 +24,55 @@ func floatsInRange(sums *uint32, strips []vectorStrip, low, high uint32) bool
 func integersInRange(sums *uint32, strips []vectorStrip, low, high uint32) bool
 
 //go:noescape
-func sequential1(sums *uint32, strips []vectorStrip, a, b *tile)
+func sequential1(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func sequential2(sums *uint32, strips []vectorStrip, a, b *tile)
+func sequential2(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func sequential4(sums *uint32, strips []vectorStrip, a, b *tile)
+func sequential4(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func pairwise2(sums *uint32, strips []vectorStrip, a, b *tile)
+func pairwise2(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func pairwise4(sums *uint32, strips []vectorStrip, a, b *tile)
+func pairwise4(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func truncating4(sums *uint32, strips []vectorStrip, a, b *tile)
+func truncating4(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func truncating8(sums *uint32, strips []vectorStrip, a, b *tile)
+func truncating8(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func truncating16(sums *uint32, strips []vectorStrip, a, b *tile)
+func truncating16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func onesComplement2F32(sums *uint32, strips []vectorStrip, a, b *tile)
+func onesComplement2F32(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func flooring4F32(sums *uint32, strips []vectorStrip, a, b *tile)
+func flooring4F32(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func onesComplement2F16(sums *uint32, strips []vectorStrip, a, b *tile)
+func onesComplement2F16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func flooring4F16(sums *uint32, strips []vectorStrip, a, b *tile)
+func flooring4F16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func onesComplement2BF16(sums *uint32, strips []vectorStrip, a, b *tile)
+func onesComplement2BF16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func flooring4BF16(sums *uint32, strips []vectorStrip, a, b *tile)
+func flooring4BF16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func flooring8F32(sums *uint32, strips []vectorStrip, a, b *tile)
+func flooring8F32(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func integers4(sums *uint32, strips []vectorStrip, a, b *tile)
+func integers4(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
-func integers16(sums *uint32, strips []vectorStrip, a, b *tile)
+func integers16(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 
 //go:noescape
 func dotSequential(d, a, b, c *uint32, lanes int, how *dotUnpacking) int

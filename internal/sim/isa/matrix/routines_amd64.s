@@ -13,53 +13,58 @@ TEXT ·unpackValues(SB), NOSPLIT, $0-49
 	VMOVDQU unpacking_mask+0(DX), Y1
 	VMOVDQU constant0<>+0(SB), Y2
 	VMOVDQU constant1<>+0(SB), Y3
-	VMOVDQU constant0<>+0(SB), Y4
+	VMOVDQU constant2<>+0(SB), Y3
+	VMOVDQU constant3<>+0(SB), Y4
+	VMOVDQU unpacking_minExponent+0(DX), Y4
+	VMOVDQU constant4<>+0(SB), Y4
+	VMOVDQU constant2<>+0(SB), Y5
+	VMOVDQU constant4<>+0(SB), Y6
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
-loop:
+label1:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y5
-	VMOVDQU      32(DI), Y6
-	VPBROADCASTD chunk_shift+0(BX), Y7
-	VPSLLVD      Y7, Y5, Y5
-	VPSLLVD      Y7, Y6, Y6
-	VPBROADCASTD chunk_scale+0(BX), Y7
-	VPSRAVD      Y0, Y5, Y5
-	VPSRAVD      Y0, Y6, Y6
-	VPAND        Y1, Y5, Y5
-	VPAND        Y1, Y6, Y6
-	VMOVDQU      unpacking_nonzero+0(DX), Y8
-	VPAND        Y8, Y5, Y9
-	VPAND        Y8, Y6, Y8
-	VMOVDQU      constant0<>+0(SB), Y10
-	VPCMPEQD     Y10, Y9, Y9
-	VPCMPEQD     Y10, Y8, Y8
-	VPSRLD       $0x01, Y9, Y9
-	VPSRLD       $0x01, Y8, Y8
-	VPANDN       Y5, Y9, Y5
-	VPANDN       Y6, Y8, Y6
-	VMULPS       Y7, Y5, Y5
-	VMULPS       Y7, Y6, Y6
-	VMOVDQU      Y5, tile_values+0(AX)
-	VMOVDQU      Y6, tile_values+32(AX)
-	VPSRLD       $0x10, Y5, Y5
-	VPBLENDW     $0xaa, Y6, Y5, Y5
-	VPAND        constant2<>+0(SB), Y5, Y6
-	VPMAXUW      Y6, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y6, Y6
-	VPMINUW      Y6, Y3, Y3
-	VPMINSW      Y5, Y4, Y4
+	VMOVDQU      (DI), Y7
+	VMOVDQU      32(DI), Y8
+	VPBROADCASTD chunk_shift+0(BX), Y9
+	VPSLLVD      Y9, Y7, Y7
+	VPSLLVD      Y9, Y8, Y8
+	VPBROADCASTD chunk_scale+0(BX), Y9
+	VPSRAVD      Y0, Y7, Y7
+	VPSRAVD      Y0, Y8, Y8
+	VPAND        Y1, Y7, Y7
+	VPAND        Y1, Y8, Y8
+	VMOVDQU      unpacking_nonzero+0(DX), Y10
+	VPAND        Y10, Y7, Y11
+	VPAND        Y10, Y8, Y10
+	VMOVDQU      constant4<>+0(SB), Y12
+	VPCMPEQD     Y12, Y11, Y11
+	VPCMPEQD     Y12, Y10, Y10
+	VPSRLD       $0x01, Y11, Y11
+	VPSRLD       $0x01, Y10, Y10
+	VPANDN       Y7, Y11, Y7
+	VPANDN       Y8, Y10, Y8
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y9, Y8, Y8
+	VMOVDQU      Y7, tile_values+0(AX)
+	VMOVDQU      Y8, tile_values+32(AX)
+	VPSRLD       $0x10, Y7, Y7
+	VPBLENDW     $0xaa, Y8, Y7, Y7
+	VPAND        Y2, Y7, Y8
+	VPMAXUW      Y8, Y4, Y4
+	VPADDW       Y3, Y8, Y8
+	VPMINUW      Y8, Y5, Y5
+	VPMINSW      Y7, Y6, Y6
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
-	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	JNZ          label1
+	VPSUBUSW     unpacking_largest+0(DX), Y4, Y0
 	VMOVDQU      unpacking_tooSmall+0(DX), Y1
-	VPSUBUSW     Y3, Y1, Y1
+	VPSUBUSW     Y5, Y1, Y1
 	VPOR         Y1, Y0, Y0
-	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPCMPEQW     unpacking_nan+0(DX), Y6, Y1
 	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
@@ -67,23 +72,35 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA constant0<>+0(SB)/8, $0x0000000000000000
-DATA constant0<>+8(SB)/8, $0x0000000000000000
-DATA constant0<>+16(SB)/8, $0x0000000000000000
-DATA constant0<>+24(SB)/8, $0x0000000000000000
+DATA constant0<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA constant0<>+8(SB)/8, $0x7fff7fff7fff7fff
+DATA constant0<>+16(SB)/8, $0x7fff7fff7fff7fff
+DATA constant0<>+24(SB)/8, $0x7fff7fff7fff7fff
 GLOBL constant0<>(SB), RODATA|NOPTR, $32
 
-DATA constant1<>+0(SB)/8, $0xffffffffffffffff
-DATA constant1<>+8(SB)/8, $0xffffffffffffffff
-DATA constant1<>+16(SB)/8, $0xffffffffffffffff
-DATA constant1<>+24(SB)/8, $0xffffffffffffffff
+DATA constant1<>+0(SB)/8, $0x7f807f807f807f80
+DATA constant1<>+8(SB)/8, $0x7f807f807f807f80
+DATA constant1<>+16(SB)/8, $0x7f807f807f807f80
+DATA constant1<>+24(SB)/8, $0x7f807f807f807f80
 GLOBL constant1<>(SB), RODATA|NOPTR, $32
 
-DATA constant2<>+0(SB)/8, $0x7fff7fff7fff7fff
-DATA constant2<>+8(SB)/8, $0x7fff7fff7fff7fff
-DATA constant2<>+16(SB)/8, $0x7fff7fff7fff7fff
-DATA constant2<>+24(SB)/8, $0x7fff7fff7fff7fff
+DATA constant2<>+0(SB)/8, $0xffffffffffffffff
+DATA constant2<>+8(SB)/8, $0xffffffffffffffff
+DATA constant2<>+16(SB)/8, $0xffffffffffffffff
+DATA constant2<>+24(SB)/8, $0xffffffffffffffff
 GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+DATA constant3<>+0(SB)/8, $0x25c025c025c025c0
+DATA constant3<>+8(SB)/8, $0x25c025c025c025c0
+DATA constant3<>+16(SB)/8, $0x25c025c025c025c0
+DATA constant3<>+24(SB)/8, $0x25c025c025c025c0
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/8, $0x0000000000000000
+DATA constant4<>+8(SB)/8, $0x0000000000000000
+DATA constant4<>+16(SB)/8, $0x0000000000000000
+DATA constant4<>+24(SB)/8, $0x0000000000000000
+GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
 // func unpackRows(tiles *byte, registers *uint32, chunks []byte, how *byte) bool
 // Requires: AVX, AVX2
@@ -95,71 +112,64 @@ TEXT ·unpackRows(SB), NOSPLIT, $0-49
 	VMOVDQU unpacking_mask+0(DX), Y1
 	VMOVDQU constant0<>+0(SB), Y2
 	VMOVDQU constant1<>+0(SB), Y3
-	VMOVDQU constant0<>+0(SB), Y4
+	VMOVDQU constant2<>+0(SB), Y4
+	VMOVDQU constant3<>+0(SB), Y5
+	VMOVDQU unpacking_minExponent+0(DX), Y6
+	VMOVDQU constant4<>+0(SB), Y7
+	VMOVDQU constant2<>+0(SB), Y8
+	VMOVDQU constant4<>+0(SB), Y9
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
-loop:
+label2:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y5
-	VMOVDQU      32(DI), Y6
-	VPBROADCASTD chunk_shift+0(BX), Y7
-	VPSLLVD      Y7, Y5, Y5
-	VPSLLVD      Y7, Y6, Y6
-	VPBROADCASTD chunk_scale+0(BX), Y7
-	VPSRAVD      Y0, Y5, Y5
-	VPSRAVD      Y0, Y6, Y6
-	VPAND        Y1, Y5, Y5
-	VPAND        Y1, Y6, Y6
-	VMULPS       Y7, Y5, Y5
-	VMULPS       Y7, Y6, Y6
-	VMULPS       unpacking_scales+0(DX), Y5, Y5
-	VMULPS       unpacking_scales+32(DX), Y6, Y6
-	VMOVDQU      Y5, tile_values+0(AX)
-	VMOVDQU      Y6, tile_values+32(AX)
-	VPSRLD       $0x10, Y5, Y5
-	VPBLENDW     $0xaa, Y6, Y5, Y5
-	VPAND        constant2<>+0(SB), Y5, Y6
-	VPMAXUW      Y6, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y6, Y7
-	VPMINUW      Y7, Y3, Y3
-	VPMINSW      Y5, Y4, Y4
-	VPAND        constant3<>+0(SB), Y5, Y5
-	VPMAXUW      unpacking_minExponent+0(DX), Y5, Y5
-	VPSIGNW      Y6, Y5, Y5
-	VPSUBW       constant4<>+0(SB), Y5, Y5
-	VPSHUFB      constant5<>+0(SB), Y5, Y6
-	VPSHUFB      constant6<>+0(SB), Y5, Y5
-	VMOVDQU      Y6, tile_exponents+0(AX)
-	VMOVDQU      Y5, tile_exponents+32(AX)
+	VMOVDQU      (DI), Y10
+	VMOVDQU      32(DI), Y11
+	VPBROADCASTD chunk_shift+0(BX), Y12
+	VPSLLVD      Y12, Y10, Y10
+	VPSLLVD      Y12, Y11, Y11
+	VPBROADCASTD chunk_scale+0(BX), Y12
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       unpacking_scales+0(DX), Y10, Y10
+	VMULPS       unpacking_scales+32(DX), Y11, Y11
+	VMOVDQU      Y10, tile_values+0(AX)
+	VMOVDQU      Y11, tile_values+32(AX)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y7, Y7
+	VPADDW       Y4, Y11, Y12
+	VPMINUW      Y12, Y8, Y8
+	VPMINSW      Y10, Y9, Y9
+	VPAND        Y3, Y10, Y10
+	VPMAXUW      Y6, Y10, Y10
+	VPSIGNW      Y11, Y10, Y10
+	VPSUBW       Y5, Y10, Y10
+	VPSHUFB      constant5<>+0(SB), Y10, Y11
+	VPSHUFB      constant6<>+0(SB), Y10, Y10
+	VMOVDQU      Y11, tile_exponents+0(AX)
+	VMOVDQU      Y10, tile_exponents+32(AX)
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
-	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	JNZ          label2
+	VPSUBUSW     unpacking_largest+0(DX), Y7, Y0
 	VMOVDQU      unpacking_tooSmall+0(DX), Y1
-	VPSUBUSW     Y3, Y1, Y1
+	VPSUBUSW     Y8, Y1, Y1
 	VPOR         Y1, Y0, Y0
-	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPCMPEQW     unpacking_nan+0(DX), Y9, Y1
 	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
 	MOVB         AL, ret+48(FP)
 	VZEROUPPER
 	RET
-
-DATA constant3<>+0(SB)/8, $0x7f807f807f807f80
-DATA constant3<>+8(SB)/8, $0x7f807f807f807f80
-DATA constant3<>+16(SB)/8, $0x7f807f807f807f80
-DATA constant3<>+24(SB)/8, $0x7f807f807f807f80
-GLOBL constant3<>(SB), RODATA|NOPTR, $32
-
-DATA constant4<>+0(SB)/8, $0x25c025c025c025c0
-DATA constant4<>+8(SB)/8, $0x25c025c025c025c0
-DATA constant4<>+16(SB)/8, $0x25c025c025c025c0
-DATA constant4<>+24(SB)/8, $0x25c025c025c025c0
-GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
 DATA constant5<>+0(SB)/8, $0x0504050401000100
 DATA constant5<>+8(SB)/8, $0x0d0c0d0c09080908
@@ -183,50 +193,55 @@ TEXT ·unpackColumns(SB), NOSPLIT, $0-49
 	VMOVDQU unpacking_mask+0(DX), Y1
 	VMOVDQU constant0<>+0(SB), Y2
 	VMOVDQU constant1<>+0(SB), Y3
-	VMOVDQU constant0<>+0(SB), Y4
+	VMOVDQU constant2<>+0(SB), Y4
+	VMOVDQU constant3<>+0(SB), Y5
+	VMOVDQU unpacking_minExponent+0(DX), Y6
+	VMOVDQU constant4<>+0(SB), Y7
+	VMOVDQU constant2<>+0(SB), Y8
+	VMOVDQU constant4<>+0(SB), Y9
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
-loop:
+label3:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
-	VMOVDQU      (DI), Y5
-	VMOVDQU      32(DI), Y6
-	VPBROADCASTD chunk_shift+0(BX), Y7
-	VPSLLVD      Y7, Y5, Y5
-	VPSLLVD      Y7, Y6, Y6
-	VPBROADCASTD chunk_scale+0(BX), Y7
-	VPSRAVD      Y0, Y5, Y5
-	VPSRAVD      Y0, Y6, Y6
-	VPAND        Y1, Y5, Y5
-	VPAND        Y1, Y6, Y6
-	VMULPS       Y7, Y5, Y5
-	VMULPS       Y7, Y6, Y6
-	VMULPS       unpacking_scales+0(DX), Y5, Y5
-	VMULPS       unpacking_scales+32(DX), Y6, Y6
-	VMOVDQU      Y5, tile_values+0(AX)
-	VMOVDQU      Y6, tile_values+32(AX)
-	VPSRLD       $0x10, Y5, Y5
-	VPBLENDW     $0xaa, Y6, Y5, Y5
-	VPAND        constant2<>+0(SB), Y5, Y6
-	VPMAXUW      Y6, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y6, Y7
-	VPMINUW      Y7, Y3, Y3
-	VPMINSW      Y5, Y4, Y4
-	VPAND        constant3<>+0(SB), Y5, Y5
-	VPMAXUW      unpacking_minExponent+0(DX), Y5, Y5
-	VPSIGNW      Y6, Y5, Y5
-	VPSUBW       constant4<>+0(SB), Y5, Y5
-	VMOVDQU      Y5, tile_paired+0(AX)
+	VMOVDQU      (DI), Y10
+	VMOVDQU      32(DI), Y11
+	VPBROADCASTD chunk_shift+0(BX), Y12
+	VPSLLVD      Y12, Y10, Y10
+	VPSLLVD      Y12, Y11, Y11
+	VPBROADCASTD chunk_scale+0(BX), Y12
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       unpacking_scales+0(DX), Y10, Y10
+	VMULPS       unpacking_scales+32(DX), Y11, Y11
+	VMOVDQU      Y10, tile_values+0(AX)
+	VMOVDQU      Y11, tile_values+32(AX)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y7, Y7
+	VPADDW       Y4, Y11, Y12
+	VPMINUW      Y12, Y8, Y8
+	VPMINSW      Y10, Y9, Y9
+	VPAND        Y3, Y10, Y10
+	VPMAXUW      Y6, Y10, Y10
+	VPSIGNW      Y11, Y10, Y10
+	VPSUBW       Y5, Y10, Y10
+	VMOVDQU      Y10, tile_paired+0(AX)
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
-	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
+	JNZ          label3
+	VPSUBUSW     unpacking_largest+0(DX), Y7, Y0
 	VMOVDQU      unpacking_tooSmall+0(DX), Y1
-	VPSUBUSW     Y3, Y1, Y1
+	VPSUBUSW     Y8, Y1, Y1
 	VPOR         Y1, Y0, Y0
-	VPCMPEQW     unpacking_nan+0(DX), Y4, Y1
+	VPCMPEQW     unpacking_nan+0(DX), Y9, Y1
 	VPOR         Y1, Y0, Y0
 	VPTEST       Y0, Y0
 	SETEQ        AL
@@ -243,12 +258,17 @@ TEXT ·unpackIntegers(SB), NOSPLIT, $0-49
 	VMOVDQU unpacking_shift+0(DX), Y0
 	VMOVDQU unpacking_mask+0(DX), Y1
 	VMOVDQU constant0<>+0(SB), Y2
-	VMOVDQU constant1<>+0(SB), Y3
-	VMOVDQU constant0<>+0(SB), Y4
+	VMOVDQU constant1<>+0(SB), Y2
+	VMOVDQU constant2<>+0(SB), Y2
+	VMOVDQU constant3<>+0(SB), Y2
+	VMOVDQU unpacking_minExponent+0(DX), Y2
+	VMOVDQU constant4<>+0(SB), Y2
+	VMOVDQU constant2<>+0(SB), Y3
+	VMOVDQU constant4<>+0(SB), Y4
 	MOVQ    chunks_base+16(FP), BX
 	MOVQ    chunks_len+24(FP), SI
 
-loop:
+label4:
 	MOVL         chunk_offset+0(BX), DI
 	ADDQ         CX, DI
 	VMOVDQU      (DI), Y5
@@ -267,7 +287,7 @@ loop:
 	ADDQ         $0x000000a0, AX
 	LEAQ         chunk__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label4
 	VPSUBUSW     unpacking_largest+0(DX), Y2, Y0
 	VMOVDQU      unpacking_tooSmall+0(DX), Y1
 	VPSUBUSW     Y3, Y1, Y1
@@ -286,7 +306,7 @@ TEXT ·copiesAgree(SB), NOSPLIT, $0-25
 	MOVQ    registers+0(FP), AX
 	MOVQ    count+8(FP), CX
 	MOVQ    lane+16(FP), DX
-	VMOVDQU constant0<>+0(SB), Y0
+	VMOVDQU constant4<>+0(SB), Y0
 
 loop:
 	VMOVDQU (AX), Y1
@@ -308,31 +328,30 @@ loop:
 // Requires: AVX, AVX2
 TEXT ·floatsInRange(SB), NOSPLIT, $0-41
 	MOVQ    sums+0(FP), AX
-	VMOVDQU constant1<>+0(SB), Y0
-	VMOVDQU constant1<>+0(SB), Y1
-	VMOVDQU constant0<>+0(SB), Y2
-	VMOVDQU constant0<>+0(SB), Y3
+	VMOVDQU constant2<>+0(SB), Y0
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant4<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant2<>+0(SB), Y4
 	MOVQ    strips_base+8(FP), CX
 	MOVQ    strips_len+16(FP), DX
 
-loop:
+label5:
 	MOVL         vectorStrip_sums+0(CX), BX
 	ADDQ         AX, BX
-	VMOVDQU      (BX), Y4
-	VMOVDQU      32(BX), Y5
-	VMOVDQU      constant7<>+0(SB), Y6
-	VPAND        Y6, Y4, Y4
-	VPAND        Y6, Y5, Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y7
-	VPADDD       Y6, Y5, Y6
+	VMOVDQU      (BX), Y5
+	VMOVDQU      32(BX), Y6
+	VPADDD       Y5, Y5, Y5
+	VPADDD       Y6, Y6, Y6
+	VPADDD       Y4, Y5, Y7
+	VPADDD       Y4, Y6, Y8
 	VPMINUD      Y7, Y0, Y0
-	VPMAXUD      Y4, Y2, Y2
-	VPMINUD      Y6, Y1, Y1
-	VPMAXUD      Y5, Y3, Y3
+	VPMAXUD      Y5, Y2, Y2
+	VPMINUD      Y8, Y1, Y1
+	VPMAXUD      Y6, Y3, Y3
 	LEAQ         vectorStrip__size+0(CX), CX
 	DECQ         DX
-	JNZ          loop
+	JNZ          label5
 	MOVL         low+32(FP), AX
 	VMOVD        AX, X4
 	VPBROADCASTD X4, Y4
@@ -351,41 +370,35 @@ loop:
 	MOVB         AL, ret+40(FP)
 	VZEROUPPER
 	RET
-
-DATA constant7<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constant7<>+8(SB)/8, $0x7fffffff7fffffff
-DATA constant7<>+16(SB)/8, $0x7fffffff7fffffff
-DATA constant7<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
 // func integersInRange(sums *uint32, strips []byte, low uint32, high uint32) bool
 // Requires: AVX, AVX2
 TEXT ·integersInRange(SB), NOSPLIT, $0-41
 	MOVQ    sums+0(FP), AX
-	VMOVDQU constant1<>+0(SB), Y0
-	VMOVDQU constant1<>+0(SB), Y1
-	VMOVDQU constant0<>+0(SB), Y2
-	VMOVDQU constant0<>+0(SB), Y3
+	VMOVDQU constant2<>+0(SB), Y0
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant4<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant2<>+0(SB), Y4
 	MOVQ    strips_base+8(FP), CX
 	MOVQ    strips_len+16(FP), DX
 
-loop:
+label6:
 	MOVL         vectorStrip_sums+0(CX), BX
 	ADDQ         AX, BX
-	VMOVDQU      (BX), Y4
-	VMOVDQU      32(BX), Y5
-	VPABSD       Y4, Y4
+	VMOVDQU      (BX), Y5
+	VMOVDQU      32(BX), Y6
 	VPABSD       Y5, Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y7
-	VPADDD       Y6, Y5, Y6
+	VPABSD       Y6, Y6
+	VPADDD       Y4, Y5, Y7
+	VPADDD       Y4, Y6, Y8
 	VPMINUD      Y7, Y0, Y0
-	VPMAXUD      Y4, Y2, Y2
-	VPMINUD      Y6, Y1, Y1
-	VPMAXUD      Y5, Y3, Y3
+	VPMAXUD      Y5, Y2, Y2
+	VPMINUD      Y8, Y1, Y1
+	VPMAXUD      Y6, Y3, Y3
 	LEAQ         vectorStrip__size+0(CX), CX
 	DECQ         DX
-	JNZ          loop
+	JNZ          label6
 	MOVL         low+32(FP), AX
 	VMOVD        AX, X4
 	VPBROADCASTD X4, Y4
@@ -405,16 +418,16 @@ loop:
 	VZEROUPPER
 	RET
 
-// func sequential1(sums *uint32, strips []byte, a *byte, b *byte)
+// func sequential1(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sequential1(SB), NOSPLIT, $0-48
+TEXT ·sequential1(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label7:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -430,20 +443,20 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label7
 	VZEROUPPER
 	RET
 
-// func sequential2(sums *uint32, strips []byte, a *byte, b *byte)
+// func sequential2(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sequential2(SB), NOSPLIT, $0-48
+TEXT ·sequential2(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label8:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -462,20 +475,20 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label8
 	VZEROUPPER
 	RET
 
-// func sequential4(sums *uint32, strips []byte, a *byte, b *byte)
+// func sequential4(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sequential4(SB), NOSPLIT, $0-48
+TEXT ·sequential4(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label9:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -500,20 +513,20 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label9
 	VZEROUPPER
 	RET
 
-// func pairwise2(sums *uint32, strips []byte, a *byte, b *byte)
+// func pairwise2(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·pairwise2(SB), NOSPLIT, $0-48
+TEXT ·pairwise2(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label10:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -528,7 +541,7 @@ loop:
 	VPBROADCASTD tile_values+160(DI), Y4
 	VFMADD231PS  tile_values+160(R8), Y4, Y3
 	VFMADD231PS  tile_values+192(R8), Y4, Y2
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y0, Y3, Y0
@@ -537,20 +550,20 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label10
 	VZEROUPPER
 	RET
 
-// func pairwise4(sums *uint32, strips []byte, a *byte, b *byte)
+// func pairwise4(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·pairwise4(SB), NOSPLIT, $0-48
+TEXT ·pairwise4(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label11:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -573,7 +586,7 @@ loop:
 	VFMADD231PS  tile_values+512(R8), Y6, Y4
 	VADDPS       Y5, Y3, Y3
 	VADDPS       Y4, Y2, Y2
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y0, Y3, Y0
@@ -582,406 +595,448 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label11
 	VZEROUPPER
 	RET
 
-// func truncating4(sums *uint32, strips []byte, a *byte, b *byte)
-// Requires: AVX, AVX2, FMA3
-TEXT ·truncating4(SB), NOSPLIT, $0-48
-	MOVQ sums+0(FP), AX
-	MOVQ a+32(FP), CX
-	MOVQ b+40(FP), DX
-	MOVQ strips_base+8(FP), BX
-	MOVQ strips_len+16(FP), SI
+// func truncating4(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
+// Requires: AVX, AVX2
+TEXT ·truncating4(SB), NOSPLIT, $0-56
+	MOVQ    sums+0(FP), AX
+	MOVQ    a+32(FP), CX
+	MOVQ    b+40(FP), DX
+	MOVQ    $0x00000000, BX
+	VMOVDQU constant4<>+0(SB), Y0
+	VMOVDQU constant4<>+0(SB), Y1
+	VMOVDQU constant4<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	MOVQ    partials+48(FP), SI
+	MOVQ    strips_base+8(FP), DI
+	MOVQ    strips_len+16(FP), R8
 
-loop:
-	MOVL         vectorStrip_row+0(BX), DI
-	ADDQ         CX, DI
-	MOVL         vectorStrip_column+0(BX), R8
-	ADDQ         DX, R8
-	MOVL         vectorStrip_sums+0(BX), R9
-	ADDQ         AX, R9
-	VMOVDQU      (R9), Y0
-	VMOVDQU      32(R9), Y1
-	VPBROADCASTD tile_exponents+0(DI), Y2
-	VPADDW       tile_paired+0(R8), Y2, Y2
-	VPBROADCASTD tile_exponents+160(DI), Y3
-	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+320(DI), Y3
-	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+480(DI), Y3
-	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
-	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y3, Y4, Y5
-	VPSUBD       Y2, Y4, Y4
-	VPBROADCASTD tile_values+0(DI), Y6
-	VMULPS       tile_values+0(R8), Y6, Y7
-	VMULPS       tile_values+32(R8), Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y7, Y7
-	VCVTTPS2DQ   Y6, Y6
-	VPBROADCASTD tile_values+160(DI), Y8
-	VMULPS       tile_values+160(R8), Y8, Y9
-	VMULPS       tile_values+192(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+320(DI), Y8
-	VMULPS       tile_values+320(R8), Y8, Y9
-	VMULPS       tile_values+352(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+480(DI), Y8
-	VMULPS       tile_values+480(R8), Y8, Y9
-	VMULPS       tile_values+512(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y5
-	VMULPS       Y4, Y8, Y4
+label12:
+	MOVL    vectorStrip_row+0(DI), R9
+	ADDQ    CX, R9
+	MOVL    vectorStrip_column+0(DI), R10
+	ADDQ    DX, R10
+	CMPQ    R10, BX
+	JEQ     label13
+	MOVQ    R10, BX
+	VMOVDQU tile_paired+0(R10), Y0
+	VMOVDQU tile_paired+160(R10), Y1
+	VMOVDQU tile_paired+320(R10), Y2
+	VMOVDQU tile_paired+480(R10), Y3
+
+label13:
+	VPBROADCASTD tile_exponents+0(R9), Y4
+	VPADDW       Y0, Y4, Y4
+	VPBROADCASTD tile_exponents+160(R9), Y5
+	VPADDW       Y1, Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPBROADCASTD tile_exponents+320(R9), Y5
+	VPADDW       Y2, Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPBROADCASTD tile_exponents+480(R9), Y5
+	VPADDW       Y3, Y5, Y5
+	VPMAXSW      Y5, Y4, Y4
+	VPMAXSW      constant7<>+0(SB), Y4, Y4
+	VMOVDQU      Y4, partial_units+0(SI)
+	LEAQ         partial__size+0(SI), SI
+	LEAQ         vectorStrip__size+0(DI), DI
+	DECQ         R8
+	JNZ          label12
+	MOVQ         partials+48(FP), BX
+	MOVQ         strips_base+8(FP), SI
+	MOVQ         strips_len+16(FP), DI
+
+label14:
+	MOVL         vectorStrip_row+0(SI), R8
+	ADDQ         CX, R8
+	MOVL         vectorStrip_column+0(SI), R9
+	ADDQ         DX, R9
+	VMOVDQU      partial_units+0(BX), Y0
+	VPSLLD       $0x10, Y0, Y1
+	VPAND        constant8<>+0(SB), Y0, Y0
+	VMOVDQU      constant9<>+0(SB), Y2
+	VPSUBD       Y1, Y2, Y1
+	VPSUBD       Y0, Y2, Y0
+	VPBROADCASTD tile_values+0(R8), Y2
+	VMULPS       tile_values+0(R9), Y2, Y3
+	VMULPS       tile_values+32(R9), Y2, Y2
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y0, Y2, Y2
+	VCVTTPS2DQ   Y3, Y3
+	VCVTTPS2DQ   Y2, Y2
+	VPBROADCASTD tile_values+160(R8), Y4
+	VMULPS       tile_values+160(R9), Y4, Y5
+	VMULPS       tile_values+192(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
 	VCVTTPS2DQ   Y5, Y5
 	VCVTTPS2DQ   Y4, Y4
-	VPADDD       Y5, Y7, Y5
-	VPADDD       Y4, Y6, Y4
-	VMOVDQU      constant11<>+0(SB), Y6
-	VPAND        Y6, Y0, Y7
-	VPAND        Y6, Y1, Y6
-	VMOVDQU      constant12<>+0(SB), Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSUBD       Y8, Y6, Y6
-	VPMAXSD      Y3, Y7, Y7
-	VPMAXSD      Y2, Y6, Y6
-	VPSUBD       Y3, Y7, Y3
-	VPSUBD       Y2, Y6, Y2
-	VPSRLD       $0x17, Y3, Y3
-	VPSRLD       $0x17, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y8
-	VPSUBD       Y7, Y8, Y9
-	VPSUBD       Y6, Y8, Y8
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y8, Y1, Y1
-	VROUNDPS     $0x09, Y0, Y0
-	VROUNDPS     $0x09, Y1, Y1
-	VCVTTPS2DQ   Y0, Y0
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+320(R8), Y4
+	VMULPS       tile_values+320(R9), Y4, Y5
+	VMULPS       tile_values+352(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+480(R8), Y4
+	VMULPS       tile_values+480(R9), Y4, Y5
+	VMULPS       tile_values+512(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y1
+	VMULPS       Y0, Y4, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPSRAVD      Y3, Y5, Y8
-	VPSRAVD      Y2, Y4, Y9
-	VPADDD       Y8, Y0, Y0
-	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant13<>+0(SB), Y8
-	VPSUBUSW     Y3, Y8, Y3
-	VPSUBUSW     Y2, Y8, Y2
-	VPSLLVD      Y3, Y5, Y3
-	VPSLLVD      Y2, Y4, Y2
-	VMOVDQU      constant15<>+0(SB), Y4
-	VPADDD       Y4, Y0, Y5
-	VPADDD       Y4, Y1, Y4
-	VMOVDQU      constant14<>+0(SB), Y8
-	VPSHUFB      Y5, Y8, Y5
-	VPSHUFB      Y4, Y8, Y4
-	VPAND        Y5, Y3, Y3
-	VPAND        Y4, Y2, Y2
-	VPSRLD       $0x18, Y3, Y3
-	VPSRLD       $0x18, Y2, Y2
-	VPSLLD       $0x08, Y0, Y4
-	VPSLLD       $0x08, Y1, Y5
-	VPOR         Y3, Y4, Y3
-	VPOR         Y2, Y5, Y2
-	VMOVDQU      constant16<>+0(SB), Y4
-	VPAND        Y4, Y3, Y3
-	VPAND        Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VCVTDQ2PS    Y2, Y2
-	VMOVDQU      constant17<>+0(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VCVTDQ2PS    Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant18<>+0(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VFMADD231PS  Y4, Y2, Y1
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y6, Y1, Y1
-	VMOVDQU      Y0, (R9)
-	VMOVDQU      Y1, 32(R9)
-	LEAQ         vectorStrip__size+0(BX), BX
-	DECQ         SI
-	JNZ          loop
+	VCVTTPS2DQ   Y0, Y0
+	VPADDD       Y1, Y3, Y1
+	VPADDD       Y0, Y2, Y0
+	VMOVDQU      Y1, partial_sum+0(BX)
+	VMOVDQU      Y0, partial_sum+32(BX)
+	LEAQ         partial__size+0(BX), BX
+	LEAQ         vectorStrip__size+0(SI), SI
+	DECQ         DI
+	JNZ          label14
+	MOVQ         partials+48(FP), CX
+	MOVQ         strips_base+8(FP), DX
+	MOVQ         strips_len+16(FP), BX
+
+label15:
+	MOVL       vectorStrip_sums+0(DX), SI
+	ADDQ       AX, SI
+	VMOVDQU    (SI), Y0
+	VMOVDQU    32(SI), Y1
+	VMOVDQU    partial_sum+0(CX), Y2
+	VMOVDQU    partial_sum+32(CX), Y3
+	VMOVDQU    partial_units+0(CX), Y4
+	VPSLLD     $0x10, Y4, Y5
+	VPAND      constant8<>+0(SB), Y4, Y4
+	VMOVDQU    constant10<>+0(SB), Y6
+	VPAND      Y6, Y0, Y7
+	VPAND      Y6, Y1, Y6
+	VMOVDQU    constant11<>+0(SB), Y8
+	VPSUBD     Y8, Y7, Y7
+	VPSUBD     Y8, Y6, Y6
+	VPMAXSD    Y5, Y7, Y7
+	VPMAXSD    Y4, Y6, Y6
+	VPSUBD     Y5, Y7, Y5
+	VPSUBD     Y4, Y6, Y4
+	VPSRLD     $0x17, Y5, Y5
+	VPSRLD     $0x17, Y4, Y4
+	VMOVDQU    constant9<>+0(SB), Y8
+	VPSUBD     Y7, Y8, Y9
+	VPSUBD     Y6, Y8, Y8
+	VMULPS     Y9, Y0, Y0
+	VMULPS     Y8, Y1, Y1
+	VROUNDPS   $0x09, Y0, Y0
+	VROUNDPS   $0x09, Y1, Y1
+	VCVTTPS2DQ Y0, Y0
+	VCVTTPS2DQ Y1, Y1
+	VPSRAVD    Y5, Y2, Y8
+	VPSRAVD    Y4, Y3, Y9
+	VPADDD     Y8, Y0, Y0
+	VPADDD     Y9, Y1, Y1
+	VPSLLD     $0x03, Y2, Y2
+	VPSLLD     $0x03, Y3, Y3
+	VPSRAVD    Y5, Y2, Y2
+	VPSRAVD    Y4, Y3, Y3
+	VMOVDQU    constant12<>+0(SB), Y4
+	VPAND      Y4, Y2, Y2
+	VPAND      Y4, Y3, Y3
+	VPABSD     Y0, Y4
+	VPABSD     Y1, Y5
+	VPSRLD     $0x1d, Y4, Y4
+	VPSRLD     $0x1d, Y5, Y5
+	VPSRLVD    Y4, Y2, Y2
+	VPSRLVD    Y5, Y3, Y3
+	VPOR       Y2, Y0, Y0
+	VPOR       Y3, Y1, Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y7, Y0, Y0
+	VMULPS     Y6, Y1, Y1
+	VMOVDQU    Y0, (SI)
+	VMOVDQU    Y1, 32(SI)
+	LEAQ       partial__size+0(CX), CX
+	LEAQ       vectorStrip__size+0(DX), DX
+	DECQ       BX
+	JNZ        label15
 	VZEROUPPER
 	RET
 
-DATA constant8<>+0(SB)/8, $0x0480048004800480
-DATA constant8<>+8(SB)/8, $0x0480048004800480
-DATA constant8<>+16(SB)/8, $0x0480048004800480
-DATA constant8<>+24(SB)/8, $0x0480048004800480
+DATA constant7<>+0(SB)/8, $0x0480048004800480
+DATA constant7<>+8(SB)/8, $0x0480048004800480
+DATA constant7<>+16(SB)/8, $0x0480048004800480
+DATA constant7<>+24(SB)/8, $0x0480048004800480
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+DATA constant8<>+0(SB)/8, $0xffff0000ffff0000
+DATA constant8<>+8(SB)/8, $0xffff0000ffff0000
+DATA constant8<>+16(SB)/8, $0xffff0000ffff0000
+DATA constant8<>+24(SB)/8, $0xffff0000ffff0000
 GLOBL constant8<>(SB), RODATA|NOPTR, $32
 
-DATA constant9<>+0(SB)/8, $0xffff0000ffff0000
-DATA constant9<>+8(SB)/8, $0xffff0000ffff0000
-DATA constant9<>+16(SB)/8, $0xffff0000ffff0000
-DATA constant9<>+24(SB)/8, $0xffff0000ffff0000
+DATA constant9<>+0(SB)/8, $0x7f0000007f000000
+DATA constant9<>+8(SB)/8, $0x7f0000007f000000
+DATA constant9<>+16(SB)/8, $0x7f0000007f000000
+DATA constant9<>+24(SB)/8, $0x7f0000007f000000
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
-DATA constant10<>+0(SB)/8, $0x7f0000007f000000
-DATA constant10<>+8(SB)/8, $0x7f0000007f000000
-DATA constant10<>+16(SB)/8, $0x7f0000007f000000
-DATA constant10<>+24(SB)/8, $0x7f0000007f000000
+DATA constant10<>+0(SB)/8, $0x7f8000007f800000
+DATA constant10<>+8(SB)/8, $0x7f8000007f800000
+DATA constant10<>+16(SB)/8, $0x7f8000007f800000
+DATA constant10<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant10<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0x7f8000007f800000
-DATA constant11<>+8(SB)/8, $0x7f8000007f800000
-DATA constant11<>+16(SB)/8, $0x7f8000007f800000
-DATA constant11<>+24(SB)/8, $0x7f8000007f800000
+DATA constant11<>+0(SB)/8, $0x0e8000000e800000
+DATA constant11<>+8(SB)/8, $0x0e8000000e800000
+DATA constant11<>+16(SB)/8, $0x0e8000000e800000
+DATA constant11<>+24(SB)/8, $0x0e8000000e800000
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-DATA constant12<>+0(SB)/8, $0x0c0000000c000000
-DATA constant12<>+8(SB)/8, $0x0c0000000c000000
-DATA constant12<>+16(SB)/8, $0x0c0000000c000000
-DATA constant12<>+24(SB)/8, $0x0c0000000c000000
+DATA constant12<>+0(SB)/8, $0x0000000700000007
+DATA constant12<>+8(SB)/8, $0x0000000700000007
+DATA constant12<>+16(SB)/8, $0x0000000700000007
+DATA constant12<>+24(SB)/8, $0x0000000700000007
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-DATA constant13<>+0(SB)/8, $0x0000002000000020
-DATA constant13<>+8(SB)/8, $0x0000002000000020
-DATA constant13<>+16(SB)/8, $0x0000002000000020
-DATA constant13<>+24(SB)/8, $0x0000002000000020
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
+// func truncating8(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
+// Requires: AVX, AVX2
+TEXT ·truncating8(SB), NOSPLIT, $0-56
+	MOVQ    sums+0(FP), AX
+	MOVQ    a+32(FP), CX
+	MOVQ    b+40(FP), DX
+	MOVQ    $0x00000000, BX
+	VMOVDQU constant4<>+0(SB), Y0
+	VMOVDQU constant4<>+0(SB), Y1
+	VMOVDQU constant4<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant4<>+0(SB), Y4
+	VMOVDQU constant4<>+0(SB), Y5
+	VMOVDQU constant4<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y7
+	MOVQ    partials+48(FP), SI
+	MOVQ    strips_base+8(FP), DI
+	MOVQ    strips_len+16(FP), R8
 
-DATA constant14<>+0(SB)/8, $0xfffefcfcf8f8f8f8
-DATA constant14<>+8(SB)/8, $0xf8f8f8f8fcfcfeff
-DATA constant14<>+16(SB)/8, $0xfffefcfcf8f8f8f8
-DATA constant14<>+24(SB)/8, $0xf8f8f8f8fcfcfeff
-GLOBL constant14<>(SB), RODATA|NOPTR, $32
+label16:
+	MOVL    vectorStrip_row+0(DI), R9
+	ADDQ    CX, R9
+	MOVL    vectorStrip_column+0(DI), R10
+	ADDQ    DX, R10
+	CMPQ    R10, BX
+	JEQ     label17
+	MOVQ    R10, BX
+	VMOVDQU tile_paired+0(R10), Y0
+	VMOVDQU tile_paired+160(R10), Y1
+	VMOVDQU tile_paired+320(R10), Y2
+	VMOVDQU tile_paired+480(R10), Y3
+	VMOVDQU tile_paired+640(R10), Y4
+	VMOVDQU tile_paired+800(R10), Y5
+	VMOVDQU tile_paired+960(R10), Y6
+	VMOVDQU tile_paired+1120(R10), Y7
 
-DATA constant15<>+0(SB)/8, $0x4800000048000000
-DATA constant15<>+8(SB)/8, $0x4800000048000000
-DATA constant15<>+16(SB)/8, $0x4800000048000000
-DATA constant15<>+24(SB)/8, $0x4800000048000000
-GLOBL constant15<>(SB), RODATA|NOPTR, $32
+label17:
+	VPBROADCASTD tile_exponents+0(R9), Y8
+	VPADDW       Y0, Y8, Y8
+	VPBROADCASTD tile_exponents+160(R9), Y9
+	VPADDW       Y1, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+320(R9), Y9
+	VPADDW       Y2, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+480(R9), Y9
+	VPADDW       Y3, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+640(R9), Y9
+	VPADDW       Y4, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+800(R9), Y9
+	VPADDW       Y5, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+960(R9), Y9
+	VPADDW       Y6, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPBROADCASTD tile_exponents+1120(R9), Y9
+	VPADDW       Y7, Y9, Y9
+	VPMAXSW      Y9, Y8, Y8
+	VPMAXSW      constant7<>+0(SB), Y8, Y8
+	VMOVDQU      Y8, partial_units+0(SI)
+	LEAQ         partial__size+0(SI), SI
+	LEAQ         vectorStrip__size+0(DI), DI
+	DECQ         R8
+	JNZ          label16
+	MOVQ         partials+48(FP), BX
+	MOVQ         strips_base+8(FP), SI
+	MOVQ         strips_len+16(FP), DI
 
-DATA constant16<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant16<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant16<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant16<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL constant16<>(SB), RODATA|NOPTR, $32
-
-DATA constant17<>+0(SB)/8, $0xffffff00ffffff00
-DATA constant17<>+8(SB)/8, $0xffffff00ffffff00
-DATA constant17<>+16(SB)/8, $0xffffff00ffffff00
-DATA constant17<>+24(SB)/8, $0xffffff00ffffff00
-GLOBL constant17<>(SB), RODATA|NOPTR, $32
-
-DATA constant18<>+0(SB)/8, $0x3b8000003b800000
-DATA constant18<>+8(SB)/8, $0x3b8000003b800000
-DATA constant18<>+16(SB)/8, $0x3b8000003b800000
-DATA constant18<>+24(SB)/8, $0x3b8000003b800000
-GLOBL constant18<>(SB), RODATA|NOPTR, $32
-
-// func truncating8(sums *uint32, strips []byte, a *byte, b *byte)
-// Requires: AVX, AVX2, FMA3
-TEXT ·truncating8(SB), NOSPLIT, $0-48
-	MOVQ sums+0(FP), AX
-	MOVQ a+32(FP), CX
-	MOVQ b+40(FP), DX
-	MOVQ strips_base+8(FP), BX
-	MOVQ strips_len+16(FP), SI
-
-loop:
-	MOVL         vectorStrip_row+0(BX), DI
-	ADDQ         CX, DI
-	MOVL         vectorStrip_column+0(BX), R8
-	ADDQ         DX, R8
-	MOVL         vectorStrip_sums+0(BX), R9
-	ADDQ         AX, R9
-	VMOVDQU      (R9), Y0
-	VMOVDQU      32(R9), Y1
-	VPBROADCASTD tile_exponents+0(DI), Y2
-	VPADDW       tile_paired+0(R8), Y2, Y2
-	VPBROADCASTD tile_exponents+160(DI), Y3
-	VPADDW       tile_paired+160(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+320(DI), Y3
-	VPADDW       tile_paired+320(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+480(DI), Y3
-	VPADDW       tile_paired+480(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+640(DI), Y3
-	VPADDW       tile_paired+640(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+800(DI), Y3
-	VPADDW       tile_paired+800(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+960(DI), Y3
-	VPADDW       tile_paired+960(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPBROADCASTD tile_exponents+1120(DI), Y3
-	VPADDW       tile_paired+1120(R8), Y3, Y3
-	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
-	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
-	VPSUBD       Y3, Y4, Y5
-	VPSUBD       Y2, Y4, Y4
-	VPBROADCASTD tile_values+0(DI), Y6
-	VMULPS       tile_values+0(R8), Y6, Y7
-	VMULPS       tile_values+32(R8), Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y7, Y7
-	VCVTTPS2DQ   Y6, Y6
-	VPBROADCASTD tile_values+160(DI), Y8
-	VMULPS       tile_values+160(R8), Y8, Y9
-	VMULPS       tile_values+192(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+320(DI), Y8
-	VMULPS       tile_values+320(R8), Y8, Y9
-	VMULPS       tile_values+352(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+480(DI), Y8
-	VMULPS       tile_values+480(R8), Y8, Y9
-	VMULPS       tile_values+512(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+640(DI), Y8
-	VMULPS       tile_values+640(R8), Y8, Y9
-	VMULPS       tile_values+672(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+800(DI), Y8
-	VMULPS       tile_values+800(R8), Y8, Y9
-	VMULPS       tile_values+832(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+960(DI), Y8
-	VMULPS       tile_values+960(R8), Y8, Y9
-	VMULPS       tile_values+992(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       Y4, Y8, Y8
-	VCVTTPS2DQ   Y9, Y9
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPBROADCASTD tile_values+1120(DI), Y8
-	VMULPS       tile_values+1120(R8), Y8, Y9
-	VMULPS       tile_values+1152(R8), Y8, Y8
-	VMULPS       Y5, Y9, Y5
-	VMULPS       Y4, Y8, Y4
+label18:
+	MOVL         vectorStrip_row+0(SI), R8
+	ADDQ         CX, R8
+	MOVL         vectorStrip_column+0(SI), R9
+	ADDQ         DX, R9
+	VMOVDQU      partial_units+0(BX), Y0
+	VPSLLD       $0x10, Y0, Y1
+	VPAND        constant8<>+0(SB), Y0, Y0
+	VMOVDQU      constant9<>+0(SB), Y2
+	VPSUBD       Y1, Y2, Y1
+	VPSUBD       Y0, Y2, Y0
+	VPBROADCASTD tile_values+0(R8), Y2
+	VMULPS       tile_values+0(R9), Y2, Y3
+	VMULPS       tile_values+32(R9), Y2, Y2
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y0, Y2, Y2
+	VCVTTPS2DQ   Y3, Y3
+	VCVTTPS2DQ   Y2, Y2
+	VPBROADCASTD tile_values+160(R8), Y4
+	VMULPS       tile_values+160(R9), Y4, Y5
+	VMULPS       tile_values+192(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
 	VCVTTPS2DQ   Y5, Y5
 	VCVTTPS2DQ   Y4, Y4
-	VPADDD       Y5, Y7, Y5
-	VPADDD       Y4, Y6, Y4
-	VMOVDQU      constant11<>+0(SB), Y6
-	VPAND        Y6, Y0, Y7
-	VPAND        Y6, Y1, Y6
-	VMOVDQU      constant12<>+0(SB), Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSUBD       Y8, Y6, Y6
-	VPMAXSD      Y3, Y7, Y7
-	VPMAXSD      Y2, Y6, Y6
-	VPSUBD       Y3, Y7, Y3
-	VPSUBD       Y2, Y6, Y2
-	VPSRLD       $0x17, Y3, Y3
-	VPSRLD       $0x17, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y8
-	VPSUBD       Y7, Y8, Y9
-	VPSUBD       Y6, Y8, Y8
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y8, Y1, Y1
-	VROUNDPS     $0x09, Y0, Y0
-	VROUNDPS     $0x09, Y1, Y1
-	VCVTTPS2DQ   Y0, Y0
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+320(R8), Y4
+	VMULPS       tile_values+320(R9), Y4, Y5
+	VMULPS       tile_values+352(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+480(R8), Y4
+	VMULPS       tile_values+480(R9), Y4, Y5
+	VMULPS       tile_values+512(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+640(R8), Y4
+	VMULPS       tile_values+640(R9), Y4, Y5
+	VMULPS       tile_values+672(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+800(R8), Y4
+	VMULPS       tile_values+800(R9), Y4, Y5
+	VMULPS       tile_values+832(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+960(R8), Y4
+	VMULPS       tile_values+960(R9), Y4, Y5
+	VMULPS       tile_values+992(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y0, Y4, Y4
+	VCVTTPS2DQ   Y5, Y5
+	VCVTTPS2DQ   Y4, Y4
+	VPADDD       Y5, Y3, Y3
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTD tile_values+1120(R8), Y4
+	VMULPS       tile_values+1120(R9), Y4, Y5
+	VMULPS       tile_values+1152(R9), Y4, Y4
+	VMULPS       Y1, Y5, Y1
+	VMULPS       Y0, Y4, Y0
 	VCVTTPS2DQ   Y1, Y1
-	VPSRAVD      Y3, Y5, Y8
-	VPSRAVD      Y2, Y4, Y9
-	VPADDD       Y8, Y0, Y0
-	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant13<>+0(SB), Y8
-	VPSUBUSW     Y3, Y8, Y3
-	VPSUBUSW     Y2, Y8, Y2
-	VPSLLVD      Y3, Y5, Y3
-	VPSLLVD      Y2, Y4, Y2
-	VMOVDQU      constant15<>+0(SB), Y4
-	VPADDD       Y4, Y0, Y5
-	VPADDD       Y4, Y1, Y4
-	VMOVDQU      constant14<>+0(SB), Y8
-	VPSHUFB      Y5, Y8, Y5
-	VPSHUFB      Y4, Y8, Y4
-	VPAND        Y5, Y3, Y3
-	VPAND        Y4, Y2, Y2
-	VPSRLD       $0x18, Y3, Y3
-	VPSRLD       $0x18, Y2, Y2
-	VPSLLD       $0x08, Y0, Y4
-	VPSLLD       $0x08, Y1, Y5
-	VPOR         Y3, Y4, Y3
-	VPOR         Y2, Y5, Y2
-	VMOVDQU      constant16<>+0(SB), Y4
-	VPAND        Y4, Y3, Y3
-	VPAND        Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VCVTDQ2PS    Y2, Y2
-	VMOVDQU      constant17<>+0(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VCVTDQ2PS    Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant18<>+0(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VFMADD231PS  Y4, Y2, Y1
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y6, Y1, Y1
-	VMOVDQU      Y0, (R9)
-	VMOVDQU      Y1, 32(R9)
-	LEAQ         vectorStrip__size+0(BX), BX
-	DECQ         SI
-	JNZ          loop
+	VCVTTPS2DQ   Y0, Y0
+	VPADDD       Y1, Y3, Y1
+	VPADDD       Y0, Y2, Y0
+	VMOVDQU      Y1, partial_sum+0(BX)
+	VMOVDQU      Y0, partial_sum+32(BX)
+	LEAQ         partial__size+0(BX), BX
+	LEAQ         vectorStrip__size+0(SI), SI
+	DECQ         DI
+	JNZ          label18
+	MOVQ         partials+48(FP), CX
+	MOVQ         strips_base+8(FP), DX
+	MOVQ         strips_len+16(FP), BX
+
+label19:
+	MOVL       vectorStrip_sums+0(DX), SI
+	ADDQ       AX, SI
+	VMOVDQU    (SI), Y0
+	VMOVDQU    32(SI), Y1
+	VMOVDQU    partial_sum+0(CX), Y2
+	VMOVDQU    partial_sum+32(CX), Y3
+	VMOVDQU    partial_units+0(CX), Y4
+	VPSLLD     $0x10, Y4, Y5
+	VPAND      constant8<>+0(SB), Y4, Y4
+	VMOVDQU    constant10<>+0(SB), Y6
+	VPAND      Y6, Y0, Y7
+	VPAND      Y6, Y1, Y6
+	VMOVDQU    constant11<>+0(SB), Y8
+	VPSUBD     Y8, Y7, Y7
+	VPSUBD     Y8, Y6, Y6
+	VPMAXSD    Y5, Y7, Y7
+	VPMAXSD    Y4, Y6, Y6
+	VPSUBD     Y5, Y7, Y5
+	VPSUBD     Y4, Y6, Y4
+	VPSRLD     $0x17, Y5, Y5
+	VPSRLD     $0x17, Y4, Y4
+	VMOVDQU    constant9<>+0(SB), Y8
+	VPSUBD     Y7, Y8, Y9
+	VPSUBD     Y6, Y8, Y8
+	VMULPS     Y9, Y0, Y0
+	VMULPS     Y8, Y1, Y1
+	VROUNDPS   $0x09, Y0, Y0
+	VROUNDPS   $0x09, Y1, Y1
+	VCVTTPS2DQ Y0, Y0
+	VCVTTPS2DQ Y1, Y1
+	VPSRAVD    Y5, Y2, Y8
+	VPSRAVD    Y4, Y3, Y9
+	VPADDD     Y8, Y0, Y0
+	VPADDD     Y9, Y1, Y1
+	VPSLLD     $0x03, Y2, Y2
+	VPSLLD     $0x03, Y3, Y3
+	VPSRAVD    Y5, Y2, Y2
+	VPSRAVD    Y4, Y3, Y3
+	VMOVDQU    constant12<>+0(SB), Y4
+	VPAND      Y4, Y2, Y2
+	VPAND      Y4, Y3, Y3
+	VPABSD     Y0, Y4
+	VPABSD     Y1, Y5
+	VPSRLD     $0x1d, Y4, Y4
+	VPSRLD     $0x1d, Y5, Y5
+	VPSRLVD    Y4, Y2, Y2
+	VPSRLVD    Y5, Y3, Y3
+	VPOR       Y2, Y0, Y0
+	VPOR       Y3, Y1, Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y7, Y0, Y0
+	VMULPS     Y6, Y1, Y1
+	VMOVDQU    Y0, (SI)
+	VMOVDQU    Y1, 32(SI)
+	LEAQ       partial__size+0(CX), CX
+	LEAQ       vectorStrip__size+0(DX), DX
+	DECQ       BX
+	JNZ        label19
 	VZEROUPPER
 	RET
 
-// func truncating16(sums *uint32, strips []byte, a *byte, b *byte)
-// Requires: AVX, AVX2, FMA3
-TEXT ·truncating16(SB), NOSPLIT, $0-48
+// func truncating16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
+// Requires: AVX, AVX2
+TEXT ·truncating16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label20:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1013,10 +1068,10 @@ loop:
 	VPBROADCASTD tile_exponents+2240(DI), Y3
 	VPADDW       tile_paired+2240(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VPBROADCASTD tile_values+0(DI), Y6
@@ -1112,10 +1167,10 @@ loop:
 	VPBROADCASTD tile_exponents+2400(DI), Y7
 	VPADDW       tile_paired+2400(R8), Y7, Y7
 	VPMAXSW      Y7, Y6, Y6
-	VPMAXSW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      constant7<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
-	VPAND        constant9<>+0(SB), Y6, Y6
-	VMOVDQU      constant10<>+0(SB), Y8
+	VPAND        constant8<>+0(SB), Y6, Y6
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y7, Y8, Y9
 	VPSUBD       Y6, Y8, Y8
 	VPBROADCASTD tile_values+160(DI), Y10
@@ -1204,20 +1259,20 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VMOVDQU      constant11<>+0(SB), Y4
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPAND        Y4, Y0, Y5
 	VPAND        Y4, Y1, Y4
-	VMOVDQU      constant19<>+0(SB), Y6
+	VMOVDQU      constant13<>+0(SB), Y6
 	VPSUBD       Y6, Y5, Y5
 	VPSUBD       Y6, Y4, Y4
 	VPCMPGTD     Y5, Y10, Y5
 	VPCMPGTD     Y4, Y11, Y4
 	VPANDN       Y0, Y5, Y0
 	VPANDN       Y1, Y4, Y1
-	VMOVDQU      constant11<>+0(SB), Y4
+	VMOVDQU      constant10<>+0(SB), Y4
 	VPAND        Y4, Y0, Y5
 	VPAND        Y4, Y1, Y4
-	VMOVDQU      constant12<>+0(SB), Y6
+	VMOVDQU      constant11<>+0(SB), Y6
 	VPSUBD       Y6, Y5, Y5
 	VPSUBD       Y6, Y4, Y4
 	VPMAXSD      Y10, Y5, Y5
@@ -1226,7 +1281,7 @@ loop:
 	VPSUBD       Y11, Y4, Y7
 	VPSRLD       $0x17, Y6, Y6
 	VPSRLD       $0x17, Y7, Y7
-	VMOVDQU      constant10<>+0(SB), Y8
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y5, Y8, Y9
 	VPSUBD       Y4, Y8, Y8
 	VMULPS       Y9, Y0, Y0
@@ -1239,64 +1294,58 @@ loop:
 	VPSRAVD      Y7, Y2, Y9
 	VPADDD       Y8, Y0, Y0
 	VPADDD       Y9, Y1, Y1
-	VMOVDQU      constant13<>+0(SB), Y8
-	VPSUBUSW     Y6, Y8, Y6
-	VPSUBUSW     Y7, Y8, Y7
-	VPSLLVD      Y6, Y3, Y3
-	VPSLLVD      Y7, Y2, Y2
-	VMOVDQU      constant15<>+0(SB), Y6
-	VPADDD       Y6, Y0, Y7
-	VPADDD       Y6, Y1, Y6
-	VMOVDQU      constant14<>+0(SB), Y8
-	VPSHUFB      Y7, Y8, Y7
-	VPSHUFB      Y6, Y8, Y6
-	VPAND        Y7, Y3, Y3
-	VPAND        Y6, Y2, Y2
-	VPSRLD       $0x18, Y3, Y3
-	VPSRLD       $0x18, Y2, Y2
-	VPSLLD       $0x08, Y0, Y6
-	VPSLLD       $0x08, Y1, Y7
-	VPOR         Y3, Y6, Y3
-	VPOR         Y2, Y7, Y2
-	VMOVDQU      constant16<>+0(SB), Y6
+	VPSLLD       $0x03, Y3, Y3
+	VPSLLD       $0x03, Y2, Y2
+	VPSRAVD      Y6, Y3, Y3
+	VPSRAVD      Y7, Y2, Y2
+	VMOVDQU      constant12<>+0(SB), Y6
 	VPAND        Y6, Y3, Y3
 	VPAND        Y6, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VCVTDQ2PS    Y2, Y2
-	VMOVDQU      constant17<>+0(SB), Y6
-	VPAND        Y6, Y0, Y0
-	VPAND        Y6, Y1, Y1
+	VPABSD       Y0, Y6
+	VPABSD       Y1, Y7
+	VPSRLD       $0x1d, Y6, Y6
+	VPSRLD       $0x1d, Y7, Y7
+	VPSRLVD      Y6, Y3, Y3
+	VPSRLVD      Y7, Y2, Y2
+	VMOVDQU      constant14<>+0(SB), Y6
+	VPMINUD      Y6, Y3, Y3
+	VPMINUD      Y6, Y2, Y2
+	VPOR         Y3, Y0, Y0
+	VPOR         Y2, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant18<>+0(SB), Y6
-	VFMADD231PS  Y6, Y3, Y0
-	VFMADD231PS  Y6, Y2, Y1
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label20
 	VZEROUPPER
 	RET
 
-DATA constant19<>+0(SB)/8, $0xff800000ff800000
-DATA constant19<>+8(SB)/8, $0xff800000ff800000
-DATA constant19<>+16(SB)/8, $0xff800000ff800000
-DATA constant19<>+24(SB)/8, $0xff800000ff800000
-GLOBL constant19<>(SB), RODATA|NOPTR, $32
+DATA constant13<>+0(SB)/8, $0xff800000ff800000
+DATA constant13<>+8(SB)/8, $0xff800000ff800000
+DATA constant13<>+16(SB)/8, $0xff800000ff800000
+DATA constant13<>+24(SB)/8, $0xff800000ff800000
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
-// func onesComplement2F32(sums *uint32, strips []byte, a *byte, b *byte)
+DATA constant14<>+0(SB)/8, $0x0000000100000001
+DATA constant14<>+8(SB)/8, $0x0000000100000001
+DATA constant14<>+16(SB)/8, $0x0000000100000001
+DATA constant14<>+24(SB)/8, $0x0000000100000001
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
+
+// func onesComplement2F32(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·onesComplement2F32(SB), NOSPLIT, $0-48
+TEXT ·onesComplement2F32(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label21:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1307,19 +1356,19 @@ loop:
 	VMOVDQU      32(R9), Y1
 	VPSRLD       $0x10, Y0, Y2
 	VPBLENDW     $0xaa, Y1, Y2, Y2
-	VPAND        constant3<>+0(SB), Y2, Y3
-	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPAND        constant1<>+0(SB), Y2, Y3
+	VPSUBUSW     constant15<>+0(SB), Y3, Y3
 	VPBROADCASTD tile_exponents+0(DI), Y4
 	VPADDW       tile_paired+0(R8), Y4, Y4
 	VPBROADCASTD tile_exponents+160(DI), Y5
 	VPADDW       tile_paired+160(R8), Y5, Y5
 	VPMAXSW      Y5, Y4, Y4
 	VPMAXSW      Y4, Y3, Y3
-	VPAND        constant21<>+0(SB), Y2, Y2
+	VPAND        constant16<>+0(SB), Y2, Y2
 	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VMULPS       Y5, Y0, Y0
@@ -1354,39 +1403,39 @@ loop:
 	VPADDD       Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VFMADD213PS  Y4, Y3, Y0
 	VFMADD213PS  Y4, Y2, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label21
 	VZEROUPPER
 	RET
 
-DATA constant20<>+0(SB)/8, $0x0d000d000d000d00
-DATA constant20<>+8(SB)/8, $0x0d000d000d000d00
-DATA constant20<>+16(SB)/8, $0x0d000d000d000d00
-DATA constant20<>+24(SB)/8, $0x0d000d000d000d00
-GLOBL constant20<>(SB), RODATA|NOPTR, $32
+DATA constant15<>+0(SB)/8, $0x0d000d000d000d00
+DATA constant15<>+8(SB)/8, $0x0d000d000d000d00
+DATA constant15<>+16(SB)/8, $0x0d000d000d000d00
+DATA constant15<>+24(SB)/8, $0x0d000d000d000d00
+GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x8000800080008000
-DATA constant21<>+8(SB)/8, $0x8000800080008000
-DATA constant21<>+16(SB)/8, $0x8000800080008000
-DATA constant21<>+24(SB)/8, $0x8000800080008000
-GLOBL constant21<>(SB), RODATA|NOPTR, $32
+DATA constant16<>+0(SB)/8, $0x8000800080008000
+DATA constant16<>+8(SB)/8, $0x8000800080008000
+DATA constant16<>+16(SB)/8, $0x8000800080008000
+DATA constant16<>+24(SB)/8, $0x8000800080008000
+GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-// func flooring4F32(sums *uint32, strips []byte, a *byte, b *byte)
+// func flooring4F32(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·flooring4F32(SB), NOSPLIT, $0-48
+TEXT ·flooring4F32(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label22:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1400,10 +1449,10 @@ loop:
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VPBROADCASTD tile_values+0(DI), Y6
@@ -1431,10 +1480,10 @@ loop:
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
 	VPMAXSW      Y7, Y6, Y6
-	VPMAXSW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      constant7<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
-	VPAND        constant9<>+0(SB), Y6, Y6
-	VMOVDQU      constant10<>+0(SB), Y8
+	VPAND        constant8<>+0(SB), Y6, Y6
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y7, Y8, Y9
 	VPSUBD       Y6, Y8, Y8
 	VPBROADCASTD tile_values+320(DI), Y10
@@ -1457,10 +1506,10 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VMOVDQU      constant11<>+0(SB), Y10
+	VMOVDQU      constant10<>+0(SB), Y10
 	VPAND        Y10, Y0, Y11
 	VPAND        Y10, Y1, Y10
-	VMOVDQU      constant22<>+0(SB), Y12
+	VMOVDQU      constant17<>+0(SB), Y12
 	VPSUBD       Y12, Y11, Y11
 	VPSUBD       Y12, Y10, Y10
 	VPMAXSD      Y3, Y11, Y11
@@ -1481,14 +1530,14 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y11, Y4, Y5
 	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VCVTTPS2DQ   Y0, Y4
 	VCVTTPS2DQ   Y1, Y5
-	VMOVDQU      constant0<>+0(SB), Y6
+	VMOVDQU      constant4<>+0(SB), Y6
 	VPCMPEQD     Y6, Y4, Y4
 	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
@@ -1501,33 +1550,33 @@ loop:
 	VPADDD       Y1, Y2, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VFMADD213PS  Y2, Y11, Y0
 	VFMADD213PS  Y2, Y10, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label22
 	VZEROUPPER
 	RET
 
-DATA constant22<>+0(SB)/8, $0x0d0000000d000000
-DATA constant22<>+8(SB)/8, $0x0d0000000d000000
-DATA constant22<>+16(SB)/8, $0x0d0000000d000000
-DATA constant22<>+24(SB)/8, $0x0d0000000d000000
-GLOBL constant22<>(SB), RODATA|NOPTR, $32
+DATA constant17<>+0(SB)/8, $0x0d0000000d000000
+DATA constant17<>+8(SB)/8, $0x0d0000000d000000
+DATA constant17<>+16(SB)/8, $0x0d0000000d000000
+DATA constant17<>+24(SB)/8, $0x0d0000000d000000
+GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
-// func onesComplement2F16(sums *uint32, strips []byte, a *byte, b *byte)
+// func onesComplement2F16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, F16C
-TEXT ·onesComplement2F16(SB), NOSPLIT, $0-48
+TEXT ·onesComplement2F16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label23:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1538,20 +1587,20 @@ loop:
 	VMOVDQU      32(R9), Y1
 	VPSRLD       $0x10, Y0, Y2
 	VPBLENDW     $0xaa, Y1, Y2, Y2
-	VPAND        constant3<>+0(SB), Y2, Y3
-	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPAND        constant1<>+0(SB), Y2, Y3
+	VPSUBUSW     constant15<>+0(SB), Y3, Y3
 	VPBROADCASTD tile_exponents+0(DI), Y4
 	VPADDW       tile_paired+0(R8), Y4, Y4
 	VPBROADCASTD tile_exponents+160(DI), Y5
 	VPADDW       tile_paired+160(R8), Y5, Y5
 	VPMAXSW      Y5, Y4, Y4
 	VPMAXSW      Y4, Y3, Y3
-	VPMAXSW      constant23<>+0(SB), Y3, Y3
-	VPAND        constant21<>+0(SB), Y2, Y2
+	VPMAXSW      constant18<>+0(SB), Y3, Y3
+	VPAND        constant16<>+0(SB), Y2, Y2
 	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VMULPS       Y5, Y0, Y0
@@ -1586,7 +1635,7 @@ loop:
 	VPADDD       Y4, Y1, Y1
 	VPABSD       Y0, Y4
 	VPABSD       Y1, Y5
-	VMOVDQU      constant24<>+0(SB), Y6
+	VMOVDQU      constant19<>+0(SB), Y6
 	VPCMPGTD     Y6, Y4, Y4
 	VPCMPGTD     Y6, Y5, Y5
 	VPSRLD       $0x1a, Y4, Y4
@@ -1607,39 +1656,39 @@ loop:
 	VCVTPH2PS    X0, Y0
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label23
 	VZEROUPPER
 	RET
 
-DATA constant23<>+0(SB)/8, $0x2b802b802b802b80
-DATA constant23<>+8(SB)/8, $0x2b802b802b802b80
-DATA constant23<>+16(SB)/8, $0x2b802b802b802b80
-DATA constant23<>+24(SB)/8, $0x2b802b802b802b80
-GLOBL constant23<>(SB), RODATA|NOPTR, $32
+DATA constant18<>+0(SB)/8, $0x2b802b802b802b80
+DATA constant18<>+8(SB)/8, $0x2b802b802b802b80
+DATA constant18<>+16(SB)/8, $0x2b802b802b802b80
+DATA constant18<>+24(SB)/8, $0x2b802b802b802b80
+GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-DATA constant24<>+0(SB)/8, $0x0100000001000000
-DATA constant24<>+8(SB)/8, $0x0100000001000000
-DATA constant24<>+16(SB)/8, $0x0100000001000000
-DATA constant24<>+24(SB)/8, $0x0100000001000000
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
+DATA constant19<>+0(SB)/8, $0x0100000001000000
+DATA constant19<>+8(SB)/8, $0x0100000001000000
+DATA constant19<>+16(SB)/8, $0x0100000001000000
+DATA constant19<>+24(SB)/8, $0x0100000001000000
+GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-// func flooring4F16(sums *uint32, strips []byte, a *byte, b *byte)
+// func flooring4F16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, F16C
-TEXT ·flooring4F16(SB), NOSPLIT, $0-48
+TEXT ·flooring4F16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label24:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1653,10 +1702,10 @@ loop:
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VPBROADCASTD tile_values+0(DI), Y6
@@ -1684,10 +1733,10 @@ loop:
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
 	VPMAXSW      Y7, Y6, Y6
-	VPMAXSW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      constant7<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
-	VPAND        constant9<>+0(SB), Y6, Y6
-	VMOVDQU      constant10<>+0(SB), Y8
+	VPAND        constant8<>+0(SB), Y6, Y6
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y7, Y8, Y9
 	VPSUBD       Y6, Y8, Y8
 	VPBROADCASTD tile_values+320(DI), Y10
@@ -1710,13 +1759,13 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VMOVDQU      constant11<>+0(SB), Y10
+	VMOVDQU      constant10<>+0(SB), Y10
 	VPAND        Y10, Y0, Y11
 	VPAND        Y10, Y1, Y10
-	VMOVDQU      constant22<>+0(SB), Y12
+	VMOVDQU      constant17<>+0(SB), Y12
 	VPSUBD       Y12, Y11, Y11
 	VPSUBD       Y12, Y10, Y10
-	VMOVDQU      constant25<>+0(SB), Y12
+	VMOVDQU      constant20<>+0(SB), Y12
 	VPMAXSD      Y12, Y11, Y11
 	VPMAXSD      Y12, Y10, Y10
 	VPMAXSD      Y3, Y11, Y11
@@ -1737,17 +1786,17 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y11, Y4, Y5
 	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VCVTTPS2DQ   Y0, Y4
 	VCVTTPS2DQ   Y1, Y5
-	VMOVDQU      constant0<>+0(SB), Y6
+	VMOVDQU      constant4<>+0(SB), Y6
 	VPCMPEQD     Y6, Y4, Y4
 	VPCMPEQD     Y6, Y5, Y5
-	VMOVDQU      constant26<>+0(SB), Y6
+	VMOVDQU      constant21<>+0(SB), Y6
 	VPCMPGTD     Y6, Y11, Y7
 	VPCMPGTD     Y6, Y10, Y6
 	VPAND        Y7, Y4, Y4
@@ -1762,7 +1811,7 @@ loop:
 	VPADDD       Y1, Y2, Y1
 	VPABSD       Y0, Y2
 	VPABSD       Y1, Y3
-	VMOVDQU      constant24<>+0(SB), Y4
+	VMOVDQU      constant19<>+0(SB), Y4
 	VPCMPGTD     Y4, Y2, Y2
 	VPCMPGTD     Y4, Y3, Y3
 	VPSRLD       $0x1a, Y2, Y2
@@ -1783,39 +1832,39 @@ loop:
 	VCVTPH2PS    X0, Y0
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label24
 	VZEROUPPER
 	RET
 
-DATA constant25<>+0(SB)/8, $0x2b8000002b800000
-DATA constant25<>+8(SB)/8, $0x2b8000002b800000
-DATA constant25<>+16(SB)/8, $0x2b8000002b800000
-DATA constant25<>+24(SB)/8, $0x2b8000002b800000
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
+DATA constant20<>+0(SB)/8, $0x2b8000002b800000
+DATA constant20<>+8(SB)/8, $0x2b8000002b800000
+DATA constant20<>+16(SB)/8, $0x2b8000002b800000
+DATA constant20<>+24(SB)/8, $0x2b8000002b800000
+GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant26<>+0(SB)/8, $0x3880000038800000
-DATA constant26<>+8(SB)/8, $0x3880000038800000
-DATA constant26<>+16(SB)/8, $0x3880000038800000
-DATA constant26<>+24(SB)/8, $0x3880000038800000
-GLOBL constant26<>(SB), RODATA|NOPTR, $32
+DATA constant21<>+0(SB)/8, $0x3880000038800000
+DATA constant21<>+8(SB)/8, $0x3880000038800000
+DATA constant21<>+16(SB)/8, $0x3880000038800000
+DATA constant21<>+24(SB)/8, $0x3880000038800000
+GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
-// func onesComplement2BF16(sums *uint32, strips []byte, a *byte, b *byte)
+// func onesComplement2BF16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·onesComplement2BF16(SB), NOSPLIT, $0-48
+TEXT ·onesComplement2BF16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label25:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1826,19 +1875,19 @@ loop:
 	VMOVDQU      32(R9), Y1
 	VPSRLD       $0x10, Y0, Y2
 	VPBLENDW     $0xaa, Y1, Y2, Y2
-	VPAND        constant3<>+0(SB), Y2, Y3
-	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPAND        constant1<>+0(SB), Y2, Y3
+	VPSUBUSW     constant15<>+0(SB), Y3, Y3
 	VPBROADCASTD tile_exponents+0(DI), Y4
 	VPADDW       tile_paired+0(R8), Y4, Y4
 	VPBROADCASTD tile_exponents+160(DI), Y5
 	VPADDW       tile_paired+160(R8), Y5, Y5
 	VPMAXSW      Y5, Y4, Y4
 	VPMAXSW      Y4, Y3, Y3
-	VPAND        constant21<>+0(SB), Y2, Y2
+	VPAND        constant16<>+0(SB), Y2, Y2
 	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VMULPS       Y5, Y0, Y0
@@ -1873,30 +1922,30 @@ loop:
 	VPADDD       Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VFMADD213PS  Y4, Y3, Y0
 	VFMADD213PS  Y4, Y2, Y1
-	VMOVDQU      constant9<>+0(SB), Y2
+	VMOVDQU      constant8<>+0(SB), Y2
 	VPAND        Y2, Y0, Y0
 	VPAND        Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label25
 	VZEROUPPER
 	RET
 
-// func flooring4BF16(sums *uint32, strips []byte, a *byte, b *byte)
+// func flooring4BF16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·flooring4BF16(SB), NOSPLIT, $0-48
+TEXT ·flooring4BF16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label26:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -1910,10 +1959,10 @@ loop:
 	VPBROADCASTD tile_exponents+160(DI), Y3
 	VPADDW       tile_paired+160(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VPBROADCASTD tile_values+0(DI), Y6
@@ -1941,10 +1990,10 @@ loop:
 	VPBROADCASTD tile_exponents+480(DI), Y7
 	VPADDW       tile_paired+480(R8), Y7, Y7
 	VPMAXSW      Y7, Y6, Y6
-	VPMAXSW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      constant7<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
-	VPAND        constant9<>+0(SB), Y6, Y6
-	VMOVDQU      constant10<>+0(SB), Y8
+	VPAND        constant8<>+0(SB), Y6, Y6
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y7, Y8, Y9
 	VPSUBD       Y6, Y8, Y8
 	VPBROADCASTD tile_values+320(DI), Y10
@@ -1967,10 +2016,10 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VMOVDQU      constant11<>+0(SB), Y10
+	VMOVDQU      constant10<>+0(SB), Y10
 	VPAND        Y10, Y0, Y11
 	VPAND        Y10, Y1, Y10
-	VMOVDQU      constant22<>+0(SB), Y12
+	VMOVDQU      constant17<>+0(SB), Y12
 	VPSUBD       Y12, Y11, Y11
 	VPSUBD       Y12, Y10, Y10
 	VPMAXSD      Y3, Y11, Y11
@@ -1991,14 +2040,14 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y11, Y4, Y5
 	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VCVTTPS2DQ   Y0, Y4
 	VCVTTPS2DQ   Y1, Y5
-	VMOVDQU      constant0<>+0(SB), Y6
+	VMOVDQU      constant4<>+0(SB), Y6
 	VPCMPEQD     Y6, Y4, Y4
 	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
@@ -2011,30 +2060,30 @@ loop:
 	VPADDD       Y1, Y2, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VFMADD213PS  Y2, Y11, Y0
 	VFMADD213PS  Y2, Y10, Y1
-	VMOVDQU      constant9<>+0(SB), Y2
+	VMOVDQU      constant8<>+0(SB), Y2
 	VPAND        Y2, Y0, Y0
 	VPAND        Y2, Y1, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label26
 	VZEROUPPER
 	RET
 
-// func flooring8F32(sums *uint32, strips []byte, a *byte, b *byte)
+// func flooring8F32(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·flooring8F32(SB), NOSPLIT, $0-48
+TEXT ·flooring8F32(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label27:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -2054,10 +2103,10 @@ loop:
 	VPBROADCASTD tile_exponents+480(DI), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VPBROADCASTD tile_values+0(DI), Y6
@@ -2113,10 +2162,10 @@ loop:
 	VPBROADCASTD tile_exponents+1120(DI), Y7
 	VPADDW       tile_paired+1120(R8), Y7, Y7
 	VPMAXSW      Y7, Y6, Y6
-	VPMAXSW      constant8<>+0(SB), Y6, Y6
+	VPMAXSW      constant7<>+0(SB), Y6, Y6
 	VPSLLD       $0x10, Y6, Y7
-	VPAND        constant9<>+0(SB), Y6, Y6
-	VMOVDQU      constant10<>+0(SB), Y8
+	VPAND        constant8<>+0(SB), Y6, Y6
+	VMOVDQU      constant9<>+0(SB), Y8
 	VPSUBD       Y7, Y8, Y9
 	VPSUBD       Y6, Y8, Y8
 	VPBROADCASTD tile_values+640(DI), Y10
@@ -2161,10 +2210,10 @@ loop:
 	VCVTTPS2DQ   Y8, Y8
 	VPADDD       Y9, Y11, Y9
 	VPADDD       Y8, Y10, Y8
-	VMOVDQU      constant11<>+0(SB), Y10
+	VMOVDQU      constant10<>+0(SB), Y10
 	VPAND        Y10, Y0, Y11
 	VPAND        Y10, Y1, Y10
-	VMOVDQU      constant22<>+0(SB), Y12
+	VMOVDQU      constant17<>+0(SB), Y12
 	VPSUBD       Y12, Y11, Y11
 	VPSUBD       Y12, Y10, Y10
 	VPMAXSD      Y3, Y11, Y11
@@ -2185,14 +2234,14 @@ loop:
 	VPSRAVD      Y5, Y8, Y5
 	VPADDD       Y4, Y3, Y3
 	VPADDD       Y5, Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y11, Y4, Y5
 	VPSUBD       Y10, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VCVTTPS2DQ   Y0, Y4
 	VCVTTPS2DQ   Y1, Y5
-	VMOVDQU      constant0<>+0(SB), Y6
+	VMOVDQU      constant4<>+0(SB), Y6
 	VPCMPEQD     Y6, Y4, Y4
 	VPCMPEQD     Y6, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
@@ -2205,27 +2254,27 @@ loop:
 	VPADDD       Y1, Y2, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VFMADD213PS  Y2, Y11, Y0
 	VFMADD213PS  Y2, Y10, Y1
 	VMOVDQU      Y0, (R9)
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label27
 	VZEROUPPER
 	RET
 
-// func integers4(sums *uint32, strips []byte, a *byte, b *byte)
+// func integers4(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·integers4(SB), NOSPLIT, $0-48
+TEXT ·integers4(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label28:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -2254,20 +2303,20 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label28
 	VZEROUPPER
 	RET
 
-// func integers16(sums *uint32, strips []byte, a *byte, b *byte)
+// func integers16(sums *uint32, strips []byte, a *byte, b *byte, partials *byte)
 // Requires: AVX, AVX2, FMA3
-TEXT ·integers16(SB), NOSPLIT, $0-48
+TEXT ·integers16(SB), NOSPLIT, $0-56
 	MOVQ sums+0(FP), AX
 	MOVQ a+32(FP), CX
 	MOVQ b+40(FP), DX
 	MOVQ strips_base+8(FP), BX
 	MOVQ strips_len+16(FP), SI
 
-loop:
+label29:
 	MOVL         vectorStrip_row+0(BX), DI
 	ADDQ         CX, DI
 	MOVL         vectorStrip_column+0(BX), R8
@@ -2332,7 +2381,7 @@ loop:
 	VMOVDQU      Y1, 32(R9)
 	LEAQ         vectorStrip__size+0(BX), BX
 	DECQ         SI
-	JNZ          loop
+	JNZ          label29
 	VZEROUPPER
 	RET
 
@@ -2354,13 +2403,43 @@ loop:
 	VMOVDQU      unpacking_mask+0(R9), Y1
 	VMOVDQU      constant0<>+0(SB), Y2
 	VMOVDQU      constant1<>+0(SB), Y3
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant3<>+0(SB), Y4
+	VMOVDQU      unpacking_minExponent+0(R9), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y5
+	VMOVDQU      constant4<>+0(SB), Y6
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
-	VMOVDQU      (BX)(AX*4), Y6
-	VMOVDQU      32(BX)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y7
+	VMOVDQU      (BX)(AX*4), Y8
+	VMOVDQU      32(BX)(AX*4), Y9
+	VPSLLD       $0x10, Y8, Y10
+	VPSLLD       $0x10, Y9, Y11
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMOVDQU      unpacking_nonzero+0(R9), Y12
+	VPAND        Y12, Y10, Y13
+	VPAND        Y12, Y11, Y12
+	VMOVDQU      constant4<>+0(SB), Y14
+	VPCMPEQD     Y14, Y13, Y13
+	VPCMPEQD     Y14, Y12, Y12
+	VPSRLD       $0x01, Y13, Y13
+	VPSRLD       $0x01, Y12, Y12
+	VPANDN       Y10, Y13, Y10
+	VPANDN       Y11, Y12, Y11
+	VMULPS       Y7, Y10, Y10
+	VMULPS       Y7, Y11, Y11
+	VMOVDQU      Y10, tile_values+0(R8)
+	VMOVDQU      Y11, tile_values+32(R8)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y4, Y4
+	VPADDW       Y3, Y11, Y11
+	VPMINUW      Y11, Y5, Y5
+	VPMINSW      Y10, Y6, Y6
 	VPSRAVD      Y0, Y8, Y8
 	VPSRAVD      Y0, Y9, Y9
 	VPAND        Y1, Y8, Y8
@@ -2368,135 +2447,109 @@ loop:
 	VMOVDQU      unpacking_nonzero+0(R9), Y10
 	VPAND        Y10, Y8, Y11
 	VPAND        Y10, Y9, Y10
-	VMOVDQU      constant0<>+0(SB), Y12
+	VMOVDQU      constant4<>+0(SB), Y12
 	VPCMPEQD     Y12, Y11, Y11
 	VPCMPEQD     Y12, Y10, Y10
 	VPSRLD       $0x01, Y11, Y11
 	VPSRLD       $0x01, Y10, Y10
 	VPANDN       Y8, Y11, Y8
 	VPANDN       Y9, Y10, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+0(R8)
-	VMOVDQU      Y9, tile_values+32(R8)
+	VMULPS       Y7, Y8, Y8
+	VMULPS       Y7, Y9, Y9
+	VMOVDQU      Y8, tile_values+160(R8)
+	VMOVDQU      Y9, tile_values+192(R8)
 	VPSRLD       $0x10, Y8, Y8
 	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y9
-	VPMINUW      Y9, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y7
-	VPAND        Y1, Y6, Y6
-	VPAND        Y1, Y7, Y7
-	VMOVDQU      unpacking_nonzero+0(R9), Y8
-	VPAND        Y8, Y6, Y9
-	VPAND        Y8, Y7, Y8
-	VMOVDQU      constant0<>+0(SB), Y10
-	VPCMPEQD     Y10, Y9, Y9
-	VPCMPEQD     Y10, Y8, Y8
-	VPSRLD       $0x01, Y9, Y9
-	VPSRLD       $0x01, Y8, Y8
-	VPANDN       Y6, Y9, Y6
-	VPANDN       Y7, Y8, Y7
-	VMULPS       Y5, Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMOVDQU      Y6, tile_values+160(R8)
-	VMOVDQU      Y7, tile_values+192(R8)
-	VPSRLD       $0x10, Y6, Y6
-	VPBLENDW     $0xaa, Y7, Y6, Y6
-	VPAND        constant2<>+0(SB), Y6, Y7
-	VPMAXUW      Y7, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y7, Y7
-	VPMINUW      Y7, Y3, Y3
-	VPMINSW      Y6, Y4, Y4
-	VMOVDQU      (SI)(AX*4), Y6
-	VMOVDQU      32(SI)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
+	VPAND        Y2, Y8, Y9
+	VPMAXUW      Y9, Y4, Y4
+	VPADDW       Y3, Y9, Y9
+	VPMINUW      Y9, Y5, Y5
+	VPMINSW      Y8, Y6, Y6
+	VMOVDQU      (SI)(AX*4), Y8
+	VMOVDQU      32(SI)(AX*4), Y9
+	VPSLLD       $0x10, Y8, Y10
+	VPSLLD       $0x10, Y9, Y11
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMOVDQU      unpacking_nonzero+0(R9), Y12
+	VPAND        Y12, Y10, Y13
+	VPAND        Y12, Y11, Y12
+	VMOVDQU      constant4<>+0(SB), Y14
+	VPCMPEQD     Y14, Y13, Y13
+	VPCMPEQD     Y14, Y12, Y12
+	VPSRLD       $0x01, Y13, Y13
+	VPSRLD       $0x01, Y12, Y12
+	VPANDN       Y10, Y13, Y10
+	VPANDN       Y11, Y12, Y11
+	VMULPS       Y7, Y10, Y10
+	VMULPS       Y7, Y11, Y11
+	VMOVDQU      Y10, tile_values+320(R8)
+	VMOVDQU      Y11, tile_values+352(R8)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y4, Y4
+	VPADDW       Y3, Y11, Y11
+	VPMINUW      Y11, Y5, Y5
+	VPMINSW      Y10, Y6, Y6
 	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
+	VPSRAVD      Y0, Y9, Y0
 	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMOVDQU      unpacking_nonzero+0(R9), Y10
-	VPAND        Y10, Y8, Y11
-	VPAND        Y10, Y9, Y10
-	VMOVDQU      constant0<>+0(SB), Y12
-	VPCMPEQD     Y12, Y11, Y11
-	VPCMPEQD     Y12, Y10, Y10
-	VPSRLD       $0x01, Y11, Y11
-	VPSRLD       $0x01, Y10, Y10
-	VPANDN       Y8, Y11, Y8
-	VPANDN       Y9, Y10, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+320(R8)
-	VMOVDQU      Y9, tile_values+352(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y9
-	VPMINUW      Y9, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y0
-	VPAND        Y1, Y6, Y6
 	VPAND        Y1, Y0, Y0
 	VMOVDQU      unpacking_nonzero+0(R9), Y1
-	VPAND        Y1, Y6, Y7
+	VPAND        Y1, Y8, Y9
 	VPAND        Y1, Y0, Y1
-	VMOVDQU      constant0<>+0(SB), Y8
-	VPCMPEQD     Y8, Y7, Y7
-	VPCMPEQD     Y8, Y1, Y1
-	VPSRLD       $0x01, Y7, Y7
+	VMOVDQU      constant4<>+0(SB), Y10
+	VPCMPEQD     Y10, Y9, Y9
+	VPCMPEQD     Y10, Y1, Y1
+	VPSRLD       $0x01, Y9, Y9
 	VPSRLD       $0x01, Y1, Y1
-	VPANDN       Y6, Y7, Y6
+	VPANDN       Y8, Y9, Y8
 	VPANDN       Y0, Y1, Y0
-	VMULPS       Y5, Y6, Y1
-	VMULPS       Y5, Y0, Y0
+	VMULPS       Y7, Y8, Y1
+	VMULPS       Y7, Y0, Y0
 	VMOVDQU      Y1, tile_values+480(R8)
 	VMOVDQU      Y0, tile_values+512(R8)
 	VPSRLD       $0x10, Y1, Y1
 	VPBLENDW     $0xaa, Y0, Y1, Y0
-	VPAND        constant2<>+0(SB), Y0, Y1
-	VPMAXUW      Y1, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y1, Y1
-	VPMINUW      Y1, Y3, Y3
-	VPMINSW      Y0, Y4, Y4
+	VPAND        Y2, Y0, Y1
+	VPMAXUW      Y1, Y4, Y4
+	VPADDW       Y3, Y1, Y1
+	VPMINUW      Y1, Y5, Y5
+	VPMINSW      Y0, Y6, Y6
 	VMOVDQU      (DI)(AX*4), Y0
 	VMOVDQU      32(DI)(AX*4), Y1
-	VMOVDQU      constant1<>+0(SB), Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VMOVDQU      constant0<>+0(SB), Y7
-	VMOVDQU      constant0<>+0(SB), Y8
-	VMOVDQU      constant7<>+0(SB), Y9
-	VPAND        Y9, Y0, Y10
-	VPAND        Y9, Y1, Y9
-	VMOVDQU      constant1<>+0(SB), Y11
-	VPADDD       Y11, Y10, Y12
-	VPADDD       Y11, Y9, Y11
-	VPMINUD      Y12, Y5, Y5
+	VMOVDQU      constant2<>+0(SB), Y2
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant4<>+0(SB), Y7
+	VMOVDQU      constant4<>+0(SB), Y8
+	VMOVDQU      constant2<>+0(SB), Y9
+	VPADDD       Y0, Y0, Y10
+	VPADDD       Y1, Y1, Y11
+	VPADDD       Y9, Y10, Y12
+	VPADDD       Y9, Y11, Y9
+	VPMINUD      Y12, Y2, Y2
 	VPMAXUD      Y10, Y7, Y7
-	VPMINUD      Y11, Y6, Y6
-	VPMAXUD      Y9, Y8, Y8
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VPMINUD      Y9, Y3, Y3
+	VPMAXUD      Y11, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y4, Y4
 	VMOVDQU      unpacking_tooSmall+0(R9), Y9
-	VPSUBUSW     Y3, Y9, Y3
+	VPSUBUSW     Y5, Y9, Y5
+	VPOR         Y5, Y4, Y4
+	VPCMPEQW     unpacking_nan+0(R9), Y6, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTD dotUnpacking_low+0(R9), Y5
+	VPBROADCASTD dotUnpacking_high+0(R9), Y6
+	VPMINUD      Y3, Y2, Y2
+	VPMINUD      Y5, Y2, Y2
+	VPMAXUD      Y8, Y7, Y3
+	VPMAXUD      Y6, Y3, Y3
+	VPXOR        Y5, Y2, Y2
+	VPXOR        Y6, Y3, Y3
 	VPOR         Y3, Y2, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
-	VPOR         Y3, Y2, Y2
-	VPBROADCASTD dotUnpacking_low+0(R9), Y3
-	VPBROADCASTD dotUnpacking_high+0(R9), Y4
-	VPMINUD      Y6, Y5, Y5
-	VPMINUD      Y3, Y5, Y5
-	VPMAXUD      Y8, Y7, Y6
-	VPMAXUD      Y4, Y6, Y6
-	VPXOR        Y3, Y5, Y3
-	VPXOR        Y4, Y6, Y4
-	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y2, Y2
+	VPOR         Y2, Y4, Y2
 	VPTEST       Y2, Y2
 	JNZ          done
 	VMOVDQU      tile_values+0(R8), Y2
@@ -2535,13 +2588,43 @@ loop:
 	VMOVDQU      unpacking_mask+0(R9), Y1
 	VMOVDQU      constant0<>+0(SB), Y2
 	VMOVDQU      constant1<>+0(SB), Y3
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant3<>+0(SB), Y4
+	VMOVDQU      unpacking_minExponent+0(R9), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y5
+	VMOVDQU      constant4<>+0(SB), Y6
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
-	VMOVDQU      (BX)(AX*4), Y6
-	VMOVDQU      32(BX)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y7
+	VMOVDQU      (BX)(AX*4), Y8
+	VMOVDQU      32(BX)(AX*4), Y9
+	VPSLLD       $0x10, Y8, Y10
+	VPSLLD       $0x10, Y9, Y11
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMOVDQU      unpacking_nonzero+0(R9), Y12
+	VPAND        Y12, Y10, Y13
+	VPAND        Y12, Y11, Y12
+	VMOVDQU      constant4<>+0(SB), Y14
+	VPCMPEQD     Y14, Y13, Y13
+	VPCMPEQD     Y14, Y12, Y12
+	VPSRLD       $0x01, Y13, Y13
+	VPSRLD       $0x01, Y12, Y12
+	VPANDN       Y10, Y13, Y10
+	VPANDN       Y11, Y12, Y11
+	VMULPS       Y7, Y10, Y10
+	VMULPS       Y7, Y11, Y11
+	VMOVDQU      Y10, tile_values+0(R8)
+	VMOVDQU      Y11, tile_values+32(R8)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y4, Y4
+	VPADDW       Y3, Y11, Y11
+	VPMINUW      Y11, Y5, Y5
+	VPMINSW      Y10, Y6, Y6
 	VPSRAVD      Y0, Y8, Y8
 	VPSRAVD      Y0, Y9, Y9
 	VPAND        Y1, Y8, Y8
@@ -2549,135 +2632,109 @@ loop:
 	VMOVDQU      unpacking_nonzero+0(R9), Y10
 	VPAND        Y10, Y8, Y11
 	VPAND        Y10, Y9, Y10
-	VMOVDQU      constant0<>+0(SB), Y12
+	VMOVDQU      constant4<>+0(SB), Y12
 	VPCMPEQD     Y12, Y11, Y11
 	VPCMPEQD     Y12, Y10, Y10
 	VPSRLD       $0x01, Y11, Y11
 	VPSRLD       $0x01, Y10, Y10
 	VPANDN       Y8, Y11, Y8
 	VPANDN       Y9, Y10, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+0(R8)
-	VMOVDQU      Y9, tile_values+32(R8)
+	VMULPS       Y7, Y8, Y8
+	VMULPS       Y7, Y9, Y9
+	VMOVDQU      Y8, tile_values+160(R8)
+	VMOVDQU      Y9, tile_values+192(R8)
 	VPSRLD       $0x10, Y8, Y8
 	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y9
-	VPMINUW      Y9, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y7
-	VPAND        Y1, Y6, Y6
-	VPAND        Y1, Y7, Y7
-	VMOVDQU      unpacking_nonzero+0(R9), Y8
-	VPAND        Y8, Y6, Y9
-	VPAND        Y8, Y7, Y8
-	VMOVDQU      constant0<>+0(SB), Y10
-	VPCMPEQD     Y10, Y9, Y9
-	VPCMPEQD     Y10, Y8, Y8
-	VPSRLD       $0x01, Y9, Y9
-	VPSRLD       $0x01, Y8, Y8
-	VPANDN       Y6, Y9, Y6
-	VPANDN       Y7, Y8, Y7
-	VMULPS       Y5, Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMOVDQU      Y6, tile_values+160(R8)
-	VMOVDQU      Y7, tile_values+192(R8)
-	VPSRLD       $0x10, Y6, Y6
-	VPBLENDW     $0xaa, Y7, Y6, Y6
-	VPAND        constant2<>+0(SB), Y6, Y7
-	VPMAXUW      Y7, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y7, Y7
-	VPMINUW      Y7, Y3, Y3
-	VPMINSW      Y6, Y4, Y4
-	VMOVDQU      (SI)(AX*4), Y6
-	VMOVDQU      32(SI)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
+	VPAND        Y2, Y8, Y9
+	VPMAXUW      Y9, Y4, Y4
+	VPADDW       Y3, Y9, Y9
+	VPMINUW      Y9, Y5, Y5
+	VPMINSW      Y8, Y6, Y6
+	VMOVDQU      (SI)(AX*4), Y8
+	VMOVDQU      32(SI)(AX*4), Y9
+	VPSLLD       $0x10, Y8, Y10
+	VPSLLD       $0x10, Y9, Y11
+	VPSRAVD      Y0, Y10, Y10
+	VPSRAVD      Y0, Y11, Y11
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y11, Y11
+	VMOVDQU      unpacking_nonzero+0(R9), Y12
+	VPAND        Y12, Y10, Y13
+	VPAND        Y12, Y11, Y12
+	VMOVDQU      constant4<>+0(SB), Y14
+	VPCMPEQD     Y14, Y13, Y13
+	VPCMPEQD     Y14, Y12, Y12
+	VPSRLD       $0x01, Y13, Y13
+	VPSRLD       $0x01, Y12, Y12
+	VPANDN       Y10, Y13, Y10
+	VPANDN       Y11, Y12, Y11
+	VMULPS       Y7, Y10, Y10
+	VMULPS       Y7, Y11, Y11
+	VMOVDQU      Y10, tile_values+320(R8)
+	VMOVDQU      Y11, tile_values+352(R8)
+	VPSRLD       $0x10, Y10, Y10
+	VPBLENDW     $0xaa, Y11, Y10, Y10
+	VPAND        Y2, Y10, Y11
+	VPMAXUW      Y11, Y4, Y4
+	VPADDW       Y3, Y11, Y11
+	VPMINUW      Y11, Y5, Y5
+	VPMINSW      Y10, Y6, Y6
 	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
+	VPSRAVD      Y0, Y9, Y0
 	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMOVDQU      unpacking_nonzero+0(R9), Y10
-	VPAND        Y10, Y8, Y11
-	VPAND        Y10, Y9, Y10
-	VMOVDQU      constant0<>+0(SB), Y12
-	VPCMPEQD     Y12, Y11, Y11
-	VPCMPEQD     Y12, Y10, Y10
-	VPSRLD       $0x01, Y11, Y11
-	VPSRLD       $0x01, Y10, Y10
-	VPANDN       Y8, Y11, Y8
-	VPANDN       Y9, Y10, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+320(R8)
-	VMOVDQU      Y9, tile_values+352(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y9
-	VPMINUW      Y9, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y0
-	VPAND        Y1, Y6, Y6
 	VPAND        Y1, Y0, Y0
 	VMOVDQU      unpacking_nonzero+0(R9), Y1
-	VPAND        Y1, Y6, Y7
+	VPAND        Y1, Y8, Y9
 	VPAND        Y1, Y0, Y1
-	VMOVDQU      constant0<>+0(SB), Y8
-	VPCMPEQD     Y8, Y7, Y7
-	VPCMPEQD     Y8, Y1, Y1
-	VPSRLD       $0x01, Y7, Y7
+	VMOVDQU      constant4<>+0(SB), Y10
+	VPCMPEQD     Y10, Y9, Y9
+	VPCMPEQD     Y10, Y1, Y1
+	VPSRLD       $0x01, Y9, Y9
 	VPSRLD       $0x01, Y1, Y1
-	VPANDN       Y6, Y7, Y6
+	VPANDN       Y8, Y9, Y8
 	VPANDN       Y0, Y1, Y0
-	VMULPS       Y5, Y6, Y1
-	VMULPS       Y5, Y0, Y0
+	VMULPS       Y7, Y8, Y1
+	VMULPS       Y7, Y0, Y0
 	VMOVDQU      Y1, tile_values+480(R8)
 	VMOVDQU      Y0, tile_values+512(R8)
 	VPSRLD       $0x10, Y1, Y1
 	VPBLENDW     $0xaa, Y0, Y1, Y0
-	VPAND        constant2<>+0(SB), Y0, Y1
-	VPMAXUW      Y1, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y1, Y1
-	VPMINUW      Y1, Y3, Y3
-	VPMINSW      Y0, Y4, Y4
+	VPAND        Y2, Y0, Y1
+	VPMAXUW      Y1, Y4, Y4
+	VPADDW       Y3, Y1, Y1
+	VPMINUW      Y1, Y5, Y5
+	VPMINSW      Y0, Y6, Y6
 	VMOVDQU      (DI)(AX*4), Y0
 	VMOVDQU      32(DI)(AX*4), Y1
-	VMOVDQU      constant1<>+0(SB), Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VMOVDQU      constant0<>+0(SB), Y7
-	VMOVDQU      constant0<>+0(SB), Y8
-	VMOVDQU      constant7<>+0(SB), Y9
-	VPAND        Y9, Y0, Y10
-	VPAND        Y9, Y1, Y9
-	VMOVDQU      constant1<>+0(SB), Y11
-	VPADDD       Y11, Y10, Y12
-	VPADDD       Y11, Y9, Y11
-	VPMINUD      Y12, Y5, Y5
+	VMOVDQU      constant2<>+0(SB), Y2
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant4<>+0(SB), Y7
+	VMOVDQU      constant4<>+0(SB), Y8
+	VMOVDQU      constant2<>+0(SB), Y9
+	VPADDD       Y0, Y0, Y10
+	VPADDD       Y1, Y1, Y11
+	VPADDD       Y9, Y10, Y12
+	VPADDD       Y9, Y11, Y9
+	VPMINUD      Y12, Y2, Y2
 	VPMAXUD      Y10, Y7, Y7
-	VPMINUD      Y11, Y6, Y6
-	VPMAXUD      Y9, Y8, Y8
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
+	VPMINUD      Y9, Y3, Y3
+	VPMAXUD      Y11, Y8, Y8
+	VPSUBUSW     unpacking_largest+0(R9), Y4, Y4
 	VMOVDQU      unpacking_tooSmall+0(R9), Y9
-	VPSUBUSW     Y3, Y9, Y3
+	VPSUBUSW     Y5, Y9, Y5
+	VPOR         Y5, Y4, Y4
+	VPCMPEQW     unpacking_nan+0(R9), Y6, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTD dotUnpacking_low+0(R9), Y5
+	VPBROADCASTD dotUnpacking_high+0(R9), Y6
+	VPMINUD      Y3, Y2, Y2
+	VPMINUD      Y5, Y2, Y2
+	VPMAXUD      Y8, Y7, Y3
+	VPMAXUD      Y6, Y3, Y3
+	VPXOR        Y5, Y2, Y2
+	VPXOR        Y6, Y3, Y3
 	VPOR         Y3, Y2, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
-	VPOR         Y3, Y2, Y2
-	VPBROADCASTD dotUnpacking_low+0(R9), Y3
-	VPBROADCASTD dotUnpacking_high+0(R9), Y4
-	VPMINUD      Y6, Y5, Y5
-	VPMINUD      Y3, Y5, Y5
-	VPMAXUD      Y8, Y7, Y6
-	VPMAXUD      Y4, Y6, Y6
-	VPXOR        Y3, Y5, Y3
-	VPXOR        Y4, Y6, Y4
-	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y2, Y2
+	VPOR         Y2, Y4, Y2
 	VPTEST       Y2, Y2
 	JNZ          done
 	VMOVDQU      tile_values+0(R8), Y2
@@ -2688,7 +2745,7 @@ loop:
 	VMOVDQU      tile_values+192(R8), Y5
 	VFMADD231PS  tile_values+480(R8), Y4, Y2
 	VFMADD231PS  tile_values+512(R8), Y5, Y3
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y0, Y2, Y0
@@ -2721,146 +2778,150 @@ loop:
 	VMOVDQU      unpacking_mask+0(R9), Y1
 	VMOVDQU      constant0<>+0(SB), Y2
 	VMOVDQU      constant1<>+0(SB), Y3
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y4
+	VMOVDQU      constant3<>+0(SB), Y5
+	VMOVDQU      unpacking_minExponent+0(R9), Y6
+	VMOVDQU      constant4<>+0(SB), Y7
+	VMOVDQU      constant2<>+0(SB), Y8
+	VMOVDQU      constant4<>+0(SB), Y9
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
-	VMOVDQU      (BX)(AX*4), Y6
-	VMOVDQU      32(BX)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
-	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
-	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+0(R8)
-	VMOVDQU      Y9, tile_values+32(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y10
-	VPMINUW      Y10, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPAND        constant3<>+0(SB), Y8, Y8
-	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
-	VPSIGNW      Y9, Y8, Y8
-	VPSUBW       constant4<>+0(SB), Y8, Y8
-	VMOVDQU      Y8, tile_paired+0(R8)
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y7
-	VPAND        Y1, Y6, Y6
-	VPAND        Y1, Y7, Y7
-	VMULPS       Y5, Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMOVDQU      Y6, tile_values+160(R8)
-	VMOVDQU      Y7, tile_values+192(R8)
-	VPSRLD       $0x10, Y6, Y6
-	VPBLENDW     $0xaa, Y7, Y6, Y6
-	VPAND        constant2<>+0(SB), Y6, Y7
-	VPMAXUW      Y7, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y7, Y8
-	VPMINUW      Y8, Y3, Y3
-	VPMINSW      Y6, Y4, Y4
-	VPAND        constant3<>+0(SB), Y6, Y6
-	VPMAXUW      unpacking_minExponent+0(R9), Y6, Y6
-	VPSIGNW      Y7, Y6, Y6
-	VPSUBW       constant4<>+0(SB), Y6, Y6
-	VMOVDQU      Y6, tile_paired+160(R8)
-	VMOVDQU      (SI)(AX*4), Y6
-	VMOVDQU      32(SI)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
-	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
-	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+320(R8)
-	VMOVDQU      Y9, tile_values+352(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y10
-	VPMINUW      Y10, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPAND        constant3<>+0(SB), Y8, Y8
-	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
-	VPSIGNW      Y9, Y8, Y8
-	VPSUBW       constant4<>+0(SB), Y8, Y8
-	VMOVDQU      Y8, tile_paired+320(R8)
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y0
-	VPAND        Y1, Y6, Y6
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y10
+	VMOVDQU      (BX)(AX*4), Y11
+	VMOVDQU      32(BX)(AX*4), Y12
+	VPSLLD       $0x10, Y11, Y13
+	VPSLLD       $0x10, Y12, Y14
+	VPSRAVD      Y0, Y13, Y13
+	VPSRAVD      Y0, Y14, Y14
+	VPAND        Y1, Y13, Y13
+	VPAND        Y1, Y14, Y14
+	VMULPS       Y10, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMOVDQU      Y13, tile_values+0(R8)
+	VMOVDQU      Y14, tile_values+32(R8)
+	VPSRLD       $0x10, Y13, Y13
+	VPBLENDW     $0xaa, Y14, Y13, Y13
+	VPAND        Y2, Y13, Y14
+	VPMAXUW      Y14, Y7, Y7
+	VPADDW       Y4, Y14, Y15
+	VPMINUW      Y15, Y8, Y8
+	VPMINSW      Y13, Y9, Y9
+	VPAND        Y3, Y13, Y13
+	VPMAXUW      Y6, Y13, Y13
+	VPSIGNW      Y14, Y13, Y13
+	VPSUBW       Y5, Y13, Y13
+	VMOVDQU      Y13, tile_paired+0(R8)
+	VPSRAVD      Y0, Y11, Y11
+	VPSRAVD      Y0, Y12, Y12
+	VPAND        Y1, Y11, Y11
+	VPAND        Y1, Y12, Y12
+	VMULPS       Y10, Y11, Y11
+	VMULPS       Y10, Y12, Y12
+	VMOVDQU      Y11, tile_values+160(R8)
+	VMOVDQU      Y12, tile_values+192(R8)
+	VPSRLD       $0x10, Y11, Y11
+	VPBLENDW     $0xaa, Y12, Y11, Y11
+	VPAND        Y2, Y11, Y12
+	VPMAXUW      Y12, Y7, Y7
+	VPADDW       Y4, Y12, Y13
+	VPMINUW      Y13, Y8, Y8
+	VPMINSW      Y11, Y9, Y9
+	VPAND        Y3, Y11, Y11
+	VPMAXUW      Y6, Y11, Y11
+	VPSIGNW      Y12, Y11, Y11
+	VPSUBW       Y5, Y11, Y11
+	VMOVDQU      Y11, tile_paired+160(R8)
+	VMOVDQU      (SI)(AX*4), Y11
+	VMOVDQU      32(SI)(AX*4), Y12
+	VPSLLD       $0x10, Y11, Y13
+	VPSLLD       $0x10, Y12, Y14
+	VPSRAVD      Y0, Y13, Y13
+	VPSRAVD      Y0, Y14, Y14
+	VPAND        Y1, Y13, Y13
+	VPAND        Y1, Y14, Y14
+	VMULPS       Y10, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMOVDQU      Y13, tile_values+320(R8)
+	VMOVDQU      Y14, tile_values+352(R8)
+	VPSRLD       $0x10, Y13, Y13
+	VPBLENDW     $0xaa, Y14, Y13, Y13
+	VPAND        Y2, Y13, Y14
+	VPMAXUW      Y14, Y7, Y7
+	VPADDW       Y4, Y14, Y15
+	VPMINUW      Y15, Y8, Y8
+	VPMINSW      Y13, Y9, Y9
+	VPAND        Y3, Y13, Y13
+	VPMAXUW      Y6, Y13, Y13
+	VPSIGNW      Y14, Y13, Y13
+	VPSUBW       Y5, Y13, Y13
+	VMOVDQU      Y13, tile_paired+320(R8)
+	VPSRAVD      Y0, Y11, Y11
+	VPSRAVD      Y0, Y12, Y0
+	VPAND        Y1, Y11, Y11
 	VPAND        Y1, Y0, Y0
-	VMULPS       Y5, Y6, Y1
-	VMULPS       Y5, Y0, Y0
+	VMULPS       Y10, Y11, Y1
+	VMULPS       Y10, Y0, Y0
 	VMOVDQU      Y1, tile_values+480(R8)
 	VMOVDQU      Y0, tile_values+512(R8)
 	VPSRLD       $0x10, Y1, Y1
 	VPBLENDW     $0xaa, Y0, Y1, Y0
-	VPAND        constant2<>+0(SB), Y0, Y1
-	VPMAXUW      Y1, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y1, Y5
-	VPMINUW      Y5, Y3, Y3
-	VPMINSW      Y0, Y4, Y4
-	VPAND        constant3<>+0(SB), Y0, Y0
-	VPMAXUW      unpacking_minExponent+0(R9), Y0, Y0
+	VPAND        Y2, Y0, Y1
+	VPMAXUW      Y1, Y7, Y7
+	VPADDW       Y4, Y1, Y2
+	VPMINUW      Y2, Y8, Y8
+	VPMINSW      Y0, Y9, Y9
+	VPAND        Y3, Y0, Y0
+	VPMAXUW      Y6, Y0, Y0
 	VPSIGNW      Y1, Y0, Y0
-	VPSUBW       constant4<>+0(SB), Y0, Y0
+	VPSUBW       Y5, Y0, Y0
 	VMOVDQU      Y0, tile_paired+480(R8)
 	VMOVDQU      (DI)(AX*4), Y0
 	VMOVDQU      32(DI)(AX*4), Y1
-	VMOVDQU      constant1<>+0(SB), Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VMOVDQU      constant0<>+0(SB), Y7
-	VMOVDQU      constant0<>+0(SB), Y8
-	VMOVDQU      constant7<>+0(SB), Y9
-	VPAND        Y9, Y0, Y10
-	VPAND        Y9, Y1, Y9
-	VMOVDQU      constant1<>+0(SB), Y11
-	VPADDD       Y11, Y10, Y12
-	VPADDD       Y11, Y9, Y11
-	VPMINUD      Y12, Y5, Y5
-	VPMAXUD      Y10, Y7, Y7
-	VPMINUD      Y11, Y6, Y6
-	VPMAXUD      Y9, Y8, Y8
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
-	VMOVDQU      unpacking_tooSmall+0(R9), Y9
-	VPSUBUSW     Y3, Y9, Y3
+	VMOVDQU      constant2<>+0(SB), Y2
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant4<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y5
+	VMOVDQU      constant2<>+0(SB), Y6
+	VPADDD       Y0, Y0, Y10
+	VPADDD       Y1, Y1, Y11
+	VPADDD       Y6, Y10, Y12
+	VPADDD       Y6, Y11, Y6
+	VPMINUD      Y12, Y2, Y2
+	VPMAXUD      Y10, Y4, Y4
+	VPMINUD      Y6, Y3, Y3
+	VPMAXUD      Y11, Y5, Y5
+	VPSUBUSW     unpacking_largest+0(R9), Y7, Y6
+	VMOVDQU      unpacking_tooSmall+0(R9), Y7
+	VPSUBUSW     Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPCMPEQW     unpacking_nan+0(R9), Y9, Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTD dotUnpacking_low+0(R9), Y7
+	VPBROADCASTD dotUnpacking_high+0(R9), Y8
+	VPMINUD      Y3, Y2, Y2
+	VPMINUD      Y7, Y2, Y2
+	VPMAXUD      Y5, Y4, Y3
+	VPMAXUD      Y8, Y3, Y3
+	VPXOR        Y7, Y2, Y2
+	VPXOR        Y8, Y3, Y3
 	VPOR         Y3, Y2, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
-	VPOR         Y3, Y2, Y2
-	VPBROADCASTD dotUnpacking_low+0(R9), Y3
-	VPBROADCASTD dotUnpacking_high+0(R9), Y4
-	VPMINUD      Y6, Y5, Y5
-	VPMINUD      Y3, Y5, Y5
-	VPMAXUD      Y8, Y7, Y6
-	VPMAXUD      Y4, Y6, Y6
-	VPXOR        Y3, Y5, Y3
-	VPXOR        Y4, Y6, Y4
-	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y2, Y2
+	VPOR         Y2, Y6, Y2
 	VPTEST       Y2, Y2
 	JNZ          done
 	VPSRLD       $0x10, Y0, Y2
 	VPBLENDW     $0xaa, Y1, Y2, Y2
-	VPAND        constant3<>+0(SB), Y2, Y3
-	VPSUBUSW     constant20<>+0(SB), Y3, Y3
+	VPAND        constant1<>+0(SB), Y2, Y3
+	VPSUBUSW     constant15<>+0(SB), Y3, Y3
 	VMOVDQU      tile_paired+0(R8), Y4
 	VPADDW       tile_paired+320(R8), Y4, Y4
 	VMOVDQU      tile_paired+160(R8), Y5
 	VPADDW       tile_paired+480(R8), Y5, Y5
 	VPMAXSW      Y5, Y4, Y4
 	VPMAXSW      Y4, Y3, Y3
-	VPAND        constant21<>+0(SB), Y2, Y2
+	VPAND        constant16<>+0(SB), Y2, Y2
 	VPOR         Y2, Y3, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VMULPS       Y5, Y0, Y0
@@ -2897,7 +2958,7 @@ loop:
 	VPADDD       Y4, Y1, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y4
 	VFMADD213PS  Y4, Y3, Y0
 	VFMADD213PS  Y4, Y2, Y1
 	VMOVDQU      Y0, (DX)(AX*4)
@@ -2928,129 +2989,133 @@ loop:
 	VMOVDQU      unpacking_mask+0(R9), Y1
 	VMOVDQU      constant0<>+0(SB), Y2
 	VMOVDQU      constant1<>+0(SB), Y3
-	VMOVDQU      constant0<>+0(SB), Y4
+	VMOVDQU      constant2<>+0(SB), Y4
+	VMOVDQU      constant3<>+0(SB), Y5
+	VMOVDQU      unpacking_minExponent+0(R9), Y6
+	VMOVDQU      constant4<>+0(SB), Y7
+	VMOVDQU      constant2<>+0(SB), Y8
+	VMOVDQU      constant4<>+0(SB), Y9
 	LEAQ         (SP), R8
-	VPBROADCASTD dotUnpacking_scale+0(R9), Y5
-	VMOVDQU      (BX)(AX*4), Y6
-	VMOVDQU      32(BX)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
-	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
-	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+0(R8)
-	VMOVDQU      Y9, tile_values+32(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y10
-	VPMINUW      Y10, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPAND        constant3<>+0(SB), Y8, Y8
-	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
-	VPSIGNW      Y9, Y8, Y8
-	VPSUBW       constant4<>+0(SB), Y8, Y8
-	VMOVDQU      Y8, tile_paired+0(R8)
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y7
-	VPAND        Y1, Y6, Y6
-	VPAND        Y1, Y7, Y7
-	VMULPS       Y5, Y6, Y6
-	VMULPS       Y5, Y7, Y7
-	VMOVDQU      Y6, tile_values+160(R8)
-	VMOVDQU      Y7, tile_values+192(R8)
-	VPSRLD       $0x10, Y6, Y6
-	VPBLENDW     $0xaa, Y7, Y6, Y6
-	VPAND        constant2<>+0(SB), Y6, Y7
-	VPMAXUW      Y7, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y7, Y8
-	VPMINUW      Y8, Y3, Y3
-	VPMINSW      Y6, Y4, Y4
-	VPAND        constant3<>+0(SB), Y6, Y6
-	VPMAXUW      unpacking_minExponent+0(R9), Y6, Y6
-	VPSIGNW      Y7, Y6, Y6
-	VPSUBW       constant4<>+0(SB), Y6, Y6
-	VMOVDQU      Y6, tile_paired+160(R8)
-	VMOVDQU      (SI)(AX*4), Y6
-	VMOVDQU      32(SI)(AX*4), Y7
-	VPSLLD       $0x10, Y6, Y8
-	VPSLLD       $0x10, Y7, Y9
-	VPSRAVD      Y0, Y8, Y8
-	VPSRAVD      Y0, Y9, Y9
-	VPAND        Y1, Y8, Y8
-	VPAND        Y1, Y9, Y9
-	VMULPS       Y5, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMOVDQU      Y8, tile_values+320(R8)
-	VMOVDQU      Y9, tile_values+352(R8)
-	VPSRLD       $0x10, Y8, Y8
-	VPBLENDW     $0xaa, Y9, Y8, Y8
-	VPAND        constant2<>+0(SB), Y8, Y9
-	VPMAXUW      Y9, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y9, Y10
-	VPMINUW      Y10, Y3, Y3
-	VPMINSW      Y8, Y4, Y4
-	VPAND        constant3<>+0(SB), Y8, Y8
-	VPMAXUW      unpacking_minExponent+0(R9), Y8, Y8
-	VPSIGNW      Y9, Y8, Y8
-	VPSUBW       constant4<>+0(SB), Y8, Y8
-	VMOVDQU      Y8, tile_paired+320(R8)
-	VPSRAVD      Y0, Y6, Y6
-	VPSRAVD      Y0, Y7, Y0
-	VPAND        Y1, Y6, Y6
+	VPBROADCASTD dotUnpacking_scale+0(R9), Y10
+	VMOVDQU      (BX)(AX*4), Y11
+	VMOVDQU      32(BX)(AX*4), Y12
+	VPSLLD       $0x10, Y11, Y13
+	VPSLLD       $0x10, Y12, Y14
+	VPSRAVD      Y0, Y13, Y13
+	VPSRAVD      Y0, Y14, Y14
+	VPAND        Y1, Y13, Y13
+	VPAND        Y1, Y14, Y14
+	VMULPS       Y10, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMOVDQU      Y13, tile_values+0(R8)
+	VMOVDQU      Y14, tile_values+32(R8)
+	VPSRLD       $0x10, Y13, Y13
+	VPBLENDW     $0xaa, Y14, Y13, Y13
+	VPAND        Y2, Y13, Y14
+	VPMAXUW      Y14, Y7, Y7
+	VPADDW       Y4, Y14, Y15
+	VPMINUW      Y15, Y8, Y8
+	VPMINSW      Y13, Y9, Y9
+	VPAND        Y3, Y13, Y13
+	VPMAXUW      Y6, Y13, Y13
+	VPSIGNW      Y14, Y13, Y13
+	VPSUBW       Y5, Y13, Y13
+	VMOVDQU      Y13, tile_paired+0(R8)
+	VPSRAVD      Y0, Y11, Y11
+	VPSRAVD      Y0, Y12, Y12
+	VPAND        Y1, Y11, Y11
+	VPAND        Y1, Y12, Y12
+	VMULPS       Y10, Y11, Y11
+	VMULPS       Y10, Y12, Y12
+	VMOVDQU      Y11, tile_values+160(R8)
+	VMOVDQU      Y12, tile_values+192(R8)
+	VPSRLD       $0x10, Y11, Y11
+	VPBLENDW     $0xaa, Y12, Y11, Y11
+	VPAND        Y2, Y11, Y12
+	VPMAXUW      Y12, Y7, Y7
+	VPADDW       Y4, Y12, Y13
+	VPMINUW      Y13, Y8, Y8
+	VPMINSW      Y11, Y9, Y9
+	VPAND        Y3, Y11, Y11
+	VPMAXUW      Y6, Y11, Y11
+	VPSIGNW      Y12, Y11, Y11
+	VPSUBW       Y5, Y11, Y11
+	VMOVDQU      Y11, tile_paired+160(R8)
+	VMOVDQU      (SI)(AX*4), Y11
+	VMOVDQU      32(SI)(AX*4), Y12
+	VPSLLD       $0x10, Y11, Y13
+	VPSLLD       $0x10, Y12, Y14
+	VPSRAVD      Y0, Y13, Y13
+	VPSRAVD      Y0, Y14, Y14
+	VPAND        Y1, Y13, Y13
+	VPAND        Y1, Y14, Y14
+	VMULPS       Y10, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMOVDQU      Y13, tile_values+320(R8)
+	VMOVDQU      Y14, tile_values+352(R8)
+	VPSRLD       $0x10, Y13, Y13
+	VPBLENDW     $0xaa, Y14, Y13, Y13
+	VPAND        Y2, Y13, Y14
+	VPMAXUW      Y14, Y7, Y7
+	VPADDW       Y4, Y14, Y15
+	VPMINUW      Y15, Y8, Y8
+	VPMINSW      Y13, Y9, Y9
+	VPAND        Y3, Y13, Y13
+	VPMAXUW      Y6, Y13, Y13
+	VPSIGNW      Y14, Y13, Y13
+	VPSUBW       Y5, Y13, Y13
+	VMOVDQU      Y13, tile_paired+320(R8)
+	VPSRAVD      Y0, Y11, Y11
+	VPSRAVD      Y0, Y12, Y0
+	VPAND        Y1, Y11, Y11
 	VPAND        Y1, Y0, Y0
-	VMULPS       Y5, Y6, Y1
-	VMULPS       Y5, Y0, Y0
+	VMULPS       Y10, Y11, Y1
+	VMULPS       Y10, Y0, Y0
 	VMOVDQU      Y1, tile_values+480(R8)
 	VMOVDQU      Y0, tile_values+512(R8)
 	VPSRLD       $0x10, Y1, Y1
 	VPBLENDW     $0xaa, Y0, Y1, Y0
-	VPAND        constant2<>+0(SB), Y0, Y1
-	VPMAXUW      Y1, Y2, Y2
-	VPADDW       constant1<>+0(SB), Y1, Y5
-	VPMINUW      Y5, Y3, Y3
-	VPMINSW      Y0, Y4, Y4
-	VPAND        constant3<>+0(SB), Y0, Y0
-	VPMAXUW      unpacking_minExponent+0(R9), Y0, Y0
+	VPAND        Y2, Y0, Y1
+	VPMAXUW      Y1, Y7, Y7
+	VPADDW       Y4, Y1, Y2
+	VPMINUW      Y2, Y8, Y8
+	VPMINSW      Y0, Y9, Y9
+	VPAND        Y3, Y0, Y0
+	VPMAXUW      Y6, Y0, Y0
 	VPSIGNW      Y1, Y0, Y0
-	VPSUBW       constant4<>+0(SB), Y0, Y0
+	VPSUBW       Y5, Y0, Y0
 	VMOVDQU      Y0, tile_paired+480(R8)
 	VMOVDQU      (DI)(AX*4), Y0
 	VMOVDQU      32(DI)(AX*4), Y1
-	VMOVDQU      constant1<>+0(SB), Y5
-	VMOVDQU      constant1<>+0(SB), Y6
-	VMOVDQU      constant0<>+0(SB), Y7
-	VMOVDQU      constant0<>+0(SB), Y8
-	VMOVDQU      constant7<>+0(SB), Y9
-	VPAND        Y9, Y0, Y10
-	VPAND        Y9, Y1, Y9
-	VMOVDQU      constant1<>+0(SB), Y11
-	VPADDD       Y11, Y10, Y12
-	VPADDD       Y11, Y9, Y11
-	VPMINUD      Y12, Y5, Y5
-	VPMAXUD      Y10, Y7, Y7
-	VPMINUD      Y11, Y6, Y6
-	VPMAXUD      Y9, Y8, Y8
-	VPSUBUSW     unpacking_largest+0(R9), Y2, Y2
-	VMOVDQU      unpacking_tooSmall+0(R9), Y9
-	VPSUBUSW     Y3, Y9, Y3
+	VMOVDQU      constant2<>+0(SB), Y2
+	VMOVDQU      constant2<>+0(SB), Y3
+	VMOVDQU      constant4<>+0(SB), Y4
+	VMOVDQU      constant4<>+0(SB), Y5
+	VMOVDQU      constant2<>+0(SB), Y6
+	VPADDD       Y0, Y0, Y10
+	VPADDD       Y1, Y1, Y11
+	VPADDD       Y6, Y10, Y12
+	VPADDD       Y6, Y11, Y6
+	VPMINUD      Y12, Y2, Y2
+	VPMAXUD      Y10, Y4, Y4
+	VPMINUD      Y6, Y3, Y3
+	VPMAXUD      Y11, Y5, Y5
+	VPSUBUSW     unpacking_largest+0(R9), Y7, Y6
+	VMOVDQU      unpacking_tooSmall+0(R9), Y7
+	VPSUBUSW     Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPCMPEQW     unpacking_nan+0(R9), Y9, Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTD dotUnpacking_low+0(R9), Y7
+	VPBROADCASTD dotUnpacking_high+0(R9), Y8
+	VPMINUD      Y3, Y2, Y2
+	VPMINUD      Y7, Y2, Y2
+	VPMAXUD      Y5, Y4, Y3
+	VPMAXUD      Y8, Y3, Y3
+	VPXOR        Y7, Y2, Y2
+	VPXOR        Y8, Y3, Y3
 	VPOR         Y3, Y2, Y2
-	VPCMPEQW     unpacking_nan+0(R9), Y4, Y3
-	VPOR         Y3, Y2, Y2
-	VPBROADCASTD dotUnpacking_low+0(R9), Y3
-	VPBROADCASTD dotUnpacking_high+0(R9), Y4
-	VPMINUD      Y6, Y5, Y5
-	VPMINUD      Y3, Y5, Y5
-	VPMAXUD      Y8, Y7, Y6
-	VPMAXUD      Y4, Y6, Y6
-	VPXOR        Y3, Y5, Y3
-	VPXOR        Y4, Y6, Y4
-	VPOR         Y4, Y3, Y3
-	VPOR         Y3, Y2, Y2
+	VPOR         Y2, Y6, Y2
 	VPTEST       Y2, Y2
 	JNZ          done
 	VMOVDQU      tile_paired+0(R8), Y2
@@ -3058,10 +3123,10 @@ loop:
 	VMOVDQU      tile_paired+160(R8), Y3
 	VPADDW       tile_paired+480(R8), Y3, Y3
 	VPMAXSW      Y3, Y2, Y2
-	VPMAXSW      constant8<>+0(SB), Y2, Y2
+	VPMAXSW      constant7<>+0(SB), Y2, Y2
 	VPSLLD       $0x10, Y2, Y3
-	VPAND        constant9<>+0(SB), Y2, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VPAND        constant8<>+0(SB), Y2, Y2
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y3, Y4, Y5
 	VPSUBD       Y2, Y4, Y4
 	VMOVDQU      tile_values+0(R8), Y6
@@ -3086,10 +3151,10 @@ loop:
 	VCVTTPS2DQ   Y4, Y4
 	VPADDD       Y5, Y6, Y5
 	VPADDD       Y4, Y7, Y4
-	VMOVDQU      constant11<>+0(SB), Y6
+	VMOVDQU      constant10<>+0(SB), Y6
 	VPAND        Y6, Y0, Y7
 	VPAND        Y6, Y1, Y6
-	VMOVDQU      constant22<>+0(SB), Y8
+	VMOVDQU      constant17<>+0(SB), Y8
 	VPSUBD       Y8, Y7, Y7
 	VPSUBD       Y8, Y6, Y6
 	VPMAXSD      Y3, Y7, Y7
@@ -3100,14 +3165,14 @@ loop:
 	VPSRLD       $0x17, Y2, Y2
 	VPSRAVD      Y3, Y5, Y3
 	VPSRAVD      Y2, Y4, Y2
-	VMOVDQU      constant10<>+0(SB), Y4
+	VMOVDQU      constant9<>+0(SB), Y4
 	VPSUBD       Y7, Y4, Y5
 	VPSUBD       Y6, Y4, Y4
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VCVTTPS2DQ   Y0, Y4
 	VCVTTPS2DQ   Y1, Y5
-	VMOVDQU      constant0<>+0(SB), Y8
+	VMOVDQU      constant4<>+0(SB), Y8
 	VPCMPEQD     Y8, Y4, Y4
 	VPCMPEQD     Y8, Y5, Y5
 	VROUNDPS     $0x09, Y0, Y0
@@ -3120,7 +3185,7 @@ loop:
 	VPADDD       Y1, Y2, Y1
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
-	VMOVDQU      constant0<>+0(SB), Y2
+	VMOVDQU      constant4<>+0(SB), Y2
 	VFMADD213PS  Y2, Y7, Y0
 	VFMADD213PS  Y2, Y6, Y1
 	VMOVDQU      Y0, (DX)(AX*4)
@@ -3155,7 +3220,7 @@ loop:
 	VPBROADCASTD dotUnpacking_signOfB+0(R8), Y5
 	VPSRLD       $0x00, Y0, Y6
 	VPSRLD       $0x00, Y1, Y7
-	VMOVDQU      constant27<>+0(SB), Y8
+	VMOVDQU      constant22<>+0(SB), Y8
 	VPAND        Y8, Y6, Y6
 	VPAND        Y8, Y7, Y7
 	VPXOR        Y2, Y6, Y6
@@ -3164,7 +3229,7 @@ loop:
 	VPSUBW       Y2, Y7, Y7
 	VPSRLD       $0x00, Y3, Y8
 	VPSRLD       $0x00, Y4, Y9
-	VMOVDQU      constant27<>+0(SB), Y10
+	VMOVDQU      constant22<>+0(SB), Y10
 	VPAND        Y10, Y8, Y8
 	VPAND        Y10, Y9, Y9
 	VPXOR        Y5, Y8, Y8
@@ -3175,7 +3240,7 @@ loop:
 	VPMADDWD     Y9, Y7, Y7
 	VPSRLD       $0x08, Y0, Y0
 	VPSRLD       $0x08, Y1, Y1
-	VMOVDQU      constant27<>+0(SB), Y8
+	VMOVDQU      constant22<>+0(SB), Y8
 	VPAND        Y8, Y0, Y0
 	VPAND        Y8, Y1, Y1
 	VPXOR        Y2, Y0, Y0
@@ -3184,7 +3249,7 @@ loop:
 	VPSUBW       Y2, Y1, Y1
 	VPSRLD       $0x08, Y3, Y2
 	VPSRLD       $0x08, Y4, Y3
-	VMOVDQU      constant27<>+0(SB), Y4
+	VMOVDQU      constant22<>+0(SB), Y4
 	VPAND        Y4, Y2, Y2
 	VPAND        Y4, Y3, Y3
 	VPXOR        Y5, Y2, Y2
@@ -3207,11 +3272,11 @@ done:
 	VZEROUPPER
 	RET
 
-DATA constant27<>+0(SB)/8, $0x00ff00ff00ff00ff
-DATA constant27<>+8(SB)/8, $0x00ff00ff00ff00ff
-DATA constant27<>+16(SB)/8, $0x00ff00ff00ff00ff
-DATA constant27<>+24(SB)/8, $0x00ff00ff00ff00ff
-GLOBL constant27<>(SB), RODATA|NOPTR, $32
+DATA constant22<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA constant22<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA constant22<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA constant22<>+24(SB)/8, $0x00ff00ff00ff00ff
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
 // func dotNibbles(d *uint32, a *uint32, b *uint32, c *uint32, lanes int, how *byte) int
 // Requires: AVX, AVX2
@@ -3235,7 +3300,7 @@ loop:
 	VPBROADCASTD dotUnpacking_signOfB+0(R8), Y5
 	VPSRLD       $0x00, Y0, Y6
 	VPSRLD       $0x00, Y1, Y7
-	VMOVDQU      constant28<>+0(SB), Y8
+	VMOVDQU      constant23<>+0(SB), Y8
 	VPAND        Y8, Y6, Y6
 	VPAND        Y8, Y7, Y7
 	VPXOR        Y2, Y6, Y6
@@ -3244,7 +3309,7 @@ loop:
 	VPSUBW       Y2, Y7, Y7
 	VPSRLD       $0x00, Y3, Y8
 	VPSRLD       $0x00, Y4, Y9
-	VMOVDQU      constant28<>+0(SB), Y10
+	VMOVDQU      constant23<>+0(SB), Y10
 	VPAND        Y10, Y8, Y8
 	VPAND        Y10, Y9, Y9
 	VPXOR        Y5, Y8, Y8
@@ -3255,7 +3320,7 @@ loop:
 	VPMADDWD     Y9, Y7, Y7
 	VPSRLD       $0x04, Y0, Y8
 	VPSRLD       $0x04, Y1, Y9
-	VMOVDQU      constant28<>+0(SB), Y10
+	VMOVDQU      constant23<>+0(SB), Y10
 	VPAND        Y10, Y8, Y8
 	VPAND        Y10, Y9, Y9
 	VPXOR        Y2, Y8, Y8
@@ -3264,7 +3329,7 @@ loop:
 	VPSUBW       Y2, Y9, Y9
 	VPSRLD       $0x04, Y3, Y10
 	VPSRLD       $0x04, Y4, Y11
-	VMOVDQU      constant28<>+0(SB), Y12
+	VMOVDQU      constant23<>+0(SB), Y12
 	VPAND        Y12, Y10, Y10
 	VPAND        Y12, Y11, Y11
 	VPXOR        Y5, Y10, Y10
@@ -3277,7 +3342,7 @@ loop:
 	VPADDD       Y9, Y7, Y7
 	VPSRLD       $0x08, Y0, Y8
 	VPSRLD       $0x08, Y1, Y9
-	VMOVDQU      constant28<>+0(SB), Y10
+	VMOVDQU      constant23<>+0(SB), Y10
 	VPAND        Y10, Y8, Y8
 	VPAND        Y10, Y9, Y9
 	VPXOR        Y2, Y8, Y8
@@ -3286,7 +3351,7 @@ loop:
 	VPSUBW       Y2, Y9, Y9
 	VPSRLD       $0x08, Y3, Y10
 	VPSRLD       $0x08, Y4, Y11
-	VMOVDQU      constant28<>+0(SB), Y12
+	VMOVDQU      constant23<>+0(SB), Y12
 	VPAND        Y12, Y10, Y10
 	VPAND        Y12, Y11, Y11
 	VPXOR        Y5, Y10, Y10
@@ -3299,7 +3364,7 @@ loop:
 	VPADDD       Y9, Y7, Y7
 	VPSRLD       $0x0c, Y0, Y0
 	VPSRLD       $0x0c, Y1, Y1
-	VMOVDQU      constant28<>+0(SB), Y8
+	VMOVDQU      constant23<>+0(SB), Y8
 	VPAND        Y8, Y0, Y0
 	VPAND        Y8, Y1, Y1
 	VPXOR        Y2, Y0, Y0
@@ -3308,7 +3373,7 @@ loop:
 	VPSUBW       Y2, Y1, Y1
 	VPSRLD       $0x0c, Y3, Y2
 	VPSRLD       $0x0c, Y4, Y3
-	VMOVDQU      constant28<>+0(SB), Y4
+	VMOVDQU      constant23<>+0(SB), Y4
 	VPAND        Y4, Y2, Y2
 	VPAND        Y4, Y3, Y3
 	VPXOR        Y5, Y2, Y2
@@ -3331,8 +3396,8 @@ done:
 	VZEROUPPER
 	RET
 
-DATA constant28<>+0(SB)/8, $0x000f000f000f000f
-DATA constant28<>+8(SB)/8, $0x000f000f000f000f
-DATA constant28<>+16(SB)/8, $0x000f000f000f000f
-DATA constant28<>+24(SB)/8, $0x000f000f000f000f
-GLOBL constant28<>(SB), RODATA|NOPTR, $32
+DATA constant23<>+0(SB)/8, $0x000f000f000f000f
+DATA constant23<>+8(SB)/8, $0x000f000f000f000f
+DATA constant23<>+16(SB)/8, $0x000f000f000f000f
+DATA constant23<>+24(SB)/8, $0x000f000f000f000f
+GLOBL constant23<>(SB), RODATA|NOPTR, $32

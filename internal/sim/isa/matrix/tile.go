@@ -53,7 +53,8 @@ func (t Type) rebias() float32 {
 	return float32(powerOfTwo(floats.Single.Bias() - t.format.Bias()))
 }
 
-func (t Type) unpacking(flush bool) (u unpacking) {
+func (t Type) unpacking(flush bool) *unpacking {
+	u := new(unpacking)
 	shift, mask, nonzero := 32-t.Bits(), uint32(math.MaxUint32), uint32(math.MaxUint32)
 	switch t.kind {
 	case unsigned:
@@ -97,8 +98,8 @@ type vectorInput struct {
 	unpack unpackRoutine
 	Input
 	Type
-	chunks            []chunk // nil if the assembly cannot read the type
-	keeping, flushing unpacking
+	chunks            []chunk    // nil if the assembly cannot read the type
+	keeping, flushing *unpacking // apart, which aligns them
 }
 
 func (p *Product) planInput(t Type, in Input, negate [2]bool, withExponents unpackRoutine) vectorInput {
@@ -126,9 +127,9 @@ func (p *Product) planInput(t Type, in Input, negate [2]bool, withExponents unpa
 }
 
 func (v *vectorInput) load(t *tiles, registers []uint32, flush bool) bool {
-	how := &v.keeping
+	how := v.keeping
 	if flush {
-		how = &v.flushing
+		how = v.flushing
 	}
 	return v.unpack(&t[0], &registers[0], v.chunks, how)
 }
@@ -137,7 +138,7 @@ func (v *vectorInput) load(t *tiles, registers []uint32, flush bool) bool {
 func (v *vectorInput) loadScaled(t *tiles, registers []uint32, scales *[Lanes]uint8, how *unpacking) bool {
 	const lowest = -70 // takes any element out of range, but none to zero
 	largest, smallest := v.format.Largest(), powerOfTwo(v.minExponent())
-	*how = v.keeping
+	*how = *v.keeping
 	for first := 0; first < len(v.chunks); first += ScaleDepth {
 		for line, scale := range scales[first%v.Depth/ScaleDepth*v.Lines+first/v.Depth*stripWidth:][:stripWidth] {
 			x := powerOfTwo(max(int(scale)-floats.E8M0.Bias(), lowest))

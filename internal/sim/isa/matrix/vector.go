@@ -38,8 +38,17 @@ type (
 	// rangeRoutine reports whether the magnitude of each sum is zero, or above low and at most high.
 	rangeRoutine func(sums *uint32, strips []vectorStrip, low, high uint32) bool
 	// stepRoutine adds the products of a step to the sums. a and b are the tiles of its first product.
-	stepRoutine func(sums *uint32, strips []vectorStrip, a, b *tile)
+	stepRoutine func(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 )
+
+// partial is a stepRoutine's temporary storage for one strip.
+type partial struct {
+	sum   [stripWidth]int32
+	units [stripWidth]uint16
+}
+
+// floatBound returns a magnitude as a rangeRoutine for floats takes it.
+func floatBound(x float32) uint32 { return math.Float32bits(x) << 1 }
 
 type stepKind struct {
 	adder chip.Adder
@@ -79,7 +88,7 @@ func (r *Arithmetic) planVectorDot() (dotRoutine, *dotUnpacking) {
 		return nil, nil
 	}
 	return routines.floatDots[r.Adder], &dotUnpacking{
-		unpacking: r.A.unpacking(r.flushesFactors(Mode{})), scale: r.A.rebias(),
-		low: math.Float32bits(smallestSum), high: math.Float32bits(sumLimit),
+		unpacking: *r.A.unpacking(r.flushesFactors(Mode{})), scale: r.A.rebias(),
+		low: floatBound(smallestSum), high: floatBound(sumLimit),
 	}
 }

@@ -15,6 +15,7 @@ type vectorPlan struct {
 // vectorScratch is the temporary storage of a vectorPlan.
 type vectorScratch struct {
 	a, b     tiles
+	partials [maxElements / stripWidth]partial
 	selected [16]tile                  // those of b that a sparse row asks for
 	widened  [Lanes][stripWidth]uint32 // the sums, if their strips are narrower than the assembly's
 	how      unpacking
@@ -108,7 +109,7 @@ func (v *vectorPlan) accumulateStrips(p *Product, s *Scratch, o *Operands, sums 
 		if p.sparse() {
 			v.sparseStep(p, s, sums, k)
 		} else {
-			v.step(sums, v.strips, &s.vector.a[k], &s.vector.b[k])
+			v.step(sums, v.strips, &s.vector.a[k], &s.vector.b[k], &s.vector.partials[0])
 		}
 		if p.Sum == F16 && !v.floatsBelow(sums, math.MaxFloat32) {
 			return false
@@ -125,12 +126,12 @@ func (v *vectorPlan) sparseStep(p *Product, s *Scratch, sums *uint32, first int)
 			s.vector.selected[k] = b[denseIndex(first+k, position)]
 		}
 		s.vector.strip[0] = vectorStrip{sums: v.strips[i].sums, row: v.strips[i].row}
-		v.step(sums, s.vector.strip[:], &s.vector.a[first], &s.vector.selected[0])
+		v.step(sums, s.vector.strip[:], &s.vector.a[first], &s.vector.selected[0], &s.vector.partials[0])
 	}
 }
 
 func (v *vectorPlan) floatsBelow(sums *uint32, limit float32) bool {
-	return routines.floatsInRange(sums, v.strips, math.Float32bits(smallestSum), math.Float32bits(limit))
+	return routines.floatsInRange(sums, v.strips, floatBound(smallestSum), floatBound(limit))
 }
 
 // load fills the tiles, and reports whether all factors are in range.
