@@ -172,6 +172,7 @@ func TestDescriptorsAgreeWithClang(t *testing.T) {
 		__asm volatile("; y in %0, group in %1" :: "v"(__builtin_amdgcn_workitem_id_y()), "s"(__builtin_amdgcn_workgroup_id_x()) : "v63");
 	}`
 	forChips(t, hasISA, func(t *testing.T, c chip.Chip) {
+		c.LLVM = 22 // the release that the opcode tables come from
 		assembly := compile(t, c, source, "-mwavefrontsize64")
 		assert.EqualValues(t, registers/(figure(t, assembly, "VGPRBlocks: ")+1), c.ISA.VGPRGranule)
 		for text, listed := range map[string]bool{

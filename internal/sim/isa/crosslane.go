@@ -21,28 +21,31 @@ type laneMap struct {
 	fetchInactive bool           // an inactive lane is a valid source
 }
 
-func (m *laneMap) valid(lane int, exec uint64) bool {
-	from := int(m.from[lane])
-	return from != noLane && (m.fetchInactive || has(exec, from))
+// readable returns the lanes that are valid sources.
+func (m *laneMap) readable(exec uint64) uint64 {
+	return choose(m.fetchInactive, lowLanes(maxLanes), exec)
 }
+
+// isIn returns 1 if a mask has the lane, and otherwise 0. No mask has noLane.
+func isIn(mask uint64, lane int8) uint64 { return mask >> uint8(lane) & 1 }
 
 // enabled returns the lanes that are written.
 func (m *laneMap) enabled(exec uint64) uint64 {
-	enabled := exec & m.writable
-	if !m.zeroInvalid {
-		for i := range lanesOf(enabled) {
-			enabled &^= bit(!m.valid(i, exec)) << i
-		}
+	if m.zeroInvalid {
+		return exec & m.writable
 	}
-	return enabled
+	readable, valid := m.readable(exec), uint64(0)
+	for i, lane := range m.from[:bits.Len64(exec)] {
+		valid |= isIn(readable, lane) << (i % maxLanes)
+	}
+	return exec & m.writable & valid
 }
 
+// gather fills to, up to the last active lane. A lane with no valid source gets 0.
 func (m *laneMap) gather(to, from *register, exec uint64) {
-	for i := range lanesOf(exec) {
-		to[i] = 0
-		if m.valid(i, exec) {
-			to[i] = from[m.from[i]]
-		}
+	readable := m.readable(exec)
+	for i, lane := range m.from[:bits.Len64(exec)] {
+		to[i] = from[uint8(lane)%maxLanes] & -uint32(isIn(readable, lane))
 	}
 }
 
@@ -89,7 +92,7 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		return c.permuteRows(in, c.uniformColumns(in))
 	case "v_permlane16_var_b32":
 		columns := c.register(in.Src[1])
-		return c.permuteRows(in, func(w *wave, lane int) uint32 { return w.reg(columns)[lane] })
+		return c.permuteRows(in, func(w *wave) *register { return w.reg(columns) })
 	case "v_permlane16_swap_b32":
 		return c.swapLanes(in, rowLanes)
 	case "v_permlane32_swap_b32":
@@ -108,22 +111,28 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 }
 
 // permuteRows compiles the forms of v_permlane16, in which each lane picks a column of a row of lanes.
-func (c *compiler) permuteRows(in *decode.Inst, column func(w *wave, lane int) uint32) step {
+func (c *compiler) permuteRows(in *decode.Inst, columns func(*wave) *register) step {
 	dst, src, otherRow := in.Dst, c.register(in.Src[0]), choose(in.Op.Has(optable.OtherRow), rowLanes, 0)
 	controls := laneMap{writable: lowLanes(maxLanes), fetchInactive: in.OpSel&1 != 0, zeroInvalid: in.OpSel&2 != 0}
 	return func(w *wave) {
 		m := controls
-		for lane := range w.lanes {
-			m.from[lane] = int8(lane&^(rowLanes-1)^otherRow) | int8(column(w, lane)%rowLanes)
+		for lane, column := range columns(w)[:w.lanes] {
+			m.from[lane] = int8(lane&^(rowLanes-1)^otherRow) | int8(column%rowLanes)
 		}
 		m.move(w, dst, src)
 	}
 }
 
 // uniformColumns reads the columns that all rows pick, four bits for each, from two scalar sources.
-func (c *compiler) uniformColumns(in *decode.Inst) func(*wave, int) uint32 {
-	halves := [2]scalarSource{c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)}
-	return func(w *wave, lane int) uint32 { return uint32(halves[lane/8%2].read(w)) >> (lane % 8 * 4) }
+func (c *compiler) uniformColumns(in *decode.Inst) func(*wave) *register {
+	low, high := c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)
+	return func(w *wave) *register {
+		packed, columns := uint64(uint32(low.read(w)))|high.read(w)<<32, &w.sources[1].low
+		for lane := range columns[:w.lanes] {
+			columns[lane] = uint32(packed >> (lane % rowLanes * 4))
+		}
+		return columns
+	}
 }
 
 // swapLanes compiles gfx950's lane swaps. The lanes form groups of the given size, and
@@ -173,11 +182,12 @@ func (c *compiler) swizzle(in *decode.Inst) step {
 // permute compiles ds_bpermute, which pulls from the addressed lane, and
 // ds_permute, which pushes to it.
 func (c *compiler) permute(in *decode.Inst, pull bool) step {
-	reach, fetchInactive := min(c.isa.PermuteLanes, c.lanes)-1, in.Op.Has(optable.FetchInactive)
+	reach := min(c.isa.PermuteLanes, c.lanes) - 1
 	dst, src, address, offset := in.Dst, in.Src[0], in.VAddr, uint32(in.Imm)
+	empty := newLaneMap(func(int) int { return noLane })
+	empty.fetchInactive = in.Op.Has(optable.FetchInactive)
 	return func(w *wave) {
-		m, addresses := newLaneMap(func(int) int { return noLane }), w.reg(address)
-		m.fetchInactive = fetchInactive
+		m, addresses := empty, w.reg(address)
 		for i := range lanesOf(w.exec()) {
 			other := i&^reach | int((addresses[i]+offset)/4)&reach
 			if pull {

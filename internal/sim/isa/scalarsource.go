@@ -73,8 +73,6 @@ func floatConstant(o decode.Operand, t alu.Type) uint64 {
 		return math.Float64bits(x)
 	case t == alu.F16, t == alu.Halves:
 		return uint64(floats.Half.Encode(x, floats.NearestEven))
-	case t == alu.BFloats:
-		return uint64(floats.BFloat.Encode(x, floats.TowardZero))
 	}
 	return uint64(math.Float32bits(float32(x)))
 }
