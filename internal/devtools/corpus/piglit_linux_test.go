@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/devtools/piglit"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
@@ -60,13 +61,16 @@ func (r *rig) piglit(options piglit.Options) piglit.Summary {
 	r.Helper()
 	options.Target, options.Parallel = r.target, true
 	options.Known = knownFailures(r.target, slices.Contains(options.Flags, "-O0"))
-	if testenv.Newest() {
-		// Some of piglit's sources mix pointer types, which is an error from clang 22 on.
+	options.KnownMayPass = testenv.Newest()
+	if usesClang22(r.target) {
+		// Some of piglit's sources mix pointer types, which is an error from that release on.
 		options.Flags = append(options.Flags, "-Wno-incompatible-pointer-types")
-		options.KnownMayPass = true
 	}
 	return piglit.Run(r.T, runner{r.dev}, options)
 }
+
+// usesClang22 reports whether the target's compiler is clang 22 or later.
+func usesClang22(target string) bool { return testenv.Newest() || chip.ByName(target).LLVM >= 22 }
 
 // knownFailures lists the cases that fail through a fault of the test itself.
 func knownFailures(target string, unoptimised bool) map[string]string {
@@ -103,13 +107,14 @@ func knownFailures(target string, unoptimised bool) map[string]string {
 		storeHalf3("float", "global", "offset_", padding)
 		storeHalf3("float", "local", "offset_", padding)
 	}
-	if testenv.Newest() {
+	if usesClang22(target) {
 		known["call-clobbers-amdgcn/callee_saved_sgpr"] = calleeSaved
-		// Which of these fail changes with the release.
 		for _, space := range []string{"global", "local"} {
 			for _, element := range []string{"float", "double"} {
-				storeHalf3(element, space, "", padding)
 				storeHalf3(element, space, "offset_", padding)
+				if testenv.Newest() { // Which of these fail changes with the release.
+					storeHalf3(element, space, "", padding)
+				}
 			}
 		}
 	}
