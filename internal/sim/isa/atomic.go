@@ -109,7 +109,7 @@ func countLanes(in *decode.Inst, operation string) step {
 	return func(w *wave) {
 		exec, lane := w.exec(), w.firstLane()
 		counter := &w.reg(vectorSpare)[lane]
-		*counter, w.addresses[lane] = uint32(bits.OnesCount64(exec)), uint64(field(w.s[decode.M0], 0, 16)+offset)
+		*counter, w.addresses[lane] = uint32(bits.OnesCount64(exec)), uint64(field(w.S[decode.M0], 0, 16)+offset)
 		t.local(w, exec&-exec) // for the first active lane only
 		for i := range lanesOf(exec) {
 			w.reg(dst)[i] = *counter

@@ -67,14 +67,14 @@ func (c *compiler) barrier(name string, in *decode.Inst) step {
 		return c.onBarrier(in, nothing, func(w *wave) { w.barrier.signal() })
 	case "s_barrier_signal_isfirst":
 		return c.onBarrier(in, nothing, func(w *wave) {
-			w.scc = w.barrier.signals == 0
+			w.SCC = w.barrier.signals == 0
 			w.barrier.signal()
 		})
 	case "s_get_barrier_state":
 		const valid, membersShift, signalsShift = 1, 4, 16
 		dst := scalarDestination(in.Dst)
-		return c.onBarrier(in, func(w *wave) { w.s[dst] = 0 }, func(w *wave) {
-			w.s[dst] = valid | w.barrier.members<<membersShift | w.barrier.signals<<signalsShift
+		return c.onBarrier(in, func(w *wave) { w.S[dst] = 0 }, func(w *wave) {
+			w.S[dst] = valid | w.barrier.members<<membersShift | w.barrier.signals<<signalsShift
 		})
 	}
 	return nil

@@ -24,9 +24,9 @@ func relativeBranch(name string, label uint64) step {
 	case "s_branch":
 		return func(w *wave) { w.pc = label }
 	case "s_cbranch_scc0":
-		return func(w *wave) { w.branchIf(!w.scc, label) }
+		return func(w *wave) { w.branchIf(!w.SCC, label) }
 	case "s_cbranch_scc1":
-		return func(w *wave) { w.branchIf(w.scc, label) }
+		return func(w *wave) { w.branchIf(w.SCC, label) }
 	case "s_cbranch_vccz":
 		return func(w *wave) { w.branchIf(w.mask(decode.VCC) == 0, label) }
 	case "s_cbranch_vccnz":
@@ -135,22 +135,22 @@ func (w *wave) join(depth uint32) {
 // The half of EXEC that has to wait is kept in the register saved.
 
 func (w *wave) beginSubvectorLoop(saved decode.Operand, end uint64) {
-	switch low, high := &w.s[decode.Exec], &w.s[decode.Exec+1]; {
+	switch low, high := &w.S[decode.Exec], &w.S[decode.Exec+1]; {
 	case *low|*high == 0:
 		w.pc = end
 	case *low == 0:
-		w.s[saved] = 0
+		w.S[saved] = 0
 	default:
-		w.s[saved], *high = *high, 0
+		w.S[saved], *high = *high, 0
 	}
 }
 
 func (w *wave) endSubvectorLoop(saved decode.Operand, start uint64) {
-	switch low, high := &w.s[decode.Exec], &w.s[decode.Exec+1]; {
+	switch low, high := &w.S[decode.Exec], &w.S[decode.Exec+1]; {
 	case *high != 0:
-		*low = w.s[saved]
-	case w.s[saved] != 0:
-		*high, w.s[saved], *low = w.s[saved], *low, 0
+		*low = w.S[saved]
+	case w.S[saved] != 0:
+		*high, w.S[saved], *low = w.S[saved], *low, 0
 		w.pc = start
 	}
 }

@@ -16,16 +16,16 @@ type bufferOp struct {
 	dwords   []*transfer // the transfer's parts, if each has a range check of its own
 }
 
-// bufferAccess is the addressing of the MUBUF and MTBUF formats.
-func (c *compiler) bufferAccess(in *decode.Inst, t *transfer) step {
+// bufferAddressing is the addressing of the MUBUF and MTBUF formats.
+func (c *compiler) bufferAddressing(in *decode.Inst, t *transfer) step {
 	o := c.newBufferOp(in, t, false)
 	if o.Indexed || !o.Offset {
 		return o.execute
 	}
-	return c.wholeTransfer(t, o.VAddr, o.offset).inMemory(o.execute, func(w *wave) (uint64, bool) {
+	return c.atOffsets(t, o.VAddr, o.offset, func(w *wave) (uint64, bool) {
 		r := o.resource(w)
-		return r.base, r.indexStride == 0 && !r.addLane && r.inRange(0, uint64(w.simd.Highest)+t.size)
-	})
+		return r.base, r.indexStride == 0 && !r.addLane && r.inRange(0, uint64(w.Highest)+t.size)
+	}, o.execute)
 }
 
 // newBufferOp compiles a transfer. One that is formatted or atomic is in range either wholly or not at all.

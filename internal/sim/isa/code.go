@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -18,7 +19,8 @@ type step func(*wave)
 type block struct {
 	start, end uint64
 	steps      []step
-	origins    []origin // one for each step
+	origins    []origin     // one for each step
+	program    avx2.Program // has an instruction for each step too
 	// successors saves look-ups in the cache. It holds the block that follows in
 	// memory, and the target of the most recent jump.
 	successors [2]atomic.Pointer[block]
@@ -31,10 +33,7 @@ type origin struct {
 	words []uint32
 }
 
-const (
-	maxBlockLength = 256 // in instructions
-	codePageShift  = 12
-)
+const codePageShift = 12
 
 // codeCache holds compiled blocks. They point to each other, so none is removed
 // alone: an invalidation replaces the whole cache.
@@ -106,7 +105,8 @@ func (c *codeCache) find(w *wave) *block {
 func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
 	c := newCompiler(&w.processor.chip, w.lanes)
-	for count := 0; !c.endsBlock && count < maxBlockLength; count++ {
+	c.program = &b.program
+	for count := 0; !c.endsBlock && count < avx2.MaxLength; count++ {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)
 		if errors.Is(err, decode.ErrTruncated) {
@@ -123,10 +123,11 @@ func (w *wave) translate() *block {
 			words = words[:min(len(words), 2)]
 		}
 		if err != nil {
-			run, c.endsBlock = func(w *wave) { w.failIllegal(err) }, true
+			run, c.plain, c.endsBlock = func(w *wave) { w.failIllegal(err) }, nil, true
 		}
 		if err != nil || in.Op.Name != "nop" {
 			b.steps = append(b.steps, run)
+			b.program.Add(c.plain...)
 			b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words)})
 		}
 		b.end += 4 * uint64(len(words))

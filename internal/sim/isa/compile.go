@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -22,18 +23,22 @@ type compiler struct {
 	lanes     int
 	pc        uint64 // of the current instruction
 	endsBlock bool
-	// generalOnly turns the specialised steps off, so that a test can compare them with the general ones.
-	generalOnly bool
-	err         error // why the current instruction cannot run
+	err       error // why the current instruction cannot run
+
+	program *avx2.Program // the block's
+	// stepsOnly keeps ops out of the steps themselves, so that a test can compare the two.
+	stepsOnly bool
+	plain     plain // the current instruction's ops, if it has any
 }
 
 func newCompiler(c *chip.Chip, lanes int) *compiler {
-	return &compiler{chip: c, isa: c.ISA, lanes: lanes}
+	return &compiler{chip: c, isa: c.ISA, lanes: lanes, program: new(avx2.Program)}
 }
 
 func (c *compiler) compile(in *decode.Inst) (step, error) {
 	var run step
 	name := in.Op.Name
+	c.plain = nil
 	if in.Op.Reason != "" {
 		return nil, fmt.Errorf("%w: %s", errUnsupported, in.Op.Reason)
 	} else if name == "" {

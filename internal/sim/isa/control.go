@@ -72,7 +72,7 @@ func (c *compiler) query(in *decode.Inst, wide bool) step {
 	case in.Imm == realTime:
 		return readClock(dst, realTimeTick, wide)
 	case in.Imm == shaderEngine && c.isa.EngineMessage: // every wave runs on the first
-		return func(w *wave) { clear(w.s[dst:][:1+bit(wide)]) }
+		return func(w *wave) { clear(w.S[dst:][:1+bit(wide)]) }
 	}
 	c.refuse(fmt.Errorf("message %d: %w", in.Imm, errUnsupported))
 	return nil
@@ -89,7 +89,7 @@ func (c *compiler) allocateVGPRs(in *decode.Inst) step {
 		if !has(uint64(w.program.resources), dynamicVGPRs) {
 			w.failIllegal(errStaticVGPRs)
 		}
-		w.scc = field(uint32(count.read(w)), 0, 9) <= most
+		w.SCC = field(uint32(count.read(w)), 0, 9) <= most
 	}
 }
 
@@ -108,5 +108,5 @@ func readClock(dst decode.Operand, tick time.Duration, wide bool) step {
 	if wide {
 		return func(w *wave) { w.setPair(dst, ticks(tick)) }
 	}
-	return func(w *wave) { w.s[dst] = uint32(ticks(tick)) }
+	return func(w *wave) { w.S[dst] = uint32(ticks(tick)) }
 }

@@ -76,18 +76,20 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	switch name {
 	case "v_readfirstlane_b32":
 		dst, src = scalarDestination(dst), c.register(src)
-		return func(w *wave) { w.s[dst] = w.reg(src)[w.firstLane()] }
+		c.plain = plainLaneRead(name, dst, src, constant(0))
+		return func(w *wave) { w.S[dst] = w.reg(src)[w.firstLane()] }
 	case "v_readlane_b32":
 		dst, src = scalarDestination(dst), c.register(src)
 		lane := c.scalarSource(in.Src[1], alu.Int32, in.Literal)
-		return func(w *wave) { w.s[dst] = w.reg(src)[lane.read(w)%uint64(w.lanes)] }
+		c.plain = plainLaneRead(name, dst, src, lane)
+		return func(w *wave) { w.S[dst] = w.reg(src)[lane.read(w)%uint64(w.lanes)] }
 	case "v_writelane_b32":
 		x, lane := c.scalarSource(src, alu.Int32, in.Literal), c.scalarSource(in.Src[1], alu.Int32, in.Literal)
 		return func(w *wave) { w.reg(dst)[lane.read(w)%uint64(w.lanes)] = uint32(x.read(w)) }
 	case "v_swap_b16", "v_swap_b32":
 		back, move := *in, choose(name == "v_swap_b16", "v_mov_b16", "v_mov_b32")
 		back.Dst, back.Src[0] = src, dst
-		return simultaneously(c.vectorOp(move, in), c.vectorOp(move, &back))
+		return c.simultaneously(c.vectorOp(move, in), c.vectorOp(move, &back))
 	case "v_permlane16_b32":
 		return c.permuteRows(in, c.uniformColumns(in))
 	case "v_permlane16_var_b32":

@@ -6,33 +6,43 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
-// ldsAccess is the addressing of the DS format.
-func (c *compiler) ldsAccess(in *decode.Inst, t *transfer) step {
-	vaddr, offset := in.VAddr, uint32(in.Imm)
-	switch {
-	case in.Op.Has(optable.TwoAddresses):
-		return c.twoAddresses(t, in, uint32(t.size)*choose[uint32](in.Op.Has(optable.Stride64), 64, 1))
-	case in.Op.Has(optable.ByLane):
-		return func(w *wave) { t.local(w, w.addressLanes(uint64(field(w.s[decode.M0], 0, 16)+offset))) }
-	}
-	return c.wholeTransfer(t, vaddr, offset).inLDS(func(w *wave) { t.local(w, w.addressOffsets(vaddr, 0, offset)) })
+// ldsAccess is a transfer at an offset from each lane's address.
+type ldsAccess struct {
+	*transfer
+	offset uint32
 }
 
-// twoAddresses compiles instructions such as ds_read2, which make two accesses.
-// Their two offsets count in units of the given number of bytes.
-func (c *compiler) twoAddresses(first *transfer, in *decode.Inst, unit uint32) step {
-	second, data := *first, in.Src[1]
-	second.dst, second.data = first.dst+decode.Operand(first.size/4), data
-	vaddr, offset0, offset1 := in.VAddr, field(uint32(in.Imm), 0, 8)*unit, field(uint32(in.Imm), 8, 8)*unit
+// ldsAccesses returns what a DS instruction does. One such as ds_read2 makes two
+// accesses, whose offsets count in values or in 64s of them.
+func ldsAccesses(in *decode.Inst, first *transfer) []ldsAccess {
+	offset := uint32(in.Imm)
+	if !in.Op.Has(optable.TwoAddresses) {
+		return []ldsAccess{{first, offset}}
+	}
+	second, unit := *first, uint32(first.size)*choose[uint32](in.Op.Has(optable.Stride64), 64, 1)
+	second.dst, second.data = first.dst+decode.Operand(first.size/4), in.Src[1]
+	return []ldsAccess{{first, field(offset, 0, 8) * unit}, {&second, field(offset, 8, 8) * unit}}
+}
+
+// ldsAddressing is the addressing of the DS format.
+func ldsAddressing(in *decode.Inst, t *transfer) step {
+	accesses, vaddr := ldsAccesses(in, t), in.VAddr
+	first, second := accesses[0], accesses[len(accesses)-1]
+	switch {
+	case in.Op.Has(optable.ByLane):
+		return func(w *wave) { t.local(w, w.addressLanes(uint64(field(w.S[decode.M0], 0, 16)+first.offset))) }
+	case len(accesses) == 1:
+		return func(w *wave) { t.local(w, w.addressOffsets(vaddr, 0, first.offset)) }
+	}
 	both := func(w *wave) {
 		*w.reg(vectorSpare) = *w.reg(vaddr) // the first result may overwrite the address
-		first.local(w, w.addressOffsets(vectorSpare, 0, offset0))
-		second.local(w, w.addressOffsets(vectorSpare, 0, offset1))
+		first.local(w, w.addressOffsets(vectorSpare, 0, first.offset))
+		second.local(w, w.addressOffsets(vectorSpare, 0, second.offset))
 	}
-	if first.kind != access.Atomic {
-		return c.wholeTransfer(first, vaddr, offset0).twiceInLDS(c.wholeTransfer(&second, vaddr, offset1), int64(offset1)-int64(offset0), both)
+	if t.kind != access.Atomic {
+		return both
 	}
 	// In an exchange it may overwrite the second's data too.
 	second.data = vectorSpare + 1
-	return sequence(func(w *wave) { *w.reg(second.data), *w.reg(second.data + 1) = *w.reg(data), *w.reg(data + 1) }, both)
+	return sequence(savePair(second.data, in.Src[1]), both)
 }

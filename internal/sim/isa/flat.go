@@ -9,23 +9,23 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
 
-// flatAccess is the addressing of the flat, global and scratch formats.
-func (c *compiler) flatAccess(in *decode.Inst, t *transfer) step {
+// flatAddressing is the addressing of the flat, global and scratch formats.
+func (c *compiler) flatAddressing(in *decode.Inst, t *transfer) step {
 	base, vaddr, offset := c.scalarSource(in.SBase, alu.U64, 0), in.VAddr, uint64(in.Imm)
 	switch {
 	case in.Format == decode.FLAT:
 		general := func(w *wave) { t.flat(w, w.addressPairs(vaddr, offset), offset) }
-		return c.wholeTransfer(t, vaddr, 0).atPairs(general, vaddr, offset)
+		return c.atPairs(t, vaddr, offset, general)
 	case in.Format == decode.SCRATCH:
 		return func(w *wave) { t.private(w, w.addressOffsets(vaddr, 0, uint32(base.read(w)+offset)), w.flatScratch()) }
 	case in.Op.Has(optable.ByLane):
 		return func(w *wave) { t.global(w, w.addressLanes(base.read(w)+offset), packedDwords) }
 	case in.SBase == decode.None:
 		general := func(w *wave) { t.global(w, w.addressPairs(vaddr, offset), packedDwords) }
-		return c.wholeTransfer(t, vaddr, 0).atPairs(general, vaddr, offset)
+		return c.atPairs(t, vaddr, offset, general)
 	}
 	general := func(w *wave) { t.global(w, w.addressOffsets(vaddr, base.read(w)+offset, 0), packedDwords) }
-	return c.wholeTransfer(t, vaddr, 0).inMemory(general, func(w *wave) (uint64, bool) { return base.read(w) + offset, true })
+	return c.atOffsets(t, vaddr, 0, func(w *wave) (uint64, bool) { return base.read(w) + offset, true }, general)
 }
 
 // The address methods compute w.addresses for the active lanes, and return the mask of those lanes.

@@ -53,7 +53,7 @@ func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 	switch name {
 	case "s_getreg_b32":
 		read, dst := c.hardwareReader(id), scalarDestination(in.Dst)
-		return func(w *wave) { w.s[dst] = field(read(w), low, width) }
+		return func(w *wave) { w.S[dst] = field(read(w), low, width) }
 	case "s_setreg_b32":
 		return c.setHardwareField(id, low, width, c.scalarSource(in.Src[0], alu.Int32, in.Literal))
 	case "s_round_mode":
@@ -113,14 +113,14 @@ func hardwareCell(register chip.HardwareRegister) func(*wave) *uint32 {
 // the first compute unit. The fields lie where Linux's trap handlers look for them.
 var hardwareReaders = map[chip.HardwareRegister]func(*wave) uint32{
 	chip.RegisterMode:   func(w *wave) uint32 { return uint32(w.mode &^ fixedMode(w.processor.chip.ISA)) },
-	chip.RegisterStatus: func(w *wave) uint32 { return w.status() | uint32(bit(w.scc)) },
+	chip.RegisterStatus: func(w *wave) uint32 { return w.status() | uint32(bit(w.SCC)) },
 	chip.RegisterWaveStatus: func(w *wave) uint32 {
 		const wave64, dynamic = 29, 30
 		return w.status() | uint32(bit(w.lanes == maxLanes))<<wave64 | field(w.program.resources, dynamicVGPRs, 1)<<dynamic
 	},
 	chip.RegisterPrivateState: func(w *wave) uint32 {
 		const barrierComplete, scc = 2, 9
-		return field(w.barrier.complete, uint(w.index), 1)<<barrierComplete | uint32(bit(w.scc))<<scc
+		return field(w.barrier.complete, uint(w.index), 1)<<barrierComplete | uint32(bit(w.SCC))<<scc
 	},
 	chip.RegisterLDSAllocation: func(w *wave) uint32 {
 		const size = 12

@@ -19,7 +19,7 @@ func (c *compiler) indexing(name string, in *decode.Inst) step {
 		source := c.scalarSource(in.Src[0], alu.Int32, in.Literal)
 		return func(w *wave) {
 			next := uint32(source.read(w))&index | which<<indexedOperandsShift
-			w.s[decode.M0] = w.s[decode.M0]&^changed | next&changed
+			w.S[decode.M0] = w.S[decode.M0]&^changed | next&changed
 			w.mode |= enable
 		}
 	}
@@ -46,7 +46,7 @@ func relativeIndices(op *optable.Operation) func(*wave) (src, dst uint32) {
 	}
 	srcWidth, dstWidth := choose(op.Has(optable.RelativeSource), width, 0), choose(op.Has(optable.RelativeDestination), width, 0)
 	return func(w *wave) (src, dst uint32) {
-		return field(w.s[decode.M0], 0, srcWidth), field(w.s[decode.M0], dstShift, dstWidth)
+		return field(w.S[decode.M0], 0, srcWidth), field(w.S[decode.M0], dstShift, dstWidth)
 	}
 }
 
@@ -79,7 +79,7 @@ func (c *compiler) scalarRelativeMove(in *decode.Inst, wide bool) step {
 		if wide {
 			w.setPair(to, from.read(w))
 		} else {
-			w.s[to] = uint32(from.read(w))
+			w.S[to] = uint32(from.read(w))
 		}
 	}
 }

@@ -224,7 +224,7 @@ func startWave(tb testing.TB, v *variant, code []byte) *wave {
 		memory.Data[i] = byte(i)
 	}
 	for i := range uint32(maxLanes) {
-		w.v[8][i], w.v[9][i] = 4*i, i
+		w.V[8][i], w.V[9][i] = 4*i, i
 	}
 	w.setPair(10, memory.Addr)
 	w.setFlatScratch(w.slot)
@@ -242,17 +242,17 @@ func cells(t *testing.T, w *wave, text string, visit func(cell *uint32, value ui
 	for i, value := range parseValue(t, m[4], m[5]) {
 		switch m[1] {
 		case "scc":
-			scc := uint32(bit(w.scc))
+			scc := uint32(bit(w.SCC))
 			visit(&scc, value)
 		case "v", "a":
 			first := choose(m[1] == "a", int(decode.A0-decode.V0), 0)
 			for lane := range w.lanes {
 				if m[3] == "" || m[3] == strconv.Itoa(lane) {
-					visit(&w.v[first+number+i][lane], value)
+					visit(&w.V[first+number+i][lane], value)
 				}
 			}
 		default:
-			visit(&w.s[int(map[string]decode.Operand{"vcc": decode.VCC, "exec": decode.Exec}[m[1]])+number+i], value)
+			visit(&w.S[int(map[string]decode.Operand{"vcc": decode.VCC, "exec": decode.Exec}[m[1]])+number+i], value)
 		}
 	}
 }

@@ -50,10 +50,10 @@ func BenchmarkProduct(b *testing.B) {
 				for range 32 / c.factors.Bits() {
 					word = word<<c.factors.Bits() | uint64(c.factors.Encode(2*rng.Float64()-1, floats.NearestEven))
 				}
-				w.v[i/maxLanes][i%maxLanes], w.v[16][i%maxLanes] = uint32(word), one
+				w.V[i/maxLanes][i%maxLanes], w.V[16][i%maxLanes] = uint32(word), one
 			}
 			for i := range 16 * w.lanes * int(bit(target.Generation == 11)) { // each 16 lanes have the same factors
-				w.v[i/w.lanes][i%w.lanes] = w.v[i/w.lanes][i%laneGroup]
+				w.V[i/w.lanes][i%w.lanes] = w.V[i/w.lanes][i%laneGroup]
 			}
 			table, err := optable.For(target.Generation)
 			require.NoError(b, err)
@@ -69,7 +69,7 @@ func BenchmarkProduct(b *testing.B) {
 			require.NoError(b, err)
 			for i := 0; b.Loop(); i++ {
 				if i%math.MaxUint8 == 0 { // before the sums can overflow
-					clear(w.v[sums-v0:][:32])
+					clear(w.V[sums-v0:][:32])
 				}
 				run(w)
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // A vector memory instruction has two parts. Its operation gives a transfer, which says what
-// is done at an address. Its format gives the addressing: ldsAccess, flatAccess or bufferAccess.
+// is done at an address. Its format gives the addressing: ldsAddressing, flatAddressing or bufferAddressing.
 
 // dataShare compiles the DS format, whose instructions mostly access LDS.
 func (c *compiler) dataShare(in *decode.Inst) step {
@@ -28,18 +28,22 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 	case "ds_consume":
 		return countLanes(in, "sub")
 	case "load_transposed":
-		return c.transposingLoad(in, c.ldsAccess)
+		return c.transposingLoad(in, ldsAddressing)
 	case "condxchg":
 		return conditionalExchange(c.ldsTransfer(in), in)
 	}
-	return c.ldsAccess(in, c.ldsTransfer(in))
+	t := c.ldsTransfer(in)
+	if !in.Op.Has(optable.ByLane) {
+		c.plain = c.plainLDS(in.VAddr, ldsAccesses(in, t))
+	}
+	return ldsAddressing(in, t)
 }
 
 // flatMemory compiles the flat, global and scratch formats.
-func (c *compiler) flatMemory(in *decode.Inst) step { return c.vectorMemory(in, c.flatAccess) }
+func (c *compiler) flatMemory(in *decode.Inst) step { return c.vectorMemory(in, c.flatAddressing) }
 
 // bufferMemory compiles the MUBUF and MTBUF formats.
-func (c *compiler) bufferMemory(in *decode.Inst) step { return c.vectorMemory(in, c.bufferAccess) }
+func (c *compiler) bufferMemory(in *decode.Inst) step { return c.vectorMemory(in, c.bufferAddressing) }
 
 // addressing compiles a transfer at the addresses that an instruction names.
 type addressing func(*decode.Inst, *transfer) step
@@ -128,7 +132,7 @@ func (c *compiler) spareInLDS(in *decode.Inst, kind access.Kind, size uint64) st
 		used &^= 3
 	}
 	return func(w *wave) {
-		base := uint64(w.s[decode.M0]&used + offset)
+		base := uint64(w.S[decode.M0]&used + offset)
 		for i := range w.addresses {
 			w.addresses[i] = base + pitch*uint64(i)
 		}
@@ -149,7 +153,7 @@ func (c *compiler) block(in *decode.Inst, at addressing) step {
 		parts[n] = at(&part, whole.dword(n))
 	}
 	return sequence(saveAddress, func(w *wave) {
-		for n := range lanesOf(uint64(w.s[decode.M0])) {
+		for n := range lanesOf(uint64(w.S[decode.M0])) {
 			parts[n](w)
 		}
 	})

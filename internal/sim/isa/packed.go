@@ -22,13 +22,13 @@ func (c *compiler) packed(name string, in *decode.Inst) step {
 	}
 	if op, _ := alu.Lookup(name); op.Dst.Is16() {
 		high.OpSel |= 1 << 3
-		return simultaneously(c.vectorOp(name, &low), c.vectorOp(name, &high))
+		return c.simultaneously(c.vectorOp(name, &low), c.vectorOp(name, &high))
 	}
 	if name == "v_mov_b32" { // its second half comes from the second source
 		high.Src[0], high.OpSel, high.Neg = in.Src[1], in.OpSel>>1, in.NegHi>>1
 	}
 	high.Dst++
-	return simultaneously(c.vectorOp(name, selectRegisters(&low)), c.vectorOp(name, selectRegisters(&high)))
+	return c.simultaneously(c.vectorOp(name, selectRegisters(&low)), c.vectorOp(name, selectRegisters(&high)))
 }
 
 // selectRegisters applies OpSel to 64-bit sources: a set bit selects the second

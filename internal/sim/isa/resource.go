@@ -11,7 +11,7 @@ import (
 // descriptor is a buffer descriptor, which AMD's manuals also call a V#.
 type descriptor [4]uint32
 
-func (w *wave) descriptor(o decode.Operand) descriptor { return descriptor(w.s[o:]) }
+func (w *wave) descriptor(o decode.Operand) descriptor { return descriptor(w.S[o:]) }
 
 func (d *descriptor) base() uint64        { return uint64(d[0]) | uint64(field(d[1], 0, 16))<<32 }
 func (d *descriptor) stride() uint64      { return uint64(field(d[1], 16, 14)) }

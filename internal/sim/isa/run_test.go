@@ -228,8 +228,8 @@ func TestDynamicVGPRs(t *testing.T) {
 	w := startWave(t, variantsIn(t, "gfx1201")[0], encode([]uint32{0xbe8053a0, 0x98008081, 0xbe8053ff, 0x101, 0xbfb00000}))
 	w.program.resources |= 1 << dynamicVGPRs
 	w.runGroup()
-	assert.EqualValues(t, 1, w.s[0])
-	assert.False(t, w.scc)
+	assert.EqualValues(t, 1, w.S[0])
+	assert.False(t, w.SCC)
 }
 
 func TestChangedCodeRunsOnlyAfterInvalidation(t *testing.T) {

@@ -29,32 +29,31 @@ func (c *compiler) scalar(name string, in *decode.Inst) step {
 	if in.Op.Has(optable.SavesExec | optable.SetsExec) {
 		return c.updateExec(in.Op, op, a, dst)
 	}
-	switch plain := c.plainScalarStep(name, dst, a, b); {
-	case plain != nil:
-		return plain
+	c.plain = plainScalar(name, op, dst, a, b)
+	switch {
 	case op.Dst == alu.None:
-		return func(w *wave) { run(&w.scc, a.read(w), b.read(w)) }
+		return func(w *wave) { run(&w.SCC, a.read(w), b.read(w)) }
 	case op.Dst.Is64():
-		return func(w *wave) { w.setPair(dst, run(&w.scc, a.read(w), b.read(w))) }
+		return func(w *wave) { w.setPair(dst, run(&w.SCC, a.read(w), b.read(w))) }
 	}
-	return func(w *wave) { w.s[dst] = uint32(run(&w.scc, a.read(w), b.read(w))) }
+	return func(w *wave) { w.S[dst] = uint32(run(&w.SCC, a.read(w), b.read(w))) }
 }
 
 // updateExec sets EXEC to op(a, EXEC). It writes the old EXEC to dst if the row saves it, and otherwise the new one.
 func (c *compiler) updateExec(row *optable.Operation, op alu.ScalarOp, a scalarSource, dst decode.Operand) step {
 	run, wide, savesOld := op.Run, op.Dst.Is64(), row.Has(optable.SavesExec)
-	if plain := c.plainSaveExec(row.Name, dst, a); plain != nil && savesOld {
-		return plain
+	if savesOld {
+		c.plain = plainSaveExec(row.Name, op, dst, a)
 	}
 	return func(w *wave) {
 		old := w.pair(decode.Exec)
-		next := run(&w.scc, a.read(w), old)
+		next := run(&w.SCC, a.read(w), old)
 		saved := choose(savesOld, old, next)
 		if wide {
 			w.setPair(decode.Exec, next)
 			w.setPair(dst, saved)
 		} else {
-			w.s[decode.Exec], w.s[dst] = uint32(next), uint32(saved)
+			w.S[decode.Exec], w.S[dst] = uint32(next), uint32(saved)
 		}
 	}
 }

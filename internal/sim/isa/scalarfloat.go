@@ -25,7 +25,7 @@ func (c *compiler) oneLane(name string, in *decode.Inst) step {
 	op, dst := c.vectorOp(name, &vector), scalarDestination(in.Dst)
 	return func(w *wave) {
 		for i, o := range copied {
-			w.reg(firstSource + decode.Operand(i))[0] = w.s[o]
+			w.reg(firstSource + decode.Operand(i))[0] = w.S[o]
 		}
 		exec := w.pair(decode.Exec)
 		w.setPair(decode.Exec, 1)
@@ -33,9 +33,9 @@ func (c *compiler) oneLane(name string, in *decode.Inst) step {
 		op.execute(w)
 		w.setPair(decode.Exec, exec)
 		if isComparison {
-			w.scc = w.s[scalarSink] != 0
+			w.SCC = w.S[scalarSink] != 0
 		} else {
-			w.s[dst] = w.reg(result)[0]
+			w.S[dst] = w.reg(result)[0]
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 	dst, count, scope := scalarDestination(in.Dst), t.size/4, t.scope
 	return func(w *wave) {
 		addr, size := at.locate(w)
-		to := w.s[dst:][:count]
+		to := w.S[dst:][:count]
 		if size != 0 {
 			w.loadScalars(to[:size/4], addr, scope)
 		}
@@ -98,7 +98,7 @@ func scalarAsLane(in *decode.Inst, t *transfer, at *scalarAddress, perform func(
 	}
 	return func(w *wave) {
 		lane := w.firstLane()
-		w.setDwords(vectorSpare, lane, w.s[src:][:len(dwords{})])
+		w.setDwords(vectorSpare, lane, w.S[src:][:len(dwords{})])
 		switch addr, size := at.locate(w); {
 		case size == t.size:
 			w.addresses[lane] = addr
@@ -112,7 +112,7 @@ func scalarAsLane(in *decode.Inst, t *transfer, at *scalarAddress, perform func(
 			t.outOfRange(w, 1<<lane)
 		}
 		if result := w.dwordsAt(vectorSpare, lane); returns {
-			copy(w.s[dst:], result[:count])
+			copy(w.S[dst:], result[:count])
 		}
 	}
 }

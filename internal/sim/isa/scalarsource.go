@@ -33,7 +33,7 @@ func (s *scalarSource) readOther(w *wave) uint64 {
 	case decode.ExecZ:
 		return bit(w.exec() == 0)
 	case decode.SCC:
-		return bit(w.scc)
+		return bit(w.SCC)
 	default:
 		return s.constant
 	}

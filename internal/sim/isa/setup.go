@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -20,7 +21,7 @@ var garbageRegister = func() (r register) {
 	return r
 }()
 
-var garbageFile = slices.Repeat([]register{garbageRegister}, 256)
+var garbageFile = slices.Repeat([]avx2.Register{garbageRegister}, 256)
 
 // loadUserRegisters prepares the user SGPRs, which are the same for all waves of a dispatch.
 func (d *dispatch) loadUserRegisters(k *worker) *Fault {
@@ -67,14 +68,14 @@ func (k *worker) startGroup(index uint64) {
 	}
 	granule := k.program.ldsGranule
 	ldsWords := int((k.launch.GroupSegmentSize + granule - 1) / granule * granule / 8)
-	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords)[:ldsWords]
+	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords+avx2.Overshoot/8+1)[:ldsWords]
 	fill(k.ldsWords, garbage<<32|garbage)
 	k.lds, k.acquired = bytesOf(k.ldsWords), access.ScopeCached
 
 	lanes := uint32(k.program.lanes)
 	count := int((items + lanes - 1) / lanes)
 	for len(k.allWaves) < count {
-		k.allWaves = append(k.allWaves, newWave(k))
+		k.allWaves = append(k.allWaves, &wave{worker: k})
 	}
 	k.waves, k.barrier = k.allWaves[:count], barrier{members: uint32(count)}
 	for i, w := range k.waves {
@@ -87,21 +88,21 @@ func (k *worker) startGroup(index uint64) {
 
 func (w *wave) start(index, items uint32) {
 	p := &w.program
-	w.block, w.pc, w.state, w.mode, w.scc = nil, p.entry, running, p.mode, true
-	w.lanes, w.allLanes, w.firstItem = p.lanes, lowLanes(p.lanes), index*uint32(p.lanes)
+	w.block, w.pc, w.state, w.mode, w.SCC = nil, p.entry, running, p.mode, true
+	w.lanes, w.AllLanes, w.firstItem = p.lanes, lowLanes(p.lanes), index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
-	w.index, w.hardware = index, hardwareState{}
+	w.index, w.hardware, w.LDS = index, hardwareState{}, w.lds
 	w.startScalars()
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))
 
-	copy(w.v[:p.vectorRegs], garbageFile)
-	copy(w.v[decode.A0-decode.V0:][:p.accumRegs], garbageFile)
+	copy(w.V[:p.vectorRegs], garbageFile)
+	copy(w.V[decode.A0-decode.V0:][:p.accumRegs], garbageFile)
 	if len(w.workItemIDs) == 0 {
 		w.startWorkItemIDs(items)
-		w.workItemIDs = append(w.workItemIDs, w.v[:choose(w.processor.chip.ISA.PackedWorkItemID, 1, 3)]...)
+		w.workItemIDs = append(w.workItemIDs, w.V[:choose(w.processor.chip.ISA.PackedWorkItemID, 1, 3)]...)
 	}
-	copy(w.v[:], w.workItemIDs)
+	copy(w.V[:], w.workItemIDs)
 }
 
 // startWorkItemIDs gives each lane its id, with as many axes as the kernel asks for.
@@ -112,7 +113,7 @@ func (w *wave) startWorkItemIDs(items uint32) {
 	id := w.workItem(w.firstItem)
 	x, y, z := id[0], id[1], id[2]
 	for lane := range items {
-		w.v[0][lane] = (x | y<<axisBits | z<<(2*axisBits)) & wanted
+		w.V[0][lane] = (x | y<<axisBits | z<<(2*axisBits)) & wanted
 		x++
 		if x == w.groupSize[0] {
 			x, y = 0, y+1
@@ -124,9 +125,9 @@ func (w *wave) startWorkItemIDs(items uint32) {
 	if w.processor.chip.ISA.PackedWorkItemID {
 		return
 	}
-	for lane, packed := range w.v[0][:items] {
+	for lane, packed := range w.V[0][:items] {
 		for axis := range axes {
-			w.v[axis][lane] = field(packed, axisBits*uint(axis), axisBits)
+			w.V[axis][lane] = field(packed, axisBits*uint(axis), axisBits)
 		}
 	}
 }
@@ -135,9 +136,9 @@ func (w *wave) startWorkItemIDs(items uint32) {
 // SGPRs that the descriptor asks for.
 func (w *wave) startScalars() {
 	resources, isa := uint64(w.program.resources), w.processor.chip.ISA
-	copy(w.s[:], garbageRegister[:])
-	copy(w.s[maxLanes:decode.IntZero], garbageRegister[:])
-	next := append(w.s[:0], w.userRegisters[:w.program.userRegisters()]...)
+	copy(w.S[:], garbageRegister[:])
+	copy(w.S[maxLanes:decode.IntZero], garbageRegister[:])
+	next := append(w.S[:0], w.userRegisters[:w.program.userRegisters()]...)
 	if isa.ArchitectedSGPRs {
 		w.startTrapTemporaries()
 	} else {
@@ -153,7 +154,7 @@ func (w *wave) startScalars() {
 		next = append(next, info|choose(isa.WaveIndexInGroupInfo, w.index<<waveIndexShift, 0))
 	}
 	if !isa.ArchitectedFlatScratch && has(resources, usesScratch) {
-		w.s[len(next)] = uint32(w.slot - w.launch.Scratch.Base)
+		w.S[len(next)] = uint32(w.slot - w.launch.Scratch.Base)
 	}
 }
 
@@ -162,9 +163,9 @@ func (w *wave) startScalars() {
 func (w *wave) startTrapTemporaries() {
 	const packetIndexBits, waveIndexShift = 25, 25
 	z := choose(has(uint64(w.program.resources), wantsGroupID+2), w.groupID[2], 0)
-	w.s[decode.TTMP0+7] = field(w.groupID[1], 0, 16) | z<<16
-	w.s[decode.TTMP0+8] = field(uint32(w.launch.DispatchID), 0, packetIndexBits) | w.index<<waveIndexShift
-	w.s[decode.TTMP0+9] = w.groupID[0]
+	w.S[decode.TTMP0+7] = field(w.groupID[1], 0, 16) | z<<16
+	w.S[decode.TTMP0+8] = field(uint32(w.launch.DispatchID), 0, packetIndexBits) | w.index<<waveIndexShift
+	w.S[decode.TTMP0+9] = w.groupID[0]
 }
 
 // startScratch points FLAT_SCRATCH at the wave's slot, on the chips where hardware does so.

@@ -32,7 +32,7 @@ const trialRegisters = 6
 
 // state is all that an instruction can change.
 type state struct {
-	vectors     [trialRegisters + 8]register
+	vectors     [trialRegisters + 8]avx2.Register
 	scalars     [decode.IntZero]uint32
 	scc         bool
 	lds, memory []byte
@@ -46,19 +46,19 @@ func (s *state) lane(lane int) string {
 }
 
 func (x *trial) save() *state {
-	s := &state{scc: x.scc, lds: bytes.Clone(x.lds), memory: bytes.Clone(x.memory), accesses: x.recorder.drain(nil)}
-	copy(s.vectors[:], x.v[:])
-	copy(s.scalars[:], x.s[:])
+	s := &state{scc: x.SCC, lds: bytes.Clone(x.lds), memory: bytes.Clone(x.memory), accesses: x.recorder.drain(nil)}
+	copy(s.vectors[:], x.V[:])
+	copy(s.scalars[:], x.S[:])
 	return s
 }
 
 // outcome runs a step from the given state.
 func (x *trial) outcome(from *state, run step) (s *state) {
-	copy(x.v[:], from.vectors[:])
-	copy(x.s[:], from.scalars[:])
+	copy(x.V[:], from.vectors[:])
+	copy(x.S[:], from.scalars[:])
 	copy(x.lds, from.lds)
 	copy(x.memory, from.memory)
-	x.scc = from.scc
+	x.SCC = from.scc
 	defer func() {
 		s = x.save()
 		if failure := recover(); failure != nil {
@@ -77,13 +77,15 @@ func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	if err != nil {
 		return false
 	}
-	c.generalOnly = true
+	c.program.Add(c.plain...)
+	b := &block{steps: []step{fast}, program: *c.program}
+	c.stepsOnly = true
 	general, err := c.compile(in)
 	require.NoError(t, err)
 	before := x.save()
 	want := x.outcome(before, general)
 	x.frame.Lanes, x.addresses = 0, buffer{} // only general steps use these
-	got := x.outcome(before, fast)
+	got := x.outcome(before, func(w *wave) { w.runBlock(b) })
 	if want.vectors != got.vectors || want.scalars != got.scalars || want.scc != got.scc || want.fault != got.fault ||
 		!bytes.Equal(want.lds, got.lds) || !bytes.Equal(want.memory, got.memory) || !slices.Equal(want.accesses, got.accesses) {
 		for lane := range x.lanes {
@@ -128,14 +130,14 @@ func (x *trial) word(withNaNs bool) uint32 {
 func (x *trial) randomiseRegisters() {
 	withNaNs, positive := x.IntN(3) == 0, choose[uint32](x.IntN(4) == 0, 0x7fff7fff, math.MaxUint32)
 	for r := range trialRegisters + 1 {
-		x.s[r] = x.word(withNaNs)
+		x.S[r] = x.word(withNaNs)
 		for lane := range x.lanes {
-			x.v[r][lane] = choose(r > 0 && x.IntN(8) == 0, x.v[max(r-1, 0)][lane], x.word(withNaNs)&positive)
+			x.V[r][lane] = choose(r > 0 && x.IntN(8) == 0, x.V[max(r-1, 0)][lane], x.word(withNaNs)&positive)
 		}
 	}
 	x.setPair(decode.VCC, x.Uint64())
 	x.setPair(decode.Exec, pick(x, math.MaxUint64, math.MaxUint64, math.MaxUint32, x.Uint64(), x.Uint64()<<32, 1<<x.IntN(64), 0))
-	x.scc, x.mode = x.IntN(2) == 0, x.program.mode^alu.Mode(x.rarely(2))<<pick(x, 0, 2, 4, 5, 6, 7, 8, 9, 23)
+	x.SCC, x.mode = x.IntN(2) == 0, x.program.mode^alu.Mode(x.rarely(2))<<pick(x, 0, 2, 4, 5, 6, 7, 8, 9, 23)
 }
 
 func (x *trial) vector() decode.Operand { return decode.V0 + decode.Operand(x.IntN(trialRegisters)) }
@@ -155,6 +157,9 @@ func (x *trial) arithmetic(format decode.Format, op *optable.Operation) *decode.
 	}
 	for i := range in.Src {
 		in.Src[i] = pick(x, x.vector(), x.vector(), x.scalar())
+	}
+	if op.Has(optable.ScalarResult) {
+		in.Dst = 2
 	}
 	operation, _ := alu.Lookup(op.Name)
 	if operation.ReadsMask {
@@ -193,7 +198,7 @@ func (x *trial) access(format decode.Format, op *optable.Operation) *decode.Inst
 	case format == decode.MUBUF:
 		const float32s, rawCheck = 0x24000, 3 << 28
 		in.SBase = descriptor
-		copy(x.s[descriptor:], []uint32{x.s[10], x.s[11], size >> x.rarely(3), float32s | rawCheck})
+		copy(x.S[descriptor:], []uint32{x.S[10], x.S[11], size >> x.rarely(3), float32s | rawCheck})
 	case format == decode.FLAT || in.SBase == decode.None:
 		in.SBase, start = decode.None, choose(format == decode.FLAT && x.IntN(8) == 0, x.launch.LDSAperture, x.pair(10))
 	}
@@ -210,7 +215,7 @@ func (x *trial) access(format decode.Format, op *optable.Operation) *decode.Inst
 }
 
 func TestSpecialisedStepsEqualTheGeneralOnes(t *testing.T) {
-	hasAVX2 := avx2.Lookup("v_mov_b32").Routine != nil
+	hasAVX2 := hasRoutine("v_mov_b32")
 	for _, v := range variantsIn(t, choose(testenv.Full(), "all w64", "gfx950 gfx1201")) {
 		t.Run(v.name, func(t *testing.T) {
 			x := &trial{Rand: rand.New(rand.NewPCG(9, 10)), wave: startWave(t, v, nil)}
@@ -232,6 +237,8 @@ func TestSpecialisedStepsEqualTheGeneralOnes(t *testing.T) {
 	}
 }
 
+func hasRoutine(operation string) bool { return avx2.Runnable(avx2.VectorOp(operation, 0, 0)) }
+
 type opcode struct {
 	format decode.Format
 	op     *optable.Operation
@@ -242,7 +249,7 @@ func specialisable(d *decode.Decoder) (all []opcode) {
 	for format, op := range d.Operations() {
 		_, scalar := alu.LookupScalar(op.Name)
 		transfers := (op.Name == "load" || op.Name == "store") && slices.Contains([]decode.Format{decode.DS, decode.FLAT, decode.GLOBAL, decode.MUBUF}, format)
-		if scalar || transfers && !op.Has(optable.ToLDS) || avx2.Lookup(op.Name).Routine != nil && !format.IsScalar() && !op.Has(optable.ScalarResult) {
+		if scalar || transfers && !op.Has(optable.ToLDS) || hasRoutine(op.Name) && !op.Has(optable.OneLane) {
 			all = append(all, opcode{format, op})
 		}
 	}

@@ -35,13 +35,13 @@ func (c *compiler) transposingLoad(in *decode.Inst, at addressing) step {
 		switch w.exec() {
 		case 0:
 			return
-		case w.allLanes:
+		case w.AllLanes:
 		default:
 			w.failIllegal(errPartialTranspose)
 		}
 		w.setMask(decode.Exec, lowLanes(loading))
 		load(w)
-		w.setMask(decode.Exec, w.allLanes)
+		w.setMask(decode.Exec, w.AllLanes)
 		for lane := range loading {
 			column := shape.column(w, lane)
 			for n, x := range column[:shape.registers()] {

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
-	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
@@ -12,8 +11,7 @@ import (
 // vectorOp is an ALU operation with its operands.
 type vectorOp struct {
 	operation  *alu.Op
-	routine    avx2.Operation // the same for whole registers, if there is one
-	lanes      int            // of the wave
+	name       string // of the operation, unless a modifier has chosen a variant
 	src        [3]source
 	dst        destination
 	maskIn     scalarSource
@@ -58,38 +56,40 @@ func (c *compiler) vector(name string, in *decode.Inst) step {
 		if c.lanes == maxLanes {
 			c.refuse(errDualIssue)
 		}
-		return simultaneously(c.vectorOp(name, in), c.vectorOp(in.Second.Op.Name, in.Second))
+		return c.simultaneously(c.vectorOp(name, in), c.vectorOp(in.Second.Op.Name, in.Second))
 	}
-	return c.vectorOp(name, in).step()
+	op := c.vectorOp(name, in)
+	c.plain = c.plainVector(op)
+	return op.step()
 }
 
 func (o *vectorOp) step() step {
-	return o.specialised(func(w *wave) {
+	return func(w *wave) {
 		if w.mode&alu.ModeIndexRegisters == 0 {
 			o.execute(w)
 			return
 		}
-		m0 := w.s[decode.M0]
+		m0 := w.S[decode.M0]
 		o.indexed(field(m0, 0, 8), m0>>indexedOperandsShift).execute(w)
-	})
+	}
 }
 
 // simultaneously runs two operations as one instruction. The second reads
 // the first's destination, which is one register, as it was before.
-func simultaneously(first, second *vectorOp) step {
+func (c *compiler) simultaneously(first, second *vectorOp) step {
+	c.plain = c.plainPair(first, second)
 	written, overlaps := first.dst.operand, false
 	for i := range second.src {
 		if s := &second.src[i]; s.Type != alu.None && s.operand == written {
 			s.operand, overlaps = vectorPending, true
 		}
 	}
-	runFirst, runSecond := first.specialised(first.execute), second.specialised(second.execute)
 	return func(w *wave) {
 		if overlaps {
 			*w.reg(vectorPending) = *w.reg(written)
 		}
-		runFirst(w)
-		runSecond(w)
+		first.execute(w)
+		second.execute(w)
 	}
 }
 
@@ -97,8 +97,8 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	operation, in := c.operation(name, in)
 	op := c.withOperands(operation, in)
 	c.applySpecialModifiers(op, name, in)
-	if !in.Clamp && !c.generalOnly {
-		op.routine = avx2.Lookup(name)
+	if !in.Clamp {
+		op.name = name
 	}
 	return op
 }
@@ -108,7 +108,7 @@ func (c *compiler) withOperands(operation alu.Op, in *decode.Inst) *vectorOp {
 	if c.isa.FixedNaNModes {
 		operation = operation.AlwaysScaling()
 	}
-	op := &vectorOp{operation: &operation, lanes: c.lanes, maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
+	op := &vectorOp{operation: &operation, maskIn: constant(0), maskOut: scalarDestination(in.MaskDst)}
 	if in.Op.Has(optable.SetsExec) {
 		op.writesExec = true
 		if c.isa.CmpxWritesOnlyExec {
@@ -134,7 +134,12 @@ func (o *vectorOp) execute(w *wave) {
 	if out.enabled != 0 && o.dst.Type != alu.None {
 		o.dst.store(w, out)
 	}
-	o.commitMask(w, out.mask)
+	if o.maskOut != decode.None {
+		w.setMask(o.maskOut, out.mask)
+	}
+	if o.writesExec {
+		w.setMask(decode.Exec, out.mask)
+	}
 }
 
 // compute runs the operation and leaves its result in out, to be stored. If it
@@ -164,13 +169,4 @@ func (o *vectorOp) compute(w *wave, out *result) {
 	}
 	operation.ForRounding(m).Run(f)
 	out.mask = f.Mask & enabled
-}
-
-func (o *vectorOp) commitMask(w *wave, mask uint64) {
-	if o.maskOut != decode.None {
-		w.setMask(o.maskOut, mask)
-	}
-	if o.writesExec {
-		w.setMask(decode.Exec, mask)
-	}
 }

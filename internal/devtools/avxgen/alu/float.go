@@ -36,13 +36,13 @@ func fused(instruction func(...operand.Op), a, b, c vector) vector {
 }
 
 func floats() {
-	float := func(name string, op operation) { define(name, op.decliningNaNs()) }
+	float := func(name string, op operation) { define(name, op.giving(singles)) }
 	float("v_add_f32", single(ctx.VADDPS))
 	float("v_sub_f32", single(ctx.VSUBPS))
 	float("v_subrev_f32", single(ctx.VSUBPS).reversed())
 	float("v_mul_f32", single(ctx.VMULPS))
 	float("v_fma_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
-	float("v_fma_mix_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
+	define("v_fma_mix_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }).giving(allWidths))
 	float("v_rcp_f32", of1(func(a vector) vector { return flush(apply(ctx.VDIVPS, load(allFloats(1)), flush(a))) }))
 	float("v_sqrt_f32", of1(func(a vector) vector { return apply(ctx.VSQRTPS, flush(a)) }))
 	for direction, name := range []string{"v_rndne_f32", "v_floor_f32", "v_ceil_f32", "v_trunc_f32"} {
@@ -56,6 +56,8 @@ func floats() {
 	}
 	float("v_min_f32", extreme(ctx.VMINPS, or))
 	float("v_max_f32", extreme(ctx.VMAXPS, and))
+	float("v_min_num_f32", extreme(ctx.VMINPS, or))
+	float("v_max_num_f32", extreme(ctx.VMAXPS, and))
 	// It declines unless the power of two is a normal float.
 	float("v_ldexp_f32", of2(func(a, n vector) vector {
 		const bias = 127
@@ -63,9 +65,9 @@ func floats() {
 		return or(apply(ctx.VMULPS, a, leftBy(biased, 23)), below(load(all(2*bias-1)), sub(biased, all(1))))
 	}))
 
-	float("v_add_f64", doubles(2, func(x []vector) vector { return apply(ctx.VADDPD, x[0], x[1]) }))
-	float("v_mul_f64", doubles(2, func(x []vector) vector { return apply(ctx.VMULPD, x[0], x[1]) }))
-	float("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
+	define("v_add_f64", doubles(2, func(x []vector) vector { return apply(ctx.VADDPD, x[0], x[1]) }))
+	define("v_mul_f64", doubles(2, func(x []vector) vector { return apply(ctx.VMULPD, x[0], x[1]) }))
+	define("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
 }
 
 // division writes the steps of a division, for the usual operands that need no scaling.
@@ -75,23 +77,24 @@ func division() {
 		const lowest, count = 127 - 47, 95
 		return below(load(all(count-1)), sub(rightBy(leftBy(x, 1), 24), all(lowest)))
 	}
-	define("v_div_scale_f32", operation{sources: []int{1, 1, 1}, writesMask: true, float: true, compute: func(l *lanes) {
-		l.dst, l.mask = []vector{or(l.src[0][0], or(unusual(l.src[1][0]), unusual(l.src[2][0])))}, zeros()
-	}})
-	define("v_div_fmas_f32", operation{sources: []int{1, 1, 1}, readsMask: true, float: true, compute: func(l *lanes) {
+	// It writes no mask, which for these is empty.
+	define("v_div_scale_f32", of3(func(x, denominator, numerator vector) vector {
+		return or(x, or(unusual(denominator), unusual(numerator)))
+	}).giving(singles))
+	define("v_div_fmas_f32", operation{sources: []int{1, 1, 1}, words: 1, readsMask: true, widths: singles, declinesNaNs: true, compute: func(l *lanes) {
 		l.dst = []vector{or(fused(ctx.VFMADD231PS, l.src[0][0], l.src[1][0], l.src[2][0]), signedRightBy(l.mask, 31))}
 	}})
 	define("v_div_fixup_f32", of3(func(quotient, denominator, numerator vector) vector {
 		magnitude := and(quotient, all(signBit-1))
 		infinite := compareFloats(floatAtLeast, magnitude, allFloats(float32(math.Inf(1))))
 		return or(or(magnitude, and(xor(denominator, numerator), all(signBit))), or(infinite, or(unusual(denominator), unusual(numerator))))
-	}).decliningNaNs())
+	}).giving(singles))
 }
 
 // doubles is an operation on float64s. It joins the words of four lanes at a time, and parts them again.
 func doubles(sources int, f func([]vector) vector) operation {
 	const evenWords, oddWords = operand.U8(0x88), operand.U8(0xdd)
-	return operation{sources: []int{2, 2, 2}[:sources], compute: func(l *lanes) {
+	return operation{sources: []int{2, 2, 2}[:sources], words: 2, widths: otherWidths, declinesNaNs: true, compute: func(l *lanes) {
 		four := func(join func(...operand.Op)) vector {
 			var joined []vector
 			for _, words := range l.src {
@@ -105,29 +108,44 @@ func doubles(sources int, f func([]vector) vector) operation {
 }
 
 func conversions() {
-	define("v_cvt_f32_i32", of1(func(a vector) vector { return apply(ctx.VCVTDQ2PS, a) }))
-	define("v_cvt_f32_u32", of1(func(a vector) vector {
+	conversion := func(name string, op operation) { define(name, op.on(singles)) }
+	conversion("v_cvt_f32_i32", of1(func(a vector) vector { return apply(ctx.VCVTDQ2PS, a) }))
+	conversion("v_cvt_f32_u32", of1(func(a vector) vector {
 		high, low := apply(ctx.VCVTDQ2PS, rightBy(a, 16)), apply(ctx.VCVTDQ2PS, and(a, all(math.MaxUint16)))
 		return fused(ctx.VFMADD231PS, high, load(allFloats(1<<16)), low)
 	}))
 	// For a float that is out of range, the host gives the most negative integer.
-	define("v_cvt_i32_f32", of1(func(a vector) vector {
+	conversion("v_cvt_i32_f32", of1(func(a vector) vector {
 		return without(xor(apply(ctx.VCVTTPS2DQ, a), compareFloats(floatAtLeast, a, allFloats(1<<31))), isNaN(a))
 	}))
-	define("v_cvt_u32_f32", of1(func(a vector) vector {
+	conversion("v_cvt_u32_f32", of1(func(a vector) vector {
 		a = apply(ctx.VMAXPS, a, allFloats(0)) // which a NaN becomes too
 		small, rest := apply(ctx.VCVTTPS2DQ, a), apply(ctx.VCVTTPS2DQ, apply(ctx.VSUBPS, a, allFloats(1<<31)))
 		return or(choose(small, or(small, rest), small), compareFloats(floatAtLeast, a, allFloats(1<<32)))
 	}))
 }
 
+func comparing(words int, f func(a, b []vector) vector) operation {
+	return operation{sources: []int{words, words}, writesMask: true, compute: func(l *lanes) { l.mask = f(l.src[0], l.src[1]) }}
+}
+
+// classes returns, in each lane's sign, the bit of a mask of classes that a float32 has.
+func classes(a, mask []vector) vector {
+	const infinity, quiet, smallestNormal = 0x7f800000, 0x7fc00000, 0x00800000
+	magnitude := and(a[0], all(signBit-1))
+	atLeast := func(bits uint32) vector { return greater(magnitude, all(bits-1)) } // -1 or 0
+	// The bits are the two NaNs, then from minus infinity up. Negative zero is bit 5.
+	steps := add(add(atLeast(1), atLeast(smallestNormal)), atLeast(infinity))
+	number := choose(a[0], add(steps, all(5)), sub(load(all(6)), steps))
+	return leftBy(right(mask[0], choose(atLeast(infinity+1), rightBy(atLeast(quiet), 31), number)), 31)
+}
+
 // comparisons writes only some of the conditions. The others swap the sources, or invert the result.
 func comparisons() {
 	comparison := func(name string, words int, f func(a, b []vector) vector) {
-		define("v_cmp_"+name, operation{sources: []int{words, words}, writesMask: true, compute: func(l *lanes) {
-			l.mask = f(l.src[0], l.src[1])
-		}})
+		define("v_cmp_"+name, comparing(words, f))
 	}
+	comparison("class_f32", 1, classes)
 	comparison("eq_u32", 1, func(a, b []vector) vector { return equal(a[0], b[0]) })
 	comparison("lt_u32", 1, func(a, b []vector) vector { return below(a[0], b[0]) })
 	comparison("lt_i32", 1, func(a, b []vector) vector { return greater(b[0], a[0]) })
@@ -139,6 +157,6 @@ func comparisons() {
 		name      string
 		predicate operand.U8
 	}{{"eq", floatEqual}, {"lt", floatLess}, {"le", floatLessEqual}, {"lg", floatDiffers}, {"o", ordered}} {
-		comparison(c.name+"_f32", 1, func(a, b []vector) vector { return compareFloats(c.predicate, a[0], b[0]) })
+		define("v_cmp_"+c.name+"_f32", comparing(1, func(a, b []vector) vector { return compareFloats(c.predicate, a[0], b[0]) }).on(singles))
 	}
 }

@@ -35,7 +35,7 @@ func addOdd(a, b vector) vector {
 }
 
 func halves() {
-	float := func(name string, op operation) { define(name, op.decliningNaNs()) }
+	float := func(name string, op operation) { define(name, op.giving(allWidths)) }
 	// A float32 has so many more bits that rounding to it first changes no sum or product.
 	binary := func(instruction func(...operand.Op)) operation {
 		return of2(func(a, b vector) vector { return narrow(apply(instruction, widen(a), widen(b))) })

@@ -31,7 +31,7 @@ func bitwise() {
 		n = count(n)
 		return or(right(low, n), left(high, sub(load(all(32)), n)))
 	}))
-	define("v_cndmask_b32", operation{sources: []int{1, 1}, readsMask: true, compute: func(l *lanes) {
+	define("v_cndmask_b32", operation{sources: []int{1, 1}, words: 1, readsMask: true, compute: func(l *lanes) {
 		l.dst = []vector{choose(l.mask, l.src[1][0], l.src[0][0])}
 	}})
 }
@@ -52,26 +52,6 @@ func selectBytes(high, low, selectors vector) vector {
 	}
 	fixed, ofSigns := pick(load(all(0xff00))), pick(or(signs(low), leftBy(signs(high), 16)))
 	return byBit(3, byBit(2, fixed, ofSigns), byBit(2, pick(high), pick(low)))
-}
-
-// modifiers writes the routines that serve an operand's modifiers, and are no instruction themselves.
-func modifiers() {
-	// The sources are a value, the bits to clear, and the bits to flip then.
-	signs := func(words int) operation {
-		return operation{sources: []int{words, words, words}, compute: func(l *lanes) {
-			for word := range words {
-				l.dst = append(l.dst, xor(without(l.src[0][word], l.src[1][word]), l.src[2][word]))
-			}
-		}}
-	}
-	define("signs_b32", signs(1))
-	define("signs_b64", signs(2))
-	// The sources are a value, a shift with the mask of a field above it, and the rest of the register.
-	inField := func(l *lanes) vector { return and(left(l.src[0][0], l.src[1][0]), l.src[1][1]) }
-	define("insert_alone", operation{sources: []int{1, 2}, compute: func(l *lanes) { l.dst = []vector{inField(l)} }})
-	define("insert", operation{sources: []int{1, 2, 1}, compute: func(l *lanes) {
-		l.dst = []vector{or(inField(l), without(l.src[2][0], l.src[1][1]))}
-	}})
 }
 
 func integers() {
@@ -96,7 +76,7 @@ func integers() {
 	define("v_add_lshl_u32", of3(func(a, b, n vector) vector { return left(add(a, b), count(n)) }))
 
 	carrying := func(readsMask bool, f func(a, b, carry vector) (vector, vector)) operation {
-		return operation{sources: []int{1, 1}, readsMask: readsMask, writesMask: true, compute: func(l *lanes) {
+		return operation{sources: []int{1, 1}, words: 1, readsMask: readsMask, writesMask: true, compute: func(l *lanes) {
 			l.dst = make([]vector, 1)
 			l.dst[0], l.mask = f(l.src[0][0], l.src[1][0], l.mask)
 		}}
@@ -154,21 +134,21 @@ func wideIntegers() {
 		low, high := funnel(left, right, a[0], a[1], n)
 		return []vector{low, high}
 	}
-	define("v_mov_b64", operation{sources: []int{2}, compute: func(l *lanes) { l.dst = l.src[0] }})
-	define("v_lshlrev_b64", operation{sources: []int{1, 2}, compute: func(l *lanes) {
+	define("v_mov_b64", operation{sources: []int{2}, words: 2, compute: func(l *lanes) { l.dst = l.src[0] }})
+	define("v_lshlrev_b64", operation{sources: []int{1, 2}, words: 2, compute: func(l *lanes) {
 		l.dst = shiftLeft(l.src[1], and(l.src[0][0], all(63)))
 	}})
-	define("v_lshrrev_b64", operation{sources: []int{1, 2}, compute: func(l *lanes) {
+	define("v_lshrrev_b64", operation{sources: []int{1, 2}, words: 2, compute: func(l *lanes) {
 		high, low := funnel(right, left, l.src[1][1], l.src[1][0], and(l.src[0][0], all(63)))
 		l.dst = []vector{low, high}
 	}})
-	define("v_lshl_add_u64", operation{sources: []int{2, 1, 2}, compute: func(l *lanes) {
+	define("v_lshl_add_u64", operation{sources: []int{2, 1, 2}, words: 2, compute: func(l *lanes) {
 		l.dst, _ = add64(shiftLeft(l.src[0], and(l.src[1][0], all(7))), l.src[2])
 	}})
-	define("v_mad_u64_u32", operation{sources: []int{1, 1, 2}, writesMask: true, compute: func(l *lanes) {
+	define("v_mad_u64_u32", operation{sources: []int{1, 1, 2}, words: 2, writesMask: true, compute: func(l *lanes) {
 		l.dst, l.mask = add64(product(ctx.VPMULUDQ, l.src[0][0], l.src[1][0]), l.src[2])
 	}})
-	define("v_mad_i64_i32", operation{sources: []int{1, 1, 2}, writesMask: true, compute: func(l *lanes) {
+	define("v_mad_i64_i32", operation{sources: []int{1, 1, 2}, words: 2, writesMask: true, compute: func(l *lanes) {
 		p := product(ctx.VPMULDQ, l.src[0][0], l.src[1][0])
 		sum, carry := add64(p, l.src[2])
 		l.dst, l.mask = sum, xor(xor(p[1], l.src[2][1]), carry) // bit 64 of the signed sum

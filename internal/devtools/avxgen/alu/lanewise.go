@@ -1,19 +1,26 @@
 package main
 
-import (
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
-)
+import "github.com/mmcloughlin/avo/operand"
 
 // operation is computed lane by lane.
 type operation struct {
 	sources               []int // the words of each
+	words                 int   // of the result
 	readsMask, writesMask bool
-	// float makes the routine decline if the result's last word is a NaN as a float32. That is
+	// widths, unless it is empty, makes the routine decline in a mode that is unusual for these avx2.Widths.
+	widths string
+	// declinesNaNs makes it decline if the result's last word is a NaN as a float32. That is
 	// so for every NaN of 64 bits too. An operation can also use it to decline other cases.
-	float   bool
-	compute func(*lanes)
+	declinesNaNs bool
+	compute      func(*lanes)
 }
+
+// The values of operation.widths.
+const (
+	singles     = "const_Singles"
+	otherWidths = "const_HalvesAndDoubles"
+	allWidths   = singles + "|" + otherWidths
+)
 
 // lanes holds eight lanes of an operation's operands. Each lane's bit of a mask is its sign.
 type lanes struct {
@@ -23,57 +30,81 @@ type lanes struct {
 }
 
 // define writes the routine for an operation.
-func define(name string, op operation) {
-	r := newRoutine(name)
-	sources := make([]source, len(op.sources))
-	for i, words := range op.sources {
-		sources[i] = r.source(i, words)
+func define(name string, o operation) {
+	routine(name)
+	if o.widths != "" {
+		withConstant(o.widths, func(widths operand.Op) { ctx.TESTB(widths, state("Unusual")) })
+		unless(ctx.JZ, decline)
 	}
-	var mask reg.GPVirtual
-	if op.writesMask {
+	sources := make([]source, len(o.sources))
+	for i, words := range o.sources {
+		sources[i] = newSource(i, words)
+	}
+	out := &result{}
+	if o.words == 0 {
+		out.exec = laneMask("exec")
+	} else {
+		out = newResult(o.words, o.declinesNaNs)
+	}
+	mask := ctx.GP64()
+	if o.writesMask {
 		mask = zeroed()
 	}
-	out := r.newResult(op.float)
-	r.forHalves("half", func(h half) {
+	forHalves(out.exec, func(h half) {
 		var in vector
-		if op.readsMask {
-			in = h.bits(r.field("Mask"))
+		if o.readsMask {
+			in = h.bits(scalarRegister(byteAt(op("maskIn"))))
 		}
-		bits := ctx.GP64()
-		for i := range halfVectors {
-			var l lanes
-			for j, s := range sources {
-				l.src = append(l.src, s.next(op.sources[j]))
-			}
-			if op.readsMask {
-				l.mask = laneSigns(in, i)
-			}
-			op.compute(&l)
+		signs := each(func(i int) vector {
+			l := o.load(sources, in, i)
+			o.compute(l)
 			out.write(h, i, l.dst...)
-			if op.writesMask {
-				gatherSigns(bits, l.mask, i)
-			}
+			return l.mask
+		})
+		if o.writesMask {
+			h.gatherSigns(signs, mask)
 		}
-		if op.writesMask {
-			h.place(bits, mask)
+		for _, s := range sources {
+			s.advance()
 		}
 	})
-	if op.writesMask {
-		ctx.MOVQ(mask, r.field("Mask"))
+	if o.writesMask {
+		withConstant("const_invertsMask", func(flag operand.Op) { ctx.TESTB(flag, op("flags")) })
+		unless(ctx.JZ, func() { ctx.NOTQ(mask) })
+		ctx.ANDQ(out.exec, mask)
+		setLaneMask(mask)
 	}
-	out.finish()
+	if o.words == 0 {
+		next()
+	} else {
+		out.finish()
+	}
+}
+
+// load returns vector i of the current half of each source.
+func (o operation) load(sources []source, maskBits vector, i int) *lanes {
+	l := &lanes{src: make([][]vector, len(sources))}
+	for j, s := range sources {
+		for word := range o.sources[j] {
+			l.src[j] = append(l.src[j], load(s.at(word, i)))
+		}
+	}
+	if o.readsMask {
+		l.mask = laneSigns(maskBits, i)
+	}
+	return l
 }
 
 func of1(f func(a vector) vector) operation {
-	return operation{sources: []int{1}, compute: func(l *lanes) { l.dst = []vector{f(l.src[0][0])} }}
+	return operation{sources: []int{1}, words: 1, compute: func(l *lanes) { l.dst = []vector{f(l.src[0][0])} }}
 }
 
 func of2(f func(a, b vector) vector) operation {
-	return operation{sources: []int{1, 1}, compute: func(l *lanes) { l.dst = []vector{f(l.src[0][0], l.src[1][0])} }}
+	return operation{sources: []int{1, 1}, words: 1, compute: func(l *lanes) { l.dst = []vector{f(l.src[0][0], l.src[1][0])} }}
 }
 
 func of3(f func(a, b, c vector) vector) operation {
-	return operation{sources: []int{1, 1, 1}, compute: func(l *lanes) {
+	return operation{sources: []int{1, 1, 1}, words: 1, compute: func(l *lanes) {
 		l.dst = []vector{f(l.src[0][0], l.src[1][0], l.src[2][0])}
 	}}
 }
@@ -83,16 +114,23 @@ func single(instruction func(...operand.Op)) operation {
 	return of2(func(a, b vector) vector { return apply(instruction, a, b) })
 }
 
-func (op operation) decliningNaNs() operation {
-	op.float = true
-	return op
+// on returns the operation as one that the mode for some widths of float applies to.
+func (o operation) on(widths string) operation {
+	o.widths = widths
+	return o
 }
 
-func (op operation) reversed() operation {
-	compute := op.compute
-	op.compute = func(l *lanes) {
+// giving is on, for an operation whose result is a float.
+func (o operation) giving(widths string) operation {
+	o.declinesNaNs = true
+	return o.on(widths)
+}
+
+func (o operation) reversed() operation {
+	compute := o.compute
+	o.compute = func(l *lanes) {
 		l.src[0], l.src[1] = l.src[1], l.src[0]
 		compute(l)
 	}
-	return op
+	return o
 }

@@ -2,51 +2,58 @@ package main
 
 import "github.com/mmcloughlin/avo/operand"
 
-// permute writes the routine of avx2.Permute.
+// permute writes the routine of avx2.Program.Permute.
 func permute() {
-	r := newRoutine("permute")
-	src, dst, lanes := r.register(r.sourceField(0, "vector")), operand.Mem{Base: r.destination()}, ctx.GP64()
-	ctx.MOVQ(field(r.operands, "Operands_lanes"), lanes)
+	routine("permute")
+	src, dst := vectorRegister(sourceField(0, "number")), operand.Mem{Base: vectorRegister(op("dst"))}
+	table, program := wordAt(sourceField(1, "constant")), ctx.GP64()
+	ctx.Load(ctx.Param("p"), program)
+	withConstant("permutation__size", func(size operand.Op) { ctx.IMUL3Q(size, table, table) })
+	ctx.ADDQ(field(program, "Program_permutations"), table)
+	moves := func(name string) operand.Mem { return field(table, "permutation_"+name) }
+
 	// move returns the values for vector i of a half, and the lanes that they come from.
 	move := func(h half, i int) (value, from vector) {
-		from = load(h.at(field(lanes, "Permutation_from"), i))
+		from = apply(ctx.VPMOVSXBD, moves("from").Idx(h.first, 1).Offset(8*i))
+		pair := copyOf(h.first)
+		ctx.SHRL(operand.U8(2), pair.As32())
 		group := func(parity int) vector {
-			offset := ctx.GP64()
-			ctx.MOVL(field(lanes, "Permutation_groups").Idx(h.first, 1).Offset(8*i+4*parity), offset.As32())
-			return apply(ctx.VPERMD, from, operand.Mem{Base: src, Index: offset, Scale: 1})
+			return apply(ctx.VPERMD, from, operand.Mem{Base: src, Index: byteAt(moves("groups").Idx(pair, 1).Offset(2*i + parity)), Scale: 1})
 		}
 		return choose(leftBy(from, 28), group(1), group(0)), from
 	}
-	readable, unreadable, mask := r.exec, ctx.GP64(), zeroed()
-	r.exec = ctx.GP64()
-	ctx.MOVQ(field(lanes, "Permutation_lanes"), r.exec)
-	ctx.ANDNQ(r.exec, readable, unreadable)
-	ctx.ORQ(field(lanes, "Permutation_sourceless"), unreadable)
-	ctx.JNZ(operand.LabelRef("some"))
-
-	r.forHalves("everyHalf", func(h half) {
-		for i := range halfVectors {
-			value, _ := move(h, i)
-			ctx.VMOVDQU(value, h.at(dst, i))
-		}
+	exec, valid := laneMask("exec"), zeroed()
+	finish := func() {
+		ctx.ANDQ(moves("writable"), exec)
+		setLaneMask(exec)
+		next()
+	}
+	readable, unreadable := copyOf(moves("alwaysReadable")), ctx.GP64()
+	ctx.ORQ(exec, readable)
+	ctx.ANDNQ(state("AllLanes"), readable, unreadable)
+	ctx.ORQ(moves("sourceless"), unreadable)
+	unless(ctx.JNZ, func() {
+		forHalves(exec, func(h half) {
+			for i := range halfVectors {
+				value, _ := move(h, i)
+				ctx.VMOVDQU(value, h.at(dst, i))
+			}
+		})
+		finish()
 	})
-	ctx.MOVQ(r.exec, r.field("Mask"))
-	finish(true)
 
-	ctx.Label("some")
 	low := broadcastGP(readable.As32())
 	ctx.SHRQ(operand.U8(32), readable)
 	high := broadcastGP(readable.As32())
-	r.forHalves("someHalf", func(h half) {
-		bits := ctx.GP64()
-		for i := range halfVectors {
+	forHalves(exec, func(h half) {
+		h.gatherSigns(each(func(i int) vector {
 			value, from := move(h, i)
-			valid := leftBy(or(right(low, from), right(high, sub(from, all(32)))), 31)
-			ctx.VMOVDQU(and(value, signedRightBy(valid, 31)), h.at(dst, i))
-			gatherSigns(bits, valid, i)
-		}
-		h.place(bits, mask)
+			got := signedRightBy(leftBy(or(right(low, from), right(high, sub(from, all(32)))), 31), 31)
+			ctx.VMOVDQU(and(value, got), h.at(dst, i))
+			return got
+		}), valid)
 	})
-	ctx.MOVQ(mask, r.field("Mask"))
-	finish(true)
+	ctx.ORQ(moves("alwaysValid"), valid)
+	ctx.ANDQ(valid, exec)
+	finish()
 }

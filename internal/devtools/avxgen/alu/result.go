@@ -4,106 +4,113 @@ import (
 	"fmt"
 
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-// result writes a routine's destination. It overwrites all lanes at once, as is usually right,
-// and saves their old values. If some lanes are inactive, or the routine declines, those come back.
+// result writes a routine's destination. It overwrites all lanes at once, as is usually right.
+// If some are inactive, or declining would lose a source, it saves the old values first.
 type result struct {
-	routine
+	exec  reg.GPVirtual
 	dst   operand.Mem
 	words int
 	nans  vector // has a sign set if any lane so far is a NaN; nil unless that makes the routine decline
 }
 
-func (r routine) newResult(float bool) *result {
-	out := &result{routine: r, dst: operand.Mem{Base: r.destination()}}
-	if float {
-		out.nans = zeros()
+func destination(words int) *result {
+	return &result{exec: laneMask("exec"), dst: operand.Mem{Base: vectorRegister(op("dst"))}, words: words}
+}
+
+// testWhole sets the zero flag if each half that is written is wholly active.
+func (r *result) testWhole() reg.GPVirtual {
+	carried := ctx.GP64()
+	ctx.LEAQ(operand.Mem{Base: r.exec, Disp: 1}, carried)
+	ctx.BTRQ(operand.U8(32), carried)
+	ctx.TESTQ(carried, carried)
+	return carried
+}
+
+func newResult(words int, mayDecline bool) *result {
+	r := destination(words)
+	needed := r.testWhole()
+	if mayDecline {
+		r.nans = zeros()
+		flags := byteAt(op("flags"))
+		withConstant("const_restores", func(flag operand.Op) { ctx.ANDL(flag, flags.As32()) })
+		ctx.ORQ(flags, needed)
 	}
-	return out
+	unless(ctx.JZ, func() {
+		r.forEach(func(current, saved operand.Mem, _ func() vector) { ctx.VMOVDQU(load(current), saved) })
+	})
+	return r
 }
 
-func (r *result) current(h half, word, i int) operand.Mem {
-	return h.at(r.dst.Offset(word*registerBytes), i)
-}
-
-func (r *result) saved(h half, word, i int) operand.Mem {
-	return h.at(r.field("saved").Offset(word*registerBytes), i)
+// forEach visits each vector of the destination that is written. active gives its lanes' bits of exec, as signs.
+func (r *result) forEach(visit func(current, saved operand.Mem, active func() vector)) {
+	forHalves(r.exec, func(h half) {
+		var bits vector
+		for i := range halfVectors {
+			for word := range r.words {
+				visit(h.at(r.dst.Offset(word*registerBytes), i), h.at(state("saved").Offset(word*registerBytes), i), func() vector {
+					if bits == nil {
+						bits = h.bits(r.exec)
+					}
+					return laneSigns(bits, i)
+				})
+			}
+		}
+	})
 }
 
 // write stores the words of vector i of a half.
 func (r *result) write(h half, i int, words ...vector) {
-	r.words = len(words)
 	for word, value := range words {
-		ctx.VMOVDQU(load(r.current(h, word, i)), r.saved(h, word, i))
-		ctx.VMOVDQU(value, r.current(h, word, i))
+		ctx.VMOVDQU(value, h.at(r.dst.Offset(word*registerBytes), i))
 	}
 	if r.nans != nil {
-		ctx.VPOR(isNaN(words[len(words)-1]), r.nans, r.nans)
+		ctx.VPOR(isNaN(words[r.words-1]), r.nans, r.nans)
 	}
 }
 
-// finish ends the routine. What is rare is left to routines that all share.
+// finish ends the routine. What is rare is left to functions that all share. They read
+// exec again, so an op that writes a mask must not write that one.
 func (r *result) finish() {
 	if r.nans != nil {
 		ctx.VTESTPS(r.nans, r.nans)
-		ctx.JZ(operand.LabelRef("numbers"))
-		jumpTo(fmt.Sprint("declineNaNs", r.words))
-		ctx.Label("numbers")
+		unless(ctx.JZ, func() { jumpTo(fmt.Sprint("decline_nans", r.words)) })
 	}
-	if r.words != 0 {
-		// If each half that was written is wholly active, adding one clears the low word, and all or none of the high one.
-		next := ctx.GP64()
-		ctx.LEAQ(operand.Mem{Base: r.exec, Disp: 1}, next)
-		ctx.BTRQ(operand.U8(32), next)
-		ctx.TESTQ(next, next)
-		ctx.JZ(operand.LabelRef("done"))
-		jumpTo(fmt.Sprint("restoreInactive", r.words))
-		ctx.Label("done")
-	}
-	finish(true)
+	r.restoreInactive()
 }
 
-// endings writes the routines that [result.finish] jumps to.
+func (r *result) restoreInactive() {
+	r.testWhole()
+	unless(ctx.JZ, func() { jumpTo(fmt.Sprint("restore_inactive", r.words)) })
+	next()
+}
+
+// endings writes the functions that [result.finish] jumps to.
 func endings() {
 	for _, words := range []int{1, 2, 4} {
-		r := function(fmt.Sprint("restoreInactive", words)).newResult(false)
-		r.forHalves("half", func(h half) {
-			bits := h.bits(r.exec)
-			for i := range halfVectors {
-				active := laneSigns(bits, i)
-				for word := range words {
-					ctx.VMOVDQU(choose(active, r.current(h, word, i), load(r.saved(h, word, i))), r.current(h, word, i))
-				}
-			}
+		function(fmt.Sprint("restore_inactive", words))
+		destination(words).forEach(func(current, saved operand.Mem, active func() vector) {
+			ctx.VMOVDQU(choose(active(), current, load(saved)), current)
 		})
-		finish(true)
+		next()
 	}
 	for _, words := range []int{1, 2} {
-		function(fmt.Sprint("declineNaNs", words)).newResult(false).declineNaNs(words)
+		function(fmt.Sprint("decline_nans", words))
+		destination(words).declineNaNs()
 	}
 }
 
-// declineNaNs restores all lanes and returns false, if an active one has a NaN in its last word.
-func (r *result) declineNaNs(words int) {
+// declineNaNs declines if an active lane has a NaN in its last word. If nothing was saved, what it
+// restores does not matter: every lane is active, and will be computed again.
+func (r *result) declineNaNs() {
 	nans := zeroed()
-	r.forHalves("check", func(h half) {
-		bits := ctx.GP64()
-		for i := range halfVectors {
-			gatherSigns(bits, isNaN(load(r.current(h, words-1, i))), i)
-		}
-		h.place(bits, nans)
+	forHalves(r.exec, func(h half) {
+		h.gatherSigns(each(func(i int) vector { return isNaN(load(h.at(r.dst.Offset((r.words-1)*registerBytes), i))) }), nans)
 	})
 	ctx.TESTQ(nans, r.exec)
-	ctx.JNZ(operand.LabelRef("decline"))
-	jumpTo(fmt.Sprint("restoreInactive", words))
-	ctx.Label("decline")
-	r.forHalves("restore", func(h half) {
-		for word := range words {
-			for i := range halfVectors {
-				ctx.VMOVDQU(load(r.saved(h, word, i)), r.current(h, word, i))
-			}
-		}
-	})
-	finish(false)
+	unless(ctx.JNZ, r.restoreInactive)
+	r.forEach(func(current, saved operand.Mem, _ func() vector) { ctx.VMOVDQU(load(saved), current) })
+	decline()
 }

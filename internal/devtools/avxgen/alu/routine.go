@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/ir"
@@ -10,40 +9,50 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// Sizes in bytes. A wave's register is two halves, each of four of the host's vectors.
+// A routine has no frame and is never called: run jumps to the first, and each to the next. These
+// two registers point to the avx2.State and to the avx2.Op all along.
+var statePointer, opPointer = reg.R12, reg.R13
+
+// Sizes in bytes of an avx2.Op and an avx2.Source.
 const (
-	vectorBytes   = 32
-	halfVectors   = 4
-	halfBytes     = halfVectors * vectorBytes
-	registerBytes = 2 * halfBytes
-	sourceBytes   = 16 // of an avx2.Source
+	opBytes     = 32
+	sourceBytes = 8
 )
 
-// routine is a function of the type avx2.Routine that is being written.
-type routine struct{ workspace, operands, exec reg.GPVirtual }
+// entries lists the routines in the order of the jump table, each by the name that Go looks up.
+var entries []string
 
-// function starts a function that only other routines jump to.
-func function(name string) routine {
-	fmt.Fprintf(&declarations, "func %s(w *Workspace, o *Operands, exec uint64) bool\n", name)
-	ctx.Function(name)
+func symbol(name string) string { return name + "<>" }
+
+// function starts a function that only routines jump to. It has run's arguments.
+func function(name string) {
+	ctx.Function(symbol(name))
 	ctx.Attributes(attr.NOSPLIT)
-	ctx.SignatureExpr("func(w, o *struct{}, exec uint64) bool")
-	r := routine{ctx.GP64(), ctx.GP64(), ctx.GP64()}
-	ctx.Load(ctx.Param("w"), r.workspace)
-	ctx.Load(ctx.Param("o"), r.operands)
-	ctx.Load(ctx.Param("exec"), r.exec)
-	return r
+	ctx.SignatureExpr(signature)
 }
 
-// newRoutine starts a function, and lists it in the table under name.
-func newRoutine(name string) routine {
-	words := strings.Split(strings.TrimPrefix(name, "v_"), "_")
-	for i, word := range words[1:] {
-		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
-	}
-	identifier := strings.Join(words, "")
-	fmt.Fprintf(&table, "%q: %s,\n", name, identifier)
-	return function(identifier)
+const signature = "func(s, op, p *struct{}) uint8"
+
+func routine(name string) {
+	entries = append(entries, name)
+	function(name)
+}
+
+// frame writes the way in from Go, and the way back.
+func frame() {
+	ctx.Function("run")
+	ctx.Attributes(attr.NOSPLIT)
+	ctx.SignatureExpr(signature)
+	ctx.Load(ctx.Param("s"), statePointer)
+	ctx.Load(ctx.Param("op"), opPointer)
+	dispatch()
+
+	routine("stop")
+	instruction := ctx.GP8()
+	ctx.MOVB(op("instruction"), instruction)
+	ctx.Store(instruction, ctx.ReturnIndex(0))
+	ctx.VZEROUPPER()
+	ctx.RET()
 }
 
 // field addresses a field of a Go struct, by the name that go_asm.h gives its offset.
@@ -51,127 +60,106 @@ func field(base reg.Register, name string) operand.Mem {
 	return operand.Mem{Symbol: operand.Symbol{Name: name}, Base: base}
 }
 
-func (r routine) field(name string) operand.Mem { return field(r.workspace, "Workspace_"+name) }
+func state(name string) operand.Mem   { return field(statePointer, "State_"+name) }
+func located(name string) operand.Mem { return field(statePointer, "State_Located+Located_"+name) }
+func op(name string) operand.Mem      { return field(opPointer, "Op_"+name) }
 
-// sourceField addresses a field of source i. The sources come first in the operands.
-func (r routine) sourceField(i int, name string) operand.Mem {
-	return field(r.operands, "Source_"+name).Offset(i * sourceBytes)
+func sourceField(i int, name string) operand.Mem {
+	return field(opPointer, "Op_src+Source_"+name).Offset(i * sourceBytes)
 }
 
-// register returns the address of the vector register whose offset lies at m.
-func (r routine) register(m operand.Mem) reg.GPVirtual {
-	p := ctx.GP64()
-	ctx.MOVL(m, p.As32())
-	ctx.ADDQ(r.field("Vectors"), p)
-	return p
-}
-
-func (r routine) destination() reg.GPVirtual { return r.register(field(r.operands, "Operands_dst")) }
-
-// finish returns from the routine.
-func finish(ok bool) {
-	result, err := ctx.ReturnIndex(0).Resolve()
-	if err != nil {
-		panic(err)
+// withConstant writes an instruction with a constant of go_asm.h. avo accepts only numbers there.
+func withConstant(name string, write func(placeholder operand.Op)) {
+	write(operand.U8(0))
+	file, _ := ctx.Result() // errors are reported at the end
+	functions := file.Functions()
+	instructions := functions[len(functions)-1].Instructions()
+	last := instructions[len(instructions)-1]
+	for i, o := range last.Operands {
+		if o == operand.U8(0) {
+			last.Operands[i] = operand.LabelRef("$(" + name + ")")
+		}
 	}
-	ctx.MOVB(map[bool]operand.U8{true: 1}[ok], result.Addr)
-	ctx.VZEROUPPER()
-	ctx.RET()
 }
 
-// jumpTo ends the routine in another, which gets the same arguments.
-func jumpTo(name string) {
-	target := operand.NewDataAddr(operand.Symbol{Name: "·" + name}, 0)
-	ctx.Instruction(&ir.Instruction{Opcode: "JMP", Operands: []operand.Op{target}, IsTerminal: true})
+// jump ends a function. avo knows no jump out of one, so it is told which registers stay live.
+func jump(to operand.Mem, live ...operand.Op) {
+	ctx.Instruction(&ir.Instruction{
+		Opcode: "JMP", Operands: []operand.Op{to}, Inputs: append(live, statePointer, opPointer), IsTerminal: true,
+	})
 }
 
-// source walks over an operand's lanes. A scalar is a vector in the workspace, with no stride.
-type source struct{ address, stride reg.GPVirtual }
+func jumpTo(name string) { jump(operand.NewDataAddr(operand.Symbol{Name: "·" + symbol(name)}, 0)) }
 
-// source prepares operand i, of one or two words.
-func (r routine) source(i, words int) source {
-	s, ready := source{r.register(r.sourceField(i, "vector")), ctx.GP64()}, fmt.Sprint("source", i)
-	ctx.MOVWLZX(r.sourceField(i, "stride"), s.stride.As32())
-	ctx.TESTL(s.stride.As32(), s.stride.As32())
-	ctx.JNZ(operand.LabelRef(ready))
-	ctx.MOVWLZX(r.sourceField(i, "scalar"), s.address.As32())
-	ctx.ADDQ(r.field("Scalars"), s.address)
-	uniform := r.field("uniform").Offset(i * vectorBytes)
-	for word := range words {
-		value := or(broadcast(operand.Mem{Base: s.address, Disp: 4 * word}), broadcast(r.sourceField(i, "constant").Offset(4*word)))
-		ctx.VMOVDQU(value, uniform.Offset(word*registerBytes))
-	}
-	ctx.LEAQ(uniform, s.address)
-	ctx.Label(ready)
-	return s
-}
+var labels int
 
-// next loads the words of eight lanes, and moves on.
-func (s source) next(words int) []vector {
-	values := make([]vector, words)
-	for word := range values {
-		values[word] = load(operand.Mem{Base: s.address, Disp: word * registerBytes})
-	}
-	ctx.ADDQ(s.stride, s.address)
-	return values
-}
-
-// half is the loop over 32 lanes at a time. It skips the upper ones if none of them is active.
-type half struct {
-	first reg.GPVirtual // the number of the first lane
-}
-
-// forHalves writes that loop. The label must be new in the routine.
-func (r routine) forHalves(label string, body func(half)) {
-	h, rest := half{ctx.GP64()}, ctx.GP64()
-	ctx.XORL(h.first.As32(), h.first.As32())
-	ctx.MOVQ(r.exec, rest)
+// unless writes code that the given conditional jump skips.
+func unless(skip func(operand.Op), code func()) {
+	labels++
+	label := fmt.Sprint("skip", labels)
+	skip(operand.LabelRef(label))
+	code()
 	ctx.Label(label)
-	body(h)
-	ctx.ADDQ(operand.U8(32), h.first)
-	ctx.SHRQ(operand.U8(32), rest)
-	ctx.JNZ(operand.LabelRef(label))
 }
 
-// at addresses vector i of this half, in the register at m.
-func (h half) at(m operand.Mem, i int) operand.Mem { return m.Idx(h.first, 4).Offset(i * vectorBytes) }
-
-// bits returns this half's 32 bits of a mask, in every lane. See [laneSigns].
-func (h half) bits(mask operand.Op) vector {
-	shifted := ctx.GP64()
-	ctx.SHRXQ(h.first, mask, shifted)
-	return broadcastGP(shifted.As32())
+// loop writes code that runs again while the given conditional jump is taken.
+func loop(again func(operand.Op), code func()) {
+	labels++
+	label := fmt.Sprint("loop", labels)
+	ctx.Label(label)
+	code()
+	again(operand.LabelRef(label))
 }
 
-// laneSigns moves the bits for vector i of a half to the sign of each lane.
-func laneSigns(bits vector, i int) vector {
-	var shifts [8]uint32
-	for lane := range shifts {
-		shifts[lane] = uint32(31 - 8*i - lane)
-	}
-	return apply(ctx.VPSLLVD, bits, data(shifts))
+func decline() { jumpTo("stop") }
+
+func dispatch() {
+	table, index := ctx.GP64(), byteAt(op("routine"))
+	ctx.LEAQ(operand.NewDataAddr(operand.NewStaticSymbol("table"), 0), table)
+	entry := operand.Mem{Base: table, Index: index, Scale: 8}
+	jump(entry, entry)
 }
 
-// gatherSigns puts the signs of vector i of a half into that half's bits.
-func gatherSigns(bits reg.GPVirtual, signs vector, i int) {
-	if i == 0 {
-		ctx.VMOVMSKPS(signs, bits.As32())
-		return
-	}
-	eight := ctx.GP32()
-	ctx.VMOVMSKPS(signs, eight)
-	ctx.SHLL(operand.U8(8*i), eight)
-	ctx.ORL(eight, bits.As32())
+// next goes on to the next op.
+func next() {
+	ctx.ADDQ(operand.U8(opBytes), opPointer)
+	dispatch()
 }
 
-// place ORs this half's bits into a mask.
-func (h half) place(bits, mask reg.GPVirtual) {
-	ctx.SHLXQ(h.first, bits, bits)
-	ctx.ORQ(bits, mask)
+// The functions that return a general register return a new one.
+
+func loaded(move func(from, to operand.Op), from operand.Op) reg.GPVirtual {
+	r := ctx.GP64()
+	move(from, r)
+	return r
 }
+
+func byteAt(m operand.Mem) reg.GPVirtual   { return loaded(ctx.MOVBQZX, m) }
+func shortAt(m operand.Mem) reg.GPVirtual  { return loaded(ctx.MOVWQZX, m) }
+func wordAt(m operand.Mem) reg.GPVirtual   { return loaded(ctx.MOVLQZX, m) }
+func copyOf(from operand.Op) reg.GPVirtual { return loaded(ctx.MOVQ, from) }
 
 func zeroed() reg.GPVirtual {
 	r := ctx.GP64()
 	ctx.XORL(r.As32(), r.As32())
 	return r
+}
+
+// scalarRegister addresses the scalar register with a number.
+func scalarRegister(number reg.Register) operand.Mem { return state("S").Idx(number, 4) }
+
+// scalarSource returns the value of source i, which is a scalar of one or two words.
+func scalarSource(i, words int) reg.GPVirtual {
+	register := scalarRegister(shortAt(sourceField(i, "number")))
+	value := wordAt(register)
+	if words == 1 {
+		ctx.ORL(sourceField(i, "constant"), value.As32())
+		return value
+	}
+	// The host would be slow to read as one value what it has just written as two.
+	high := wordAt(register.Offset(4))
+	ctx.SHLQ(operand.U8(32), high)
+	ctx.ORQ(high, value)
+	ctx.ORQ(loaded(ctx.MOVLQSX, sourceField(i, "constant")), value)
+	return value
 }

@@ -1,18 +1,16 @@
 package alu
 
-// UsualMode returns the bits of the mode that can change an operation on these types, other than
-// by a NaN or an output modifier. It also returns the values that compilers give those bits.
-func UsualMode(types ...Type) (bits, values Mode) {
+import "github.com/gohal/gohal/internal/sim/isa/alu/avx2"
+
+// Unusual returns the floats for which the mode is other than compilers set it. NaNs and output modifiers aside,
+// operations on the others round to nearest, keep subnormals, and overflow to infinity.
+func (m Mode) Unusual() (widths avx2.Widths) {
 	const rounding32 Mode = 0x03
-	bits = ModeIndexRegisters
-	for _, t := range types {
-		switch t {
-		case F32:
-			bits |= rounding32 | modeKeep32
-		case F16, F64:
-			bits |= modeRounding&^rounding32 | modeKeep64 | ModeSaturateHalf
-		default:
-		}
+	if m&(rounding32|modeKeep32) != modeKeep32 {
+		widths |= avx2.Singles
 	}
-	return bits, bits & (modeKeep32 | modeKeep64)
+	if m&(modeRounding&^rounding32|modeKeep64|ModeSaturateHalf) != modeKeep64 {
+		widths |= avx2.HalvesAndDoubles
+	}
+	return widths
 }

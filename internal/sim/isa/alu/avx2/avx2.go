@@ -1,8 +1,8 @@
-// Package avx2 computes on whole vector registers with the host's AVX2 instructions.
+// Package avx2 runs instructions with plain operands as routines of the host's own, which
+// compute on whole vector registers with AVX2. Each routine jumps straight to the next.
 //
-// Each routine repeats, for plain operands, what packages alu and isa define in Go. Those
-// stay the definition: they run on other hosts and whenever a routine declines, and
-// tests in package isa hold the two equal bit for bit.
+// They repeat what packages alu and isa define in Go. That stays the definition: it runs on other
+// hosts and whenever a routine declines, and tests in package isa hold the two equal bit for bit.
 package avx2
 
 //go:generate go run -C ../../../../devtools/avxgen ./alu ../../sim/isa/alu/avx2
@@ -10,71 +10,84 @@ package avx2
 // Register is a vector register.
 type Register = [64]uint32
 
-// Routine does one operation for the lanes in exec, which must not be empty. If it declines,
-// as for a result that is a NaN, it returns false and has changed no register.
-//
-// It checks no bounds, and may read every lane of its sources.
-type Routine func(w *Workspace, o *Operands, exec uint64) bool
-
-// Workspace is one wave's state as routines see it. They are fastest if it and
-// the registers start at multiples of 64 bytes.
-type Workspace struct {
-	saved   [4]Register // the destination as it was
-	uniform [2]Register // eight copies of each scalar source: the low words, and the high ones
-
-	// Offsets has each lane's offset in memory, and Lowest and Highest bound them. See [Memory].
-	Offsets         Register
-	Lowest, Highest uint32
-	// Step and Slack say where [Memory.Split] splits.
-	Step, Slack uint32
-	// Nearby is set if the lanes of each group of eight have dwords among the eight from their first one's on.
-	Nearby bool
-	// Data points to the byte at the offset Lowest.
-	Data *byte
-
-	// Vectors and Scalars point to the wave's first registers.
-	Vectors *Register
-	Scalars *uint32
-	// Mask has a bit for each lane, such as a carry. A routine may read it, and overwrite it.
-	Mask uint64
-
-	_ [8]byte
-}
-
-// Operands says which registers an instruction uses.
-type Operands struct {
-	src   [3]Source
-	dst   uint32 // in bytes
-	lanes *Permutation
-}
-
-// NewOperands returns operands whose result goes to the vector register numbered dst.
-func NewOperands(dst int, src ...Source) Operands {
-	o := Operands{dst: uint32(dst) * registerBytes}
-	copy(o.src[:], src)
-	return o
-}
-
+// The sizes of the register files. Each has room for an operand that starts at any
+// register of the chip, and for temporaries.
 const (
-	registerBytes = 256
-	hostLanes     = 8 // in one of the host's registers
+	VectorCount = 560
+	ScalarCount = 258
 )
 
-// Source is a value for each lane, of 32 or 64 bits.
-type Source struct {
-	constant uint64
-	vector   uint32 // in bytes
-	scalar   uint16 // in bytes
-	stride   uint16 // the bytes from eight lanes to the next eight, or 0 for a scalar
+// State is a wave as the routines see it. They are fastest if it starts at a multiple of 64 bytes.
+type State struct {
+	V [VectorCount]Register
+
+	saved   [4]Register    // the destination as it was
+	uniform [3][2]Register // the words of each scalar source, in the first 32 lanes
+
+	Located
+
+	S   [ScalarCount]uint32
+	SCC bool
+	// Unusual has the widths of float for which the mode asks for other than rounding to nearest, with subnormals.
+	Unusual Widths
+	// AllLanes has a bit for each lane of the wave.
+	AllLanes uint64
+	// LDS is the workgroup's. It must have [Overshoot] bytes of capacity to spare.
+	LDS []byte
 }
 
-// Vector returns the source that is a vector register, or a pair of them.
-func Vector(number int) Source {
-	return Source{vector: uint32(number) * registerBytes, stride: 4 * hostLanes}
+// Widths is a set of floating-point formats, as the mode groups them.
+type Widths uint8
+
+// The groups.
+const (
+	Singles Widths = 1 << iota
+	HalvesAndDoubles
+)
+
+// Program is a sequence of instructions, each made of a few [Op]s.
+type Program struct {
+	ops          []Op
+	starts       []uint16 // the first op of each instruction
+	permutations []permutation
 }
 
-// Scalar returns the source that is a scalar register, or a pair, ORed with a constant.
-// A plain constant thus needs a pair of registers that hold zero.
-func Scalar(number int, constant uint64) Source {
-	return Source{scalar: 4 * uint16(number), constant: constant}
+// MaxLength is the most instructions that a program can have.
+const MaxLength = 255
+
+// Add appends an instruction. If it has no ops, or one with no routine, [Program.Run] stops at it.
+// No op before the last one that can decline may write a register that the instruction reads.
+func (p *Program) Add(ops ...Op) {
+	if len(p.ops) == 0 {
+		p.ops = []Op{{}}
+	}
+	start, index := len(p.ops)-1, uint8(len(p.starts))
+	p.starts = append(p.starts, uint16(start))
+	if Runnable(ops...) {
+		p.ops = append(p.ops[:start], ops...)
+	}
+	for i := range p.ops[start:] {
+		p.ops[start+i].instruction = index
+	}
+	p.ops = append(p.ops, Op{instruction: index + 1})
+}
+
+// Runnable reports whether there are ops, and all have routines. None has on a host without AVX2.
+func Runnable(ops ...Op) bool {
+	for _, op := range ops {
+		if op.routine == stop {
+			return false
+		}
+	}
+	return len(ops) > 0
+}
+
+// Run runs the instructions from one on, and returns the index of the first that it did not do.
+// An op on floats declines in an unusual mode, and if an active lane's result is a NaN.
+func (p *Program) Run(s *State, from int) int {
+	first := &p.ops[p.starts[from]]
+	if first.routine == stop {
+		return from
+	}
+	return int(run(s, first, p))
 }

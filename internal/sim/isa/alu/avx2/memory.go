@@ -2,44 +2,66 @@ package avx2
 
 import "strconv"
 
-// Memory holds the routines that make up a load or a store. They work on 32 lanes, or on
-// 64 if exec has any of the upper ones.
-type Memory struct {
-	// Locate sets [Workspace.Offsets] to a vector source plus a constant one, and bounds them. An inactive
-	// lane gets the offset of the first active one, so later steps need not skip it.
-	Locate Routine
-	// LocatePairs is Locate for the low words of a source of 64 bits. It declines
-	// unless all active lanes have the same high word.
-	LocatePairs Routine
-	// Split sets [Workspace.Mask] to the first lane, and to those whose offset is not from
-	// Step to Step+Slack above that of the lane before. It takes no operands.
-	Split Routine
-	// Move loads the destination from [Workspace.Data], or stores it there.
-	Move Routine
-	// MoveNearby is nil, or a faster Move for when [Workspace.Nearby] is set. It may
-	// read up to [Overshoot] bytes more.
-	MoveNearby Routine
+// A load or a store is [Locate], then [InLDS] or [InWindow], then [Load] or [Store].
+
+// Located is where the lanes of an access point. It has 32 lanes, or 64 if any of the upper ones is active.
+type Located struct {
+	// Offsets has each lane's offset. An inactive lane has that of the first active one, so nothing need skip it.
+	Offsets         Register
+	Lowest, Highest uint32
+	// [Split] sets these to the lanes that start a group. In a range, each lane's value touches or overlaps
+	// the one before. In a stripe, each lies as far after the one before as lane 1 does after lane 0.
+	// Stripes are sought only among more than [FewRanges] ranges.
+	Ranges, Stripes uint64
+	// Window is the memory from the offset Lowest on, for [InWindow].
+	Window []byte
+
+	origin uintptr // the address that offsets count from
+	nearby bool    // each eight lanes have dwords among the eight from their first one's on
 }
 
-// Overshoot is how far past the last value [Memory.MoveNearby] may read.
+// FewRanges is so few that stripes could save nothing.
+const FewRanges = 4
+
+// Overshoot is how far past the last value a load reads, if the memory is that long.
 const Overshoot = 4 * (hostLanes - 1)
 
-// Load returns the routines that load values of the given bytes, and reports whether there are such.
-func Load(size uint64, signed bool) (Memory, bool) {
-	if signed && size < 4 {
-		return memory("load_i", size)
+// Locate takes the offsets from a vector register plus a constant. With pairs, it declines
+// unless all active lanes have one value in the next register too. It declines if none is active.
+func Locate(exec uint8, register int, addend uint32, pairs bool) Op {
+	name := "locate"
+	if pairs {
+		name = "locate_pairs"
 	}
-	m, ok := memory("load_b", size)
-	if size == 4 {
-		m.MoveNearby = routines["load_nearby"]
-	}
-	return m, ok
+	return VectorOp(name, exec, 0, Vector(register), Source{constant: int32(addend)})
 }
 
-// Store is [Load] for stores. The highest lane wins where several have one address.
-func Store(size uint64) (Memory, bool) { return memory("store_b", size) }
+// Split divides the lanes into groups, for values of size bytes.
+func Split(exec uint8, size uint64) Op {
+	return VectorOp("split", exec, 0, Source{constant: int32(size)})
+}
 
-func memory(prefix string, size uint64) (Memory, bool) {
-	move := routines[prefix+strconv.FormatUint(8*size, 10)]
-	return Memory{Locate: routines["locate"], LocatePairs: routines["locate_pairs"], Split: routines["split"], Move: move}, move != nil
+// WithinLDS declines unless LDS has the bytes from each offset plus first to that offset plus end.
+func WithinLDS(first, end int32) Op {
+	return ScalarOp("within_lds", 0, Source{constant: first}, Source{constant: end})
+}
+
+// InLDS makes the offsets count from a place in LDS.
+func InLDS(place int32) Op { return ScalarOp("in_lds", 0, Source{constant: place}) }
+
+// InWindow makes the offsets count in [Located.Window], which must have every lane's value.
+func InWindow() Op { return ScalarOp("in_window", 0) }
+
+// Load loads values of size bytes into the vector registers from dst on.
+func Load(exec uint8, dst int, size uint64, signed bool) Op {
+	name := "load_b"
+	if signed && size < 4 {
+		name = "load_i"
+	}
+	return VectorOp(name+strconv.FormatUint(8*size, 10), exec, dst)
+}
+
+// Store stores such values. Where lanes have one address, the highest wins.
+func Store(exec uint8, src int, size uint64) Op {
+	return VectorOp("store_b"+strconv.FormatUint(8*size, 10), exec, src)
 }

@@ -1,38 +1,53 @@
 package avx2
 
-// Permutation says from which lane each lane takes its value.
-type Permutation struct {
-	from              Register // all ones for no lane
-	lanes, sourceless uint64   // masks of the wave's lanes, and of those with no lane
-	// Eight lanes take theirs from two groups of eight: an even one, and an odd one. These are their offsets in bytes.
-	groups [len(Register{}) / hostLanes][2]uint32
+const hostLanes = 8 // in one of the host's registers
+
+// Moves says from which lane each lane takes its value.
+type Moves struct {
+	// From has a lane for each lane of the wave, or a negative number for none.
+	From []int8
+	// Writable has the lanes that may get a result.
+	Writable uint64
+	// FetchInactive is set if an inactive lane's value can be taken. A lane that gets no value
+	// takes zero if ZeroInvalid is set, and is otherwise not written.
+	FetchInactive, ZeroInvalid bool
 }
 
-// Permute returns a routine and its operands that move src to dst across lanes. from has a
-// number for each of the wave's lanes, which is negative for no lane. It returns a nil routine if the host lacks AVX2, or if
-// eight lanes take their values from too many places.
-//
-// The routine writes every lane, and takes exec for the lanes that may be read. The others
-// give zero. It sets [Workspace.Mask] to the lanes that got a value. dst must not be src.
-func Permute(dst, src int, from []int8) (Routine, Operands) {
-	p := &Permutation{lanes: 1<<len(from) - 1}
-	var taken [len(p.groups)][2]bool
-	for lane, other := range from {
-		p.from[lane] = uint32(other)
-		if other < 0 || int(other) >= len(from) {
-			p.sourceless |= 1 << lane
+// permutation is Moves as its routine wants them.
+type permutation struct {
+	from [64]int8
+	// Eight lanes take theirs from two groups of eight: an even one, and an odd one. These are their offsets in bytes.
+	groups [64 / hostLanes][2]uint8
+	// These are masks of lanes.
+	sourceless, writable, alwaysReadable, alwaysValid uint64
+}
+
+// Permute returns an op of p that moves the vector register src to dst, which is another. It writes every
+// lane, and sets the scalar pair enabled to the lanes that an instruction on those values may write.
+// The op has no routine if eight lanes take their values from too many places.
+func (p *Program) Permute(exec, enabled uint8, dst, src int, m Moves) Op {
+	x := permutation{writable: m.Writable}
+	if m.FetchInactive {
+		x.alwaysReadable--
+	}
+	if m.ZeroInvalid {
+		x.alwaysValid--
+	}
+	var taken [len(x.groups)][2]bool
+	for lane, other := range m.From {
+		if x.from[lane] = other; other < 0 || int(other) >= len(m.From) {
+			x.sourceless |= 1 << lane
 		}
 		if other < 0 {
 			continue
 		}
-		group, offset := uint32(other)/hostLanes, uint32(other)/hostLanes*4*hostLanes
-		place := &p.groups[lane/hostLanes][group%2]
-		if taken[lane/hostLanes][group%2] && *place != offset {
-			return nil, Operands{}
+		mine, group := lane/hostLanes, uint8(other)/hostLanes
+		place, offset := &x.groups[mine][group%2], 4*hostLanes*group
+		if taken[mine][group%2] && *place != offset {
+			return Op{}
 		}
-		*place, taken[lane/hostLanes][group%2] = offset, true
+		*place, taken[mine][group%2] = offset, true
 	}
-	o := NewOperands(dst, Vector(src))
-	o.lanes = p
-	return routines["permute"], o
+	p.permutations = append(p.permutations, x)
+	return VectorOp("permute", exec, dst, Vector(src), Source{constant: int32(len(p.permutations) - 1)}).WithMask(0, enabled)
 }

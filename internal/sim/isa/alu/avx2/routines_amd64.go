@@ -2,241 +2,170 @@
 
 package avx2
 
-func generated() map[string]Routine {
-	return map[string]Routine{
-		"v_mov_b32":       movB32,
-		"v_not_b32":       notB32,
-		"v_and_b32":       andB32,
-		"v_or_b32":        orB32,
-		"v_xor_b32":       xorB32,
-		"v_or3_b32":       or3B32,
-		"v_xor3_b32":      xor3B32,
-		"v_and_or_b32":    andOrB32,
-		"v_bfi_b32":       bfiB32,
-		"v_lshlrev_b32":   lshlrevB32,
-		"v_lshrrev_b32":   lshrrevB32,
-		"v_ashrrev_i32":   ashrrevI32,
-		"v_lshl_or_b32":   lshlOrB32,
-		"v_bfe_u32":       bfeU32,
-		"v_bfe_i32":       bfeI32,
-		"v_perm_b32":      permB32,
-		"v_alignbit_b32":  alignbitB32,
-		"v_cndmask_b32":   cndmaskB32,
-		"v_add_u32":       addU32,
-		"v_sub_u32":       subU32,
-		"v_subrev_u32":    subrevU32,
-		"v_min_u32":       minU32,
-		"v_max_u32":       maxU32,
-		"v_min_i32":       minI32,
-		"v_max_i32":       maxI32,
-		"v_mul_lo_u32":    mulLoU32,
-		"v_mul_hi_u32":    mulHiU32,
-		"v_mul_hi_i32":    mulHiI32,
-		"v_mul_u32_u24":   mulU32U24,
-		"v_mul_i32_i24":   mulI32I24,
-		"v_mad_u32_u24":   madU32U24,
-		"v_mad_i32_i24":   madI32I24,
-		"v_add3_u32":      add3U32,
-		"v_lshl_add_u32":  lshlAddU32,
-		"v_add_lshl_u32":  addLshlU32,
-		"v_add_co_u32":    addCoU32,
-		"v_addc_co_u32":   addcCoU32,
-		"v_sub_co_u32":    subCoU32,
-		"v_subb_co_u32":   subbCoU32,
-		"v_mov_b64":       movB64,
-		"v_lshlrev_b64":   lshlrevB64,
-		"v_lshrrev_b64":   lshrrevB64,
-		"v_lshl_add_u64":  lshlAddU64,
-		"v_mad_u64_u32":   madU64U32,
-		"v_mad_i64_i32":   madI64I32,
-		"v_add_f32":       addF32,
-		"v_sub_f32":       subF32,
-		"v_subrev_f32":    subrevF32,
-		"v_mul_f32":       mulF32,
-		"v_fma_f32":       fmaF32,
-		"v_fma_mix_f32":   fmaMixF32,
-		"v_rcp_f32":       rcpF32,
-		"v_sqrt_f32":      sqrtF32,
-		"v_rndne_f32":     rndneF32,
-		"v_floor_f32":     floorF32,
-		"v_ceil_f32":      ceilF32,
-		"v_trunc_f32":     truncF32,
-		"v_min_f32":       minF32,
-		"v_max_f32":       maxF32,
-		"v_ldexp_f32":     ldexpF32,
-		"v_add_f64":       addF64,
-		"v_mul_f64":       mulF64,
-		"v_fma_f64":       fmaF64,
-		"v_div_scale_f32": divScaleF32,
-		"v_div_fmas_f32":  divFmasF32,
-		"v_div_fixup_f32": divFixupF32,
-		"v_cvt_f32_i32":   cvtF32I32,
-		"v_cvt_f32_u32":   cvtF32U32,
-		"v_cvt_i32_f32":   cvtI32F32,
-		"v_cvt_u32_f32":   cvtU32F32,
-		"v_cvt_f32_f16":   cvtF32F16,
-		"v_cvt_f16_f32":   cvtF16F32,
-		"v_add_f16":       addF16,
-		"v_sub_f16":       subF16,
-		"v_mul_f16":       mulF16,
-		"v_fma_f16":       fmaF16,
-		"v_mov_b16":       movB16,
-		"v_add_u16":       addU16,
-		"v_sub_u16":       subU16,
-		"v_lshlrev_b16":   lshlrevB16,
-		"v_lshrrev_b16":   lshrrevB16,
-		"signs_b32":       signsB32,
-		"signs_b64":       signsB64,
-		"insert_alone":    insertAlone,
-		"insert":          insert,
-		"v_cmp_eq_u32":    cmpEqU32,
-		"v_cmp_lt_u32":    cmpLtU32,
-		"v_cmp_lt_i32":    cmpLtI32,
-		"v_cmp_eq_u64":    cmpEqU64,
-		"v_cmp_lt_u64":    cmpLtU64,
-		"v_cmp_lt_i64":    cmpLtI64,
-		"v_cmp_eq_f32":    cmpEqF32,
-		"v_cmp_lt_f32":    cmpLtF32,
-		"v_cmp_le_f32":    cmpLeF32,
-		"v_cmp_lg_f32":    cmpLgF32,
-		"v_cmp_o_f32":     cmpOF32,
-		"permute":         permute,
-		"locate":          locate,
-		"locate_pairs":    locatePairs,
-		"split":           split,
-		"load_b8":         loadB8,
-		"load_i8":         loadI8,
-		"load_b16":        loadB16,
-		"load_i16":        loadI16,
-		"load_b32":        loadB32,
-		"load_nearby":     loadNearby,
-		"load_b64":        loadB64,
-		"load_b128":       loadB128,
-		"store_b8":        storeB8,
-		"store_b16":       storeB16,
-		"store_b32":       storeB32,
-		"store_b64":       storeB64,
-		"store_b96":       storeB96,
-		"store_b128":      storeB128,
+func generated() map[string]routine {
+	return map[string]routine{
+		"stop":                0,
+		"s_add_u32":           1,
+		"s_sub_u32":           2,
+		"s_addc_u32":          3,
+		"s_subb_u32":          4,
+		"s_add_i32":           5,
+		"s_sub_i32":           6,
+		"s_mul_i32":           7,
+		"s_mul_hi_u32":        8,
+		"s_add_u64":           9,
+		"s_sub_u64":           10,
+		"s_mul_u64":           11,
+		"s_and_b32":           12,
+		"s_or_b32":            13,
+		"s_xor_b32":           14,
+		"s_andn2_b32":         15,
+		"s_orn2_b32":          16,
+		"s_lshl_b32":          17,
+		"s_lshr_b32":          18,
+		"s_ashr_i32":          19,
+		"s_cselect_b32":       20,
+		"s_mov_b32":           21,
+		"s_and_b64":           22,
+		"s_or_b64":            23,
+		"s_xor_b64":           24,
+		"s_andn2_b64":         25,
+		"s_orn2_b64":          26,
+		"s_lshl_b64":          27,
+		"s_lshr_b64":          28,
+		"s_ashr_i64":          29,
+		"s_cselect_b64":       30,
+		"s_mov_b64":           31,
+		"s_cmp_eq_i32":        32,
+		"s_cmp_eq_u32":        33,
+		"s_cmp_lg_i32":        34,
+		"s_cmp_lg_u32":        35,
+		"s_cmp_lt_i32":        36,
+		"s_cmp_lt_u32":        37,
+		"s_cmp_le_i32":        38,
+		"s_cmp_le_u32":        39,
+		"s_cmp_gt_i32":        40,
+		"s_cmp_gt_u32":        41,
+		"s_cmp_ge_i32":        42,
+		"s_cmp_ge_u32":        43,
+		"s_cmp_eq_u64":        44,
+		"s_cmp_lg_u64":        45,
+		"v_readfirstlane_b32": 46,
+		"v_readlane_b32":      47,
+		"v_mov_b32":           48,
+		"v_not_b32":           49,
+		"v_and_b32":           50,
+		"v_or_b32":            51,
+		"v_xor_b32":           52,
+		"v_or3_b32":           53,
+		"v_xor3_b32":          54,
+		"v_and_or_b32":        55,
+		"v_bfi_b32":           56,
+		"v_lshlrev_b32":       57,
+		"v_lshrrev_b32":       58,
+		"v_ashrrev_i32":       59,
+		"v_lshl_or_b32":       60,
+		"v_bfe_u32":           61,
+		"v_bfe_i32":           62,
+		"v_perm_b32":          63,
+		"v_alignbit_b32":      64,
+		"v_cndmask_b32":       65,
+		"v_add_u32":           66,
+		"v_sub_u32":           67,
+		"v_subrev_u32":        68,
+		"v_min_u32":           69,
+		"v_max_u32":           70,
+		"v_min_i32":           71,
+		"v_max_i32":           72,
+		"v_mul_lo_u32":        73,
+		"v_mul_hi_u32":        74,
+		"v_mul_hi_i32":        75,
+		"v_mul_u32_u24":       76,
+		"v_mul_i32_i24":       77,
+		"v_mad_u32_u24":       78,
+		"v_mad_i32_i24":       79,
+		"v_add3_u32":          80,
+		"v_lshl_add_u32":      81,
+		"v_add_lshl_u32":      82,
+		"v_add_co_u32":        83,
+		"v_addc_co_u32":       84,
+		"v_sub_co_u32":        85,
+		"v_subb_co_u32":       86,
+		"v_mov_b64":           87,
+		"v_lshlrev_b64":       88,
+		"v_lshrrev_b64":       89,
+		"v_lshl_add_u64":      90,
+		"v_mad_u64_u32":       91,
+		"v_mad_i64_i32":       92,
+		"v_add_f32":           93,
+		"v_sub_f32":           94,
+		"v_subrev_f32":        95,
+		"v_mul_f32":           96,
+		"v_fma_f32":           97,
+		"v_fma_mix_f32":       98,
+		"v_rcp_f32":           99,
+		"v_sqrt_f32":          100,
+		"v_rndne_f32":         101,
+		"v_floor_f32":         102,
+		"v_ceil_f32":          103,
+		"v_trunc_f32":         104,
+		"v_min_f32":           105,
+		"v_max_f32":           106,
+		"v_min_num_f32":       107,
+		"v_max_num_f32":       108,
+		"v_ldexp_f32":         109,
+		"v_add_f64":           110,
+		"v_mul_f64":           111,
+		"v_fma_f64":           112,
+		"v_div_scale_f32":     113,
+		"v_div_fmas_f32":      114,
+		"v_div_fixup_f32":     115,
+		"v_cvt_f32_i32":       116,
+		"v_cvt_f32_u32":       117,
+		"v_cvt_i32_f32":       118,
+		"v_cvt_u32_f32":       119,
+		"v_cvt_f32_f16":       120,
+		"v_cvt_f16_f32":       121,
+		"v_add_f16":           122,
+		"v_sub_f16":           123,
+		"v_mul_f16":           124,
+		"v_fma_f16":           125,
+		"v_mov_b16":           126,
+		"v_add_u16":           127,
+		"v_sub_u16":           128,
+		"v_lshlrev_b16":       129,
+		"v_lshrrev_b16":       130,
+		"v_cmp_class_f32":     131,
+		"v_cmp_eq_u32":        132,
+		"v_cmp_lt_u32":        133,
+		"v_cmp_lt_i32":        134,
+		"v_cmp_eq_u64":        135,
+		"v_cmp_lt_u64":        136,
+		"v_cmp_lt_i64":        137,
+		"v_cmp_eq_f32":        138,
+		"v_cmp_lt_f32":        139,
+		"v_cmp_le_f32":        140,
+		"v_cmp_lg_f32":        141,
+		"v_cmp_o_f32":         142,
+		"permute":             143,
+		"locate":              144,
+		"locate_pairs":        145,
+		"split":               146,
+		"within_lds":          147,
+		"in_lds":              148,
+		"in_window":           149,
+		"load_b8":             150,
+		"load_i8":             151,
+		"load_b16":            152,
+		"load_i16":            153,
+		"load_b32":            154,
+		"load_b64":            155,
+		"load_b128":           156,
+		"store_b8":            157,
+		"store_b16":           158,
+		"store_b32":           159,
+		"store_b64":           160,
+		"store_b96":           161,
+		"store_b128":          162,
 	}
 }
-
-func restoreInactive1(w *Workspace, o *Operands, exec uint64) bool
-func restoreInactive2(w *Workspace, o *Operands, exec uint64) bool
-func restoreInactive4(w *Workspace, o *Operands, exec uint64) bool
-func declineNaNs1(w *Workspace, o *Operands, exec uint64) bool
-func declineNaNs2(w *Workspace, o *Operands, exec uint64) bool
-func movB32(w *Workspace, o *Operands, exec uint64) bool
-func notB32(w *Workspace, o *Operands, exec uint64) bool
-func andB32(w *Workspace, o *Operands, exec uint64) bool
-func orB32(w *Workspace, o *Operands, exec uint64) bool
-func xorB32(w *Workspace, o *Operands, exec uint64) bool
-func or3B32(w *Workspace, o *Operands, exec uint64) bool
-func xor3B32(w *Workspace, o *Operands, exec uint64) bool
-func andOrB32(w *Workspace, o *Operands, exec uint64) bool
-func bfiB32(w *Workspace, o *Operands, exec uint64) bool
-func lshlrevB32(w *Workspace, o *Operands, exec uint64) bool
-func lshrrevB32(w *Workspace, o *Operands, exec uint64) bool
-func ashrrevI32(w *Workspace, o *Operands, exec uint64) bool
-func lshlOrB32(w *Workspace, o *Operands, exec uint64) bool
-func bfeU32(w *Workspace, o *Operands, exec uint64) bool
-func bfeI32(w *Workspace, o *Operands, exec uint64) bool
-func permB32(w *Workspace, o *Operands, exec uint64) bool
-func alignbitB32(w *Workspace, o *Operands, exec uint64) bool
-func cndmaskB32(w *Workspace, o *Operands, exec uint64) bool
-func addU32(w *Workspace, o *Operands, exec uint64) bool
-func subU32(w *Workspace, o *Operands, exec uint64) bool
-func subrevU32(w *Workspace, o *Operands, exec uint64) bool
-func minU32(w *Workspace, o *Operands, exec uint64) bool
-func maxU32(w *Workspace, o *Operands, exec uint64) bool
-func minI32(w *Workspace, o *Operands, exec uint64) bool
-func maxI32(w *Workspace, o *Operands, exec uint64) bool
-func mulLoU32(w *Workspace, o *Operands, exec uint64) bool
-func mulHiU32(w *Workspace, o *Operands, exec uint64) bool
-func mulHiI32(w *Workspace, o *Operands, exec uint64) bool
-func mulU32U24(w *Workspace, o *Operands, exec uint64) bool
-func mulI32I24(w *Workspace, o *Operands, exec uint64) bool
-func madU32U24(w *Workspace, o *Operands, exec uint64) bool
-func madI32I24(w *Workspace, o *Operands, exec uint64) bool
-func add3U32(w *Workspace, o *Operands, exec uint64) bool
-func lshlAddU32(w *Workspace, o *Operands, exec uint64) bool
-func addLshlU32(w *Workspace, o *Operands, exec uint64) bool
-func addCoU32(w *Workspace, o *Operands, exec uint64) bool
-func addcCoU32(w *Workspace, o *Operands, exec uint64) bool
-func subCoU32(w *Workspace, o *Operands, exec uint64) bool
-func subbCoU32(w *Workspace, o *Operands, exec uint64) bool
-func movB64(w *Workspace, o *Operands, exec uint64) bool
-func lshlrevB64(w *Workspace, o *Operands, exec uint64) bool
-func lshrrevB64(w *Workspace, o *Operands, exec uint64) bool
-func lshlAddU64(w *Workspace, o *Operands, exec uint64) bool
-func madU64U32(w *Workspace, o *Operands, exec uint64) bool
-func madI64I32(w *Workspace, o *Operands, exec uint64) bool
-func addF32(w *Workspace, o *Operands, exec uint64) bool
-func subF32(w *Workspace, o *Operands, exec uint64) bool
-func subrevF32(w *Workspace, o *Operands, exec uint64) bool
-func mulF32(w *Workspace, o *Operands, exec uint64) bool
-func fmaF32(w *Workspace, o *Operands, exec uint64) bool
-func fmaMixF32(w *Workspace, o *Operands, exec uint64) bool
-func rcpF32(w *Workspace, o *Operands, exec uint64) bool
-func sqrtF32(w *Workspace, o *Operands, exec uint64) bool
-func rndneF32(w *Workspace, o *Operands, exec uint64) bool
-func floorF32(w *Workspace, o *Operands, exec uint64) bool
-func ceilF32(w *Workspace, o *Operands, exec uint64) bool
-func truncF32(w *Workspace, o *Operands, exec uint64) bool
-func minF32(w *Workspace, o *Operands, exec uint64) bool
-func maxF32(w *Workspace, o *Operands, exec uint64) bool
-func ldexpF32(w *Workspace, o *Operands, exec uint64) bool
-func addF64(w *Workspace, o *Operands, exec uint64) bool
-func mulF64(w *Workspace, o *Operands, exec uint64) bool
-func fmaF64(w *Workspace, o *Operands, exec uint64) bool
-func divScaleF32(w *Workspace, o *Operands, exec uint64) bool
-func divFmasF32(w *Workspace, o *Operands, exec uint64) bool
-func divFixupF32(w *Workspace, o *Operands, exec uint64) bool
-func cvtF32I32(w *Workspace, o *Operands, exec uint64) bool
-func cvtF32U32(w *Workspace, o *Operands, exec uint64) bool
-func cvtI32F32(w *Workspace, o *Operands, exec uint64) bool
-func cvtU32F32(w *Workspace, o *Operands, exec uint64) bool
-func cvtF32F16(w *Workspace, o *Operands, exec uint64) bool
-func cvtF16F32(w *Workspace, o *Operands, exec uint64) bool
-func addF16(w *Workspace, o *Operands, exec uint64) bool
-func subF16(w *Workspace, o *Operands, exec uint64) bool
-func mulF16(w *Workspace, o *Operands, exec uint64) bool
-func fmaF16(w *Workspace, o *Operands, exec uint64) bool
-func movB16(w *Workspace, o *Operands, exec uint64) bool
-func addU16(w *Workspace, o *Operands, exec uint64) bool
-func subU16(w *Workspace, o *Operands, exec uint64) bool
-func lshlrevB16(w *Workspace, o *Operands, exec uint64) bool
-func lshrrevB16(w *Workspace, o *Operands, exec uint64) bool
-func signsB32(w *Workspace, o *Operands, exec uint64) bool
-func signsB64(w *Workspace, o *Operands, exec uint64) bool
-func insertAlone(w *Workspace, o *Operands, exec uint64) bool
-func insert(w *Workspace, o *Operands, exec uint64) bool
-func cmpEqU32(w *Workspace, o *Operands, exec uint64) bool
-func cmpLtU32(w *Workspace, o *Operands, exec uint64) bool
-func cmpLtI32(w *Workspace, o *Operands, exec uint64) bool
-func cmpEqU64(w *Workspace, o *Operands, exec uint64) bool
-func cmpLtU64(w *Workspace, o *Operands, exec uint64) bool
-func cmpLtI64(w *Workspace, o *Operands, exec uint64) bool
-func cmpEqF32(w *Workspace, o *Operands, exec uint64) bool
-func cmpLtF32(w *Workspace, o *Operands, exec uint64) bool
-func cmpLeF32(w *Workspace, o *Operands, exec uint64) bool
-func cmpLgF32(w *Workspace, o *Operands, exec uint64) bool
-func cmpOF32(w *Workspace, o *Operands, exec uint64) bool
-func permute(w *Workspace, o *Operands, exec uint64) bool
-func locate(w *Workspace, o *Operands, exec uint64) bool
-func locatePairs(w *Workspace, o *Operands, exec uint64) bool
-func split(w *Workspace, o *Operands, exec uint64) bool
-func loadB8(w *Workspace, o *Operands, exec uint64) bool
-func loadI8(w *Workspace, o *Operands, exec uint64) bool
-func loadB16(w *Workspace, o *Operands, exec uint64) bool
-func loadI16(w *Workspace, o *Operands, exec uint64) bool
-func loadB32(w *Workspace, o *Operands, exec uint64) bool
-func loadNearby(w *Workspace, o *Operands, exec uint64) bool
-func loadB64(w *Workspace, o *Operands, exec uint64) bool
-func loadB128(w *Workspace, o *Operands, exec uint64) bool
-func storeB8(w *Workspace, o *Operands, exec uint64) bool
-func storeB16(w *Workspace, o *Operands, exec uint64) bool
-func storeB32(w *Workspace, o *Operands, exec uint64) bool
-func storeB64(w *Workspace, o *Operands, exec uint64) bool
-func storeB96(w *Workspace, o *Operands, exec uint64) bool
-func storeB128(w *Workspace, o *Operands, exec uint64) bool

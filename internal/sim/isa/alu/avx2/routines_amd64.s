@@ -3,43 +3,61 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func restoreInactive1(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·restoreInactive1(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL BX, BX
-	MOVQ DX, SI
+// func run(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·run(SB), NOSPLIT, $0-25
+	MOVQ    s+0(FP), R12
+	MOVQ    op+8(FP), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-half:
-	SHRXQ        BX, DX, DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
-	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, (CX)(BX*4)
-	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 32(CX)(BX*4)
-	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 64(CX)(BX*4)
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, 96(CX)(BX*4)
-	ADDQ         $0x20, BX
-	SHRQ         $0x20, SI
-	JNZ          half
-	MOVB         $0x01, ret+24(FP)
+// func stop<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX
+TEXT ·stop<>(SB), NOSPLIT, $0-25
+	MOVB Op_instruction+0(R13), AL
+	MOVB AL, ret+24(FP)
 	VZEROUPPER
 	RET
+
+// func restore_inactive1<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·restore_inactive1<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	XORL    DX, DX
+	MOVQ    AX, BX
+
+loop1:
+	SHRXQ        DX, AX, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VPSLLVD      constant0<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+0(R12)(DX*4), Y2
+	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (CX)(DX*4)
+	VPSLLVD      constant1<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+32(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(CX)(DX*4)
+	VPSLLVD      constant2<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+64(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(CX)(DX*4)
+	VPSLLVD      constant3<>+0(SB), Y0, Y0
+	VMOVDQU      State_saved+96(R12)(DX*4), Y1
+	VBLENDVPS    Y0, 96(CX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 96(CX)(DX*4)
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop1
+	ADDQ         $0x20, R13
+	MOVBQZX      Op_routine+0(R13), CX
+	LEAQ         table<>+0(SB), AX
+	JMP          (AX)(CX*8)
 
 DATA constant0<>+0(SB)/8, $0x0000001e0000001f
 DATA constant0<>+8(SB)/8, $0x0000001c0000001d
@@ -65,12874 +83,15808 @@ DATA constant3<>+16(SB)/8, $0x0000000200000003
 DATA constant3<>+24(SB)/8, $0x0000000000000001
 GLOBL constant3<>(SB), RODATA|NOPTR, $32
 
-// func restoreInactive2(w *struct{}, o *struct{}, exec uint64) bool
+// func restore_inactive2<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·restoreInactive2(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL BX, BX
-	MOVQ DX, SI
+TEXT ·restore_inactive2<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	SHRXQ        BX, DX, DI
-	VMOVD        DI, X0
+loop2:
+	SHRXQ        DX, AX, SI
+	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
-	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, (CX)(BX*4)
-	VMOVDQU      Workspace_saved+256(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 256(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 256(CX)(BX*4)
+	VMOVDQU      State_saved+0(R12)(DX*4), Y2
+	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (CX)(DX*4)
+	VPSLLVD      constant0<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+256(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 256(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 256(CX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 32(CX)(BX*4)
-	VMOVDQU      Workspace_saved+288(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 288(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 288(CX)(BX*4)
+	VMOVDQU      State_saved+32(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(CX)(DX*4)
+	VPSLLVD      constant1<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+288(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 288(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 288(CX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 64(CX)(BX*4)
-	VMOVDQU      Workspace_saved+320(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 320(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 320(CX)(BX*4)
+	VMOVDQU      State_saved+64(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(CX)(DX*4)
+	VPSLLVD      constant2<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+320(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 320(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 320(CX)(DX*4)
+	VPSLLVD      constant3<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+96(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 96(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 96(CX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, 96(CX)(BX*4)
-	VMOVDQU      Workspace_saved+352(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 352(CX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, 352(CX)(BX*4)
-	ADDQ         $0x20, BX
-	SHRQ         $0x20, SI
-	JNZ          half
-	MOVB         $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+	VMOVDQU      State_saved+352(R12)(DX*4), Y1
+	VBLENDVPS    Y0, 352(CX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 352(CX)(DX*4)
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop2
+	ADDQ         $0x20, R13
+	MOVBQZX      Op_routine+0(R13), CX
+	LEAQ         table<>+0(SB), AX
+	JMP          (AX)(CX*8)
 
-// func restoreInactive4(w *struct{}, o *struct{}, exec uint64) bool
+// func restore_inactive4<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·restoreInactive4(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL BX, BX
-	MOVQ DX, SI
+TEXT ·restore_inactive4<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	SHRXQ        BX, DX, DI
-	VMOVD        DI, X0
+loop3:
+	SHRXQ        DX, AX, SI
+	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+0(AX)(BX*4), Y2
-	VBLENDVPS    Y1, (CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, (CX)(BX*4)
-	VMOVDQU      Workspace_saved+256(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 256(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 256(CX)(BX*4)
-	VMOVDQU      Workspace_saved+512(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 512(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 512(CX)(BX*4)
-	VMOVDQU      Workspace_saved+768(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 768(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 768(CX)(BX*4)
+	VMOVDQU      State_saved+0(R12)(DX*4), Y2
+	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (CX)(DX*4)
+	VPSLLVD      constant0<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+256(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 256(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 256(CX)(DX*4)
+	VPSLLVD      constant0<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+512(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 512(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 512(CX)(DX*4)
+	VPSLLVD      constant0<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+768(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 768(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 768(CX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+32(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 32(CX)(BX*4)
-	VMOVDQU      Workspace_saved+288(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 288(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 288(CX)(BX*4)
-	VMOVDQU      Workspace_saved+544(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 544(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 544(CX)(BX*4)
-	VMOVDQU      Workspace_saved+800(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 800(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 800(CX)(BX*4)
+	VMOVDQU      State_saved+32(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(CX)(DX*4)
+	VPSLLVD      constant1<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+288(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 288(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 288(CX)(DX*4)
+	VPSLLVD      constant1<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+544(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 544(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 544(CX)(DX*4)
+	VPSLLVD      constant1<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+800(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 800(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 800(CX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
-	VMOVDQU      Workspace_saved+64(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 64(CX)(BX*4)
-	VMOVDQU      Workspace_saved+320(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 320(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 320(CX)(BX*4)
-	VMOVDQU      Workspace_saved+576(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 576(CX)(BX*4), Y2, Y2
-	VMOVDQU      Y2, 576(CX)(BX*4)
-	VMOVDQU      Workspace_saved+832(AX)(BX*4), Y2
-	VBLENDVPS    Y1, 832(CX)(BX*4), Y2, Y1
-	VMOVDQU      Y1, 832(CX)(BX*4)
+	VMOVDQU      State_saved+64(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(CX)(DX*4)
+	VPSLLVD      constant2<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+320(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 320(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 320(CX)(DX*4)
+	VPSLLVD      constant2<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+576(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 576(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 576(CX)(DX*4)
+	VPSLLVD      constant2<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+832(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 832(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 832(CX)(DX*4)
+	VPSLLVD      constant3<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+96(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 96(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 96(CX)(DX*4)
+	VPSLLVD      constant3<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+352(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 352(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 352(CX)(DX*4)
+	VPSLLVD      constant3<>+0(SB), Y0, Y1
+	VMOVDQU      State_saved+608(R12)(DX*4), Y2
+	VBLENDVPS    Y1, 608(CX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 608(CX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VMOVDQU      Workspace_saved+96(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 96(CX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, 96(CX)(BX*4)
-	VMOVDQU      Workspace_saved+352(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 352(CX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, 352(CX)(BX*4)
-	VMOVDQU      Workspace_saved+608(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 608(CX)(BX*4), Y1, Y1
-	VMOVDQU      Y1, 608(CX)(BX*4)
-	VMOVDQU      Workspace_saved+864(AX)(BX*4), Y1
-	VBLENDVPS    Y0, 864(CX)(BX*4), Y1, Y0
-	VMOVDQU      Y0, 864(CX)(BX*4)
-	ADDQ         $0x20, BX
-	SHRQ         $0x20, SI
-	JNZ          half
-	MOVB         $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+	VMOVDQU      State_saved+864(R12)(DX*4), Y1
+	VBLENDVPS    Y0, 864(CX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 864(CX)(DX*4)
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop3
+	ADDQ         $0x20, R13
+	MOVBQZX      Op_routine+0(R13), CX
+	LEAQ         table<>+0(SB), AX
+	JMP          (AX)(CX*8)
 
-// func declineNaNs1(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI2
-TEXT ·declineNaNs1(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL BX, BX
-	XORL SI, SI
-	MOVQ DX, DI
+// func decline_nans1<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·decline_nans1<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	XORL    DX, DX
+	XORL    BX, BX
+	MOVQ    AX, SI
 
-check:
-	VMOVDQU   (CX)(SI*4), Y0
+loop4:
+	VMOVDQU   (CX)(BX*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	VMOVDQU   32(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x08, R9
-	ORL       R9, R8
-	VMOVDQU   64(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x10, R9
-	ORL       R9, R8
-	VMOVDQU   96(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x18, R9
-	ORL       R9, R8
-	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       check
-	TESTQ     BX, DX
-	JNZ       decline
-	JMP       ·restoreInactive1+0(SB)
+	VMOVDQU   32(CX)(BX*4), Y1
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VMOVDQU   64(CX)(BX*4), Y2
+	VCMPPS    $0x03, Y2, Y2, Y2
+	VMOVDQU   96(CX)(BX*4), Y3
+	VCMPPS    $0x03, Y3, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, DI
+	SHLXQ     BX, DI, DI
+	ORQ       DI, DX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop4
+	TESTQ     DX, AX
+	JNZ       skip5
+	LEAQ      1(AX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip6
+	JMP       ·restore_inactive1<>+0(SB)
 
-decline:
-	XORL BX, BX
+skip6:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-restore:
-	VMOVDQU Workspace_saved+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_saved+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_saved+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_saved+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, DX
-	JNZ     restore
-	MOVB    $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
+skip5:
+	XORL DX, DX
 
-// func declineNaNs2(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI2
-TEXT ·declineNaNs2(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL BX, BX
-	XORL SI, SI
-	MOVQ DX, DI
+loop7:
+	VMOVDQU State_saved+0(R12)(DX*4), Y0
+	VMOVDQU Y0, (CX)(DX*4)
+	VMOVDQU State_saved+32(R12)(DX*4), Y0
+	VMOVDQU Y0, 32(CX)(DX*4)
+	VMOVDQU State_saved+64(R12)(DX*4), Y0
+	VMOVDQU Y0, 64(CX)(DX*4)
+	VMOVDQU State_saved+96(R12)(DX*4), Y0
+	VMOVDQU Y0, 96(CX)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, AX
+	JNZ     loop7
+	JMP     ·stop<>+0(SB)
 
-check:
-	VMOVDQU   256(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R8
-	VMOVDQU   288(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x08, R9
-	ORL       R9, R8
-	VMOVDQU   320(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x10, R9
-	ORL       R9, R8
-	VMOVDQU   352(CX)(SI*4), Y0
-	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVMSKPS Y0, R9
-	SHLL      $0x18, R9
-	ORL       R9, R8
-	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       check
-	TESTQ     BX, DX
-	JNZ       decline
-	JMP       ·restoreInactive2+0(SB)
-
-decline:
-	XORL BX, BX
-
-restore:
-	VMOVDQU Workspace_saved+0(AX)(BX*4), Y0
-	VMOVDQU Y0, (CX)(BX*4)
-	VMOVDQU Workspace_saved+32(AX)(BX*4), Y0
-	VMOVDQU Y0, 32(CX)(BX*4)
-	VMOVDQU Workspace_saved+64(AX)(BX*4), Y0
-	VMOVDQU Y0, 64(CX)(BX*4)
-	VMOVDQU Workspace_saved+96(AX)(BX*4), Y0
-	VMOVDQU Y0, 96(CX)(BX*4)
-	VMOVDQU Workspace_saved+256(AX)(BX*4), Y0
-	VMOVDQU Y0, 256(CX)(BX*4)
-	VMOVDQU Workspace_saved+288(AX)(BX*4), Y0
-	VMOVDQU Y0, 288(CX)(BX*4)
-	VMOVDQU Workspace_saved+320(AX)(BX*4), Y0
-	VMOVDQU Y0, 320(CX)(BX*4)
-	VMOVDQU Workspace_saved+352(AX)(BX*4), Y0
-	VMOVDQU Y0, 352(CX)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, DX
-	JNZ     restore
-	MOVB    $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func movB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·movB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU Y0, (CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU 32(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU Y0, 32(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU 64(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU Y0, 64(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU 96(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU Y0, 96(CX)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func notB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·notB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU Y0, (CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU Y0, 32(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU Y0, 64(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPXOR   constant4<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU Y0, 96(CX)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant4<>+0(SB)/8, $0xffffffffffffffff
-DATA constant4<>+8(SB)/8, $0xffffffffffffffff
-DATA constant4<>+16(SB)/8, $0xffffffffffffffff
-DATA constant4<>+24(SB)/8, $0xffffffffffffffff
+DATA constant4<>+0(SB)/8, $0x0000000400000000
+DATA constant4<>+8(SB)/8, $0x0000000500000001
+DATA constant4<>+16(SB)/8, $0x0000000600000002
+DATA constant4<>+24(SB)/8, $0x0000000700000003
 GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
-// func andB32(w *struct{}, o *struct{}, exec uint64) bool
+// func decline_nans2<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·decline_nans2<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	XORL    DX, DX
+	XORL    BX, BX
+	MOVQ    AX, SI
+
+loop8:
+	VMOVDQU   256(CX)(BX*4), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVDQU   288(CX)(BX*4), Y1
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VMOVDQU   320(CX)(BX*4), Y2
+	VCMPPS    $0x03, Y2, Y2, Y2
+	VMOVDQU   352(CX)(BX*4), Y3
+	VCMPPS    $0x03, Y3, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, DI
+	SHLXQ     BX, DI, DI
+	ORQ       DI, DX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop8
+	TESTQ     DX, AX
+	JNZ       skip9
+	LEAQ      1(AX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip10
+	JMP       ·restore_inactive2<>+0(SB)
+
+skip10:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip9:
+	XORL DX, DX
+
+loop11:
+	VMOVDQU State_saved+0(R12)(DX*4), Y0
+	VMOVDQU Y0, (CX)(DX*4)
+	VMOVDQU State_saved+256(R12)(DX*4), Y0
+	VMOVDQU Y0, 256(CX)(DX*4)
+	VMOVDQU State_saved+32(R12)(DX*4), Y0
+	VMOVDQU Y0, 32(CX)(DX*4)
+	VMOVDQU State_saved+288(R12)(DX*4), Y0
+	VMOVDQU Y0, 288(CX)(DX*4)
+	VMOVDQU State_saved+64(R12)(DX*4), Y0
+	VMOVDQU Y0, 64(CX)(DX*4)
+	VMOVDQU State_saved+320(R12)(DX*4), Y0
+	VMOVDQU Y0, 320(CX)(DX*4)
+	VMOVDQU State_saved+96(R12)(DX*4), Y0
+	VMOVDQU Y0, 96(CX)(DX*4)
+	VMOVDQU State_saved+352(R12)(DX*4), Y0
+	VMOVDQU Y0, 352(CX)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, AX
+	JNZ     loop11
+	JMP     ·stop<>+0(SB)
+
+// func s_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_add_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	ADDL    CX, AX
+	SETCS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_sub_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	SUBL    CX, AX
+	SETCS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_addc_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_addc_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	MOVBQZX State_SCC+0(R12), DX
+	NEGL    DX
+	ADCL    CX, AX
+	SETCS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_subb_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_subb_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	MOVBQZX State_SCC+0(R12), DX
+	NEGL    DX
+	SBBL    CX, AX
+	SETCS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_add_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_add_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	ADDL    CX, AX
+	SETOS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_sub_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_sub_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	SUBL    CX, AX
+	SETOS   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_mul_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_mul_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	IMULL   CX, AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_mul_hi_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	IMULQ   CX, AX
+	SHRQ    $0x20, AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_add_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_add_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	ADDQ    DX, CX
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_sub_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_sub_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	SUBQ    DX, CX
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_mul_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_mul_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	IMULQ   DX, CX
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_and_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_and_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	ANDL    CX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_or_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	ORL     CX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_xor_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	XORL    CX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_andn2_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_andn2_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	NOTQ    CX
+	ANDL    CX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_orn2_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_orn2_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	NOTQ    CX
+	ORL     CX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_lshl_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_lshl_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	SHLXL   CX, AX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_lshr_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_lshr_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	SHRXL   CX, AX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_ashr_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_ashr_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	SARXL   CX, AX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cselect_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: CMOV
+TEXT ·s_cselect_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPB    State_SCC+0(R12), $0x00
+	CMOVQEQ CX, AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_mov_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_and_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_and_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	ANDQ    DX, CX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_or_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_or_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	ORQ     DX, CX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_xor_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_xor_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	XORQ    DX, CX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_andn2_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_andn2_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	NOTQ    DX
+	ANDQ    DX, CX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_orn2_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_orn2_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	NOTQ    DX
+	ORQ     DX, CX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_lshl_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_lshl_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+8(R13), AX
+	SHLXQ   AX, CX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVQ    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_lshr_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_lshr_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+8(R13), AX
+	SHRXQ   AX, CX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVQ    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_ashr_i64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI2
+TEXT ·s_ashr_i64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+8(R13), AX
+	SARXQ   AX, CX, AX
+	TESTQ   AX, AX
+	SETNE   State_SCC+0(R12)
+	MOVWQZX Op_dst+0(R13), CX
+	MOVQ    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cselect_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: CMOV
+TEXT ·s_cselect_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	CMPB    State_SCC+0(R12), $0x00
+	CMOVQEQ DX, CX
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_mov_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_dst+0(R13), AX
+	MOVQ    CX, State_S+0(R12)(AX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_eq_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_eq_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETEQ   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_eq_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETEQ   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_lg_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_lg_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETNE   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_lg_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_lg_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETNE   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_lt_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETLT   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_lt_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETCS   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_le_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_le_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETLE   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_le_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_le_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETLS   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_gt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_gt_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETGT   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_gt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_gt_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETHI   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_ge_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_ge_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETGE   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_ge_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_ge_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+0(R13), AX
+	MOVWQZX Op_src+Source_number+8(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), CX
+	ORL     Op_src+Source_constant+8(R13), CX
+	CMPL    AX, CX
+	SETCC   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_eq_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	CMPQ    CX, DX
+	SETEQ   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cmp_lg_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cmp_lg_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ORQ     AX, CX
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), DX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, DX
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	ORQ     AX, DX
+	CMPQ    CX, DX
+	SETNE   State_SCC+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_readfirstlane_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	TZCNTQ  AX, AX
+	ANDL    $0x3f, AX
+	MOVWQZX Op_src+Source_number+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVLQZX (CX)(AX*4), AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_readlane_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·v_readlane_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+8(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), AX
+	ORL     Op_src+Source_constant+8(R13), AX
+	BSRQ    State_AllLanes+0(R12), CX
+	ANDQ    CX, AX
+	MOVWQZX Op_src+Source_number+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVLQZX (CX)(AX*4), AX
+	MOVWQZX Op_dst+0(R13), CX
+	MOVL    AX, State_S+0(R12)(CX*4)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·andB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip12
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip12:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip13
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+loop14:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop14
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
+skip13:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop15:
+	VMOVDQU (AX), Y0
+	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU Y0, 96(DX)(BX*4)
+	MOVWQZX Op_src+Source_stride+0(R13), DI
+	ADDQ    DI, AX
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop15
+	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip16
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip16:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func orB32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_not_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·orB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip17
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip17:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip18
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+loop19:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop19
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
+skip18:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop20:
+	VMOVDQU (AX), Y0
+	VPXOR   constant5<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU 32(AX), Y0
+	VPXOR   constant5<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU 64(AX), Y0
+	VPXOR   constant5<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU 96(AX), Y0
+	VPXOR   constant5<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(BX*4)
+	MOVWQZX Op_src+Source_stride+0(R13), DI
+	ADDQ    DI, AX
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop20
+	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip21
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip21:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func xorB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·xorB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func or3B32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·or3B32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func xor3B32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·xor3B32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func andOrB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·andOrB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func bfiB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·bfiB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func lshlrevB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·lshlrevB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant5<>+0(SB)/8, $0x0000001f0000001f
-DATA constant5<>+8(SB)/8, $0x0000001f0000001f
-DATA constant5<>+16(SB)/8, $0x0000001f0000001f
-DATA constant5<>+24(SB)/8, $0x0000001f0000001f
+DATA constant5<>+0(SB)/8, $0xffffffffffffffff
+DATA constant5<>+8(SB)/8, $0xffffffffffffffff
+DATA constant5<>+16(SB)/8, $0xffffffffffffffff
+DATA constant5<>+24(SB)/8, $0xffffffffffffffff
 GLOBL constant5<>(SB), RODATA|NOPTR, $32
 
-// func lshrrevB32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_and_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·lshrrevB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_and_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip22
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip22:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip23
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip23:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip24
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
+loop25:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop25
+
+skip24:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop26:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop26
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip27
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip27:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func ashrrevI32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·ashrrevI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_or_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip28
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip28:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip29
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip29:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip30
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant5<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
+loop31:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop31
+
+skip30:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop32:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop32
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip33
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip33:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func lshlOrB32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·lshlOrB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_xor_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip34
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip34:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip35
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip35:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip36
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
+loop37:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop37
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+skip36:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop38:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop38
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip39
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip39:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_or3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_or3_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip40
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip40:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip41
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip41:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip42
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip42:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip43
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop44:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop44
+
+skip43:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop45:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop45
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip46
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip46:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func bfeU32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_xor3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·bfeU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip47
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip47:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip48
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip48:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip49
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
 
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
+skip49:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip50
+	XORL    DI, DI
+	MOVQ    BX, R8
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant4<>+0(SB), Y1
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant4<>+0(SB), Y1
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant4<>+0(SB), Y1
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant4<>+0(SB), Y1
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
+loop51:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop51
+
+skip50:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop52:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop52
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip53
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip53:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func bfeI32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_and_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·bfeI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_and_or_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip54
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip54:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip55
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip55:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip56
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
 
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
+skip56:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip57
+	XORL    DI, DI
+	MOVQ    BX, R8
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VMOVDQU constant6<>+0(SB), Y3
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VMOVDQU constant6<>+0(SB), Y3
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VMOVDQU constant6<>+0(SB), Y3
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VMOVDQU constant6<>+0(SB), Y3
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
+loop58:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop58
+
+skip57:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop59:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop59
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip60
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip60:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_bfi_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_bfi_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip61
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip61:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip62
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip62:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip63
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip63:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip64
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop65:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop65
+
+skip64:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop66:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop66
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip67
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip67:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshlrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshlrev_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip68
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip68:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip69
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip69:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip70
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop71:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop71
+
+skip70:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop72:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop72
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip73
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip73:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-DATA constant6<>+0(SB)/8, $0x0000002000000020
-DATA constant6<>+8(SB)/8, $0x0000002000000020
-DATA constant6<>+16(SB)/8, $0x0000002000000020
-DATA constant6<>+24(SB)/8, $0x0000002000000020
+DATA constant6<>+0(SB)/8, $0x0000001f0000001f
+DATA constant6<>+8(SB)/8, $0x0000001f0000001f
+DATA constant6<>+16(SB)/8, $0x0000001f0000001f
+DATA constant6<>+24(SB)/8, $0x0000001f0000001f
 GLOBL constant6<>(SB), RODATA|NOPTR, $32
 
-// func permB32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_lshrrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·permB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_lshrrev_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip74
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip74:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip75
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip75:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip76
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
+loop77:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop77
 
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      R10, R9
-	VPMINUB   constant7<>+0(SB), Y2, Y2
-	VPAND     constant8<>+0(SB), Y2, Y3
-	VPOR      constant9<>+0(SB), Y3, Y3
-	VMOVDQU   constant10<>+0(SB), Y4
-	VPSHUFB   Y3, Y4, Y4
-	VPSRAW    $0x0f, Y1, Y5
-	VPSRLD    $0x08, Y5, Y5
-	VPAND     constant11<>+0(SB), Y5, Y5
-	VPSRAW    $0x0f, Y0, Y6
-	VPSRLD    $0x08, Y6, Y6
-	VPAND     constant11<>+0(SB), Y6, Y6
-	VPSLLD    $0x10, Y6, Y6
-	VPOR      Y6, Y5, Y5
-	VPSHUFB   Y3, Y5, Y5
-	VPSLLD    $0x05, Y2, Y6
-	VPBLENDVB Y6, Y4, Y5, Y4
-	VPSHUFB   Y3, Y0, Y0
-	VPSHUFB   Y3, Y1, Y1
-	VPSLLD    $0x05, Y2, Y3
-	VPBLENDVB Y3, Y0, Y1, Y0
-	VPSLLD    $0x04, Y2, Y1
-	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   (CX)(R11*4), Y1
-	VMOVDQU   Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU   Y0, (CX)(R11*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      R10, R9
-	VPMINUB   constant7<>+0(SB), Y2, Y2
-	VPAND     constant8<>+0(SB), Y2, Y3
-	VPOR      constant9<>+0(SB), Y3, Y3
-	VMOVDQU   constant10<>+0(SB), Y4
-	VPSHUFB   Y3, Y4, Y4
-	VPSRAW    $0x0f, Y1, Y5
-	VPSRLD    $0x08, Y5, Y5
-	VPAND     constant11<>+0(SB), Y5, Y5
-	VPSRAW    $0x0f, Y0, Y6
-	VPSRLD    $0x08, Y6, Y6
-	VPAND     constant11<>+0(SB), Y6, Y6
-	VPSLLD    $0x10, Y6, Y6
-	VPOR      Y6, Y5, Y5
-	VPSHUFB   Y3, Y5, Y5
-	VPSLLD    $0x05, Y2, Y6
-	VPBLENDVB Y6, Y4, Y5, Y4
-	VPSHUFB   Y3, Y0, Y0
-	VPSHUFB   Y3, Y1, Y1
-	VPSLLD    $0x05, Y2, Y3
-	VPBLENDVB Y3, Y0, Y1, Y0
-	VPSLLD    $0x04, Y2, Y1
-	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   32(CX)(R11*4), Y1
-	VMOVDQU   Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU   Y0, 32(CX)(R11*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      R10, R9
-	VPMINUB   constant7<>+0(SB), Y2, Y2
-	VPAND     constant8<>+0(SB), Y2, Y3
-	VPOR      constant9<>+0(SB), Y3, Y3
-	VMOVDQU   constant10<>+0(SB), Y4
-	VPSHUFB   Y3, Y4, Y4
-	VPSRAW    $0x0f, Y1, Y5
-	VPSRLD    $0x08, Y5, Y5
-	VPAND     constant11<>+0(SB), Y5, Y5
-	VPSRAW    $0x0f, Y0, Y6
-	VPSRLD    $0x08, Y6, Y6
-	VPAND     constant11<>+0(SB), Y6, Y6
-	VPSLLD    $0x10, Y6, Y6
-	VPOR      Y6, Y5, Y5
-	VPSHUFB   Y3, Y5, Y5
-	VPSLLD    $0x05, Y2, Y6
-	VPBLENDVB Y6, Y4, Y5, Y4
-	VPSHUFB   Y3, Y0, Y0
-	VPSHUFB   Y3, Y1, Y1
-	VPSLLD    $0x05, Y2, Y3
-	VPBLENDVB Y3, Y0, Y1, Y0
-	VPSLLD    $0x04, Y2, Y1
-	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   64(CX)(R11*4), Y1
-	VMOVDQU   Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU   Y0, 64(CX)(R11*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	ADDQ      R10, R9
-	VPMINUB   constant7<>+0(SB), Y2, Y2
-	VPAND     constant8<>+0(SB), Y2, Y3
-	VPOR      constant9<>+0(SB), Y3, Y3
-	VMOVDQU   constant10<>+0(SB), Y4
-	VPSHUFB   Y3, Y4, Y4
-	VPSRAW    $0x0f, Y1, Y5
-	VPSRLD    $0x08, Y5, Y5
-	VPAND     constant11<>+0(SB), Y5, Y5
-	VPSRAW    $0x0f, Y0, Y6
-	VPSRLD    $0x08, Y6, Y6
-	VPAND     constant11<>+0(SB), Y6, Y6
-	VPSLLD    $0x10, Y6, Y6
-	VPOR      Y6, Y5, Y5
-	VPSHUFB   Y3, Y5, Y5
-	VPSLLD    $0x05, Y2, Y6
-	VPBLENDVB Y6, Y4, Y5, Y4
-	VPSHUFB   Y3, Y0, Y0
-	VPSHUFB   Y3, Y1, Y1
-	VPSLLD    $0x05, Y2, Y3
-	VPBLENDVB Y3, Y0, Y1, Y0
-	VPSLLD    $0x04, Y2, Y1
-	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   96(CX)(R11*4), Y1
-	VMOVDQU   Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU   Y0, 96(CX)(R11*4)
-	ADDQ      $0x20, R11
-	SHRQ      $0x20, R12
-	JNZ       half
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive1+0(SB)
+skip76:
+	XORL SI, SI
+	MOVQ DX, DI
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+loop78:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop78
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip79
+	JMP     ·restore_inactive1<>+0(SB)
 
-DATA constant7<>+0(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constant7<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constant7<>+16(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA constant7<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
+skip79:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_ashrrev_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_ashrrev_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip80
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip80:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip81
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip81:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip82
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop83:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop83
+
+skip82:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop84:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop84
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip85
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip85:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshl_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshl_or_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip86
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip86:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip87
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip87:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip88
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip88:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip89
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop90:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop90
+
+skip89:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop91:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop91
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip92
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip92:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_bfe_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_bfe_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip93
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip93:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip94
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip94:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip95
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip95:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip96
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop97:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop97
+
+skip96:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop98:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop98
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip99
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip99:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_bfe_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_bfe_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip100
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip100:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip101
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip101:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip102
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip102:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip103
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop104:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop104
+
+skip103:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop105:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop105
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip106
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip106:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant7<>+0(SB)/8, $0x0000002000000020
+DATA constant7<>+8(SB)/8, $0x0000002000000020
+DATA constant7<>+16(SB)/8, $0x0000002000000020
+DATA constant7<>+24(SB)/8, $0x0000002000000020
 GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
-DATA constant8<>+0(SB)/8, $0x0303030303030303
-DATA constant8<>+8(SB)/8, $0x0303030303030303
-DATA constant8<>+16(SB)/8, $0x0303030303030303
-DATA constant8<>+24(SB)/8, $0x0303030303030303
+// func v_perm_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_perm_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip107
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip107:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip108
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip108:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip109
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip109:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip110
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop111:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop111
+
+skip110:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop112:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMOVDQU   (DX), Y2
+	VPMINUB   constant8<>+0(SB), Y2, Y2
+	VPAND     constant9<>+0(SB), Y2, Y3
+	VPOR      constant10<>+0(SB), Y3, Y3
+	VMOVDQU   constant11<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant12<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant12<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, (SI)(DI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMOVDQU   32(DX), Y2
+	VPMINUB   constant8<>+0(SB), Y2, Y2
+	VPAND     constant9<>+0(SB), Y2, Y3
+	VPOR      constant10<>+0(SB), Y3, Y3
+	VMOVDQU   constant11<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant12<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant12<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, 32(SI)(DI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMOVDQU   64(DX), Y2
+	VPMINUB   constant8<>+0(SB), Y2, Y2
+	VPAND     constant9<>+0(SB), Y2, Y3
+	VPOR      constant10<>+0(SB), Y3, Y3
+	VMOVDQU   constant11<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant12<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant12<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, 64(SI)(DI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMOVDQU   96(DX), Y2
+	VPMINUB   constant8<>+0(SB), Y2, Y2
+	VPAND     constant9<>+0(SB), Y2, Y3
+	VPOR      constant10<>+0(SB), Y3, Y3
+	VMOVDQU   constant11<>+0(SB), Y4
+	VPSHUFB   Y3, Y4, Y4
+	VPSRAW    $0x0f, Y1, Y5
+	VPSRLD    $0x08, Y5, Y5
+	VPAND     constant12<>+0(SB), Y5, Y5
+	VPSRAW    $0x0f, Y0, Y6
+	VPSRLD    $0x08, Y6, Y6
+	VPAND     constant12<>+0(SB), Y6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPOR      Y6, Y5, Y5
+	VPSHUFB   Y3, Y5, Y5
+	VPSLLD    $0x05, Y2, Y6
+	VPBLENDVB Y6, Y4, Y5, Y4
+	VPSHUFB   Y3, Y0, Y0
+	VPSHUFB   Y3, Y1, Y1
+	VPSLLD    $0x05, Y2, Y3
+	VPBLENDVB Y3, Y0, Y1, Y0
+	VPSLLD    $0x04, Y2, Y1
+	VPBLENDVB Y1, Y4, Y0, Y0
+	VMOVDQU   Y0, 96(SI)(DI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R9
+	ADDQ      R9, DX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop112
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip113
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip113:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant8<>+0(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant8<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant8<>+16(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA constant8<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
 GLOBL constant8<>(SB), RODATA|NOPTR, $32
 
-DATA constant9<>+0(SB)/8, $0x0404040400000000
-DATA constant9<>+8(SB)/8, $0x0c0c0c0c08080808
-DATA constant9<>+16(SB)/8, $0x0404040400000000
-DATA constant9<>+24(SB)/8, $0x0c0c0c0c08080808
+DATA constant9<>+0(SB)/8, $0x0303030303030303
+DATA constant9<>+8(SB)/8, $0x0303030303030303
+DATA constant9<>+16(SB)/8, $0x0303030303030303
+DATA constant9<>+24(SB)/8, $0x0303030303030303
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
-DATA constant10<>+0(SB)/8, $0x0000ff000000ff00
-DATA constant10<>+8(SB)/8, $0x0000ff000000ff00
-DATA constant10<>+16(SB)/8, $0x0000ff000000ff00
-DATA constant10<>+24(SB)/8, $0x0000ff000000ff00
+DATA constant10<>+0(SB)/8, $0x0404040400000000
+DATA constant10<>+8(SB)/8, $0x0c0c0c0c08080808
+DATA constant10<>+16(SB)/8, $0x0404040400000000
+DATA constant10<>+24(SB)/8, $0x0c0c0c0c08080808
 GLOBL constant10<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant11<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant11<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant11<>+24(SB)/8, $0x0000ffff0000ffff
+DATA constant11<>+0(SB)/8, $0x0000ff000000ff00
+DATA constant11<>+8(SB)/8, $0x0000ff000000ff00
+DATA constant11<>+16(SB)/8, $0x0000ff000000ff00
+DATA constant11<>+24(SB)/8, $0x0000ff000000ff00
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-// func alignbitB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·alignbitB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSRLVD Y2, Y1, Y1
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y2, Y3, Y2
-	VPSLLVD Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSRLVD Y2, Y1, Y1
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y2, Y3, Y2
-	VPSLLVD Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSRLVD Y2, Y1, Y1
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y2, Y3, Y2
-	VPSLLVD Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y2, Y2
-	VPSRLVD Y2, Y1, Y1
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y2, Y3, Y2
-	VPSLLVD Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cndmaskB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cndmaskB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	SHRXQ        R9, Workspace_Mask+0(AX), R11
-	VMOVD        R11, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant0<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      (CX)(R9*4), Y2
-	VMOVDQU      Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU      Y1, (CX)(R9*4)
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant1<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      32(CX)(R9*4), Y2
-	VMOVDQU      Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU      Y1, 32(CX)(R9*4)
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant2<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      64(CX)(R9*4), Y2
-	VMOVDQU      Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU      Y1, 64(CX)(R9*4)
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVDQU      96(CX)(R9*4), Y1
-	VMOVDQU      Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU      Y0, 96(CX)(R9*4)
-	ADDQ         $0x20, R9
-	SHRQ         $0x20, R10
-	JNZ          half
-	LEAQ         1(DX), AX
-	BTRQ         $0x20, AX
-	TESTQ        AX, AX
-	JZ           done
-	JMP          ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func addU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·addU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func subU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·subU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func subrevU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·subrevU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func minU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·minU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func maxU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·maxU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func minI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·minI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func maxI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·maxI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulLoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulLoU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulHiU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulHiU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  (CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU  Y0, (CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  32(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU  Y0, 32(CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  64(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU  Y0, 64(CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  96(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU  Y0, 96(CX)(R9*4)
-	ADDQ     $0x20, R9
-	SHRQ     $0x20, R10
-	JNZ      half
-	LEAQ     1(DX), AX
-	BTRQ     $0x20, AX
-	TESTQ    AX, AX
-	JZ       done
-	JMP      ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulHiI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulHiI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULDQ  Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  (CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU  Y0, (CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULDQ  Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  32(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU  Y0, 32(CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULDQ  Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  64(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU  Y0, 64(CX)(R9*4)
-	VMOVDQU  (BX), Y0
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y1
-	ADDQ     R8, DI
-	VPMULDQ  Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  96(CX)(R9*4), Y1
-	VMOVDQU  Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU  Y0, 96(CX)(R9*4)
-	ADDQ     $0x20, R9
-	SHRQ     $0x20, R10
-	JNZ      half
-	LEAQ     1(DX), AX
-	BTRQ     $0x20, AX
-	TESTQ    AX, AX
-	JZ       done
-	JMP      ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulU32U24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulU32U24(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant12<>+0(SB)/8, $0x00ffffff00ffffff
-DATA constant12<>+8(SB)/8, $0x00ffffff00ffffff
-DATA constant12<>+16(SB)/8, $0x00ffffff00ffffff
-DATA constant12<>+24(SB)/8, $0x00ffffff00ffffff
+DATA constant12<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant12<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant12<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant12<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-// func mulI32I24(w *struct{}, o *struct{}, exec uint64) bool
+// func v_alignbit_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·mulI32I24(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip114
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip114:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip115
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip115:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip116
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
+skip116:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip117
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop118:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop118
+
+skip117:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop119:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSRLVD Y2, Y1, Y1
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y2, Y3, Y2
+	VPSLLVD Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSRLVD Y2, Y1, Y1
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y2, Y3, Y2
+	VPSLLVD Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSRLVD Y2, Y1, Y1
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y2, Y3, Y2
+	VPSLLVD Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSRLVD Y2, Y1, Y1
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y2, Y3, Y2
+	VPSLLVD Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop119
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JZ      skip120
+	JMP     ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip120:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func madU32U24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·madU32U24(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func madI32I24(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·madI32I24(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func add3U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·add3U32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func lshlAddU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·lshlAddU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPAND   constant5<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func addLshlU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·addLshlU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant5<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant5<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant5<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant5<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func addCoU32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_cndmask_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·addCoU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip121
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip121:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip122
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R10, R10
-	MOVQ DX, R11
+skip122:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip123
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPADDD    Y1, Y0, Y2
-	VPAND     Y1, Y0, Y3
-	VPOR      Y1, Y0, Y0
-	VPANDN    Y0, Y2, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   (CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+0(AX)(R10*4)
-	VMOVDQU   Y2, (CX)(R10*4)
-	VMOVMSKPS Y0, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPADDD    Y1, Y0, Y2
-	VPAND     Y1, Y0, Y3
-	VPOR      Y1, Y0, Y0
-	VPANDN    Y0, Y2, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   32(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+32(AX)(R10*4)
-	VMOVDQU   Y2, 32(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x08, R13
-	ORL       R13, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPADDD    Y1, Y0, Y2
-	VPAND     Y1, Y0, Y3
-	VPOR      Y1, Y0, Y0
-	VPANDN    Y0, Y2, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   64(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+64(AX)(R10*4)
-	VMOVDQU   Y2, 64(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x10, R13
-	ORL       R13, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPADDD    Y1, Y0, Y2
-	VPAND     Y1, Y0, Y3
-	VPOR      Y1, Y0, Y0
-	VPANDN    Y0, Y2, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   96(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+96(AX)(R10*4)
-	VMOVDQU   Y2, 96(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x18, R13
-	ORL       R13, R12
-	SHLXQ     R10, R12, R12
-	ORQ       R12, R9
-	ADDQ      $0x20, R10
-	SHRQ      $0x20, R11
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive1+0(SB)
+loop124:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop124
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip123:
+	XORL SI, SI
+	MOVQ DX, DI
 
-// func addcCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·addcCoU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R10, R10
-	MOVQ DX, R11
-
-half:
-	SHRXQ        R10, Workspace_Mask+0(AX), R12
-	VMOVD        R12, X0
+loop125:
+	MOVBQZX      Op_maskIn+0(R13), R8
+	SHRXQ        SI, State_S+0(R12)(R8*4), R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
+	VMOVDQU      (AX), Y1
+	VMOVDQU      (CX), Y2
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
-	VPADDD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPADDD       Y3, Y4, Y3
-	VPAND        Y2, Y1, Y4
-	VPOR         Y2, Y1, Y1
-	VPANDN       Y1, Y3, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      (CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+0(AX)(R10*4)
-	VMOVDQU      Y3, (CX)(R10*4)
-	VMOVMSKPS    Y1, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, (BX)(SI*4)
+	VMOVDQU      32(AX), Y1
+	VMOVDQU      32(CX), Y2
 	VPSLLVD      constant1<>+0(SB), Y0, Y3
-	VPADDD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPADDD       Y3, Y4, Y3
-	VPAND        Y2, Y1, Y4
-	VPOR         Y2, Y1, Y1
-	VPANDN       Y1, Y3, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      32(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+32(AX)(R10*4)
-	VMOVDQU      Y3, 32(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x08, R13
-	ORL          R13, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(BX)(SI*4)
+	VMOVDQU      64(AX), Y1
+	VMOVDQU      64(CX), Y2
 	VPSLLVD      constant2<>+0(SB), Y0, Y3
-	VPADDD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPADDD       Y3, Y4, Y3
-	VPAND        Y2, Y1, Y4
-	VPOR         Y2, Y1, Y1
-	VPANDN       Y1, Y3, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      64(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+64(AX)(R10*4)
-	VMOVDQU      Y3, 64(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x10, R13
-	ORL          R13, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 64(BX)(SI*4)
+	VMOVDQU      96(AX), Y1
+	VMOVDQU      96(CX), Y2
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VPADDD       Y2, Y1, Y3
-	VPSRLD       $0x1f, Y0, Y0
-	VPADDD       Y0, Y3, Y0
-	VPAND        Y2, Y1, Y3
-	VPOR         Y2, Y1, Y1
-	VPANDN       Y1, Y0, Y1
-	VPOR         Y1, Y3, Y1
-	VMOVDQU      96(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+96(AX)(R10*4)
-	VMOVDQU      Y0, 96(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x18, R13
-	ORL          R13, R12
-	SHLXQ        R10, R12, R12
-	ORQ          R12, R9
-	ADDQ         $0x20, R10
-	SHRQ         $0x20, R11
-	JNZ          half
-	MOVQ         R9, Workspace_Mask+0(AX)
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 96(BX)(SI*4)
+	MOVWQZX      Op_src+Source_stride+0(R13), R8
+	ADDQ         R8, AX
+	MOVWQZX      Op_src+Source_stride+8(R13), R8
+	ADDQ         R8, CX
+	ADDQ         $0x20, SI
+	SHRQ         $0x20, DI
+	JNZ          loop125
 	LEAQ         1(DX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           done
-	JMP          ·restoreInactive1+0(SB)
+	JZ           skip126
+	JMP          ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip126:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func subCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·subCoU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R10, R10
-	MOVQ DX, R11
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPSUBD    Y1, Y0, Y2
-	VPANDN    Y1, Y0, Y3
-	VPXOR     Y1, Y0, Y0
-	VPANDN    Y2, Y0, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   (CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+0(AX)(R10*4)
-	VMOVDQU   Y2, (CX)(R10*4)
-	VMOVMSKPS Y0, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPSUBD    Y1, Y0, Y2
-	VPANDN    Y1, Y0, Y3
-	VPXOR     Y1, Y0, Y0
-	VPANDN    Y2, Y0, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   32(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+32(AX)(R10*4)
-	VMOVDQU   Y2, 32(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x08, R13
-	ORL       R13, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPSUBD    Y1, Y0, Y2
-	VPANDN    Y1, Y0, Y3
-	VPXOR     Y1, Y0, Y0
-	VPANDN    Y2, Y0, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   64(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+64(AX)(R10*4)
-	VMOVDQU   Y2, 64(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x10, R13
-	ORL       R13, R12
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPSUBD    Y1, Y0, Y2
-	VPANDN    Y1, Y0, Y3
-	VPXOR     Y1, Y0, Y0
-	VPANDN    Y2, Y0, Y0
-	VPOR      Y0, Y3, Y0
-	VMOVDQU   96(CX)(R10*4), Y1
-	VMOVDQU   Y1, Workspace_saved+96(AX)(R10*4)
-	VMOVDQU   Y2, 96(CX)(R10*4)
-	VMOVMSKPS Y0, R13
-	SHLL      $0x18, R13
-	ORL       R13, R12
-	SHLXQ     R10, R12, R12
-	ORQ       R12, R9
-	ADDQ      $0x20, R10
-	SHRQ      $0x20, R11
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func subbCoU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·subbCoU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R10, R10
-	MOVQ DX, R11
-
-half:
-	SHRXQ        R10, Workspace_Mask+0(AX), R12
-	VMOVD        R12, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant0<>+0(SB), Y0, Y3
-	VPSUBD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPSUBD       Y3, Y4, Y3
-	VPANDN       Y2, Y1, Y4
-	VPXOR        Y2, Y1, Y1
-	VPANDN       Y3, Y1, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      (CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+0(AX)(R10*4)
-	VMOVDQU      Y3, (CX)(R10*4)
-	VMOVMSKPS    Y1, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant1<>+0(SB), Y0, Y3
-	VPSUBD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPSUBD       Y3, Y4, Y3
-	VPANDN       Y2, Y1, Y4
-	VPXOR        Y2, Y1, Y1
-	VPANDN       Y3, Y1, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      32(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+32(AX)(R10*4)
-	VMOVDQU      Y3, 32(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x08, R13
-	ORL          R13, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant2<>+0(SB), Y0, Y3
-	VPSUBD       Y2, Y1, Y4
-	VPSRLD       $0x1f, Y3, Y3
-	VPSUBD       Y3, Y4, Y3
-	VPANDN       Y2, Y1, Y4
-	VPXOR        Y2, Y1, Y1
-	VPANDN       Y3, Y1, Y1
-	VPOR         Y1, Y4, Y1
-	VMOVDQU      64(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+64(AX)(R10*4)
-	VMOVDQU      Y3, 64(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x10, R13
-	ORL          R13, R12
-	VMOVDQU      (BX), Y1
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y2
-	ADDQ         R8, DI
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VPSUBD       Y2, Y1, Y3
-	VPSRLD       $0x1f, Y0, Y0
-	VPSUBD       Y0, Y3, Y0
-	VPANDN       Y2, Y1, Y3
-	VPXOR        Y2, Y1, Y1
-	VPANDN       Y0, Y1, Y1
-	VPOR         Y1, Y3, Y1
-	VMOVDQU      96(CX)(R10*4), Y2
-	VMOVDQU      Y2, Workspace_saved+96(AX)(R10*4)
-	VMOVDQU      Y0, 96(CX)(R10*4)
-	VMOVMSKPS    Y1, R13
-	SHLL         $0x18, R13
-	ORL          R13, R12
-	SHLXQ        R10, R12, R12
-	ORQ          R12, R9
-	ADDQ         $0x20, R10
-	SHRQ         $0x20, R11
-	JNZ          half
-	MOVQ         R9, Workspace_Mask+0(AX)
-	LEAQ         1(DX), AX
-	BTRQ         $0x20, AX
-	TESTQ        AX, AX
-	JZ           done
-	JMP          ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func movB64(w *struct{}, o *struct{}, exec uint64) bool
+// func v_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·movB64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_add_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip127
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+skip127:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip128
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip128:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip129
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop130:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop130
+
+skip129:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop131:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop131
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip132
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip132:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_sub_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip133
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip133:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip134
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip134:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip135
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop136:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop136
+
+skip135:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop137:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop137
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip138
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip138:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_subrev_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_subrev_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip139
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip139:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip140
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip140:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip141
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop142:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop142
+
+skip141:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop143:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop143
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip144
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip144:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_min_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_min_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip145
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip145:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip146
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip146:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip147
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop148:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop148
+
+skip147:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop149:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop149
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip150
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip150:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip151
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip151:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip152
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip152:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip153
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop154:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop154
+
+skip153:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop155:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop155
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip156
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip156:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_min_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_min_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip157
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip157:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip158
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip158:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip159
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop160:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop160
+
+skip159:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop161:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop161
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip162
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip162:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip163
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip163:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip164
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip164:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip165
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop166:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop166
+
+skip165:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop167:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop167
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip168
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip168:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_lo_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_lo_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip169
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip169:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip170
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip170:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip171
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop172:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop172
+
+skip171:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop173:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop173
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip174
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip174:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_hi_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip175
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip175:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip176
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip176:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip177
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop178:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop178
+
+skip177:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop179:
+	VMOVDQU  (AX), Y0
+	VMOVDQU  (CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, (BX)(SI*4)
+	VMOVDQU  32(AX), Y0
+	VMOVDQU  32(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 32(BX)(SI*4)
+	VMOVDQU  64(AX), Y0
+	VMOVDQU  64(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 64(BX)(SI*4)
+	VMOVDQU  96(AX), Y0
+	VMOVDQU  96(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 96(BX)(SI*4)
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop179
+	LEAQ     1(DX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       skip180
+	JMP      ·restore_inactive1<>+0(SB)
+
+skip180:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_hi_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_hi_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip181
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip181:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip182
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip182:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip183
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop184:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop184
+
+skip183:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop185:
+	VMOVDQU  (AX), Y0
+	VMOVDQU  (CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, (BX)(SI*4)
+	VMOVDQU  32(AX), Y0
+	VMOVDQU  32(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 32(BX)(SI*4)
+	VMOVDQU  64(AX), Y0
+	VMOVDQU  64(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 64(BX)(SI*4)
+	VMOVDQU  96(AX), Y0
+	VMOVDQU  96(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 96(BX)(SI*4)
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop185
+	LEAQ     1(DX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       skip186
+	JMP      ·restore_inactive1<>+0(SB)
+
+skip186:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip187
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip187:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip188
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip188:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip189
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop190:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop190
+
+skip189:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop191:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop191
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip192
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip192:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant13<>+0(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+8(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+16(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+24(SB)/8, $0x00ffffff00ffffff
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
+
+// func v_mul_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip193
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip193:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip194
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip194:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip195
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop196:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop196
+
+skip195:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop197:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop197
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip198
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip198:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mad_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mad_u32_u24<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip199
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip199:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip200
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip200:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip201
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip201:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip202
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop203:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop203
+
+skip202:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop204:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop204
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip205
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip205:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mad_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mad_i32_i24<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip206
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip206:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip207
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip207:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip208
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip208:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip209
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop210:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop210
+
+skip209:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop211:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop211
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip212
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip212:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add3_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_add3_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip213
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip213:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip214
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip214:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip215
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip215:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip216
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop217:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop217
+
+skip216:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop218:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop218
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip219
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip219:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshl_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshl_add_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip220
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip220:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip221
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip221:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip222
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip222:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip223
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop224:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop224
+
+skip223:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop225:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop225
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip226
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip226:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_lshl_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_add_lshl_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip227
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip227:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip228
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip228:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip229
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip229:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip230
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop231:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop231
+
+skip230:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop232:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 96(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop232
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip233
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip233:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_add_co_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip234
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip234:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip235
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip235:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip236
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop237:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop237
+
+skip236:
+	XORL SI, SI
 	XORL DI, DI
 	MOVQ DX, R8
 
-half:
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (CX)(DI*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU Y0, (CX)(DI*4)
-	VMOVDQU 256(CX)(DI*4), Y0
-	VMOVDQU Y0, Workspace_saved+256(AX)(DI*4)
-	VMOVDQU Y1, 256(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU 32(CX)(DI*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU Y0, 32(CX)(DI*4)
-	VMOVDQU 288(CX)(DI*4), Y0
-	VMOVDQU Y0, Workspace_saved+288(AX)(DI*4)
-	VMOVDQU Y1, 288(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU 64(CX)(DI*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU Y0, 64(CX)(DI*4)
-	VMOVDQU 320(CX)(DI*4), Y0
-	VMOVDQU Y0, Workspace_saved+320(AX)(DI*4)
-	VMOVDQU Y1, 320(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU 96(CX)(DI*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU Y0, 96(CX)(DI*4)
-	VMOVDQU 352(CX)(DI*4), Y0
-	VMOVDQU Y0, Workspace_saved+352(AX)(DI*4)
-	VMOVDQU Y1, 352(CX)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive2+0(SB)
+loop238:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPADDD    Y1, Y0, Y2
+	VPAND     Y1, Y0, Y3
+	VPOR      Y1, Y0, Y0
+	VPANDN    Y0, Y2, Y0
+	VPOR      Y0, Y3, Y0
+	VMOVDQU   Y2, (BX)(DI*4)
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPADDD    Y2, Y1, Y3
+	VPAND     Y2, Y1, Y4
+	VPOR      Y2, Y1, Y1
+	VPANDN    Y1, Y3, Y1
+	VPOR      Y1, Y4, Y1
+	VMOVDQU   Y3, 32(BX)(DI*4)
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPADDD    Y3, Y2, Y4
+	VPAND     Y3, Y2, Y5
+	VPOR      Y3, Y2, Y2
+	VPANDN    Y2, Y4, Y2
+	VPOR      Y2, Y5, Y2
+	VMOVDQU   Y4, 64(BX)(DI*4)
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPADDD    Y4, Y3, Y5
+	VPAND     Y4, Y3, Y6
+	VPOR      Y4, Y3, Y3
+	VPANDN    Y3, Y5, Y3
+	VPOR      Y3, Y6, Y3
+	VMOVDQU   Y5, 96(BX)(DI*4)
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R9
+	SHLXQ     DI, R9, R9
+	ORQ       R9, SI
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop238
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip239
+	NOTQ      SI
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip239:
+	ANDQ    DX, SI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    SI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip240
+	MOVQ    SI, State_S+0(R12)(AX*4)
 
-// func lshlrevB64(w *struct{}, o *struct{}, exec uint64) bool
+skip240:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip241
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip241:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_addc_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip242
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip242:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip243
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip243:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip244
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop245:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop245
+
+skip244:
+	XORL SI, SI
+	XORL DI, DI
+	MOVQ DX, R8
+
+loop246:
+	MOVBQZX      Op_maskIn+0(R13), R9
+	SHRXQ        DI, State_S+0(R12)(R9*4), R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (AX), Y1
+	VMOVDQU      (CX), Y2
+	VPSLLVD      constant0<>+0(SB), Y0, Y3
+	VPADDD       Y2, Y1, Y4
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y4, Y3
+	VPAND        Y2, Y1, Y4
+	VPOR         Y2, Y1, Y1
+	VPANDN       Y1, Y3, Y1
+	VPOR         Y1, Y4, Y1
+	VMOVDQU      Y3, (BX)(DI*4)
+	VMOVDQU      32(AX), Y2
+	VMOVDQU      32(CX), Y3
+	VPSLLVD      constant1<>+0(SB), Y0, Y4
+	VPADDD       Y3, Y2, Y5
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VPAND        Y3, Y2, Y5
+	VPOR         Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPOR         Y2, Y5, Y2
+	VMOVDQU      Y4, 32(BX)(DI*4)
+	VMOVDQU      64(AX), Y3
+	VMOVDQU      64(CX), Y4
+	VPSLLVD      constant2<>+0(SB), Y0, Y5
+	VPADDD       Y4, Y3, Y6
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y4, Y3, Y6
+	VPOR         Y4, Y3, Y3
+	VPANDN       Y3, Y5, Y3
+	VPOR         Y3, Y6, Y3
+	VMOVDQU      Y5, 64(BX)(DI*4)
+	VMOVDQU      96(AX), Y4
+	VMOVDQU      96(CX), Y5
+	VPSLLVD      constant3<>+0(SB), Y0, Y0
+	VPADDD       Y5, Y4, Y6
+	VPSRLD       $0x1f, Y0, Y0
+	VPADDD       Y0, Y6, Y0
+	VPAND        Y5, Y4, Y6
+	VPOR         Y5, Y4, Y4
+	VPANDN       Y4, Y0, Y4
+	VPOR         Y4, Y6, Y4
+	VMOVDQU      Y0, 96(BX)(DI*4)
+	VPACKSSDW    Y2, Y1, Y0
+	VPACKSSDW    Y4, Y3, Y1
+	VPACKSSWB    Y1, Y0, Y0
+	VMOVDQU      constant4<>+0(SB), Y1
+	VPERMD       Y0, Y1, Y0
+	VPMOVMSKB    Y0, R9
+	SHLXQ        DI, R9, R9
+	ORQ          R9, SI
+	MOVWQZX      Op_src+Source_stride+0(R13), R9
+	ADDQ         R9, AX
+	MOVWQZX      Op_src+Source_stride+8(R13), R9
+	ADDQ         R9, CX
+	ADDQ         $0x20, DI
+	SHRQ         $0x20, R8
+	JNZ          loop246
+	TESTB        $(const_invertsMask), Op_flags+0(R13)
+	JZ           skip247
+	NOTQ         SI
+
+skip247:
+	ANDQ    DX, SI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    SI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip248
+	MOVQ    SI, State_S+0(R12)(AX*4)
+
+skip248:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip249
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip249:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip250
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip250:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip251
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip251:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip252
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop253:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop253
+
+skip252:
+	XORL SI, SI
+	XORL DI, DI
+	MOVQ DX, R8
+
+loop254:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPSUBD    Y1, Y0, Y2
+	VPANDN    Y1, Y0, Y3
+	VPXOR     Y1, Y0, Y0
+	VPANDN    Y2, Y0, Y0
+	VPOR      Y0, Y3, Y0
+	VMOVDQU   Y2, (BX)(DI*4)
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPSUBD    Y2, Y1, Y3
+	VPANDN    Y2, Y1, Y4
+	VPXOR     Y2, Y1, Y1
+	VPANDN    Y3, Y1, Y1
+	VPOR      Y1, Y4, Y1
+	VMOVDQU   Y3, 32(BX)(DI*4)
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPSUBD    Y3, Y2, Y4
+	VPANDN    Y3, Y2, Y5
+	VPXOR     Y3, Y2, Y2
+	VPANDN    Y4, Y2, Y2
+	VPOR      Y2, Y5, Y2
+	VMOVDQU   Y4, 64(BX)(DI*4)
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPSUBD    Y4, Y3, Y5
+	VPANDN    Y4, Y3, Y6
+	VPXOR     Y4, Y3, Y3
+	VPANDN    Y5, Y3, Y3
+	VPOR      Y3, Y6, Y3
+	VMOVDQU   Y5, 96(BX)(DI*4)
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R9
+	SHLXQ     DI, R9, R9
+	ORQ       R9, SI
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop254
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip255
+	NOTQ      SI
+
+skip255:
+	ANDQ    DX, SI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    SI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip256
+	MOVQ    SI, State_S+0(R12)(AX*4)
+
+skip256:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip257
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip257:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_subb_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip258
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip258:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip259
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip259:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip260
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop261:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop261
+
+skip260:
+	XORL SI, SI
+	XORL DI, DI
+	MOVQ DX, R8
+
+loop262:
+	MOVBQZX      Op_maskIn+0(R13), R9
+	SHRXQ        DI, State_S+0(R12)(R9*4), R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (AX), Y1
+	VMOVDQU      (CX), Y2
+	VPSLLVD      constant0<>+0(SB), Y0, Y3
+	VPSUBD       Y2, Y1, Y4
+	VPSRLD       $0x1f, Y3, Y3
+	VPSUBD       Y3, Y4, Y3
+	VPANDN       Y2, Y1, Y4
+	VPXOR        Y2, Y1, Y1
+	VPANDN       Y3, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VMOVDQU      Y3, (BX)(DI*4)
+	VMOVDQU      32(AX), Y2
+	VMOVDQU      32(CX), Y3
+	VPSLLVD      constant1<>+0(SB), Y0, Y4
+	VPSUBD       Y3, Y2, Y5
+	VPSRLD       $0x1f, Y4, Y4
+	VPSUBD       Y4, Y5, Y4
+	VPANDN       Y3, Y2, Y5
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y4, Y2, Y2
+	VPOR         Y2, Y5, Y2
+	VMOVDQU      Y4, 32(BX)(DI*4)
+	VMOVDQU      64(AX), Y3
+	VMOVDQU      64(CX), Y4
+	VPSLLVD      constant2<>+0(SB), Y0, Y5
+	VPSUBD       Y4, Y3, Y6
+	VPSRLD       $0x1f, Y5, Y5
+	VPSUBD       Y5, Y6, Y5
+	VPANDN       Y4, Y3, Y6
+	VPXOR        Y4, Y3, Y3
+	VPANDN       Y5, Y3, Y3
+	VPOR         Y3, Y6, Y3
+	VMOVDQU      Y5, 64(BX)(DI*4)
+	VMOVDQU      96(AX), Y4
+	VMOVDQU      96(CX), Y5
+	VPSLLVD      constant3<>+0(SB), Y0, Y0
+	VPSUBD       Y5, Y4, Y6
+	VPSRLD       $0x1f, Y0, Y0
+	VPSUBD       Y0, Y6, Y0
+	VPANDN       Y5, Y4, Y6
+	VPXOR        Y5, Y4, Y4
+	VPANDN       Y0, Y4, Y4
+	VPOR         Y4, Y6, Y4
+	VMOVDQU      Y0, 96(BX)(DI*4)
+	VPACKSSDW    Y2, Y1, Y0
+	VPACKSSDW    Y4, Y3, Y1
+	VPACKSSWB    Y1, Y0, Y0
+	VMOVDQU      constant4<>+0(SB), Y1
+	VPERMD       Y0, Y1, Y0
+	VPMOVMSKB    Y0, R9
+	SHLXQ        DI, R9, R9
+	ORQ          R9, SI
+	MOVWQZX      Op_src+Source_stride+0(R13), R9
+	ADDQ         R9, AX
+	MOVWQZX      Op_src+Source_stride+8(R13), R9
+	ADDQ         R9, CX
+	ADDQ         $0x20, DI
+	SHRQ         $0x20, R8
+	JNZ          loop262
+	TESTB        $(const_invertsMask), Op_flags+0(R13)
+	JZ           skip263
+	NOTQ         SI
+
+skip263:
+	ANDQ    DX, SI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    SI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip264
+	MOVQ    SI, State_S+0(R12)(AX*4)
+
+skip264:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip265
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip265:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·lshlrevB64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip266
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip266:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip267
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+loop268:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 256(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 288(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 320(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	VMOVDQU 352(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop268
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VMOVDQU 256(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+256(AX)(R9*4)
-	VMOVDQU Y0, 256(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VMOVDQU 288(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+288(AX)(R9*4)
-	VMOVDQU Y0, 288(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VMOVDQU 320(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+320(AX)(R9*4)
-	VMOVDQU Y0, 320(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VMOVDQU 352(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+352(AX)(R9*4)
-	VMOVDQU Y0, 352(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
+skip267:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop269:
+	VMOVDQU (AX), Y0
+	VMOVDQU 256(AX), Y1
+	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU Y1, 256(DX)(BX*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 288(AX), Y1
+	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU Y1, 288(DX)(BX*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 320(AX), Y1
+	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU Y1, 320(DX)(BX*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 352(AX), Y1
+	VMOVDQU Y0, 96(DX)(BX*4)
+	VMOVDQU Y1, 352(DX)(BX*4)
+	MOVWQZX Op_src+Source_stride+0(R13), DI
+	ADDQ    DI, AX
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop269
+	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive2+0(SB)
+	JZ      skip270
+	JMP     ·restore_inactive2<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip270:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-DATA constant13<>+0(SB)/8, $0x0000003f0000003f
-DATA constant13<>+8(SB)/8, $0x0000003f0000003f
-DATA constant13<>+16(SB)/8, $0x0000003f0000003f
-DATA constant13<>+24(SB)/8, $0x0000003f0000003f
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
-
-// func lshrrevB64(w *struct{}, o *struct{}, exec uint64) bool
+// func v_lshlrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·lshrrevB64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip271
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip271:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip272
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip272:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip273
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
+loop274:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop274
+
+skip273:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop275:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU 256(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
-	VPSLLVD Y3, Y2, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSRLVD Y4, Y2, Y4
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
 	VPOR    Y4, Y3, Y3
-	VPSRLVD Y0, Y2, Y2
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU 256(CX)(R9*4), Y0
-	VMOVDQU Y0, Workspace_saved+256(AX)(R9*4)
-	VMOVDQU Y2, 256(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
+	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y0, 256(BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 288(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
-	VPSLLVD Y3, Y2, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSRLVD Y4, Y2, Y4
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
 	VPOR    Y4, Y3, Y3
-	VPSRLVD Y0, Y2, Y2
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU 288(CX)(R9*4), Y0
-	VMOVDQU Y0, Workspace_saved+288(AX)(R9*4)
-	VMOVDQU Y2, 288(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y0, 288(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 320(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
-	VPSLLVD Y3, Y2, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSRLVD Y4, Y2, Y4
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
 	VPOR    Y4, Y3, Y3
-	VPSRLVD Y0, Y2, Y2
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU 320(CX)(R9*4), Y0
-	VMOVDQU Y0, Workspace_saved+320(AX)(R9*4)
-	VMOVDQU Y2, 320(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VMOVDQU constant6<>+0(SB), Y3
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y0, 320(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 352(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
-	VPSLLVD Y3, Y2, Y3
-	VPSUBD  constant6<>+0(SB), Y0, Y4
-	VPSRLVD Y4, Y2, Y4
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
 	VPOR    Y4, Y3, Y3
-	VPSRLVD Y0, Y2, Y2
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	VMOVDQU 352(CX)(R9*4), Y0
-	VMOVDQU Y0, Workspace_saved+352(AX)(R9*4)
-	VMOVDQU Y2, 352(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y0, 352(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop275
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive2+0(SB)
+	JZ      skip276
+	JMP     ·restore_inactive2<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip276:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func lshlAddU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·lshlAddU64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R9), Y0
-	VPBROADCASTD Source_constant+36(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	VMOVDQU 256(R9), Y4
-	ADDQ    R10, R9
-	VPAND   constant14<>+0(SB), Y2, Y2
-	VMOVDQU constant6<>+0(SB), Y5
-	VPSUBD  Y2, Y5, Y5
-	VPSRLVD Y5, Y0, Y5
-	VPSUBD  constant6<>+0(SB), Y2, Y6
-	VPSLLVD Y6, Y0, Y6
-	VPOR    Y6, Y5, Y5
-	VPSLLVD Y2, Y0, Y0
-	VPSLLVD Y2, Y1, Y1
-	VPOR    Y5, Y1, Y1
-	VPADDD  Y3, Y0, Y2
-	VPAND   Y3, Y0, Y5
-	VPOR    Y3, Y0, Y0
-	VPANDN  Y0, Y2, Y0
-	VPOR    Y0, Y5, Y0
-	VPADDD  Y4, Y1, Y3
-	VPSRLD  $0x1f, Y0, Y0
-	VPADDD  Y0, Y3, Y0
-	VPAND   Y4, Y1, Y3
-	VPOR    Y4, Y1, Y1
-	VPANDN  Y1, Y0, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y2, (CX)(R11*4)
-	VMOVDQU 256(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+256(AX)(R11*4)
-	VMOVDQU Y0, 256(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	VMOVDQU 256(R9), Y4
-	ADDQ    R10, R9
-	VPAND   constant14<>+0(SB), Y2, Y2
-	VMOVDQU constant6<>+0(SB), Y5
-	VPSUBD  Y2, Y5, Y5
-	VPSRLVD Y5, Y0, Y5
-	VPSUBD  constant6<>+0(SB), Y2, Y6
-	VPSLLVD Y6, Y0, Y6
-	VPOR    Y6, Y5, Y5
-	VPSLLVD Y2, Y0, Y0
-	VPSLLVD Y2, Y1, Y1
-	VPOR    Y5, Y1, Y1
-	VPADDD  Y3, Y0, Y2
-	VPAND   Y3, Y0, Y5
-	VPOR    Y3, Y0, Y0
-	VPANDN  Y0, Y2, Y0
-	VPOR    Y0, Y5, Y0
-	VPADDD  Y4, Y1, Y3
-	VPSRLD  $0x1f, Y0, Y0
-	VPADDD  Y0, Y3, Y0
-	VPAND   Y4, Y1, Y3
-	VPOR    Y4, Y1, Y1
-	VPANDN  Y1, Y0, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y2, 32(CX)(R11*4)
-	VMOVDQU 288(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+288(AX)(R11*4)
-	VMOVDQU Y0, 288(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	VMOVDQU 256(R9), Y4
-	ADDQ    R10, R9
-	VPAND   constant14<>+0(SB), Y2, Y2
-	VMOVDQU constant6<>+0(SB), Y5
-	VPSUBD  Y2, Y5, Y5
-	VPSRLVD Y5, Y0, Y5
-	VPSUBD  constant6<>+0(SB), Y2, Y6
-	VPSLLVD Y6, Y0, Y6
-	VPOR    Y6, Y5, Y5
-	VPSLLVD Y2, Y0, Y0
-	VPSLLVD Y2, Y1, Y1
-	VPOR    Y5, Y1, Y1
-	VPADDD  Y3, Y0, Y2
-	VPAND   Y3, Y0, Y5
-	VPOR    Y3, Y0, Y0
-	VPANDN  Y0, Y2, Y0
-	VPOR    Y0, Y5, Y0
-	VPADDD  Y4, Y1, Y3
-	VPSRLD  $0x1f, Y0, Y0
-	VPADDD  Y0, Y3, Y0
-	VPAND   Y4, Y1, Y3
-	VPOR    Y4, Y1, Y1
-	VPANDN  Y1, Y0, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y2, 64(CX)(R11*4)
-	VMOVDQU 320(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+320(AX)(R11*4)
-	VMOVDQU Y0, 320(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	VMOVDQU 256(R9), Y4
-	ADDQ    R10, R9
-	VPAND   constant14<>+0(SB), Y2, Y2
-	VMOVDQU constant6<>+0(SB), Y5
-	VPSUBD  Y2, Y5, Y5
-	VPSRLVD Y5, Y0, Y5
-	VPSUBD  constant6<>+0(SB), Y2, Y6
-	VPSLLVD Y6, Y0, Y6
-	VPOR    Y6, Y5, Y5
-	VPSLLVD Y2, Y0, Y0
-	VPSLLVD Y2, Y1, Y1
-	VPOR    Y5, Y1, Y1
-	VPADDD  Y3, Y0, Y2
-	VPAND   Y3, Y0, Y5
-	VPOR    Y3, Y0, Y0
-	VPANDN  Y0, Y2, Y0
-	VPOR    Y0, Y5, Y0
-	VPADDD  Y4, Y1, Y3
-	VPSRLD  $0x1f, Y0, Y0
-	VPADDD  Y0, Y3, Y0
-	VPAND   Y4, Y1, Y3
-	VPOR    Y4, Y1, Y1
-	VPANDN  Y1, Y0, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y2, 96(CX)(R11*4)
-	VMOVDQU 352(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+352(AX)(R11*4)
-	VMOVDQU Y0, 352(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant14<>+0(SB)/8, $0x0000000700000007
-DATA constant14<>+8(SB)/8, $0x0000000700000007
-DATA constant14<>+16(SB)/8, $0x0000000700000007
-DATA constant14<>+24(SB)/8, $0x0000000700000007
+DATA constant14<>+0(SB)/8, $0x0000003f0000003f
+DATA constant14<>+8(SB)/8, $0x0000003f0000003f
+DATA constant14<>+16(SB)/8, $0x0000003f0000003f
+DATA constant14<>+24(SB)/8, $0x0000003f0000003f
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-// func madU64U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·madU64U32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R9), Y0
-	VPBROADCASTD Source_constant+36(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	XORL R11, R11
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R12, R12
-	MOVQ DX, R13
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULUDQ  Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULUDQ  Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y0
-	VPANDN    Y0, Y1, Y0
-	VPOR      Y0, Y2, Y0
-	VMOVDQU   (CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R12*4)
-	VMOVDQU   Y4, (CX)(R12*4)
-	VMOVDQU   256(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+256(AX)(R12*4)
-	VMOVDQU   Y1, 256(CX)(R12*4)
-	VMOVMSKPS Y0, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULUDQ  Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULUDQ  Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y0
-	VPANDN    Y0, Y1, Y0
-	VPOR      Y0, Y2, Y0
-	VMOVDQU   32(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R12*4)
-	VMOVDQU   Y4, 32(CX)(R12*4)
-	VMOVDQU   288(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+288(AX)(R12*4)
-	VMOVDQU   Y1, 288(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x08, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULUDQ  Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULUDQ  Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y0
-	VPANDN    Y0, Y1, Y0
-	VPOR      Y0, Y2, Y0
-	VMOVDQU   64(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R12*4)
-	VMOVDQU   Y4, 64(CX)(R12*4)
-	VMOVDQU   320(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+320(AX)(R12*4)
-	VMOVDQU   Y1, 320(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x10, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULUDQ  Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULUDQ  Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y0
-	VPANDN    Y0, Y1, Y0
-	VPOR      Y0, Y2, Y0
-	VMOVDQU   96(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R12*4)
-	VMOVDQU   Y4, 96(CX)(R12*4)
-	VMOVDQU   352(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+352(AX)(R12*4)
-	VMOVDQU   Y1, 352(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x18, R15
-	ORL       R15, R14
-	SHLXQ     R12, R14, R14
-	ORQ       R14, R11
-	ADDQ      $0x20, R12
-	SHRQ      $0x20, R13
-	JNZ       half
-	MOVQ      R11, Workspace_Mask+0(AX)
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func madI64I32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·madI64I32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R9), Y0
-	VPBROADCASTD Source_constant+36(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	XORL R11, R11
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R12, R12
-	MOVQ DX, R13
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULDQ   Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULDQ   Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y5
-	VPANDN    Y5, Y1, Y5
-	VPOR      Y5, Y2, Y2
-	VPXOR     Y3, Y0, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   (CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R12*4)
-	VMOVDQU   Y4, (CX)(R12*4)
-	VMOVDQU   256(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+256(AX)(R12*4)
-	VMOVDQU   Y1, 256(CX)(R12*4)
-	VMOVMSKPS Y0, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULDQ   Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULDQ   Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y5
-	VPANDN    Y5, Y1, Y5
-	VPOR      Y5, Y2, Y2
-	VPXOR     Y3, Y0, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   32(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R12*4)
-	VMOVDQU   Y4, 32(CX)(R12*4)
-	VMOVDQU   288(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+288(AX)(R12*4)
-	VMOVDQU   Y1, 288(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x08, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULDQ   Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULDQ   Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y5
-	VPANDN    Y5, Y1, Y5
-	VPOR      Y5, Y2, Y2
-	VPXOR     Y3, Y0, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   64(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R12*4)
-	VMOVDQU   Y4, 64(CX)(R12*4)
-	VMOVDQU   320(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+320(AX)(R12*4)
-	VMOVDQU   Y1, 320(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x10, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y2
-	VMOVDQU   256(R9), Y3
-	ADDQ      R10, R9
-	VPMULDQ   Y1, Y0, Y4
-	VPSRLQ    $0x20, Y0, Y0
-	VPSRLQ    $0x20, Y1, Y1
-	VPMULDQ   Y1, Y0, Y0
-	VPSLLQ    $0x20, Y0, Y1
-	VPBLENDD  $0xaa, Y1, Y4, Y1
-	VPSRLQ    $0x20, Y4, Y4
-	VPBLENDD  $0xaa, Y0, Y4, Y0
-	VPADDD    Y2, Y1, Y4
-	VPAND     Y2, Y1, Y5
-	VPOR      Y2, Y1, Y1
-	VPANDN    Y1, Y4, Y1
-	VPOR      Y1, Y5, Y1
-	VPADDD    Y3, Y0, Y2
-	VPSRLD    $0x1f, Y1, Y1
-	VPADDD    Y1, Y2, Y1
-	VPAND     Y3, Y0, Y2
-	VPOR      Y3, Y0, Y5
-	VPANDN    Y5, Y1, Y5
-	VPOR      Y5, Y2, Y2
-	VPXOR     Y3, Y0, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   96(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R12*4)
-	VMOVDQU   Y4, 96(CX)(R12*4)
-	VMOVDQU   352(CX)(R12*4), Y2
-	VMOVDQU   Y2, Workspace_saved+352(AX)(R12*4)
-	VMOVDQU   Y1, 352(CX)(R12*4)
-	VMOVMSKPS Y0, R15
-	SHLL      $0x18, R15
-	ORL       R15, R14
-	SHLXQ     R12, R14, R14
-	ORQ       R14, R11
-	ADDQ      $0x20, R12
-	SHRQ      $0x20, R13
-	JNZ       half
-	MOVQ      R11, Workspace_Mask+0(AX)
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func addF32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_lshrrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·addF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip277
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip277:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip278
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
 
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
+skip278:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip279
+	XORL    SI, SI
+	MOVQ    DX, DI
 
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VADDPS  Y2, Y1, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VADDPS  Y2, Y1, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VADDPS  Y2, Y1, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VADDPS  Y2, Y1, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
+loop280:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop280
 
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
+skip279:
+	XORL SI, SI
+	MOVQ DX, DI
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+loop281:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU 256(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSLLVD Y3, Y2, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VPSRLVD Y0, Y2, Y2
+	VPSRLVD Y0, Y1, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y2, 256(BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 288(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSLLVD Y3, Y2, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VPSRLVD Y0, Y2, Y2
+	VPSRLVD Y0, Y1, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y2, 288(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 320(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSLLVD Y3, Y2, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VPSRLVD Y0, Y2, Y2
+	VPSRLVD Y0, Y1, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y2, 320(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 352(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSLLVD Y3, Y2, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VPSRLVD Y0, Y2, Y2
+	VPSRLVD Y0, Y1, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y2, 352(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop281
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip282
+	JMP     ·restore_inactive2<>+0(SB)
 
-DATA constant15<>+0(SB)/8, $0x0000000000000000
-DATA constant15<>+8(SB)/8, $0x0000000000000000
-DATA constant15<>+16(SB)/8, $0x0000000000000000
-DATA constant15<>+24(SB)/8, $0x0000000000000000
+skip282:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshl_add_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip283
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip283:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip284
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip284:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip285
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)
+	VMOVDQU      Y1, 32(DX)
+	VMOVDQU      Y1, 64(DX)
+	VMOVDQU      Y1, 96(DX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(DX)
+	VMOVDQU      Y0, 288(DX)
+	VMOVDQU      Y0, 320(DX)
+	VMOVDQU      Y0, 352(DX)
+
+skip285:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip286
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop287:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop287
+
+skip286:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop288:
+	VMOVDQU (AX), Y0
+	VMOVDQU 256(AX), Y1
+	VMOVDQU (CX), Y2
+	VMOVDQU (DX), Y3
+	VMOVDQU 256(DX), Y4
+	VPAND   constant15<>+0(SB), Y2, Y2
+	VMOVDQU constant7<>+0(SB), Y5
+	VPSUBD  Y2, Y5, Y5
+	VPSRLVD Y5, Y0, Y5
+	VPSUBD  constant7<>+0(SB), Y2, Y6
+	VPSLLVD Y6, Y0, Y6
+	VPOR    Y6, Y5, Y5
+	VPSLLVD Y2, Y0, Y0
+	VPSLLVD Y2, Y1, Y1
+	VPOR    Y5, Y1, Y1
+	VPADDD  Y3, Y0, Y2
+	VPAND   Y3, Y0, Y5
+	VPOR    Y3, Y0, Y0
+	VPANDN  Y0, Y2, Y0
+	VPOR    Y0, Y5, Y0
+	VPADDD  Y4, Y1, Y3
+	VPSRLD  $0x1f, Y0, Y0
+	VPADDD  Y0, Y3, Y0
+	VPAND   Y4, Y1, Y3
+	VPOR    Y4, Y1, Y1
+	VPANDN  Y1, Y0, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y2, (SI)(DI*4)
+	VMOVDQU Y0, 256(SI)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 288(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMOVDQU 32(DX), Y3
+	VMOVDQU 288(DX), Y4
+	VPAND   constant15<>+0(SB), Y2, Y2
+	VMOVDQU constant7<>+0(SB), Y5
+	VPSUBD  Y2, Y5, Y5
+	VPSRLVD Y5, Y0, Y5
+	VPSUBD  constant7<>+0(SB), Y2, Y6
+	VPSLLVD Y6, Y0, Y6
+	VPOR    Y6, Y5, Y5
+	VPSLLVD Y2, Y0, Y0
+	VPSLLVD Y2, Y1, Y1
+	VPOR    Y5, Y1, Y1
+	VPADDD  Y3, Y0, Y2
+	VPAND   Y3, Y0, Y5
+	VPOR    Y3, Y0, Y0
+	VPANDN  Y0, Y2, Y0
+	VPOR    Y0, Y5, Y0
+	VPADDD  Y4, Y1, Y3
+	VPSRLD  $0x1f, Y0, Y0
+	VPADDD  Y0, Y3, Y0
+	VPAND   Y4, Y1, Y3
+	VPOR    Y4, Y1, Y1
+	VPANDN  Y1, Y0, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y2, 32(SI)(DI*4)
+	VMOVDQU Y0, 288(SI)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 320(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMOVDQU 64(DX), Y3
+	VMOVDQU 320(DX), Y4
+	VPAND   constant15<>+0(SB), Y2, Y2
+	VMOVDQU constant7<>+0(SB), Y5
+	VPSUBD  Y2, Y5, Y5
+	VPSRLVD Y5, Y0, Y5
+	VPSUBD  constant7<>+0(SB), Y2, Y6
+	VPSLLVD Y6, Y0, Y6
+	VPOR    Y6, Y5, Y5
+	VPSLLVD Y2, Y0, Y0
+	VPSLLVD Y2, Y1, Y1
+	VPOR    Y5, Y1, Y1
+	VPADDD  Y3, Y0, Y2
+	VPAND   Y3, Y0, Y5
+	VPOR    Y3, Y0, Y0
+	VPANDN  Y0, Y2, Y0
+	VPOR    Y0, Y5, Y0
+	VPADDD  Y4, Y1, Y3
+	VPSRLD  $0x1f, Y0, Y0
+	VPADDD  Y0, Y3, Y0
+	VPAND   Y4, Y1, Y3
+	VPOR    Y4, Y1, Y1
+	VPANDN  Y1, Y0, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y2, 64(SI)(DI*4)
+	VMOVDQU Y0, 320(SI)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 352(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMOVDQU 96(DX), Y3
+	VMOVDQU 352(DX), Y4
+	VPAND   constant15<>+0(SB), Y2, Y2
+	VMOVDQU constant7<>+0(SB), Y5
+	VPSUBD  Y2, Y5, Y5
+	VPSRLVD Y5, Y0, Y5
+	VPSUBD  constant7<>+0(SB), Y2, Y6
+	VPSLLVD Y6, Y0, Y6
+	VPOR    Y6, Y5, Y5
+	VPSLLVD Y2, Y0, Y0
+	VPSLLVD Y2, Y1, Y1
+	VPOR    Y5, Y1, Y1
+	VPADDD  Y3, Y0, Y2
+	VPAND   Y3, Y0, Y5
+	VPOR    Y3, Y0, Y0
+	VPANDN  Y0, Y2, Y0
+	VPOR    Y0, Y5, Y0
+	VPADDD  Y4, Y1, Y3
+	VPSRLD  $0x1f, Y0, Y0
+	VPADDD  Y0, Y3, Y0
+	VPAND   Y4, Y1, Y3
+	VPOR    Y4, Y1, Y1
+	VPANDN  Y1, Y0, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y2, 96(SI)(DI*4)
+	VMOVDQU Y0, 352(SI)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop288
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip289
+	JMP     ·restore_inactive2<>+0(SB)
+
+skip289:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant15<>+0(SB)/8, $0x0000000700000007
+DATA constant15<>+8(SB)/8, $0x0000000700000007
+DATA constant15<>+16(SB)/8, $0x0000000700000007
+DATA constant15<>+24(SB)/8, $0x0000000700000007
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-// func subF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·subF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+// func v_mad_u64_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip290
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip290:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip291
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
+skip291:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip292
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)
+	VMOVDQU      Y1, 32(DX)
+	VMOVDQU      Y1, 64(DX)
+	VMOVDQU      Y1, 96(DX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(DX)
+	VMOVDQU      Y0, 288(DX)
+	VMOVDQU      Y0, 320(DX)
+	VMOVDQU      Y0, 352(DX)
 
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func subrevF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·subrevF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMULPS  Y2, Y1, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMULPS  Y2, Y1, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMULPS  Y2, Y1, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMULPS  Y2, Y1, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func fmaF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, FMA3
-TEXT ·fmaF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
-
-half:
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     (CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU     Y3, (CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     32(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU     Y3, 32(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     64(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU     Y3, 64(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     96(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU     Y3, 96(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	ADDQ        $0x20, R11
-	SHRQ        $0x20, R12
-	JNZ         half
-	VTESTPS     Y0, Y0
-	JZ          numbers
-	JMP         ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func fmaMixF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, FMA3
-TEXT ·fmaMixF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
-
-half:
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     (CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU     Y3, (CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     32(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU     Y3, 32(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     64(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU     Y3, 64(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y2
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y3
-	ADDQ        R10, R9
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     96(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU     Y3, 96(CX)(R11*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	ADDQ        $0x20, R11
-	SHRQ        $0x20, R12
-	JNZ         half
-	VTESTPS     Y0, Y0
-	JZ          numbers
-	JMP         ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func rcpF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·rcpF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
+skip292:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip293
 	XORL    DI, DI
-	MOVQ    DX, R8
+	MOVQ    BX, R8
 
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  constant16<>+0(SB), Y2
-	VPAND    constant17<>+0(SB), Y1, Y3
-	VPCMPEQD constant15<>+0(SB), Y3, Y3
-	VPSRLD   $0x01, Y3, Y3
-	VPANDN   Y1, Y3, Y1
-	VDIVPS   Y1, Y2, Y1
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  constant16<>+0(SB), Y2
-	VPAND    constant17<>+0(SB), Y1, Y3
-	VPCMPEQD constant15<>+0(SB), Y3, Y3
-	VPSRLD   $0x01, Y3, Y3
-	VPANDN   Y1, Y3, Y1
-	VDIVPS   Y1, Y2, Y1
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  constant16<>+0(SB), Y2
-	VPAND    constant17<>+0(SB), Y1, Y3
-	VPCMPEQD constant15<>+0(SB), Y3, Y3
-	VPSRLD   $0x01, Y3, Y3
-	VPANDN   Y1, Y3, Y1
-	VDIVPS   Y1, Y2, Y1
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  constant16<>+0(SB), Y2
-	VPAND    constant17<>+0(SB), Y1, Y3
-	VPCMPEQD constant15<>+0(SB), Y3, Y3
-	VPSRLD   $0x01, Y3, Y3
-	VPANDN   Y1, Y3, Y1
-	VDIVPS   Y1, Y2, Y1
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
+loop294:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop294
 
-numbers:
+skip293:
+	XORL DI, DI
+	XORL R8, R8
+	MOVQ BX, R9
+
+loop295:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMOVDQU   (DX), Y2
+	VMOVDQU   256(DX), Y3
+	VPMULUDQ  Y1, Y0, Y4
+	VPSRLQ    $0x20, Y0, Y0
+	VPSRLQ    $0x20, Y1, Y1
+	VPMULUDQ  Y1, Y0, Y0
+	VPSLLQ    $0x20, Y0, Y1
+	VPBLENDD  $0xaa, Y1, Y4, Y1
+	VPSRLQ    $0x20, Y4, Y4
+	VPBLENDD  $0xaa, Y0, Y4, Y0
+	VPADDD    Y2, Y1, Y4
+	VPAND     Y2, Y1, Y5
+	VPOR      Y2, Y1, Y1
+	VPANDN    Y1, Y4, Y1
+	VPOR      Y1, Y5, Y1
+	VPADDD    Y3, Y0, Y2
+	VPSRLD    $0x1f, Y1, Y1
+	VPADDD    Y1, Y2, Y1
+	VPAND     Y3, Y0, Y2
+	VPOR      Y3, Y0, Y0
+	VPANDN    Y0, Y1, Y0
+	VPOR      Y0, Y2, Y0
+	VMOVDQU   Y4, (SI)(R8*4)
+	VMOVDQU   Y1, 256(SI)(R8*4)
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VMOVDQU   32(DX), Y3
+	VMOVDQU   288(DX), Y4
+	VPMULUDQ  Y2, Y1, Y5
+	VPSRLQ    $0x20, Y1, Y1
+	VPSRLQ    $0x20, Y2, Y2
+	VPMULUDQ  Y2, Y1, Y1
+	VPSLLQ    $0x20, Y1, Y2
+	VPBLENDD  $0xaa, Y2, Y5, Y2
+	VPSRLQ    $0x20, Y5, Y5
+	VPBLENDD  $0xaa, Y1, Y5, Y1
+	VPADDD    Y3, Y2, Y5
+	VPAND     Y3, Y2, Y6
+	VPOR      Y3, Y2, Y2
+	VPANDN    Y2, Y5, Y2
+	VPOR      Y2, Y6, Y2
+	VPADDD    Y4, Y1, Y3
+	VPSRLD    $0x1f, Y2, Y2
+	VPADDD    Y2, Y3, Y2
+	VPAND     Y4, Y1, Y3
+	VPOR      Y4, Y1, Y1
+	VPANDN    Y1, Y2, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y5, 32(SI)(R8*4)
+	VMOVDQU   Y2, 288(SI)(R8*4)
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VMOVDQU   64(DX), Y4
+	VMOVDQU   320(DX), Y5
+	VPMULUDQ  Y3, Y2, Y6
+	VPSRLQ    $0x20, Y2, Y2
+	VPSRLQ    $0x20, Y3, Y3
+	VPMULUDQ  Y3, Y2, Y2
+	VPSLLQ    $0x20, Y2, Y3
+	VPBLENDD  $0xaa, Y3, Y6, Y3
+	VPSRLQ    $0x20, Y6, Y6
+	VPBLENDD  $0xaa, Y2, Y6, Y2
+	VPADDD    Y4, Y3, Y6
+	VPAND     Y4, Y3, Y7
+	VPOR      Y4, Y3, Y3
+	VPANDN    Y3, Y6, Y3
+	VPOR      Y3, Y7, Y3
+	VPADDD    Y5, Y2, Y4
+	VPSRLD    $0x1f, Y3, Y3
+	VPADDD    Y3, Y4, Y3
+	VPAND     Y5, Y2, Y4
+	VPOR      Y5, Y2, Y2
+	VPANDN    Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VMOVDQU   Y6, 64(SI)(R8*4)
+	VMOVDQU   Y3, 320(SI)(R8*4)
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VMOVDQU   96(DX), Y5
+	VMOVDQU   352(DX), Y6
+	VPMULUDQ  Y4, Y3, Y7
+	VPSRLQ    $0x20, Y3, Y3
+	VPSRLQ    $0x20, Y4, Y4
+	VPMULUDQ  Y4, Y3, Y3
+	VPSLLQ    $0x20, Y3, Y4
+	VPBLENDD  $0xaa, Y4, Y7, Y4
+	VPSRLQ    $0x20, Y7, Y7
+	VPBLENDD  $0xaa, Y3, Y7, Y3
+	VPADDD    Y5, Y4, Y7
+	VPAND     Y5, Y4, Y8
+	VPOR      Y5, Y4, Y4
+	VPANDN    Y4, Y7, Y4
+	VPOR      Y4, Y8, Y4
+	VPADDD    Y6, Y3, Y5
+	VPSRLD    $0x1f, Y4, Y4
+	VPADDD    Y4, Y5, Y4
+	VPAND     Y6, Y3, Y5
+	VPOR      Y6, Y3, Y3
+	VPANDN    Y3, Y4, Y3
+	VPOR      Y3, Y5, Y3
+	VMOVDQU   Y7, 96(SI)(R8*4)
+	VMOVDQU   Y4, 352(SI)(R8*4)
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R10
+	SHLXQ     R8, R10, R10
+	ORQ       R10, DI
+	MOVWQZX   Op_src+Source_stride+0(R13), R10
+	ADDQ      R10, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R10
+	ADDQ      R10, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R10
+	ADDQ      R10, DX
+	ADDQ      $0x20, R8
+	SHRQ      $0x20, R9
+	JNZ       loop295
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip296
+	NOTQ      DI
+
+skip296:
+	ANDQ    BX, DI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    DI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip297
+	MOVQ    DI, State_S+0(R12)(AX*4)
+
+skip297:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip298
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip298:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mad_i64_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip299
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip299:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip300
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip300:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip301
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)
+	VMOVDQU      Y1, 32(DX)
+	VMOVDQU      Y1, 64(DX)
+	VMOVDQU      Y1, 96(DX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(DX)
+	VMOVDQU      Y0, 288(DX)
+	VMOVDQU      Y0, 320(DX)
+	VMOVDQU      Y0, 352(DX)
+
+skip301:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip302
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop303:
+	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop303
+
+skip302:
+	XORL DI, DI
+	XORL R8, R8
+	MOVQ BX, R9
+
+loop304:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMOVDQU   (DX), Y2
+	VMOVDQU   256(DX), Y3
+	VPMULDQ   Y1, Y0, Y4
+	VPSRLQ    $0x20, Y0, Y0
+	VPSRLQ    $0x20, Y1, Y1
+	VPMULDQ   Y1, Y0, Y0
+	VPSLLQ    $0x20, Y0, Y1
+	VPBLENDD  $0xaa, Y1, Y4, Y1
+	VPSRLQ    $0x20, Y4, Y4
+	VPBLENDD  $0xaa, Y0, Y4, Y0
+	VPADDD    Y2, Y1, Y4
+	VPAND     Y2, Y1, Y5
+	VPOR      Y2, Y1, Y1
+	VPANDN    Y1, Y4, Y1
+	VPOR      Y1, Y5, Y1
+	VPADDD    Y3, Y0, Y2
+	VPSRLD    $0x1f, Y1, Y1
+	VPADDD    Y1, Y2, Y1
+	VPAND     Y3, Y0, Y2
+	VPOR      Y3, Y0, Y5
+	VPANDN    Y5, Y1, Y5
+	VPOR      Y5, Y2, Y2
+	VPXOR     Y3, Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VMOVDQU   Y4, (SI)(R8*4)
+	VMOVDQU   Y1, 256(SI)(R8*4)
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VMOVDQU   32(DX), Y3
+	VMOVDQU   288(DX), Y4
+	VPMULDQ   Y2, Y1, Y5
+	VPSRLQ    $0x20, Y1, Y1
+	VPSRLQ    $0x20, Y2, Y2
+	VPMULDQ   Y2, Y1, Y1
+	VPSLLQ    $0x20, Y1, Y2
+	VPBLENDD  $0xaa, Y2, Y5, Y2
+	VPSRLQ    $0x20, Y5, Y5
+	VPBLENDD  $0xaa, Y1, Y5, Y1
+	VPADDD    Y3, Y2, Y5
+	VPAND     Y3, Y2, Y6
+	VPOR      Y3, Y2, Y2
+	VPANDN    Y2, Y5, Y2
+	VPOR      Y2, Y6, Y2
+	VPADDD    Y4, Y1, Y3
+	VPSRLD    $0x1f, Y2, Y2
+	VPADDD    Y2, Y3, Y2
+	VPAND     Y4, Y1, Y3
+	VPOR      Y4, Y1, Y6
+	VPANDN    Y6, Y2, Y6
+	VPOR      Y6, Y3, Y3
+	VPXOR     Y4, Y1, Y1
+	VPXOR     Y3, Y1, Y1
+	VMOVDQU   Y5, 32(SI)(R8*4)
+	VMOVDQU   Y2, 288(SI)(R8*4)
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VMOVDQU   64(DX), Y4
+	VMOVDQU   320(DX), Y5
+	VPMULDQ   Y3, Y2, Y6
+	VPSRLQ    $0x20, Y2, Y2
+	VPSRLQ    $0x20, Y3, Y3
+	VPMULDQ   Y3, Y2, Y2
+	VPSLLQ    $0x20, Y2, Y3
+	VPBLENDD  $0xaa, Y3, Y6, Y3
+	VPSRLQ    $0x20, Y6, Y6
+	VPBLENDD  $0xaa, Y2, Y6, Y2
+	VPADDD    Y4, Y3, Y6
+	VPAND     Y4, Y3, Y7
+	VPOR      Y4, Y3, Y3
+	VPANDN    Y3, Y6, Y3
+	VPOR      Y3, Y7, Y3
+	VPADDD    Y5, Y2, Y4
+	VPSRLD    $0x1f, Y3, Y3
+	VPADDD    Y3, Y4, Y3
+	VPAND     Y5, Y2, Y4
+	VPOR      Y5, Y2, Y7
+	VPANDN    Y7, Y3, Y7
+	VPOR      Y7, Y4, Y4
+	VPXOR     Y5, Y2, Y2
+	VPXOR     Y4, Y2, Y2
+	VMOVDQU   Y6, 64(SI)(R8*4)
+	VMOVDQU   Y3, 320(SI)(R8*4)
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VMOVDQU   96(DX), Y5
+	VMOVDQU   352(DX), Y6
+	VPMULDQ   Y4, Y3, Y7
+	VPSRLQ    $0x20, Y3, Y3
+	VPSRLQ    $0x20, Y4, Y4
+	VPMULDQ   Y4, Y3, Y3
+	VPSLLQ    $0x20, Y3, Y4
+	VPBLENDD  $0xaa, Y4, Y7, Y4
+	VPSRLQ    $0x20, Y7, Y7
+	VPBLENDD  $0xaa, Y3, Y7, Y3
+	VPADDD    Y5, Y4, Y7
+	VPAND     Y5, Y4, Y8
+	VPOR      Y5, Y4, Y4
+	VPANDN    Y4, Y7, Y4
+	VPOR      Y4, Y8, Y4
+	VPADDD    Y6, Y3, Y5
+	VPSRLD    $0x1f, Y4, Y4
+	VPADDD    Y4, Y5, Y4
+	VPAND     Y6, Y3, Y5
+	VPOR      Y6, Y3, Y8
+	VPANDN    Y8, Y4, Y8
+	VPOR      Y8, Y5, Y5
+	VPXOR     Y6, Y3, Y3
+	VPXOR     Y5, Y3, Y3
+	VMOVDQU   Y7, 96(SI)(R8*4)
+	VMOVDQU   Y4, 352(SI)(R8*4)
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R10
+	SHLXQ     R8, R10, R10
+	ORQ       R10, DI
+	MOVWQZX   Op_src+Source_stride+0(R13), R10
+	ADDQ      R10, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R10
+	ADDQ      R10, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R10
+	ADDQ      R10, DX
+	ADDQ      $0x20, R8
+	SHRQ      $0x20, R9
+	JNZ       loop304
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip305
+	NOTQ      DI
+
+skip305:
+	ANDQ    BX, DI
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    DI, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip306
+	MOVQ    DI, State_S+0(R12)(AX*4)
+
+skip306:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip307
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip307:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_add_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip308
+	JMP   ·stop<>+0(SB)
+
+skip308:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip309
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip309:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip310
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip310:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip311
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop312:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop312
+
+skip311:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop313:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop313
+	VTESTPS Y0, Y0
+	JZ      skip314
+	JMP     ·decline_nans1<>+0(SB)
+
+skip314:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
+	JZ    skip315
+	JMP   ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip315:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-DATA constant16<>+0(SB)/8, $0x3f8000003f800000
-DATA constant16<>+8(SB)/8, $0x3f8000003f800000
-DATA constant16<>+16(SB)/8, $0x3f8000003f800000
-DATA constant16<>+24(SB)/8, $0x3f8000003f800000
+DATA constant16<>+0(SB)/8, $0x0000000000000000
+DATA constant16<>+8(SB)/8, $0x0000000000000000
+DATA constant16<>+16(SB)/8, $0x0000000000000000
+DATA constant16<>+24(SB)/8, $0x0000000000000000
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant17<>+0(SB)/8, $0x7f8000007f800000
-DATA constant17<>+8(SB)/8, $0x7f8000007f800000
-DATA constant17<>+16(SB)/8, $0x7f8000007f800000
-DATA constant17<>+24(SB)/8, $0x7f8000007f800000
+// func v_sub_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_sub_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip316
+	JMP   ·stop<>+0(SB)
+
+skip316:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip317
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip317:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip318
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip318:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip319
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop320:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop320
+
+skip319:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop321:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop321
+	VTESTPS Y0, Y0
+	JZ      skip322
+	JMP     ·decline_nans1<>+0(SB)
+
+skip322:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip323
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip323:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_subrev_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_subrev_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip324
+	JMP   ·stop<>+0(SB)
+
+skip324:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip325
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip325:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip326
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip326:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip327
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop328:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop328
+
+skip327:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop329:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop329
+	VTESTPS Y0, Y0
+	JZ      skip330
+	JMP     ·decline_nans1<>+0(SB)
+
+skip330:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip331
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip331:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip332
+	JMP   ·stop<>+0(SB)
+
+skip332:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip333
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip333:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip334
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip334:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip335
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop336:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop336
+
+skip335:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop337:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop337
+	VTESTPS Y0, Y0
+	JZ      skip338
+	JMP     ·decline_nans1<>+0(SB)
+
+skip338:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip339
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip339:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip340
+	JMP   ·stop<>+0(SB)
+
+skip340:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip341
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip341:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip342
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip342:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip343
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip343:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip344
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop345:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop345
+
+skip344:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop346:
+	VMOVDQU     (AX), Y1
+	VMOVDQU     (CX), Y2
+	VMOVDQU     (DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, (SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     32(AX), Y1
+	VMOVDQU     32(CX), Y2
+	VMOVDQU     32(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 32(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     64(AX), Y1
+	VMOVDQU     64(CX), Y2
+	VMOVDQU     64(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 64(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     96(AX), Y1
+	VMOVDQU     96(CX), Y2
+	VMOVDQU     96(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 96(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	MOVWQZX     Op_src+Source_stride+0(R13), R9
+	ADDQ        R9, AX
+	MOVWQZX     Op_src+Source_stride+8(R13), R9
+	ADDQ        R9, CX
+	MOVWQZX     Op_src+Source_stride+16(R13), R9
+	ADDQ        R9, DX
+	ADDQ        $0x20, DI
+	SHRQ        $0x20, R8
+	JNZ         loop346
+	VTESTPS     Y0, Y0
+	JZ          skip347
+	JMP         ·decline_nans1<>+0(SB)
+
+skip347:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip348
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip348:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_mix_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_mix_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip349
+	JMP   ·stop<>+0(SB)
+
+skip349:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip350
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip350:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip351
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip351:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip352
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip352:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip353
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop354:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop354
+
+skip353:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop355:
+	VMOVDQU     (AX), Y1
+	VMOVDQU     (CX), Y2
+	VMOVDQU     (DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, (SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     32(AX), Y1
+	VMOVDQU     32(CX), Y2
+	VMOVDQU     32(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 32(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     64(AX), Y1
+	VMOVDQU     64(CX), Y2
+	VMOVDQU     64(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 64(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     96(AX), Y1
+	VMOVDQU     96(CX), Y2
+	VMOVDQU     96(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 96(SI)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	MOVWQZX     Op_src+Source_stride+0(R13), R9
+	ADDQ        R9, AX
+	MOVWQZX     Op_src+Source_stride+8(R13), R9
+	ADDQ        R9, CX
+	MOVWQZX     Op_src+Source_stride+16(R13), R9
+	ADDQ        R9, DX
+	ADDQ        $0x20, DI
+	SHRQ        $0x20, R8
+	JNZ         loop355
+	VTESTPS     Y0, Y0
+	JZ          skip356
+	JMP         ·decline_nans1<>+0(SB)
+
+skip356:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip357
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip357:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_rcp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_rcp_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip358
+	JMP   ·stop<>+0(SB)
+
+skip358:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip359
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip359:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip360
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop361:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop361
+
+skip360:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop362:
+	VMOVDQU  (AX), Y1
+	VMOVDQU  constant17<>+0(SB), Y2
+	VPAND    constant18<>+0(SB), Y1, Y3
+	VPCMPEQD constant16<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VMOVDQU  constant17<>+0(SB), Y2
+	VPAND    constant18<>+0(SB), Y1, Y3
+	VPCMPEQD constant16<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VMOVDQU  constant17<>+0(SB), Y2
+	VPAND    constant18<>+0(SB), Y1, Y3
+	VPCMPEQD constant16<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VMOVDQU  constant17<>+0(SB), Y2
+	VPAND    constant18<>+0(SB), Y1, Y3
+	VPCMPEQD constant16<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPANDN   Y1, Y3, Y1
+	VDIVPS   Y1, Y2, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop362
+	VTESTPS  Y0, Y0
+	JZ       skip363
+	JMP      ·decline_nans1<>+0(SB)
+
+skip363:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip364
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip364:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant17<>+0(SB)/8, $0x3f8000003f800000
+DATA constant17<>+8(SB)/8, $0x3f8000003f800000
+DATA constant17<>+16(SB)/8, $0x3f8000003f800000
+DATA constant17<>+24(SB)/8, $0x3f8000003f800000
 GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
-// func sqrtF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·sqrtF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VPAND    constant17<>+0(SB), Y1, Y2
-	VPCMPEQD constant15<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func rndneF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·rndneF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func floorF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·floorF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func ceilF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·ceilF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func truncF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·truncF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  (CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU  Y1, (CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  32(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU  Y1, 32(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  64(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU  Y1, 64(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  96(CX)(DI*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU  Y1, 96(CX)(DI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, DI
-	SHRQ     $0x20, R8
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func minF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·minF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func maxF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·maxF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU (CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y1, (CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 32(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y1, 32(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 64(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y1, 64(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	ADDQ    R8, DI
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU 96(CX)(R9*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y1, 96(CX)(R9*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	VTESTPS Y0, Y0
-	JZ      numbers
-	JMP     ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func ldexpF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·ldexpF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VPADDD   constant18<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant19<>+0(SB), Y3
-	VPSUBD   constant20<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  (CX)(R9*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU  Y1, (CX)(R9*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VPADDD   constant18<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant19<>+0(SB), Y3
-	VPSUBD   constant20<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  32(CX)(R9*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU  Y1, 32(CX)(R9*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VPADDD   constant18<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant19<>+0(SB), Y3
-	VPSUBD   constant20<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  64(CX)(R9*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU  Y1, 64(CX)(R9*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VPADDD   constant18<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant19<>+0(SB), Y3
-	VPSUBD   constant20<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  96(CX)(R9*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU  Y1, 96(CX)(R9*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, R9
-	SHRQ     $0x20, R10
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant18<>+0(SB)/8, $0x0000007f0000007f
-DATA constant18<>+8(SB)/8, $0x0000007f0000007f
-DATA constant18<>+16(SB)/8, $0x0000007f0000007f
-DATA constant18<>+24(SB)/8, $0x0000007f0000007f
+DATA constant18<>+0(SB)/8, $0x7f8000007f800000
+DATA constant18<>+8(SB)/8, $0x7f8000007f800000
+DATA constant18<>+16(SB)/8, $0x7f8000007f800000
+DATA constant18<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-DATA constant19<>+0(SB)/8, $0x000000fd000000fd
-DATA constant19<>+8(SB)/8, $0x000000fd000000fd
-DATA constant19<>+16(SB)/8, $0x000000fd000000fd
-DATA constant19<>+24(SB)/8, $0x000000fd000000fd
+// func v_sqrt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_sqrt_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip365
+	JMP   ·stop<>+0(SB)
+
+skip365:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip366
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip366:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip367
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop368:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop368
+
+skip367:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop369:
+	VMOVDQU  (AX), Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop369
+	VTESTPS  Y0, Y0
+	JZ       skip370
+	JMP      ·decline_nans1<>+0(SB)
+
+skip370:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip371
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip371:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_rndne_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_rndne_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip372
+	JMP   ·stop<>+0(SB)
+
+skip372:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip373
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip373:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip374
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop375:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop375
+
+skip374:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop376:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x00, Y1, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop376
+	VTESTPS  Y0, Y0
+	JZ       skip377
+	JMP      ·decline_nans1<>+0(SB)
+
+skip377:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip378
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip378:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_floor_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_floor_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip379
+	JMP   ·stop<>+0(SB)
+
+skip379:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip380
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip380:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip381
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop382:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop382
+
+skip381:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop383:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x01, Y1, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop383
+	VTESTPS  Y0, Y0
+	JZ       skip384
+	JMP      ·decline_nans1<>+0(SB)
+
+skip384:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip385
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip385:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_ceil_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_ceil_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip386
+	JMP   ·stop<>+0(SB)
+
+skip386:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip387
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip387:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip388
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop389:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop389
+
+skip388:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop390:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop390
+	VTESTPS  Y0, Y0
+	JZ       skip391
+	JMP      ·decline_nans1<>+0(SB)
+
+skip391:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip392
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip392:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_trunc_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_trunc_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip393
+	JMP   ·stop<>+0(SB)
+
+skip393:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip394
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip394:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip395
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop396:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop396
+
+skip395:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop397:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, (DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 32(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 64(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 96(DX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop397
+	VTESTPS  Y0, Y0
+	JZ       skip398
+	JMP      ·decline_nans1<>+0(SB)
+
+skip398:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip399
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip399:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_min_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_min_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip400
+	JMP   ·stop<>+0(SB)
+
+skip400:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip401
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip401:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip402
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip402:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip403
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop404:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop404
+
+skip403:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop405:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop405
+	VTESTPS Y0, Y0
+	JZ      skip406
+	JMP     ·decline_nans1<>+0(SB)
+
+skip406:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip407
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip407:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip408
+	JMP   ·stop<>+0(SB)
+
+skip408:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip409
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip409:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip410
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip410:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip411
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop412:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop412
+
+skip411:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop413:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop413
+	VTESTPS Y0, Y0
+	JZ      skip414
+	JMP     ·decline_nans1<>+0(SB)
+
+skip414:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip415
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip415:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_min_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip416
+	JMP   ·stop<>+0(SB)
+
+skip416:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip417
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip417:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip418
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip418:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip419
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop420:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop420
+
+skip419:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop421:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMINPS  Y2, Y1, Y3
+	VMINPS  Y1, Y2, Y4
+	VPOR    Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop421
+	VTESTPS Y0, Y0
+	JZ      skip422
+	JMP     ·decline_nans1<>+0(SB)
+
+skip422:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip423
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip423:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip424
+	JMP   ·stop<>+0(SB)
+
+skip424:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip425
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip425:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip426
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip426:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip427
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop428:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop428
+
+skip427:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop429:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, (BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VPAND   Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VPOR    Y1, Y3, Y1
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop429
+	VTESTPS Y0, Y0
+	JZ      skip430
+	JMP     ·decline_nans1<>+0(SB)
+
+skip430:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip431
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip431:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_ldexp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip432
+	JMP   ·stop<>+0(SB)
+
+skip432:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip433
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip433:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip434
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip434:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip435
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop436:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop436
+
+skip435:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop437:
+	VMOVDQU  (AX), Y1
+	VMOVDQU  (CX), Y2
+	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant20<>+0(SB), Y3
+	VPSUBD   constant21<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, (BX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VMOVDQU  32(CX), Y2
+	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant20<>+0(SB), Y3
+	VPSUBD   constant21<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 32(BX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VMOVDQU  64(CX), Y2
+	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant20<>+0(SB), Y3
+	VPSUBD   constant21<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 64(BX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VMOVDQU  96(CX), Y2
+	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant20<>+0(SB), Y3
+	VPSUBD   constant21<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 96(BX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop437
+	VTESTPS  Y0, Y0
+	JZ       skip438
+	JMP      ·decline_nans1<>+0(SB)
+
+skip438:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip439
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip439:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant19<>+0(SB)/8, $0x0000007f0000007f
+DATA constant19<>+8(SB)/8, $0x0000007f0000007f
+DATA constant19<>+16(SB)/8, $0x0000007f0000007f
+DATA constant19<>+24(SB)/8, $0x0000007f0000007f
 GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-DATA constant20<>+0(SB)/8, $0x0000000100000001
-DATA constant20<>+8(SB)/8, $0x0000000100000001
-DATA constant20<>+16(SB)/8, $0x0000000100000001
-DATA constant20<>+24(SB)/8, $0x0000000100000001
+DATA constant20<>+0(SB)/8, $0x000000fd000000fd
+DATA constant20<>+8(SB)/8, $0x000000fd000000fd
+DATA constant20<>+16(SB)/8, $0x000000fd000000fd
+DATA constant20<>+24(SB)/8, $0x000000fd000000fd
 GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x8000000080000000
-DATA constant21<>+8(SB)/8, $0x8000000080000000
-DATA constant21<>+16(SB)/8, $0x8000000080000000
-DATA constant21<>+24(SB)/8, $0x8000000080000000
+DATA constant21<>+0(SB)/8, $0x0000000100000001
+DATA constant21<>+8(SB)/8, $0x0000000100000001
+DATA constant21<>+16(SB)/8, $0x0000000100000001
+DATA constant21<>+24(SB)/8, $0x0000000100000001
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
-// func addF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·addF64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    (CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU    Y2, (CX)(R9*4)
-	VMOVDQU    256(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+256(AX)(R9*4)
-	VMOVDQU    Y1, 256(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    32(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU    Y2, 32(CX)(R9*4)
-	VMOVDQU    288(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+288(AX)(R9*4)
-	VMOVDQU    Y1, 288(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    64(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU    Y2, 64(CX)(R9*4)
-	VMOVDQU    320(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+320(AX)(R9*4)
-	VMOVDQU    Y1, 320(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    96(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU    Y2, 96(CX)(R9*4)
-	VMOVDQU    352(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+352(AX)(R9*4)
-	VMOVDQU    Y1, 352(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	ADDQ       $0x20, R9
-	SHRQ       $0x20, R10
-	JNZ        half
-	VTESTPS    Y0, Y0
-	JZ         numbers
-	JMP        ·declineNaNs2+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·mulF64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    (CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU    Y2, (CX)(R9*4)
-	VMOVDQU    256(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+256(AX)(R9*4)
-	VMOVDQU    Y1, 256(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    32(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU    Y2, 32(CX)(R9*4)
-	VMOVDQU    288(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+288(AX)(R9*4)
-	VMOVDQU    Y1, 288(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    64(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU    Y2, 64(CX)(R9*4)
-	VMOVDQU    320(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+320(AX)(R9*4)
-	VMOVDQU    Y1, 320(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    (BX), Y1
-	VMOVDQU    256(BX), Y2
-	ADDQ       SI, BX
-	VMOVDQU    (DI), Y3
-	VMOVDQU    256(DI), Y4
-	ADDQ       R8, DI
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    96(CX)(R9*4), Y3
-	VMOVDQU    Y3, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU    Y2, 96(CX)(R9*4)
-	VMOVDQU    352(CX)(R9*4), Y2
-	VMOVDQU    Y2, Workspace_saved+352(AX)(R9*4)
-	VMOVDQU    Y1, 352(CX)(R9*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	ADDQ       $0x20, R9
-	SHRQ       $0x20, R10
-	JNZ        half
-	VTESTPS    Y0, Y0
-	JZ         numbers
-	JMP        ·declineNaNs2+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func fmaF64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, FMA3
-TEXT ·fmaF64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R9), Y0
-	VPBROADCASTD Source_constant+36(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
-
-half:
-	VMOVDQU     (BX), Y1
-	VMOVDQU     256(BX), Y2
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y3
-	VMOVDQU     256(DI), Y4
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y5
-	VMOVDQU     256(R9), Y6
-	ADDQ        R10, R9
-	VPUNPCKLDQ  Y2, Y1, Y7
-	VPUNPCKLDQ  Y4, Y3, Y8
-	VPUNPCKLDQ  Y6, Y5, Y9
-	VFMADD231PD Y8, Y7, Y9
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKHDQ  Y6, Y5, Y3
-	VFMADD231PD Y2, Y1, Y3
-	VSHUFPS     $0x88, Y3, Y9, Y1
-	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     (CX)(R11*4), Y3
-	VMOVDQU     Y3, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU     Y1, (CX)(R11*4)
-	VMOVDQU     256(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+256(AX)(R11*4)
-	VMOVDQU     Y2, 256(CX)(R11*4)
-	VCMPPS      $0x03, Y2, Y2, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	VMOVDQU     256(BX), Y2
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y3
-	VMOVDQU     256(DI), Y4
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y5
-	VMOVDQU     256(R9), Y6
-	ADDQ        R10, R9
-	VPUNPCKLDQ  Y2, Y1, Y7
-	VPUNPCKLDQ  Y4, Y3, Y8
-	VPUNPCKLDQ  Y6, Y5, Y9
-	VFMADD231PD Y8, Y7, Y9
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKHDQ  Y6, Y5, Y3
-	VFMADD231PD Y2, Y1, Y3
-	VSHUFPS     $0x88, Y3, Y9, Y1
-	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     32(CX)(R11*4), Y3
-	VMOVDQU     Y3, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU     Y1, 32(CX)(R11*4)
-	VMOVDQU     288(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+288(AX)(R11*4)
-	VMOVDQU     Y2, 288(CX)(R11*4)
-	VCMPPS      $0x03, Y2, Y2, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	VMOVDQU     256(BX), Y2
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y3
-	VMOVDQU     256(DI), Y4
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y5
-	VMOVDQU     256(R9), Y6
-	ADDQ        R10, R9
-	VPUNPCKLDQ  Y2, Y1, Y7
-	VPUNPCKLDQ  Y4, Y3, Y8
-	VPUNPCKLDQ  Y6, Y5, Y9
-	VFMADD231PD Y8, Y7, Y9
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKHDQ  Y6, Y5, Y3
-	VFMADD231PD Y2, Y1, Y3
-	VSHUFPS     $0x88, Y3, Y9, Y1
-	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     64(CX)(R11*4), Y3
-	VMOVDQU     Y3, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU     Y1, 64(CX)(R11*4)
-	VMOVDQU     320(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+320(AX)(R11*4)
-	VMOVDQU     Y2, 320(CX)(R11*4)
-	VCMPPS      $0x03, Y2, Y2, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     (BX), Y1
-	VMOVDQU     256(BX), Y2
-	ADDQ        SI, BX
-	VMOVDQU     (DI), Y3
-	VMOVDQU     256(DI), Y4
-	ADDQ        R8, DI
-	VMOVDQU     (R9), Y5
-	VMOVDQU     256(R9), Y6
-	ADDQ        R10, R9
-	VPUNPCKLDQ  Y2, Y1, Y7
-	VPUNPCKLDQ  Y4, Y3, Y8
-	VPUNPCKLDQ  Y6, Y5, Y9
-	VFMADD231PD Y8, Y7, Y9
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKHDQ  Y6, Y5, Y3
-	VFMADD231PD Y2, Y1, Y3
-	VSHUFPS     $0x88, Y3, Y9, Y1
-	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     96(CX)(R11*4), Y3
-	VMOVDQU     Y3, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU     Y1, 96(CX)(R11*4)
-	VMOVDQU     352(CX)(R11*4), Y1
-	VMOVDQU     Y1, Workspace_saved+352(AX)(R11*4)
-	VMOVDQU     Y2, 352(CX)(R11*4)
-	VCMPPS      $0x03, Y2, Y2, Y1
-	VPOR        Y1, Y0, Y0
-	ADDQ        $0x20, R11
-	SHRQ        $0x20, R12
-	JNZ         half
-	VTESTPS     Y0, Y0
-	JZ          numbers
-	JMP         ·declineNaNs2+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func divScaleF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·divScaleF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	XORL    R11, R11
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R12, R12
-	MOVQ    DX, R13
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y2, Y2
-	VPSRLD    $0x18, Y2, Y2
-	VPSUBD    constant23<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y2, Y2
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y3, Y3
-	VPSRLD    $0x18, Y3, Y3
-	VPSUBD    constant23<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPOR      Y3, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VMOVDQU   constant15<>+0(SB), Y2
-	VMOVDQU   (CX)(R12*4), Y3
-	VMOVDQU   Y3, Workspace_saved+0(AX)(R12*4)
-	VMOVDQU   Y1, (CX)(R12*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVMSKPS Y2, R14
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y2, Y2
-	VPSRLD    $0x18, Y2, Y2
-	VPSUBD    constant23<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y2, Y2
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y3, Y3
-	VPSRLD    $0x18, Y3, Y3
-	VPSUBD    constant23<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPOR      Y3, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VMOVDQU   constant15<>+0(SB), Y2
-	VMOVDQU   32(CX)(R12*4), Y3
-	VMOVDQU   Y3, Workspace_saved+32(AX)(R12*4)
-	VMOVDQU   Y1, 32(CX)(R12*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVMSKPS Y2, R15
-	SHLL      $0x08, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y2, Y2
-	VPSRLD    $0x18, Y2, Y2
-	VPSUBD    constant23<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y2, Y2
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y3, Y3
-	VPSRLD    $0x18, Y3, Y3
-	VPSUBD    constant23<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPOR      Y3, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VMOVDQU   constant15<>+0(SB), Y2
-	VMOVDQU   64(CX)(R12*4), Y3
-	VMOVDQU   Y3, Workspace_saved+64(AX)(R12*4)
-	VMOVDQU   Y1, 64(CX)(R12*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVMSKPS Y2, R15
-	SHLL      $0x10, R15
-	ORL       R15, R14
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y2, Y2
-	VPSRLD    $0x18, Y2, Y2
-	VPSUBD    constant23<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y2, Y2
-	VMOVDQU   constant22<>+0(SB), Y4
-	VPSLLD    $0x01, Y3, Y3
-	VPSRLD    $0x18, Y3, Y3
-	VPSUBD    constant23<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y3, Y3
-	VPXOR     constant21<>+0(SB), Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPOR      Y3, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VMOVDQU   constant15<>+0(SB), Y2
-	VMOVDQU   96(CX)(R12*4), Y3
-	VMOVDQU   Y3, Workspace_saved+96(AX)(R12*4)
-	VMOVDQU   Y1, 96(CX)(R12*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVMSKPS Y2, R15
-	SHLL      $0x18, R15
-	ORL       R15, R14
-	SHLXQ     R12, R14, R14
-	ORQ       R14, R11
-	ADDQ      $0x20, R12
-	SHRQ      $0x20, R13
-	JNZ       half
-	MOVQ      R11, Workspace_Mask+0(AX)
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant22<>+0(SB)/8, $0x0000005e0000005e
-DATA constant22<>+8(SB)/8, $0x0000005e0000005e
-DATA constant22<>+16(SB)/8, $0x0000005e0000005e
-DATA constant22<>+24(SB)/8, $0x0000005e0000005e
+DATA constant22<>+0(SB)/8, $0x8000000080000000
+DATA constant22<>+8(SB)/8, $0x8000000080000000
+DATA constant22<>+16(SB)/8, $0x8000000080000000
+DATA constant22<>+24(SB)/8, $0x8000000080000000
 GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
-DATA constant23<>+0(SB)/8, $0x0000005000000050
-DATA constant23<>+8(SB)/8, $0x0000005000000050
-DATA constant23<>+16(SB)/8, $0x0000005000000050
-DATA constant23<>+24(SB)/8, $0x0000005000000050
+// func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_add_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip440
+	JMP   ·stop<>+0(SB)
+
+skip440:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip441
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip441:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip442
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip442:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip443
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop444:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop444
+
+skip443:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop445:
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (BX)(SI*4)
+	VMOVDQU    Y1, 256(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(BX)(SI*4)
+	VMOVDQU    Y1, 288(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(BX)(SI*4)
+	VMOVDQU    Y1, 320(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(BX)(SI*4)
+	VMOVDQU    Y1, 352(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop445
+	VTESTPS    Y0, Y0
+	JZ         skip446
+	JMP        ·decline_nans2<>+0(SB)
+
+skip446:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip447
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip447:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip448
+	JMP   ·stop<>+0(SB)
+
+skip448:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip449
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip449:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip450
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip450:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip451
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop452:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop452
+
+skip451:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop453:
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (BX)(SI*4)
+	VMOVDQU    Y1, 256(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(BX)(SI*4)
+	VMOVDQU    Y1, 288(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(BX)(SI*4)
+	VMOVDQU    Y1, 320(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(BX)(SI*4)
+	VMOVDQU    Y1, 352(BX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop453
+	VTESTPS    Y0, Y0
+	JZ         skip454
+	JMP        ·decline_nans2<>+0(SB)
+
+skip454:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip455
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip455:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip456
+	JMP   ·stop<>+0(SB)
+
+skip456:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip457
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip457:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip458
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip458:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip459
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)
+	VMOVDQU      Y1, 32(DX)
+	VMOVDQU      Y1, 64(DX)
+	VMOVDQU      Y1, 96(DX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(DX)
+	VMOVDQU      Y0, 288(DX)
+	VMOVDQU      Y0, 320(DX)
+	VMOVDQU      Y0, 352(DX)
+
+skip459:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip460
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop461:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 256(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 288(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 320(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	VMOVDQU 352(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop461
+
+skip460:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop462:
+	VMOVDQU     (AX), Y1
+	VMOVDQU     256(AX), Y2
+	VMOVDQU     (CX), Y3
+	VMOVDQU     256(CX), Y4
+	VMOVDQU     (DX), Y5
+	VMOVDQU     256(DX), Y6
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     Y1, (SI)(DI*4)
+	VMOVDQU     Y2, 256(SI)(DI*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     32(AX), Y1
+	VMOVDQU     288(AX), Y2
+	VMOVDQU     32(CX), Y3
+	VMOVDQU     288(CX), Y4
+	VMOVDQU     32(DX), Y5
+	VMOVDQU     288(DX), Y6
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     Y1, 32(SI)(DI*4)
+	VMOVDQU     Y2, 288(SI)(DI*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     64(AX), Y1
+	VMOVDQU     320(AX), Y2
+	VMOVDQU     64(CX), Y3
+	VMOVDQU     320(CX), Y4
+	VMOVDQU     64(DX), Y5
+	VMOVDQU     320(DX), Y6
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     Y1, 64(SI)(DI*4)
+	VMOVDQU     Y2, 320(SI)(DI*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     96(AX), Y1
+	VMOVDQU     352(AX), Y2
+	VMOVDQU     96(CX), Y3
+	VMOVDQU     352(CX), Y4
+	VMOVDQU     96(DX), Y5
+	VMOVDQU     352(DX), Y6
+	VPUNPCKLDQ  Y2, Y1, Y7
+	VPUNPCKLDQ  Y4, Y3, Y8
+	VPUNPCKLDQ  Y6, Y5, Y9
+	VFMADD231PD Y8, Y7, Y9
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y6, Y5, Y3
+	VFMADD231PD Y2, Y1, Y3
+	VSHUFPS     $0x88, Y3, Y9, Y1
+	VSHUFPS     $0xdd, Y3, Y9, Y2
+	VMOVDQU     Y1, 96(SI)(DI*4)
+	VMOVDQU     Y2, 352(SI)(DI*4)
+	VCMPPS      $0x03, Y2, Y2, Y1
+	VPOR        Y1, Y0, Y0
+	MOVWQZX     Op_src+Source_stride+0(R13), R9
+	ADDQ        R9, AX
+	MOVWQZX     Op_src+Source_stride+8(R13), R9
+	ADDQ        R9, CX
+	MOVWQZX     Op_src+Source_stride+16(R13), R9
+	ADDQ        R9, DX
+	ADDQ        $0x20, DI
+	SHRQ        $0x20, R8
+	JNZ         loop462
+	VTESTPS     Y0, Y0
+	JZ          skip463
+	JMP         ·decline_nans2<>+0(SB)
+
+skip463:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip464
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip464:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_div_scale_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip465
+	JMP   ·stop<>+0(SB)
+
+skip465:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip466
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip466:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip467
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip467:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip468
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip468:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip469
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop470:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop470
+
+skip469:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop471:
+	VMOVDQU  (AX), Y1
+	VMOVDQU  (CX), Y2
+	VMOVDQU  (DX), Y3
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, (SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VMOVDQU  32(CX), Y2
+	VMOVDQU  32(DX), Y3
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 32(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VMOVDQU  64(CX), Y2
+	VMOVDQU  64(DX), Y3
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 64(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VMOVDQU  96(CX), Y2
+	VMOVDQU  96(DX), Y3
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y4
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPCMPGTD Y4, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 96(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), R9
+	ADDQ     R9, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R9
+	ADDQ     R9, CX
+	MOVWQZX  Op_src+Source_stride+16(R13), R9
+	ADDQ     R9, DX
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
+	JNZ      loop471
+	VTESTPS  Y0, Y0
+	JZ       skip472
+	JMP      ·decline_nans1<>+0(SB)
+
+skip472:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip473
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip473:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant23<>+0(SB)/8, $0x0000005e0000005e
+DATA constant23<>+8(SB)/8, $0x0000005e0000005e
+DATA constant23<>+16(SB)/8, $0x0000005e0000005e
+DATA constant23<>+24(SB)/8, $0x0000005e0000005e
 GLOBL constant23<>(SB), RODATA|NOPTR, $32
 
-// func divFmasF32(w *struct{}, o *struct{}, exec uint64) bool
+DATA constant24<>+0(SB)/8, $0x0000005000000050
+DATA constant24<>+8(SB)/8, $0x0000005000000050
+DATA constant24<>+16(SB)/8, $0x0000005000000050
+DATA constant24<>+24(SB)/8, $0x0000005000000050
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+// func v_div_fmas_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2, FMA3
-TEXT ·divFmasF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_div_fmas_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip474
+	JMP   ·stop<>+0(SB)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip474:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip475
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip475:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip476
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
+skip476:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip477
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
 
-half:
-	SHRXQ        R11, Workspace_Mask+0(AX), R13
-	VMOVD        R13, X1
+skip477:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip478
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop479:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop479
+
+skip478:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop480:
+	MOVBQZX      Op_maskIn+0(R13), R9
+	SHRXQ        DI, State_S+0(R12)(R9*4), R9
+	VMOVD        R9, X1
 	VPBROADCASTD X1, Y1
-	VMOVDQU      (BX), Y2
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y3
-	ADDQ         R8, DI
-	VMOVDQU      (R9), Y4
-	ADDQ         R10, R9
+	VMOVDQU      (AX), Y2
+	VMOVDQU      (CX), Y3
+	VMOVDQU      (DX), Y4
 	VPSLLVD      constant0<>+0(SB), Y1, Y5
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      (CX)(R11*4), Y3
-	VMOVDQU      Y3, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU      Y2, (CX)(R11*4)
+	VMOVDQU      Y2, (SI)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
-	VMOVDQU      (BX), Y2
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y3
-	ADDQ         R8, DI
-	VMOVDQU      (R9), Y4
-	ADDQ         R10, R9
+	VMOVDQU      32(AX), Y2
+	VMOVDQU      32(CX), Y3
+	VMOVDQU      32(DX), Y4
 	VPSLLVD      constant1<>+0(SB), Y1, Y5
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      32(CX)(R11*4), Y3
-	VMOVDQU      Y3, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU      Y2, 32(CX)(R11*4)
+	VMOVDQU      Y2, 32(SI)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
-	VMOVDQU      (BX), Y2
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y3
-	ADDQ         R8, DI
-	VMOVDQU      (R9), Y4
-	ADDQ         R10, R9
+	VMOVDQU      64(AX), Y2
+	VMOVDQU      64(CX), Y3
+	VMOVDQU      64(DX), Y4
 	VPSLLVD      constant2<>+0(SB), Y1, Y5
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      64(CX)(R11*4), Y3
-	VMOVDQU      Y3, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU      Y2, 64(CX)(R11*4)
+	VMOVDQU      Y2, 64(SI)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
-	VMOVDQU      (BX), Y2
-	ADDQ         SI, BX
-	VMOVDQU      (DI), Y3
-	ADDQ         R8, DI
-	VMOVDQU      (R9), Y4
-	ADDQ         R10, R9
+	VMOVDQU      96(AX), Y2
+	VMOVDQU      96(CX), Y3
+	VMOVDQU      96(DX), Y4
 	VPSLLVD      constant3<>+0(SB), Y1, Y1
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      96(CX)(R11*4), Y2
-	VMOVDQU      Y2, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU      Y1, 96(CX)(R11*4)
+	VMOVDQU      Y1, 96(SI)(DI*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
-	ADDQ         $0x20, R11
-	SHRQ         $0x20, R12
-	JNZ          half
+	MOVWQZX      Op_src+Source_stride+0(R13), R9
+	ADDQ         R9, AX
+	MOVWQZX      Op_src+Source_stride+8(R13), R9
+	ADDQ         R9, CX
+	MOVWQZX      Op_src+Source_stride+16(R13), R9
+	ADDQ         R9, DX
+	ADDQ         $0x20, DI
+	SHRQ         $0x20, R8
+	JNZ          loop480
 	VTESTPS      Y0, Y0
-	JZ           numbers
-	JMP          ·declineNaNs1+0(SB)
+	JZ           skip481
+	JMP          ·decline_nans1<>+0(SB)
 
-numbers:
-	LEAQ  1(DX), AX
+skip481:
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
+	JZ    skip482
+	JMP   ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip482:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func divFixupF32(w *struct{}, o *struct{}, exec uint64) bool
+// func v_div_fixup_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·divFixupF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_div_fixup_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip483
+	JMP   ·stop<>+0(SB)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip483:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip484
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
+skip484:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip485
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
+skip485:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip486
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
 
-half:
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VMOVDQU  (R9), Y3
-	ADDQ     R10, R9
-	VPAND    constant24<>+0(SB), Y1, Y1
-	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
-	VPXOR    Y3, Y2, Y5
-	VPAND    constant21<>+0(SB), Y5, Y5
-	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y2, Y2
-	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant23<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y3, Y3
-	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant23<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y3, Y3
-	VPOR     Y3, Y2, Y2
-	VPOR     Y2, Y4, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  (CX)(R11*4), Y2
-	VMOVDQU  Y2, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU  Y1, (CX)(R11*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VMOVDQU  (R9), Y3
-	ADDQ     R10, R9
-	VPAND    constant24<>+0(SB), Y1, Y1
-	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
-	VPXOR    Y3, Y2, Y5
-	VPAND    constant21<>+0(SB), Y5, Y5
-	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y2, Y2
-	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant23<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y3, Y3
-	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant23<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y3, Y3
-	VPOR     Y3, Y2, Y2
-	VPOR     Y2, Y4, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  32(CX)(R11*4), Y2
-	VMOVDQU  Y2, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU  Y1, 32(CX)(R11*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VMOVDQU  (R9), Y3
-	ADDQ     R10, R9
-	VPAND    constant24<>+0(SB), Y1, Y1
-	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
-	VPXOR    Y3, Y2, Y5
-	VPAND    constant21<>+0(SB), Y5, Y5
-	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y2, Y2
-	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant23<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y3, Y3
-	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant23<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y3, Y3
-	VPOR     Y3, Y2, Y2
-	VPOR     Y2, Y4, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  64(CX)(R11*4), Y2
-	VMOVDQU  Y2, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU  Y1, 64(CX)(R11*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  (BX), Y1
-	ADDQ     SI, BX
-	VMOVDQU  (DI), Y2
-	ADDQ     R8, DI
-	VMOVDQU  (R9), Y3
-	ADDQ     R10, R9
-	VPAND    constant24<>+0(SB), Y1, Y1
-	VCMPPS   $0x1d, constant17<>+0(SB), Y1, Y4
-	VPXOR    Y3, Y2, Y5
-	VPAND    constant21<>+0(SB), Y5, Y5
-	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y2, Y2
-	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant23<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y2, Y2
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant22<>+0(SB), Y5
-	VPSLLD   $0x01, Y3, Y3
-	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant23<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y3, Y3
-	VPXOR    constant21<>+0(SB), Y5, Y5
-	VPCMPGTD Y5, Y3, Y3
-	VPOR     Y3, Y2, Y2
-	VPOR     Y2, Y4, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  96(CX)(R11*4), Y2
-	VMOVDQU  Y2, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU  Y1, 96(CX)(R11*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	ADDQ     $0x20, R11
-	SHRQ     $0x20, R12
-	JNZ      half
-	VTESTPS  Y0, Y0
-	JZ       numbers
-	JMP      ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant24<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constant24<>+8(SB)/8, $0x7fffffff7fffffff
-DATA constant24<>+16(SB)/8, $0x7fffffff7fffffff
-DATA constant24<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
-
-// func cvtF32I32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·cvtF32I32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   (CX)(DI*4), Y1
-	VMOVDQU   Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU   Y0, (CX)(DI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   32(CX)(DI*4), Y1
-	VMOVDQU   Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU   Y0, 32(CX)(DI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   64(CX)(DI*4), Y1
-	VMOVDQU   Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU   Y0, 64(CX)(DI*4)
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   96(CX)(DI*4), Y1
-	VMOVDQU   Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU   Y0, 96(CX)(DI*4)
-	ADDQ      $0x20, DI
-	SHRQ      $0x20, R8
-	JNZ       half
-	LEAQ      1(DX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        done
-	JMP       ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cvtF32U32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, FMA3
-TEXT ·cvtF32U32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU     (BX), Y0
-	ADDQ        SI, BX
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant11<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant25<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     (CX)(DI*4), Y1
-	VMOVDQU     Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU     Y0, (CX)(DI*4)
-	VMOVDQU     (BX), Y0
-	ADDQ        SI, BX
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant11<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant25<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     32(CX)(DI*4), Y1
-	VMOVDQU     Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU     Y0, 32(CX)(DI*4)
-	VMOVDQU     (BX), Y0
-	ADDQ        SI, BX
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant11<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant25<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     64(CX)(DI*4), Y1
-	VMOVDQU     Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU     Y0, 64(CX)(DI*4)
-	VMOVDQU     (BX), Y0
-	ADDQ        SI, BX
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant11<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant25<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     96(CX)(DI*4), Y1
-	VMOVDQU     Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU     Y0, 96(CX)(DI*4)
-	ADDQ        $0x20, DI
-	SHRQ        $0x20, R8
-	JNZ         half
-	LEAQ        1(DX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant25<>+0(SB)/8, $0x4780000047800000
-DATA constant25<>+8(SB)/8, $0x4780000047800000
-DATA constant25<>+16(SB)/8, $0x4780000047800000
-DATA constant25<>+24(SB)/8, $0x4780000047800000
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
-
-// func cvtI32F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·cvtI32F32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    (CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU    Y0, (CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    32(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU    Y0, 32(CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    64(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU    Y0, 64(CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant26<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    96(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU    Y0, 96(CX)(DI*4)
-	ADDQ       $0x20, DI
-	SHRQ       $0x20, R8
-	JNZ        half
-	LEAQ       1(DX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         done
-	JMP        ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant26<>+0(SB)/8, $0x4f0000004f000000
-DATA constant26<>+8(SB)/8, $0x4f0000004f000000
-DATA constant26<>+16(SB)/8, $0x4f0000004f000000
-DATA constant26<>+24(SB)/8, $0x4f0000004f000000
-GLOBL constant26<>(SB), RODATA|NOPTR, $32
-
-// func cvtU32F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·cvtU32F32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VMAXPS     constant15<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant26<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    (CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU    Y0, (CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VMAXPS     constant15<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant26<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    32(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU    Y0, 32(CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VMAXPS     constant15<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant26<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    64(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU    Y0, 64(CX)(DI*4)
-	VMOVDQU    (BX), Y0
-	ADDQ       SI, BX
-	VMAXPS     constant15<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant26<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    96(CX)(DI*4), Y1
-	VMOVDQU    Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU    Y0, 96(CX)(DI*4)
-	ADDQ       $0x20, DI
-	SHRQ       $0x20, R8
-	JNZ        half
-	LEAQ       1(DX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         done
-	JMP        ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-DATA constant27<>+0(SB)/8, $0x4f8000004f800000
-DATA constant27<>+8(SB)/8, $0x4f8000004f800000
-DATA constant27<>+16(SB)/8, $0x4f8000004f800000
-DATA constant27<>+24(SB)/8, $0x4f8000004f800000
-GLOBL constant27<>(SB), RODATA|NOPTR, $32
-
-// func cvtF32F16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·cvtF32F16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
+skip486:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip487
 	XORL    DI, DI
-	MOVQ    DX, R8
+	MOVQ    BX, R8
 
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   (CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU   Y1, (CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   32(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU   Y1, 32(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   64(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU   Y1, 64(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   96(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU   Y1, 96(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, DI
-	SHRQ      $0x20, R8
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cvtF16F32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·cvtF16F32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    DI, DI
-	MOVQ    DX, R8
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   (CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU   Y1, (CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   32(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU   Y1, 32(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   64(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU   Y1, 64(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   96(CX)(DI*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU   Y1, 96(CX)(DI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, DI
-	SHRQ      $0x20, R8
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func addF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·addF16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   (CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU   Y1, (CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   32(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU   Y1, 32(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   64(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU   Y1, 64(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   96(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU   Y1, 96(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, R9
-	SHRQ      $0x20, R10
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func subF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·subF16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   (CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU   Y1, (CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   32(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU   Y1, 32(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   64(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU   Y1, 64(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   96(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU   Y1, 96(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, R9
-	SHRQ      $0x20, R10
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func mulF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·mulF16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R9, R9
-	MOVQ    DX, R10
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   (CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU   Y1, (CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   32(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU   Y1, 32(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   64(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU   Y1, 64(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   96(CX)(R9*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU   Y1, 96(CX)(R9*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, R9
-	SHRQ      $0x20, R10
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func fmaF16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, F16C
-TEXT ·fmaF16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL    Operands_dst+0(CX), CX
-	ADDQ    Workspace_Vectors+0(AX), CX
-	VMOVDQU constant15<>+0(SB), Y0
-	XORL    R11, R11
-	MOVQ    DX, R12
-
-half:
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPAND     constant11<>+0(SB), Y3, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y3
-	VSUBPS    Y1, Y3, Y4
-	VSUBPS    Y4, Y3, Y5
-	VSUBPS    Y5, Y1, Y1
-	VSUBPS    Y4, Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
-	VPXOR     Y3, Y1, Y1
-	VPSRAD    $0x1f, Y1, Y1
-	VPAND     Y2, Y1, Y1
-	VPADDD    Y1, Y3, Y1
-	VPSRLD    $0x1f, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   (CX)(R11*4), Y2
-	VMOVDQU   Y2, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU   Y1, (CX)(R11*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPAND     constant11<>+0(SB), Y3, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y3
-	VSUBPS    Y1, Y3, Y4
-	VSUBPS    Y4, Y3, Y5
-	VSUBPS    Y5, Y1, Y1
-	VSUBPS    Y4, Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
-	VPXOR     Y3, Y1, Y1
-	VPSRAD    $0x1f, Y1, Y1
-	VPAND     Y2, Y1, Y1
-	VPADDD    Y1, Y3, Y1
-	VPSRLD    $0x1f, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   32(CX)(R11*4), Y2
-	VMOVDQU   Y2, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU   Y1, 32(CX)(R11*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPAND     constant11<>+0(SB), Y3, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y3
-	VSUBPS    Y1, Y3, Y4
-	VSUBPS    Y4, Y3, Y5
-	VSUBPS    Y5, Y1, Y1
-	VSUBPS    Y4, Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
-	VPXOR     Y3, Y1, Y1
-	VPSRAD    $0x1f, Y1, Y1
-	VPAND     Y2, Y1, Y1
-	VPADDD    Y1, Y3, Y1
-	VPSRLD    $0x1f, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   64(CX)(R11*4), Y2
-	VMOVDQU   Y2, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU   Y1, 64(CX)(R11*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   (BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	ADDQ      R8, DI
-	VMOVDQU   (R9), Y3
-	ADDQ      R10, R9
-	VPAND     constant11<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant11<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPAND     constant11<>+0(SB), Y3, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y3
-	VSUBPS    Y1, Y3, Y4
-	VSUBPS    Y4, Y3, Y5
-	VSUBPS    Y5, Y1, Y1
-	VSUBPS    Y4, Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCMPPS    $0x0c, constant15<>+0(SB), Y1, Y2
-	VPXOR     Y3, Y1, Y1
-	VPSRAD    $0x1f, Y1, Y1
-	VPAND     Y2, Y1, Y1
-	VPADDD    Y1, Y3, Y1
-	VPSRLD    $0x1f, Y2, Y2
-	VPOR      Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   96(CX)(R11*4), Y2
-	VMOVDQU   Y2, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU   Y1, 96(CX)(R11*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	ADDQ      $0x20, R11
-	SHRQ      $0x20, R12
-	JNZ       half
-	VTESTPS   Y0, Y0
-	JZ        numbers
-	JMP       ·declineNaNs1+0(SB)
-
-numbers:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    done
-	JMP   ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func movB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·movB16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL DI, DI
-	MOVQ DX, R8
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(DI*4)
-	VMOVDQU Y0, (CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(DI*4)
-	VMOVDQU Y0, 32(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(DI*4)
-	VMOVDQU Y0, 64(CX)(DI*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(DI*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(DI*4)
-	VMOVDQU Y0, 96(CX)(DI*4)
+loop488:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+	JNZ     loop488
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip487:
+	XORL DI, DI
+	MOVQ BX, R8
 
-// func addU16(w *struct{}, o *struct{}, exec uint64) bool
+loop489:
+	VMOVDQU  (AX), Y1
+	VMOVDQU  (CX), Y2
+	VMOVDQU  (DX), Y3
+	VPAND    constant25<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant22<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, (SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VMOVDQU  32(CX), Y2
+	VMOVDQU  32(DX), Y3
+	VPAND    constant25<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant22<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 32(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VMOVDQU  64(CX), Y2
+	VMOVDQU  64(DX), Y3
+	VPAND    constant25<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant22<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 64(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VMOVDQU  96(CX), Y2
+	VMOVDQU  96(DX), Y3
+	VPAND    constant25<>+0(SB), Y1, Y1
+	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
+	VPXOR    Y3, Y2, Y5
+	VPAND    constant22<>+0(SB), Y5, Y5
+	VPOR     Y5, Y1, Y1
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y2, Y2
+	VPSRLD   $0x18, Y2, Y2
+	VPSUBD   constant24<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y2, Y2
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y2, Y2
+	VMOVDQU  constant23<>+0(SB), Y5
+	VPSLLD   $0x01, Y3, Y3
+	VPSRLD   $0x18, Y3, Y3
+	VPSUBD   constant24<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y3, Y3
+	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPCMPGTD Y5, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPOR     Y2, Y4, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 96(SI)(DI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), R9
+	ADDQ     R9, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R9
+	ADDQ     R9, CX
+	MOVWQZX  Op_src+Source_stride+16(R13), R9
+	ADDQ     R9, DX
+	ADDQ     $0x20, DI
+	SHRQ     $0x20, R8
+	JNZ      loop489
+	VTESTPS  Y0, Y0
+	JZ       skip490
+	JMP      ·decline_nans1<>+0(SB)
+
+skip490:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip491
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip491:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant25<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant25<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant25<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant25<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_f32_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·addU16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_cvt_f32_i32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip492
+	JMP   ·stop<>+0(SB)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip492:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip493
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip493:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip494
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+loop495:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop495
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip494:
+	XORL BX, BX
+	MOVQ CX, SI
 
-// func subU16(w *struct{}, o *struct{}, exec uint64) bool
+loop496:
+	VMOVDQU   (AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (DX)(BX*4)
+	VMOVDQU   32(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(DX)(BX*4)
+	VMOVDQU   64(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(DX)(BX*4)
+	VMOVDQU   96(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(DX)(BX*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop496
+	LEAQ      1(CX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip497
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip497:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cvt_f32_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip498
+	JMP   ·stop<>+0(SB)
+
+skip498:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip499
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip499:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip500
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop501:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop501
+
+skip500:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop502:
+	VMOVDQU     (AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant26<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, (DX)(BX*4)
+	VMOVDQU     32(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant26<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 32(DX)(BX*4)
+	VMOVDQU     64(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant26<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 64(DX)(BX*4)
+	VMOVDQU     96(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant26<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 96(DX)(BX*4)
+	MOVWQZX     Op_src+Source_stride+0(R13), DI
+	ADDQ        DI, AX
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop502
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip503
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip503:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant26<>+0(SB)/8, $0x4780000047800000
+DATA constant26<>+8(SB)/8, $0x4780000047800000
+DATA constant26<>+16(SB)/8, $0x4780000047800000
+DATA constant26<>+24(SB)/8, $0x4780000047800000
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·subU16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip504
+	JMP   ·stop<>+0(SB)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip504:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip505
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip505:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip506
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+loop507:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop507
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip506:
+	XORL BX, BX
+	MOVQ CX, SI
 
-// func lshlrevB16(w *struct{}, o *struct{}, exec uint64) bool
+loop508:
+	VMOVDQU    (AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, (DX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 32(DX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 64(DX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 96(DX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop508
+	LEAQ       1(CX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip509
+	JMP        ·restore_inactive1<>+0(SB)
+
+skip509:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant27<>+0(SB)/8, $0x4f0000004f000000
+DATA constant27<>+8(SB)/8, $0x4f0000004f000000
+DATA constant27<>+16(SB)/8, $0x4f0000004f000000
+DATA constant27<>+24(SB)/8, $0x4f0000004f000000
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·lshlrevB16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
+TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip510
+	JMP   ·stop<>+0(SB)
 
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
+skip510:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip511
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
+skip511:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip512
+	XORL    BX, BX
+	MOVQ    CX, SI
 
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
+loop513:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop513
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip512:
+	XORL BX, BX
+	MOVQ CX, SI
 
-DATA constant28<>+0(SB)/8, $0x0000000f0000000f
-DATA constant28<>+8(SB)/8, $0x0000000f0000000f
-DATA constant28<>+16(SB)/8, $0x0000000f0000000f
-DATA constant28<>+24(SB)/8, $0x0000000f0000000f
+loop514:
+	VMOVDQU    (AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant27<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, (DX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant27<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 32(DX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant27<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 64(DX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant27<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 96(DX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop514
+	LEAQ       1(CX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip515
+	JMP        ·restore_inactive1<>+0(SB)
+
+skip515:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant28<>+0(SB)/8, $0x4f8000004f800000
+DATA constant28<>+8(SB)/8, $0x4f8000004f800000
+DATA constant28<>+16(SB)/8, $0x4f8000004f800000
+DATA constant28<>+24(SB)/8, $0x4f8000004f800000
 GLOBL constant28<>(SB), RODATA|NOPTR, $32
 
-// func lshrrevB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·lshrrevB16(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VPAND   constant11<>+0(SB), Y1, Y1
-	VPAND   constant28<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VPAND   constant11<>+0(SB), Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func signsB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·signsB32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPANDN  Y0, Y1, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPANDN  Y0, Y1, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPANDN  Y0, Y1, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y2
-	ADDQ    R10, R9
-	VPANDN  Y0, Y1, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func signsB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·signsB64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	VPBROADCASTD 4(R9), Y0
-	VPBROADCASTD Source_constant+36(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+320(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	VMOVDQU 256(DI), Y3
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y4
-	VMOVDQU 256(R9), Y5
-	ADDQ    R10, R9
-	VPANDN  Y0, Y2, Y0
-	VPXOR   Y4, Y0, Y0
-	VPANDN  Y1, Y3, Y1
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU (CX)(R11*4), Y2
-	VMOVDQU Y2, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU 256(CX)(R11*4), Y0
-	VMOVDQU Y0, Workspace_saved+256(AX)(R11*4)
-	VMOVDQU Y1, 256(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	VMOVDQU 256(DI), Y3
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y4
-	VMOVDQU 256(R9), Y5
-	ADDQ    R10, R9
-	VPANDN  Y0, Y2, Y0
-	VPXOR   Y4, Y0, Y0
-	VPANDN  Y1, Y3, Y1
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU 32(CX)(R11*4), Y2
-	VMOVDQU Y2, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU 288(CX)(R11*4), Y0
-	VMOVDQU Y0, Workspace_saved+288(AX)(R11*4)
-	VMOVDQU Y1, 288(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	VMOVDQU 256(DI), Y3
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y4
-	VMOVDQU 256(R9), Y5
-	ADDQ    R10, R9
-	VPANDN  Y0, Y2, Y0
-	VPXOR   Y4, Y0, Y0
-	VPANDN  Y1, Y3, Y1
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU 64(CX)(R11*4), Y2
-	VMOVDQU Y2, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU 320(CX)(R11*4), Y0
-	VMOVDQU Y0, Workspace_saved+320(AX)(R11*4)
-	VMOVDQU Y1, 320(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	VMOVDQU 256(BX), Y1
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y2
-	VMOVDQU 256(DI), Y3
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y4
-	VMOVDQU 256(R9), Y5
-	ADDQ    R10, R9
-	VPANDN  Y0, Y2, Y0
-	VPXOR   Y4, Y0, Y0
-	VPANDN  Y1, Y3, Y1
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU 96(CX)(R11*4), Y2
-	VMOVDQU Y2, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	VMOVDQU 352(CX)(R11*4), Y0
-	VMOVDQU Y0, Workspace_saved+352(AX)(R11*4)
-	VMOVDQU Y1, 352(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive2+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func insertAlone(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·insertAlone(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R9, R9
-	MOVQ DX, R10
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VMOVDQU (CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R9*4)
-	VMOVDQU Y0, (CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VMOVDQU 32(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R9*4)
-	VMOVDQU Y0, 32(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VMOVDQU 64(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R9*4)
-	VMOVDQU Y0, 64(CX)(R9*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VMOVDQU 96(CX)(R9*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R9*4)
-	VMOVDQU Y0, 96(CX)(R9*4)
-	ADDQ    $0x20, R9
-	SHRQ    $0x20, R10
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func insert(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·insert(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	MOVL         Source_vector+32(CX), R9
-	ADDQ         Workspace_Vectors+0(AX), R9
-	MOVWLZX      Source_stride+32(CX), R10
-	TESTL        R10, R10
-	JNZ          source2
-	MOVWLZX      Source_scalar+32(CX), R9
-	ADDQ         Workspace_Scalars+0(AX), R9
-	VPBROADCASTD (R9), Y0
-	VPBROADCASTD Source_constant+32(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+64(AX)
-	LEAQ         Workspace_uniform+64(AX), R9
-
-source2:
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL R11, R11
-	MOVQ DX, R12
-
-half:
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	ADDQ    R10, R9
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPANDN  Y3, Y2, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU (CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+0(AX)(R11*4)
-	VMOVDQU Y0, (CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	ADDQ    R10, R9
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPANDN  Y3, Y2, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+32(AX)(R11*4)
-	VMOVDQU Y0, 32(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	ADDQ    R10, R9
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPANDN  Y3, Y2, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+64(AX)(R11*4)
-	VMOVDQU Y0, 64(CX)(R11*4)
-	VMOVDQU (BX), Y0
-	ADDQ    SI, BX
-	VMOVDQU (DI), Y1
-	VMOVDQU 256(DI), Y2
-	ADDQ    R8, DI
-	VMOVDQU (R9), Y3
-	ADDQ    R10, R9
-	VPSLLVD Y1, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPANDN  Y3, Y2, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(CX)(R11*4), Y1
-	VMOVDQU Y1, Workspace_saved+96(AX)(R11*4)
-	VMOVDQU Y0, 96(CX)(R11*4)
-	ADDQ    $0x20, R11
-	SHRQ    $0x20, R12
-	JNZ     half
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      done
-	JMP     ·restoreInactive1+0(SB)
-
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpEqU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpEqU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPEQD  Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPEQD  Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPEQD  Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPEQD  Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLtU32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLtU32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y1, Y1
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLtI32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLtI32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VPCMPGTD  Y0, Y1, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpEqU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpEqU64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLtU64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLtU64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y3, Y4
-	VPXOR     constant21<>+0(SB), Y1, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y3, Y4
-	VPXOR     constant21<>+0(SB), Y1, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y3, Y4
-	VPXOR     constant21<>+0(SB), Y1, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPXOR     constant21<>+0(SB), Y3, Y4
-	VPXOR     constant21<>+0(SB), Y1, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLtI64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLtI64(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	VPBROADCASTD 4(BX), Y0
-	VPBROADCASTD Source_constant+4(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+256(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	VPBROADCASTD 4(DI), Y0
-	VPBROADCASTD Source_constant+20(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+288(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPGTD  Y1, Y3, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPGTD  Y1, Y3, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPGTD  Y1, Y3, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	VMOVDQU   256(BX), Y1
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y2
-	VMOVDQU   256(DI), Y3
-	ADDQ      R8, DI
-	VPCMPGTD  Y1, Y3, Y4
-	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VPAND     Y0, Y1, Y0
-	VPOR      Y0, Y4, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpEqF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpEqF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x00, Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x00, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x00, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x00, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLtF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLtF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLeF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLeF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x12, Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x12, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x12, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x12, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpLgF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpLgF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x0c, Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x0c, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x0c, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x0c, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func cmpOF32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·cmpOF32(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	MOVWLZX      Source_stride+0(CX), SI
-	TESTL        SI, SI
-	JNZ          source0
-	MOVWLZX      Source_scalar+0(CX), BX
-	ADDQ         Workspace_Scalars+0(AX), BX
-	VPBROADCASTD (BX), Y0
-	VPBROADCASTD Source_constant+0(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+0(AX)
-	LEAQ         Workspace_uniform+0(AX), BX
-
-source0:
-	MOVL         Source_vector+16(CX), DI
-	ADDQ         Workspace_Vectors+0(AX), DI
-	MOVWLZX      Source_stride+16(CX), R8
-	TESTL        R8, R8
-	JNZ          source1
-	MOVWLZX      Source_scalar+16(CX), DI
-	ADDQ         Workspace_Scalars+0(AX), DI
-	VPBROADCASTD (DI), Y0
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VPOR         Y1, Y0, Y0
-	VMOVDQU      Y0, Workspace_uniform+32(AX)
-	LEAQ         Workspace_uniform+32(AX), DI
-
-source1:
-	XORL R9, R9
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL CX, CX
-
-half:
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x07, Y1, Y0, Y0
-	VMOVMSKPS Y0, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x07, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x08, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x07, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x10, R11
-	ORL       R11, R10
-	VMOVDQU   (BX), Y0
-	ADDQ      SI, BX
-	VMOVDQU   (DI), Y1
-	ADDQ      R8, DI
-	VCMPPS    $0x07, Y1, Y0, Y0
-	VMOVMSKPS Y0, R11
-	SHLL      $0x18, R11
-	ORL       R11, R10
-	SHLXQ     CX, R10, R10
-	ORQ       R10, R9
-	ADDQ      $0x20, CX
-	SHRQ      $0x20, DX
-	JNZ       half
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func permute(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI, BMI2
-TEXT ·permute(SB), NOSPLIT, $0-25
-	MOVQ  w+0(FP), AX
-	MOVQ  o+8(FP), CX
-	MOVQ  exec+16(FP), DX
-	MOVL  Source_vector+0(CX), BX
-	ADDQ  Workspace_Vectors+0(AX), BX
-	MOVL  Operands_dst+0(CX), SI
-	ADDQ  Workspace_Vectors+0(AX), SI
-	MOVQ  Operands_lanes+0(CX), CX
-	XORL  R8, R8
-	MOVQ  Permutation_lanes+0(CX), R9
-	ANDNQ R9, DX, DI
-	ORQ   Permutation_sourceless+0(CX), DI
-	JNZ   some
-	XORL  DX, DX
-	MOVQ  R9, DI
-
-everyHalf:
-	VMOVDQU   Permutation_from+0(CX)(DX*4), Y0
-	VPSLLD    $0x1c, Y0, Y1
-	MOVL      Permutation_groups+4(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y2
-	MOVL      Permutation_groups+0(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y0
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, (SI)(DX*4)
-	VMOVDQU   Permutation_from+32(CX)(DX*4), Y0
-	VPSLLD    $0x1c, Y0, Y1
-	MOVL      Permutation_groups+12(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y2
-	MOVL      Permutation_groups+8(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y0
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 32(SI)(DX*4)
-	VMOVDQU   Permutation_from+64(CX)(DX*4), Y0
-	VPSLLD    $0x1c, Y0, Y1
-	MOVL      Permutation_groups+20(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y2
-	MOVL      Permutation_groups+16(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y0
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 64(SI)(DX*4)
-	VMOVDQU   Permutation_from+96(CX)(DX*4), Y0
-	VPSLLD    $0x1c, Y0, Y1
-	MOVL      Permutation_groups+28(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y2
-	MOVL      Permutation_groups+24(CX)(DX*1), R8
-	VPERMD    (BX)(R8*1), Y0, Y0
-	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 96(SI)(DX*4)
-	ADDQ      $0x20, DX
+// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip516
+	JMP   ·stop<>+0(SB)
+
+skip516:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip517
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip517:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip518
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop519:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop519
+
+skip518:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop520:
+	VMOVDQU   (AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, (DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 32(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 64(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 96(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop520
+	VTESTPS   Y0, Y0
+	JZ        skip521
+	JMP       ·decline_nans1<>+0(SB)
+
+skip521:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip522
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip522:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cvt_f16_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip523
+	JMP   ·stop<>+0(SB)
+
+skip523:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip524
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip524:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip525
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop526:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop526
+
+skip525:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop527:
+	VMOVDQU   (AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop527
+	VTESTPS   Y0, Y0
+	JZ        skip528
+	JMP       ·decline_nans1<>+0(SB)
+
+skip528:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip529
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip529:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_add_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip530
+	JMP   ·stop<>+0(SB)
+
+skip530:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip531
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip531:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip532
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip532:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip533
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop534:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop534
+
+skip533:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop535:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       everyHalf
-	MOVQ      R9, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+	JNZ       loop535
+	VTESTPS   Y0, Y0
+	JZ        skip536
+	JMP       ·decline_nans1<>+0(SB)
 
-some:
-	VMOVD        DX, X0
+skip536:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip537
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip537:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_sub_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip538
+	JMP   ·stop<>+0(SB)
+
+skip538:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip539
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip539:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip540
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip540:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip541
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop542:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop542
+
+skip541:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop543:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop543
+	VTESTPS   Y0, Y0
+	JZ        skip544
+	JMP       ·decline_nans1<>+0(SB)
+
+skip544:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip545
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip545:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_mul_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip546
+	JMP   ·stop<>+0(SB)
+
+skip546:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip547
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip547:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip548
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip548:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip549
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop550:
+	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop550
+
+skip549:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop551:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop551
+	VTESTPS   Y0, Y0
+	JZ        skip552
+	JMP       ·decline_nans1<>+0(SB)
+
+skip552:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip553
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip553:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_fma_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip554
+	JMP   ·stop<>+0(SB)
+
+skip554:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip555
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip555:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip556
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip556:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip557
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip557:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), SI
+	SHLL    $0x08, SI
+	ADDQ    R12, SI
+	LEAQ    1(BX), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip558
+	XORL    DI, DI
+	MOVQ    BX, R8
+
+loop559:
+	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop559
+
+skip558:
+	XORL DI, DI
+	MOVQ BX, R8
+
+loop560:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   (DX), Y3
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant12<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant16<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (SI)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VMOVDQU   32(DX), Y3
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant12<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant16<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(SI)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VMOVDQU   64(DX), Y3
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant12<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant16<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(SI)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VMOVDQU   96(DX), Y3
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VPAND     constant12<>+0(SB), Y3, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y3
+	VSUBPS    Y1, Y3, Y4
+	VSUBPS    Y4, Y3, Y5
+	VSUBPS    Y5, Y1, Y1
+	VSUBPS    Y4, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCMPPS    $0x0c, constant16<>+0(SB), Y1, Y2
+	VPXOR     Y3, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VPAND     Y2, Y1, Y1
+	VPADDD    Y1, Y3, Y1
+	VPSRLD    $0x1f, Y2, Y2
+	VPOR      Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(SI)(DI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R9
+	ADDQ      R9, DX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop560
+	VTESTPS   Y0, Y0
+	JZ        skip561
+	JMP       ·decline_nans1<>+0(SB)
+
+skip561:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip562
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip562:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mov_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip563
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip563:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip564
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop565:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop565
+
+skip564:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop566:
+	VMOVDQU (AX), Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU 32(AX), Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU 64(AX), Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU 96(AX), Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(BX*4)
+	MOVWQZX Op_src+Source_stride+0(R13), DI
+	ADDQ    DI, AX
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop566
+	LEAQ    1(CX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip567
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip567:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip568
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip568:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip569
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip569:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip570
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop571:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop571
+
+skip570:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop572:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop572
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip573
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip573:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip574
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip574:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip575
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip575:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip576
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop577:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop577
+
+skip576:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop578:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop578
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip579
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip579:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshlrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip580
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip580:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip581
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip581:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip582
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop583:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop583
+
+skip582:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop584:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop584
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip585
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip585:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant29<>+0(SB)/8, $0x0000000f0000000f
+DATA constant29<>+8(SB)/8, $0x0000000f0000000f
+DATA constant29<>+16(SB)/8, $0x0000000f0000000f
+DATA constant29<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant29<>(SB), RODATA|NOPTR, $32
+
+// func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip586
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip586:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip587
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip587:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip588
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop589:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop589
+
+skip588:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop590:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant29<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop590
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip591
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip591:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_class_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip592
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip592:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip593
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip593:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop594:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPAND     constant25<>+0(SB), Y0, Y2
+	VPCMPGTD  constant16<>+0(SB), Y2, Y3
+	VPCMPGTD  constant30<>+0(SB), Y2, Y4
+	VPADDD    Y4, Y3, Y3
+	VPCMPGTD  constant31<>+0(SB), Y2, Y4
+	VPADDD    Y4, Y3, Y3
+	VPADDD    constant32<>+0(SB), Y3, Y4
+	VMOVDQU   constant33<>+0(SB), Y5
+	VPSUBD    Y3, Y5, Y3
+	VBLENDVPS Y0, Y4, Y3, Y0
+	VPCMPGTD  constant18<>+0(SB), Y2, Y3
+	VPCMPGTD  constant34<>+0(SB), Y2, Y2
+	VPSRLD    $0x1f, Y2, Y2
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VPSRLVD   Y0, Y1, Y0
+	VPSLLD    $0x1f, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant25<>+0(SB), Y1, Y3
+	VPCMPGTD  constant16<>+0(SB), Y3, Y4
+	VPCMPGTD  constant30<>+0(SB), Y3, Y5
+	VPADDD    Y5, Y4, Y4
+	VPCMPGTD  constant31<>+0(SB), Y3, Y5
+	VPADDD    Y5, Y4, Y4
+	VPADDD    constant32<>+0(SB), Y4, Y5
+	VMOVDQU   constant33<>+0(SB), Y6
+	VPSUBD    Y4, Y6, Y4
+	VBLENDVPS Y1, Y5, Y4, Y1
+	VPCMPGTD  constant18<>+0(SB), Y3, Y4
+	VPCMPGTD  constant34<>+0(SB), Y3, Y3
+	VPSRLD    $0x1f, Y3, Y3
+	VBLENDVPS Y4, Y3, Y1, Y1
+	VPSRLVD   Y1, Y2, Y1
+	VPSLLD    $0x1f, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPAND     constant25<>+0(SB), Y2, Y4
+	VPCMPGTD  constant16<>+0(SB), Y4, Y5
+	VPCMPGTD  constant30<>+0(SB), Y4, Y6
+	VPADDD    Y6, Y5, Y5
+	VPCMPGTD  constant31<>+0(SB), Y4, Y6
+	VPADDD    Y6, Y5, Y5
+	VPADDD    constant32<>+0(SB), Y5, Y6
+	VMOVDQU   constant33<>+0(SB), Y7
+	VPSUBD    Y5, Y7, Y5
+	VBLENDVPS Y2, Y6, Y5, Y2
+	VPCMPGTD  constant18<>+0(SB), Y4, Y5
+	VPCMPGTD  constant34<>+0(SB), Y4, Y4
+	VPSRLD    $0x1f, Y4, Y4
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VPSRLVD   Y2, Y3, Y2
+	VPSLLD    $0x1f, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPAND     constant25<>+0(SB), Y3, Y5
+	VPCMPGTD  constant16<>+0(SB), Y5, Y6
+	VPCMPGTD  constant30<>+0(SB), Y5, Y7
+	VPADDD    Y7, Y6, Y6
+	VPCMPGTD  constant31<>+0(SB), Y5, Y7
+	VPADDD    Y7, Y6, Y6
+	VPADDD    constant32<>+0(SB), Y6, Y7
+	VMOVDQU   constant33<>+0(SB), Y8
+	VPSUBD    Y6, Y8, Y6
+	VBLENDVPS Y3, Y7, Y6, Y3
+	VPCMPGTD  constant18<>+0(SB), Y5, Y6
+	VPCMPGTD  constant34<>+0(SB), Y5, Y5
+	VPSRLD    $0x1f, Y5, Y5
+	VBLENDVPS Y6, Y5, Y3, Y3
+	VPSRLVD   Y3, Y4, Y3
+	VPSLLD    $0x1f, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop594
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip595
+	NOTQ      BX
+
+skip595:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip596
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip596:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant30<>+0(SB)/8, $0x007fffff007fffff
+DATA constant30<>+8(SB)/8, $0x007fffff007fffff
+DATA constant30<>+16(SB)/8, $0x007fffff007fffff
+DATA constant30<>+24(SB)/8, $0x007fffff007fffff
+GLOBL constant30<>(SB), RODATA|NOPTR, $32
+
+DATA constant31<>+0(SB)/8, $0x7f7fffff7f7fffff
+DATA constant31<>+8(SB)/8, $0x7f7fffff7f7fffff
+DATA constant31<>+16(SB)/8, $0x7f7fffff7f7fffff
+DATA constant31<>+24(SB)/8, $0x7f7fffff7f7fffff
+GLOBL constant31<>(SB), RODATA|NOPTR, $32
+
+DATA constant32<>+0(SB)/8, $0x0000000500000005
+DATA constant32<>+8(SB)/8, $0x0000000500000005
+DATA constant32<>+16(SB)/8, $0x0000000500000005
+DATA constant32<>+24(SB)/8, $0x0000000500000005
+GLOBL constant32<>(SB), RODATA|NOPTR, $32
+
+DATA constant33<>+0(SB)/8, $0x0000000600000006
+DATA constant33<>+8(SB)/8, $0x0000000600000006
+DATA constant33<>+16(SB)/8, $0x0000000600000006
+DATA constant33<>+24(SB)/8, $0x0000000600000006
+GLOBL constant33<>(SB), RODATA|NOPTR, $32
+
+DATA constant34<>+0(SB)/8, $0x7fbfffff7fbfffff
+DATA constant34<>+8(SB)/8, $0x7fbfffff7fbfffff
+DATA constant34<>+16(SB)/8, $0x7fbfffff7fbfffff
+DATA constant34<>+24(SB)/8, $0x7fbfffff7fbfffff
+GLOBL constant34<>(SB), RODATA|NOPTR, $32
+
+// func v_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip597
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip597:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip598
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip598:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop599:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPCMPEQD  Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPCMPEQD  Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPCMPEQD  Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop599
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip600
+	NOTQ      BX
+
+skip600:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip601
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip601:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip602
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip602:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip603
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip603:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop604:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPCMPGTD  Y0, Y1, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPCMPGTD  Y1, Y2, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPCMPGTD  Y2, Y3, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPXOR     constant22<>+0(SB), Y4, Y4
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y4, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop604
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip605
+	NOTQ      BX
+
+skip605:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip606
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip606:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip607
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip607:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip608
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip608:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop609:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VPCMPGTD  Y0, Y1, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPCMPGTD  Y1, Y2, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VPCMPGTD  Y2, Y3, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VPCMPGTD  Y3, Y4, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop609
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip610
+	NOTQ      BX
+
+skip610:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip611
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip611:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip612
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip612:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip613
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip613:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop614:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   256(AX), Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   256(CX), Y3
+	VPCMPEQD  Y2, Y0, Y0
+	VPCMPEQD  Y3, Y1, Y1
+	VPAND     Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   288(AX), Y2
+	VMOVDQU   32(CX), Y3
+	VMOVDQU   288(CX), Y4
+	VPCMPEQD  Y3, Y1, Y1
+	VPCMPEQD  Y4, Y2, Y2
+	VPAND     Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   320(AX), Y3
+	VMOVDQU   64(CX), Y4
+	VMOVDQU   320(CX), Y5
+	VPCMPEQD  Y4, Y2, Y2
+	VPCMPEQD  Y5, Y3, Y3
+	VPAND     Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   352(AX), Y4
+	VMOVDQU   96(CX), Y5
+	VMOVDQU   352(CX), Y6
+	VPCMPEQD  Y5, Y3, Y3
+	VPCMPEQD  Y6, Y4, Y4
+	VPAND     Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop614
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip615
+	NOTQ      BX
+
+skip615:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip616
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip616:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lt_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip617
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip617:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip618
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip618:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop619:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   256(AX), Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   256(CX), Y3
+	VPXOR     constant22<>+0(SB), Y3, Y4
+	VPXOR     constant22<>+0(SB), Y1, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPCMPEQD  Y3, Y1, Y1
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPCMPGTD  Y0, Y2, Y0
+	VPAND     Y0, Y1, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   288(AX), Y2
+	VMOVDQU   32(CX), Y3
+	VMOVDQU   288(CX), Y4
+	VPXOR     constant22<>+0(SB), Y4, Y5
+	VPXOR     constant22<>+0(SB), Y2, Y6
+	VPCMPGTD  Y6, Y5, Y5
+	VPCMPEQD  Y4, Y2, Y2
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPCMPGTD  Y1, Y3, Y1
+	VPAND     Y1, Y2, Y1
+	VPOR      Y1, Y5, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   320(AX), Y3
+	VMOVDQU   64(CX), Y4
+	VMOVDQU   320(CX), Y5
+	VPXOR     constant22<>+0(SB), Y5, Y6
+	VPXOR     constant22<>+0(SB), Y3, Y7
+	VPCMPGTD  Y7, Y6, Y6
+	VPCMPEQD  Y5, Y3, Y3
+	VPXOR     constant22<>+0(SB), Y4, Y4
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPCMPGTD  Y2, Y4, Y2
+	VPAND     Y2, Y3, Y2
+	VPOR      Y2, Y6, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   352(AX), Y4
+	VMOVDQU   96(CX), Y5
+	VMOVDQU   352(CX), Y6
+	VPXOR     constant22<>+0(SB), Y6, Y7
+	VPXOR     constant22<>+0(SB), Y4, Y8
+	VPCMPGTD  Y8, Y7, Y7
+	VPCMPEQD  Y6, Y4, Y4
+	VPXOR     constant22<>+0(SB), Y5, Y5
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y5, Y3
+	VPAND     Y3, Y4, Y3
+	VPOR      Y3, Y7, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop619
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip620
+	NOTQ      BX
+
+skip620:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip621
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip621:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lt_i64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip622
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip622:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip623
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip623:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop624:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   256(AX), Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   256(CX), Y3
+	VPCMPGTD  Y1, Y3, Y4
+	VPCMPEQD  Y3, Y1, Y1
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPCMPGTD  Y0, Y2, Y0
+	VPAND     Y0, Y1, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   288(AX), Y2
+	VMOVDQU   32(CX), Y3
+	VMOVDQU   288(CX), Y4
+	VPCMPGTD  Y2, Y4, Y5
+	VPCMPEQD  Y4, Y2, Y2
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPCMPGTD  Y1, Y3, Y1
+	VPAND     Y1, Y2, Y1
+	VPOR      Y1, Y5, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   320(AX), Y3
+	VMOVDQU   64(CX), Y4
+	VMOVDQU   320(CX), Y5
+	VPCMPGTD  Y3, Y5, Y6
+	VPCMPEQD  Y5, Y3, Y3
+	VPXOR     constant22<>+0(SB), Y4, Y4
+	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPCMPGTD  Y2, Y4, Y2
+	VPAND     Y2, Y3, Y2
+	VPOR      Y2, Y6, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   352(AX), Y4
+	VMOVDQU   96(CX), Y5
+	VMOVDQU   352(CX), Y6
+	VPCMPGTD  Y4, Y6, Y7
+	VPCMPEQD  Y6, Y4, Y4
+	VPXOR     constant22<>+0(SB), Y5, Y5
+	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPCMPGTD  Y3, Y5, Y3
+	VPAND     Y3, Y4, Y3
+	VPOR      Y3, Y7, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop624
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip625
+	NOTQ      BX
+
+skip625:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip626
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip626:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_eq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip627
+	JMP   ·stop<>+0(SB)
+
+skip627:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip628
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip628:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip629
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip629:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop630:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x00, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x00, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x00, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop630
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip631
+	NOTQ      BX
+
+skip631:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip632
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip632:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip633
+	JMP   ·stop<>+0(SB)
+
+skip633:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip634
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip634:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip635
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip635:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop636:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x11, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x11, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x11, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop636
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip637
+	NOTQ      BX
+
+skip637:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip638
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip638:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_le_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip639
+	JMP   ·stop<>+0(SB)
+
+skip639:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip640
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip640:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip641
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip641:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop642:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x12, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x12, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x12, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x12, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop642
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip643
+	NOTQ      BX
+
+skip643:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip644
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip644:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lg_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip645
+	JMP   ·stop<>+0(SB)
+
+skip645:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip646
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip646:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip647
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip647:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop648:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x0c, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x0c, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x0c, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x0c, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop648
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip649
+	NOTQ      BX
+
+skip649:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip650
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip650:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_o_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip651
+	JMP   ·stop<>+0(SB)
+
+skip651:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip652
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip652:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip653
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip653:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	XORL    BX, BX
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop654:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x07, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x07, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x07, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x07, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, BX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop654
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip655
+	NOTQ      BX
+
+skip655:
+	ANDQ    DX, BX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    BX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip656
+	MOVQ    BX, State_S+0(R12)(AX*4)
+
+skip656:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func permute<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI, BMI2
+TEXT ·permute<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVLQZX Op_src+Source_constant+8(R13), DX
+	MOVQ    p+16(FP), BX
+	IMUL3Q  $(permutation__size), DX, DX
+	ADDQ    Program_permutations+0(BX), DX
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    SI, SI
+	MOVQ    permutation_alwaysReadable+0(DX), DI
+	ORQ     BX, DI
+	ANDNQ   State_AllLanes+0(R12), DI, R8
+	ORQ     permutation_sourceless+0(DX), R8
+	JNZ     skip657
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop658:
+	VPMOVSXBD permutation_from+0(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	VPSLLD    $0x1c, Y0, Y1
+	MOVBQZX   permutation_groups+1(DX)(R8*1), R9
+	VPERMD    (AX)(R9*1), Y0, Y2
+	MOVBQZX   permutation_groups+0(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, (CX)(SI*4)
+	VPMOVSXBD permutation_from+8(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	VPSLLD    $0x1c, Y0, Y1
+	MOVBQZX   permutation_groups+3(DX)(R8*1), R9
+	VPERMD    (AX)(R9*1), Y0, Y2
+	MOVBQZX   permutation_groups+2(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 32(CX)(SI*4)
+	VPMOVSXBD permutation_from+16(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	VPSLLD    $0x1c, Y0, Y1
+	MOVBQZX   permutation_groups+5(DX)(R8*1), R9
+	VPERMD    (AX)(R9*1), Y0, Y2
+	MOVBQZX   permutation_groups+4(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 64(CX)(SI*4)
+	VPMOVSXBD permutation_from+24(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	VPSLLD    $0x1c, Y0, Y1
+	MOVBQZX   permutation_groups+7(DX)(R8*1), R9
+	VPERMD    (AX)(R9*1), Y0, Y2
+	MOVBQZX   permutation_groups+6(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 96(CX)(SI*4)
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop658
+	ANDQ      permutation_writable+0(DX), BX
+	MOVBQZX   Op_maskOut+0(R13), AX
+	MOVL      BX, State_S+0(R12)(AX*4)
+	CMPL      State_AllLanes+4(R12), $0x00
+	JZ        skip659
+	MOVQ      BX, State_S+0(R12)(AX*4)
+
+skip659:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip657:
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
-	SHRQ         $0x20, DX
-	VMOVD        DX, X1
+	SHRQ         $0x20, DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
-	XORL         DX, DX
-	MOVQ         R9, DI
+	XORL         DI, DI
+	MOVQ         BX, R8
 
-someHalf:
-	VMOVDQU   Permutation_from+0(CX)(DX*4), Y2
+loop660:
+	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
 	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+4(CX)(DX*1), R9
-	VPERMD    (BX)(R9*1), Y2, Y4
-	MOVL      Permutation_groups+0(CX)(DX*1), R9
-	VPERMD    (BX)(R9*1), Y2, Y5
+	MOVBQZX   permutation_groups+1(DX)(R9*1), R10
+	VPERMD    (AX)(R10*1), Y2, Y4
+	MOVBQZX   permutation_groups+0(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y2, Y5
 	VBLENDVPS Y3, Y4, Y5, Y3
 	VPSRLVD   Y2, Y0, Y4
-	VPSUBD    constant6<>+0(SB), Y2, Y2
+	VPSUBD    constant7<>+0(SB), Y2, Y2
 	VPSRLVD   Y2, Y1, Y2
 	VPOR      Y2, Y4, Y2
 	VPSLLD    $0x1f, Y2, Y2
-	VPSRAD    $0x1f, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, (SI)(DX*4)
-	VMOVMSKPS Y2, R9
-	VMOVDQU   Permutation_from+32(CX)(DX*4), Y2
-	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+12(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+8(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y5
-	VBLENDVPS Y3, Y4, Y5, Y3
-	VPSRLVD   Y2, Y0, Y4
-	VPSUBD    constant6<>+0(SB), Y2, Y2
-	VPSRLVD   Y2, Y1, Y2
-	VPOR      Y2, Y4, Y2
-	VPSLLD    $0x1f, Y2, Y2
-	VPSRAD    $0x1f, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 32(SI)(DX*4)
-	VMOVMSKPS Y2, R10
-	SHLL      $0x08, R10
-	ORL       R10, R9
-	VMOVDQU   Permutation_from+64(CX)(DX*4), Y2
-	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+20(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+16(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y5
-	VBLENDVPS Y3, Y4, Y5, Y3
-	VPSRLVD   Y2, Y0, Y4
-	VPSUBD    constant6<>+0(SB), Y2, Y2
-	VPSRLVD   Y2, Y1, Y2
-	VPOR      Y2, Y4, Y2
-	VPSLLD    $0x1f, Y2, Y2
-	VPSRAD    $0x1f, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 64(SI)(DX*4)
-	VMOVMSKPS Y2, R10
-	SHLL      $0x10, R10
-	ORL       R10, R9
-	VMOVDQU   Permutation_from+96(CX)(DX*4), Y2
-	VPSLLD    $0x1c, Y2, Y3
-	MOVL      Permutation_groups+28(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y4
-	MOVL      Permutation_groups+24(CX)(DX*1), R10
-	VPERMD    (BX)(R10*1), Y2, Y5
-	VBLENDVPS Y3, Y4, Y5, Y3
-	VPSRLVD   Y2, Y0, Y4
-	VPSUBD    constant6<>+0(SB), Y2, Y2
-	VPSRLVD   Y2, Y1, Y2
-	VPOR      Y2, Y4, Y2
-	VPSLLD    $0x1f, Y2, Y2
-	VPSRAD    $0x1f, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VMOVDQU   Y3, 96(SI)(DX*4)
-	VMOVMSKPS Y2, R10
-	SHLL      $0x18, R10
-	ORL       R10, R9
-	SHLXQ     DX, R9, R9
-	ORQ       R9, R8
-	ADDQ      $0x20, DX
-	SHRQ      $0x20, DI
-	JNZ       someHalf
-	MOVQ      R8, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+	VPSRAD    $0x1f, Y2, Y2
+	VPAND     Y2, Y3, Y3
+	VMOVDQU   Y3, (CX)(DI*4)
+	VPMOVSXBD permutation_from+8(DX)(DI*1), Y3
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	VPSLLD    $0x1c, Y3, Y4
+	MOVBQZX   permutation_groups+3(DX)(R9*1), R10
+	VPERMD    (AX)(R10*1), Y3, Y5
+	MOVBQZX   permutation_groups+2(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y3, Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VPSRLVD   Y3, Y0, Y5
+	VPSUBD    constant7<>+0(SB), Y3, Y3
+	VPSRLVD   Y3, Y1, Y3
+	VPOR      Y3, Y5, Y3
+	VPSLLD    $0x1f, Y3, Y3
+	VPSRAD    $0x1f, Y3, Y3
+	VPAND     Y3, Y4, Y4
+	VMOVDQU   Y4, 32(CX)(DI*4)
+	VPMOVSXBD permutation_from+16(DX)(DI*1), Y4
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	VPSLLD    $0x1c, Y4, Y5
+	MOVBQZX   permutation_groups+5(DX)(R9*1), R10
+	VPERMD    (AX)(R10*1), Y4, Y6
+	MOVBQZX   permutation_groups+4(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y4, Y7
+	VBLENDVPS Y5, Y6, Y7, Y5
+	VPSRLVD   Y4, Y0, Y6
+	VPSUBD    constant7<>+0(SB), Y4, Y4
+	VPSRLVD   Y4, Y1, Y4
+	VPOR      Y4, Y6, Y4
+	VPSLLD    $0x1f, Y4, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VPAND     Y4, Y5, Y5
+	VMOVDQU   Y5, 64(CX)(DI*4)
+	VPMOVSXBD permutation_from+24(DX)(DI*1), Y5
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	VPSLLD    $0x1c, Y5, Y6
+	MOVBQZX   permutation_groups+7(DX)(R9*1), R10
+	VPERMD    (AX)(R10*1), Y5, Y7
+	MOVBQZX   permutation_groups+6(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y5, Y8
+	VBLENDVPS Y6, Y7, Y8, Y6
+	VPSRLVD   Y5, Y0, Y7
+	VPSUBD    constant7<>+0(SB), Y5, Y5
+	VPSRLVD   Y5, Y1, Y5
+	VPOR      Y5, Y7, Y5
+	VPSLLD    $0x1f, Y5, Y5
+	VPSRAD    $0x1f, Y5, Y5
+	VPAND     Y5, Y6, Y6
+	VMOVDQU   Y6, 96(CX)(DI*4)
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VMOVDQU   constant4<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
+	VPMOVMSKB Y2, R9
+	SHLXQ     DI, R9, R9
+	ORQ       R9, SI
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop660
+	ORQ       permutation_alwaysValid+0(DX), SI
+	ANDQ      SI, BX
+	ANDQ      permutation_writable+0(DX), BX
+	MOVBQZX   Op_maskOut+0(R13), AX
+	MOVL      BX, State_S+0(R12)(AX*4)
+	CMPL      State_AllLanes+4(R12), $0x00
+	JZ        skip661
+	MOVQ      BX, State_S+0(R12)(AX*4)
 
-// func locate(w *struct{}, o *struct{}, exec uint64) bool
+skip661:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func locate<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locate(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	TZCNTQ       DX, SI
-	VPBROADCASTD (BX)(SI*4), Y0
-	VPBROADCASTD 256(BX)(SI*4), Y1
-	VPBROADCASTD Source_constant+16(CX), Y1
-	VMOVDQU      constant4<>+0(SB), Y2
-	VMOVDQU      constant15<>+0(SB), Y3
-	VMOVDQU      constant15<>+0(SB), Y4
-	VMOVDQU      constant15<>+0(SB), Y5
-	XORL         CX, CX
-	MOVQ         DX, SI
+TEXT ·locate<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_src+Source_number+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	TESTQ   AX, AX
+	JNZ     skip662
+	JMP     ·stop<>+0(SB)
 
-half:
-	SHRXQ        CX, DX, DI
-	VMOVD        DI, X5
+skip662:
+	TZCNTQ       AX, DX
+	VPBROADCASTD (CX)(DX*4), Y0
+	VPBROADCASTD 256(CX)(DX*4), Y1
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y1
+	VMOVDQU      constant5<>+0(SB), Y2
+	VMOVDQU      constant16<>+0(SB), Y3
+	VMOVDQU      constant16<>+0(SB), Y4
+	VMOVDQU      constant16<>+0(SB), Y5
+	XORL         DX, DX
+	MOVQ         AX, BX
+
+loop663:
+	SHRXQ        DX, AX, SI
+	VMOVD        SI, X5
 	VPBROADCASTD X5, Y5
 	VPSLLVD      constant0<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, (BX)(CX*4), Y0, Y6
+	VBLENDVPS    Y6, (CX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+0(AX)(CX*4)
+	VMOVDQU      Y6, State_Located+Located_Offsets+0(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
 	VPMAXUD      Y6, Y3, Y3
 	VPBROADCASTD X6, Y7
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant1<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, 32(BX)(CX*4), Y0, Y6
+	VBLENDVPS    Y6, 32(CX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+32(AX)(CX*4)
+	VMOVDQU      Y6, State_Located+Located_Offsets+32(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
 	VPMAXUD      Y6, Y3, Y3
 	VPBROADCASTD X6, Y7
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant2<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, 64(BX)(CX*4), Y0, Y6
+	VBLENDVPS    Y6, 64(CX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
-	VMOVDQU      Y6, Workspace_Offsets+64(AX)(CX*4)
+	VMOVDQU      Y6, State_Located+Located_Offsets+64(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
 	VPMAXUD      Y6, Y3, Y3
 	VPBROADCASTD X6, Y7
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant3<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, 96(BX)(CX*4), Y0, Y5
+	VBLENDVPS    Y5, 96(CX)(DX*4), Y0, Y5
 	VPADDD       Y1, Y5, Y5
-	VMOVDQU      Y5, Workspace_Offsets+96(AX)(CX*4)
+	VMOVDQU      Y5, State_Located+Located_Offsets+96(R12)(DX*4)
 	VPMINUD      Y5, Y2, Y2
 	VPMAXUD      Y5, Y3, Y3
 	VPBROADCASTD X5, Y6
 	VPSUBD       Y6, Y5, Y5
 	VPOR         Y5, Y4, Y4
-	ADDQ         $0x20, CX
-	SHRQ         $0x20, SI
-	JNZ          half
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop663
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
 	VPSHUFD      $0x4e, Y2, Y0
 	VPMINUD      Y0, Y2, Y2
 	VPSHUFD      $0xb1, Y2, Y0
 	VPMINUD      Y0, Y2, Y2
-	VMOVD        X2, Workspace_Lowest+0(AX)
+	VMOVD        X2, State_Located+Located_Lowest+0(R12)
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMAXUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
 	VPMAXUD      Y0, Y3, Y3
 	VPSHUFD      $0xb1, Y3, Y0
 	VPMAXUD      Y0, Y3, Y3
-	VMOVD        X3, Workspace_Highest+0(AX)
-	VPTEST       constant29<>+0(SB), Y4
-	SETEQ        Workspace_Nearby+0(AX)
-	MOVB         $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+	VMOVD        X3, State_Located+Located_Highest+0(R12)
+	VPTEST       constant35<>+0(SB), Y4
+	SETEQ        State_Located+Located_nearby+0(R12)
+	ADDQ         $0x20, R13
+	MOVBQZX      Op_routine+0(R13), CX
+	LEAQ         table<>+0(SB), AX
+	JMP          (AX)(CX*8)
 
-DATA constant29<>+0(SB)/8, $0xffffffe3ffffffe3
-DATA constant29<>+8(SB)/8, $0xffffffe3ffffffe3
-DATA constant29<>+16(SB)/8, $0xffffffe3ffffffe3
-DATA constant29<>+24(SB)/8, $0xffffffe3ffffffe3
-GLOBL constant29<>(SB), RODATA|NOPTR, $32
+DATA constant35<>+0(SB)/8, $0xffffffe3ffffffe3
+DATA constant35<>+8(SB)/8, $0xffffffe3ffffffe3
+DATA constant35<>+16(SB)/8, $0xffffffe3ffffffe3
+DATA constant35<>+24(SB)/8, $0xffffffe3ffffffe3
+GLOBL constant35<>(SB), RODATA|NOPTR, $32
 
-// func locatePairs(w *struct{}, o *struct{}, exec uint64) bool
+// func locate_pairs<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locatePairs(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), DX
-	MOVL         Source_vector+0(CX), BX
-	ADDQ         Workspace_Vectors+0(AX), BX
-	TZCNTQ       DX, SI
-	VPBROADCASTD (BX)(SI*4), Y0
-	VPBROADCASTD 256(BX)(SI*4), Y1
-	VPBROADCASTD Source_constant+16(CX), Y2
-	VMOVDQU      constant4<>+0(SB), Y3
-	VMOVDQU      constant15<>+0(SB), Y4
-	VMOVDQU      constant15<>+0(SB), Y5
-	VMOVDQU      constant15<>+0(SB), Y6
-	XORL         CX, CX
-	MOVQ         DX, SI
+TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_src+Source_number+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	TESTQ   AX, AX
+	JNZ     skip664
+	JMP     ·stop<>+0(SB)
 
-half:
-	SHRXQ        CX, DX, DI
-	VMOVD        DI, X7
+skip664:
+	TZCNTQ       AX, DX
+	VPBROADCASTD (CX)(DX*4), Y0
+	VPBROADCASTD 256(CX)(DX*4), Y1
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y2
+	VMOVDQU      constant5<>+0(SB), Y3
+	VMOVDQU      constant16<>+0(SB), Y4
+	VMOVDQU      constant16<>+0(SB), Y5
+	VMOVDQU      constant16<>+0(SB), Y6
+	XORL         DX, DX
+	MOVQ         AX, BX
+
+loop665:
+	SHRXQ        DX, AX, SI
+	VMOVD        SI, X7
 	VPBROADCASTD X7, Y7
 	VPSLLVD      constant0<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, (BX)(CX*4), Y0, Y9
+	VBLENDVPS    Y8, (CX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
-	VMOVDQU      Y9, Workspace_Offsets+0(AX)(CX*4)
+	VMOVDQU      Y9, State_Located+Located_Offsets+0(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
 	VPMAXUD      Y9, Y4, Y4
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 256(BX)(CX*4), Y1, Y8
+	VBLENDVPS    Y8, 256(CX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant1<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, 32(BX)(CX*4), Y0, Y9
+	VBLENDVPS    Y8, 32(CX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
-	VMOVDQU      Y9, Workspace_Offsets+32(AX)(CX*4)
+	VMOVDQU      Y9, State_Located+Located_Offsets+32(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
 	VPMAXUD      Y9, Y4, Y4
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 288(BX)(CX*4), Y1, Y8
+	VBLENDVPS    Y8, 288(CX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant2<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, 64(BX)(CX*4), Y0, Y9
+	VBLENDVPS    Y8, 64(CX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
-	VMOVDQU      Y9, Workspace_Offsets+64(AX)(CX*4)
+	VMOVDQU      Y9, State_Located+Located_Offsets+64(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
 	VPMAXUD      Y9, Y4, Y4
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 320(BX)(CX*4), Y1, Y8
+	VBLENDVPS    Y8, 320(CX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant3<>+0(SB), Y7, Y7
-	VBLENDVPS    Y7, 96(BX)(CX*4), Y0, Y8
+	VBLENDVPS    Y7, 96(CX)(DX*4), Y0, Y8
 	VPADDD       Y2, Y8, Y8
-	VMOVDQU      Y8, Workspace_Offsets+96(AX)(CX*4)
+	VMOVDQU      Y8, State_Located+Located_Offsets+96(R12)(DX*4)
 	VPMINUD      Y8, Y3, Y3
 	VPMAXUD      Y8, Y4, Y4
 	VPBROADCASTD X8, Y9
 	VPSUBD       Y9, Y8, Y8
 	VPOR         Y8, Y5, Y5
-	VBLENDVPS    Y7, 352(BX)(CX*4), Y1, Y7
+	VBLENDVPS    Y7, 352(CX)(DX*4), Y1, Y7
 	VPXOR        Y1, Y7, Y7
 	VPOR         Y7, Y6, Y6
-	ADDQ         $0x20, CX
-	SHRQ         $0x20, SI
-	JNZ          half
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop665
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMINUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
 	VPMINUD      Y0, Y3, Y3
 	VPSHUFD      $0xb1, Y3, Y0
 	VPMINUD      Y0, Y3, Y3
-	VMOVD        X3, Workspace_Lowest+0(AX)
+	VMOVD        X3, State_Located+Located_Lowest+0(R12)
 	VEXTRACTI128 $0x01, Y4, X0
 	VPMAXUD      X0, X4, X4
 	VPSHUFD      $0x4e, Y4, Y0
 	VPMAXUD      Y0, Y4, Y4
 	VPSHUFD      $0xb1, Y4, Y0
 	VPMAXUD      Y0, Y4, Y4
-	VMOVD        X4, Workspace_Highest+0(AX)
-	VPTEST       constant29<>+0(SB), Y5
-	SETEQ        Workspace_Nearby+0(AX)
+	VMOVD        X4, State_Located+Located_Highest+0(R12)
+	VPTEST       constant35<>+0(SB), Y5
+	SETEQ        State_Located+Located_nearby+0(R12)
 	VPTEST       Y6, Y6
-	JZ           same
-	MOVB         $0x00, ret+24(FP)
-	VZEROUPPER
-	RET
+	JZ           skip666
+	JMP          ·stop<>+0(SB)
 
-same:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip666:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func split(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2, BMI2
-TEXT ·split(SB), NOSPLIT, $0-25
-	MOVQ         w+0(FP), AX
-	MOVQ         o+8(FP), CX
-	MOVQ         exec+16(FP), CX
-	VPBROADCASTD Workspace_Step+0(AX), Y0
-	VPBROADCASTD Workspace_Slack+0(AX), Y1
+// func split<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2, POPCNT
+TEXT ·split<>(SB), NOSPLIT, $0-25
+	MOVBQZX      Op_exec+0(R13), AX
+	MOVQ         State_S+0(R12)(AX*4), AX
+	ANDQ         State_AllLanes+0(R12), AX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	MOVQ         $0x00000001, CX
+	VMOVDQU      constant36<>+0(SB), Y1
+	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
-	XORL         BX, BX
+	MOVQ         AX, BX
 
-half:
-	VMOVDQU   Workspace_Offsets+0(AX)(BX*4), Y2
-	VPSUBD    Workspace_Offsets-4(AX)(BX*4), Y2, Y2
-	VPSUBD    Y0, Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y1, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVMSKPS Y2, SI
-	VMOVDQU   Workspace_Offsets+32(AX)(BX*4), Y2
-	VPSUBD    Workspace_Offsets+28(AX)(BX*4), Y2, Y2
-	VPSUBD    Y0, Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y1, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVMSKPS Y2, DI
-	SHLL      $0x08, DI
-	ORL       DI, SI
-	VMOVDQU   Workspace_Offsets+64(AX)(BX*4), Y2
-	VPSUBD    Workspace_Offsets+60(AX)(BX*4), Y2, Y2
-	VPSUBD    Y0, Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y1, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVMSKPS Y2, DI
-	SHLL      $0x10, DI
-	ORL       DI, SI
-	VMOVDQU   Workspace_Offsets+96(AX)(BX*4), Y2
-	VPSUBD    Workspace_Offsets+92(AX)(BX*4), Y2, Y2
-	VPSUBD    Y0, Y2, Y2
-	VPXOR     constant21<>+0(SB), Y2, Y2
-	VPXOR     constant21<>+0(SB), Y1, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVMSKPS Y2, DI
-	SHLL      $0x18, DI
-	ORL       DI, SI
-	SHLXQ     BX, SI, SI
-	ORQ       SI, DX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, CX
-	JNZ       half
-	ORQ       $0x01, DX
-	MOVQ      DX, Workspace_Mask+0(AX)
-	MOVB      $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+loop667:
+	VMOVDQU      State_Located+Located_Offsets+0(R12)(DX*4), Y3
+	VPERMD       Y3, Y1, Y4
+	VPBLENDD     $0x01, Y2, Y4, Y2
+	VPSUBD       Y2, Y3, Y3
+	VMOVDQA      Y4, Y2
+	VPXOR        constant22<>+0(SB), Y3, Y3
+	VPXOR        constant22<>+0(SB), Y0, Y4
+	VPCMPGTD     Y4, Y3, Y3
+	VMOVDQU      State_Located+Located_Offsets+32(R12)(DX*4), Y4
+	VPERMD       Y4, Y1, Y5
+	VPBLENDD     $0x01, Y2, Y5, Y2
+	VPSUBD       Y2, Y4, Y4
+	VMOVDQA      Y5, Y2
+	VPXOR        constant22<>+0(SB), Y4, Y4
+	VPXOR        constant22<>+0(SB), Y0, Y5
+	VPCMPGTD     Y5, Y4, Y4
+	VMOVDQU      State_Located+Located_Offsets+64(R12)(DX*4), Y5
+	VPERMD       Y5, Y1, Y6
+	VPBLENDD     $0x01, Y2, Y6, Y2
+	VPSUBD       Y2, Y5, Y5
+	VMOVDQA      Y6, Y2
+	VPXOR        constant22<>+0(SB), Y5, Y5
+	VPXOR        constant22<>+0(SB), Y0, Y6
+	VPCMPGTD     Y6, Y5, Y5
+	VMOVDQU      State_Located+Located_Offsets+96(R12)(DX*4), Y6
+	VPERMD       Y6, Y1, Y7
+	VPBLENDD     $0x01, Y2, Y7, Y2
+	VPSUBD       Y2, Y6, Y6
+	VMOVDQA      Y7, Y2
+	VPXOR        constant22<>+0(SB), Y6, Y6
+	VPXOR        constant22<>+0(SB), Y0, Y7
+	VPCMPGTD     Y7, Y6, Y6
+	VPACKSSDW    Y4, Y3, Y3
+	VPACKSSDW    Y6, Y5, Y4
+	VPACKSSWB    Y4, Y3, Y3
+	VMOVDQU      constant4<>+0(SB), Y4
+	VPERMD       Y3, Y4, Y3
+	VPMOVMSKB    Y3, SI
+	SHLXQ        DX, SI, SI
+	ORQ          SI, CX
+	ADDQ         $0x20, DX
+	SHRQ         $0x20, BX
+	JNZ          loop667
+	MOVQ         CX, State_Located+Located_Ranges+0(R12)
+	POPCNTQ      CX, CX
+	CMPQ         CX, $(const_FewRanges)
+	JLS          skip668
+	VPBROADCASTD State_Located+Located_Offsets+4(R12), Y0
+	VPBROADCASTD State_Located+Located_Offsets+0(R12), Y1
+	VPSUBD       Y1, Y0, Y0
+	MOVQ         $0x00000001, CX
+	VMOVDQU      constant36<>+0(SB), Y1
+	VMOVDQU      constant16<>+0(SB), Y2
+	XORL         DX, DX
 
-// func loadB8(w *struct{}, o *struct{}, exec uint64) bool
+loop669:
+	VMOVDQU   State_Located+Located_Offsets+0(R12)(DX*4), Y3
+	VPERMD    Y3, Y1, Y4
+	VPBLENDD  $0x01, Y2, Y4, Y2
+	VPSUBD    Y2, Y3, Y3
+	VMOVDQA   Y4, Y2
+	VPCMPEQD  Y0, Y3, Y3
+	VPXOR     constant5<>+0(SB), Y3, Y3
+	VMOVDQU   State_Located+Located_Offsets+32(R12)(DX*4), Y4
+	VPERMD    Y4, Y1, Y5
+	VPBLENDD  $0x01, Y2, Y5, Y2
+	VPSUBD    Y2, Y4, Y4
+	VMOVDQA   Y5, Y2
+	VPCMPEQD  Y0, Y4, Y4
+	VPXOR     constant5<>+0(SB), Y4, Y4
+	VMOVDQU   State_Located+Located_Offsets+64(R12)(DX*4), Y5
+	VPERMD    Y5, Y1, Y6
+	VPBLENDD  $0x01, Y2, Y6, Y2
+	VPSUBD    Y2, Y5, Y5
+	VMOVDQA   Y6, Y2
+	VPCMPEQD  Y0, Y5, Y5
+	VPXOR     constant5<>+0(SB), Y5, Y5
+	VMOVDQU   State_Located+Located_Offsets+96(R12)(DX*4), Y6
+	VPERMD    Y6, Y1, Y7
+	VPBLENDD  $0x01, Y2, Y7, Y2
+	VPSUBD    Y2, Y6, Y6
+	VMOVDQA   Y7, Y2
+	VPCMPEQD  Y0, Y6, Y6
+	VPXOR     constant5<>+0(SB), Y6, Y6
+	VPACKSSDW Y4, Y3, Y3
+	VPACKSSDW Y6, Y5, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VMOVDQU   constant4<>+0(SB), Y4
+	VPERMD    Y3, Y4, Y3
+	VPMOVMSKB Y3, BX
+	SHLXQ     DX, BX, BX
+	ORQ       BX, CX
+	ADDQ      $0x20, DX
+	SHRQ      $0x20, AX
+	JNZ       loop669
+	MOVQ      CX, State_Located+Located_Stripes+0(R12)
+
+skip668:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant36<>+0(SB)/8, $0x0000000000000007
+DATA constant36<>+8(SB)/8, $0x0000000200000001
+DATA constant36<>+16(SB)/8, $0x0000000400000003
+DATA constant36<>+24(SB)/8, $0x0000000600000005
+GLOBL constant36<>(SB), RODATA|NOPTR, $32
+
+// func within_lds<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·within_lds<>(SB), NOSPLIT, $0-25
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	MOVLQZX State_Located+Located_Lowest+0(R12), CX
+	ADDQ    CX, AX
+	JPL     skip670
+	JMP     ·stop<>+0(SB)
+
+skip670:
+	MOVLQSX Op_src+Source_constant+8(R13), AX
+	MOVLQZX State_Located+Located_Highest+0(R12), CX
+	ADDQ    CX, AX
+	CMPQ    AX, State_LDS+8(R12)
+	JLE     skip671
+	JMP     ·stop<>+0(SB)
+
+skip671:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func in_lds<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·in_lds<>(SB), NOSPLIT, $0-25
+	MOVLQSX Op_src+Source_constant+0(R13), AX
+	ADDQ    State_LDS+0(R12), AX
+	MOVQ    AX, State_Located+Located_origin+0(R12)
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func in_window<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·in_window<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_Window+0(R12), AX
+	MOVQ    State_Located+Located_Window+8(R12), CX
+	MOVLQZX State_Located+Located_Lowest+0(R12), DX
+	SUBQ    DX, AX
+	MOVQ    AX, State_Located+Located_origin+0(R12)
+	ADDQ    DX, CX
+	MOVLQZX State_Located+Located_Highest+0(R12), AX
+	SUBQ    AX, CX
+	CMPQ    CX, $0x20
+	JGE     skip672
+	MOVB    $0x00, State_Located+Located_nearby+0(R12)
+
+skip672:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b8<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadB8(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_b8<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip673
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y1, (CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y1, 32(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y1, 64(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	MOVBLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y1, 96(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
+loop674:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop674
+
+skip673:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop675:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVBLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop675
+	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive1+0(SB)
+	JZ          skip676
+	JMP         ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip676:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadI8(w *struct{}, o *struct{}, exec uint64) bool
+// func load_i8<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadI8(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_i8<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip677
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y1, (CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y1, 32(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y1, 64(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	MOVBLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y1, 96(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
+loop678:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop678
+
+skip677:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop679:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop679
+	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive1+0(SB)
+	JZ          skip680
+	JMP         ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip680:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadB16(w *struct{}, o *struct{}, exec uint64) bool
+// func load_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadB16(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_b16<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip681
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y1, (CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y1, 32(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y1, 64(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	MOVWLZX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y1, 96(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
+loop682:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop682
+
+skip681:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop683:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop683
+	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive1+0(SB)
+	JZ          skip684
+	JMP         ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip684:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadI16(w *struct{}, o *struct{}, exec uint64) bool
+// func load_i16<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadI16(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_i16<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip685
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y1, (CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y1, 32(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y1, 64(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X0
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X0, X0
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X0, X0
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X0, X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VMOVD       R8, X1
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x01, R8, X1, X1
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x02, R8, X1, X1
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	MOVWLSX     (BX)(R8*1), R8
-	VPINSRD     $0x03, R8, X1, X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y1, 96(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
+loop686:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop686
+
+skip685:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop687:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop687
+	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive1+0(SB)
+	JZ          skip688
+	JMP         ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip688:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadB32(w *struct{}, o *struct{}, exec uint64) bool
+// func load_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadB32(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_b32<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip689
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL         Workspace_Offsets+0(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y0
-	MOVL         Workspace_Offsets+4(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+8(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+12(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+16(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+20(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+24(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+28(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      (CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU      Y0, (CX)(SI*4)
-	MOVL         Workspace_Offsets+32(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y0
-	MOVL         Workspace_Offsets+36(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+40(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+44(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+48(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+52(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+56(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+60(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      32(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU      Y0, 32(CX)(SI*4)
-	MOVL         Workspace_Offsets+64(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y0
-	MOVL         Workspace_Offsets+68(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+72(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+76(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+80(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+84(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+88(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+92(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      64(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU      Y0, 64(CX)(SI*4)
-	MOVL         Workspace_Offsets+96(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y0
-	MOVL         Workspace_Offsets+100(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x02, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+104(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x04, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+108(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x08, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+112(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x10, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+116(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x20, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+120(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x40, Y1, Y0, Y0
-	MOVL         Workspace_Offsets+124(AX)(SI*4), R8
-	VPBROADCASTD (BX)(R8*1), Y1
-	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      96(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU      Y0, 96(CX)(SI*4)
-	ADDQ         $0x20, SI
-	SHRQ         $0x20, DI
-	JNZ          half
-	LEAQ         1(DX), AX
+loop690:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop690
+
+skip689:
+	CMPB State_Located+Located_nearby+0(R12), $0x00
+	JZ   skip691
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop692:
+	VMOVDQU      State_Located+Located_Offsets+0(R12)(BX*4), Y0
+	VPBROADCASTD State_Located+Located_Offsets+0(R12)(BX*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
+	VPERMD       (DX)(DI*1), Y0, Y0
+	VMOVDQU      Y0, (CX)(BX*4)
+	VMOVDQU      State_Located+Located_Offsets+32(R12)(BX*4), Y0
+	VPBROADCASTD State_Located+Located_Offsets+32(R12)(BX*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
+	VPERMD       (DX)(DI*1), Y0, Y0
+	VMOVDQU      Y0, 32(CX)(BX*4)
+	VMOVDQU      State_Located+Located_Offsets+64(R12)(BX*4), Y0
+	VPBROADCASTD State_Located+Located_Offsets+64(R12)(BX*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
+	VPERMD       (DX)(DI*1), Y0, Y0
+	VMOVDQU      Y0, 64(CX)(BX*4)
+	VMOVDQU      State_Located+Located_Offsets+96(R12)(BX*4), Y0
+	VPBROADCASTD State_Located+Located_Offsets+96(R12)(BX*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
+	VPERMD       (DX)(DI*1), Y0, Y0
+	VMOVDQU      Y0, 96(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          loop692
+	LEAQ         1(AX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           done
-	JMP          ·restoreInactive1+0(SB)
+	JZ           skip693
+	JMP          ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip693:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadNearby(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·loadNearby(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+skip691:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
 
-half:
-	VMOVDQU      Workspace_Offsets+0(AX)(SI*4), Y0
-	VPBROADCASTD Workspace_Offsets+0(AX)(SI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VPSRLD       $0x02, Y0, Y0
-	MOVL         Workspace_Offsets+0(AX)(SI*4), R8
-	VPERMD       (BX)(R8*1), Y0, Y0
-	VMOVDQU      (CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU      Y0, (CX)(SI*4)
-	VMOVDQU      Workspace_Offsets+32(AX)(SI*4), Y0
-	VPBROADCASTD Workspace_Offsets+32(AX)(SI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VPSRLD       $0x02, Y0, Y0
-	MOVL         Workspace_Offsets+32(AX)(SI*4), R8
-	VPERMD       (BX)(R8*1), Y0, Y0
-	VMOVDQU      32(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU      Y0, 32(CX)(SI*4)
-	VMOVDQU      Workspace_Offsets+64(AX)(SI*4), Y0
-	VPBROADCASTD Workspace_Offsets+64(AX)(SI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VPSRLD       $0x02, Y0, Y0
-	MOVL         Workspace_Offsets+64(AX)(SI*4), R8
-	VPERMD       (BX)(R8*1), Y0, Y0
-	VMOVDQU      64(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU      Y0, 64(CX)(SI*4)
-	VMOVDQU      Workspace_Offsets+96(AX)(SI*4), Y0
-	VPBROADCASTD Workspace_Offsets+96(AX)(SI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VPSRLD       $0x02, Y0, Y0
-	MOVL         Workspace_Offsets+96(AX)(SI*4), R8
-	VPERMD       (BX)(R8*1), Y0, Y0
-	VMOVDQU      96(CX)(SI*4), Y1
-	VMOVDQU      Y1, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU      Y0, 96(CX)(SI*4)
-	ADDQ         $0x20, SI
-	SHRQ         $0x20, DI
-	JNZ          half
-	LEAQ         1(DX), AX
+loop694:
+	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+8(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+12(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+20(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+24(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+28(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, (CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+36(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+40(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+44(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+48(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+52(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+56(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+60(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, 32(CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+68(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+72(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+76(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+80(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+84(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+88(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+92(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, 64(CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+100(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x02, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+104(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x04, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+108(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x08, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+112(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x10, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+116(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x20, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+120(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x40, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+124(R12)(BX*4), DI
+	VPBROADCASTD (DX)(DI*1), Y1
+	VPBLENDD     $0x80, Y1, Y0, Y0
+	VMOVDQU      Y0, 96(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          loop694
+	LEAQ         1(AX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           done
-	JMP          ·restoreInactive1+0(SB)
+	JZ           skip695
+	JMP          ·restore_inactive1<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip695:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadB64(w *struct{}, o *struct{}, exec uint64) bool
+// func load_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·loadB64(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+TEXT ·load_b64<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip696
+	XORL    DX, DX
+	MOVQ    AX, BX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y1
-	VPUNPCKLDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y3, (CX)(SI*4)
-	VMOVDQU     256(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+256(AX)(SI*4)
-	VMOVDQU     Y1, 256(CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y1
-	VPUNPCKLDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y3, 32(CX)(SI*4)
-	VMOVDQU     288(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+288(AX)(SI*4)
-	VMOVDQU     Y1, 288(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y1
-	VPUNPCKLDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y3, 64(CX)(SI*4)
-	VMOVDQU     320(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+320(AX)(SI*4)
-	VMOVDQU     Y1, 320(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	VMOVQ       (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y1
-	VPUNPCKLDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y3, 96(CX)(SI*4)
-	VMOVDQU     352(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+352(AX)(SI*4)
-	VMOVDQU     Y1, 352(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
+loop697:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 256(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 288(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 320(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	VMOVDQU 352(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop697
+
+skip696:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop698:
+	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	VPBLENDD     $0xf0, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	MOVLQZX      State_Located+Located_Offsets+20(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	VPBLENDD     $0xf0, Y2, Y1, Y1
+	MOVLQZX      State_Located+Located_Offsets+8(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	MOVLQZX      State_Located+Located_Offsets+24(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	VPBLENDD     $0xf0, Y3, Y2, Y2
+	MOVLQZX      State_Located+Located_Offsets+12(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	MOVLQZX      State_Located+Located_Offsets+28(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y4
+	VPBLENDD     $0xf0, Y4, Y3, Y3
+	VPUNPCKLDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	VMOVDQU      Y2, (CX)(BX*4)
+	VMOVDQU      Y0, 256(CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+48(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	VPBLENDD     $0xf0, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+36(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	MOVLQZX      State_Located+Located_Offsets+52(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	VPBLENDD     $0xf0, Y2, Y1, Y1
+	MOVLQZX      State_Located+Located_Offsets+40(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	MOVLQZX      State_Located+Located_Offsets+56(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	VPBLENDD     $0xf0, Y3, Y2, Y2
+	MOVLQZX      State_Located+Located_Offsets+44(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	MOVLQZX      State_Located+Located_Offsets+60(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y4
+	VPBLENDD     $0xf0, Y4, Y3, Y3
+	VPUNPCKLDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	VMOVDQU      Y2, 32(CX)(BX*4)
+	VMOVDQU      Y0, 288(CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+80(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	VPBLENDD     $0xf0, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+68(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	MOVLQZX      State_Located+Located_Offsets+84(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	VPBLENDD     $0xf0, Y2, Y1, Y1
+	MOVLQZX      State_Located+Located_Offsets+72(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	MOVLQZX      State_Located+Located_Offsets+88(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	VPBLENDD     $0xf0, Y3, Y2, Y2
+	MOVLQZX      State_Located+Located_Offsets+76(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	MOVLQZX      State_Located+Located_Offsets+92(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y4
+	VPBLENDD     $0xf0, Y4, Y3, Y3
+	VPUNPCKLDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	VMOVDQU      Y2, 64(CX)(BX*4)
+	VMOVDQU      Y0, 320(CX)(BX*4)
+	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y0
+	MOVLQZX      State_Located+Located_Offsets+112(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	VPBLENDD     $0xf0, Y1, Y0, Y0
+	MOVLQZX      State_Located+Located_Offsets+100(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y1
+	MOVLQZX      State_Located+Located_Offsets+116(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	VPBLENDD     $0xf0, Y2, Y1, Y1
+	MOVLQZX      State_Located+Located_Offsets+104(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y2
+	MOVLQZX      State_Located+Located_Offsets+120(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	VPBLENDD     $0xf0, Y3, Y2, Y2
+	MOVLQZX      State_Located+Located_Offsets+108(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y3
+	MOVLQZX      State_Located+Located_Offsets+124(R12)(BX*4), DI
+	VPBROADCASTQ (DX)(DI*1), Y4
+	VPBLENDD     $0xf0, Y4, Y3, Y3
+	VPUNPCKLDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	VMOVDQU      Y2, 96(CX)(BX*4)
+	VMOVDQU      Y0, 352(CX)(BX*4)
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          loop698
+	LEAQ         1(AX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           skip699
+	JMP          ·restore_inactive2<>+0(SB)
+
+skip699:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·load_b128<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVQ    State_S+0(R12)(AX*4), AX
+	ANDQ    State_AllLanes+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(AX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip700
+	XORL    DX, DX
+	MOVQ    AX, BX
+
+loop701:
+	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 256(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(DX*4)
+	VMOVDQU 512(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+512(R12)(DX*4)
+	VMOVDQU 768(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+768(R12)(DX*4)
+	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 288(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(DX*4)
+	VMOVDQU 544(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+544(R12)(DX*4)
+	VMOVDQU 800(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+800(R12)(DX*4)
+	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 320(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(DX*4)
+	VMOVDQU 576(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+576(R12)(DX*4)
+	VMOVDQU 832(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+832(R12)(DX*4)
+	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	VMOVDQU 352(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(DX*4)
+	VMOVDQU 608(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+608(R12)(DX*4)
+	VMOVDQU 864(CX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+864(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop701
+
+skip700:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ AX, SI
+
+loop702:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y0
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y2
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y3
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y4
+	VPUNPCKLDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y4, Y3, Y6
+	VPUNPCKLQDQ Y6, Y5, Y7
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKLQDQ Y2, Y0, Y3
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVDQU     Y7, (CX)(BX*4)
+	VMOVDQU     Y5, 256(CX)(BX*4)
+	VMOVDQU     Y3, 512(CX)(BX*4)
+	VMOVDQU     Y0, 768(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y0
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y2
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y3
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y4
+	VPUNPCKLDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y4, Y3, Y6
+	VPUNPCKLQDQ Y6, Y5, Y7
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKLQDQ Y2, Y0, Y3
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVDQU     Y7, 32(CX)(BX*4)
+	VMOVDQU     Y5, 288(CX)(BX*4)
+	VMOVDQU     Y3, 544(CX)(BX*4)
+	VMOVDQU     Y0, 800(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y0
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y2
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y3
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y4
+	VPUNPCKLDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y4, Y3, Y6
+	VPUNPCKLQDQ Y6, Y5, Y7
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKLQDQ Y2, Y0, Y3
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVDQU     Y7, 64(CX)(BX*4)
+	VMOVDQU     Y5, 320(CX)(BX*4)
+	VMOVDQU     Y3, 576(CX)(BX*4)
+	VMOVDQU     Y0, 832(CX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y0
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y2
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y3
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	VMOVDQU     (DX)(DI*1), X1
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	VINSERTI128 $0x01, (DX)(DI*1), Y1, Y4
+	VPUNPCKLDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y4, Y3, Y6
+	VPUNPCKLQDQ Y6, Y5, Y7
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKHDQ  Y4, Y3, Y2
+	VPUNPCKLQDQ Y2, Y0, Y3
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVDQU     Y7, 96(CX)(BX*4)
+	VMOVDQU     Y5, 352(CX)(BX*4)
+	VMOVDQU     Y3, 608(CX)(BX*4)
+	VMOVDQU     Y0, 864(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop702
+	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive2+0(SB)
+	JZ          skip703
+	JMP         ·restore_inactive4<>+0(SB)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+skip703:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func loadB128(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, AVX2
-TEXT ·loadB128(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	XORL SI, SI
-	MOVQ DX, DI
+// func store_b8<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b8<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
 
-half:
-	MOVL        Workspace_Offsets+0(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+16(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+4(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+20(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+8(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+24(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+12(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+28(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y5
-	VPUNPCKLDQ  Y4, Y3, Y6
-	VPUNPCKLQDQ Y6, Y5, Y7
-	VPUNPCKHQDQ Y6, Y5, Y5
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     (CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+0(AX)(SI*4)
-	VMOVDQU     Y7, (CX)(SI*4)
-	VMOVDQU     256(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+256(AX)(SI*4)
-	VMOVDQU     Y5, 256(CX)(SI*4)
-	VMOVDQU     512(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+512(AX)(SI*4)
-	VMOVDQU     Y3, 512(CX)(SI*4)
-	VMOVDQU     768(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+768(AX)(SI*4)
-	VMOVDQU     Y1, 768(CX)(SI*4)
-	MOVL        Workspace_Offsets+32(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+48(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+36(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+52(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+40(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+56(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+44(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+60(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y5
-	VPUNPCKLDQ  Y4, Y3, Y6
-	VPUNPCKLQDQ Y6, Y5, Y7
-	VPUNPCKHQDQ Y6, Y5, Y5
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     32(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+32(AX)(SI*4)
-	VMOVDQU     Y7, 32(CX)(SI*4)
-	VMOVDQU     288(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+288(AX)(SI*4)
-	VMOVDQU     Y5, 288(CX)(SI*4)
-	VMOVDQU     544(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+544(AX)(SI*4)
-	VMOVDQU     Y3, 544(CX)(SI*4)
-	VMOVDQU     800(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+800(AX)(SI*4)
-	VMOVDQU     Y1, 800(CX)(SI*4)
-	MOVL        Workspace_Offsets+64(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+80(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+68(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+84(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+72(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+88(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+76(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+92(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y5
-	VPUNPCKLDQ  Y4, Y3, Y6
-	VPUNPCKLQDQ Y6, Y5, Y7
-	VPUNPCKHQDQ Y6, Y5, Y5
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     64(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+64(AX)(SI*4)
-	VMOVDQU     Y7, 64(CX)(SI*4)
-	VMOVDQU     320(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+320(AX)(SI*4)
-	VMOVDQU     Y5, 320(CX)(SI*4)
-	VMOVDQU     576(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+576(AX)(SI*4)
-	VMOVDQU     Y3, 576(CX)(SI*4)
-	VMOVDQU     832(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+832(AX)(SI*4)
-	VMOVDQU     Y1, 832(CX)(SI*4)
-	MOVL        Workspace_Offsets+96(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+112(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X1
-	VINSERTI128 $0x01, X1, Y0, Y1
-	MOVL        Workspace_Offsets+100(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+116(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X2
-	VINSERTI128 $0x01, X2, Y0, Y2
-	MOVL        Workspace_Offsets+104(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+120(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X3
-	VINSERTI128 $0x01, X3, Y0, Y3
-	MOVL        Workspace_Offsets+108(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X0
-	MOVL        Workspace_Offsets+124(AX)(SI*4), R8
-	VMOVDQU     (BX)(R8*1), X4
-	VINSERTI128 $0x01, X4, Y0, Y4
-	VPUNPCKLDQ  Y2, Y1, Y5
-	VPUNPCKLDQ  Y4, Y3, Y6
-	VPUNPCKLQDQ Y6, Y5, Y7
-	VPUNPCKHQDQ Y6, Y5, Y5
-	VPUNPCKHDQ  Y2, Y1, Y1
-	VPUNPCKHDQ  Y4, Y3, Y2
-	VPUNPCKLQDQ Y2, Y1, Y3
-	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU     96(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+96(AX)(SI*4)
-	VMOVDQU     Y7, 96(CX)(SI*4)
-	VMOVDQU     352(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+352(AX)(SI*4)
-	VMOVDQU     Y5, 352(CX)(SI*4)
-	VMOVDQU     608(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+608(AX)(SI*4)
-	VMOVDQU     Y3, 608(CX)(SI*4)
-	VMOVDQU     864(CX)(SI*4), Y2
-	VMOVDQU     Y2, Workspace_saved+864(AX)(SI*4)
-	VMOVDQU     Y1, 864(CX)(SI*4)
-	ADDQ        $0x20, SI
-	SHRQ        $0x20, DI
-	JNZ         half
-	LEAQ        1(DX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          done
-	JMP         ·restoreInactive4+0(SB)
+loop704:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX (CX)(BX*4), BX
+	MOVB    BL, (AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop704
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-done:
-	MOVB $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+// func store_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b16<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
 
-// func storeB8(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB8(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+loop705:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX (CX)(BX*4), BX
+	MOVW    BX, (AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop705
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-from0:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   (CX)(SI*4), SI
-	MOVB   SI, (BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from0
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+// func store_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b32<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
 
-// func storeB16(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB16(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+loop706:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX (CX)(BX*4), BX
+	MOVL    BX, (AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop706
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-from0:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   (CX)(SI*4), SI
-	MOVW   SI, (BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from0
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+// func store_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b64<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
 
-// func storeB32(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB32(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+loop707:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX (CX)(BX*4), DI
+	MOVLQZX 256(CX)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, DI
+	MOVQ    DI, (AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop707
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-from0:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   (CX)(SI*4), SI
-	MOVL   SI, (BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from0
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+// func store_b96<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b96<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVQ    DX, BX
 
-// func storeB64(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB64(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
+loop708:
+	TZCNTQ  BX, SI
+	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
+	MOVLQZX (CX)(SI*4), R8
+	MOVLQZX 256(CX)(SI*4), SI
+	SHLQ    $0x20, SI
+	ORQ     SI, R8
+	MOVQ    R8, (AX)(DI*1)
+	BLSRQ   BX, BX
+	JNZ     loop708
 
-from0:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   (CX)(SI*4), R8
-	MOVL   256(CX)(SI*4), SI
-	SHLQ   $0x20, SI
-	ORQ    SI, R8
-	MOVQ   R8, (BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from0
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+loop709:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX 512(CX)(BX*4), BX
+	MOVL    BX, 8(AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop709
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func storeB96(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB96(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	MOVQ DX, SI
+// func store_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b128<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVQ    DX, BX
 
-from0:
-	TZCNTQ SI, DI
-	MOVL   Workspace_Offsets+0(AX)(DI*4), R8
-	MOVL   (CX)(DI*4), R9
-	MOVL   256(CX)(DI*4), DI
-	SHLQ   $0x20, DI
-	ORQ    DI, R9
-	MOVQ   R9, (BX)(R8*1)
-	BLSRQ  SI, SI
-	JNZ    from0
+loop710:
+	TZCNTQ  BX, SI
+	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
+	MOVLQZX (CX)(SI*4), R8
+	MOVLQZX 256(CX)(SI*4), SI
+	SHLQ    $0x20, SI
+	ORQ     SI, R8
+	MOVQ    R8, (AX)(DI*1)
+	BLSRQ   BX, BX
+	JNZ     loop710
 
-from8:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   512(CX)(SI*4), SI
-	MOVL   SI, 8(BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from8
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+loop711:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX 512(CX)(BX*4), DI
+	MOVLQZX 768(CX)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, DI
+	MOVQ    DI, 8(AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop711
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-// func storeB128(w *struct{}, o *struct{}, exec uint64) bool
-// Requires: AVX, BMI
-TEXT ·storeB128(SB), NOSPLIT, $0-25
-	MOVQ w+0(FP), AX
-	MOVQ o+8(FP), CX
-	MOVQ exec+16(FP), DX
-	MOVQ Workspace_Data+0(AX), BX
-	MOVL Workspace_Lowest+0(AX), SI
-	SUBQ SI, BX
-	MOVL Operands_dst+0(CX), CX
-	ADDQ Workspace_Vectors+0(AX), CX
-	MOVQ DX, SI
-
-from0:
-	TZCNTQ SI, DI
-	MOVL   Workspace_Offsets+0(AX)(DI*4), R8
-	MOVL   (CX)(DI*4), R9
-	MOVL   256(CX)(DI*4), DI
-	SHLQ   $0x20, DI
-	ORQ    DI, R9
-	MOVQ   R9, (BX)(R8*1)
-	BLSRQ  SI, SI
-	JNZ    from0
-
-from8:
-	TZCNTQ DX, SI
-	MOVL   Workspace_Offsets+0(AX)(SI*4), DI
-	MOVL   512(CX)(SI*4), R8
-	MOVL   768(CX)(SI*4), SI
-	SHLQ   $0x20, SI
-	ORQ    SI, R8
-	MOVQ   R8, 8(BX)(DI*1)
-	BLSRQ  DX, DX
-	JNZ    from8
-	MOVB   $0x01, ret+24(FP)
-	VZEROUPPER
-	RET
+DATA table<>+0(SB)/8, $·stop<>(SB)
+DATA table<>+8(SB)/8, $·s_add_u32<>(SB)
+DATA table<>+16(SB)/8, $·s_sub_u32<>(SB)
+DATA table<>+24(SB)/8, $·s_addc_u32<>(SB)
+DATA table<>+32(SB)/8, $·s_subb_u32<>(SB)
+DATA table<>+40(SB)/8, $·s_add_i32<>(SB)
+DATA table<>+48(SB)/8, $·s_sub_i32<>(SB)
+DATA table<>+56(SB)/8, $·s_mul_i32<>(SB)
+DATA table<>+64(SB)/8, $·s_mul_hi_u32<>(SB)
+DATA table<>+72(SB)/8, $·s_add_u64<>(SB)
+DATA table<>+80(SB)/8, $·s_sub_u64<>(SB)
+DATA table<>+88(SB)/8, $·s_mul_u64<>(SB)
+DATA table<>+96(SB)/8, $·s_and_b32<>(SB)
+DATA table<>+104(SB)/8, $·s_or_b32<>(SB)
+DATA table<>+112(SB)/8, $·s_xor_b32<>(SB)
+DATA table<>+120(SB)/8, $·s_andn2_b32<>(SB)
+DATA table<>+128(SB)/8, $·s_orn2_b32<>(SB)
+DATA table<>+136(SB)/8, $·s_lshl_b32<>(SB)
+DATA table<>+144(SB)/8, $·s_lshr_b32<>(SB)
+DATA table<>+152(SB)/8, $·s_ashr_i32<>(SB)
+DATA table<>+160(SB)/8, $·s_cselect_b32<>(SB)
+DATA table<>+168(SB)/8, $·s_mov_b32<>(SB)
+DATA table<>+176(SB)/8, $·s_and_b64<>(SB)
+DATA table<>+184(SB)/8, $·s_or_b64<>(SB)
+DATA table<>+192(SB)/8, $·s_xor_b64<>(SB)
+DATA table<>+200(SB)/8, $·s_andn2_b64<>(SB)
+DATA table<>+208(SB)/8, $·s_orn2_b64<>(SB)
+DATA table<>+216(SB)/8, $·s_lshl_b64<>(SB)
+DATA table<>+224(SB)/8, $·s_lshr_b64<>(SB)
+DATA table<>+232(SB)/8, $·s_ashr_i64<>(SB)
+DATA table<>+240(SB)/8, $·s_cselect_b64<>(SB)
+DATA table<>+248(SB)/8, $·s_mov_b64<>(SB)
+DATA table<>+256(SB)/8, $·s_cmp_eq_i32<>(SB)
+DATA table<>+264(SB)/8, $·s_cmp_eq_u32<>(SB)
+DATA table<>+272(SB)/8, $·s_cmp_lg_i32<>(SB)
+DATA table<>+280(SB)/8, $·s_cmp_lg_u32<>(SB)
+DATA table<>+288(SB)/8, $·s_cmp_lt_i32<>(SB)
+DATA table<>+296(SB)/8, $·s_cmp_lt_u32<>(SB)
+DATA table<>+304(SB)/8, $·s_cmp_le_i32<>(SB)
+DATA table<>+312(SB)/8, $·s_cmp_le_u32<>(SB)
+DATA table<>+320(SB)/8, $·s_cmp_gt_i32<>(SB)
+DATA table<>+328(SB)/8, $·s_cmp_gt_u32<>(SB)
+DATA table<>+336(SB)/8, $·s_cmp_ge_i32<>(SB)
+DATA table<>+344(SB)/8, $·s_cmp_ge_u32<>(SB)
+DATA table<>+352(SB)/8, $·s_cmp_eq_u64<>(SB)
+DATA table<>+360(SB)/8, $·s_cmp_lg_u64<>(SB)
+DATA table<>+368(SB)/8, $·v_readfirstlane_b32<>(SB)
+DATA table<>+376(SB)/8, $·v_readlane_b32<>(SB)
+DATA table<>+384(SB)/8, $·v_mov_b32<>(SB)
+DATA table<>+392(SB)/8, $·v_not_b32<>(SB)
+DATA table<>+400(SB)/8, $·v_and_b32<>(SB)
+DATA table<>+408(SB)/8, $·v_or_b32<>(SB)
+DATA table<>+416(SB)/8, $·v_xor_b32<>(SB)
+DATA table<>+424(SB)/8, $·v_or3_b32<>(SB)
+DATA table<>+432(SB)/8, $·v_xor3_b32<>(SB)
+DATA table<>+440(SB)/8, $·v_and_or_b32<>(SB)
+DATA table<>+448(SB)/8, $·v_bfi_b32<>(SB)
+DATA table<>+456(SB)/8, $·v_lshlrev_b32<>(SB)
+DATA table<>+464(SB)/8, $·v_lshrrev_b32<>(SB)
+DATA table<>+472(SB)/8, $·v_ashrrev_i32<>(SB)
+DATA table<>+480(SB)/8, $·v_lshl_or_b32<>(SB)
+DATA table<>+488(SB)/8, $·v_bfe_u32<>(SB)
+DATA table<>+496(SB)/8, $·v_bfe_i32<>(SB)
+DATA table<>+504(SB)/8, $·v_perm_b32<>(SB)
+DATA table<>+512(SB)/8, $·v_alignbit_b32<>(SB)
+DATA table<>+520(SB)/8, $·v_cndmask_b32<>(SB)
+DATA table<>+528(SB)/8, $·v_add_u32<>(SB)
+DATA table<>+536(SB)/8, $·v_sub_u32<>(SB)
+DATA table<>+544(SB)/8, $·v_subrev_u32<>(SB)
+DATA table<>+552(SB)/8, $·v_min_u32<>(SB)
+DATA table<>+560(SB)/8, $·v_max_u32<>(SB)
+DATA table<>+568(SB)/8, $·v_min_i32<>(SB)
+DATA table<>+576(SB)/8, $·v_max_i32<>(SB)
+DATA table<>+584(SB)/8, $·v_mul_lo_u32<>(SB)
+DATA table<>+592(SB)/8, $·v_mul_hi_u32<>(SB)
+DATA table<>+600(SB)/8, $·v_mul_hi_i32<>(SB)
+DATA table<>+608(SB)/8, $·v_mul_u32_u24<>(SB)
+DATA table<>+616(SB)/8, $·v_mul_i32_i24<>(SB)
+DATA table<>+624(SB)/8, $·v_mad_u32_u24<>(SB)
+DATA table<>+632(SB)/8, $·v_mad_i32_i24<>(SB)
+DATA table<>+640(SB)/8, $·v_add3_u32<>(SB)
+DATA table<>+648(SB)/8, $·v_lshl_add_u32<>(SB)
+DATA table<>+656(SB)/8, $·v_add_lshl_u32<>(SB)
+DATA table<>+664(SB)/8, $·v_add_co_u32<>(SB)
+DATA table<>+672(SB)/8, $·v_addc_co_u32<>(SB)
+DATA table<>+680(SB)/8, $·v_sub_co_u32<>(SB)
+DATA table<>+688(SB)/8, $·v_subb_co_u32<>(SB)
+DATA table<>+696(SB)/8, $·v_mov_b64<>(SB)
+DATA table<>+704(SB)/8, $·v_lshlrev_b64<>(SB)
+DATA table<>+712(SB)/8, $·v_lshrrev_b64<>(SB)
+DATA table<>+720(SB)/8, $·v_lshl_add_u64<>(SB)
+DATA table<>+728(SB)/8, $·v_mad_u64_u32<>(SB)
+DATA table<>+736(SB)/8, $·v_mad_i64_i32<>(SB)
+DATA table<>+744(SB)/8, $·v_add_f32<>(SB)
+DATA table<>+752(SB)/8, $·v_sub_f32<>(SB)
+DATA table<>+760(SB)/8, $·v_subrev_f32<>(SB)
+DATA table<>+768(SB)/8, $·v_mul_f32<>(SB)
+DATA table<>+776(SB)/8, $·v_fma_f32<>(SB)
+DATA table<>+784(SB)/8, $·v_fma_mix_f32<>(SB)
+DATA table<>+792(SB)/8, $·v_rcp_f32<>(SB)
+DATA table<>+800(SB)/8, $·v_sqrt_f32<>(SB)
+DATA table<>+808(SB)/8, $·v_rndne_f32<>(SB)
+DATA table<>+816(SB)/8, $·v_floor_f32<>(SB)
+DATA table<>+824(SB)/8, $·v_ceil_f32<>(SB)
+DATA table<>+832(SB)/8, $·v_trunc_f32<>(SB)
+DATA table<>+840(SB)/8, $·v_min_f32<>(SB)
+DATA table<>+848(SB)/8, $·v_max_f32<>(SB)
+DATA table<>+856(SB)/8, $·v_min_num_f32<>(SB)
+DATA table<>+864(SB)/8, $·v_max_num_f32<>(SB)
+DATA table<>+872(SB)/8, $·v_ldexp_f32<>(SB)
+DATA table<>+880(SB)/8, $·v_add_f64<>(SB)
+DATA table<>+888(SB)/8, $·v_mul_f64<>(SB)
+DATA table<>+896(SB)/8, $·v_fma_f64<>(SB)
+DATA table<>+904(SB)/8, $·v_div_scale_f32<>(SB)
+DATA table<>+912(SB)/8, $·v_div_fmas_f32<>(SB)
+DATA table<>+920(SB)/8, $·v_div_fixup_f32<>(SB)
+DATA table<>+928(SB)/8, $·v_cvt_f32_i32<>(SB)
+DATA table<>+936(SB)/8, $·v_cvt_f32_u32<>(SB)
+DATA table<>+944(SB)/8, $·v_cvt_i32_f32<>(SB)
+DATA table<>+952(SB)/8, $·v_cvt_u32_f32<>(SB)
+DATA table<>+960(SB)/8, $·v_cvt_f32_f16<>(SB)
+DATA table<>+968(SB)/8, $·v_cvt_f16_f32<>(SB)
+DATA table<>+976(SB)/8, $·v_add_f16<>(SB)
+DATA table<>+984(SB)/8, $·v_sub_f16<>(SB)
+DATA table<>+992(SB)/8, $·v_mul_f16<>(SB)
+DATA table<>+1000(SB)/8, $·v_fma_f16<>(SB)
+DATA table<>+1008(SB)/8, $·v_mov_b16<>(SB)
+DATA table<>+1016(SB)/8, $·v_add_u16<>(SB)
+DATA table<>+1024(SB)/8, $·v_sub_u16<>(SB)
+DATA table<>+1032(SB)/8, $·v_lshlrev_b16<>(SB)
+DATA table<>+1040(SB)/8, $·v_lshrrev_b16<>(SB)
+DATA table<>+1048(SB)/8, $·v_cmp_class_f32<>(SB)
+DATA table<>+1056(SB)/8, $·v_cmp_eq_u32<>(SB)
+DATA table<>+1064(SB)/8, $·v_cmp_lt_u32<>(SB)
+DATA table<>+1072(SB)/8, $·v_cmp_lt_i32<>(SB)
+DATA table<>+1080(SB)/8, $·v_cmp_eq_u64<>(SB)
+DATA table<>+1088(SB)/8, $·v_cmp_lt_u64<>(SB)
+DATA table<>+1096(SB)/8, $·v_cmp_lt_i64<>(SB)
+DATA table<>+1104(SB)/8, $·v_cmp_eq_f32<>(SB)
+DATA table<>+1112(SB)/8, $·v_cmp_lt_f32<>(SB)
+DATA table<>+1120(SB)/8, $·v_cmp_le_f32<>(SB)
+DATA table<>+1128(SB)/8, $·v_cmp_lg_f32<>(SB)
+DATA table<>+1136(SB)/8, $·v_cmp_o_f32<>(SB)
+DATA table<>+1144(SB)/8, $·permute<>(SB)
+DATA table<>+1152(SB)/8, $·locate<>(SB)
+DATA table<>+1160(SB)/8, $·locate_pairs<>(SB)
+DATA table<>+1168(SB)/8, $·split<>(SB)
+DATA table<>+1176(SB)/8, $·within_lds<>(SB)
+DATA table<>+1184(SB)/8, $·in_lds<>(SB)
+DATA table<>+1192(SB)/8, $·in_window<>(SB)
+DATA table<>+1200(SB)/8, $·load_b8<>(SB)
+DATA table<>+1208(SB)/8, $·load_i8<>(SB)
+DATA table<>+1216(SB)/8, $·load_b16<>(SB)
+DATA table<>+1224(SB)/8, $·load_i16<>(SB)
+DATA table<>+1232(SB)/8, $·load_b32<>(SB)
+DATA table<>+1240(SB)/8, $·load_b64<>(SB)
+DATA table<>+1248(SB)/8, $·load_b128<>(SB)
+DATA table<>+1256(SB)/8, $·store_b8<>(SB)
+DATA table<>+1264(SB)/8, $·store_b16<>(SB)
+DATA table<>+1272(SB)/8, $·store_b32<>(SB)
+DATA table<>+1280(SB)/8, $·store_b64<>(SB)
+DATA table<>+1288(SB)/8, $·store_b96<>(SB)
+DATA table<>+1296(SB)/8, $·store_b128<>(SB)
+GLOBL table<>(SB), RODATA|NOPTR, $1304
