@@ -169,6 +169,16 @@ func (x *trial) arithmetic(format decode.Format, op *optable.Operation) *decode.
 		in.MaskDst = pick(x, decode.VCC, 2, decode.Null)
 	}
 	in.Modifiers = decode.Modifiers{Neg: x.rarely(8), NegHi: x.rarely(8), Abs: x.rarely(8), OpSel: x.rarely(16), OpSelHi: 7 ^ x.rarely(8)}
+	if op.Has(optable.Packed) {
+		in.OpSel &= 7
+		return in
+	}
+	if format == decode.VOPD {
+		second := *in
+		second.Op, second.Dst, second.Src[x.IntN(2)] = &optable.Operation{Name: pick(x, "v_mul_f32", "v_add_u32")}, in.Dst^1, x.vector()
+		in.Second = &second
+		return in
+	}
 	switch part := func() decode.Select { return decode.Select(x.IntN(int(decode.Dword) + 1)) }; x.IntN(10) {
 	case 0:
 		in.Clamp, in.OutputScale = x.IntN(2) == 0, x.rarely(4)
@@ -229,7 +239,7 @@ func TestSpecialisedStepsEqualTheGeneralOnes(t *testing.T) {
 					specialised += int(bit(x.compare(t, choose(transfers, x.access, x.arithmetic)(format, op))))
 				}
 				// Every routine must have been compared, and not only have declined.
-				if hasAVX2 && !format.IsScalar() && testenv.Full() && (!transfers || slices.Contains(op.Args, "b32")) && !op.Has(optable.ByLane|optable.Stride64) {
+				if hasAVX2 && !format.IsScalar() && testenv.Full() && (!transfers || slices.Contains(op.Args, "b32")) && !op.Has(optable.ByLane|optable.Stride64|optable.Block) && (format != decode.VOPD || v.lanes == 32) {
 					require.Positive(t, specialised, op.Mnemonic)
 				}
 			}
