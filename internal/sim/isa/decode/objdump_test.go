@@ -67,6 +67,9 @@ func TestPiglitAgreesWithObjdump(t *testing.T) {
 			if testenv.Full() {
 				options.Every, options.First = 1, 0
 			}
+			if chip.ByName(processor).LLVM > 19 { // it makes an error of what some of the files do
+				options.Flags = []string{"-Wno-incompatible-pointer-types"}
+			}
 			for object := range piglit.Objects(t, options) {
 				count += compareWithObjdump(t, d, object)
 			}
