@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -15,34 +16,36 @@ func (c *compiler) successors(in *decode.Inst) (next, label uint64) {
 
 func (w *wave) branchIf(taken bool, target uint64) {
 	if taken {
-		w.pc = target
+		w.pc, w.branched = target, true
 	}
 }
 
-func relativeBranch(name string, label uint64) step {
+// conditionalBranch does not end the block, which goes on with the instructions for when it is not taken.
+func (c *compiler) conditionalBranch(name string, label uint64) (run step) {
+	mask := decode.Exec
 	switch name {
-	case "s_branch":
-		return func(w *wave) { w.pc = label }
 	case "s_cbranch_scc0":
-		return func(w *wave) { w.branchIf(!w.SCC, label) }
+		run = func(w *wave) { w.branchIf(!w.SCC, label) }
 	case "s_cbranch_scc1":
-		return func(w *wave) { w.branchIf(w.SCC, label) }
+		run = func(w *wave) { w.branchIf(w.SCC, label) }
 	case "s_cbranch_vccz":
-		return func(w *wave) { w.branchIf(w.mask(decode.VCC) == 0, label) }
+		mask, run = decode.VCC, func(w *wave) { w.branchIf(w.mask(decode.VCC) == 0, label) }
 	case "s_cbranch_vccnz":
-		return func(w *wave) { w.branchIf(w.mask(decode.VCC) != 0, label) }
+		mask, run = decode.VCC, func(w *wave) { w.branchIf(w.mask(decode.VCC) != 0, label) }
 	case "s_cbranch_execz":
-		return func(w *wave) { w.branchIf(w.exec() == 0, label) }
+		run = func(w *wave) { w.branchIf(w.exec() == 0, label) }
 	case "s_cbranch_execnz":
-		return func(w *wave) { w.branchIf(w.exec() != 0, label) }
+		run = func(w *wave) { w.branchIf(w.exec() != 0, label) }
+	default:
+		return nil
 	}
-	return nil
+	c.plain = plain{avx2.VectorOp(name, uint8(mask), 0)}
+	return run
 }
 
 func (c *compiler) branch(name string, in *decode.Inst) step {
 	next, label := c.successors(in)
-	if run := relativeBranch(name, label); run != nil {
-		c.endsBlock = true
+	if run := c.conditionalBranch(name, label); run != nil {
 		return run
 	}
 	target, link := constant(label), scalarDestination(in.Dst)
@@ -53,6 +56,8 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 		target, link = c.scalarSource(in.Src[0], alu.U64, in.Literal), scalarSink
 	case "s_swappc_b64":
 		target = c.scalarSource(in.Src[0], alu.U64, in.Literal)
+	case "s_branch":
+		link = scalarSink
 	case "s_call_b64":
 	default:
 		return nil

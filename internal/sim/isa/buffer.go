@@ -23,7 +23,8 @@ func (c *compiler) bufferAddressing(in *decode.Inst, t *transfer) step {
 		return o.execute
 	}
 	return c.atOffsets(t, o.VAddr, o.offset, func(w *wave) (uint64, bool) {
-		r := o.resource(w)
+		var r resource
+		o.decode(w, &r)
 		return r.base, r.indexStride == 0 && !r.addLane && r.inRange(0, uint64(w.Highest)+t.size)
 	}, o.execute)
 }
@@ -43,12 +44,14 @@ func (c *compiler) newBufferOp(in *decode.Inst, t *transfer, formatted bool) *bu
 	return o
 }
 
-func (o *bufferOp) resource(w *wave) resource {
-	return w.resource(o.SBase, uint64(uint32(o.soffset.read(w))), o.use)
+func (o *bufferOp) decode(w *wave, r *resource) {
+	r.decode(w, o.SBase, uint64(uint32(o.soffset.read(w))), o.use)
 }
 
 func (o *bufferOp) execute(w *wave) {
-	r, t := o.resource(w), o.transfer
+	var r resource
+	o.decode(w, &r)
+	t := o.transfer
 	var whole, split uint64 // the lanes that are done at once, and those that are done dword by dword
 	for i := range lanesOf(w.exec()) {
 		index, offset := o.position(w, &r, i)

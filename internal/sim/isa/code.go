@@ -15,22 +15,23 @@ import (
 // step is an instruction, ready to run.
 type step func(*wave)
 
-// block is a basic block: only its last instruction may branch or wait.
+// block is a run of instructions. Any may be a conditional branch out of it, but only the last may jump or wait.
 type block struct {
 	start, end uint64
 	steps      []step
 	origins    []origin     // one for each step
 	program    avx2.Program // has an instruction for each step too
-	// successors saves look-ups in the cache. It holds the block that follows in
-	// memory, and the target of the most recent jump.
-	successors [2]atomic.Pointer[block]
+	// successors saves look-ups in the cache. It holds the block that most recently
+	// came after the end, and then the one after each step.
+	successors []atomic.Pointer[block]
 }
 
 // origin is the instruction that a step was compiled from, for a fault's report.
 type origin struct {
-	pc    uint64
-	name  string
-	words []uint32
+	pc     uint64
+	name   string
+	words  []uint32
+	scalar bool
 }
 
 const codePageShift = 12
@@ -69,11 +70,10 @@ func (c *codeCache) overlaps(addr, size uint64) bool {
 
 // next returns the block at the wave's program counter.
 func (w *wave) next() *block {
-	from := w.block
-	if from == nil {
-		return w.code.find(w)
+	link := &w.entry
+	if from := w.block; from != nil {
+		link = &from.successors[choose(w.branched, w.step+1, 0)]
 	}
-	link := &from.successors[bit(w.pc != from.end)]
 	b := link.Load()
 	if b == nil || b.start != w.pc {
 		b = w.code.find(w)
@@ -128,10 +128,11 @@ func (w *wave) translate() *block {
 		if err != nil || in.Op.Name != "nop" {
 			b.steps = append(b.steps, run)
 			b.program.Add(c.plain...)
-			b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words)})
+			b.origins = append(b.origins, origin{b.end, in.Name, slices.Clip(words), err != nil || in.Format.IsScalar()})
 		}
 		b.end += 4 * uint64(len(words))
 	}
+	b.successors = make([]atomic.Pointer[block], len(b.steps)+1)
 	return b
 }
 

@@ -36,16 +36,6 @@ func (w *wave) setFlatScratch(addr uint64) {
 // modeSkipVectors is gfx9's VSKIP bit. A wave looks at it when it starts a block.
 const modeSkipVectors alu.Mode = 1 << 28
 
-// runScalarSteps runs a block without its vector instructions.
-func (w *wave) runScalarSteps(b *block) {
-	for i, step := range b.steps {
-		if in, err := w.decoder.Decode(b.origins[i].words); err != nil || in.Format.IsScalar() {
-			w.step = i
-			step(w)
-		}
-	}
-}
-
 // hardwareRegister compiles the instructions that read or write a field of a hardware register.
 func (c *compiler) hardwareRegister(name string, in *decode.Inst) step {
 	imm := uint32(in.Imm)

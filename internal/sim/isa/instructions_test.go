@@ -220,6 +220,7 @@ func startWave(tb testing.TB, v *variant, code []byte) *wave {
 	d.awaitScratch(k)
 	k.startGroup(0)
 	w, memory := k.waves[0], g.allocate(4096, access.PermRead|access.PermWrite)
+	w.startVectors()
 	for i := range memory.Data {
 		memory.Data[i] = byte(i)
 	}

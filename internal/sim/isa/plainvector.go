@@ -1,6 +1,7 @@
 package isa
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
@@ -20,7 +21,7 @@ func (c *compiler) plainPair(first, second *vectorOp) (p plain) {
 	if first.src[0].lanes != nil || first.maskOut != decode.None {
 		return nil
 	}
-	c.compute(&p, first, vectorPending)
+	c.compute(&p, first, vectorPending, false)
 	c.computeAndStore(&p, second, first.reads(second.dst.operand) || second.reads(second.dst.operand))
 	p.store(execPair, &first.dst, vectorPending)
 	return p
@@ -35,11 +36,10 @@ func (o *vectorOp) reads(r decode.Operand) bool {
 // computeAndStore adds all of an operation. dstIsRead says that the instruction's step would read the destination.
 func (c *compiler) computeAndStore(p *plain, o *vectorOp, dstIsRead bool) {
 	if o.dst.Type == alu.None || o.dst.part != decode.Dword {
-		exec := c.compute(p, o, vectorStaging)
+		exec := c.compute(p, o, vectorStaging, false)
 		p.store(exec, &o.dst, vectorStaging)
-	} else if c.compute(p, o, o.dst.operand); dstIsRead { // a routine clears what a 16-bit result does not fill
-		last := &(*p)[len(*p)-1]
-		*last = last.Restoring()
+	} else {
+		c.compute(p, o, o.dst.operand, dstIsRead) // a routine clears what a 16-bit result does not fill
 	}
 	move := choose(c.lanes == maxLanes, "s_mov_b64", "s_mov_b32")
 	switch {
@@ -53,10 +53,11 @@ func (c *compiler) computeAndStore(p *plain, o *vectorOp, dstIsRead bool) {
 	}
 }
 
-// compute adds the ops that apply the sources' modifiers, and last the one that computes the result.
+// compute adds the ops that apply the sources' modifiers, and compute the result.
 // It returns the scalar pair with the lanes that are written.
-func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand) (exec uint8) {
-	if o.dst.modifiers != (alu.OutputModifiers{}) || o.operation.ReadsMask && !o.maskIn.operand.IsScalar() {
+func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand, resultIsRead bool) (exec uint8) {
+	clamp := o.dst.modifiers.Clamp
+	if o.dst.modifiers.Scale != 0 || clamp && o.dst.Type != alu.F32 || o.operation.ReadsMask && !o.maskIn.operand.IsScalar() {
 		p.refuse()
 	}
 	exec = execPair
@@ -77,7 +78,12 @@ func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand) (exec u
 		}
 	}
 	maskOut := choose(o.maskOut != decode.None, o.maskOut, choose(o.writesExec, decode.Exec, scalarSink))
-	*p = append(*p, avx2.VectorOp(o.name, exec, int(result-decode.V0), values...).WithMask(uint8(o.maskIn.operand), uint8(maskOut)))
+	op := avx2.VectorOp(o.name, exec, int(result-decode.V0), values...).WithMask(uint8(o.maskIn.operand), uint8(maskOut))
+	*p = append(*p, choose(resultIsRead, op.Restoring(), op))
+	if clamp { // but for NaNs, floats from 0 up are ordered as integers are, and the negative ones come before
+		p.vector("v_max_i32", exec, result, vectorSource(result), constantSource(0))
+		p.vector("v_min_i32", exec, result, vectorSource(result), constantSource(math.Float32bits(1)))
+	}
 	return exec
 }
 

@@ -83,6 +83,7 @@ type dispatch struct {
 	groupCount    uint64
 	slotSize      uint64 // bytes of scratch for each wave, or 0 if the kernel uses none
 
+	entry        atomic.Pointer[block] // the kernel's first, once it is known
 	nextGroup    atomic.Uint64
 	workers      atomic.Int32
 	stopped      atomic.Bool

@@ -75,28 +75,28 @@ type bufferUse struct {
 
 var errSwizzle = errors.New("the buffer descriptor has a reserved swizzle mode")
 
-func (w *wave) resource(o decode.Operand, soffset uint64, use bufferUse) resource {
-	d, layout := w.descriptor(o), w.processor.chip.BufferLayout
-	r := resource{base: d.base() + soffset, stride: d.stride(), addLane: d.addsLane(), indexLimit: unlimited, endLimit: unlimited}
+// decode sets r, which is zero, from the descriptor in the registers from o on.
+func (r *resource) decode(w *wave, o decode.Operand, soffset uint64, use bufferUse) {
+	d, layout := (*descriptor)(w.S[o:]), w.processor.chip.BufferLayout
+	r.base, r.stride, r.addLane, r.indexLimit, r.endLimit = d.base()+soffset, d.stride(), d.addsLane(), unlimited, unlimited
 	if w.processor.chip.ISA.StrideScale {
 		r.stride *= [...]uint64{1, 4, 8, 32}[field(d[3], 18, 2)]
 	}
 	r.isScratch = r.addLane && d.base()-w.slot < w.slotSize
 	switch swizzle := d[1] >> 30; layout {
 	case chip.GFX9:
-		r.decodeGFX9(&d, soffset, use)
-		return r
+		r.decodeGFX9(d, soffset, use)
+		return
 	case chip.GFX10:
-		r.swizzle(&d, swizzle>>1 != 0, 4)
+		r.swizzle(d, swizzle>>1 != 0, 4)
 	default:
 		if swizzle == 2 {
 			w.failIllegal(errSwizzle)
 		}
-		r.swizzle(&d, swizzle != 0 && (use.indexed || r.addLane), choose[uint64](swizzle == 3, 16, 4))
+		r.swizzle(d, swizzle != 0 && (use.indexed || r.addLane), choose[uint64](swizzle == 3, 16, 4))
 		r.addLane = r.addLane && !use.indexed
 	}
-	r.selectCheck(&d, soffset, layout, use)
-	return r
+	r.selectCheck(d, soffset, layout, use)
 }
 
 func (r *resource) swizzle(d *descriptor, enabled bool, element uint64) {

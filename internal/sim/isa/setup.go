@@ -2,6 +2,7 @@ package isa
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/gohal/gohal/internal/sim/access"
@@ -95,11 +96,17 @@ func (w *wave) start(index, items uint32) {
 	w.startScalars()
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))
+	w.fresh = true
+}
 
+// startVectors is put off until the wave first runs, so that the registers are then in the host's cache.
+func (w *wave) startVectors() {
+	p := &w.program
+	w.fresh = false
 	copy(w.V[:p.vectorRegs], garbageFile)
 	copy(w.V[decode.A0-decode.V0:][:p.accumRegs], garbageFile)
 	if len(w.workItemIDs) == 0 {
-		w.startWorkItemIDs(items)
+		w.startWorkItemIDs(uint32(bits.OnesCount64(w.exec())))
 		w.workItemIDs = append(w.workItemIDs, w.V[:choose(w.processor.chip.ISA.PackedWorkItemID, 1, 3)]...)
 	}
 	copy(w.V[:], w.workItemIDs)

@@ -32,12 +32,12 @@ const trialRegisters = 6
 
 // state is all that an instruction can change.
 type state struct {
-	vectors     [trialRegisters + 8]avx2.Register
-	scalars     [decode.IntZero]uint32
-	scc         bool
-	lds, memory []byte
-	accesses    []access.Access
-	fault       string
+	vectors       [trialRegisters + 8]avx2.Register
+	scalars       [decode.IntZero]uint32
+	branched, scc bool
+	lds, memory   []byte
+	accesses      []access.Access
+	fault         string
 }
 
 // lane prints one lane of the vector registers.
@@ -46,7 +46,7 @@ func (s *state) lane(lane int) string {
 }
 
 func (x *trial) save() *state {
-	s := &state{scc: x.SCC, lds: bytes.Clone(x.lds), memory: bytes.Clone(x.memory), accesses: x.recorder.drain(nil)}
+	s := &state{branched: x.branched, scc: x.SCC, lds: bytes.Clone(x.lds), memory: bytes.Clone(x.memory), accesses: x.recorder.drain(nil)}
 	copy(s.vectors[:], x.V[:])
 	copy(s.scalars[:], x.S[:])
 	return s
@@ -58,7 +58,7 @@ func (x *trial) outcome(from *state, run step) (s *state) {
 	copy(x.S[:], from.scalars[:])
 	copy(x.lds, from.lds)
 	copy(x.memory, from.memory)
-	x.SCC = from.scc
+	x.SCC, x.branched = from.scc, false
 	defer func() {
 		s = x.save()
 		if failure := recover(); failure != nil {
@@ -86,7 +86,7 @@ func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	want := x.outcome(before, general)
 	x.frame.Lanes, x.addresses = 0, buffer{} // only general steps use these
 	got := x.outcome(before, func(w *wave) { w.runBlock(b) })
-	if want.vectors != got.vectors || want.scalars != got.scalars || want.scc != got.scc || want.fault != got.fault ||
+	if want.vectors != got.vectors || want.scalars != got.scalars || want.scc != got.scc || want.branched != got.branched || want.fault != got.fault ||
 		!bytes.Equal(want.lds, got.lds) || !bytes.Equal(want.memory, got.memory) || !slices.Equal(want.accesses, got.accesses) {
 		for lane := range x.lanes {
 			require.Equal(t, want.lane(lane), got.lane(lane), "lane %d of %+v in mode %#x, from %s", lane, in, x.mode, before.lane(lane))
@@ -135,7 +135,7 @@ func (x *trial) randomiseRegisters() {
 			x.V[r][lane] = choose(r > 0 && x.IntN(8) == 0, x.V[max(r-1, 0)][lane], x.word(withNaNs)&positive)
 		}
 	}
-	x.setPair(decode.VCC, x.Uint64())
+	x.setPair(decode.VCC, pick(x, x.Uint64(), x.Uint64(), 1<<32, 0))
 	x.setPair(decode.Exec, pick(x, math.MaxUint64, math.MaxUint64, math.MaxUint32, x.Uint64(), x.Uint64()<<32, 1<<x.IntN(64), 0))
 	x.SCC, x.mode = x.IntN(2) == 0, x.program.mode^alu.Mode(x.rarely(2))<<pick(x, 0, 2, 4, 5, 6, 7, 8, 9, 23)
 }

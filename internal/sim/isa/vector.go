@@ -97,7 +97,7 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	operation, in := c.operation(name, in)
 	op := c.withOperands(operation, in)
 	c.applySpecialModifiers(op, name, in)
-	if !in.Clamp {
+	if !in.Clamp || operation.Dst.IsFloat() {
 		op.name = name
 	}
 	return op

@@ -46,6 +46,10 @@ type wave struct {
 	step  int    // the index in block of the current instruction
 	pc    uint64 // where it continues after block
 	state waveState
+	// branched is set if a conditional branch leaves the block, and unset if it runs to its end.
+	branched bool
+	// fresh is set until its vector registers have their first values.
+	fresh bool
 
 	lanes     int    // 32 or 64
 	index     uint32 // among the waves of its workgroup
@@ -81,33 +85,39 @@ func (w *wave) exec() uint64 { return w.mask(decode.Exec) }
 // run executes blocks until the wave stops or has used up its budget of
 // instructions, and returns how many it executed.
 func (w *wave) run(budget int) int {
+	if w.fresh {
+		w.startVectors()
+	}
 	executed := 0
 	for w.state == running && executed < budget {
 		b := w.next()
-		w.block, w.pc = b, b.end
-		executed += len(b.steps)
+		w.block, w.pc, w.branched = b, b.end, false
 		w.runBlock(b)
-		w.step = len(b.steps) - 1 // to blame if the next block cannot be fetched
+		executed += w.step + 1
 	}
 	return executed
 }
 
 // runBlock runs the block's program, and the step of each instruction that the program does not do.
+// It leaves w.step at the last instruction that ran.
 func (w *wave) runBlock(b *block) {
-	if w.mode&modeSkipVectors != 0 {
-		w.runScalarSteps(b)
-		return
-	}
 	for i := 0; i < len(b.steps); i++ {
-		if w.mode&alu.ModeIndexRegisters == 0 {
+		switch {
+		case w.mode&(modeSkipVectors|alu.ModeIndexRegisters) == 0:
 			w.Unusual = w.mode.Unusual()
-			if i = b.program.Run(&w.State, i); i == len(b.steps) {
-				return
-			}
+			i = b.program.Run(&w.State, i)
+		case w.mode&modeSkipVectors != 0 && !b.origins[i].scalar:
+			continue
+		}
+		if i == len(b.steps) {
+			break
 		}
 		w.step = i
-		b.steps[i](w)
+		if b.steps[i](w); w.branched {
+			return
+		}
 	}
+	w.step = len(b.steps) - 1
 }
 
 // fail stops the dispatch, and blames the given lane of the current instruction.

@@ -23,6 +23,11 @@ func compareFloats(predicate operand.U8, a vector, b operand.Op) vector {
 
 func isNaN(a vector) vector { return compareFloats(unordered, a, a) }
 
+func isQuietNaN(a vector) vector {
+	const quiet = 0x7fc00000
+	return equal(and(a, all(quiet)), all(quiet))
+}
+
 // flush turns subnormals into zeros of their sign.
 func flush(a vector) vector {
 	const exponent = 0x7f800000
@@ -44,13 +49,19 @@ func floats() {
 	float("v_fma_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }))
 	define("v_fma_mix_f32", of3(func(a, b, c vector) vector { return fused(ctx.VFMADD231PS, a, b, c) }).giving(allWidths))
 	float("v_rcp_f32", of1(func(a vector) vector { return flush(apply(ctx.VDIVPS, load(allFloats(1)), flush(a))) }))
+	float("v_exp_f32", of1(exp2))
+	float("v_rsq_f32", of1(func(a vector) vector {
+		return inDoubles(flush(a), func(x vector) vector { return apply(ctx.VDIVPD, load(allDoubles(1)), apply(ctx.VSQRTPD, x)) })
+	}))
 	float("v_sqrt_f32", of1(func(a vector) vector { return apply(ctx.VSQRTPS, flush(a)) }))
 	for direction, name := range []string{"v_rndne_f32", "v_floor_f32", "v_ceil_f32", "v_trunc_f32"} {
 		float(name, of1(func(a vector) vector { return apply(ctx.VROUNDPS, a, operand.U8(direction)) }))
 	}
-	// Of two zeros the host takes the second, so both orders together give the right sign.
+	// Of two zeros the host takes the second, so both orders together give the right sign. A quiet NaN is ignored.
 	extreme := func(instruction func(...operand.Op), join func(vector, operand.Op) vector) operation {
 		return of2(func(a, b vector) vector {
+			a = choose(isQuietNaN(a), b, a)
+			b = choose(isQuietNaN(b), a, b)
 			return or(join(apply(instruction, a, b), apply(instruction, b, a)), compareFloats(unordered, a, b))
 		})
 	}
@@ -68,6 +79,35 @@ func floats() {
 	define("v_add_f64", doubles(2, func(x []vector) vector { return apply(ctx.VADDPD, x[0], x[1]) }))
 	define("v_mul_f64", doubles(2, func(x []vector) vector { return apply(ctx.VMULPD, x[0], x[1]) }))
 	define("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
+}
+
+// inDoubles computes f in float64s, and rounds the result to float32s.
+func inDoubles(a vector, f func(vector) vector) vector {
+	four := func(x operand.Op) vector {
+		rounded := ctx.YMM()
+		ctx.VCVTPD2PSY(f(apply(ctx.VCVTPS2PD, x)), rounded.AsX())
+		return rounded
+	}
+	return join(four(a.AsX()), four(upperHalf(a)).AsX())
+}
+
+// exp2 takes the steps of fp.Exp2.
+func exp2(a vector) vector {
+	const limit, terms, nearest = 200, 11, operand.U8(0)
+	series := [terms]float64{1}
+	for k := 1; k < terms; k++ {
+		series[k] = series[k-1] * math.Ln2 / float64(k)
+	}
+	limited := apply(ctx.VMINPS, apply(ctx.VMAXPS, flush(a), allFloats(-limit)), allFloats(limit))
+	return or(isNaN(a), flush(inDoubles(limited, func(x vector) vector {
+		whole := apply(ctx.VROUNDPD, x, nearest)
+		fraction, power := apply(ctx.VSUBPD, x, whole), load(allDoubles(series[terms-1]))
+		for k := terms - 2; k >= 0; k-- {
+			ctx.VFMADD213PD(allDoubles(series[k]), fraction, power)
+		}
+		// Adding so large a number leaves the whole part in the low bits.
+		return apply(ctx.VPADDQ, power, apply(ctx.VPSLLQ, apply(ctx.VADDPD, whole, allDoubles(0x1.8p52)), operand.U8(52)))
+	})))
 }
 
 // division writes the steps of a division, for the usual operands that need no scaling.

@@ -37,6 +37,7 @@ func run(args []string) error {
 	scalarBits(1, "b32")
 	scalarBits(2, "b64")
 	scalarComparisons()
+	branches()
 	laneReads()
 	bitwise()
 	integers()
@@ -46,7 +47,8 @@ func run(args []string) error {
 	conversions()
 	halves()
 	comparisons()
-	permute()
+	permute("permute_one_group", false)
+	permute("permute_two_groups", true)
 	addresses()
 	memory()
 

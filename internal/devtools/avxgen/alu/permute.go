@@ -2,9 +2,9 @@ package main
 
 import "github.com/mmcloughlin/avo/operand"
 
-// permute writes the routine of avx2.Program.Permute.
-func permute() {
-	routine("permute")
+// permute writes a routine of avx2.Program.Permute, for which each eight lanes take their values from one group or two.
+func permute(name string, twoGroups bool) {
+	routine(name)
 	src, dst := vectorRegister(sourceField(0, "number")), operand.Mem{Base: vectorRegister(op("dst"))}
 	table, program := wordAt(sourceField(1, "constant")), ctx.GP64()
 	ctx.Load(ctx.Param("p"), program)
@@ -19,6 +19,9 @@ func permute() {
 		ctx.SHRL(operand.U8(2), pair.As32())
 		group := func(parity int) vector {
 			return apply(ctx.VPERMD, from, operand.Mem{Base: src, Index: byteAt(moves("groups").Idx(pair, 1).Offset(2*i + parity)), Scale: 1})
+		}
+		if !twoGroups {
+			return group(0), from
 		}
 		return choose(leftBy(from, 28), group(1), group(0)), from
 	}

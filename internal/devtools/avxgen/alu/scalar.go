@@ -112,6 +112,24 @@ func scalarComparisons() {
 	comparison("lg_u64", 2, ctx.SETNE)
 }
 
+// branches writes routines that decline if a branch is taken. Those on a lane mask have it as their exec.
+func branches() {
+	branch := func(name string, notTaken func(operand.Op), test func()) {
+		routine(name)
+		test()
+		unless(notTaken, decline)
+		next()
+	}
+	scc := func() { ctx.CMPB(state("SCC"), operand.U8(0)) }
+	mask := func() { ctx.TESTQ(copyOf(state("AllLanes")), scalarRegister(byteAt(op("exec")))) }
+	branch("s_cbranch_scc0", ctx.JNE, scc)
+	branch("s_cbranch_scc1", ctx.JEQ, scc)
+	for _, register := range []string{"vcc", "exec"} {
+		branch("s_cbranch_"+register+"z", ctx.JNE, mask)
+		branch("s_cbranch_"+register+"nz", ctx.JEQ, mask)
+	}
+}
+
 // laneReads writes the routines that move one lane of a vector register to a scalar one.
 func laneReads() {
 	read := func(lane reg.GPVirtual) {

@@ -56,6 +56,11 @@ func all(x uint32) operand.Mem { return data([8]uint32{x, x, x, x, x, x, x, x}) 
 
 func allFloats(x float32) operand.Mem { return all(math.Float32bits(x)) }
 
+func allDoubles(x float64) operand.Mem {
+	low, high := uint32(math.Float64bits(x)), uint32(math.Float64bits(x)>>32)
+	return data([8]uint32{low, high, low, high, low, high, low, high})
+}
+
 const (
 	signBit = 1 << 31
 	ones    = math.MaxUint32

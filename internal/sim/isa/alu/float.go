@@ -91,7 +91,7 @@ var approximations = map[string]func(float64) float64{
 	"v_rcp_":  func(x float64) float64 { return 1 / x },
 	"v_rsq_":  func(x float64) float64 { return 1 / math.Sqrt(x) },
 	"v_sqrt_": math.Sqrt,
-	"v_exp_":  math.Exp2,
+	"v_exp_":  fp.Exp2,
 	"v_log_":  math.Log2,
 }
 

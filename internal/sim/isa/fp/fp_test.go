@@ -73,3 +73,10 @@ func TestTwoOverPi(t *testing.T) {
 	assert.Regexp(t, "^a2f9836e4e441529fc2757d1f534ddc0db6295993c439041fe5163abdebbc561b7246e3a424dd2e0",
 		new(big.Int).Rsh(twoOverPi(), twoOverPiBits%4).Text(16))
 }
+
+func TestExp2AgreesWithTheLibrary(t *testing.T) {
+	for x := -150.0; x < 129; x += 0.0371 {
+		require.InEpsilon(t, math.Exp2(x), Exp2(x), 1e-12, x)
+		require.Equal(t, math.Float64bits(math.Exp2(math.Floor(x))), math.Float64bits(Exp2(math.Floor(x))), x)
+	}
+}

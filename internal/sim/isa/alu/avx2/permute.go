@@ -1,5 +1,7 @@
 package avx2
 
+import "slices"
+
 const hostLanes = 8 // in one of the host's registers
 
 // Moves says from which lane each lane takes its value.
@@ -48,6 +50,13 @@ func (p *Program) Permute(exec, enabled uint8, dst, src int, m Moves) Op {
 		}
 		*place, taken[mine][group%2] = offset, true
 	}
+	routine := "permute_two_groups"
+	if !slices.Contains(taken[:], [2]bool{true, true}) {
+		routine = "permute_one_group" // which reads only the first offset
+		for i, group := range x.groups {
+			x.groups[i][0] = group[0] | group[1]
+		}
+	}
 	p.permutations = append(p.permutations, x)
-	return VectorOp("permute", exec, dst, Vector(src), Source{constant: int32(len(p.permutations) - 1)}).WithMask(0, enabled)
+	return VectorOp(routine, exec, dst, Vector(src), Source{constant: int32(len(p.permutations) - 1)}).WithMask(0, enabled)
 }

@@ -1218,6 +1218,86 @@ TEXT ·s_cmp_lg_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
+// func s_cbranch_scc0<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_scc0<>(SB), NOSPLIT, $0-25
+	CMPB State_SCC+0(R12), $0x00
+	JNE  skip12
+	JMP  ·stop<>+0(SB)
+
+skip12:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_scc1<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_scc1<>(SB), NOSPLIT, $0-25
+	CMPB State_SCC+0(R12), $0x00
+	JEQ  skip13
+	JMP  ·stop<>+0(SB)
+
+skip13:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_vccz<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_vccz<>(SB), NOSPLIT, $0-25
+	MOVQ    State_AllLanes+0(R12), AX
+	MOVBQZX Op_exec+0(R13), CX
+	TESTQ   AX, State_S+0(R12)(CX*4)
+	JNE     skip14
+	JMP     ·stop<>+0(SB)
+
+skip14:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_vccnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_vccnz<>(SB), NOSPLIT, $0-25
+	MOVQ    State_AllLanes+0(R12), AX
+	MOVBQZX Op_exec+0(R13), CX
+	TESTQ   AX, State_S+0(R12)(CX*4)
+	JEQ     skip15
+	JMP     ·stop<>+0(SB)
+
+skip15:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_execz<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_execz<>(SB), NOSPLIT, $0-25
+	MOVQ    State_AllLanes+0(R12), AX
+	MOVBQZX Op_exec+0(R13), CX
+	TESTQ   AX, State_S+0(R12)(CX*4)
+	JNE     skip16
+	JMP     ·stop<>+0(SB)
+
+skip16:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_execnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
+TEXT ·s_cbranch_execnz<>(SB), NOSPLIT, $0-25
+	MOVQ    State_AllLanes+0(R12), AX
+	MOVBQZX Op_exec+0(R13), CX
+	TESTQ   AX, State_S+0(R12)(CX*4)
+	JEQ     skip17
+	JMP     ·stop<>+0(SB)
+
+skip17:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
 // func v_readfirstlane_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: BMI
 TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-25
@@ -1262,7 +1342,7 @@ TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip12
+	JNZ          skip18
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1273,7 +1353,7 @@ TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip12:
+skip18:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -1283,11 +1363,11 @@ skip12:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip13
+	JZ      skip19
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop14:
+loop20:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y0
@@ -1298,13 +1378,13 @@ loop14:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop14
+	JNZ     loop20
 
-skip13:
+skip19:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop15:
+loop21:
 	VMOVDQU (AX), Y0
 	VMOVDQU Y0, (DX)(BX*4)
 	VMOVDQU 32(AX), Y0
@@ -1317,14 +1397,14 @@ loop15:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop15
+	JNZ     loop21
 	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip16
+	JZ      skip22
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip16:
+skip22:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -1337,7 +1417,7 @@ TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip17
+	JNZ          skip23
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1348,7 +1428,7 @@ TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip17:
+skip23:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -1358,11 +1438,11 @@ skip17:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip18
+	JZ      skip24
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop19:
+loop25:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y0
@@ -1373,13 +1453,13 @@ loop19:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop19
+	JNZ     loop25
 
-skip18:
+skip24:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop20:
+loop26:
 	VMOVDQU (AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (DX)(BX*4)
@@ -1396,14 +1476,14 @@ loop20:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop20
+	JNZ     loop26
 	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip21
+	JZ      skip27
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip21:
+skip27:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -1418,107 +1498,6 @@ GLOBL constant5<>(SB), RODATA|NOPTR, $32
 // func v_and_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_and_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip22
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip22:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip23
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip23:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip24
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop25:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop25
-
-skip24:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop26:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop26
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip27
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip27:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_or_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -1584,19 +1563,19 @@ skip30:
 loop32:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPOR    Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPOR    Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPOR    Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPOR    Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -1617,9 +1596,9 @@ skip33:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_xor_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_or_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -1685,19 +1664,19 @@ skip36:
 loop38:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -1718,9 +1697,9 @@ skip39:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_or3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_or3_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_xor_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -1753,11 +1732,112 @@ skip40:
 	VMOVDQU      Y0, 96(CX)
 
 skip41:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip42
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop43:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop43
+
+skip42:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop44:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop44
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip45
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip45:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_or3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_or3_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip46
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip46:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip47
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip47:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip42
+	JNZ          skip48
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -1768,7 +1848,7 @@ skip41:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip42:
+skip48:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -1778,11 +1858,11 @@ skip42:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip43
+	JZ      skip49
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop44:
+loop50:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -1793,13 +1873,13 @@ loop44:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop44
+	JNZ     loop50
 
-skip43:
+skip49:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop45:
+loop51:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -1832,14 +1912,14 @@ loop45:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop45
+	JNZ     loop51
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip46
+	JZ      skip52
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip46:
+skip52:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -1852,7 +1932,7 @@ TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip47
+	JNZ          skip53
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1863,12 +1943,12 @@ TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip47:
+skip53:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip48
+	JNZ          skip54
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -1879,12 +1959,12 @@ skip47:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip48:
+skip54:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip49
+	JNZ          skip55
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -1895,7 +1975,7 @@ skip48:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip49:
+skip55:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -1905,11 +1985,11 @@ skip49:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip50
+	JZ      skip56
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop51:
+loop57:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -1920,13 +2000,13 @@ loop51:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop51
+	JNZ     loop57
 
-skip50:
+skip56:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop52:
+loop58:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -1959,14 +2039,14 @@ loop52:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop52
+	JNZ     loop58
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip53
+	JZ      skip59
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip53:
+skip59:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -1979,7 +2059,7 @@ TEXT ·v_and_or_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip54
+	JNZ          skip60
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1990,12 +2070,12 @@ TEXT ·v_and_or_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip54:
+skip60:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip55
+	JNZ          skip61
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2006,12 +2086,12 @@ skip54:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip55:
+skip61:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip56
+	JNZ          skip62
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -2022,7 +2102,7 @@ skip55:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip56:
+skip62:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -2032,11 +2112,11 @@ skip56:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip57
+	JZ      skip63
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop58:
+loop64:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -2047,13 +2127,13 @@ loop58:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop58
+	JNZ     loop64
 
-skip57:
+skip63:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop59:
+loop65:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -2086,14 +2166,14 @@ loop59:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop59
+	JNZ     loop65
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip60
+	JZ      skip66
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip60:
+skip66:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -2106,7 +2186,7 @@ TEXT ·v_bfi_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip61
+	JNZ          skip67
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -2117,12 +2197,12 @@ TEXT ·v_bfi_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip61:
+skip67:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip62
+	JNZ          skip68
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2133,12 +2213,12 @@ skip61:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip62:
+skip68:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip63
+	JNZ          skip69
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -2149,7 +2229,7 @@ skip62:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip63:
+skip69:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -2159,11 +2239,11 @@ skip63:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip64
+	JZ      skip70
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop65:
+loop71:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -2174,13 +2254,13 @@ loop65:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop65
+	JNZ     loop71
 
-skip64:
+skip70:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop66:
+loop72:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -2217,113 +2297,8 @@ loop66:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop66
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip67
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip67:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_lshlrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_lshlrev_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip68
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip68:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip69
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip69:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip70
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop71:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop71
-
-skip70:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop72:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
 	JNZ     loop72
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip73
@@ -2335,15 +2310,9 @@ skip73:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant6<>+0(SB)/8, $0x0000001f0000001f
-DATA constant6<>+8(SB)/8, $0x0000001f0000001f
-DATA constant6<>+16(SB)/8, $0x0000001f0000001f
-DATA constant6<>+24(SB)/8, $0x0000001f0000001f
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
-
-// func v_lshrrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshlrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshlrev_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2410,22 +2379,22 @@ loop78:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSLLVD Y0, Y1, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -2446,9 +2415,15 @@ skip79:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_ashrrev_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+DATA constant6<>+0(SB)/8, $0x0000001f0000001f
+DATA constant6<>+8(SB)/8, $0x0000001f0000001f
+DATA constant6<>+16(SB)/8, $0x0000001f0000001f
+DATA constant6<>+24(SB)/8, $0x0000001f0000001f
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+// func v_lshrrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_ashrrev_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshrrev_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2515,22 +2490,22 @@ loop84:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
+	VPSRLVD Y0, Y1, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
+	VPSRLVD Y0, Y1, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
+	VPSRLVD Y0, Y1, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
+	VPSRLVD Y0, Y1, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -2551,9 +2526,9 @@ skip85:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshl_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_ashrrev_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_lshl_or_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_ashrrev_i32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2586,11 +2561,116 @@ skip86:
 	VMOVDQU      Y0, 96(CX)
 
 skip87:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip88
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop89:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop89
+
+skip88:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop90:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop90
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip91
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip91:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshl_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshl_or_b32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip92
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip92:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip93
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip93:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip88
+	JNZ          skip94
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -2601,7 +2681,7 @@ skip87:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip88:
+skip94:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -2611,11 +2691,11 @@ skip88:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip89
+	JZ      skip95
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop90:
+loop96:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -2626,13 +2706,13 @@ loop90:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop90
+	JNZ     loop96
 
-skip89:
+skip95:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop91:
+loop97:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -2669,14 +2749,14 @@ loop91:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop91
+	JNZ     loop97
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip92
+	JZ      skip98
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip92:
+skip98:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -2689,7 +2769,7 @@ TEXT ·v_bfe_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip93
+	JNZ          skip99
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -2700,12 +2780,12 @@ TEXT ·v_bfe_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip93:
+skip99:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip94
+	JNZ          skip100
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2716,12 +2796,12 @@ skip93:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip94:
+skip100:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip95
+	JNZ          skip101
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -2732,7 +2812,7 @@ skip94:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip95:
+skip101:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -2742,11 +2822,11 @@ skip95:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip96
+	JZ      skip102
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop97:
+loop103:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -2757,13 +2837,13 @@ loop97:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop97
+	JNZ     loop103
 
-skip96:
+skip102:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop98:
+loop104:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -2812,14 +2892,14 @@ loop98:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop98
+	JNZ     loop104
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip99
+	JZ      skip105
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip99:
+skip105:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -2832,7 +2912,7 @@ TEXT ·v_bfe_i32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip100
+	JNZ          skip106
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -2843,12 +2923,12 @@ TEXT ·v_bfe_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip100:
+skip106:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip101
+	JNZ          skip107
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2859,12 +2939,12 @@ skip100:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip101:
+skip107:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip102
+	JNZ          skip108
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -2875,7 +2955,7 @@ skip101:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip102:
+skip108:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -2885,11 +2965,11 @@ skip102:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip103
+	JZ      skip109
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop104:
+loop110:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -2900,13 +2980,13 @@ loop104:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop104
+	JNZ     loop110
 
-skip103:
+skip109:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop105:
+loop111:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -2959,14 +3039,14 @@ loop105:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop105
+	JNZ     loop111
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip106
+	JZ      skip112
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip106:
+skip112:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -2985,7 +3065,7 @@ TEXT ·v_perm_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip107
+	JNZ          skip113
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -2996,12 +3076,12 @@ TEXT ·v_perm_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip107:
+skip113:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip108
+	JNZ          skip114
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -3012,12 +3092,12 @@ skip107:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip108:
+skip114:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip109
+	JNZ          skip115
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -3028,7 +3108,7 @@ skip108:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip109:
+skip115:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -3038,11 +3118,11 @@ skip109:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip110
+	JZ      skip116
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop111:
+loop117:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -3053,13 +3133,13 @@ loop111:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop111
+	JNZ     loop117
 
-skip110:
+skip116:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop112:
+loop118:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -3172,14 +3252,14 @@ loop112:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop112
+	JNZ       loop118
 	LEAQ      1(BX), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
-	JZ        skip113
+	JZ        skip119
 	JMP       ·restore_inactive1<>+0(SB)
 
-skip113:
+skip119:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -3222,7 +3302,7 @@ TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip114
+	JNZ          skip120
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -3233,12 +3313,12 @@ TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip114:
+skip120:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip115
+	JNZ          skip121
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -3249,12 +3329,12 @@ skip114:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip115:
+skip121:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip116
+	JNZ          skip122
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -3265,7 +3345,7 @@ skip115:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip116:
+skip122:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -3275,11 +3355,11 @@ skip116:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip117
+	JZ      skip123
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop118:
+loop124:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -3290,13 +3370,13 @@ loop118:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop118
+	JNZ     loop124
 
-skip117:
+skip123:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop119:
+loop125:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -3345,14 +3425,14 @@ loop119:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop119
+	JNZ     loop125
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip120
+	JZ      skip126
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip120:
+skip126:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -3361,115 +3441,6 @@ skip120:
 // func v_cndmask_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip121
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip121:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip122
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip122:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip123
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop124:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop124
-
-skip123:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop125:
-	MOVBQZX      Op_maskIn+0(R13), R8
-	SHRXQ        SI, State_S+0(R12)(R8*4), R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (AX), Y1
-	VMOVDQU      (CX), Y2
-	VPSLLVD      constant0<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, (BX)(SI*4)
-	VMOVDQU      32(AX), Y1
-	VMOVDQU      32(CX), Y2
-	VPSLLVD      constant1<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, 32(BX)(SI*4)
-	VMOVDQU      64(AX), Y1
-	VMOVDQU      64(CX), Y2
-	VPSLLVD      constant2<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, 64(BX)(SI*4)
-	VMOVDQU      96(AX), Y1
-	VMOVDQU      96(CX), Y2
-	VPSLLVD      constant3<>+0(SB), Y0, Y0
-	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVDQU      Y0, 96(BX)(SI*4)
-	MOVWQZX      Op_src+Source_stride+0(R13), R8
-	ADDQ         R8, AX
-	MOVWQZX      Op_src+Source_stride+8(R13), R8
-	ADDQ         R8, CX
-	ADDQ         $0x20, SI
-	SHRQ         $0x20, DI
-	JNZ          loop125
-	LEAQ         1(DX), AX
-	BTRQ         $0x20, AX
-	TESTQ        AX, AX
-	JZ           skip126
-	JMP          ·restore_inactive1<>+0(SB)
-
-skip126:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_add_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3533,34 +3504,42 @@ skip129:
 	MOVQ DX, DI
 
 loop131:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop131
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip132
-	JMP     ·restore_inactive1<>+0(SB)
+	MOVBQZX      Op_maskIn+0(R13), R8
+	SHRXQ        SI, State_S+0(R12)(R8*4), R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (AX), Y1
+	VMOVDQU      (CX), Y2
+	VPSLLVD      constant0<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, (BX)(SI*4)
+	VMOVDQU      32(AX), Y1
+	VMOVDQU      32(CX), Y2
+	VPSLLVD      constant1<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(BX)(SI*4)
+	VMOVDQU      64(AX), Y1
+	VMOVDQU      64(CX), Y2
+	VPSLLVD      constant2<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 64(BX)(SI*4)
+	VMOVDQU      96(AX), Y1
+	VMOVDQU      96(CX), Y2
+	VPSLLVD      constant3<>+0(SB), Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 96(BX)(SI*4)
+	MOVWQZX      Op_src+Source_stride+0(R13), R8
+	ADDQ         R8, AX
+	MOVWQZX      Op_src+Source_stride+8(R13), R8
+	ADDQ         R8, CX
+	ADDQ         $0x20, SI
+	SHRQ         $0x20, DI
+	JNZ          loop131
+	LEAQ         1(DX), AX
+	BTRQ         $0x20, AX
+	TESTQ        AX, AX
+	JZ           skip132
+	JMP          ·restore_inactive1<>+0(SB)
 
 skip132:
 	ADDQ    $0x20, R13
@@ -3568,9 +3547,9 @@ skip132:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_sub_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_add_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3636,19 +3615,19 @@ skip135:
 loop137:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -3669,9 +3648,9 @@ skip138:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_subrev_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_subrev_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_sub_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3737,19 +3716,19 @@ skip141:
 loop143:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPSUBD  Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPSUBD  Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPSUBD  Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPSUBD  Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -3770,9 +3749,9 @@ skip144:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_min_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_subrev_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_min_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_subrev_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3838,19 +3817,19 @@ skip147:
 loop149:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPMINUD Y1, Y0, Y0
+	VPSUBD  Y0, Y1, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPMINUD Y1, Y0, Y0
+	VPSUBD  Y0, Y1, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPMINUD Y1, Y0, Y0
+	VPSUBD  Y0, Y1, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPMINUD Y1, Y0, Y0
+	VPSUBD  Y0, Y1, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -3871,9 +3850,9 @@ skip150:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_max_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_min_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_max_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_min_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3939,19 +3918,19 @@ skip153:
 loop155:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPMAXUD Y1, Y0, Y0
+	VPMINUD Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPMAXUD Y1, Y0, Y0
+	VPMINUD Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPMAXUD Y1, Y0, Y0
+	VPMINUD Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPMAXUD Y1, Y0, Y0
+	VPMINUD Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -3972,9 +3951,9 @@ skip156:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_min_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_max_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_min_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_max_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4040,19 +4019,19 @@ skip159:
 loop161:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXUD Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXUD Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXUD Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXUD Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -4073,9 +4052,9 @@ skip162:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_max_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_min_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_max_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_min_i32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4141,19 +4120,19 @@ skip165:
 loop167:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMINSD Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMINSD Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMINSD Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMINSD Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -4174,9 +4153,9 @@ skip168:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mul_lo_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_max_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_mul_lo_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_max_i32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4242,19 +4221,19 @@ skip171:
 loop173:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPMULLD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPMULLD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPMULLD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPMULLD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -4275,9 +4254,9 @@ skip174:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_lo_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_mul_hi_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_lo_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4341,62 +4320,34 @@ skip177:
 	MOVQ DX, DI
 
 loop179:
-	VMOVDQU  (AX), Y0
-	VMOVDQU  (CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, (BX)(SI*4)
-	VMOVDQU  32(AX), Y0
-	VMOVDQU  32(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 32(BX)(SI*4)
-	VMOVDQU  64(AX), Y0
-	VMOVDQU  64(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 64(BX)(SI*4)
-	VMOVDQU  96(AX), Y0
-	VMOVDQU  96(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 96(BX)(SI*4)
-	MOVWQZX  Op_src+Source_stride+0(R13), R8
-	ADDQ     R8, AX
-	MOVWQZX  Op_src+Source_stride+8(R13), R8
-	ADDQ     R8, CX
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DI
-	JNZ      loop179
-	LEAQ     1(DX), AX
-	BTRQ     $0x20, AX
-	TESTQ    AX, AX
-	JZ       skip180
-	JMP      ·restore_inactive1<>+0(SB)
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop179
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip180
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip180:
 	ADDQ    $0x20, R13
@@ -4404,9 +4355,9 @@ skip180:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mul_hi_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_mul_hi_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_hi_u32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4472,10 +4423,10 @@ skip183:
 loop185:
 	VMOVDQU  (AX), Y0
 	VMOVDQU  (CX), Y1
-	VPMULDQ  Y1, Y0, Y2
+	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
+	VPMULUDQ Y1, Y0, Y0
 	VPSLLQ   $0x20, Y0, Y1
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
@@ -4483,10 +4434,10 @@ loop185:
 	VMOVDQU  Y0, (BX)(SI*4)
 	VMOVDQU  32(AX), Y0
 	VMOVDQU  32(CX), Y1
-	VPMULDQ  Y1, Y0, Y2
+	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
+	VPMULUDQ Y1, Y0, Y0
 	VPSLLQ   $0x20, Y0, Y1
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
@@ -4494,10 +4445,10 @@ loop185:
 	VMOVDQU  Y0, 32(BX)(SI*4)
 	VMOVDQU  64(AX), Y0
 	VMOVDQU  64(CX), Y1
-	VPMULDQ  Y1, Y0, Y2
+	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
+	VPMULUDQ Y1, Y0, Y0
 	VPSLLQ   $0x20, Y0, Y1
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
@@ -4505,10 +4456,10 @@ loop185:
 	VMOVDQU  Y0, 64(BX)(SI*4)
 	VMOVDQU  96(AX), Y0
 	VMOVDQU  96(CX), Y1
-	VPMULDQ  Y1, Y0, Y2
+	VPMULUDQ Y1, Y0, Y2
 	VPSRLQ   $0x20, Y0, Y0
 	VPSRLQ   $0x20, Y1, Y1
-	VPMULDQ  Y1, Y0, Y0
+	VPMULUDQ Y1, Y0, Y0
 	VPSLLQ   $0x20, Y0, Y1
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
@@ -4533,9 +4484,9 @@ skip186:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mul_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_hi_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_hi_i32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4599,42 +4550,62 @@ skip189:
 	MOVQ DX, DI
 
 loop191:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop191
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip192
-	JMP     ·restore_inactive1<>+0(SB)
+	VMOVDQU  (AX), Y0
+	VMOVDQU  (CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, (BX)(SI*4)
+	VMOVDQU  32(AX), Y0
+	VMOVDQU  32(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 32(BX)(SI*4)
+	VMOVDQU  64(AX), Y0
+	VMOVDQU  64(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 64(BX)(SI*4)
+	VMOVDQU  96(AX), Y0
+	VMOVDQU  96(CX), Y1
+	VPMULDQ  Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULDQ  Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 96(BX)(SI*4)
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop191
+	LEAQ     1(DX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       skip192
+	JMP      ·restore_inactive1<>+0(SB)
 
 skip192:
 	ADDQ    $0x20, R13
@@ -4642,15 +4613,9 @@ skip192:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant13<>+0(SB)/8, $0x00ffffff00ffffff
-DATA constant13<>+8(SB)/8, $0x00ffffff00ffffff
-DATA constant13<>+16(SB)/8, $0x00ffffff00ffffff
-DATA constant13<>+24(SB)/8, $0x00ffffff00ffffff
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
-
-// func v_mul_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -4716,6 +4681,121 @@ skip195:
 loop197:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop197
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip198
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip198:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant13<>+0(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+8(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+16(SB)/8, $0x00ffffff00ffffff
+DATA constant13<>+24(SB)/8, $0x00ffffff00ffffff
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
+
+// func v_mul_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip199
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip199:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip200
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip200:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip201
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop202:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop202
+
+skip201:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop203:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
 	VPSLLD  $0x08, Y0, Y0
 	VPSRAD  $0x08, Y0, Y0
 	VPSLLD  $0x08, Y1, Y1
@@ -4752,14 +4832,14 @@ loop197:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop197
+	JNZ     loop203
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip198
+	JZ      skip204
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip198:
+skip204:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -4772,7 +4852,7 @@ TEXT ·v_mad_u32_u24<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip199
+	JNZ          skip205
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -4783,12 +4863,12 @@ TEXT ·v_mad_u32_u24<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip199:
+skip205:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip200
+	JNZ          skip206
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4799,12 +4879,12 @@ skip199:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip200:
+skip206:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip201
+	JNZ          skip207
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -4815,7 +4895,7 @@ skip200:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip201:
+skip207:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -4825,11 +4905,11 @@ skip201:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip202
+	JZ      skip208
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop203:
+loop209:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -4840,13 +4920,13 @@ loop203:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop203
+	JNZ     loop209
 
-skip202:
+skip208:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop204:
+loop210:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -4887,14 +4967,14 @@ loop204:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop204
+	JNZ     loop210
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip205
+	JZ      skip211
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip205:
+skip211:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -4907,7 +4987,7 @@ TEXT ·v_mad_i32_i24<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip206
+	JNZ          skip212
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -4918,12 +4998,12 @@ TEXT ·v_mad_i32_i24<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip206:
+skip212:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip207
+	JNZ          skip213
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4934,12 +5014,12 @@ skip206:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip207:
+skip213:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip208
+	JNZ          skip214
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -4950,7 +5030,7 @@ skip207:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip208:
+skip214:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -4960,11 +5040,11 @@ skip208:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip209
+	JZ      skip215
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop210:
+loop216:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -4975,13 +5055,13 @@ loop210:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop210
+	JNZ     loop216
 
-skip209:
+skip215:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop211:
+loop217:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -5030,14 +5110,14 @@ loop211:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop211
+	JNZ     loop217
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip212
+	JZ      skip218
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip212:
+skip218:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5050,7 +5130,7 @@ TEXT ·v_add3_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip213
+	JNZ          skip219
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5061,12 +5141,12 @@ TEXT ·v_add3_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip213:
+skip219:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip214
+	JNZ          skip220
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5077,12 +5157,12 @@ skip213:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip214:
+skip220:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip215
+	JNZ          skip221
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -5093,7 +5173,7 @@ skip214:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip215:
+skip221:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -5103,11 +5183,11 @@ skip215:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip216
+	JZ      skip222
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop217:
+loop223:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -5118,13 +5198,13 @@ loop217:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop217
+	JNZ     loop223
 
-skip216:
+skip222:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop218:
+loop224:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -5157,14 +5237,14 @@ loop218:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop218
+	JNZ     loop224
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip219
+	JZ      skip225
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip219:
+skip225:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5177,7 +5257,7 @@ TEXT ·v_lshl_add_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip220
+	JNZ          skip226
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5188,12 +5268,12 @@ TEXT ·v_lshl_add_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip220:
+skip226:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip221
+	JNZ          skip227
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5204,12 +5284,12 @@ skip220:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip221:
+skip227:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip222
+	JNZ          skip228
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -5220,7 +5300,7 @@ skip221:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip222:
+skip228:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -5230,11 +5310,11 @@ skip222:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip223
+	JZ      skip229
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop224:
+loop230:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -5245,13 +5325,13 @@ loop224:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop224
+	JNZ     loop230
 
-skip223:
+skip229:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop225:
+loop231:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -5288,14 +5368,14 @@ loop225:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop225
+	JNZ     loop231
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip226
+	JZ      skip232
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip226:
+skip232:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5308,7 +5388,7 @@ TEXT ·v_add_lshl_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip227
+	JNZ          skip233
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5319,12 +5399,12 @@ TEXT ·v_add_lshl_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip227:
+skip233:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip228
+	JNZ          skip234
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5335,12 +5415,12 @@ skip227:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip228:
+skip234:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip229
+	JNZ          skip235
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -5351,7 +5431,7 @@ skip228:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip229:
+skip235:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -5361,11 +5441,11 @@ skip229:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip230
+	JZ      skip236
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop231:
+loop237:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y0
@@ -5376,13 +5456,13 @@ loop231:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop231
+	JNZ     loop237
 
-skip230:
+skip236:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop232:
+loop238:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -5419,14 +5499,14 @@ loop232:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop232
+	JNZ     loop238
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip233
+	JZ      skip239
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip233:
+skip239:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5439,7 +5519,7 @@ TEXT ·v_add_co_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip234
+	JNZ          skip240
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5450,12 +5530,12 @@ TEXT ·v_add_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip234:
+skip240:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip235
+	JNZ          skip241
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5466,7 +5546,7 @@ skip234:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip235:
+skip241:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -5476,11 +5556,11 @@ skip235:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip236
+	JZ      skip242
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop237:
+loop243:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -5491,14 +5571,14 @@ loop237:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop237
+	JNZ     loop243
 
-skip236:
+skip242:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ DX, R8
 
-loop238:
+loop244:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPADDD    Y1, Y0, Y2
@@ -5545,27 +5625,27 @@ loop238:
 	ADDQ      R9, CX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop238
+	JNZ       loop244
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip239
+	JZ        skip245
 	NOTQ      SI
 
-skip239:
+skip245:
 	ANDQ    DX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip240
+	JZ      skip246
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip240:
+skip246:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip241
+	JZ    skip247
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip241:
+skip247:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5578,7 +5658,7 @@ TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip242
+	JNZ          skip248
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5589,12 +5669,12 @@ TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip242:
+skip248:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip243
+	JNZ          skip249
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5605,7 +5685,7 @@ skip242:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip243:
+skip249:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -5615,11 +5695,11 @@ skip243:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip244
+	JZ      skip250
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop245:
+loop251:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -5630,14 +5710,14 @@ loop245:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop245
+	JNZ     loop251
 
-skip244:
+skip250:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ DX, R8
 
-loop246:
+loop252:
 	MOVBQZX      Op_maskIn+0(R13), R9
 	SHRXQ        DI, State_S+0(R12)(R9*4), R9
 	VMOVD        R9, X0
@@ -5700,27 +5780,27 @@ loop246:
 	ADDQ         R9, CX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop246
+	JNZ          loop252
 	TESTB        $(const_invertsMask), Op_flags+0(R13)
-	JZ           skip247
+	JZ           skip253
 	NOTQ         SI
 
-skip247:
+skip253:
 	ANDQ    DX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip248
+	JZ      skip254
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip248:
+skip254:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip249
+	JZ    skip255
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip249:
+skip255:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5733,7 +5813,7 @@ TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip250
+	JNZ          skip256
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5744,12 +5824,12 @@ TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip250:
+skip256:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip251
+	JNZ          skip257
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5760,7 +5840,7 @@ skip250:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip251:
+skip257:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -5770,11 +5850,11 @@ skip251:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip252
+	JZ      skip258
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop253:
+loop259:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -5785,14 +5865,14 @@ loop253:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop253
+	JNZ     loop259
 
-skip252:
+skip258:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ DX, R8
 
-loop254:
+loop260:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPSUBD    Y1, Y0, Y2
@@ -5839,27 +5919,27 @@ loop254:
 	ADDQ      R9, CX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop254
+	JNZ       loop260
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip255
+	JZ        skip261
 	NOTQ      SI
 
-skip255:
+skip261:
 	ANDQ    DX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip256
+	JZ      skip262
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip256:
+skip262:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip257
+	JZ    skip263
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip257:
+skip263:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -5872,7 +5952,7 @@ TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip258
+	JNZ          skip264
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5883,12 +5963,12 @@ TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip258:
+skip264:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip259
+	JNZ          skip265
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5899,7 +5979,7 @@ skip258:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip259:
+skip265:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -5909,11 +5989,11 @@ skip259:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip260
+	JZ      skip266
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop261:
+loop267:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -5924,14 +6004,14 @@ loop261:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop261
+	JNZ     loop267
 
-skip260:
+skip266:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ DX, R8
 
-loop262:
+loop268:
 	MOVBQZX      Op_maskIn+0(R13), R9
 	SHRXQ        DI, State_S+0(R12)(R9*4), R9
 	VMOVD        R9, X0
@@ -5994,27 +6074,27 @@ loop262:
 	ADDQ         R9, CX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop262
+	JNZ          loop268
 	TESTB        $(const_invertsMask), Op_flags+0(R13)
-	JZ           skip263
+	JZ           skip269
 	NOTQ         SI
 
-skip263:
+skip269:
 	ANDQ    DX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip264
+	JZ      skip270
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip264:
+skip270:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip265
+	JZ    skip271
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip265:
+skip271:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6027,7 +6107,7 @@ TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip266
+	JNZ          skip272
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6045,7 +6125,7 @@ TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip266:
+skip272:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -6055,11 +6135,11 @@ skip266:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip267
+	JZ      skip273
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop268:
+loop274:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 256(DX)(BX*4), Y0
@@ -6078,13 +6158,13 @@ loop268:
 	VMOVDQU Y0, State_saved+352(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop268
+	JNZ     loop274
 
-skip267:
+skip273:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop269:
+loop275:
 	VMOVDQU (AX), Y0
 	VMOVDQU 256(AX), Y1
 	VMOVDQU Y0, (DX)(BX*4)
@@ -6105,168 +6185,8 @@ loop269:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop269
-	LEAQ    1(CX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip270
-	JMP     ·restore_inactive2<>+0(SB)
-
-skip270:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_lshlrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip271
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip271:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip272
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip272:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip273
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop274:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+352(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop274
-
-skip273:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop275:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VMOVDQU 256(CX), Y2
-	VPAND   constant14<>+0(SB), Y0, Y0
-	VMOVDQU constant7<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant7<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, (BX)(SI*4)
-	VMOVDQU Y0, 256(BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VMOVDQU 288(CX), Y2
-	VPAND   constant14<>+0(SB), Y0, Y0
-	VMOVDQU constant7<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant7<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VMOVDQU Y0, 288(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VMOVDQU 320(CX), Y2
-	VPAND   constant14<>+0(SB), Y0, Y0
-	VMOVDQU constant7<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant7<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VMOVDQU Y0, 320(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VMOVDQU 352(CX), Y2
-	VPAND   constant14<>+0(SB), Y0, Y0
-	VMOVDQU constant7<>+0(SB), Y3
-	VPSUBD  Y0, Y3, Y3
-	VPSRLVD Y3, Y1, Y3
-	VPSUBD  constant7<>+0(SB), Y0, Y4
-	VPSLLVD Y4, Y1, Y4
-	VPOR    Y4, Y3, Y3
-	VPSLLVD Y0, Y1, Y1
-	VPSLLVD Y0, Y2, Y0
-	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VMOVDQU Y0, 352(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
 	JNZ     loop275
-	LEAQ    1(DX), AX
+	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip276
@@ -6278,15 +6198,9 @@ skip276:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant14<>+0(SB)/8, $0x0000003f0000003f
-DATA constant14<>+8(SB)/8, $0x0000003f0000003f
-DATA constant14<>+16(SB)/8, $0x0000003f0000003f
-DATA constant14<>+24(SB)/8, $0x0000003f0000003f
-GLOBL constant14<>(SB), RODATA|NOPTR, $32
-
-// func v_lshrrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshlrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -6371,6 +6285,172 @@ loop281:
 	VPAND   constant14<>+0(SB), Y0, Y0
 	VMOVDQU constant7<>+0(SB), Y3
 	VPSUBD  Y0, Y3, Y3
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
+	VPOR    Y4, Y3, Y3
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y0, 256(BX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 288(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
+	VPOR    Y4, Y3, Y3
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y0, 288(BX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 320(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
+	VPOR    Y4, Y3, Y3
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y0, 320(BX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 352(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
+	VPSRLVD Y3, Y1, Y3
+	VPSUBD  constant7<>+0(SB), Y0, Y4
+	VPSLLVD Y4, Y1, Y4
+	VPOR    Y4, Y3, Y3
+	VPSLLVD Y0, Y1, Y1
+	VPSLLVD Y0, Y2, Y0
+	VPOR    Y3, Y0, Y0
+	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y0, 352(BX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop281
+	LEAQ    1(DX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip282
+	JMP     ·restore_inactive2<>+0(SB)
+
+skip282:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant14<>+0(SB)/8, $0x0000003f0000003f
+DATA constant14<>+8(SB)/8, $0x0000003f0000003f
+DATA constant14<>+16(SB)/8, $0x0000003f0000003f
+DATA constant14<>+24(SB)/8, $0x0000003f0000003f
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
+
+// func v_lshrrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip283
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip283:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip284
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip284:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVQ    State_S+0(R12)(DX*4), DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(DX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip285
+	XORL    SI, SI
+	MOVQ    DX, DI
+
+loop286:
+	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(BX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop286
+
+skip285:
+	XORL SI, SI
+	MOVQ DX, DI
+
+loop287:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU 256(CX), Y2
+	VPAND   constant14<>+0(SB), Y0, Y0
+	VMOVDQU constant7<>+0(SB), Y3
+	VPSUBD  Y0, Y3, Y3
 	VPSLLVD Y3, Y2, Y3
 	VPSUBD  constant7<>+0(SB), Y0, Y4
 	VPSRLVD Y4, Y2, Y4
@@ -6431,14 +6511,14 @@ loop281:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop281
+	JNZ     loop287
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip282
+	JZ      skip288
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip282:
+skip288:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6451,7 +6531,7 @@ TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip283
+	JNZ          skip289
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6469,12 +6549,12 @@ TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip283:
+skip289:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip284
+	JNZ          skip290
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6485,12 +6565,12 @@ skip283:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip284:
+skip290:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip285
+	JNZ          skip291
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -6508,7 +6588,7 @@ skip284:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip285:
+skip291:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -6518,11 +6598,11 @@ skip285:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip286
+	JZ      skip292
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop287:
+loop293:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(SI)(DI*4), Y0
@@ -6541,13 +6621,13 @@ loop287:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop287
+	JNZ     loop293
 
-skip286:
+skip292:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop288:
+loop294:
 	VMOVDQU (AX), Y0
 	VMOVDQU 256(AX), Y1
 	VMOVDQU (CX), Y2
@@ -6672,14 +6752,14 @@ loop288:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop288
+	JNZ     loop294
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip289
+	JZ      skip295
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip289:
+skip295:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6698,7 +6778,7 @@ TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip290
+	JNZ          skip296
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6709,12 +6789,12 @@ TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip290:
+skip296:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip291
+	JNZ          skip297
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6725,12 +6805,12 @@ skip290:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip291:
+skip297:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip292
+	JNZ          skip298
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -6748,7 +6828,7 @@ skip291:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip292:
+skip298:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -6758,11 +6838,11 @@ skip292:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip293
+	JZ      skip299
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop294:
+loop300:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(SI)(DI*4), Y0
@@ -6781,14 +6861,14 @@ loop294:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop294
+	JNZ     loop300
 
-skip293:
+skip299:
 	XORL DI, DI
 	XORL R8, R8
 	MOVQ BX, R9
 
-loop295:
+loop301:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -6909,27 +6989,27 @@ loop295:
 	ADDQ      R10, DX
 	ADDQ      $0x20, R8
 	SHRQ      $0x20, R9
-	JNZ       loop295
+	JNZ       loop301
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip296
+	JZ        skip302
 	NOTQ      DI
 
-skip296:
+skip302:
 	ANDQ    BX, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip297
+	JZ      skip303
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
-skip297:
+skip303:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip298
+	JZ    skip304
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip298:
+skip304:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6942,7 +7022,7 @@ TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip299
+	JNZ          skip305
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6953,12 +7033,12 @@ TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip299:
+skip305:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip300
+	JNZ          skip306
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6969,12 +7049,12 @@ skip299:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip300:
+skip306:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip301
+	JNZ          skip307
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -6992,7 +7072,7 @@ skip300:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip301:
+skip307:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -7002,11 +7082,11 @@ skip301:
 	LEAQ    1(BX), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip302
+	JZ      skip308
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop303:
+loop309:
 	VMOVDQU (SI)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(SI)(DI*4), Y0
@@ -7025,14 +7105,14 @@ loop303:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop303
+	JNZ     loop309
 
-skip302:
+skip308:
 	XORL DI, DI
 	XORL R8, R8
 	MOVQ BX, R9
 
-loop304:
+loop310:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -7161,27 +7241,27 @@ loop304:
 	ADDQ      R10, DX
 	ADDQ      $0x20, R8
 	SHRQ      $0x20, R9
-	JNZ       loop304
+	JNZ       loop310
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip305
+	JZ        skip311
 	NOTQ      DI
 
-skip305:
+skip311:
 	ANDQ    BX, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip306
+	JZ      skip312
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
-skip306:
+skip312:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip307
+	JZ    skip313
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip307:
+skip313:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7191,15 +7271,15 @@ skip307:
 // Requires: AVX, AVX2
 TEXT ·v_add_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip308
+	JZ    skip314
 	JMP   ·stop<>+0(SB)
 
-skip308:
+skip314:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip309
+	JNZ          skip315
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7210,12 +7290,12 @@ skip308:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip309:
+skip315:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip310
+	JNZ          skip316
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7226,7 +7306,7 @@ skip309:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip310:
+skip316:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -7240,11 +7320,11 @@ skip310:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip311
+	JZ      skip317
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop312:
+loop318:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -7255,13 +7335,13 @@ loop312:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop312
+	JNZ     loop318
 
-skip311:
+skip317:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop313:
+loop319:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VADDPS  Y2, Y1, Y1
@@ -7292,19 +7372,19 @@ loop313:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop313
+	JNZ     loop319
 	VTESTPS Y0, Y0
-	JZ      skip314
+	JZ      skip320
 	JMP     ·decline_nans1<>+0(SB)
 
-skip314:
+skip320:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip315
+	JZ    skip321
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip315:
+skip321:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7320,15 +7400,15 @@ GLOBL constant16<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2
 TEXT ·v_sub_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip316
+	JZ    skip322
 	JMP   ·stop<>+0(SB)
 
-skip316:
+skip322:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip317
+	JNZ          skip323
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7339,12 +7419,12 @@ skip316:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip317:
+skip323:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip318
+	JNZ          skip324
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7355,7 +7435,7 @@ skip317:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip318:
+skip324:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -7369,11 +7449,11 @@ skip318:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip319
+	JZ      skip325
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop320:
+loop326:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -7384,13 +7464,13 @@ loop320:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop320
+	JNZ     loop326
 
-skip319:
+skip325:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop321:
+loop327:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VSUBPS  Y2, Y1, Y1
@@ -7421,19 +7501,19 @@ loop321:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop321
+	JNZ     loop327
 	VTESTPS Y0, Y0
-	JZ      skip322
+	JZ      skip328
 	JMP     ·decline_nans1<>+0(SB)
 
-skip322:
+skip328:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip323
+	JZ    skip329
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip323:
+skip329:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7443,15 +7523,15 @@ skip323:
 // Requires: AVX, AVX2
 TEXT ·v_subrev_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip324
+	JZ    skip330
 	JMP   ·stop<>+0(SB)
 
-skip324:
+skip330:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip325
+	JNZ          skip331
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7462,12 +7542,12 @@ skip324:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip325:
+skip331:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip326
+	JNZ          skip332
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7478,7 +7558,7 @@ skip325:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip326:
+skip332:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -7492,11 +7572,11 @@ skip326:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip327
+	JZ      skip333
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop328:
+loop334:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -7507,13 +7587,13 @@ loop328:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop328
+	JNZ     loop334
 
-skip327:
+skip333:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop329:
+loop335:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VSUBPS  Y1, Y2, Y1
@@ -7544,19 +7624,19 @@ loop329:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop329
+	JNZ     loop335
 	VTESTPS Y0, Y0
-	JZ      skip330
+	JZ      skip336
 	JMP     ·decline_nans1<>+0(SB)
 
-skip330:
+skip336:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip331
+	JZ    skip337
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip331:
+skip337:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7566,15 +7646,15 @@ skip331:
 // Requires: AVX, AVX2
 TEXT ·v_mul_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip332
+	JZ    skip338
 	JMP   ·stop<>+0(SB)
 
-skip332:
+skip338:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip333
+	JNZ          skip339
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7585,12 +7665,12 @@ skip332:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip333:
+skip339:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip334
+	JNZ          skip340
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7601,7 +7681,7 @@ skip333:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip334:
+skip340:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -7615,11 +7695,11 @@ skip334:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip335
+	JZ      skip341
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop336:
+loop342:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -7630,13 +7710,13 @@ loop336:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop336
+	JNZ     loop342
 
-skip335:
+skip341:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop337:
+loop343:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VMULPS  Y2, Y1, Y1
@@ -7667,19 +7747,19 @@ loop337:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop337
+	JNZ     loop343
 	VTESTPS Y0, Y0
-	JZ      skip338
+	JZ      skip344
 	JMP     ·decline_nans1<>+0(SB)
 
-skip338:
+skip344:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip339
+	JZ    skip345
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip339:
+skip345:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7689,15 +7769,15 @@ skip339:
 // Requires: AVX, AVX2, FMA3
 TEXT ·v_fma_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip340
+	JZ    skip346
 	JMP   ·stop<>+0(SB)
 
-skip340:
+skip346:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip341
+	JNZ          skip347
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7708,12 +7788,12 @@ skip340:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip341:
+skip347:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip342
+	JNZ          skip348
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7724,12 +7804,12 @@ skip341:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip342:
+skip348:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip343
+	JNZ          skip349
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -7740,7 +7820,7 @@ skip342:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip343:
+skip349:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -7754,11 +7834,11 @@ skip343:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip344
+	JZ      skip350
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop345:
+loop351:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -7769,13 +7849,13 @@ loop345:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop345
+	JNZ     loop351
 
-skip344:
+skip350:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop346:
+loop352:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     (CX), Y2
 	VMOVDQU     (DX), Y3
@@ -7812,19 +7892,19 @@ loop346:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop346
+	JNZ         loop352
 	VTESTPS     Y0, Y0
-	JZ          skip347
+	JZ          skip353
 	JMP         ·decline_nans1<>+0(SB)
 
-skip347:
+skip353:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip348
+	JZ    skip354
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip348:
+skip354:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7834,15 +7914,15 @@ skip348:
 // Requires: AVX, AVX2, FMA3
 TEXT ·v_fma_mix_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip349
+	JZ    skip355
 	JMP   ·stop<>+0(SB)
 
-skip349:
+skip355:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip350
+	JNZ          skip356
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7853,12 +7933,12 @@ skip349:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip350:
+skip356:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip351
+	JNZ          skip357
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7869,12 +7949,12 @@ skip350:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip351:
+skip357:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip352
+	JNZ          skip358
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -7885,7 +7965,7 @@ skip351:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip352:
+skip358:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -7899,11 +7979,11 @@ skip352:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip353
+	JZ      skip359
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop354:
+loop360:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -7914,13 +7994,13 @@ loop354:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop354
+	JNZ     loop360
 
-skip353:
+skip359:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop355:
+loop361:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     (CX), Y2
 	VMOVDQU     (DX), Y3
@@ -7957,19 +8037,19 @@ loop355:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop355
+	JNZ         loop361
 	VTESTPS     Y0, Y0
-	JZ          skip356
+	JZ          skip362
 	JMP         ·decline_nans1<>+0(SB)
 
-skip356:
+skip362:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip357
+	JZ    skip363
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip357:
+skip363:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7979,15 +8059,15 @@ skip357:
 // Requires: AVX, AVX2
 TEXT ·v_rcp_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip358
+	JZ    skip364
 	JMP   ·stop<>+0(SB)
 
-skip358:
+skip364:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip359
+	JNZ          skip365
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7998,7 +8078,7 @@ skip358:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip359:
+skip365:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8012,11 +8092,11 @@ skip359:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip360
+	JZ      skip366
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop361:
+loop367:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8027,13 +8107,13 @@ loop361:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop361
+	JNZ     loop367
 
-skip360:
+skip366:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop362:
+loop368:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  constant17<>+0(SB), Y2
 	VPAND    constant18<>+0(SB), Y1, Y3
@@ -8094,19 +8174,19 @@ loop362:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop362
+	JNZ      loop368
 	VTESTPS  Y0, Y0
-	JZ       skip363
+	JZ       skip369
 	JMP      ·decline_nans1<>+0(SB)
 
-skip363:
+skip369:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip364
+	JZ    skip370
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip364:
+skip370:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8124,19 +8204,19 @@ DATA constant18<>+16(SB)/8, $0x7f8000007f800000
 DATA constant18<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-// func v_sqrt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_sqrt_f32<>(SB), NOSPLIT, $0-25
+// func v_exp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_exp_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip365
+	JZ    skip371
 	JMP   ·stop<>+0(SB)
 
-skip365:
+skip371:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip366
+	JNZ          skip372
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8147,7 +8227,7 @@ skip365:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip366:
+skip372:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8161,11 +8241,11 @@ skip366:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip367
+	JZ      skip373
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop368:
+loop374:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8176,13 +8256,555 @@ loop368:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop368
+	JNZ     loop374
 
-skip367:
+skip373:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop369:
+loop375:
+	VMOVDQU      (AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y3
+	VMAXPS       constant19<>+0(SB), Y3, Y3
+	VMINPS       constant20<>+0(SB), Y3, Y3
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VCVTPS2PD    X3, Y4
+	VROUNDPD     $0x00, Y4, Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVDQU      constant21<>+0(SB), Y6
+	VFMADD213PD  constant22<>+0(SB), Y4, Y6
+	VFMADD213PD  constant23<>+0(SB), Y4, Y6
+	VFMADD213PD  constant24<>+0(SB), Y4, Y6
+	VFMADD213PD  constant25<>+0(SB), Y4, Y6
+	VFMADD213PD  constant26<>+0(SB), Y4, Y6
+	VFMADD213PD  constant27<>+0(SB), Y4, Y6
+	VFMADD213PD  constant28<>+0(SB), Y4, Y6
+	VFMADD213PD  constant29<>+0(SB), Y4, Y6
+	VFMADD213PD  constant30<>+0(SB), Y4, Y6
+	VFMADD213PD  constant31<>+0(SB), Y4, Y6
+	VADDPD       constant32<>+0(SB), Y5, Y4
+	VPSLLQ       $0x34, Y4, Y4
+	VPADDQ       Y4, Y6, Y4
+	VCVTPD2PSY   Y4, X2
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTPS2PD    X3, Y3
+	VROUNDPD     $0x00, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      constant21<>+0(SB), Y5
+	VFMADD213PD  constant22<>+0(SB), Y3, Y5
+	VFMADD213PD  constant23<>+0(SB), Y3, Y5
+	VFMADD213PD  constant24<>+0(SB), Y3, Y5
+	VFMADD213PD  constant25<>+0(SB), Y3, Y5
+	VFMADD213PD  constant26<>+0(SB), Y3, Y5
+	VFMADD213PD  constant27<>+0(SB), Y3, Y5
+	VFMADD213PD  constant28<>+0(SB), Y3, Y5
+	VFMADD213PD  constant29<>+0(SB), Y3, Y5
+	VFMADD213PD  constant30<>+0(SB), Y3, Y5
+	VFMADD213PD  constant31<>+0(SB), Y3, Y5
+	VADDPD       constant32<>+0(SB), Y4, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       Y3, Y5, Y3
+	VCVTPD2PSY   Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPAND        constant18<>+0(SB), Y3, Y4
+	VPCMPEQD     constant16<>+0(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VPANDN       Y3, Y4, Y3
+	VPOR         Y3, Y1, Y1
+	VMOVDQU      Y1, (DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      32(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y3
+	VMAXPS       constant19<>+0(SB), Y3, Y3
+	VMINPS       constant20<>+0(SB), Y3, Y3
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VCVTPS2PD    X3, Y4
+	VROUNDPD     $0x00, Y4, Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVDQU      constant21<>+0(SB), Y6
+	VFMADD213PD  constant22<>+0(SB), Y4, Y6
+	VFMADD213PD  constant23<>+0(SB), Y4, Y6
+	VFMADD213PD  constant24<>+0(SB), Y4, Y6
+	VFMADD213PD  constant25<>+0(SB), Y4, Y6
+	VFMADD213PD  constant26<>+0(SB), Y4, Y6
+	VFMADD213PD  constant27<>+0(SB), Y4, Y6
+	VFMADD213PD  constant28<>+0(SB), Y4, Y6
+	VFMADD213PD  constant29<>+0(SB), Y4, Y6
+	VFMADD213PD  constant30<>+0(SB), Y4, Y6
+	VFMADD213PD  constant31<>+0(SB), Y4, Y6
+	VADDPD       constant32<>+0(SB), Y5, Y4
+	VPSLLQ       $0x34, Y4, Y4
+	VPADDQ       Y4, Y6, Y4
+	VCVTPD2PSY   Y4, X2
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTPS2PD    X3, Y3
+	VROUNDPD     $0x00, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      constant21<>+0(SB), Y5
+	VFMADD213PD  constant22<>+0(SB), Y3, Y5
+	VFMADD213PD  constant23<>+0(SB), Y3, Y5
+	VFMADD213PD  constant24<>+0(SB), Y3, Y5
+	VFMADD213PD  constant25<>+0(SB), Y3, Y5
+	VFMADD213PD  constant26<>+0(SB), Y3, Y5
+	VFMADD213PD  constant27<>+0(SB), Y3, Y5
+	VFMADD213PD  constant28<>+0(SB), Y3, Y5
+	VFMADD213PD  constant29<>+0(SB), Y3, Y5
+	VFMADD213PD  constant30<>+0(SB), Y3, Y5
+	VFMADD213PD  constant31<>+0(SB), Y3, Y5
+	VADDPD       constant32<>+0(SB), Y4, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       Y3, Y5, Y3
+	VCVTPD2PSY   Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPAND        constant18<>+0(SB), Y3, Y4
+	VPCMPEQD     constant16<>+0(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VPANDN       Y3, Y4, Y3
+	VPOR         Y3, Y1, Y1
+	VMOVDQU      Y1, 32(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      64(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y3
+	VMAXPS       constant19<>+0(SB), Y3, Y3
+	VMINPS       constant20<>+0(SB), Y3, Y3
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VCVTPS2PD    X3, Y4
+	VROUNDPD     $0x00, Y4, Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVDQU      constant21<>+0(SB), Y6
+	VFMADD213PD  constant22<>+0(SB), Y4, Y6
+	VFMADD213PD  constant23<>+0(SB), Y4, Y6
+	VFMADD213PD  constant24<>+0(SB), Y4, Y6
+	VFMADD213PD  constant25<>+0(SB), Y4, Y6
+	VFMADD213PD  constant26<>+0(SB), Y4, Y6
+	VFMADD213PD  constant27<>+0(SB), Y4, Y6
+	VFMADD213PD  constant28<>+0(SB), Y4, Y6
+	VFMADD213PD  constant29<>+0(SB), Y4, Y6
+	VFMADD213PD  constant30<>+0(SB), Y4, Y6
+	VFMADD213PD  constant31<>+0(SB), Y4, Y6
+	VADDPD       constant32<>+0(SB), Y5, Y4
+	VPSLLQ       $0x34, Y4, Y4
+	VPADDQ       Y4, Y6, Y4
+	VCVTPD2PSY   Y4, X2
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTPS2PD    X3, Y3
+	VROUNDPD     $0x00, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      constant21<>+0(SB), Y5
+	VFMADD213PD  constant22<>+0(SB), Y3, Y5
+	VFMADD213PD  constant23<>+0(SB), Y3, Y5
+	VFMADD213PD  constant24<>+0(SB), Y3, Y5
+	VFMADD213PD  constant25<>+0(SB), Y3, Y5
+	VFMADD213PD  constant26<>+0(SB), Y3, Y5
+	VFMADD213PD  constant27<>+0(SB), Y3, Y5
+	VFMADD213PD  constant28<>+0(SB), Y3, Y5
+	VFMADD213PD  constant29<>+0(SB), Y3, Y5
+	VFMADD213PD  constant30<>+0(SB), Y3, Y5
+	VFMADD213PD  constant31<>+0(SB), Y3, Y5
+	VADDPD       constant32<>+0(SB), Y4, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       Y3, Y5, Y3
+	VCVTPD2PSY   Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPAND        constant18<>+0(SB), Y3, Y4
+	VPCMPEQD     constant16<>+0(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VPANDN       Y3, Y4, Y3
+	VPOR         Y3, Y1, Y1
+	VMOVDQU      Y1, 64(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      96(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y3
+	VMAXPS       constant19<>+0(SB), Y3, Y3
+	VMINPS       constant20<>+0(SB), Y3, Y3
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VCVTPS2PD    X3, Y4
+	VROUNDPD     $0x00, Y4, Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVDQU      constant21<>+0(SB), Y6
+	VFMADD213PD  constant22<>+0(SB), Y4, Y6
+	VFMADD213PD  constant23<>+0(SB), Y4, Y6
+	VFMADD213PD  constant24<>+0(SB), Y4, Y6
+	VFMADD213PD  constant25<>+0(SB), Y4, Y6
+	VFMADD213PD  constant26<>+0(SB), Y4, Y6
+	VFMADD213PD  constant27<>+0(SB), Y4, Y6
+	VFMADD213PD  constant28<>+0(SB), Y4, Y6
+	VFMADD213PD  constant29<>+0(SB), Y4, Y6
+	VFMADD213PD  constant30<>+0(SB), Y4, Y6
+	VFMADD213PD  constant31<>+0(SB), Y4, Y6
+	VADDPD       constant32<>+0(SB), Y5, Y4
+	VPSLLQ       $0x34, Y4, Y4
+	VPADDQ       Y4, Y6, Y4
+	VCVTPD2PSY   Y4, X2
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTPS2PD    X3, Y3
+	VROUNDPD     $0x00, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      constant21<>+0(SB), Y5
+	VFMADD213PD  constant22<>+0(SB), Y3, Y5
+	VFMADD213PD  constant23<>+0(SB), Y3, Y5
+	VFMADD213PD  constant24<>+0(SB), Y3, Y5
+	VFMADD213PD  constant25<>+0(SB), Y3, Y5
+	VFMADD213PD  constant26<>+0(SB), Y3, Y5
+	VFMADD213PD  constant27<>+0(SB), Y3, Y5
+	VFMADD213PD  constant28<>+0(SB), Y3, Y5
+	VFMADD213PD  constant29<>+0(SB), Y3, Y5
+	VFMADD213PD  constant30<>+0(SB), Y3, Y5
+	VFMADD213PD  constant31<>+0(SB), Y3, Y5
+	VADDPD       constant32<>+0(SB), Y4, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       Y3, Y5, Y3
+	VCVTPD2PSY   Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPAND        constant18<>+0(SB), Y3, Y4
+	VPCMPEQD     constant16<>+0(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VPANDN       Y3, Y4, Y3
+	VPOR         Y3, Y1, Y1
+	VMOVDQU      Y1, 96(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	MOVWQZX      Op_src+Source_stride+0(R13), DI
+	ADDQ         DI, AX
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          loop375
+	VTESTPS      Y0, Y0
+	JZ           skip376
+	JMP          ·decline_nans1<>+0(SB)
+
+skip376:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip377
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip377:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant19<>+0(SB)/8, $0xc3480000c3480000
+DATA constant19<>+8(SB)/8, $0xc3480000c3480000
+DATA constant19<>+16(SB)/8, $0xc3480000c3480000
+DATA constant19<>+24(SB)/8, $0xc3480000c3480000
+GLOBL constant19<>(SB), RODATA|NOPTR, $32
+
+DATA constant20<>+0(SB)/8, $0x4348000043480000
+DATA constant20<>+8(SB)/8, $0x4348000043480000
+DATA constant20<>+16(SB)/8, $0x4348000043480000
+DATA constant20<>+24(SB)/8, $0x4348000043480000
+GLOBL constant20<>(SB), RODATA|NOPTR, $32
+
+DATA constant21<>+0(SB)/8, $0x3e3e4cf5158b8ec8
+DATA constant21<>+8(SB)/8, $0x3e3e4cf5158b8ec8
+DATA constant21<>+16(SB)/8, $0x3e3e4cf5158b8ec8
+DATA constant21<>+24(SB)/8, $0x3e3e4cf5158b8ec8
+GLOBL constant21<>(SB), RODATA|NOPTR, $32
+
+DATA constant22<>+0(SB)/8, $0x3e7b5253d395e7c3
+DATA constant22<>+8(SB)/8, $0x3e7b5253d395e7c3
+DATA constant22<>+16(SB)/8, $0x3e7b5253d395e7c3
+DATA constant22<>+24(SB)/8, $0x3e7b5253d395e7c3
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
+
+DATA constant23<>+0(SB)/8, $0x3eb62c0223a5c823
+DATA constant23<>+8(SB)/8, $0x3eb62c0223a5c823
+DATA constant23<>+16(SB)/8, $0x3eb62c0223a5c823
+DATA constant23<>+24(SB)/8, $0x3eb62c0223a5c823
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+DATA constant24<>+0(SB)/8, $0x3eeffcbfc588b0c6
+DATA constant24<>+8(SB)/8, $0x3eeffcbfc588b0c6
+DATA constant24<>+16(SB)/8, $0x3eeffcbfc588b0c6
+DATA constant24<>+24(SB)/8, $0x3eeffcbfc588b0c6
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+DATA constant25<>+0(SB)/8, $0x3f2430912f86c787
+DATA constant25<>+8(SB)/8, $0x3f2430912f86c787
+DATA constant25<>+16(SB)/8, $0x3f2430912f86c787
+DATA constant25<>+24(SB)/8, $0x3f2430912f86c787
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+DATA constant26<>+0(SB)/8, $0x3f55d87fe78a6731
+DATA constant26<>+8(SB)/8, $0x3f55d87fe78a6731
+DATA constant26<>+16(SB)/8, $0x3f55d87fe78a6731
+DATA constant26<>+24(SB)/8, $0x3f55d87fe78a6731
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+DATA constant27<>+0(SB)/8, $0x3f83b2ab6fba4e77
+DATA constant27<>+8(SB)/8, $0x3f83b2ab6fba4e77
+DATA constant27<>+16(SB)/8, $0x3f83b2ab6fba4e77
+DATA constant27<>+24(SB)/8, $0x3f83b2ab6fba4e77
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+DATA constant28<>+0(SB)/8, $0x3fac6b08d704a0bf
+DATA constant28<>+8(SB)/8, $0x3fac6b08d704a0bf
+DATA constant28<>+16(SB)/8, $0x3fac6b08d704a0bf
+DATA constant28<>+24(SB)/8, $0x3fac6b08d704a0bf
+GLOBL constant28<>(SB), RODATA|NOPTR, $32
+
+DATA constant29<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA constant29<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA constant29<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA constant29<>+24(SB)/8, $0x3fcebfbdff82c58e
+GLOBL constant29<>(SB), RODATA|NOPTR, $32
+
+DATA constant30<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA constant30<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA constant30<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA constant30<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL constant30<>(SB), RODATA|NOPTR, $32
+
+DATA constant31<>+0(SB)/8, $0x3ff0000000000000
+DATA constant31<>+8(SB)/8, $0x3ff0000000000000
+DATA constant31<>+16(SB)/8, $0x3ff0000000000000
+DATA constant31<>+24(SB)/8, $0x3ff0000000000000
+GLOBL constant31<>(SB), RODATA|NOPTR, $32
+
+DATA constant32<>+0(SB)/8, $0x4338000000000000
+DATA constant32<>+8(SB)/8, $0x4338000000000000
+DATA constant32<>+16(SB)/8, $0x4338000000000000
+DATA constant32<>+24(SB)/8, $0x4338000000000000
+GLOBL constant32<>(SB), RODATA|NOPTR, $32
+
+// func v_rsq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_rsq_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip378
+	JMP   ·stop<>+0(SB)
+
+skip378:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip379
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip379:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip380
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop381:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop381
+
+skip380:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop382:
+	VMOVDQU      (AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y1
+	VCVTPS2PD    X1, Y3
+	VMOVDQU      constant31<>+0(SB), Y4
+	VSQRTPD      Y3, Y3
+	VDIVPD       Y3, Y4, Y3
+	VCVTPD2PSY   Y3, X2
+	VEXTRACTI128 $0x01, Y1, X1
+	VCVTPS2PD    X1, Y1
+	VMOVDQU      constant31<>+0(SB), Y3
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y1, X1
+	VINSERTI128  $0x01, X1, Y2, Y1
+	VMOVDQU      Y1, (DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      32(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y1
+	VCVTPS2PD    X1, Y3
+	VMOVDQU      constant31<>+0(SB), Y4
+	VSQRTPD      Y3, Y3
+	VDIVPD       Y3, Y4, Y3
+	VCVTPD2PSY   Y3, X2
+	VEXTRACTI128 $0x01, Y1, X1
+	VCVTPS2PD    X1, Y1
+	VMOVDQU      constant31<>+0(SB), Y3
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y1, X1
+	VINSERTI128  $0x01, X1, Y2, Y1
+	VMOVDQU      Y1, 32(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      64(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y1
+	VCVTPS2PD    X1, Y3
+	VMOVDQU      constant31<>+0(SB), Y4
+	VSQRTPD      Y3, Y3
+	VDIVPD       Y3, Y4, Y3
+	VCVTPD2PSY   Y3, X2
+	VEXTRACTI128 $0x01, Y1, X1
+	VCVTPS2PD    X1, Y1
+	VMOVDQU      constant31<>+0(SB), Y3
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y1, X1
+	VINSERTI128  $0x01, X1, Y2, Y1
+	VMOVDQU      Y1, 64(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VMOVDQU      96(AX), Y1
+	VPAND        constant18<>+0(SB), Y1, Y3
+	VPCMPEQD     constant16<>+0(SB), Y3, Y3
+	VPSRLD       $0x01, Y3, Y3
+	VPANDN       Y1, Y3, Y1
+	VCVTPS2PD    X1, Y3
+	VMOVDQU      constant31<>+0(SB), Y4
+	VSQRTPD      Y3, Y3
+	VDIVPD       Y3, Y4, Y3
+	VCVTPD2PSY   Y3, X2
+	VEXTRACTI128 $0x01, Y1, X1
+	VCVTPS2PD    X1, Y1
+	VMOVDQU      constant31<>+0(SB), Y3
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VCVTPD2PSY   Y1, X1
+	VINSERTI128  $0x01, X1, Y2, Y1
+	VMOVDQU      Y1, 96(DX)(BX*4)
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	MOVWQZX      Op_src+Source_stride+0(R13), DI
+	ADDQ         DI, AX
+	ADDQ         $0x20, BX
+	SHRQ         $0x20, SI
+	JNZ          loop382
+	VTESTPS      Y0, Y0
+	JZ           skip383
+	JMP          ·decline_nans1<>+0(SB)
+
+skip383:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip384
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip384:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sqrt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_sqrt_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip385
+	JMP   ·stop<>+0(SB)
+
+skip385:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip386
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip386:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip387
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop388:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop388
+
+skip387:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop389:
 	VMOVDQU  (AX), Y1
 	VPAND    constant18<>+0(SB), Y1, Y2
 	VPCMPEQD constant16<>+0(SB), Y2, Y2
@@ -8223,19 +8845,19 @@ loop369:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop369
+	JNZ      loop389
 	VTESTPS  Y0, Y0
-	JZ       skip370
+	JZ       skip390
 	JMP      ·decline_nans1<>+0(SB)
 
-skip370:
+skip390:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip371
+	JZ    skip391
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip371:
+skip391:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8245,15 +8867,15 @@ skip371:
 // Requires: AVX, AVX2
 TEXT ·v_rndne_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip372
+	JZ    skip392
 	JMP   ·stop<>+0(SB)
 
-skip372:
+skip392:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip373
+	JNZ          skip393
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8264,7 +8886,7 @@ skip372:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip373:
+skip393:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8278,11 +8900,11 @@ skip373:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip374
+	JZ      skip394
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop375:
+loop395:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8293,13 +8915,13 @@ loop375:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop375
+	JNZ     loop395
 
-skip374:
+skip394:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop376:
+loop396:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x00, Y1, Y1
 	VMOVDQU  Y1, (DX)(BX*4)
@@ -8324,19 +8946,19 @@ loop376:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop376
+	JNZ      loop396
 	VTESTPS  Y0, Y0
-	JZ       skip377
+	JZ       skip397
 	JMP      ·decline_nans1<>+0(SB)
 
-skip377:
+skip397:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip378
+	JZ    skip398
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip378:
+skip398:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8346,15 +8968,15 @@ skip378:
 // Requires: AVX, AVX2
 TEXT ·v_floor_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip379
+	JZ    skip399
 	JMP   ·stop<>+0(SB)
 
-skip379:
+skip399:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip380
+	JNZ          skip400
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8365,7 +8987,7 @@ skip379:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip380:
+skip400:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8379,11 +9001,11 @@ skip380:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip381
+	JZ      skip401
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop382:
+loop402:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8394,13 +9016,13 @@ loop382:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop382
+	JNZ     loop402
 
-skip381:
+skip401:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop383:
+loop403:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x01, Y1, Y1
 	VMOVDQU  Y1, (DX)(BX*4)
@@ -8425,19 +9047,19 @@ loop383:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop383
+	JNZ      loop403
 	VTESTPS  Y0, Y0
-	JZ       skip384
+	JZ       skip404
 	JMP      ·decline_nans1<>+0(SB)
 
-skip384:
+skip404:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip385
+	JZ    skip405
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip385:
+skip405:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8447,15 +9069,15 @@ skip385:
 // Requires: AVX, AVX2
 TEXT ·v_ceil_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip386
+	JZ    skip406
 	JMP   ·stop<>+0(SB)
 
-skip386:
+skip406:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip387
+	JNZ          skip407
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8466,7 +9088,7 @@ skip386:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip387:
+skip407:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8480,11 +9102,11 @@ skip387:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip388
+	JZ      skip408
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop389:
+loop409:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8495,13 +9117,13 @@ loop389:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop389
+	JNZ     loop409
 
-skip388:
+skip408:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop390:
+loop410:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x02, Y1, Y1
 	VMOVDQU  Y1, (DX)(BX*4)
@@ -8526,19 +9148,19 @@ loop390:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop390
+	JNZ      loop410
 	VTESTPS  Y0, Y0
-	JZ       skip391
+	JZ       skip411
 	JMP      ·decline_nans1<>+0(SB)
 
-skip391:
+skip411:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip392
+	JZ    skip412
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip392:
+skip412:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8548,15 +9170,15 @@ skip392:
 // Requires: AVX, AVX2
 TEXT ·v_trunc_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip393
+	JZ    skip413
 	JMP   ·stop<>+0(SB)
 
-skip393:
+skip413:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip394
+	JNZ          skip414
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8567,7 +9189,7 @@ skip393:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip394:
+skip414:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -8581,11 +9203,11 @@ skip394:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip395
+	JZ      skip415
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop396:
+loop416:
 	VMOVDQU (DX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y1
@@ -8596,13 +9218,13 @@ loop396:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop396
+	JNZ     loop416
 
-skip395:
+skip415:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop397:
+loop417:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x03, Y1, Y1
 	VMOVDQU  Y1, (DX)(BX*4)
@@ -8627,19 +9249,19 @@ loop397:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop397
+	JNZ      loop417
 	VTESTPS  Y0, Y0
-	JZ       skip398
+	JZ       skip418
 	JMP      ·decline_nans1<>+0(SB)
 
-skip398:
+skip418:
 	LEAQ  1(CX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip399
+	JZ    skip419
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip399:
+skip419:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8649,15 +9271,15 @@ skip399:
 // Requires: AVX, AVX2
 TEXT ·v_min_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip400
+	JZ    skip420
 	JMP   ·stop<>+0(SB)
 
-skip400:
+skip420:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip401
+	JNZ          skip421
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8668,12 +9290,12 @@ skip400:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip401:
+skip421:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip402
+	JNZ          skip422
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -8684,7 +9306,7 @@ skip401:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip402:
+skip422:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -8698,11 +9320,11 @@ skip402:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip403
+	JZ      skip423
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop404:
+loop424:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -8713,90 +9335,120 @@ loop404:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop404
+	JNZ     loop424
 
-skip403:
+skip423:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop405:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, (BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop405
-	VTESTPS Y0, Y0
-	JZ      skip406
-	JMP     ·decline_nans1<>+0(SB)
+loop425:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop425
+	VTESTPS   Y0, Y0
+	JZ        skip426
+	JMP       ·decline_nans1<>+0(SB)
 
-skip406:
+skip426:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip407
+	JZ    skip427
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip407:
+skip427:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
+DATA constant33<>+0(SB)/8, $0x7fc000007fc00000
+DATA constant33<>+8(SB)/8, $0x7fc000007fc00000
+DATA constant33<>+16(SB)/8, $0x7fc000007fc00000
+DATA constant33<>+24(SB)/8, $0x7fc000007fc00000
+GLOBL constant33<>(SB), RODATA|NOPTR, $32
+
 // func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_max_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip408
+	JZ    skip428
 	JMP   ·stop<>+0(SB)
 
-skip408:
+skip428:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip409
+	JNZ          skip429
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8807,12 +9459,12 @@ skip408:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip409:
+skip429:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip410
+	JNZ          skip430
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -8823,7 +9475,7 @@ skip409:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip410:
+skip430:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -8837,11 +9489,11 @@ skip410:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip411
+	JZ      skip431
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop412:
+loop432:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -8852,72 +9504,96 @@ loop412:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop412
+	JNZ     loop432
 
-skip411:
+skip431:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop413:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, (BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop413
-	VTESTPS Y0, Y0
-	JZ      skip414
-	JMP     ·decline_nans1<>+0(SB)
+loop433:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop433
+	VTESTPS   Y0, Y0
+	JZ        skip434
+	JMP       ·decline_nans1<>+0(SB)
 
-skip414:
+skip434:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip415
+	JZ    skip435
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip415:
+skip435:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8927,15 +9603,15 @@ skip415:
 // Requires: AVX, AVX2
 TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip416
+	JZ    skip436
 	JMP   ·stop<>+0(SB)
 
-skip416:
+skip436:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip417
+	JNZ          skip437
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8946,12 +9622,12 @@ skip416:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip417:
+skip437:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip418
+	JNZ          skip438
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -8962,7 +9638,7 @@ skip417:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip418:
+skip438:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -8976,11 +9652,11 @@ skip418:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip419
+	JZ      skip439
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop420:
+loop440:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -8991,72 +9667,96 @@ loop420:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop420
+	JNZ     loop440
 
-skip419:
+skip439:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop421:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, (BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y4
-	VPOR    Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop421
-	VTESTPS Y0, Y0
-	JZ      skip422
-	JMP     ·decline_nans1<>+0(SB)
+loop441:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMINPS    Y2, Y1, Y3
+	VMINPS    Y1, Y2, Y4
+	VPOR      Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop441
+	VTESTPS   Y0, Y0
+	JZ        skip442
+	JMP       ·decline_nans1<>+0(SB)
 
-skip422:
+skip442:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip423
+	JZ    skip443
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip423:
+skip443:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9066,15 +9766,15 @@ skip423:
 // Requires: AVX, AVX2
 TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip424
+	JZ    skip444
 	JMP   ·stop<>+0(SB)
 
-skip424:
+skip444:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip425
+	JNZ          skip445
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9085,12 +9785,12 @@ skip424:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip425:
+skip445:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip426
+	JNZ          skip446
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9101,7 +9801,7 @@ skip425:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip426:
+skip446:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -9115,11 +9815,11 @@ skip426:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip427
+	JZ      skip447
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop428:
+loop448:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -9130,72 +9830,96 @@ loop428:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop428
+	JNZ     loop448
 
-skip427:
+skip447:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop429:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, (BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y4
-	VPAND   Y4, Y3, Y3
-	VCMPPS  $0x03, Y2, Y1, Y1
-	VPOR    Y1, Y3, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop429
-	VTESTPS Y0, Y0
-	JZ      skip430
-	JMP     ·decline_nans1<>+0(SB)
+loop449:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, (BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 32(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 64(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant33<>+0(SB), Y1, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPAND     constant33<>+0(SB), Y2, Y3
+	VPCMPEQD  constant33<>+0(SB), Y3, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMAXPS    Y2, Y1, Y3
+	VMAXPS    Y1, Y2, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y2, Y1, Y1
+	VPOR      Y1, Y3, Y1
+	VMOVDQU   Y1, 96(BX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop449
+	VTESTPS   Y0, Y0
+	JZ        skip450
+	JMP       ·decline_nans1<>+0(SB)
 
-skip430:
+skip450:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip431
+	JZ    skip451
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip431:
+skip451:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9205,15 +9929,15 @@ skip431:
 // Requires: AVX, AVX2
 TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip432
+	JZ    skip452
 	JMP   ·stop<>+0(SB)
 
-skip432:
+skip452:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip433
+	JNZ          skip453
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9224,12 +9948,12 @@ skip432:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip433:
+skip453:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip434
+	JNZ          skip454
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9240,7 +9964,7 @@ skip433:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip434:
+skip454:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -9254,11 +9978,11 @@ skip434:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip435
+	JZ      skip455
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop436:
+loop456:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -9269,22 +9993,22 @@ loop436:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop436
+	JNZ     loop456
 
-skip435:
+skip455:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop437:
+loop457:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
-	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPADDD   constant34<>+0(SB), Y2, Y2
 	VPSLLD   $0x17, Y2, Y3
 	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant20<>+0(SB), Y3
-	VPSUBD   constant21<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y3, Y3
+	VMOVDQU  constant35<>+0(SB), Y3
+	VPSUBD   constant36<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y3, Y3
 	VPCMPGTD Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
 	VMOVDQU  Y1, (BX)(SI*4)
@@ -9292,13 +10016,13 @@ loop437:
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
 	VMOVDQU  32(CX), Y2
-	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPADDD   constant34<>+0(SB), Y2, Y2
 	VPSLLD   $0x17, Y2, Y3
 	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant20<>+0(SB), Y3
-	VPSUBD   constant21<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y3, Y3
+	VMOVDQU  constant35<>+0(SB), Y3
+	VPSUBD   constant36<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y3, Y3
 	VPCMPGTD Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
 	VMOVDQU  Y1, 32(BX)(SI*4)
@@ -9306,13 +10030,13 @@ loop437:
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
 	VMOVDQU  64(CX), Y2
-	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPADDD   constant34<>+0(SB), Y2, Y2
 	VPSLLD   $0x17, Y2, Y3
 	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant20<>+0(SB), Y3
-	VPSUBD   constant21<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y3, Y3
+	VMOVDQU  constant35<>+0(SB), Y3
+	VPSUBD   constant36<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y3, Y3
 	VPCMPGTD Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
 	VMOVDQU  Y1, 64(BX)(SI*4)
@@ -9320,13 +10044,13 @@ loop437:
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
 	VMOVDQU  96(CX), Y2
-	VPADDD   constant19<>+0(SB), Y2, Y2
+	VPADDD   constant34<>+0(SB), Y2, Y2
 	VPSLLD   $0x17, Y2, Y3
 	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant20<>+0(SB), Y3
-	VPSUBD   constant21<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y3, Y3
+	VMOVDQU  constant35<>+0(SB), Y3
+	VPSUBD   constant36<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y3, Y3
 	VPCMPGTD Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
 	VMOVDQU  Y1, 96(BX)(SI*4)
@@ -9338,61 +10062,61 @@ loop437:
 	ADDQ     R8, CX
 	ADDQ     $0x20, SI
 	SHRQ     $0x20, DI
-	JNZ      loop437
+	JNZ      loop457
 	VTESTPS  Y0, Y0
-	JZ       skip438
+	JZ       skip458
 	JMP      ·decline_nans1<>+0(SB)
 
-skip438:
+skip458:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip439
+	JZ    skip459
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip439:
+skip459:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant19<>+0(SB)/8, $0x0000007f0000007f
-DATA constant19<>+8(SB)/8, $0x0000007f0000007f
-DATA constant19<>+16(SB)/8, $0x0000007f0000007f
-DATA constant19<>+24(SB)/8, $0x0000007f0000007f
-GLOBL constant19<>(SB), RODATA|NOPTR, $32
+DATA constant34<>+0(SB)/8, $0x0000007f0000007f
+DATA constant34<>+8(SB)/8, $0x0000007f0000007f
+DATA constant34<>+16(SB)/8, $0x0000007f0000007f
+DATA constant34<>+24(SB)/8, $0x0000007f0000007f
+GLOBL constant34<>(SB), RODATA|NOPTR, $32
 
-DATA constant20<>+0(SB)/8, $0x000000fd000000fd
-DATA constant20<>+8(SB)/8, $0x000000fd000000fd
-DATA constant20<>+16(SB)/8, $0x000000fd000000fd
-DATA constant20<>+24(SB)/8, $0x000000fd000000fd
-GLOBL constant20<>(SB), RODATA|NOPTR, $32
+DATA constant35<>+0(SB)/8, $0x000000fd000000fd
+DATA constant35<>+8(SB)/8, $0x000000fd000000fd
+DATA constant35<>+16(SB)/8, $0x000000fd000000fd
+DATA constant35<>+24(SB)/8, $0x000000fd000000fd
+GLOBL constant35<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x0000000100000001
-DATA constant21<>+8(SB)/8, $0x0000000100000001
-DATA constant21<>+16(SB)/8, $0x0000000100000001
-DATA constant21<>+24(SB)/8, $0x0000000100000001
-GLOBL constant21<>(SB), RODATA|NOPTR, $32
+DATA constant36<>+0(SB)/8, $0x0000000100000001
+DATA constant36<>+8(SB)/8, $0x0000000100000001
+DATA constant36<>+16(SB)/8, $0x0000000100000001
+DATA constant36<>+24(SB)/8, $0x0000000100000001
+GLOBL constant36<>(SB), RODATA|NOPTR, $32
 
-DATA constant22<>+0(SB)/8, $0x8000000080000000
-DATA constant22<>+8(SB)/8, $0x8000000080000000
-DATA constant22<>+16(SB)/8, $0x8000000080000000
-DATA constant22<>+24(SB)/8, $0x8000000080000000
-GLOBL constant22<>(SB), RODATA|NOPTR, $32
+DATA constant37<>+0(SB)/8, $0x8000000080000000
+DATA constant37<>+8(SB)/8, $0x8000000080000000
+DATA constant37<>+16(SB)/8, $0x8000000080000000
+DATA constant37<>+24(SB)/8, $0x8000000080000000
+GLOBL constant37<>(SB), RODATA|NOPTR, $32
 
 // func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_add_f64<>(SB), NOSPLIT, $0-25
 	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip440
+	JZ    skip460
 	JMP   ·stop<>+0(SB)
 
-skip440:
+skip460:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip441
+	JNZ          skip461
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9410,12 +10134,12 @@ skip440:
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip441:
+skip461:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip442
+	JNZ          skip462
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9433,7 +10157,7 @@ skip441:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip442:
+skip462:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -9447,11 +10171,11 @@ skip442:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip443
+	JZ      skip463
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop444:
+loop464:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 256(BX)(SI*4), Y1
@@ -9470,13 +10194,13 @@ loop444:
 	VMOVDQU Y1, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop444
+	JNZ     loop464
 
-skip443:
+skip463:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop445:
+loop465:
 	VMOVDQU    (AX), Y1
 	VMOVDQU    256(AX), Y2
 	VMOVDQU    (CX), Y3
@@ -9547,19 +10271,19 @@ loop445:
 	ADDQ       R8, CX
 	ADDQ       $0x20, SI
 	SHRQ       $0x20, DI
-	JNZ        loop445
+	JNZ        loop465
 	VTESTPS    Y0, Y0
-	JZ         skip446
+	JZ         skip466
 	JMP        ·decline_nans2<>+0(SB)
 
-skip446:
+skip466:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip447
+	JZ    skip467
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip447:
+skip467:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9569,15 +10293,15 @@ skip447:
 // Requires: AVX, AVX2
 TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-25
 	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip448
+	JZ    skip468
 	JMP   ·stop<>+0(SB)
 
-skip448:
+skip468:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip449
+	JNZ          skip469
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9595,12 +10319,12 @@ skip448:
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip449:
+skip469:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip450
+	JNZ          skip470
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9618,7 +10342,7 @@ skip449:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip450:
+skip470:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -9632,11 +10356,11 @@ skip450:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip451
+	JZ      skip471
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop452:
+loop472:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 256(BX)(SI*4), Y1
@@ -9655,13 +10379,13 @@ loop452:
 	VMOVDQU Y1, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop452
+	JNZ     loop472
 
-skip451:
+skip471:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop453:
+loop473:
 	VMOVDQU    (AX), Y1
 	VMOVDQU    256(AX), Y2
 	VMOVDQU    (CX), Y3
@@ -9732,19 +10456,19 @@ loop453:
 	ADDQ       R8, CX
 	ADDQ       $0x20, SI
 	SHRQ       $0x20, DI
-	JNZ        loop453
+	JNZ        loop473
 	VTESTPS    Y0, Y0
-	JZ         skip454
+	JZ         skip474
 	JMP        ·decline_nans2<>+0(SB)
 
-skip454:
+skip474:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip455
+	JZ    skip475
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip455:
+skip475:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9754,15 +10478,15 @@ skip455:
 // Requires: AVX, AVX2, FMA3
 TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-25
 	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip456
+	JZ    skip476
 	JMP   ·stop<>+0(SB)
 
-skip456:
+skip476:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip457
+	JNZ          skip477
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9780,12 +10504,12 @@ skip456:
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip457:
+skip477:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip458
+	JNZ          skip478
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9803,12 +10527,12 @@ skip457:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip458:
+skip478:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip459
+	JNZ          skip479
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -9826,7 +10550,7 @@ skip458:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip459:
+skip479:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -9840,11 +10564,11 @@ skip459:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip460
+	JZ      skip480
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop461:
+loop481:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(SI)(DI*4), Y1
@@ -9863,13 +10587,13 @@ loop461:
 	VMOVDQU Y1, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop461
+	JNZ     loop481
 
-skip460:
+skip480:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop462:
+loop482:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     256(AX), Y2
 	VMOVDQU     (CX), Y3
@@ -9958,19 +10682,19 @@ loop462:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop462
+	JNZ         loop482
 	VTESTPS     Y0, Y0
-	JZ          skip463
+	JZ          skip483
 	JMP         ·decline_nans2<>+0(SB)
 
-skip463:
+skip483:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip464
+	JZ    skip484
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip464:
+skip484:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9980,15 +10704,15 @@ skip464:
 // Requires: AVX, AVX2
 TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip465
+	JZ    skip485
 	JMP   ·stop<>+0(SB)
 
-skip465:
+skip485:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip466
+	JNZ          skip486
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -9999,12 +10723,12 @@ skip465:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip466:
+skip486:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip467
+	JNZ          skip487
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10015,12 +10739,12 @@ skip466:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip467:
+skip487:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip468
+	JNZ          skip488
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10031,7 +10755,7 @@ skip467:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip468:
+skip488:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -10045,11 +10769,11 @@ skip468:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip469
+	JZ      skip489
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop470:
+loop490:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -10060,29 +10784,29 @@ loop470:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop470
+	JNZ     loop490
 
-skip469:
+skip489:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop471:
+loop491:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
@@ -10092,19 +10816,19 @@ loop471:
 	VMOVDQU  32(AX), Y1
 	VMOVDQU  32(CX), Y2
 	VMOVDQU  32(DX), Y3
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
@@ -10114,19 +10838,19 @@ loop471:
 	VMOVDQU  64(AX), Y1
 	VMOVDQU  64(CX), Y2
 	VMOVDQU  64(DX), Y3
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
@@ -10136,19 +10860,19 @@ loop471:
 	VMOVDQU  96(AX), Y1
 	VMOVDQU  96(CX), Y2
 	VMOVDQU  96(DX), Y3
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y4
+	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y4, Y4
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
@@ -10163,49 +10887,49 @@ loop471:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop471
+	JNZ      loop491
 	VTESTPS  Y0, Y0
-	JZ       skip472
+	JZ       skip492
 	JMP      ·decline_nans1<>+0(SB)
 
-skip472:
+skip492:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip473
+	JZ    skip493
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip473:
+skip493:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant23<>+0(SB)/8, $0x0000005e0000005e
-DATA constant23<>+8(SB)/8, $0x0000005e0000005e
-DATA constant23<>+16(SB)/8, $0x0000005e0000005e
-DATA constant23<>+24(SB)/8, $0x0000005e0000005e
-GLOBL constant23<>(SB), RODATA|NOPTR, $32
+DATA constant38<>+0(SB)/8, $0x0000005e0000005e
+DATA constant38<>+8(SB)/8, $0x0000005e0000005e
+DATA constant38<>+16(SB)/8, $0x0000005e0000005e
+DATA constant38<>+24(SB)/8, $0x0000005e0000005e
+GLOBL constant38<>(SB), RODATA|NOPTR, $32
 
-DATA constant24<>+0(SB)/8, $0x0000005000000050
-DATA constant24<>+8(SB)/8, $0x0000005000000050
-DATA constant24<>+16(SB)/8, $0x0000005000000050
-DATA constant24<>+24(SB)/8, $0x0000005000000050
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
+DATA constant39<>+0(SB)/8, $0x0000005000000050
+DATA constant39<>+8(SB)/8, $0x0000005000000050
+DATA constant39<>+16(SB)/8, $0x0000005000000050
+DATA constant39<>+24(SB)/8, $0x0000005000000050
+GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
 // func v_div_fmas_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2, FMA3
 TEXT ·v_div_fmas_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip474
+	JZ    skip494
 	JMP   ·stop<>+0(SB)
 
-skip474:
+skip494:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip475
+	JNZ          skip495
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10216,12 +10940,12 @@ skip474:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip475:
+skip495:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip476
+	JNZ          skip496
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10232,12 +10956,12 @@ skip475:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip476:
+skip496:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip477
+	JNZ          skip497
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10248,7 +10972,7 @@ skip476:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip477:
+skip497:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -10262,11 +10986,11 @@ skip477:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip478
+	JZ      skip498
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop479:
+loop499:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -10277,13 +11001,13 @@ loop479:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop479
+	JNZ     loop499
 
-skip478:
+skip498:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop480:
+loop500:
 	MOVBQZX      Op_maskIn+0(R13), R9
 	SHRXQ        DI, State_S+0(R12)(R9*4), R9
 	VMOVD        R9, X1
@@ -10336,19 +11060,19 @@ loop480:
 	ADDQ         R9, DX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop480
+	JNZ          loop500
 	VTESTPS      Y0, Y0
-	JZ           skip481
+	JZ           skip501
 	JMP          ·decline_nans1<>+0(SB)
 
-skip481:
+skip501:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip482
+	JZ    skip502
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip482:
+skip502:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -10358,15 +11082,15 @@ skip482:
 // Requires: AVX, AVX2
 TEXT ·v_div_fixup_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip483
+	JZ    skip503
 	JMP   ·stop<>+0(SB)
 
-skip483:
+skip503:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip484
+	JNZ          skip504
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10377,12 +11101,12 @@ skip483:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip484:
+skip504:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip485
+	JNZ          skip505
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10393,12 +11117,12 @@ skip484:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip485:
+skip505:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip486
+	JNZ          skip506
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10409,7 +11133,7 @@ skip485:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip486:
+skip506:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -10423,11 +11147,11 @@ skip486:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip487
+	JZ      skip507
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop488:
+loop508:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -10438,34 +11162,34 @@ loop488:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop488
+	JNZ     loop508
 
-skip487:
+skip507:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop489:
+loop509:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
-	VPAND    constant25<>+0(SB), Y1, Y1
+	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant22<>+0(SB), Y5, Y5
+	VPAND    constant37<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
@@ -10476,24 +11200,24 @@ loop489:
 	VMOVDQU  32(AX), Y1
 	VMOVDQU  32(CX), Y2
 	VMOVDQU  32(DX), Y3
-	VPAND    constant25<>+0(SB), Y1, Y1
+	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant22<>+0(SB), Y5, Y5
+	VPAND    constant37<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
@@ -10504,24 +11228,24 @@ loop489:
 	VMOVDQU  64(AX), Y1
 	VMOVDQU  64(CX), Y2
 	VMOVDQU  64(DX), Y3
-	VPAND    constant25<>+0(SB), Y1, Y1
+	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant22<>+0(SB), Y5, Y5
+	VPAND    constant37<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
@@ -10532,24 +11256,24 @@ loop489:
 	VMOVDQU  96(AX), Y1
 	VMOVDQU  96(CX), Y2
 	VMOVDQU  96(DX), Y3
-	VPAND    constant25<>+0(SB), Y1, Y1
+	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant22<>+0(SB), Y5, Y5
+	VPAND    constant37<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
-	VPSUBD   constant24<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y2, Y2
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y2, Y2
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
-	VMOVDQU  constant23<>+0(SB), Y5
+	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
-	VPSUBD   constant24<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y3, Y3
-	VPXOR    constant22<>+0(SB), Y5, Y5
+	VPSUBD   constant39<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y3, Y3
+	VPXOR    constant37<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
@@ -10565,43 +11289,43 @@ loop489:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop489
+	JNZ      loop509
 	VTESTPS  Y0, Y0
-	JZ       skip490
+	JZ       skip510
 	JMP      ·decline_nans1<>+0(SB)
 
-skip490:
+skip510:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip491
+	JZ    skip511
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip491:
+skip511:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant25<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constant25<>+8(SB)/8, $0x7fffffff7fffffff
-DATA constant25<>+16(SB)/8, $0x7fffffff7fffffff
-DATA constant25<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
+DATA constant40<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant40<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant40<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant40<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant40<>(SB), RODATA|NOPTR, $32
 
 // func v_cvt_f32_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_cvt_f32_i32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip492
+	JZ    skip512
 	JMP   ·stop<>+0(SB)
 
-skip492:
+skip512:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip493
+	JNZ          skip513
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10612,7 +11336,7 @@ skip492:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip493:
+skip513:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -10622,11 +11346,11 @@ skip493:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip494
+	JZ      skip514
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop495:
+loop515:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y0
@@ -10637,13 +11361,13 @@ loop495:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop495
+	JNZ     loop515
 
-skip494:
+skip514:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop496:
+loop516:
 	VMOVDQU   (AX), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (DX)(BX*4)
@@ -10660,14 +11384,14 @@ loop496:
 	ADDQ      DI, AX
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
-	JNZ       loop496
+	JNZ       loop516
 	LEAQ      1(CX), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
-	JZ        skip497
+	JZ        skip517
 	JMP       ·restore_inactive1<>+0(SB)
 
-skip497:
+skip517:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -10677,15 +11401,15 @@ skip497:
 // Requires: AVX, AVX2, FMA3
 TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip498
+	JZ    skip518
 	JMP   ·stop<>+0(SB)
 
-skip498:
+skip518:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip499
+	JNZ          skip519
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10696,7 +11420,7 @@ skip498:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip499:
+skip519:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -10706,11 +11430,11 @@ skip499:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip500
+	JZ      skip520
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop501:
+loop521:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y0
@@ -10721,19 +11445,19 @@ loop501:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop501
+	JNZ     loop521
 
-skip500:
+skip520:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop502:
+loop522:
 	VMOVDQU     (AX), Y0
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant12<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant26<>+0(SB), Y2
+	VMOVDQU     constant41<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, (DX)(BX*4)
 	VMOVDQU     32(AX), Y0
@@ -10741,7 +11465,7 @@ loop502:
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant12<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant26<>+0(SB), Y2
+	VMOVDQU     constant41<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, 32(DX)(BX*4)
 	VMOVDQU     64(AX), Y0
@@ -10749,7 +11473,7 @@ loop502:
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant12<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant26<>+0(SB), Y2
+	VMOVDQU     constant41<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, 64(DX)(BX*4)
 	VMOVDQU     96(AX), Y0
@@ -10757,393 +11481,56 @@ loop502:
 	VCVTDQ2PS   Y1, Y1
 	VPAND       constant12<>+0(SB), Y0, Y0
 	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant26<>+0(SB), Y2
+	VMOVDQU     constant41<>+0(SB), Y2
 	VFMADD231PS Y2, Y1, Y0
 	VMOVDQU     Y0, 96(DX)(BX*4)
 	MOVWQZX     Op_src+Source_stride+0(R13), DI
 	ADDQ        DI, AX
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop502
+	JNZ         loop522
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip503
+	JZ          skip523
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip503:
+skip523:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant26<>+0(SB)/8, $0x4780000047800000
-DATA constant26<>+8(SB)/8, $0x4780000047800000
-DATA constant26<>+16(SB)/8, $0x4780000047800000
-DATA constant26<>+24(SB)/8, $0x4780000047800000
-GLOBL constant26<>(SB), RODATA|NOPTR, $32
+DATA constant41<>+0(SB)/8, $0x4780000047800000
+DATA constant41<>+8(SB)/8, $0x4780000047800000
+DATA constant41<>+16(SB)/8, $0x4780000047800000
+DATA constant41<>+24(SB)/8, $0x4780000047800000
+GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
 // func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip504
+	JZ    skip524
 	JMP   ·stop<>+0(SB)
-
-skip504:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip505
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip505:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	JZ      skip506
-	XORL    BX, BX
-	MOVQ    CX, SI
-
-loop507:
-	VMOVDQU (DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop507
-
-skip506:
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop508:
-	VMOVDQU    (AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, (DX)(BX*4)
-	VMOVDQU    32(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 32(DX)(BX*4)
-	VMOVDQU    64(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 64(DX)(BX*4)
-	VMOVDQU    96(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant27<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 96(DX)(BX*4)
-	MOVWQZX    Op_src+Source_stride+0(R13), DI
-	ADDQ       DI, AX
-	ADDQ       $0x20, BX
-	SHRQ       $0x20, SI
-	JNZ        loop508
-	LEAQ       1(CX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         skip509
-	JMP        ·restore_inactive1<>+0(SB)
-
-skip509:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-DATA constant27<>+0(SB)/8, $0x4f0000004f000000
-DATA constant27<>+8(SB)/8, $0x4f0000004f000000
-DATA constant27<>+16(SB)/8, $0x4f0000004f000000
-DATA constant27<>+24(SB)/8, $0x4f0000004f000000
-GLOBL constant27<>(SB), RODATA|NOPTR, $32
-
-// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip510
-	JMP   ·stop<>+0(SB)
-
-skip510:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip511
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip511:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	JZ      skip512
-	XORL    BX, BX
-	MOVQ    CX, SI
-
-loop513:
-	VMOVDQU (DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop513
-
-skip512:
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop514:
-	VMOVDQU    (AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant27<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, (DX)(BX*4)
-	VMOVDQU    32(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant27<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 32(DX)(BX*4)
-	VMOVDQU    64(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant27<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 64(DX)(BX*4)
-	VMOVDQU    96(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant27<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant28<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 96(DX)(BX*4)
-	MOVWQZX    Op_src+Source_stride+0(R13), DI
-	ADDQ       DI, AX
-	ADDQ       $0x20, BX
-	SHRQ       $0x20, SI
-	JNZ        loop514
-	LEAQ       1(CX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         skip515
-	JMP        ·restore_inactive1<>+0(SB)
-
-skip515:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-DATA constant28<>+0(SB)/8, $0x4f8000004f800000
-DATA constant28<>+8(SB)/8, $0x4f8000004f800000
-DATA constant28<>+16(SB)/8, $0x4f8000004f800000
-DATA constant28<>+24(SB)/8, $0x4f8000004f800000
-GLOBL constant28<>(SB), RODATA|NOPTR, $32
-
-// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip516
-	JMP   ·stop<>+0(SB)
-
-skip516:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip517
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip517:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip518
-	XORL    BX, BX
-	MOVQ    CX, SI
-
-loop519:
-	VMOVDQU (DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop519
-
-skip518:
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop520:
-	VMOVDQU   (AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, (DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 32(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 64(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 96(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), DI
-	ADDQ      DI, AX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, SI
-	JNZ       loop520
-	VTESTPS   Y0, Y0
-	JZ        skip521
-	JMP       ·decline_nans1<>+0(SB)
-
-skip521:
-	LEAQ  1(CX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip522
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip522:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_cvt_f16_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip523
-	JMP   ·stop<>+0(SB)
-
-skip523:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip524
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
 
 skip524:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip525
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip525:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -11153,79 +11540,66 @@ skip524:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip525
+	JZ      skip526
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop526:
-	VMOVDQU (DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+loop527:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop526
+	JNZ     loop527
 
-skip525:
+skip526:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop527:
-	VMOVDQU   (AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(DX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), DI
-	ADDQ      DI, AX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, SI
-	JNZ       loop527
-	VTESTPS   Y0, Y0
-	JZ        skip528
-	JMP       ·decline_nans1<>+0(SB)
-
-skip528:
-	LEAQ  1(CX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip529
-	JMP   ·restore_inactive1<>+0(SB)
+loop528:
+	VMOVDQU    (AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, (DX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 32(DX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 64(DX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 96(DX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop528
+	LEAQ       1(CX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip529
+	JMP        ·restore_inactive1<>+0(SB)
 
 skip529:
 	ADDQ    $0x20, R13
@@ -11233,10 +11607,16 @@ skip529:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_add_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_add_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+DATA constant42<>+0(SB)/8, $0x4f0000004f000000
+DATA constant42<>+8(SB)/8, $0x4f0000004f000000
+DATA constant42<>+16(SB)/8, $0x4f0000004f000000
+DATA constant42<>+24(SB)/8, $0x4f0000004f000000
+GLOBL constant42<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip530
 	JMP   ·stop<>+0(SB)
 
@@ -11257,11 +11637,355 @@ skip530:
 	VMOVDQU      Y0, 96(AX)
 
 skip531:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip532
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop533:
+	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop533
+
+skip532:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop534:
+	VMOVDQU    (AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, (DX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 32(DX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 64(DX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 96(DX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop534
+	LEAQ       1(CX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip535
+	JMP        ·restore_inactive1<>+0(SB)
+
+skip535:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant43<>+0(SB)/8, $0x4f8000004f800000
+DATA constant43<>+8(SB)/8, $0x4f8000004f800000
+DATA constant43<>+16(SB)/8, $0x4f8000004f800000
+DATA constant43<>+24(SB)/8, $0x4f8000004f800000
+GLOBL constant43<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip536
+	JMP   ·stop<>+0(SB)
+
+skip536:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip537
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip537:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip538
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop539:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop539
+
+skip538:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop540:
+	VMOVDQU   (AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, (DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 32(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 64(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVDQU   Y1, 96(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop540
+	VTESTPS   Y0, Y0
+	JZ        skip541
+	JMP       ·decline_nans1<>+0(SB)
+
+skip541:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip542
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip542:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cvt_f16_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip543
+	JMP   ·stop<>+0(SB)
+
+skip543:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip544
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip544:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVQ    State_S+0(R12)(CX*4), CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(CX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip545
+	XORL    BX, BX
+	MOVQ    CX, SI
+
+loop546:
+	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop546
+
+skip545:
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop547:
+	VMOVDQU   (AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(DX)(BX*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop547
+	VTESTPS   Y0, Y0
+	JZ        skip548
+	JMP       ·decline_nans1<>+0(SB)
+
+skip548:
+	LEAQ  1(CX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip549
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip549:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_add_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip550
+	JMP   ·stop<>+0(SB)
+
+skip550:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip551
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip551:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip532
+	JNZ          skip552
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11272,7 +11996,7 @@ skip531:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip532:
+skip552:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -11286,11 +12010,11 @@ skip532:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip533
+	JZ      skip553
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop534:
+loop554:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -11301,13 +12025,13 @@ loop534:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop534
+	JNZ     loop554
 
-skip533:
+skip553:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop535:
+loop555:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -11386,19 +12110,19 @@ loop535:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop535
+	JNZ       loop555
 	VTESTPS   Y0, Y0
-	JZ        skip536
+	JZ        skip556
 	JMP       ·decline_nans1<>+0(SB)
 
-skip536:
+skip556:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip537
+	JZ    skip557
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip537:
+skip557:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11408,15 +12132,15 @@ skip537:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_sub_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip538
+	JZ    skip558
 	JMP   ·stop<>+0(SB)
 
-skip538:
+skip558:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip539
+	JNZ          skip559
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11427,12 +12151,12 @@ skip538:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip539:
+skip559:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip540
+	JNZ          skip560
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11443,7 +12167,7 @@ skip539:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip540:
+skip560:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -11457,11 +12181,11 @@ skip540:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip541
+	JZ      skip561
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop542:
+loop562:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -11472,13 +12196,13 @@ loop542:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop542
+	JNZ     loop562
 
-skip541:
+skip561:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop543:
+loop563:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -11557,19 +12281,19 @@ loop543:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop543
+	JNZ       loop563
 	VTESTPS   Y0, Y0
-	JZ        skip544
+	JZ        skip564
 	JMP       ·decline_nans1<>+0(SB)
 
-skip544:
+skip564:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip545
+	JZ    skip565
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip545:
+skip565:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11579,15 +12303,15 @@ skip545:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_mul_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip546
+	JZ    skip566
 	JMP   ·stop<>+0(SB)
 
-skip546:
+skip566:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip547
+	JNZ          skip567
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11598,12 +12322,12 @@ skip546:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip547:
+skip567:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip548
+	JNZ          skip568
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11614,7 +12338,7 @@ skip547:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip548:
+skip568:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -11628,11 +12352,11 @@ skip548:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip549
+	JZ      skip569
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop550:
+loop570:
 	VMOVDQU (BX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y1
@@ -11643,13 +12367,13 @@ loop550:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop550
+	JNZ     loop570
 
-skip549:
+skip569:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop551:
+loop571:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -11728,19 +12452,19 @@ loop551:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop551
+	JNZ       loop571
 	VTESTPS   Y0, Y0
-	JZ        skip552
+	JZ        skip572
 	JMP       ·decline_nans1<>+0(SB)
 
-skip552:
+skip572:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip553
+	JZ    skip573
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip553:
+skip573:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11750,15 +12474,15 @@ skip553:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_fma_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip554
+	JZ    skip574
 	JMP   ·stop<>+0(SB)
 
-skip554:
+skip574:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip555
+	JNZ          skip575
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11769,12 +12493,12 @@ skip554:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip555:
+skip575:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip556
+	JNZ          skip576
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11785,12 +12509,12 @@ skip555:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip556:
+skip576:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip557
+	JNZ          skip577
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11801,7 +12525,7 @@ skip556:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip557:
+skip577:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVQ    State_S+0(R12)(BX*4), BX
 	ANDQ    State_AllLanes+0(R12), BX
@@ -11815,11 +12539,11 @@ skip557:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip558
+	JZ      skip578
 	XORL    DI, DI
 	MOVQ    BX, R8
 
-loop559:
+loop579:
 	VMOVDQU (SI)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(SI)(DI*4), Y1
@@ -11830,13 +12554,13 @@ loop559:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop559
+	JNZ     loop579
 
-skip558:
+skip578:
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop560:
+loop580:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   (DX), Y3
@@ -11989,19 +12713,19 @@ loop560:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop560
+	JNZ       loop580
 	VTESTPS   Y0, Y0
-	JZ        skip561
+	JZ        skip581
 	JMP       ·decline_nans1<>+0(SB)
 
-skip561:
+skip581:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip562
+	JZ    skip582
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip562:
+skip582:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12014,7 +12738,7 @@ TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip563
+	JNZ          skip583
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12025,7 +12749,7 @@ TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip563:
+skip583:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVQ    State_S+0(R12)(CX*4), CX
 	ANDQ    State_AllLanes+0(R12), CX
@@ -12035,11 +12759,11 @@ skip563:
 	LEAQ    1(CX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip564
+	JZ      skip584
 	XORL    BX, BX
 	MOVQ    CX, SI
 
-loop565:
+loop585:
 	VMOVDQU (DX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(DX)(BX*4), Y0
@@ -12050,13 +12774,13 @@ loop565:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop565
+	JNZ     loop585
 
-skip564:
+skip584:
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop566:
+loop586:
 	VMOVDQU (AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (DX)(BX*4)
@@ -12073,14 +12797,14 @@ loop566:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop566
+	JNZ     loop586
 	LEAQ    1(CX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip567
+	JZ      skip587
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip567:
+skip587:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12093,7 +12817,7 @@ TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip568
+	JNZ          skip588
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12104,12 +12828,12 @@ TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip568:
+skip588:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip569
+	JNZ          skip589
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12120,7 +12844,7 @@ skip568:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip569:
+skip589:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12130,11 +12854,11 @@ skip569:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip570
+	JZ      skip590
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop571:
+loop591:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -12145,13 +12869,13 @@ loop571:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop571
+	JNZ     loop591
 
-skip570:
+skip590:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop572:
+loop592:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPADDD  Y1, Y0, Y0
@@ -12178,14 +12902,14 @@ loop572:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop572
+	JNZ     loop592
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip573
+	JZ      skip593
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip573:
+skip593:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12198,7 +12922,7 @@ TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip574
+	JNZ          skip594
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12209,12 +12933,12 @@ TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip574:
+skip594:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip575
+	JNZ          skip595
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12225,7 +12949,7 @@ skip574:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip575:
+skip595:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12235,11 +12959,11 @@ skip575:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip576
+	JZ      skip596
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop577:
+loop597:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -12250,13 +12974,13 @@ loop577:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop577
+	JNZ     loop597
 
-skip576:
+skip596:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop578:
+loop598:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -12283,14 +13007,14 @@ loop578:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop578
+	JNZ     loop598
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip579
+	JZ      skip599
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip579:
+skip599:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12303,7 +13027,7 @@ TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip580
+	JNZ          skip600
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12314,12 +13038,12 @@ TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip580:
+skip600:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip581
+	JNZ          skip601
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12330,7 +13054,7 @@ skip580:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip581:
+skip601:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12340,11 +13064,11 @@ skip581:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip582
+	JZ      skip602
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop583:
+loop603:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -12355,34 +13079,34 @@ loop583:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop583
+	JNZ     loop603
 
-skip582:
+skip602:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop584:
+loop604:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
@@ -12392,24 +13116,24 @@ loop584:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop584
+	JNZ     loop604
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip585
+	JZ      skip605
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip585:
+skip605:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant29<>+0(SB)/8, $0x0000000f0000000f
-DATA constant29<>+8(SB)/8, $0x0000000f0000000f
-DATA constant29<>+16(SB)/8, $0x0000000f0000000f
-DATA constant29<>+24(SB)/8, $0x0000000f0000000f
-GLOBL constant29<>(SB), RODATA|NOPTR, $32
+DATA constant44<>+0(SB)/8, $0x0000000f0000000f
+DATA constant44<>+8(SB)/8, $0x0000000f0000000f
+DATA constant44<>+16(SB)/8, $0x0000000f0000000f
+DATA constant44<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant44<>(SB), RODATA|NOPTR, $32
 
 // func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
@@ -12418,7 +13142,7 @@ TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip586
+	JNZ          skip606
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12429,12 +13153,12 @@ TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip586:
+skip606:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip587
+	JNZ          skip607
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12445,7 +13169,7 @@ skip586:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip587:
+skip607:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12455,11 +13179,11 @@ skip587:
 	LEAQ    1(DX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip588
+	JZ      skip608
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop589:
+loop609:
 	VMOVDQU (BX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(BX)(SI*4), Y0
@@ -12470,38 +13194,38 @@ loop589:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop589
+	JNZ     loop609
 
-skip588:
+skip608:
 	XORL SI, SI
 	MOVQ DX, DI
 
-loop590:
+loop610:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (BX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 32(BX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 64(BX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant29<>+0(SB), Y0, Y0
+	VPAND   constant44<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, 96(BX)(SI*4)
@@ -12511,14 +13235,14 @@ loop590:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop590
+	JNZ     loop610
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip591
+	JZ      skip611
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip591:
+skip611:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12531,7 +13255,7 @@ TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip592
+	JNZ          skip612
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12542,12 +13266,12 @@ TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip592:
+skip612:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip593
+	JNZ          skip613
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12558,7 +13282,7 @@ skip592:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip593:
+skip613:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12566,75 +13290,75 @@ skip593:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop594:
+loop614:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
-	VPAND     constant25<>+0(SB), Y0, Y2
+	VPAND     constant40<>+0(SB), Y0, Y2
 	VPCMPGTD  constant16<>+0(SB), Y2, Y3
-	VPCMPGTD  constant30<>+0(SB), Y2, Y4
+	VPCMPGTD  constant45<>+0(SB), Y2, Y4
 	VPADDD    Y4, Y3, Y3
-	VPCMPGTD  constant31<>+0(SB), Y2, Y4
+	VPCMPGTD  constant46<>+0(SB), Y2, Y4
 	VPADDD    Y4, Y3, Y3
-	VPADDD    constant32<>+0(SB), Y3, Y4
-	VMOVDQU   constant33<>+0(SB), Y5
+	VPADDD    constant47<>+0(SB), Y3, Y4
+	VMOVDQU   constant48<>+0(SB), Y5
 	VPSUBD    Y3, Y5, Y3
 	VBLENDVPS Y0, Y4, Y3, Y0
 	VPCMPGTD  constant18<>+0(SB), Y2, Y3
-	VPCMPGTD  constant34<>+0(SB), Y2, Y2
+	VPCMPGTD  constant49<>+0(SB), Y2, Y2
 	VPSRLD    $0x1f, Y2, Y2
 	VBLENDVPS Y3, Y2, Y0, Y0
 	VPSRLVD   Y0, Y1, Y0
 	VPSLLD    $0x1f, Y0, Y0
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
-	VPAND     constant25<>+0(SB), Y1, Y3
+	VPAND     constant40<>+0(SB), Y1, Y3
 	VPCMPGTD  constant16<>+0(SB), Y3, Y4
-	VPCMPGTD  constant30<>+0(SB), Y3, Y5
+	VPCMPGTD  constant45<>+0(SB), Y3, Y5
 	VPADDD    Y5, Y4, Y4
-	VPCMPGTD  constant31<>+0(SB), Y3, Y5
+	VPCMPGTD  constant46<>+0(SB), Y3, Y5
 	VPADDD    Y5, Y4, Y4
-	VPADDD    constant32<>+0(SB), Y4, Y5
-	VMOVDQU   constant33<>+0(SB), Y6
+	VPADDD    constant47<>+0(SB), Y4, Y5
+	VMOVDQU   constant48<>+0(SB), Y6
 	VPSUBD    Y4, Y6, Y4
 	VBLENDVPS Y1, Y5, Y4, Y1
 	VPCMPGTD  constant18<>+0(SB), Y3, Y4
-	VPCMPGTD  constant34<>+0(SB), Y3, Y3
+	VPCMPGTD  constant49<>+0(SB), Y3, Y3
 	VPSRLD    $0x1f, Y3, Y3
 	VBLENDVPS Y4, Y3, Y1, Y1
 	VPSRLVD   Y1, Y2, Y1
 	VPSLLD    $0x1f, Y1, Y1
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
-	VPAND     constant25<>+0(SB), Y2, Y4
+	VPAND     constant40<>+0(SB), Y2, Y4
 	VPCMPGTD  constant16<>+0(SB), Y4, Y5
-	VPCMPGTD  constant30<>+0(SB), Y4, Y6
+	VPCMPGTD  constant45<>+0(SB), Y4, Y6
 	VPADDD    Y6, Y5, Y5
-	VPCMPGTD  constant31<>+0(SB), Y4, Y6
+	VPCMPGTD  constant46<>+0(SB), Y4, Y6
 	VPADDD    Y6, Y5, Y5
-	VPADDD    constant32<>+0(SB), Y5, Y6
-	VMOVDQU   constant33<>+0(SB), Y7
+	VPADDD    constant47<>+0(SB), Y5, Y6
+	VMOVDQU   constant48<>+0(SB), Y7
 	VPSUBD    Y5, Y7, Y5
 	VBLENDVPS Y2, Y6, Y5, Y2
 	VPCMPGTD  constant18<>+0(SB), Y4, Y5
-	VPCMPGTD  constant34<>+0(SB), Y4, Y4
+	VPCMPGTD  constant49<>+0(SB), Y4, Y4
 	VPSRLD    $0x1f, Y4, Y4
 	VBLENDVPS Y5, Y4, Y2, Y2
 	VPSRLVD   Y2, Y3, Y2
 	VPSLLD    $0x1f, Y2, Y2
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
-	VPAND     constant25<>+0(SB), Y3, Y5
+	VPAND     constant40<>+0(SB), Y3, Y5
 	VPCMPGTD  constant16<>+0(SB), Y5, Y6
-	VPCMPGTD  constant30<>+0(SB), Y5, Y7
+	VPCMPGTD  constant45<>+0(SB), Y5, Y7
 	VPADDD    Y7, Y6, Y6
-	VPCMPGTD  constant31<>+0(SB), Y5, Y7
+	VPCMPGTD  constant46<>+0(SB), Y5, Y7
 	VPADDD    Y7, Y6, Y6
-	VPADDD    constant32<>+0(SB), Y6, Y7
-	VMOVDQU   constant33<>+0(SB), Y8
+	VPADDD    constant47<>+0(SB), Y6, Y7
+	VMOVDQU   constant48<>+0(SB), Y8
 	VPSUBD    Y6, Y8, Y6
 	VBLENDVPS Y3, Y7, Y6, Y3
 	VPCMPGTD  constant18<>+0(SB), Y5, Y6
-	VPCMPGTD  constant34<>+0(SB), Y5, Y5
+	VPCMPGTD  constant49<>+0(SB), Y5, Y5
 	VPSRLD    $0x1f, Y5, Y5
 	VBLENDVPS Y6, Y5, Y3, Y3
 	VPSRLVD   Y3, Y4, Y3
@@ -12653,54 +13377,54 @@ loop594:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop594
+	JNZ       loop614
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip595
+	JZ        skip615
 	NOTQ      BX
 
-skip595:
+skip615:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip596
+	JZ      skip616
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip596:
+skip616:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant30<>+0(SB)/8, $0x007fffff007fffff
-DATA constant30<>+8(SB)/8, $0x007fffff007fffff
-DATA constant30<>+16(SB)/8, $0x007fffff007fffff
-DATA constant30<>+24(SB)/8, $0x007fffff007fffff
-GLOBL constant30<>(SB), RODATA|NOPTR, $32
+DATA constant45<>+0(SB)/8, $0x007fffff007fffff
+DATA constant45<>+8(SB)/8, $0x007fffff007fffff
+DATA constant45<>+16(SB)/8, $0x007fffff007fffff
+DATA constant45<>+24(SB)/8, $0x007fffff007fffff
+GLOBL constant45<>(SB), RODATA|NOPTR, $32
 
-DATA constant31<>+0(SB)/8, $0x7f7fffff7f7fffff
-DATA constant31<>+8(SB)/8, $0x7f7fffff7f7fffff
-DATA constant31<>+16(SB)/8, $0x7f7fffff7f7fffff
-DATA constant31<>+24(SB)/8, $0x7f7fffff7f7fffff
-GLOBL constant31<>(SB), RODATA|NOPTR, $32
+DATA constant46<>+0(SB)/8, $0x7f7fffff7f7fffff
+DATA constant46<>+8(SB)/8, $0x7f7fffff7f7fffff
+DATA constant46<>+16(SB)/8, $0x7f7fffff7f7fffff
+DATA constant46<>+24(SB)/8, $0x7f7fffff7f7fffff
+GLOBL constant46<>(SB), RODATA|NOPTR, $32
 
-DATA constant32<>+0(SB)/8, $0x0000000500000005
-DATA constant32<>+8(SB)/8, $0x0000000500000005
-DATA constant32<>+16(SB)/8, $0x0000000500000005
-DATA constant32<>+24(SB)/8, $0x0000000500000005
-GLOBL constant32<>(SB), RODATA|NOPTR, $32
+DATA constant47<>+0(SB)/8, $0x0000000500000005
+DATA constant47<>+8(SB)/8, $0x0000000500000005
+DATA constant47<>+16(SB)/8, $0x0000000500000005
+DATA constant47<>+24(SB)/8, $0x0000000500000005
+GLOBL constant47<>(SB), RODATA|NOPTR, $32
 
-DATA constant33<>+0(SB)/8, $0x0000000600000006
-DATA constant33<>+8(SB)/8, $0x0000000600000006
-DATA constant33<>+16(SB)/8, $0x0000000600000006
-DATA constant33<>+24(SB)/8, $0x0000000600000006
-GLOBL constant33<>(SB), RODATA|NOPTR, $32
+DATA constant48<>+0(SB)/8, $0x0000000600000006
+DATA constant48<>+8(SB)/8, $0x0000000600000006
+DATA constant48<>+16(SB)/8, $0x0000000600000006
+DATA constant48<>+24(SB)/8, $0x0000000600000006
+GLOBL constant48<>(SB), RODATA|NOPTR, $32
 
-DATA constant34<>+0(SB)/8, $0x7fbfffff7fbfffff
-DATA constant34<>+8(SB)/8, $0x7fbfffff7fbfffff
-DATA constant34<>+16(SB)/8, $0x7fbfffff7fbfffff
-DATA constant34<>+24(SB)/8, $0x7fbfffff7fbfffff
-GLOBL constant34<>(SB), RODATA|NOPTR, $32
+DATA constant49<>+0(SB)/8, $0x7fbfffff7fbfffff
+DATA constant49<>+8(SB)/8, $0x7fbfffff7fbfffff
+DATA constant49<>+16(SB)/8, $0x7fbfffff7fbfffff
+DATA constant49<>+24(SB)/8, $0x7fbfffff7fbfffff
+GLOBL constant49<>(SB), RODATA|NOPTR, $32
 
 // func v_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
@@ -12709,7 +13433,7 @@ TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip597
+	JNZ          skip617
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12720,12 +13444,12 @@ TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip597:
+skip617:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip598
+	JNZ          skip618
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12736,7 +13460,7 @@ skip597:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip598:
+skip618:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12744,7 +13468,7 @@ skip598:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop599:
+loop619:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPEQD  Y1, Y0, Y0
@@ -12771,20 +13495,20 @@ loop599:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop599
+	JNZ       loop619
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip600
+	JZ        skip620
 	NOTQ      BX
 
-skip600:
+skip620:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip601
+	JZ      skip621
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip601:
+skip621:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12797,7 +13521,7 @@ TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip602
+	JNZ          skip622
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12808,12 +13532,12 @@ TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip602:
+skip622:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip603
+	JNZ          skip623
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12824,7 +13548,7 @@ skip602:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip603:
+skip623:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12832,26 +13556,26 @@ skip603:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop604:
+loop624:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
-	VPXOR     constant22<>+0(SB), Y1, Y1
-	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPXOR     constant37<>+0(SB), Y1, Y1
+	VPXOR     constant37<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
-	VPXOR     constant22<>+0(SB), Y2, Y2
-	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y2, Y1
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
-	VPXOR     constant22<>+0(SB), Y3, Y3
-	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y3, Y2
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
-	VPXOR     constant22<>+0(SB), Y4, Y4
-	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y4, Y4
+	VPXOR     constant37<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y4, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
@@ -12867,20 +13591,20 @@ loop604:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop604
+	JNZ       loop624
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip605
+	JZ        skip625
 	NOTQ      BX
 
-skip605:
+skip625:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip606
+	JZ      skip626
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip606:
+skip626:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12893,7 +13617,7 @@ TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip607
+	JNZ          skip627
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12904,12 +13628,12 @@ TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip607:
+skip627:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip608
+	JNZ          skip628
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12920,7 +13644,7 @@ skip607:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip608:
+skip628:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -12928,7 +13652,7 @@ skip608:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop609:
+loop629:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPGTD  Y0, Y1, Y0
@@ -12955,20 +13679,20 @@ loop609:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop609
+	JNZ       loop629
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip610
+	JZ        skip630
 	NOTQ      BX
 
-skip610:
+skip630:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip611
+	JZ      skip631
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip611:
+skip631:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12981,7 +13705,7 @@ TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip612
+	JNZ          skip632
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12999,12 +13723,12 @@ TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip612:
+skip632:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip613
+	JNZ          skip633
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13022,7 +13746,7 @@ skip612:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip613:
+skip633:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13030,7 +13754,7 @@ skip613:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop614:
+loop634:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
@@ -13073,20 +13797,20 @@ loop614:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop614
+	JNZ       loop634
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip615
+	JZ        skip635
 	NOTQ      BX
 
-skip615:
+skip635:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip616
+	JZ      skip636
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip616:
+skip636:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13099,7 +13823,7 @@ TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip617
+	JNZ          skip637
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13117,12 +13841,12 @@ TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip617:
+skip637:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip618
+	JNZ          skip638
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13140,7 +13864,7 @@ skip617:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip618:
+skip638:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13148,17 +13872,17 @@ skip618:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop619:
+loop639:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   256(CX), Y3
-	VPXOR     constant22<>+0(SB), Y3, Y4
-	VPXOR     constant22<>+0(SB), Y1, Y5
+	VPXOR     constant37<>+0(SB), Y3, Y4
+	VPXOR     constant37<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant22<>+0(SB), Y2, Y2
-	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -13166,12 +13890,12 @@ loop619:
 	VMOVDQU   288(AX), Y2
 	VMOVDQU   32(CX), Y3
 	VMOVDQU   288(CX), Y4
-	VPXOR     constant22<>+0(SB), Y4, Y5
-	VPXOR     constant22<>+0(SB), Y2, Y6
+	VPXOR     constant37<>+0(SB), Y4, Y5
+	VPXOR     constant37<>+0(SB), Y2, Y6
 	VPCMPGTD  Y6, Y5, Y5
 	VPCMPEQD  Y4, Y2, Y2
-	VPXOR     constant22<>+0(SB), Y3, Y3
-	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y3, Y1
 	VPAND     Y1, Y2, Y1
 	VPOR      Y1, Y5, Y1
@@ -13179,12 +13903,12 @@ loop619:
 	VMOVDQU   320(AX), Y3
 	VMOVDQU   64(CX), Y4
 	VMOVDQU   320(CX), Y5
-	VPXOR     constant22<>+0(SB), Y5, Y6
-	VPXOR     constant22<>+0(SB), Y3, Y7
+	VPXOR     constant37<>+0(SB), Y5, Y6
+	VPXOR     constant37<>+0(SB), Y3, Y7
 	VPCMPGTD  Y7, Y6, Y6
 	VPCMPEQD  Y5, Y3, Y3
-	VPXOR     constant22<>+0(SB), Y4, Y4
-	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y4, Y4
+	VPXOR     constant37<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y4, Y2
 	VPAND     Y2, Y3, Y2
 	VPOR      Y2, Y6, Y2
@@ -13192,12 +13916,12 @@ loop619:
 	VMOVDQU   352(AX), Y4
 	VMOVDQU   96(CX), Y5
 	VMOVDQU   352(CX), Y6
-	VPXOR     constant22<>+0(SB), Y6, Y7
-	VPXOR     constant22<>+0(SB), Y4, Y8
+	VPXOR     constant37<>+0(SB), Y6, Y7
+	VPXOR     constant37<>+0(SB), Y4, Y8
 	VPCMPGTD  Y8, Y7, Y7
 	VPCMPEQD  Y6, Y4, Y4
-	VPXOR     constant22<>+0(SB), Y5, Y5
-	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y5, Y5
+	VPXOR     constant37<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y5, Y3
 	VPAND     Y3, Y4, Y3
 	VPOR      Y3, Y7, Y3
@@ -13215,20 +13939,20 @@ loop619:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop619
+	JNZ       loop639
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip620
+	JZ        skip640
 	NOTQ      BX
 
-skip620:
+skip640:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip621
+	JZ      skip641
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip621:
+skip641:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13241,7 +13965,7 @@ TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip622
+	JNZ          skip642
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13259,12 +13983,12 @@ TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip622:
+skip642:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip623
+	JNZ          skip643
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13282,7 +14006,7 @@ skip622:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip623:
+skip643:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13290,15 +14014,15 @@ skip623:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop624:
+loop644:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   256(CX), Y3
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant22<>+0(SB), Y2, Y2
-	VPXOR     constant22<>+0(SB), Y0, Y0
+	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -13308,8 +14032,8 @@ loop624:
 	VMOVDQU   288(CX), Y4
 	VPCMPGTD  Y2, Y4, Y5
 	VPCMPEQD  Y4, Y2, Y2
-	VPXOR     constant22<>+0(SB), Y3, Y3
-	VPXOR     constant22<>+0(SB), Y1, Y1
+	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y3, Y1
 	VPAND     Y1, Y2, Y1
 	VPOR      Y1, Y5, Y1
@@ -13319,8 +14043,8 @@ loop624:
 	VMOVDQU   320(CX), Y5
 	VPCMPGTD  Y3, Y5, Y6
 	VPCMPEQD  Y5, Y3, Y3
-	VPXOR     constant22<>+0(SB), Y4, Y4
-	VPXOR     constant22<>+0(SB), Y2, Y2
+	VPXOR     constant37<>+0(SB), Y4, Y4
+	VPXOR     constant37<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y4, Y2
 	VPAND     Y2, Y3, Y2
 	VPOR      Y2, Y6, Y2
@@ -13330,8 +14054,8 @@ loop624:
 	VMOVDQU   352(CX), Y6
 	VPCMPGTD  Y4, Y6, Y7
 	VPCMPEQD  Y6, Y4, Y4
-	VPXOR     constant22<>+0(SB), Y5, Y5
-	VPXOR     constant22<>+0(SB), Y3, Y3
+	VPXOR     constant37<>+0(SB), Y5, Y5
+	VPXOR     constant37<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y5, Y3
 	VPAND     Y3, Y4, Y3
 	VPOR      Y3, Y7, Y3
@@ -13349,20 +14073,20 @@ loop624:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop624
+	JNZ       loop644
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip625
+	JZ        skip645
 	NOTQ      BX
 
-skip625:
+skip645:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip626
+	JZ      skip646
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip626:
+skip646:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13372,15 +14096,15 @@ skip626:
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip627
+	JZ    skip647
 	JMP   ·stop<>+0(SB)
 
-skip627:
+skip647:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip628
+	JNZ          skip648
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13391,12 +14115,12 @@ skip627:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip628:
+skip648:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip629
+	JNZ          skip649
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13407,7 +14131,7 @@ skip628:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip629:
+skip649:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13415,7 +14139,7 @@ skip629:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop630:
+loop650:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x00, Y1, Y0, Y0
@@ -13442,20 +14166,20 @@ loop630:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop630
+	JNZ       loop650
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip631
+	JZ        skip651
 	NOTQ      BX
 
-skip631:
+skip651:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip632
+	JZ      skip652
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip632:
+skip652:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13465,15 +14189,15 @@ skip632:
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip633
+	JZ    skip653
 	JMP   ·stop<>+0(SB)
 
-skip633:
+skip653:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip634
+	JNZ          skip654
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13484,12 +14208,12 @@ skip633:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip634:
+skip654:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip635
+	JNZ          skip655
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13500,7 +14224,7 @@ skip634:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip635:
+skip655:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13508,7 +14232,7 @@ skip635:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop636:
+loop656:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x11, Y1, Y0, Y0
@@ -13535,20 +14259,20 @@ loop636:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop636
+	JNZ       loop656
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip637
+	JZ        skip657
 	NOTQ      BX
 
-skip637:
+skip657:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip638
+	JZ      skip658
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip638:
+skip658:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13558,15 +14282,15 @@ skip638:
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip639
+	JZ    skip659
 	JMP   ·stop<>+0(SB)
 
-skip639:
+skip659:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip640
+	JNZ          skip660
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13577,12 +14301,12 @@ skip639:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip640:
+skip660:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip641
+	JNZ          skip661
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13593,7 +14317,7 @@ skip640:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip641:
+skip661:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13601,7 +14325,7 @@ skip641:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop642:
+loop662:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x12, Y1, Y0, Y0
@@ -13628,20 +14352,20 @@ loop642:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop642
+	JNZ       loop662
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip643
+	JZ        skip663
 	NOTQ      BX
 
-skip643:
+skip663:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip644
+	JZ      skip664
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip644:
+skip664:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13651,15 +14375,15 @@ skip644:
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip645
+	JZ    skip665
 	JMP   ·stop<>+0(SB)
 
-skip645:
+skip665:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip646
+	JNZ          skip666
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13670,12 +14394,12 @@ skip645:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip646:
+skip666:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip647
+	JNZ          skip667
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13686,7 +14410,7 @@ skip646:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip647:
+skip667:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13694,7 +14418,7 @@ skip647:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop648:
+loop668:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x0c, Y1, Y0, Y0
@@ -13721,20 +14445,20 @@ loop648:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop648
+	JNZ       loop668
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip649
+	JZ        skip669
 	NOTQ      BX
 
-skip649:
+skip669:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip650
+	JZ      skip670
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip650:
+skip670:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13744,15 +14468,15 @@ skip650:
 // Requires: AVX, AVX2, BMI2
 TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip651
+	JZ    skip671
 	JMP   ·stop<>+0(SB)
 
-skip651:
+skip671:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip652
+	JNZ          skip672
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13763,12 +14487,12 @@ skip651:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip652:
+skip672:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip653
+	JNZ          skip673
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13779,7 +14503,7 @@ skip652:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip653:
+skip673:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
@@ -13787,7 +14511,7 @@ skip653:
 	XORL    SI, SI
 	MOVQ    DX, DI
 
-loop654:
+loop674:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x07, Y1, Y0, Y0
@@ -13814,28 +14538,28 @@ loop654:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop654
+	JNZ       loop674
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip655
+	JZ        skip675
 	NOTQ      BX
 
-skip655:
+skip675:
 	ANDQ    DX, BX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    BX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip656
+	JZ      skip676
 	MOVQ    BX, State_S+0(R12)(AX*4)
 
-skip656:
+skip676:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func permute<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func permute_one_group<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·permute<>(SB), NOSPLIT, $0-25
+TEXT ·permute_one_group<>(SB), NOSPLIT, $0-25
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
@@ -13854,11 +14578,165 @@ TEXT ·permute<>(SB), NOSPLIT, $0-25
 	ORQ     BX, DI
 	ANDNQ   State_AllLanes+0(R12), DI, R8
 	ORQ     permutation_sourceless+0(DX), R8
-	JNZ     skip657
+	JNZ     skip677
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop658:
+loop678:
+	VPMOVSXBD permutation_from+0(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	MOVBQZX   permutation_groups+0(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VMOVDQU   Y0, (CX)(SI*4)
+	VPMOVSXBD permutation_from+8(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	MOVBQZX   permutation_groups+2(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VMOVDQU   Y0, 32(CX)(SI*4)
+	VPMOVSXBD permutation_from+16(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	MOVBQZX   permutation_groups+4(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VMOVDQU   Y0, 64(CX)(SI*4)
+	VPMOVSXBD permutation_from+24(DX)(SI*1), Y0
+	MOVQ      SI, R8
+	SHRL      $0x02, R8
+	MOVBQZX   permutation_groups+6(DX)(R8*1), R8
+	VPERMD    (AX)(R8*1), Y0, Y0
+	VMOVDQU   Y0, 96(CX)(SI*4)
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop678
+	ANDQ      permutation_writable+0(DX), BX
+	MOVBQZX   Op_maskOut+0(R13), AX
+	MOVL      BX, State_S+0(R12)(AX*4)
+	CMPL      State_AllLanes+4(R12), $0x00
+	JZ        skip679
+	MOVQ      BX, State_S+0(R12)(AX*4)
+
+skip679:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip677:
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	SHRQ         $0x20, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	XORL         DI, DI
+	MOVQ         BX, R8
+
+loop680:
+	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	MOVBQZX   permutation_groups+0(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y2, Y3
+	VPSRLVD   Y2, Y0, Y4
+	VPSUBD    constant7<>+0(SB), Y2, Y2
+	VPSRLVD   Y2, Y1, Y2
+	VPOR      Y2, Y4, Y2
+	VPSLLD    $0x1f, Y2, Y2
+	VPSRAD    $0x1f, Y2, Y2
+	VPAND     Y2, Y3, Y3
+	VMOVDQU   Y3, (CX)(DI*4)
+	VPMOVSXBD permutation_from+8(DX)(DI*1), Y3
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	MOVBQZX   permutation_groups+2(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y3, Y4
+	VPSRLVD   Y3, Y0, Y5
+	VPSUBD    constant7<>+0(SB), Y3, Y3
+	VPSRLVD   Y3, Y1, Y3
+	VPOR      Y3, Y5, Y3
+	VPSLLD    $0x1f, Y3, Y3
+	VPSRAD    $0x1f, Y3, Y3
+	VPAND     Y3, Y4, Y4
+	VMOVDQU   Y4, 32(CX)(DI*4)
+	VPMOVSXBD permutation_from+16(DX)(DI*1), Y4
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	MOVBQZX   permutation_groups+4(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y4, Y5
+	VPSRLVD   Y4, Y0, Y6
+	VPSUBD    constant7<>+0(SB), Y4, Y4
+	VPSRLVD   Y4, Y1, Y4
+	VPOR      Y4, Y6, Y4
+	VPSLLD    $0x1f, Y4, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VPAND     Y4, Y5, Y5
+	VMOVDQU   Y5, 64(CX)(DI*4)
+	VPMOVSXBD permutation_from+24(DX)(DI*1), Y5
+	MOVQ      DI, R9
+	SHRL      $0x02, R9
+	MOVBQZX   permutation_groups+6(DX)(R9*1), R9
+	VPERMD    (AX)(R9*1), Y5, Y6
+	VPSRLVD   Y5, Y0, Y7
+	VPSUBD    constant7<>+0(SB), Y5, Y5
+	VPSRLVD   Y5, Y1, Y5
+	VPOR      Y5, Y7, Y5
+	VPSLLD    $0x1f, Y5, Y5
+	VPSRAD    $0x1f, Y5, Y5
+	VPAND     Y5, Y6, Y6
+	VMOVDQU   Y6, 96(CX)(DI*4)
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y2, Y2
+	VMOVDQU   constant4<>+0(SB), Y3
+	VPERMD    Y2, Y3, Y2
+	VPMOVMSKB Y2, R9
+	SHLXQ     DI, R9, R9
+	ORQ       R9, SI
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop680
+	ORQ       permutation_alwaysValid+0(DX), SI
+	ANDQ      SI, BX
+	ANDQ      permutation_writable+0(DX), BX
+	MOVBQZX   Op_maskOut+0(R13), AX
+	MOVL      BX, State_S+0(R12)(AX*4)
+	CMPL      State_AllLanes+4(R12), $0x00
+	JZ        skip681
+	MOVQ      BX, State_S+0(R12)(AX*4)
+
+skip681:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func permute_two_groups<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI, BMI2
+TEXT ·permute_two_groups<>(SB), NOSPLIT, $0-25
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVLQZX Op_src+Source_constant+8(R13), DX
+	MOVQ    p+16(FP), BX
+	IMUL3Q  $(permutation__size), DX, DX
+	ADDQ    Program_permutations+0(BX), DX
+	MOVBQZX Op_exec+0(R13), BX
+	MOVQ    State_S+0(R12)(BX*4), BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    SI, SI
+	MOVQ    permutation_alwaysReadable+0(DX), DI
+	ORQ     BX, DI
+	ANDNQ   State_AllLanes+0(R12), DI, R8
+	ORQ     permutation_sourceless+0(DX), R8
+	JNZ     skip682
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop683:
 	VPMOVSXBD permutation_from+0(DX)(SI*1), Y0
 	MOVQ      SI, R8
 	SHRL      $0x02, R8
@@ -13901,21 +14779,21 @@ loop658:
 	VMOVDQU   Y0, 96(CX)(SI*4)
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop658
+	JNZ       loop683
 	ANDQ      permutation_writable+0(DX), BX
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      BX, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip659
+	JZ        skip684
 	MOVQ      BX, State_S+0(R12)(AX*4)
 
-skip659:
+skip684:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip657:
+skip682:
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	SHRQ         $0x20, DI
@@ -13924,7 +14802,7 @@ skip657:
 	XORL         DI, DI
 	MOVQ         BX, R8
 
-loop660:
+loop685:
 	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
 	MOVQ      DI, R9
 	SHRL      $0x02, R9
@@ -14003,17 +14881,17 @@ loop660:
 	ORQ       R9, SI
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop660
+	JNZ       loop685
 	ORQ       permutation_alwaysValid+0(DX), SI
 	ANDQ      SI, BX
 	ANDQ      permutation_writable+0(DX), BX
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      BX, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip661
+	JZ        skip686
 	MOVQ      BX, State_S+0(R12)(AX*4)
 
-skip661:
+skip686:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14029,10 +14907,10 @@ TEXT ·locate<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	TESTQ   AX, AX
-	JNZ     skip662
+	JNZ     skip687
 	JMP     ·stop<>+0(SB)
 
-skip662:
+skip687:
 	TZCNTQ       AX, DX
 	VPBROADCASTD (CX)(DX*4), Y0
 	VPBROADCASTD 256(CX)(DX*4), Y1
@@ -14044,7 +14922,7 @@ skip662:
 	XORL         DX, DX
 	MOVQ         AX, BX
 
-loop663:
+loop688:
 	SHRXQ        DX, AX, SI
 	VMOVD        SI, X5
 	VPBROADCASTD X5, Y5
@@ -14086,7 +14964,7 @@ loop663:
 	VPOR         Y5, Y4, Y4
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop663
+	JNZ          loop688
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
 	VPSHUFD      $0x4e, Y2, Y0
@@ -14101,18 +14979,18 @@ loop663:
 	VPSHUFD      $0xb1, Y3, Y0
 	VPMAXUD      Y0, Y3, Y3
 	VMOVD        X3, State_Located+Located_Highest+0(R12)
-	VPTEST       constant35<>+0(SB), Y4
+	VPTEST       constant50<>+0(SB), Y4
 	SETEQ        State_Located+Located_nearby+0(R12)
 	ADDQ         $0x20, R13
 	MOVBQZX      Op_routine+0(R13), CX
 	LEAQ         table<>+0(SB), AX
 	JMP          (AX)(CX*8)
 
-DATA constant35<>+0(SB)/8, $0xffffffe3ffffffe3
-DATA constant35<>+8(SB)/8, $0xffffffe3ffffffe3
-DATA constant35<>+16(SB)/8, $0xffffffe3ffffffe3
-DATA constant35<>+24(SB)/8, $0xffffffe3ffffffe3
-GLOBL constant35<>(SB), RODATA|NOPTR, $32
+DATA constant50<>+0(SB)/8, $0xffffffe3ffffffe3
+DATA constant50<>+8(SB)/8, $0xffffffe3ffffffe3
+DATA constant50<>+16(SB)/8, $0xffffffe3ffffffe3
+DATA constant50<>+24(SB)/8, $0xffffffe3ffffffe3
+GLOBL constant50<>(SB), RODATA|NOPTR, $32
 
 // func locate_pairs<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI, BMI2
@@ -14124,10 +15002,10 @@ TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	TESTQ   AX, AX
-	JNZ     skip664
+	JNZ     skip689
 	JMP     ·stop<>+0(SB)
 
-skip664:
+skip689:
 	TZCNTQ       AX, DX
 	VPBROADCASTD (CX)(DX*4), Y0
 	VPBROADCASTD 256(CX)(DX*4), Y1
@@ -14139,7 +15017,7 @@ skip664:
 	XORL         DX, DX
 	MOVQ         AX, BX
 
-loop665:
+loop690:
 	SHRXQ        DX, AX, SI
 	VMOVD        SI, X7
 	VPBROADCASTD X7, Y7
@@ -14193,7 +15071,7 @@ loop665:
 	VPOR         Y7, Y6, Y6
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop665
+	JNZ          loop690
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMINUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
@@ -14208,13 +15086,13 @@ loop665:
 	VPSHUFD      $0xb1, Y4, Y0
 	VPMAXUD      Y0, Y4, Y4
 	VMOVD        X4, State_Located+Located_Highest+0(R12)
-	VPTEST       constant35<>+0(SB), Y5
+	VPTEST       constant50<>+0(SB), Y5
 	SETEQ        State_Located+Located_nearby+0(R12)
 	VPTEST       Y6, Y6
-	JZ           skip666
+	JZ           skip691
 	JMP          ·stop<>+0(SB)
 
-skip666:
+skip691:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14228,43 +15106,43 @@ TEXT ·split<>(SB), NOSPLIT, $0-25
 	ANDQ         State_AllLanes+0(R12), AX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	MOVQ         $0x00000001, CX
-	VMOVDQU      constant36<>+0(SB), Y1
+	VMOVDQU      constant51<>+0(SB), Y1
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
 	MOVQ         AX, BX
 
-loop667:
+loop692:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD       Y3, Y1, Y4
 	VPBLENDD     $0x01, Y2, Y4, Y2
 	VPSUBD       Y2, Y3, Y3
 	VMOVDQA      Y4, Y2
-	VPXOR        constant22<>+0(SB), Y3, Y3
-	VPXOR        constant22<>+0(SB), Y0, Y4
+	VPXOR        constant37<>+0(SB), Y3, Y3
+	VPXOR        constant37<>+0(SB), Y0, Y4
 	VPCMPGTD     Y4, Y3, Y3
 	VMOVDQU      State_Located+Located_Offsets+32(R12)(DX*4), Y4
 	VPERMD       Y4, Y1, Y5
 	VPBLENDD     $0x01, Y2, Y5, Y2
 	VPSUBD       Y2, Y4, Y4
 	VMOVDQA      Y5, Y2
-	VPXOR        constant22<>+0(SB), Y4, Y4
-	VPXOR        constant22<>+0(SB), Y0, Y5
+	VPXOR        constant37<>+0(SB), Y4, Y4
+	VPXOR        constant37<>+0(SB), Y0, Y5
 	VPCMPGTD     Y5, Y4, Y4
 	VMOVDQU      State_Located+Located_Offsets+64(R12)(DX*4), Y5
 	VPERMD       Y5, Y1, Y6
 	VPBLENDD     $0x01, Y2, Y6, Y2
 	VPSUBD       Y2, Y5, Y5
 	VMOVDQA      Y6, Y2
-	VPXOR        constant22<>+0(SB), Y5, Y5
-	VPXOR        constant22<>+0(SB), Y0, Y6
+	VPXOR        constant37<>+0(SB), Y5, Y5
+	VPXOR        constant37<>+0(SB), Y0, Y6
 	VPCMPGTD     Y6, Y5, Y5
 	VMOVDQU      State_Located+Located_Offsets+96(R12)(DX*4), Y6
 	VPERMD       Y6, Y1, Y7
 	VPBLENDD     $0x01, Y2, Y7, Y2
 	VPSUBD       Y2, Y6, Y6
 	VMOVDQA      Y7, Y2
-	VPXOR        constant22<>+0(SB), Y6, Y6
-	VPXOR        constant22<>+0(SB), Y0, Y7
+	VPXOR        constant37<>+0(SB), Y6, Y6
+	VPXOR        constant37<>+0(SB), Y0, Y7
 	VPCMPGTD     Y7, Y6, Y6
 	VPACKSSDW    Y4, Y3, Y3
 	VPACKSSDW    Y6, Y5, Y4
@@ -14276,20 +15154,20 @@ loop667:
 	ORQ          SI, CX
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop667
+	JNZ          loop692
 	MOVQ         CX, State_Located+Located_Ranges+0(R12)
 	POPCNTQ      CX, CX
 	CMPQ         CX, $(const_FewRanges)
-	JLS          skip668
+	JLS          skip693
 	VPBROADCASTD State_Located+Located_Offsets+4(R12), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12), Y1
 	VPSUBD       Y1, Y0, Y0
 	MOVQ         $0x00000001, CX
-	VMOVDQU      constant36<>+0(SB), Y1
+	VMOVDQU      constant51<>+0(SB), Y1
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
 
-loop669:
+loop694:
 	VMOVDQU   State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD    Y3, Y1, Y4
 	VPBLENDD  $0x01, Y2, Y4, Y2
@@ -14328,38 +15206,38 @@ loop669:
 	ORQ       BX, CX
 	ADDQ      $0x20, DX
 	SHRQ      $0x20, AX
-	JNZ       loop669
+	JNZ       loop694
 	MOVQ      CX, State_Located+Located_Stripes+0(R12)
 
-skip668:
+skip693:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant36<>+0(SB)/8, $0x0000000000000007
-DATA constant36<>+8(SB)/8, $0x0000000200000001
-DATA constant36<>+16(SB)/8, $0x0000000400000003
-DATA constant36<>+24(SB)/8, $0x0000000600000005
-GLOBL constant36<>(SB), RODATA|NOPTR, $32
+DATA constant51<>+0(SB)/8, $0x0000000000000007
+DATA constant51<>+8(SB)/8, $0x0000000200000001
+DATA constant51<>+16(SB)/8, $0x0000000400000003
+DATA constant51<>+24(SB)/8, $0x0000000600000005
+GLOBL constant51<>(SB), RODATA|NOPTR, $32
 
 // func within_lds<>(s *struct{}, op *struct{}, p *struct{}) uint8
 TEXT ·within_lds<>(SB), NOSPLIT, $0-25
 	MOVLQSX Op_src+Source_constant+0(R13), AX
 	MOVLQZX State_Located+Located_Lowest+0(R12), CX
 	ADDQ    CX, AX
-	JPL     skip670
+	JPL     skip695
 	JMP     ·stop<>+0(SB)
 
-skip670:
+skip695:
 	MOVLQSX Op_src+Source_constant+8(R13), AX
 	MOVLQZX State_Located+Located_Highest+0(R12), CX
 	ADDQ    CX, AX
 	CMPQ    AX, State_LDS+8(R12)
-	JLE     skip671
+	JLE     skip696
 	JMP     ·stop<>+0(SB)
 
-skip671:
+skip696:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14386,10 +15264,10 @@ TEXT ·in_window<>(SB), NOSPLIT, $0-25
 	MOVLQZX State_Located+Located_Highest+0(R12), AX
 	SUBQ    AX, CX
 	CMPQ    CX, $0x20
-	JGE     skip672
+	JGE     skip697
 	MOVB    $0x00, State_Located+Located_nearby+0(R12)
 
-skip672:
+skip697:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14407,11 +15285,11 @@ TEXT ·load_b8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip673
+	JZ      skip698
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop674:
+loop699:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(CX)(DX*4), Y0
@@ -14422,14 +15300,14 @@ loop674:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop674
+	JNZ     loop699
 
-skip673:
+skip698:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop675:
+loop700:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -14536,14 +15414,14 @@ loop675:
 	VMOVDQU     Y0, 96(CX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop675
+	JNZ         loop700
 	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip676
+	JZ          skip701
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip676:
+skip701:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14561,11 +15439,11 @@ TEXT ·load_i8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip677
+	JZ      skip702
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop678:
+loop703:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(CX)(DX*4), Y0
@@ -14576,14 +15454,14 @@ loop678:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop678
+	JNZ     loop703
 
-skip677:
+skip702:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop679:
+loop704:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVBLSX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -14690,14 +15568,14 @@ loop679:
 	VMOVDQU     Y0, 96(CX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop679
+	JNZ         loop704
 	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip680
+	JZ          skip705
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip680:
+skip705:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14715,11 +15593,11 @@ TEXT ·load_b16<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip681
+	JZ      skip706
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop682:
+loop707:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(CX)(DX*4), Y0
@@ -14730,14 +15608,14 @@ loop682:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop682
+	JNZ     loop707
 
-skip681:
+skip706:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop683:
+loop708:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVWLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -14844,14 +15722,14 @@ loop683:
 	VMOVDQU     Y0, 96(CX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop683
+	JNZ         loop708
 	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip684
+	JZ          skip709
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip684:
+skip709:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14869,11 +15747,11 @@ TEXT ·load_i16<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip685
+	JZ      skip710
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop686:
+loop711:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(CX)(DX*4), Y0
@@ -14884,14 +15762,14 @@ loop686:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop686
+	JNZ     loop711
 
-skip685:
+skip710:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop687:
+loop712:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVWLSX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -14998,14 +15876,14 @@ loop687:
 	VMOVDQU     Y0, 96(CX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop687
+	JNZ         loop712
 	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip688
+	JZ          skip713
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip688:
+skip713:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15023,11 +15901,11 @@ TEXT ·load_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip689
+	JZ      skip714
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop690:
+loop715:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(CX)(DX*4), Y0
@@ -15038,16 +15916,16 @@ loop690:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop690
+	JNZ     loop715
 
-skip689:
+skip714:
 	CMPB State_Located+Located_nearby+0(R12), $0x00
-	JZ   skip691
+	JZ   skip716
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop692:
+loop717:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -15078,25 +15956,25 @@ loop692:
 	VMOVDQU      Y0, 96(CX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop692
+	JNZ          loop717
 	LEAQ         1(AX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip693
+	JZ           skip718
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip693:
+skip718:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip691:
+skip716:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop694:
+loop719:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
@@ -15195,14 +16073,14 @@ loop694:
 	VMOVDQU      Y0, 96(CX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop694
+	JNZ          loop719
 	LEAQ         1(AX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip695
+	JZ           skip720
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip695:
+skip720:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15220,11 +16098,11 @@ TEXT ·load_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip696
+	JZ      skip721
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop697:
+loop722:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(CX)(DX*4), Y0
@@ -15243,14 +16121,14 @@ loop697:
 	VMOVDQU Y0, State_saved+352(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop697
+	JNZ     loop722
 
-skip696:
+skip721:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop698:
+loop723:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -15357,14 +16235,14 @@ loop698:
 	VMOVDQU      Y0, 352(CX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop698
+	JNZ          loop723
 	LEAQ         1(AX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip699
+	JZ           skip724
 	JMP          ·restore_inactive2<>+0(SB)
 
-skip699:
+skip724:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15382,11 +16260,11 @@ TEXT ·load_b128<>(SB), NOSPLIT, $0-25
 	LEAQ    1(AX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip700
+	JZ      skip725
 	XORL    DX, DX
 	MOVQ    AX, BX
 
-loop701:
+loop726:
 	VMOVDQU (CX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(CX)(DX*4), Y0
@@ -15421,14 +16299,14 @@ loop701:
 	VMOVDQU Y0, State_saved+864(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop701
+	JNZ     loop726
 
-skip700:
+skip725:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ AX, SI
 
-loop702:
+loop727:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -15543,14 +16421,14 @@ loop702:
 	VMOVDQU     Y0, 864(CX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop702
+	JNZ         loop727
 	LEAQ        1(AX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip703
+	JZ          skip728
 	JMP         ·restore_inactive4<>+0(SB)
 
-skip703:
+skip728:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15567,13 +16445,13 @@ TEXT ·store_b8<>(SB), NOSPLIT, $0-25
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
 
-loop704:
+loop729:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVB    BL, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop704
+	JNZ     loop729
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15590,13 +16468,13 @@ TEXT ·store_b16<>(SB), NOSPLIT, $0-25
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
 
-loop705:
+loop730:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVW    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop705
+	JNZ     loop730
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15613,13 +16491,13 @@ TEXT ·store_b32<>(SB), NOSPLIT, $0-25
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
 
-loop706:
+loop731:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVL    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop706
+	JNZ     loop731
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15636,7 +16514,7 @@ TEXT ·store_b64<>(SB), NOSPLIT, $0-25
 	MOVQ    State_S+0(R12)(DX*4), DX
 	ANDQ    State_AllLanes+0(R12), DX
 
-loop707:
+loop732:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), DI
@@ -15645,7 +16523,7 @@ loop707:
 	ORQ     BX, DI
 	MOVQ    DI, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop707
+	JNZ     loop732
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15663,7 +16541,7 @@ TEXT ·store_b96<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), DX
 	MOVQ    DX, BX
 
-loop708:
+loop733:
 	TZCNTQ  BX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
@@ -15672,15 +16550,15 @@ loop708:
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
 	BLSRQ   BX, BX
-	JNZ     loop708
+	JNZ     loop733
 
-loop709:
+loop734:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), BX
 	MOVL    BX, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop709
+	JNZ     loop734
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15698,7 +16576,7 @@ TEXT ·store_b128<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), DX
 	MOVQ    DX, BX
 
-loop710:
+loop735:
 	TZCNTQ  BX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
@@ -15707,9 +16585,9 @@ loop710:
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
 	BLSRQ   BX, BX
-	JNZ     loop710
+	JNZ     loop735
 
-loop711:
+loop736:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), DI
@@ -15718,7 +16596,7 @@ loop711:
 	ORQ     BX, DI
 	MOVQ    DI, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop711
+	JNZ     loop736
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15770,121 +16648,130 @@ DATA table<>+336(SB)/8, $·s_cmp_ge_i32<>(SB)
 DATA table<>+344(SB)/8, $·s_cmp_ge_u32<>(SB)
 DATA table<>+352(SB)/8, $·s_cmp_eq_u64<>(SB)
 DATA table<>+360(SB)/8, $·s_cmp_lg_u64<>(SB)
-DATA table<>+368(SB)/8, $·v_readfirstlane_b32<>(SB)
-DATA table<>+376(SB)/8, $·v_readlane_b32<>(SB)
-DATA table<>+384(SB)/8, $·v_mov_b32<>(SB)
-DATA table<>+392(SB)/8, $·v_not_b32<>(SB)
-DATA table<>+400(SB)/8, $·v_and_b32<>(SB)
-DATA table<>+408(SB)/8, $·v_or_b32<>(SB)
-DATA table<>+416(SB)/8, $·v_xor_b32<>(SB)
-DATA table<>+424(SB)/8, $·v_or3_b32<>(SB)
-DATA table<>+432(SB)/8, $·v_xor3_b32<>(SB)
-DATA table<>+440(SB)/8, $·v_and_or_b32<>(SB)
-DATA table<>+448(SB)/8, $·v_bfi_b32<>(SB)
-DATA table<>+456(SB)/8, $·v_lshlrev_b32<>(SB)
-DATA table<>+464(SB)/8, $·v_lshrrev_b32<>(SB)
-DATA table<>+472(SB)/8, $·v_ashrrev_i32<>(SB)
-DATA table<>+480(SB)/8, $·v_lshl_or_b32<>(SB)
-DATA table<>+488(SB)/8, $·v_bfe_u32<>(SB)
-DATA table<>+496(SB)/8, $·v_bfe_i32<>(SB)
-DATA table<>+504(SB)/8, $·v_perm_b32<>(SB)
-DATA table<>+512(SB)/8, $·v_alignbit_b32<>(SB)
-DATA table<>+520(SB)/8, $·v_cndmask_b32<>(SB)
-DATA table<>+528(SB)/8, $·v_add_u32<>(SB)
-DATA table<>+536(SB)/8, $·v_sub_u32<>(SB)
-DATA table<>+544(SB)/8, $·v_subrev_u32<>(SB)
-DATA table<>+552(SB)/8, $·v_min_u32<>(SB)
-DATA table<>+560(SB)/8, $·v_max_u32<>(SB)
-DATA table<>+568(SB)/8, $·v_min_i32<>(SB)
-DATA table<>+576(SB)/8, $·v_max_i32<>(SB)
-DATA table<>+584(SB)/8, $·v_mul_lo_u32<>(SB)
-DATA table<>+592(SB)/8, $·v_mul_hi_u32<>(SB)
-DATA table<>+600(SB)/8, $·v_mul_hi_i32<>(SB)
-DATA table<>+608(SB)/8, $·v_mul_u32_u24<>(SB)
-DATA table<>+616(SB)/8, $·v_mul_i32_i24<>(SB)
-DATA table<>+624(SB)/8, $·v_mad_u32_u24<>(SB)
-DATA table<>+632(SB)/8, $·v_mad_i32_i24<>(SB)
-DATA table<>+640(SB)/8, $·v_add3_u32<>(SB)
-DATA table<>+648(SB)/8, $·v_lshl_add_u32<>(SB)
-DATA table<>+656(SB)/8, $·v_add_lshl_u32<>(SB)
-DATA table<>+664(SB)/8, $·v_add_co_u32<>(SB)
-DATA table<>+672(SB)/8, $·v_addc_co_u32<>(SB)
-DATA table<>+680(SB)/8, $·v_sub_co_u32<>(SB)
-DATA table<>+688(SB)/8, $·v_subb_co_u32<>(SB)
-DATA table<>+696(SB)/8, $·v_mov_b64<>(SB)
-DATA table<>+704(SB)/8, $·v_lshlrev_b64<>(SB)
-DATA table<>+712(SB)/8, $·v_lshrrev_b64<>(SB)
-DATA table<>+720(SB)/8, $·v_lshl_add_u64<>(SB)
-DATA table<>+728(SB)/8, $·v_mad_u64_u32<>(SB)
-DATA table<>+736(SB)/8, $·v_mad_i64_i32<>(SB)
-DATA table<>+744(SB)/8, $·v_add_f32<>(SB)
-DATA table<>+752(SB)/8, $·v_sub_f32<>(SB)
-DATA table<>+760(SB)/8, $·v_subrev_f32<>(SB)
-DATA table<>+768(SB)/8, $·v_mul_f32<>(SB)
-DATA table<>+776(SB)/8, $·v_fma_f32<>(SB)
-DATA table<>+784(SB)/8, $·v_fma_mix_f32<>(SB)
-DATA table<>+792(SB)/8, $·v_rcp_f32<>(SB)
-DATA table<>+800(SB)/8, $·v_sqrt_f32<>(SB)
-DATA table<>+808(SB)/8, $·v_rndne_f32<>(SB)
-DATA table<>+816(SB)/8, $·v_floor_f32<>(SB)
-DATA table<>+824(SB)/8, $·v_ceil_f32<>(SB)
-DATA table<>+832(SB)/8, $·v_trunc_f32<>(SB)
-DATA table<>+840(SB)/8, $·v_min_f32<>(SB)
-DATA table<>+848(SB)/8, $·v_max_f32<>(SB)
-DATA table<>+856(SB)/8, $·v_min_num_f32<>(SB)
-DATA table<>+864(SB)/8, $·v_max_num_f32<>(SB)
-DATA table<>+872(SB)/8, $·v_ldexp_f32<>(SB)
-DATA table<>+880(SB)/8, $·v_add_f64<>(SB)
-DATA table<>+888(SB)/8, $·v_mul_f64<>(SB)
-DATA table<>+896(SB)/8, $·v_fma_f64<>(SB)
-DATA table<>+904(SB)/8, $·v_div_scale_f32<>(SB)
-DATA table<>+912(SB)/8, $·v_div_fmas_f32<>(SB)
-DATA table<>+920(SB)/8, $·v_div_fixup_f32<>(SB)
-DATA table<>+928(SB)/8, $·v_cvt_f32_i32<>(SB)
-DATA table<>+936(SB)/8, $·v_cvt_f32_u32<>(SB)
-DATA table<>+944(SB)/8, $·v_cvt_i32_f32<>(SB)
-DATA table<>+952(SB)/8, $·v_cvt_u32_f32<>(SB)
-DATA table<>+960(SB)/8, $·v_cvt_f32_f16<>(SB)
-DATA table<>+968(SB)/8, $·v_cvt_f16_f32<>(SB)
-DATA table<>+976(SB)/8, $·v_add_f16<>(SB)
-DATA table<>+984(SB)/8, $·v_sub_f16<>(SB)
-DATA table<>+992(SB)/8, $·v_mul_f16<>(SB)
-DATA table<>+1000(SB)/8, $·v_fma_f16<>(SB)
-DATA table<>+1008(SB)/8, $·v_mov_b16<>(SB)
-DATA table<>+1016(SB)/8, $·v_add_u16<>(SB)
-DATA table<>+1024(SB)/8, $·v_sub_u16<>(SB)
-DATA table<>+1032(SB)/8, $·v_lshlrev_b16<>(SB)
-DATA table<>+1040(SB)/8, $·v_lshrrev_b16<>(SB)
-DATA table<>+1048(SB)/8, $·v_cmp_class_f32<>(SB)
-DATA table<>+1056(SB)/8, $·v_cmp_eq_u32<>(SB)
-DATA table<>+1064(SB)/8, $·v_cmp_lt_u32<>(SB)
-DATA table<>+1072(SB)/8, $·v_cmp_lt_i32<>(SB)
-DATA table<>+1080(SB)/8, $·v_cmp_eq_u64<>(SB)
-DATA table<>+1088(SB)/8, $·v_cmp_lt_u64<>(SB)
-DATA table<>+1096(SB)/8, $·v_cmp_lt_i64<>(SB)
-DATA table<>+1104(SB)/8, $·v_cmp_eq_f32<>(SB)
-DATA table<>+1112(SB)/8, $·v_cmp_lt_f32<>(SB)
-DATA table<>+1120(SB)/8, $·v_cmp_le_f32<>(SB)
-DATA table<>+1128(SB)/8, $·v_cmp_lg_f32<>(SB)
-DATA table<>+1136(SB)/8, $·v_cmp_o_f32<>(SB)
-DATA table<>+1144(SB)/8, $·permute<>(SB)
-DATA table<>+1152(SB)/8, $·locate<>(SB)
-DATA table<>+1160(SB)/8, $·locate_pairs<>(SB)
-DATA table<>+1168(SB)/8, $·split<>(SB)
-DATA table<>+1176(SB)/8, $·within_lds<>(SB)
-DATA table<>+1184(SB)/8, $·in_lds<>(SB)
-DATA table<>+1192(SB)/8, $·in_window<>(SB)
-DATA table<>+1200(SB)/8, $·load_b8<>(SB)
-DATA table<>+1208(SB)/8, $·load_i8<>(SB)
-DATA table<>+1216(SB)/8, $·load_b16<>(SB)
-DATA table<>+1224(SB)/8, $·load_i16<>(SB)
-DATA table<>+1232(SB)/8, $·load_b32<>(SB)
-DATA table<>+1240(SB)/8, $·load_b64<>(SB)
-DATA table<>+1248(SB)/8, $·load_b128<>(SB)
-DATA table<>+1256(SB)/8, $·store_b8<>(SB)
-DATA table<>+1264(SB)/8, $·store_b16<>(SB)
-DATA table<>+1272(SB)/8, $·store_b32<>(SB)
-DATA table<>+1280(SB)/8, $·store_b64<>(SB)
-DATA table<>+1288(SB)/8, $·store_b96<>(SB)
-DATA table<>+1296(SB)/8, $·store_b128<>(SB)
-GLOBL table<>(SB), RODATA|NOPTR, $1304
+DATA table<>+368(SB)/8, $·s_cbranch_scc0<>(SB)
+DATA table<>+376(SB)/8, $·s_cbranch_scc1<>(SB)
+DATA table<>+384(SB)/8, $·s_cbranch_vccz<>(SB)
+DATA table<>+392(SB)/8, $·s_cbranch_vccnz<>(SB)
+DATA table<>+400(SB)/8, $·s_cbranch_execz<>(SB)
+DATA table<>+408(SB)/8, $·s_cbranch_execnz<>(SB)
+DATA table<>+416(SB)/8, $·v_readfirstlane_b32<>(SB)
+DATA table<>+424(SB)/8, $·v_readlane_b32<>(SB)
+DATA table<>+432(SB)/8, $·v_mov_b32<>(SB)
+DATA table<>+440(SB)/8, $·v_not_b32<>(SB)
+DATA table<>+448(SB)/8, $·v_and_b32<>(SB)
+DATA table<>+456(SB)/8, $·v_or_b32<>(SB)
+DATA table<>+464(SB)/8, $·v_xor_b32<>(SB)
+DATA table<>+472(SB)/8, $·v_or3_b32<>(SB)
+DATA table<>+480(SB)/8, $·v_xor3_b32<>(SB)
+DATA table<>+488(SB)/8, $·v_and_or_b32<>(SB)
+DATA table<>+496(SB)/8, $·v_bfi_b32<>(SB)
+DATA table<>+504(SB)/8, $·v_lshlrev_b32<>(SB)
+DATA table<>+512(SB)/8, $·v_lshrrev_b32<>(SB)
+DATA table<>+520(SB)/8, $·v_ashrrev_i32<>(SB)
+DATA table<>+528(SB)/8, $·v_lshl_or_b32<>(SB)
+DATA table<>+536(SB)/8, $·v_bfe_u32<>(SB)
+DATA table<>+544(SB)/8, $·v_bfe_i32<>(SB)
+DATA table<>+552(SB)/8, $·v_perm_b32<>(SB)
+DATA table<>+560(SB)/8, $·v_alignbit_b32<>(SB)
+DATA table<>+568(SB)/8, $·v_cndmask_b32<>(SB)
+DATA table<>+576(SB)/8, $·v_add_u32<>(SB)
+DATA table<>+584(SB)/8, $·v_sub_u32<>(SB)
+DATA table<>+592(SB)/8, $·v_subrev_u32<>(SB)
+DATA table<>+600(SB)/8, $·v_min_u32<>(SB)
+DATA table<>+608(SB)/8, $·v_max_u32<>(SB)
+DATA table<>+616(SB)/8, $·v_min_i32<>(SB)
+DATA table<>+624(SB)/8, $·v_max_i32<>(SB)
+DATA table<>+632(SB)/8, $·v_mul_lo_u32<>(SB)
+DATA table<>+640(SB)/8, $·v_mul_hi_u32<>(SB)
+DATA table<>+648(SB)/8, $·v_mul_hi_i32<>(SB)
+DATA table<>+656(SB)/8, $·v_mul_u32_u24<>(SB)
+DATA table<>+664(SB)/8, $·v_mul_i32_i24<>(SB)
+DATA table<>+672(SB)/8, $·v_mad_u32_u24<>(SB)
+DATA table<>+680(SB)/8, $·v_mad_i32_i24<>(SB)
+DATA table<>+688(SB)/8, $·v_add3_u32<>(SB)
+DATA table<>+696(SB)/8, $·v_lshl_add_u32<>(SB)
+DATA table<>+704(SB)/8, $·v_add_lshl_u32<>(SB)
+DATA table<>+712(SB)/8, $·v_add_co_u32<>(SB)
+DATA table<>+720(SB)/8, $·v_addc_co_u32<>(SB)
+DATA table<>+728(SB)/8, $·v_sub_co_u32<>(SB)
+DATA table<>+736(SB)/8, $·v_subb_co_u32<>(SB)
+DATA table<>+744(SB)/8, $·v_mov_b64<>(SB)
+DATA table<>+752(SB)/8, $·v_lshlrev_b64<>(SB)
+DATA table<>+760(SB)/8, $·v_lshrrev_b64<>(SB)
+DATA table<>+768(SB)/8, $·v_lshl_add_u64<>(SB)
+DATA table<>+776(SB)/8, $·v_mad_u64_u32<>(SB)
+DATA table<>+784(SB)/8, $·v_mad_i64_i32<>(SB)
+DATA table<>+792(SB)/8, $·v_add_f32<>(SB)
+DATA table<>+800(SB)/8, $·v_sub_f32<>(SB)
+DATA table<>+808(SB)/8, $·v_subrev_f32<>(SB)
+DATA table<>+816(SB)/8, $·v_mul_f32<>(SB)
+DATA table<>+824(SB)/8, $·v_fma_f32<>(SB)
+DATA table<>+832(SB)/8, $·v_fma_mix_f32<>(SB)
+DATA table<>+840(SB)/8, $·v_rcp_f32<>(SB)
+DATA table<>+848(SB)/8, $·v_exp_f32<>(SB)
+DATA table<>+856(SB)/8, $·v_rsq_f32<>(SB)
+DATA table<>+864(SB)/8, $·v_sqrt_f32<>(SB)
+DATA table<>+872(SB)/8, $·v_rndne_f32<>(SB)
+DATA table<>+880(SB)/8, $·v_floor_f32<>(SB)
+DATA table<>+888(SB)/8, $·v_ceil_f32<>(SB)
+DATA table<>+896(SB)/8, $·v_trunc_f32<>(SB)
+DATA table<>+904(SB)/8, $·v_min_f32<>(SB)
+DATA table<>+912(SB)/8, $·v_max_f32<>(SB)
+DATA table<>+920(SB)/8, $·v_min_num_f32<>(SB)
+DATA table<>+928(SB)/8, $·v_max_num_f32<>(SB)
+DATA table<>+936(SB)/8, $·v_ldexp_f32<>(SB)
+DATA table<>+944(SB)/8, $·v_add_f64<>(SB)
+DATA table<>+952(SB)/8, $·v_mul_f64<>(SB)
+DATA table<>+960(SB)/8, $·v_fma_f64<>(SB)
+DATA table<>+968(SB)/8, $·v_div_scale_f32<>(SB)
+DATA table<>+976(SB)/8, $·v_div_fmas_f32<>(SB)
+DATA table<>+984(SB)/8, $·v_div_fixup_f32<>(SB)
+DATA table<>+992(SB)/8, $·v_cvt_f32_i32<>(SB)
+DATA table<>+1000(SB)/8, $·v_cvt_f32_u32<>(SB)
+DATA table<>+1008(SB)/8, $·v_cvt_i32_f32<>(SB)
+DATA table<>+1016(SB)/8, $·v_cvt_u32_f32<>(SB)
+DATA table<>+1024(SB)/8, $·v_cvt_f32_f16<>(SB)
+DATA table<>+1032(SB)/8, $·v_cvt_f16_f32<>(SB)
+DATA table<>+1040(SB)/8, $·v_add_f16<>(SB)
+DATA table<>+1048(SB)/8, $·v_sub_f16<>(SB)
+DATA table<>+1056(SB)/8, $·v_mul_f16<>(SB)
+DATA table<>+1064(SB)/8, $·v_fma_f16<>(SB)
+DATA table<>+1072(SB)/8, $·v_mov_b16<>(SB)
+DATA table<>+1080(SB)/8, $·v_add_u16<>(SB)
+DATA table<>+1088(SB)/8, $·v_sub_u16<>(SB)
+DATA table<>+1096(SB)/8, $·v_lshlrev_b16<>(SB)
+DATA table<>+1104(SB)/8, $·v_lshrrev_b16<>(SB)
+DATA table<>+1112(SB)/8, $·v_cmp_class_f32<>(SB)
+DATA table<>+1120(SB)/8, $·v_cmp_eq_u32<>(SB)
+DATA table<>+1128(SB)/8, $·v_cmp_lt_u32<>(SB)
+DATA table<>+1136(SB)/8, $·v_cmp_lt_i32<>(SB)
+DATA table<>+1144(SB)/8, $·v_cmp_eq_u64<>(SB)
+DATA table<>+1152(SB)/8, $·v_cmp_lt_u64<>(SB)
+DATA table<>+1160(SB)/8, $·v_cmp_lt_i64<>(SB)
+DATA table<>+1168(SB)/8, $·v_cmp_eq_f32<>(SB)
+DATA table<>+1176(SB)/8, $·v_cmp_lt_f32<>(SB)
+DATA table<>+1184(SB)/8, $·v_cmp_le_f32<>(SB)
+DATA table<>+1192(SB)/8, $·v_cmp_lg_f32<>(SB)
+DATA table<>+1200(SB)/8, $·v_cmp_o_f32<>(SB)
+DATA table<>+1208(SB)/8, $·permute_one_group<>(SB)
+DATA table<>+1216(SB)/8, $·permute_two_groups<>(SB)
+DATA table<>+1224(SB)/8, $·locate<>(SB)
+DATA table<>+1232(SB)/8, $·locate_pairs<>(SB)
+DATA table<>+1240(SB)/8, $·split<>(SB)
+DATA table<>+1248(SB)/8, $·within_lds<>(SB)
+DATA table<>+1256(SB)/8, $·in_lds<>(SB)
+DATA table<>+1264(SB)/8, $·in_window<>(SB)
+DATA table<>+1272(SB)/8, $·load_b8<>(SB)
+DATA table<>+1280(SB)/8, $·load_i8<>(SB)
+DATA table<>+1288(SB)/8, $·load_b16<>(SB)
+DATA table<>+1296(SB)/8, $·load_i16<>(SB)
+DATA table<>+1304(SB)/8, $·load_b32<>(SB)
+DATA table<>+1312(SB)/8, $·load_b64<>(SB)
+DATA table<>+1320(SB)/8, $·load_b128<>(SB)
+DATA table<>+1328(SB)/8, $·store_b8<>(SB)
+DATA table<>+1336(SB)/8, $·store_b16<>(SB)
+DATA table<>+1344(SB)/8, $·store_b32<>(SB)
+DATA table<>+1352(SB)/8, $·store_b64<>(SB)
+DATA table<>+1360(SB)/8, $·store_b96<>(SB)
+DATA table<>+1368(SB)/8, $·store_b128<>(SB)
+GLOBL table<>(SB), RODATA|NOPTR, $1376
