@@ -10,7 +10,7 @@ import (
 func TestCompletionOffersURIsKeysAndKernels(t *testing.T) {
 	const words, files = ":4", ":0" // cobra's directives
 	for line, want := range map[string][]string{
-		"-d vgpu://gfx9":                         {"vgpu://gfx90a", "vgpu://gfx942", words},
+		"-d vgpu://gfx9":                         {"vgpu://gfx90a", "vgpu://gfx942", "vgpu://gfx950", words},
 		"devices --device lo":                    {"local", "locked", words},
 		"-d " + virtual + " query hal.gpu.0::sh": {"hal.gpu.0::shader_engines", words},
 		"-d locked query hal":                    {words},
