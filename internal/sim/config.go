@@ -52,7 +52,8 @@ type Config struct {
 	Check bool
 	// Lenient forgives what the HSA specification forbids but AMD's hardware mostly allows, and HIP
 	// relies on: fine-grained memory needs only agent-scope fences, and no acquire need be wider.
-	// It also lets a GPU see at once what a render node changes in its page table.
+	// It also lets a GPU see at once what a render node changes in its page table, and fetch
+	// arguments that are not executable, as HIP 6.4.3 leaves them.
 	Lenient bool
 
 	// Intercept, if not nil, is called for each ioctl in place of the driver, from any goroutine.

@@ -176,3 +176,13 @@ func TestArgumentsMustBeExecutableAfterGFX9(t *testing.T) {
 		assert.Regexp(t, "the kernel's arguments: .* is not executable", r.m.LastFault())
 	})
 }
+
+func TestTheLenientFormTakesArgumentsThatAreNotExecutable(t *testing.T) {
+	config := gpus("gfx1100")
+	config.Lenient = true
+	r := newRig(t, config)
+	q, out := r.queue(0), r.alloc(page, pinned)
+	q.kernargs = r.alloc(page, control&^kfd.MemExecutable)
+	r.await(q.submit(q.dispatch(safe, "put", out.addr, 0, 7)))
+	assert.EqualValues(t, 7, out.words()[0])
+}

@@ -139,7 +139,7 @@ func (e *aqlEngine) fetchArguments(d *dispatch, size uint64) (breach error) {
 		return nil
 	}
 	need := access.PermRead
-	if e.gpu.Chip.ExecutableKernargs {
+	if e.gpu.Chip.ExecutableKernargs && !e.gpu.system.options.Lenient {
 		need |= access.PermExecute
 	}
 	err := e.gpu.Space.UseMapping(d.launch.Kernarg, size, need, func(m *gpumem.Mapping, b []byte) {

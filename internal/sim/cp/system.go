@@ -57,7 +57,7 @@ type Options struct {
 	Seed uint64
 	// ExecOff completes users' kernels without running them, and turns the memory model off.
 	ExecOff bool
-	// Lenient takes fine-grained memory to be uncached, and asks for no system-scope acquire.
+	// Lenient takes fine-grained memory to be uncached, and asks for no system-scope acquire and no executable arguments.
 	Lenient bool
 	// Checker, if not nil, is applied to users' kernels, and conflicts between packets are reported.
 	Checker *bounds.Checker
