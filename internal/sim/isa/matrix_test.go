@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/amd/chip"
@@ -12,6 +13,71 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
+
+// firstSum is the first register of C and D in these tests.
+const firstSum = decode.V0 + 32
+
+// compileRow compiles an instruction that has registers for operands, after edit has changed it.
+func compileRow(tb testing.TB, target, mnemonic string, edit func(*decode.Inst)) (step, error) {
+	tb.Helper()
+	c := chip.ByName(target)
+	table, err := optable.For(c.Generation)
+	require.NoError(tb, err)
+	in := decode.Inst{
+		Op: table.Lookup(mnemonic), Format: decode.VOP3P, Dst: firstSum, Src: [3]decode.Operand{decode.V0, decode.V0 + 8, firstSum},
+		Modifiers: decode.Modifiers{OpSelHi: 7},
+	}
+	edit(&in)
+	return (&compiler{isa: c.ISA, lanes: int(c.WaveSize)}).compile(&in)
+}
+
+func TestProductsRefuseWhatHasNoMeaning(t *testing.T) {
+	for _, c := range []struct {
+		target, mnemonic string
+		edit             func(*decode.Inst)
+		want             error
+	}{
+		{"gfx942", "v_mfma_f32_32x32x8_f16", func(in *decode.Inst) { in.Matrix.CBSZ = 1 }, errOperand},
+		{"gfx942", "v_mfma_f32_4x4x4_16b_f16", func(in *decode.Inst) { in.Matrix = decode.Matrix{CBSZ: 1, ABID: 2} }, errOperand},
+		{"gfx942", "v_mfma_f32_32x32x8_f16", func(in *decode.Inst) { in.Src[0] = decode.IntZero }, errOperand},
+		{"gfx942", "v_mfma_f32_32x32x8_f16", func(in *decode.Inst) { in.Src[2] = decode.Literal }, errOperand},
+		{"gfx942", "v_smfmac_f32_16x16x32_f16", func(in *decode.Inst) { in.Src[2] = decode.IntZero }, errOperand},
+		{"gfx950", "v_mfma_f32_16x16x128_f8f6f4", func(in *decode.Inst) { in.Matrix.BLGP = 5 }, errModifier},
+		{"gfx1201", "v_wmma_f32_16x16x16_fp8_fp8", func(in *decode.Inst) { in.Neg = 1 }, errModifier},
+		{"gfx1201", "v_dot4_f32_fp8_fp8", func(in *decode.Inst) { in.NegHi = 2 }, errModifier},
+	} {
+		_, err := compileRow(t, c.target, c.mnemonic, c.edit)
+		assert.ErrorIs(t, err, c.want, c.mnemonic)
+	}
+}
+
+// LLVM does not assemble this, but gfx11 and gfx12 do select halves in a dot product of bytes.
+func TestDotOfBytesSelectsHalves(t *testing.T) {
+	run, err := compileRow(t, "gfx1201", "v_dot4_u32_u8", func(in *decode.Inst) { in.OpSel = 1 })
+	require.NoError(t, err)
+	w := startWave(t, &variant{target: "gfx1201", lanes: 32}, make([]byte, 4))
+	w.reg(decode.V0)[0], w.reg(decode.V0 + 8)[0], w.reg(firstSum)[0] = 0x04030201, 0x01000a64, 0
+	run(w)
+	assert.Equal(t, uint32(3*100+4*10+4*1), w.reg(firstSum)[0])
+}
+
+// LLVM 22 does not assemble this either. The rules are from CDNA 4's manual.
+func TestConstantScalesCountByTheirExponents(t *testing.T) {
+	const four, minusHalf, fp4, ones = decode.FloatFirst + 6, decode.FloatFirst + 1, 4, 0x22222222
+	for abid, want := range []float32{128, 128 * 4 * 0.5} { // only ABID 1 turns the scales on
+		run, err := compileRow(t, "gfx950", "v_mfma_scale_f32_16x16x128_f8f6f4", func(in *decode.Inst) {
+			in.Format, in.Src = decode.VOP3PX2, [3]decode.Operand{decode.V0, decode.V0, decode.IntZero}
+			in.Matrix = decode.Matrix{CBSZ: fp4, BLGP: fp4, ABID: uint8(abid), Scale: [2]decode.Operand{four, minusHalf}}
+		})
+		require.NoError(t, err)
+		w := startWave(t, &variant{target: "gfx950", lanes: maxLanes}, make([]byte, 4))
+		for i := range 4 * maxLanes {
+			w.V[i/maxLanes][i%maxLanes] = ones
+		}
+		run(w)
+		assert.Equal(t, want, math.Float32frombits(w.reg(firstSum)[0]))
+	}
+}
 
 // BenchmarkProduct times one instruction of each family, on factors between -1 and 1.
 func BenchmarkProduct(b *testing.B) {
@@ -52,24 +118,18 @@ func BenchmarkProduct(b *testing.B) {
 				}
 				w.V[i/maxLanes][i%maxLanes], w.V[16][i%maxLanes] = uint32(word), one
 			}
-			for i := range 16 * w.lanes * int(bit(target.Generation == 11)) { // each 16 lanes have the same factors
-				w.V[i/w.lanes][i%w.lanes] = w.V[i/w.lanes][i%laneGroup]
+			for r := 0; c.target == "gfx1100" && r < 16; r++ { // its WMMA wants two copies of the factors
+				copy(w.V[r][laneGroup:2*laneGroup], w.V[r][:])
 			}
-			table, err := optable.For(target.Generation)
-			require.NoError(b, err)
-			const v0, sums = decode.V0, decode.V0 + 32
-			in := decode.Inst{
-				Op: table.Lookup(c.mnemonic), Format: decode.VOP3P, Dst: sums, Src: [3]decode.Operand{v0, v0 + 8, sums},
-				Modifiers: decode.Modifiers{OpSelHi: 7},
-			}
-			if c.mnemonic == "v_mfma_scale_f32_16x16x128_f8f6f4" {
-				in.Format, in.Matrix = decode.VOP3PX2, decode.Matrix{ABID: 1, Scale: [2]decode.Operand{v0 + 16, v0 + 16}}
-			}
-			run, err := (&compiler{isa: target.ISA, lanes: w.lanes}).compile(&in)
+			run, err := compileRow(b, c.target, c.mnemonic, func(in *decode.Inst) {
+				if c.mnemonic == "v_mfma_scale_f32_16x16x128_f8f6f4" {
+					in.Format, in.Matrix = decode.VOP3PX2, decode.Matrix{ABID: 1, Scale: [2]decode.Operand{decode.V0 + 16, decode.V0 + 16}}
+				}
+			})
 			require.NoError(b, err)
 			for i := 0; b.Loop(); i++ {
 				if i%math.MaxUint8 == 0 { // before the sums can overflow
-					clear(w.V[sums-v0:][:32])
+					clear(w.V[firstSum-decode.V0:][:32])
 				}
 				run(w)
 			}

@@ -89,10 +89,49 @@ func square(r Arithmetic, depth int) Spec {
 	return s
 }
 
+// Other shapes, each made from a square.
+
+func sparse(s *Spec) { s.Columns = square(s.Arithmetic, 2*s.Rows.Depth).Columns }
+
+func copies(s *Spec) {
+	s.Rows.Lines, s.Rows.Locate = 32, func(line, k int) Place { return Place{line, k} }
+	s.Columns, s.Copies = s.Rows, true
+	for i := range s.Strips {
+		s.Strips[i].Row, s.Strips[i].Column = i%2*16+i, i%2*16
+	}
+}
+
+func narrowStrips(s *Spec) {
+	s.Width = 4
+	for i := range s.Strips {
+		s.Strips[i].Column = i / 4 * 4
+	}
+}
+
 func requireAssembly(t *testing.T) {
 	t.Helper()
 	if routines == nil {
 		t.Skip("the host has no AVX2")
+	}
+}
+
+// vary adds the operands that only some products have.
+func vary(rng *rand.Rand, p *Product, o *Operands) {
+	o.Positions = values{Rand: rng}.registers(Integer(8, false), 1)
+	if p.Copies && rng.IntN(2) == 0 {
+		for _, words := range [][]uint32{o.A, o.B} {
+			for register := range slices.Chunk(words, Lanes) {
+				copy(register[16:32], register)
+			}
+		}
+		o.B[len(o.B)-Lanes+31] ^= pick[uint32](rng, 0, 0, 1<<31)
+	}
+	if p.Rows.Depth >= ScaleDepth && p.Sum == F32 && rng.IntN(2) == 0 {
+		o.Scales = new([2][Lanes]uint8)
+		for i := range 2 * Lanes {
+			o.Scales[i/Lanes][i%Lanes] = uint8(120 + rng.IntN(12))
+		}
+		o.Scales[rng.IntN(2)][rng.IntN(16)] = pick[uint8](rng, 127, 127, 127, 0, 90, 145, 160, 255)
 	}
 }
 
@@ -103,34 +142,43 @@ func TestAssemblyEqualsGoForProducts(t *testing.T) {
 		adder     chip.Adder
 		a, b, sum Type
 		depth     int
+		reshape   func(*Spec)
 	}{
-		{chip.SequentialAdder, F32, F32, F32, 4},
-		{chip.PairwiseAdder, F16, F16, F32, 16},
-		{chip.PairwiseAdder, BF16, BF16, F32, 8},
-		{chip.TruncatingAdder, F16, F16, F32, 16},
-		{chip.TruncatingAdder, F16, F16, F32, 4},
-		{chip.TruncatingAdder, BF16, BF16, F32, 16},
-		{chip.TruncatingAdder, XF32, XF32, F32, 8},
-		{chip.TruncatingAdder, Float(floats.E4M3FNUZ), Float(floats.E5M2FNUZ), F32, 32},
-		{chip.TruncatingAdder, bf8, Float(floats.E2M1), F32, 32},
-		{chip.TruncatingAdder, Float(floats.E2M3), fp8, F32, 64},
-		{chip.OnesComplementAdder, F16, F16, F32, 8},
-		{chip.OnesComplementAdder, BF16, BF16, F32, 8},
-		{chip.OnesComplementAdder, F16, F16, F16, 8},
-		{chip.OnesComplementAdder, BF16, BF16, BF16, 8},
-		{chip.FlooringAdder, F16, F16, F32, 8},
-		{chip.FlooringAdder, BF16, BF16, F32, 8},
-		{chip.FlooringAdder, F16, F16, F16, 8},
-		{chip.FlooringAdder, BF16, BF16, BF16, 8},
-		{chip.FlooringAdder, fp8, bf8, F32, 16},
-		{chip.TruncatingAdder, i8, i8, I32, 8},
-		{chip.OnesComplementAdder, Integer(8, false), i8, I32, 16},
-		{chip.FlooringAdder, u4, Integer(4, true), I32, 32},
+		{chip.SequentialAdder, F32, F32, F32, 4, nil},
+		{chip.PairwiseAdder, F16, F16, F32, 16, nil},
+		{chip.PairwiseAdder, BF16, BF16, F32, 8, nil},
+		{chip.TruncatingAdder, F16, F16, F32, 16, nil},
+		{chip.TruncatingAdder, F16, F16, F32, 4, nil},
+		{chip.TruncatingAdder, BF16, BF16, F32, 16, nil},
+		{chip.TruncatingAdder, XF32, XF32, F32, 8, nil},
+		{chip.TruncatingAdder, Float(floats.E4M3FNUZ), Float(floats.E5M2FNUZ), F32, 32, nil},
+		{chip.TruncatingAdder, bf8, Float(floats.E2M1), F32, 32, nil},
+		{chip.TruncatingAdder, Float(floats.E2M3), fp8, F32, 64, nil},
+		{chip.OnesComplementAdder, F16, F16, F32, 8, nil},
+		{chip.OnesComplementAdder, BF16, BF16, F32, 8, nil},
+		{chip.OnesComplementAdder, F16, F16, F16, 8, nil},
+		{chip.OnesComplementAdder, BF16, BF16, BF16, 8, nil},
+		{chip.FlooringAdder, F16, F16, F32, 8, nil},
+		{chip.FlooringAdder, BF16, BF16, F32, 8, nil},
+		{chip.FlooringAdder, F16, F16, F16, 8, nil},
+		{chip.FlooringAdder, BF16, BF16, BF16, 8, nil},
+		{chip.FlooringAdder, fp8, bf8, F32, 16, nil},
+		{chip.TruncatingAdder, i8, i8, I32, 8, nil},
+		{chip.OnesComplementAdder, Integer(8, false), i8, I32, 16, nil},
+		{chip.FlooringAdder, u4, Integer(4, true), I32, 32, nil},
+		{chip.TruncatingAdder, fp8, bf8, F32, 64, nil},
+		{chip.TruncatingAdder, F16, F16, F32, 16, sparse},
+		{chip.FlooringAdder, i8, i8, I32, 16, sparse},
+		{chip.OnesComplementAdder, F16, F16, F32, 4, copies},
+		{chip.TruncatingAdder, BF16, BF16, F32, 4, narrowStrips},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			rng, scratch, accepted := rand.New(rand.NewPCG(1, uint64(i))), new(Scratch), 0
 			spec := square(Arithmetic{Adder: c.adder, A: c.a, B: c.b, Sum: c.sum}, c.depth)
 			spec.Negate[1] = c.a.Bits() == 16
+			if c.reshape != nil {
+				c.reshape(&spec)
+			}
 			p := NewProduct(spec)
 			require.NotNil(t, p.vector)
 			plain := *p
@@ -139,14 +187,12 @@ func TestAssemblyEqualsGoForProducts(t *testing.T) {
 				o := Operands{Mode: Mode{Saturate: round%4 == 1, FlushSingles: round%4 == 2}}
 				sizeA, sizeB, sizeD := p.Registers()
 				o.A, o.B, o.C = randomOperands(rng, &p.Arithmetic, sizeA, sizeB, sizeD)
-				if c.depth >= ScaleDepth && c.sum == F32 && round%2 == 0 {
-					o.Scales = new([2][Lanes]uint8)
-					for j := range 2 * Lanes {
-						o.Scales[j/Lanes][j%Lanes] = uint8(120 + rng.IntN(12))
-					}
-				}
-				want, got := make([]uint32, len(o.C)), slices.Clone(o.C)
+				vary(rng, p, &o)
+				want, got := slices.Clone(o.C), slices.Clone(o.C)
 				o.D = want
+				if p.sparse() {
+					p.loadPositions(scratch, &o)
+				}
 				if p.vector.accumulate(p, scratch, &o, p.loadSums(scratch, &o)) {
 					accepted++
 				}
