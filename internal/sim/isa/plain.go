@@ -49,8 +49,11 @@ func (p *plain) scalarSource(i int, s scalarSource, t alu.Type) avx2.Source {
 
 // plainScalar returns the ops of a scalar operation.
 func plainScalar(name string, op alu.ScalarOp, dst decode.Operand, a, b scalarSource) (p plain) {
-	if name == "s_movk_i32" { // its value comes second
+	switch {
+	case name == "s_movk_i32": // its value comes second
 		name, a = "s_mov_b32", b
+	case name == "s_brev_b32" && a.operand == decode.Literal: // a short way to write a constant
+		name, a = "s_mov_b32", constant(op.Run(nil, a.constant, 0))
 	}
 	p.scalar(name, dst, p.scalarSource(0, a, op.A), p.scalarSource(1, b, op.B))
 	return p

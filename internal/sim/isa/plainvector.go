@@ -9,6 +9,9 @@ import (
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
+// clampable lists the operations that compilers clamp. Their routines decline if they make a NaN.
+var clampable = []string{"v_add_f32", "v_sub_f32", "v_mul_f32", "v_fma_f32"}
+
 // plainVector returns the ops of a vector instruction.
 func (c *compiler) plainVector(o *vectorOp) (p plain) {
 	c.computeAndStore(&p, o, o.reads(o.dst.operand))
@@ -57,7 +60,7 @@ func (c *compiler) computeAndStore(p *plain, o *vectorOp, dstIsRead bool) {
 // It returns the scalar pair with the lanes that are written.
 func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand, resultIsRead bool) (exec uint8) {
 	clamp := o.dst.modifiers.Clamp
-	if o.dst.modifiers.Scale != 0 || clamp && o.dst.Type != alu.F32 || o.operation.ReadsMask && !o.maskIn.operand.IsScalar() {
+	if o.dst.modifiers.Scale != 0 || clamp && !slices.Contains(clampable, o.name) || o.operation.ReadsMask && !o.maskIn.operand.IsScalar() {
 		p.refuse()
 	}
 	exec = execPair

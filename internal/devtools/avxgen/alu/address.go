@@ -15,7 +15,7 @@ func addresses() {
 
 func locate(name string, pairs bool) {
 	routine(name)
-	exec, low := laneMask("exec"), operand.Mem{Base: vectorRegister(sourceField(0, "number"))}
+	exec, low := activeLanes(), operand.Mem{Base: vectorRegister(sourceField(0, "number"))}
 	ctx.TESTQ(exec, exec)
 	unless(ctx.JNZ, decline)
 	lane, high := loaded(ctx.TZCNTQ, exec), low.Offset(registerBytes)
@@ -58,7 +58,7 @@ func reduce(combine func(...operand.Op), v vector, to operand.Mem) {
 
 func split() {
 	routine("split")
-	exec, offsets := laneMask("exec"), located("Offsets")
+	exec, offsets := activeLanes(), located("Offsets")
 	// starts returns the first lane, and those at which the distance from the lane before starts a group.
 	starts := func(starting func(distance vector) vector) reg.GPVirtual {
 		const lastOfBefore = operand.U8(1)

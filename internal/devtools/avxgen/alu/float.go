@@ -23,11 +23,6 @@ func compareFloats(predicate operand.U8, a vector, b operand.Op) vector {
 
 func isNaN(a vector) vector { return compareFloats(unordered, a, a) }
 
-func isQuietNaN(a vector) vector {
-	const quiet = 0x7fc00000
-	return equal(and(a, all(quiet)), all(quiet))
-}
-
 // flush turns subnormals into zeros of their sign.
 func flush(a vector) vector {
 	const exponent = 0x7f800000
@@ -57,18 +52,6 @@ func floats() {
 	for direction, name := range []string{"v_rndne_f32", "v_floor_f32", "v_ceil_f32", "v_trunc_f32"} {
 		float(name, of1(func(a vector) vector { return apply(ctx.VROUNDPS, a, operand.U8(direction)) }))
 	}
-	// Of two zeros the host takes the second, so both orders together give the right sign. A quiet NaN is ignored.
-	extreme := func(instruction func(...operand.Op), join func(vector, operand.Op) vector) operation {
-		return of2(func(a, b vector) vector {
-			a = choose(isQuietNaN(a), b, a)
-			b = choose(isQuietNaN(b), a, b)
-			return or(join(apply(instruction, a, b), apply(instruction, b, a)), compareFloats(unordered, a, b))
-		})
-	}
-	float("v_min_f32", extreme(ctx.VMINPS, or))
-	float("v_max_f32", extreme(ctx.VMAXPS, and))
-	float("v_min_num_f32", extreme(ctx.VMINPS, or))
-	float("v_max_num_f32", extreme(ctx.VMAXPS, and))
 	// It declines unless the power of two is a normal float.
 	float("v_ldexp_f32", of2(func(a, n vector) vector {
 		const bias = 127
@@ -79,6 +62,34 @@ func floats() {
 	define("v_add_f64", doubles(2, func(x []vector) vector { return apply(ctx.VADDPD, x[0], x[1]) }))
 	define("v_mul_f64", doubles(2, func(x []vector) vector { return apply(ctx.VMULPD, x[0], x[1]) }))
 	define("v_fma_f64", doubles(3, func(x []vector) vector { return fused(ctx.VFMADD231PD, x[0], x[1], x[2]) }))
+}
+
+// extreme returns a minimum or a maximum, and passes on a signalling NaN if asked to. Otherwise it ignores any NaN.
+func extreme(instruction func(...operand.Op), join func(vector, operand.Op) vector, signal bool) func(a, b vector) vector {
+	const quietBit = 1 << 22
+	return func(a, b vector) vector {
+		// Of two zeros the host takes the second, so both orders together give the right sign.
+		number := join(apply(instruction, a, b), apply(instruction, b, a))
+		nanA, nanB, quietA := isNaN(a), isNaN(b), or(a, all(quietBit))
+		result := choose(nanA, choose(nanB, quietA, b), choose(nanB, a, number))
+		if !signal {
+			return result
+		}
+		signalling := func(x, nan vector) vector { return without(nan, leftBy(x, 9)) }
+		return choose(signalling(a, nanA), quietA, choose(signalling(b, nanB), or(b, all(quietBit)), result))
+	}
+}
+
+// extremes never decline for a NaN, with which compilers start a search for the largest value.
+func extremes() {
+	family := func(suffix, settings string, signal bool) {
+		lesser, greater := extreme(ctx.VMINPS, or, signal), extreme(ctx.VMAXPS, and, signal)
+		define("v_min"+suffix, of2(lesser).on(settings))
+		define("v_max"+suffix, of2(greater).on(settings))
+		define("v_max3"+suffix, of3(func(a, b, c vector) vector { return greater(greater(a, b), c) }).on(settings))
+	}
+	family("_f32", signallingNaNs, true)
+	family("_num_f32", singles, false)
 }
 
 // inDoubles computes f in float64s, and rounds the result to float32s.
@@ -121,7 +132,7 @@ func division() {
 	define("v_div_scale_f32", of3(func(x, denominator, numerator vector) vector {
 		return or(x, or(unusual(denominator), unusual(numerator)))
 	}).giving(singles))
-	define("v_div_fmas_f32", operation{sources: []int{1, 1, 1}, words: 1, readsMask: true, widths: singles, declinesNaNs: true, compute: func(l *lanes) {
+	define("v_div_fmas_f32", operation{sources: []int{1, 1, 1}, words: 1, readsMask: true, settings: singles, declinesNaNs: true, compute: func(l *lanes) {
 		l.dst = []vector{or(fused(ctx.VFMADD231PS, l.src[0][0], l.src[1][0], l.src[2][0]), signedRightBy(l.mask, 31))}
 	}})
 	define("v_div_fixup_f32", of3(func(quotient, denominator, numerator vector) vector {
@@ -134,7 +145,7 @@ func division() {
 // doubles is an operation on float64s. It joins the words of four lanes at a time, and parts them again.
 func doubles(sources int, f func([]vector) vector) operation {
 	const evenWords, oddWords = operand.U8(0x88), operand.U8(0xdd)
-	return operation{sources: []int{2, 2, 2}[:sources], words: 2, widths: otherWidths, declinesNaNs: true, compute: func(l *lanes) {
+	return operation{sources: []int{2, 2, 2}[:sources], words: 2, settings: otherWidths, declinesNaNs: true, compute: func(l *lanes) {
 		four := func(join func(...operand.Op)) vector {
 			var joined []vector
 			for _, words := range l.src {

@@ -7,19 +7,20 @@ type operation struct {
 	sources               []int // the words of each
 	words                 int   // of the result
 	readsMask, writesMask bool
-	// widths, unless it is empty, makes the routine decline in a mode that is unusual for these avx2.Widths.
-	widths string
+	// settings, unless it is empty, makes the routine decline in a mode that is unusual in these avx2.Settings.
+	settings string
 	// declinesNaNs makes it decline if the result's last word is a NaN as a float32. That is
 	// so for every NaN of 64 bits too. An operation can also use it to decline other cases.
 	declinesNaNs bool
 	compute      func(*lanes)
 }
 
-// The values of operation.widths.
+// The values of operation.settings.
 const (
-	singles     = "const_Singles"
-	otherWidths = "const_HalvesAndDoubles"
-	allWidths   = singles + "|" + otherWidths
+	singles        = "const_Singles"
+	otherWidths    = "const_HalvesAndDoubles"
+	signallingNaNs = singles + "|const_SignallingNaNs"
+	allWidths      = singles + "|" + otherWidths
 )
 
 // lanes holds eight lanes of an operation's operands. Each lane's bit of a mask is its sign.
@@ -32,8 +33,8 @@ type lanes struct {
 // define writes the routine for an operation.
 func define(name string, o operation) {
 	routine(name)
-	if o.widths != "" {
-		withConstant(o.widths, func(widths operand.Op) { ctx.TESTB(widths, state("Unusual")) })
+	if o.settings != "" {
+		withConstant(o.settings, func(settings operand.Op) { ctx.TESTB(settings, state("Unusual")) })
 		unless(ctx.JZ, decline)
 	}
 	sources := make([]source, len(o.sources))
@@ -42,7 +43,7 @@ func define(name string, o operation) {
 	}
 	out := &result{}
 	if o.words == 0 {
-		out.exec = laneMask("exec")
+		out.exec = activeLanes()
 	} else {
 		out = newResult(o.words, o.declinesNaNs)
 	}
@@ -53,7 +54,7 @@ func define(name string, o operation) {
 	forHalves(out.exec, func(h half) {
 		var in vector
 		if o.readsMask {
-			in = h.bits(scalarRegister(byteAt(op("maskIn"))))
+			in = h.maskIn()
 		}
 		signs := each(func(i int) vector {
 			l := o.load(sources, in, i)
@@ -114,16 +115,16 @@ func single(instruction func(...operand.Op)) operation {
 	return of2(func(a, b vector) vector { return apply(instruction, a, b) })
 }
 
-// on returns the operation as one that the mode for some widths of float applies to.
-func (o operation) on(widths string) operation {
-	o.widths = widths
+// on returns the operation as one that these settings of the mode apply to.
+func (o operation) on(settings string) operation {
+	o.settings = settings
 	return o
 }
 
 // giving is on, for an operation whose result is a float.
-func (o operation) giving(widths string) operation {
+func (o operation) giving(settings string) operation {
 	o.declinesNaNs = true
-	return o.on(widths)
+	return o.on(settings)
 }
 
 func (o operation) reversed() operation {

@@ -43,6 +43,7 @@ func run(args []string) error {
 	integers()
 	wideIntegers()
 	floats()
+	extremes()
 	division()
 	conversions()
 	halves()

@@ -112,7 +112,7 @@ func transpose(rows [4]vector, columns int) (result []vector) {
 // store writes up to eight bytes of every lane before the next eight, as package isa does.
 func store(bytes int) {
 	routine(fmt.Sprint("store_b", 8*bytes))
-	origin, register, exec := copyOf(located("origin")), vectorRegister(op("dst")), laneMask("exec")
+	origin, register, exec := copyOf(located("origin")), vectorRegister(op("dst")), activeLanes()
 	for done := 0; done < bytes; done += 8 {
 		lanes := copyOf(exec)
 		loop(ctx.JNZ, func() {

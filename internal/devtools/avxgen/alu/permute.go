@@ -25,7 +25,7 @@ func permute(name string, twoGroups bool) {
 		}
 		return choose(leftBy(from, 28), group(1), group(0)), from
 	}
-	exec, valid := laneMask("exec"), zeroed()
+	exec, valid := activeLanes(), zeroed()
 	finish := func() {
 		ctx.ANDQ(moves("writable"), exec)
 		setLaneMask(exec)

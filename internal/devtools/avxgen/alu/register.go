@@ -21,9 +21,9 @@ func vectorRegister(m operand.Mem) reg.GPVirtual {
 	return address
 }
 
-// laneMask returns the mask in the scalar pair that a field of the op names.
-func laneMask(name string) reg.GPVirtual {
-	mask := copyOf(scalarRegister(byteAt(op(name))))
+// activeLanes returns the mask in the op's exec.
+func activeLanes() reg.GPVirtual {
+	mask := pairAt(scalarRegister(byteAt(op("exec"))))
 	ctx.ANDQ(state("AllLanes"), mask)
 	return mask
 }
@@ -91,6 +91,14 @@ func (h half) bits(mask operand.Op) vector {
 	shifted := ctx.GP64()
 	ctx.SHRXQ(h.first, mask, shifted)
 	return broadcastGP(shifted.As32())
+}
+
+// maskIn is bits for the mask that the op reads.
+func (h half) maskIn() vector {
+	number := copyOf(h.first)
+	ctx.SHRL(operand.U8(5), number.As32())
+	ctx.ADDQ(byteAt(op("maskIn")), number)
+	return broadcast(scalarRegister(number))
 }
 
 // laneSigns moves the bits for vector i of a half to the sign of each lane.

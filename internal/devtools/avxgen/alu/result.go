@@ -17,7 +17,7 @@ type result struct {
 }
 
 func destination(words int) *result {
-	return &result{exec: laneMask("exec"), dst: operand.Mem{Base: vectorRegister(op("dst"))}, words: words}
+	return &result{exec: activeLanes(), dst: operand.Mem{Base: vectorRegister(op("dst"))}, words: words}
 }
 
 // testWhole sets the zero flag if each half that is written is wholly active.

@@ -148,18 +148,23 @@ func zeroed() reg.GPVirtual {
 // scalarRegister addresses the scalar register with a number.
 func scalarRegister(number reg.Register) operand.Mem { return state("S").Idx(number, 4) }
 
+// pairAt reads two registers. The host would be slow to read them at once, if it has just written only one.
+func pairAt(m operand.Mem) reg.GPVirtual {
+	value, high := wordAt(m), wordAt(m.Offset(4))
+	ctx.SHLQ(operand.U8(32), high)
+	ctx.ORQ(high, value)
+	return value
+}
+
 // scalarSource returns the value of source i, which is a scalar of one or two words.
 func scalarSource(i, words int) reg.GPVirtual {
 	register := scalarRegister(shortAt(sourceField(i, "number")))
-	value := wordAt(register)
 	if words == 1 {
+		value := wordAt(register)
 		ctx.ORL(sourceField(i, "constant"), value.As32())
 		return value
 	}
-	// The host would be slow to read as one value what it has just written as two.
-	high := wordAt(register.Offset(4))
-	ctx.SHLQ(operand.U8(32), high)
-	ctx.ORQ(high, value)
+	value := pairAt(register)
 	ctx.ORQ(loaded(ctx.MOVLQSX, sourceField(i, "constant")), value)
 	return value
 }

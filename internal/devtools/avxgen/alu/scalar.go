@@ -121,7 +121,7 @@ func branches() {
 		next()
 	}
 	scc := func() { ctx.CMPB(state("SCC"), operand.U8(0)) }
-	mask := func() { ctx.TESTQ(copyOf(state("AllLanes")), scalarRegister(byteAt(op("exec")))) }
+	mask := func() { activeLanes() } // which sets the flags
 	branch("s_cbranch_scc0", ctx.JNE, scc)
 	branch("s_cbranch_scc1", ctx.JEQ, scc)
 	for _, register := range []string{"vcc", "exec"} {
@@ -136,7 +136,7 @@ func laneReads() {
 		setScalar(1, wordAt(operand.Mem{Base: vectorRegister(sourceField(0, "number")), Index: lane, Scale: 4}))
 	}
 	routine("v_readfirstlane_b32")
-	first := loaded(ctx.TZCNTQ, laneMask("exec"))
+	first := loaded(ctx.TZCNTQ, activeLanes())
 	ctx.ANDL(operand.U8(63), first.As32())
 	read(first)
 

@@ -28,21 +28,23 @@ type State struct {
 
 	S   [ScalarCount]uint32
 	SCC bool
-	// Unusual has the widths of float for which the mode asks for other than rounding to nearest, with subnormals.
-	Unusual Widths
+	// Unusual has the parts of the mode that are not as compilers set them.
+	Unusual Settings
 	// AllLanes has a bit for each lane of the wave.
 	AllLanes uint64
 	// LDS is the workgroup's. It must have [Overshoot] bytes of capacity to spare.
 	LDS []byte
 }
 
-// Widths is a set of floating-point formats, as the mode groups them.
-type Widths uint8
+// Settings is a set of the parts of a wave's mode.
+type Settings uint8
 
-// The groups.
+// The parts. Usually floats are rounded to nearest, keep subnormals and overflow to
+// infinity, and a signalling NaN is told from a quiet one.
 const (
-	Singles Widths = 1 << iota
+	Singles Settings = 1 << iota
 	HalvesAndDoubles
+	SignallingNaNs
 )
 
 // Program is a sequence of instructions, each made of a few [Op]s.
@@ -83,7 +85,7 @@ func Runnable(ops ...Op) bool {
 }
 
 // Run runs the instructions from one on, and returns the index of the first that it did not do.
-// An op on floats declines in an unusual mode, and if an active lane's result is a NaN.
+// An op on floats declines in an unusual mode, and most do if an active lane's result is a NaN.
 func (p *Program) Run(s *State, from int) int {
 	first := &p.ops[p.starts[from]]
 	if first.routine == stop {

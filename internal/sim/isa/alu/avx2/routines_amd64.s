@@ -23,34 +23,37 @@ TEXT ·stop<>(SB), NOSPLIT, $0-25
 // Requires: AVX, AVX2, BMI2
 TEXT ·restore_inactive1<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
 loop1:
-	SHRXQ        DX, AX, SI
+	SHRXQ        DX, CX, SI
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+0(R12)(DX*4), Y2
-	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, (CX)(DX*4)
+	VBLENDVPS    Y1, (AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+32(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 32(CX)(DX*4)
+	VBLENDVPS    Y1, 32(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+64(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 64(CX)(DX*4)
+	VBLENDVPS    Y1, 64(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VMOVDQU      State_saved+96(R12)(DX*4), Y1
-	VBLENDVPS    Y0, 96(CX)(DX*4), Y1, Y0
-	VMOVDQU      Y0, 96(CX)(DX*4)
+	VBLENDVPS    Y0, 96(AX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 96(AX)(DX*4)
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
 	JNZ          loop1
@@ -87,50 +90,53 @@ GLOBL constant3<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI2
 TEXT ·restore_inactive2<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
 loop2:
-	SHRXQ        DX, AX, SI
+	SHRXQ        DX, CX, SI
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+0(R12)(DX*4), Y2
-	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, (CX)(DX*4)
+	VBLENDVPS    Y1, (AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (AX)(DX*4)
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+256(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 256(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 256(CX)(DX*4)
+	VBLENDVPS    Y1, 256(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 256(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+32(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 32(CX)(DX*4)
+	VBLENDVPS    Y1, 32(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+288(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 288(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 288(CX)(DX*4)
+	VBLENDVPS    Y1, 288(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 288(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+64(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 64(CX)(DX*4)
+	VBLENDVPS    Y1, 64(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+320(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 320(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 320(CX)(DX*4)
+	VBLENDVPS    Y1, 320(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 320(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+96(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 96(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 96(CX)(DX*4)
+	VBLENDVPS    Y1, 96(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 96(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VMOVDQU      State_saved+352(R12)(DX*4), Y1
-	VBLENDVPS    Y0, 352(CX)(DX*4), Y1, Y0
-	VMOVDQU      Y0, 352(CX)(DX*4)
+	VBLENDVPS    Y0, 352(AX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 352(AX)(DX*4)
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
 	JNZ          loop2
@@ -143,82 +149,85 @@ loop2:
 // Requires: AVX, AVX2, BMI2
 TEXT ·restore_inactive4<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
 loop3:
-	SHRXQ        DX, AX, SI
+	SHRXQ        DX, CX, SI
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+0(R12)(DX*4), Y2
-	VBLENDVPS    Y1, (CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, (CX)(DX*4)
+	VBLENDVPS    Y1, (AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, (AX)(DX*4)
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+256(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 256(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 256(CX)(DX*4)
+	VBLENDVPS    Y1, 256(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 256(AX)(DX*4)
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+512(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 512(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 512(CX)(DX*4)
+	VBLENDVPS    Y1, 512(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 512(AX)(DX*4)
 	VPSLLVD      constant0<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+768(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 768(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 768(CX)(DX*4)
+	VBLENDVPS    Y1, 768(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 768(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+32(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 32(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 32(CX)(DX*4)
+	VBLENDVPS    Y1, 32(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 32(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+288(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 288(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 288(CX)(DX*4)
+	VBLENDVPS    Y1, 288(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 288(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+544(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 544(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 544(CX)(DX*4)
+	VBLENDVPS    Y1, 544(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 544(AX)(DX*4)
 	VPSLLVD      constant1<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+800(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 800(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 800(CX)(DX*4)
+	VBLENDVPS    Y1, 800(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 800(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+64(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 64(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 64(CX)(DX*4)
+	VBLENDVPS    Y1, 64(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 64(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+320(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 320(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 320(CX)(DX*4)
+	VBLENDVPS    Y1, 320(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 320(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+576(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 576(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 576(CX)(DX*4)
+	VBLENDVPS    Y1, 576(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 576(AX)(DX*4)
 	VPSLLVD      constant2<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+832(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 832(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 832(CX)(DX*4)
+	VBLENDVPS    Y1, 832(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 832(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+96(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 96(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 96(CX)(DX*4)
+	VBLENDVPS    Y1, 96(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 96(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+352(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 352(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 352(CX)(DX*4)
+	VBLENDVPS    Y1, 352(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 352(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y1
 	VMOVDQU      State_saved+608(R12)(DX*4), Y2
-	VBLENDVPS    Y1, 608(CX)(DX*4), Y2, Y1
-	VMOVDQU      Y1, 608(CX)(DX*4)
+	VBLENDVPS    Y1, 608(AX)(DX*4), Y2, Y1
+	VMOVDQU      Y1, 608(AX)(DX*4)
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VMOVDQU      State_saved+864(R12)(DX*4), Y1
-	VBLENDVPS    Y0, 864(CX)(DX*4), Y1, Y0
-	VMOVDQU      Y0, 864(CX)(DX*4)
+	VBLENDVPS    Y0, 864(AX)(DX*4), Y1, Y0
+	VMOVDQU      Y0, 864(AX)(DX*4)
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
 	JNZ          loop3
@@ -231,23 +240,26 @@ loop3:
 // Requires: AVX, AVX2, BMI2
 TEXT ·decline_nans1<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
 	XORL    DX, DX
 	XORL    BX, BX
-	MOVQ    AX, SI
+	MOVQ    CX, SI
 
 loop4:
-	VMOVDQU   (CX)(BX*4), Y0
+	VMOVDQU   (AX)(BX*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVDQU   32(CX)(BX*4), Y1
+	VMOVDQU   32(AX)(BX*4), Y1
 	VCMPPS    $0x03, Y1, Y1, Y1
-	VMOVDQU   64(CX)(BX*4), Y2
+	VMOVDQU   64(AX)(BX*4), Y2
 	VCMPPS    $0x03, Y2, Y2, Y2
-	VMOVDQU   96(CX)(BX*4), Y3
+	VMOVDQU   96(AX)(BX*4), Y3
 	VCMPPS    $0x03, Y3, Y3, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
@@ -260,9 +272,9 @@ loop4:
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
 	JNZ       loop4
-	TESTQ     DX, AX
+	TESTQ     DX, CX
 	JNZ       skip5
-	LEAQ      1(AX), AX
+	LEAQ      1(CX), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
 	JZ        skip6
@@ -279,15 +291,15 @@ skip5:
 
 loop7:
 	VMOVDQU State_saved+0(R12)(DX*4), Y0
-	VMOVDQU Y0, (CX)(DX*4)
+	VMOVDQU Y0, (AX)(DX*4)
 	VMOVDQU State_saved+32(R12)(DX*4), Y0
-	VMOVDQU Y0, 32(CX)(DX*4)
+	VMOVDQU Y0, 32(AX)(DX*4)
 	VMOVDQU State_saved+64(R12)(DX*4), Y0
-	VMOVDQU Y0, 64(CX)(DX*4)
+	VMOVDQU Y0, 64(AX)(DX*4)
 	VMOVDQU State_saved+96(R12)(DX*4), Y0
-	VMOVDQU Y0, 96(CX)(DX*4)
+	VMOVDQU Y0, 96(AX)(DX*4)
 	ADDQ    $0x20, DX
-	SHRQ    $0x20, AX
+	SHRQ    $0x20, CX
 	JNZ     loop7
 	JMP     ·stop<>+0(SB)
 
@@ -301,23 +313,26 @@ GLOBL constant4<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI2
 TEXT ·decline_nans2<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
 	XORL    DX, DX
 	XORL    BX, BX
-	MOVQ    AX, SI
+	MOVQ    CX, SI
 
 loop8:
-	VMOVDQU   256(CX)(BX*4), Y0
+	VMOVDQU   256(AX)(BX*4), Y0
 	VCMPPS    $0x03, Y0, Y0, Y0
-	VMOVDQU   288(CX)(BX*4), Y1
+	VMOVDQU   288(AX)(BX*4), Y1
 	VCMPPS    $0x03, Y1, Y1, Y1
-	VMOVDQU   320(CX)(BX*4), Y2
+	VMOVDQU   320(AX)(BX*4), Y2
 	VCMPPS    $0x03, Y2, Y2, Y2
-	VMOVDQU   352(CX)(BX*4), Y3
+	VMOVDQU   352(AX)(BX*4), Y3
 	VCMPPS    $0x03, Y3, Y3, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
@@ -330,9 +345,9 @@ loop8:
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
 	JNZ       loop8
-	TESTQ     DX, AX
+	TESTQ     DX, CX
 	JNZ       skip9
-	LEAQ      1(AX), AX
+	LEAQ      1(CX), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
 	JZ        skip10
@@ -349,23 +364,23 @@ skip9:
 
 loop11:
 	VMOVDQU State_saved+0(R12)(DX*4), Y0
-	VMOVDQU Y0, (CX)(DX*4)
+	VMOVDQU Y0, (AX)(DX*4)
 	VMOVDQU State_saved+256(R12)(DX*4), Y0
-	VMOVDQU Y0, 256(CX)(DX*4)
+	VMOVDQU Y0, 256(AX)(DX*4)
 	VMOVDQU State_saved+32(R12)(DX*4), Y0
-	VMOVDQU Y0, 32(CX)(DX*4)
+	VMOVDQU Y0, 32(AX)(DX*4)
 	VMOVDQU State_saved+288(R12)(DX*4), Y0
-	VMOVDQU Y0, 288(CX)(DX*4)
+	VMOVDQU Y0, 288(AX)(DX*4)
 	VMOVDQU State_saved+64(R12)(DX*4), Y0
-	VMOVDQU Y0, 64(CX)(DX*4)
+	VMOVDQU Y0, 64(AX)(DX*4)
 	VMOVDQU State_saved+320(R12)(DX*4), Y0
-	VMOVDQU Y0, 320(CX)(DX*4)
+	VMOVDQU Y0, 320(AX)(DX*4)
 	VMOVDQU State_saved+96(R12)(DX*4), Y0
-	VMOVDQU Y0, 96(CX)(DX*4)
+	VMOVDQU Y0, 96(AX)(DX*4)
 	VMOVDQU State_saved+352(R12)(DX*4), Y0
-	VMOVDQU Y0, 352(CX)(DX*4)
+	VMOVDQU Y0, 352(AX)(DX*4)
 	ADDQ    $0x20, DX
-	SHRQ    $0x20, AX
+	SHRQ    $0x20, CX
 	JNZ     loop11
 	JMP     ·stop<>+0(SB)
 
@@ -1244,9 +1259,12 @@ skip13:
 
 // func s_cbranch_vccz<>(s *struct{}, op *struct{}, p *struct{}) uint8
 TEXT ·s_cbranch_vccz<>(SB), NOSPLIT, $0-25
-	MOVQ    State_AllLanes+0(R12), AX
-	MOVBQZX Op_exec+0(R13), CX
-	TESTQ   AX, State_S+0(R12)(CX*4)
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
 	JNE     skip14
 	JMP     ·stop<>+0(SB)
 
@@ -1258,9 +1276,12 @@ skip14:
 
 // func s_cbranch_vccnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
 TEXT ·s_cbranch_vccnz<>(SB), NOSPLIT, $0-25
-	MOVQ    State_AllLanes+0(R12), AX
-	MOVBQZX Op_exec+0(R13), CX
-	TESTQ   AX, State_S+0(R12)(CX*4)
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
 	JEQ     skip15
 	JMP     ·stop<>+0(SB)
 
@@ -1272,9 +1293,12 @@ skip15:
 
 // func s_cbranch_execz<>(s *struct{}, op *struct{}, p *struct{}) uint8
 TEXT ·s_cbranch_execz<>(SB), NOSPLIT, $0-25
-	MOVQ    State_AllLanes+0(R12), AX
-	MOVBQZX Op_exec+0(R13), CX
-	TESTQ   AX, State_S+0(R12)(CX*4)
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
 	JNE     skip16
 	JMP     ·stop<>+0(SB)
 
@@ -1286,9 +1310,12 @@ skip16:
 
 // func s_cbranch_execnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
 TEXT ·s_cbranch_execnz<>(SB), NOSPLIT, $0-25
-	MOVQ    State_AllLanes+0(R12), AX
-	MOVBQZX Op_exec+0(R13), CX
-	TESTQ   AX, State_S+0(R12)(CX*4)
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
 	JEQ     skip17
 	JMP     ·stop<>+0(SB)
 
@@ -1302,9 +1329,12 @@ skip17:
 // Requires: BMI
 TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	TZCNTQ  AX, AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	TZCNTQ  CX, AX
 	ANDL    $0x3f, AX
 	MOVWQZX Op_src+Source_number+0(R13), CX
 	SHLL    $0x08, CX
@@ -1355,26 +1385,29 @@ TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
 
 skip18:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	JZ      skip19
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop20:
-	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -1382,23 +1415,23 @@ loop20:
 
 skip19:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop21:
 	VMOVDQU (AX), Y0
-	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU Y0, (CX)(BX*4)
 	VMOVDQU 32(AX), Y0
-	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU Y0, 32(CX)(BX*4)
 	VMOVDQU 64(AX), Y0
-	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU Y0, 64(CX)(BX*4)
 	VMOVDQU 96(AX), Y0
-	VMOVDQU Y0, 96(DX)(BX*4)
+	VMOVDQU Y0, 96(CX)(BX*4)
 	MOVWQZX Op_src+Source_stride+0(R13), DI
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
 	JNZ     loop21
-	LEAQ    1(CX), AX
+	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip22
@@ -1430,26 +1463,29 @@ TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
 
 skip23:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	JZ      skip24
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop25:
-	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -1457,27 +1493,27 @@ loop25:
 
 skip24:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop26:
 	VMOVDQU (AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU Y0, (CX)(BX*4)
 	VMOVDQU 32(AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU Y0, 32(CX)(BX*4)
 	VMOVDQU 64(AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU Y0, 64(CX)(BX*4)
 	VMOVDQU 96(AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(DX)(BX*4)
+	VMOVDQU Y0, 96(CX)(BX*4)
 	MOVWQZX Op_src+Source_stride+0(R13), DI
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
 	JNZ     loop26
-	LEAQ    1(CX), AX
+	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip27
@@ -1531,26 +1567,29 @@ skip28:
 
 skip29:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip30
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop31:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -1558,25 +1597,25 @@ loop31:
 
 skip30:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop32:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -1584,7 +1623,7 @@ loop32:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop32
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip33
@@ -1632,26 +1671,29 @@ skip34:
 
 skip35:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip36
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop37:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -1659,25 +1701,25 @@ loop37:
 
 skip36:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop38:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -1685,7 +1727,7 @@ loop38:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop38
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip39
@@ -1733,26 +1775,29 @@ skip40:
 
 skip41:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip42
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop43:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -1760,25 +1805,25 @@ loop43:
 
 skip42:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop44:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPXOR   Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -1786,7 +1831,7 @@ loop44:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop44
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip45
@@ -1850,26 +1895,29 @@ skip47:
 
 skip48:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip49
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop50:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -1877,7 +1925,7 @@ loop50:
 
 skip49:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop51:
 	VMOVDQU (AX), Y0
@@ -1885,25 +1933,25 @@ loop51:
 	VMOVDQU (DX), Y2
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -1913,7 +1961,7 @@ loop51:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop51
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip52
@@ -1977,26 +2025,29 @@ skip54:
 
 skip55:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip56
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop57:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2004,7 +2055,7 @@ loop57:
 
 skip56:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop58:
 	VMOVDQU (AX), Y0
@@ -2012,25 +2063,25 @@ loop58:
 	VMOVDQU (DX), Y2
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPXOR   Y1, Y0, Y0
 	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -2040,7 +2091,7 @@ loop58:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop58
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip59
@@ -2104,26 +2155,29 @@ skip61:
 
 skip62:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip63
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop64:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2131,7 +2185,7 @@ loop64:
 
 skip63:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop65:
 	VMOVDQU (AX), Y0
@@ -2139,25 +2193,25 @@ loop65:
 	VMOVDQU (DX), Y2
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPAND   Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -2167,7 +2221,7 @@ loop65:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop65
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip66
@@ -2231,26 +2285,29 @@ skip68:
 
 skip69:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip70
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop71:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2258,7 +2315,7 @@ loop71:
 
 skip70:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop72:
 	VMOVDQU (AX), Y0
@@ -2267,28 +2324,28 @@ loop72:
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPAND   Y0, Y1, Y1
 	VPANDN  Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -2298,7 +2355,7 @@ loop72:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop72
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip73
@@ -2346,26 +2403,29 @@ skip74:
 
 skip75:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip76
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop77:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -2373,29 +2433,29 @@ loop77:
 
 skip76:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop78:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSLLVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -2403,7 +2463,7 @@ loop78:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop78
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip79
@@ -2457,26 +2517,29 @@ skip80:
 
 skip81:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip82
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop83:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -2484,29 +2547,29 @@ loop83:
 
 skip82:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop84:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -2514,7 +2577,7 @@ loop84:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop84
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip85
@@ -2562,26 +2625,29 @@ skip86:
 
 skip87:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip88
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop89:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -2589,29 +2655,29 @@ loop89:
 
 skip88:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop90:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
 	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -2619,7 +2685,7 @@ loop90:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop90
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip91
@@ -2683,26 +2749,29 @@ skip93:
 
 skip94:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip95
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop96:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2710,7 +2779,7 @@ loop96:
 
 skip95:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop97:
 	VMOVDQU (AX), Y0
@@ -2719,28 +2788,28 @@ loop97:
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -2750,7 +2819,7 @@ loop97:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop97
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip98
@@ -2814,26 +2883,29 @@ skip100:
 
 skip101:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip102
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop103:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2841,7 +2913,7 @@ loop103:
 
 skip102:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop104:
 	VMOVDQU (AX), Y0
@@ -2853,7 +2925,7 @@ loop104:
 	VPAND   constant6<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
@@ -2863,7 +2935,7 @@ loop104:
 	VPAND   constant6<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
@@ -2873,7 +2945,7 @@ loop104:
 	VPAND   constant6<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
@@ -2883,7 +2955,7 @@ loop104:
 	VPAND   constant6<>+0(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -2893,7 +2965,7 @@ loop104:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop104
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip105
@@ -2957,26 +3029,29 @@ skip107:
 
 skip108:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip109
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop110:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -2984,7 +3059,7 @@ loop110:
 
 skip109:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop111:
 	VMOVDQU (AX), Y0
@@ -2997,7 +3072,7 @@ loop111:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
@@ -3008,7 +3083,7 @@ loop111:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
@@ -3019,7 +3094,7 @@ loop111:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
@@ -3030,7 +3105,7 @@ loop111:
 	VPSRAVD Y1, Y0, Y0
 	VPSLLVD Y2, Y0, Y0
 	VPSRAVD Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -3040,7 +3115,7 @@ loop111:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop111
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip112
@@ -3110,26 +3185,29 @@ skip114:
 
 skip115:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip116
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop117:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -3137,7 +3215,7 @@ loop117:
 
 skip116:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop118:
 	VMOVDQU   (AX), Y0
@@ -3165,7 +3243,7 @@ loop118:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, (SI)(DI*4)
+	VMOVDQU   Y0, (BX)(DI*4)
 	VMOVDQU   32(AX), Y0
 	VMOVDQU   32(CX), Y1
 	VMOVDQU   32(DX), Y2
@@ -3191,7 +3269,7 @@ loop118:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, 32(SI)(DI*4)
+	VMOVDQU   Y0, 32(BX)(DI*4)
 	VMOVDQU   64(AX), Y0
 	VMOVDQU   64(CX), Y1
 	VMOVDQU   64(DX), Y2
@@ -3217,7 +3295,7 @@ loop118:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, 64(SI)(DI*4)
+	VMOVDQU   Y0, 64(BX)(DI*4)
 	VMOVDQU   96(AX), Y0
 	VMOVDQU   96(CX), Y1
 	VMOVDQU   96(DX), Y2
@@ -3243,7 +3321,7 @@ loop118:
 	VPBLENDVB Y3, Y0, Y1, Y0
 	VPSLLD    $0x04, Y2, Y1
 	VPBLENDVB Y1, Y4, Y0, Y0
-	VMOVDQU   Y0, 96(SI)(DI*4)
+	VMOVDQU   Y0, 96(BX)(DI*4)
 	MOVWQZX   Op_src+Source_stride+0(R13), R9
 	ADDQ      R9, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R9
@@ -3253,7 +3331,7 @@ loop118:
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
 	JNZ       loop118
-	LEAQ      1(BX), AX
+	LEAQ      1(SI), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
 	JZ        skip119
@@ -3347,26 +3425,29 @@ skip121:
 
 skip122:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip123
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop124:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -3374,7 +3455,7 @@ loop124:
 
 skip123:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop125:
 	VMOVDQU (AX), Y0
@@ -3386,7 +3467,7 @@ loop125:
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
@@ -3396,7 +3477,7 @@ loop125:
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
@@ -3406,7 +3487,7 @@ loop125:
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
@@ -3416,7 +3497,7 @@ loop125:
 	VPSUBD  Y2, Y3, Y2
 	VPSLLVD Y2, Y0, Y0
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -3426,7 +3507,7 @@ loop125:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop125
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip126
@@ -3439,7 +3520,7 @@ skip126:
 	JMP     (AX)(CX*8)
 
 // func v_cndmask_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2
+// Requires: AVX, AVX2
 TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
@@ -3474,26 +3555,29 @@ skip127:
 
 skip128:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip129
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop130:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -3501,33 +3585,34 @@ loop130:
 
 skip129:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop131:
-	MOVBQZX      Op_maskIn+0(R13), R8
-	SHRXQ        SI, State_S+0(R12)(R8*4), R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         SI, R8
+	SHRL         $0x05, R8
+	MOVBQZX      Op_maskIn+0(R13), R9
+	ADDQ         R9, R8
+	VPBROADCASTD State_S+0(R12)(R8*4), Y0
 	VMOVDQU      (AX), Y1
 	VMOVDQU      (CX), Y2
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, (BX)(SI*4)
+	VMOVDQU      Y1, (DX)(SI*4)
 	VMOVDQU      32(AX), Y1
 	VMOVDQU      32(CX), Y2
 	VPSLLVD      constant1<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, 32(BX)(SI*4)
+	VMOVDQU      Y1, 32(DX)(SI*4)
 	VMOVDQU      64(AX), Y1
 	VMOVDQU      64(CX), Y2
 	VPSLLVD      constant2<>+0(SB), Y0, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVDQU      Y1, 64(BX)(SI*4)
+	VMOVDQU      Y1, 64(DX)(SI*4)
 	VMOVDQU      96(AX), Y1
 	VMOVDQU      96(CX), Y2
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVDQU      Y0, 96(BX)(SI*4)
+	VMOVDQU      Y0, 96(DX)(SI*4)
 	MOVWQZX      Op_src+Source_stride+0(R13), R8
 	ADDQ         R8, AX
 	MOVWQZX      Op_src+Source_stride+8(R13), R8
@@ -3535,7 +3620,7 @@ loop131:
 	ADDQ         $0x20, SI
 	SHRQ         $0x20, DI
 	JNZ          loop131
-	LEAQ         1(DX), AX
+	LEAQ         1(BX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
 	JZ           skip132
@@ -3583,26 +3668,29 @@ skip133:
 
 skip134:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip135
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop136:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -3610,25 +3698,25 @@ loop136:
 
 skip135:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop137:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -3636,7 +3724,7 @@ loop137:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop137
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip138
@@ -3684,26 +3772,29 @@ skip139:
 
 skip140:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip141
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop142:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -3711,25 +3802,25 @@ loop142:
 
 skip141:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop143:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -3737,7 +3828,7 @@ loop143:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop143
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip144
@@ -3785,26 +3876,29 @@ skip145:
 
 skip146:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip147
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop148:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -3812,25 +3906,25 @@ loop148:
 
 skip147:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop149:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -3838,7 +3932,7 @@ loop149:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop149
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip150
@@ -3886,26 +3980,29 @@ skip151:
 
 skip152:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip153
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop154:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -3913,25 +4010,25 @@ loop154:
 
 skip153:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop155:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -3939,7 +4036,7 @@ loop155:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop155
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip156
@@ -3987,26 +4084,29 @@ skip157:
 
 skip158:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip159
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop160:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4014,25 +4114,25 @@ loop160:
 
 skip159:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop161:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4040,7 +4140,7 @@ loop161:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop161
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip162
@@ -4088,26 +4188,29 @@ skip163:
 
 skip164:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip165
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop166:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4115,25 +4218,25 @@ loop166:
 
 skip165:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop167:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4141,7 +4244,7 @@ loop167:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop167
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip168
@@ -4189,26 +4292,29 @@ skip169:
 
 skip170:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip171
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop172:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4216,25 +4322,25 @@ loop172:
 
 skip171:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop173:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4242,7 +4348,7 @@ loop173:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop173
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip174
@@ -4290,26 +4396,29 @@ skip175:
 
 skip176:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip177
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop178:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4317,25 +4426,25 @@ loop178:
 
 skip177:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop179:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4343,7 +4452,7 @@ loop179:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop179
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip180
@@ -4391,26 +4500,29 @@ skip181:
 
 skip182:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip183
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop184:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4418,7 +4530,7 @@ loop184:
 
 skip183:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop185:
 	VMOVDQU  (AX), Y0
@@ -4431,7 +4543,7 @@ loop185:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, (BX)(SI*4)
+	VMOVDQU  Y0, (DX)(SI*4)
 	VMOVDQU  32(AX), Y0
 	VMOVDQU  32(CX), Y1
 	VPMULUDQ Y1, Y0, Y2
@@ -4442,7 +4554,7 @@ loop185:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 32(BX)(SI*4)
+	VMOVDQU  Y0, 32(DX)(SI*4)
 	VMOVDQU  64(AX), Y0
 	VMOVDQU  64(CX), Y1
 	VPMULUDQ Y1, Y0, Y2
@@ -4453,7 +4565,7 @@ loop185:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 64(BX)(SI*4)
+	VMOVDQU  Y0, 64(DX)(SI*4)
 	VMOVDQU  96(AX), Y0
 	VMOVDQU  96(CX), Y1
 	VPMULUDQ Y1, Y0, Y2
@@ -4464,7 +4576,7 @@ loop185:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 96(BX)(SI*4)
+	VMOVDQU  Y0, 96(DX)(SI*4)
 	MOVWQZX  Op_src+Source_stride+0(R13), R8
 	ADDQ     R8, AX
 	MOVWQZX  Op_src+Source_stride+8(R13), R8
@@ -4472,7 +4584,7 @@ loop185:
 	ADDQ     $0x20, SI
 	SHRQ     $0x20, DI
 	JNZ      loop185
-	LEAQ     1(DX), AX
+	LEAQ     1(BX), AX
 	BTRQ     $0x20, AX
 	TESTQ    AX, AX
 	JZ       skip186
@@ -4520,26 +4632,29 @@ skip187:
 
 skip188:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip189
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop190:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4547,7 +4662,7 @@ loop190:
 
 skip189:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop191:
 	VMOVDQU  (AX), Y0
@@ -4560,7 +4675,7 @@ loop191:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, (BX)(SI*4)
+	VMOVDQU  Y0, (DX)(SI*4)
 	VMOVDQU  32(AX), Y0
 	VMOVDQU  32(CX), Y1
 	VPMULDQ  Y1, Y0, Y2
@@ -4571,7 +4686,7 @@ loop191:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 32(BX)(SI*4)
+	VMOVDQU  Y0, 32(DX)(SI*4)
 	VMOVDQU  64(AX), Y0
 	VMOVDQU  64(CX), Y1
 	VPMULDQ  Y1, Y0, Y2
@@ -4582,7 +4697,7 @@ loop191:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 64(BX)(SI*4)
+	VMOVDQU  Y0, 64(DX)(SI*4)
 	VMOVDQU  96(AX), Y0
 	VMOVDQU  96(CX), Y1
 	VPMULDQ  Y1, Y0, Y2
@@ -4593,7 +4708,7 @@ loop191:
 	VPBLENDD $0xaa, Y1, Y2, Y1
 	VPSRLQ   $0x20, Y2, Y1
 	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 96(BX)(SI*4)
+	VMOVDQU  Y0, 96(DX)(SI*4)
 	MOVWQZX  Op_src+Source_stride+0(R13), R8
 	ADDQ     R8, AX
 	MOVWQZX  Op_src+Source_stride+8(R13), R8
@@ -4601,7 +4716,7 @@ loop191:
 	ADDQ     $0x20, SI
 	SHRQ     $0x20, DI
 	JNZ      loop191
-	LEAQ     1(DX), AX
+	LEAQ     1(BX), AX
 	BTRQ     $0x20, AX
 	TESTQ    AX, AX
 	JZ       skip192
@@ -4649,26 +4764,29 @@ skip193:
 
 skip194:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip195
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop196:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4676,7 +4794,7 @@ loop196:
 
 skip195:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop197:
 	VMOVDQU (AX), Y0
@@ -4684,25 +4802,25 @@ loop197:
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPAND   constant13<>+0(SB), Y0, Y0
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4710,7 +4828,7 @@ loop197:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop197
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip198
@@ -4764,26 +4882,29 @@ skip199:
 
 skip200:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip201
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop202:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -4791,7 +4912,7 @@ loop202:
 
 skip201:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop203:
 	VMOVDQU (AX), Y0
@@ -4801,7 +4922,7 @@ loop203:
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VPSLLD  $0x08, Y0, Y0
@@ -4809,7 +4930,7 @@ loop203:
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VPSLLD  $0x08, Y0, Y0
@@ -4817,7 +4938,7 @@ loop203:
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VPSLLD  $0x08, Y0, Y0
@@ -4825,7 +4946,7 @@ loop203:
 	VPSLLD  $0x08, Y1, Y1
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -4833,7 +4954,7 @@ loop203:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop203
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip204
@@ -4897,26 +5018,29 @@ skip206:
 
 skip207:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip208
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop209:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -4924,7 +5048,7 @@ loop209:
 
 skip208:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop210:
 	VMOVDQU (AX), Y0
@@ -4934,7 +5058,7 @@ loop210:
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
@@ -4942,7 +5066,7 @@ loop210:
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
@@ -4950,7 +5074,7 @@ loop210:
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
@@ -4958,7 +5082,7 @@ loop210:
 	VPAND   constant13<>+0(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -4968,7 +5092,7 @@ loop210:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop210
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip211
@@ -5032,26 +5156,29 @@ skip213:
 
 skip214:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip215
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop216:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -5059,7 +5186,7 @@ loop216:
 
 skip215:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop217:
 	VMOVDQU (AX), Y0
@@ -5071,7 +5198,7 @@ loop217:
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
@@ -5081,7 +5208,7 @@ loop217:
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
@@ -5091,7 +5218,7 @@ loop217:
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
@@ -5101,7 +5228,7 @@ loop217:
 	VPSRAD  $0x08, Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -5111,7 +5238,7 @@ loop217:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop217
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip218
@@ -5175,26 +5302,29 @@ skip220:
 
 skip221:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip222
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop223:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -5202,7 +5332,7 @@ loop223:
 
 skip222:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop224:
 	VMOVDQU (AX), Y0
@@ -5210,25 +5340,25 @@ loop224:
 	VMOVDQU (DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -5238,7 +5368,7 @@ loop224:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop224
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip225
@@ -5302,26 +5432,29 @@ skip227:
 
 skip228:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip229
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop230:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -5329,7 +5462,7 @@ loop230:
 
 skip229:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop231:
 	VMOVDQU (AX), Y0
@@ -5338,28 +5471,28 @@ loop231:
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -5369,7 +5502,7 @@ loop231:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop231
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip232
@@ -5433,26 +5566,29 @@ skip234:
 
 skip235:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip236
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop237:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -5460,7 +5596,7 @@ loop237:
 
 skip236:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop238:
 	VMOVDQU (AX), Y0
@@ -5469,28 +5605,28 @@ loop238:
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant6<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, (SI)(DI*4)
+	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant6<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, 32(SI)(DI*4)
+	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant6<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, 64(SI)(DI*4)
+	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPADDD  Y1, Y0, Y0
 	VPAND   constant6<>+0(SB), Y2, Y1
 	VPSLLVD Y1, Y0, Y0
-	VMOVDQU Y0, 96(SI)(DI*4)
+	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -5500,7 +5636,7 @@ loop238:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop238
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip239
@@ -5548,26 +5684,29 @@ skip240:
 
 skip241:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip242
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop243:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -5576,7 +5715,7 @@ loop243:
 skip242:
 	XORL SI, SI
 	XORL DI, DI
-	MOVQ DX, R8
+	MOVQ BX, R8
 
 loop244:
 	VMOVDQU   (AX), Y0
@@ -5586,7 +5725,7 @@ loop244:
 	VPOR      Y1, Y0, Y0
 	VPANDN    Y0, Y2, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, (BX)(DI*4)
+	VMOVDQU   Y2, (DX)(DI*4)
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
 	VPADDD    Y2, Y1, Y3
@@ -5594,7 +5733,7 @@ loop244:
 	VPOR      Y2, Y1, Y1
 	VPANDN    Y1, Y3, Y1
 	VPOR      Y1, Y4, Y1
-	VMOVDQU   Y3, 32(BX)(DI*4)
+	VMOVDQU   Y3, 32(DX)(DI*4)
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
 	VPADDD    Y3, Y2, Y4
@@ -5602,7 +5741,7 @@ loop244:
 	VPOR      Y3, Y2, Y2
 	VPANDN    Y2, Y4, Y2
 	VPOR      Y2, Y5, Y2
-	VMOVDQU   Y4, 64(BX)(DI*4)
+	VMOVDQU   Y4, 64(DX)(DI*4)
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
 	VPADDD    Y4, Y3, Y5
@@ -5610,7 +5749,7 @@ loop244:
 	VPOR      Y4, Y3, Y3
 	VPANDN    Y3, Y5, Y3
 	VPOR      Y3, Y6, Y3
-	VMOVDQU   Y5, 96(BX)(DI*4)
+	VMOVDQU   Y5, 96(DX)(DI*4)
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -5631,7 +5770,7 @@ loop244:
 	NOTQ      SI
 
 skip245:
-	ANDQ    DX, SI
+	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -5639,7 +5778,7 @@ skip245:
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
 skip246:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip247
@@ -5687,26 +5826,29 @@ skip248:
 
 skip249:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip250
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop251:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -5715,13 +5857,14 @@ loop251:
 skip250:
 	XORL SI, SI
 	XORL DI, DI
-	MOVQ DX, R8
+	MOVQ BX, R8
 
 loop252:
-	MOVBQZX      Op_maskIn+0(R13), R9
-	SHRXQ        DI, State_S+0(R12)(R9*4), R9
-	VMOVD        R9, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         DI, R9
+	SHRL         $0x05, R9
+	MOVBQZX      Op_maskIn+0(R13), R10
+	ADDQ         R10, R9
+	VPBROADCASTD State_S+0(R12)(R9*4), Y0
 	VMOVDQU      (AX), Y1
 	VMOVDQU      (CX), Y2
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
@@ -5732,7 +5875,7 @@ loop252:
 	VPOR         Y2, Y1, Y1
 	VPANDN       Y1, Y3, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, (BX)(DI*4)
+	VMOVDQU      Y3, (DX)(DI*4)
 	VMOVDQU      32(AX), Y2
 	VMOVDQU      32(CX), Y3
 	VPSLLVD      constant1<>+0(SB), Y0, Y4
@@ -5743,7 +5886,7 @@ loop252:
 	VPOR         Y3, Y2, Y2
 	VPANDN       Y2, Y4, Y2
 	VPOR         Y2, Y5, Y2
-	VMOVDQU      Y4, 32(BX)(DI*4)
+	VMOVDQU      Y4, 32(DX)(DI*4)
 	VMOVDQU      64(AX), Y3
 	VMOVDQU      64(CX), Y4
 	VPSLLVD      constant2<>+0(SB), Y0, Y5
@@ -5754,7 +5897,7 @@ loop252:
 	VPOR         Y4, Y3, Y3
 	VPANDN       Y3, Y5, Y3
 	VPOR         Y3, Y6, Y3
-	VMOVDQU      Y5, 64(BX)(DI*4)
+	VMOVDQU      Y5, 64(DX)(DI*4)
 	VMOVDQU      96(AX), Y4
 	VMOVDQU      96(CX), Y5
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
@@ -5765,7 +5908,7 @@ loop252:
 	VPOR         Y5, Y4, Y4
 	VPANDN       Y4, Y0, Y4
 	VPOR         Y4, Y6, Y4
-	VMOVDQU      Y0, 96(BX)(DI*4)
+	VMOVDQU      Y0, 96(DX)(DI*4)
 	VPACKSSDW    Y2, Y1, Y0
 	VPACKSSDW    Y4, Y3, Y1
 	VPACKSSWB    Y1, Y0, Y0
@@ -5786,7 +5929,7 @@ loop252:
 	NOTQ         SI
 
 skip253:
-	ANDQ    DX, SI
+	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -5794,7 +5937,7 @@ skip253:
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
 skip254:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip255
@@ -5842,26 +5985,29 @@ skip256:
 
 skip257:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip258
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop259:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -5870,7 +6016,7 @@ loop259:
 skip258:
 	XORL SI, SI
 	XORL DI, DI
-	MOVQ DX, R8
+	MOVQ BX, R8
 
 loop260:
 	VMOVDQU   (AX), Y0
@@ -5880,7 +6026,7 @@ loop260:
 	VPXOR     Y1, Y0, Y0
 	VPANDN    Y2, Y0, Y0
 	VPOR      Y0, Y3, Y0
-	VMOVDQU   Y2, (BX)(DI*4)
+	VMOVDQU   Y2, (DX)(DI*4)
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
 	VPSUBD    Y2, Y1, Y3
@@ -5888,7 +6034,7 @@ loop260:
 	VPXOR     Y2, Y1, Y1
 	VPANDN    Y3, Y1, Y1
 	VPOR      Y1, Y4, Y1
-	VMOVDQU   Y3, 32(BX)(DI*4)
+	VMOVDQU   Y3, 32(DX)(DI*4)
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
 	VPSUBD    Y3, Y2, Y4
@@ -5896,7 +6042,7 @@ loop260:
 	VPXOR     Y3, Y2, Y2
 	VPANDN    Y4, Y2, Y2
 	VPOR      Y2, Y5, Y2
-	VMOVDQU   Y4, 64(BX)(DI*4)
+	VMOVDQU   Y4, 64(DX)(DI*4)
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
 	VPSUBD    Y4, Y3, Y5
@@ -5904,7 +6050,7 @@ loop260:
 	VPXOR     Y4, Y3, Y3
 	VPANDN    Y5, Y3, Y3
 	VPOR      Y3, Y6, Y3
-	VMOVDQU   Y5, 96(BX)(DI*4)
+	VMOVDQU   Y5, 96(DX)(DI*4)
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -5925,7 +6071,7 @@ loop260:
 	NOTQ      SI
 
 skip261:
-	ANDQ    DX, SI
+	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -5933,7 +6079,7 @@ skip261:
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
 skip262:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip263
@@ -5981,26 +6127,29 @@ skip264:
 
 skip265:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip266
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop267:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -6009,13 +6158,14 @@ loop267:
 skip266:
 	XORL SI, SI
 	XORL DI, DI
-	MOVQ DX, R8
+	MOVQ BX, R8
 
 loop268:
-	MOVBQZX      Op_maskIn+0(R13), R9
-	SHRXQ        DI, State_S+0(R12)(R9*4), R9
-	VMOVD        R9, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         DI, R9
+	SHRL         $0x05, R9
+	MOVBQZX      Op_maskIn+0(R13), R10
+	ADDQ         R10, R9
+	VPBROADCASTD State_S+0(R12)(R9*4), Y0
 	VMOVDQU      (AX), Y1
 	VMOVDQU      (CX), Y2
 	VPSLLVD      constant0<>+0(SB), Y0, Y3
@@ -6026,7 +6176,7 @@ loop268:
 	VPXOR        Y2, Y1, Y1
 	VPANDN       Y3, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y3, (BX)(DI*4)
+	VMOVDQU      Y3, (DX)(DI*4)
 	VMOVDQU      32(AX), Y2
 	VMOVDQU      32(CX), Y3
 	VPSLLVD      constant1<>+0(SB), Y0, Y4
@@ -6037,7 +6187,7 @@ loop268:
 	VPXOR        Y3, Y2, Y2
 	VPANDN       Y4, Y2, Y2
 	VPOR         Y2, Y5, Y2
-	VMOVDQU      Y4, 32(BX)(DI*4)
+	VMOVDQU      Y4, 32(DX)(DI*4)
 	VMOVDQU      64(AX), Y3
 	VMOVDQU      64(CX), Y4
 	VPSLLVD      constant2<>+0(SB), Y0, Y5
@@ -6048,7 +6198,7 @@ loop268:
 	VPXOR        Y4, Y3, Y3
 	VPANDN       Y5, Y3, Y3
 	VPOR         Y3, Y6, Y3
-	VMOVDQU      Y5, 64(BX)(DI*4)
+	VMOVDQU      Y5, 64(DX)(DI*4)
 	VMOVDQU      96(AX), Y4
 	VMOVDQU      96(CX), Y5
 	VPSLLVD      constant3<>+0(SB), Y0, Y0
@@ -6059,7 +6209,7 @@ loop268:
 	VPXOR        Y5, Y4, Y4
 	VPANDN       Y0, Y4, Y4
 	VPOR         Y4, Y6, Y4
-	VMOVDQU      Y0, 96(BX)(DI*4)
+	VMOVDQU      Y0, 96(DX)(DI*4)
 	VPACKSSDW    Y2, Y1, Y0
 	VPACKSSDW    Y4, Y3, Y1
 	VPACKSSWB    Y1, Y0, Y0
@@ -6080,7 +6230,7 @@ loop268:
 	NOTQ         SI
 
 skip269:
-	ANDQ    DX, SI
+	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -6088,7 +6238,7 @@ skip269:
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
 skip270:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip271
@@ -6127,34 +6277,37 @@ TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
 
 skip272:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	JZ      skip273
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop274:
-	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 256(DX)(BX*4), Y0
+	VMOVDQU 256(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 288(DX)(BX*4), Y0
+	VMOVDQU 288(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 320(DX)(BX*4), Y0
+	VMOVDQU 320(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
-	VMOVDQU 352(DX)(BX*4), Y0
+	VMOVDQU 352(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -6162,31 +6315,31 @@ loop274:
 
 skip273:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop275:
 	VMOVDQU (AX), Y0
 	VMOVDQU 256(AX), Y1
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 256(DX)(BX*4)
+	VMOVDQU Y0, (CX)(BX*4)
+	VMOVDQU Y1, 256(CX)(BX*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 288(AX), Y1
-	VMOVDQU Y0, 32(DX)(BX*4)
-	VMOVDQU Y1, 288(DX)(BX*4)
+	VMOVDQU Y0, 32(CX)(BX*4)
+	VMOVDQU Y1, 288(CX)(BX*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 320(AX), Y1
-	VMOVDQU Y0, 64(DX)(BX*4)
-	VMOVDQU Y1, 320(DX)(BX*4)
+	VMOVDQU Y0, 64(CX)(BX*4)
+	VMOVDQU Y1, 320(CX)(BX*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 352(AX), Y1
-	VMOVDQU Y0, 96(DX)(BX*4)
-	VMOVDQU Y1, 352(DX)(BX*4)
+	VMOVDQU Y0, 96(CX)(BX*4)
+	VMOVDQU Y1, 352(CX)(BX*4)
 	MOVWQZX Op_src+Source_stride+0(R13), DI
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
 	JNZ     loop275
-	LEAQ    1(CX), AX
+	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip276
@@ -6241,34 +6394,37 @@ skip277:
 
 skip278:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip279
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop280:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(BX)(SI*4), Y0
+	VMOVDQU 256(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(BX)(SI*4), Y0
+	VMOVDQU 288(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(BX)(SI*4), Y0
+	VMOVDQU 320(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(BX)(SI*4), Y0
+	VMOVDQU 352(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -6276,7 +6432,7 @@ loop280:
 
 skip279:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop281:
 	VMOVDQU (AX), Y0
@@ -6292,8 +6448,8 @@ loop281:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, (BX)(SI*4)
-	VMOVDQU Y0, 256(BX)(SI*4)
+	VMOVDQU Y1, (DX)(SI*4)
+	VMOVDQU Y0, 256(DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 288(CX), Y2
@@ -6307,8 +6463,8 @@ loop281:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 32(BX)(SI*4)
-	VMOVDQU Y0, 288(BX)(SI*4)
+	VMOVDQU Y1, 32(DX)(SI*4)
+	VMOVDQU Y0, 288(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 320(CX), Y2
@@ -6322,8 +6478,8 @@ loop281:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 64(BX)(SI*4)
-	VMOVDQU Y0, 320(BX)(SI*4)
+	VMOVDQU Y1, 64(DX)(SI*4)
+	VMOVDQU Y0, 320(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 352(CX), Y2
@@ -6337,8 +6493,8 @@ loop281:
 	VPSLLVD Y0, Y1, Y1
 	VPSLLVD Y0, Y2, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y1, 96(BX)(SI*4)
-	VMOVDQU Y0, 352(BX)(SI*4)
+	VMOVDQU Y1, 96(DX)(SI*4)
+	VMOVDQU Y0, 352(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -6346,7 +6502,7 @@ loop281:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop281
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip282
@@ -6407,34 +6563,37 @@ skip283:
 
 skip284:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip285
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop286:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(BX)(SI*4), Y0
+	VMOVDQU 256(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(BX)(SI*4), Y0
+	VMOVDQU 288(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(BX)(SI*4), Y0
+	VMOVDQU 320(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(BX)(SI*4), Y0
+	VMOVDQU 352(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -6442,7 +6601,7 @@ loop286:
 
 skip285:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop287:
 	VMOVDQU (AX), Y0
@@ -6458,8 +6617,8 @@ loop287:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU Y2, 256(BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU Y2, 256(DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 288(CX), Y2
@@ -6473,8 +6632,8 @@ loop287:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU Y2, 288(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU Y2, 288(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 320(CX), Y2
@@ -6488,8 +6647,8 @@ loop287:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU Y2, 320(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU Y2, 320(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 352(CX), Y2
@@ -6503,8 +6662,8 @@ loop287:
 	VPSRLVD Y0, Y2, Y2
 	VPSRLVD Y0, Y1, Y0
 	VPOR    Y3, Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	VMOVDQU Y2, 352(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
+	VMOVDQU Y2, 352(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -6512,7 +6671,7 @@ loop287:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop287
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip288
@@ -6590,34 +6749,37 @@ skip290:
 
 skip291:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip292
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop293:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU 256(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU 288(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU 320(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU 352(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -6625,7 +6787,7 @@ loop293:
 
 skip292:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop294:
 	VMOVDQU (AX), Y0
@@ -6655,8 +6817,8 @@ loop294:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, (SI)(DI*4)
-	VMOVDQU Y0, 256(SI)(DI*4)
+	VMOVDQU Y2, (BX)(DI*4)
+	VMOVDQU Y0, 256(BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 288(AX), Y1
 	VMOVDQU 32(CX), Y2
@@ -6684,8 +6846,8 @@ loop294:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, 32(SI)(DI*4)
-	VMOVDQU Y0, 288(SI)(DI*4)
+	VMOVDQU Y2, 32(BX)(DI*4)
+	VMOVDQU Y0, 288(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 320(AX), Y1
 	VMOVDQU 64(CX), Y2
@@ -6713,8 +6875,8 @@ loop294:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, 64(SI)(DI*4)
-	VMOVDQU Y0, 320(SI)(DI*4)
+	VMOVDQU Y2, 64(BX)(DI*4)
+	VMOVDQU Y0, 320(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 352(AX), Y1
 	VMOVDQU 96(CX), Y2
@@ -6742,8 +6904,8 @@ loop294:
 	VPOR    Y4, Y1, Y1
 	VPANDN  Y1, Y0, Y1
 	VPOR    Y1, Y3, Y1
-	VMOVDQU Y2, 96(SI)(DI*4)
-	VMOVDQU Y0, 352(SI)(DI*4)
+	VMOVDQU Y2, 96(BX)(DI*4)
+	VMOVDQU Y0, 352(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R9
@@ -6753,7 +6915,7 @@ loop294:
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
 	JNZ     loop294
-	LEAQ    1(BX), AX
+	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip295
@@ -6830,34 +6992,37 @@ skip297:
 
 skip298:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip299
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop300:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU 256(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU 288(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU 320(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU 352(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -6866,7 +7031,7 @@ loop300:
 skip299:
 	XORL DI, DI
 	XORL R8, R8
-	MOVQ BX, R9
+	MOVQ SI, R9
 
 loop301:
 	VMOVDQU   (AX), Y0
@@ -6893,8 +7058,8 @@ loop301:
 	VPOR      Y3, Y0, Y0
 	VPANDN    Y0, Y1, Y0
 	VPOR      Y0, Y2, Y0
-	VMOVDQU   Y4, (SI)(R8*4)
-	VMOVDQU   Y1, 256(SI)(R8*4)
+	VMOVDQU   Y4, (BX)(R8*4)
+	VMOVDQU   Y1, 256(BX)(R8*4)
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
 	VMOVDQU   32(DX), Y3
@@ -6919,8 +7084,8 @@ loop301:
 	VPOR      Y4, Y1, Y1
 	VPANDN    Y1, Y2, Y1
 	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y5, 32(SI)(R8*4)
-	VMOVDQU   Y2, 288(SI)(R8*4)
+	VMOVDQU   Y5, 32(BX)(R8*4)
+	VMOVDQU   Y2, 288(BX)(R8*4)
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
 	VMOVDQU   64(DX), Y4
@@ -6945,8 +7110,8 @@ loop301:
 	VPOR      Y5, Y2, Y2
 	VPANDN    Y2, Y3, Y2
 	VPOR      Y2, Y4, Y2
-	VMOVDQU   Y6, 64(SI)(R8*4)
-	VMOVDQU   Y3, 320(SI)(R8*4)
+	VMOVDQU   Y6, 64(BX)(R8*4)
+	VMOVDQU   Y3, 320(BX)(R8*4)
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
 	VMOVDQU   96(DX), Y5
@@ -6971,8 +7136,8 @@ loop301:
 	VPOR      Y6, Y3, Y3
 	VPANDN    Y3, Y4, Y3
 	VPOR      Y3, Y5, Y3
-	VMOVDQU   Y7, 96(SI)(R8*4)
-	VMOVDQU   Y4, 352(SI)(R8*4)
+	VMOVDQU   Y7, 96(BX)(R8*4)
+	VMOVDQU   Y4, 352(BX)(R8*4)
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -6995,7 +7160,7 @@ loop301:
 	NOTQ      DI
 
 skip302:
-	ANDQ    BX, DI
+	ANDQ    SI, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -7003,7 +7168,7 @@ skip302:
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
 skip303:
-	LEAQ  1(BX), AX
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip304
@@ -7074,34 +7239,37 @@ skip306:
 
 skip307:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	JZ      skip308
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop309:
-	VMOVDQU (SI)(DI*4), Y0
+	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 256(SI)(DI*4), Y0
+	VMOVDQU 256(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y0
+	VMOVDQU 32(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 288(SI)(DI*4), Y0
+	VMOVDQU 288(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y0
+	VMOVDQU 64(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 320(SI)(DI*4), Y0
+	VMOVDQU 320(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y0
+	VMOVDQU 96(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	VMOVDQU 352(SI)(DI*4), Y0
+	VMOVDQU 352(BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -7110,7 +7278,7 @@ loop309:
 skip308:
 	XORL DI, DI
 	XORL R8, R8
-	MOVQ BX, R9
+	MOVQ SI, R9
 
 loop310:
 	VMOVDQU   (AX), Y0
@@ -7139,8 +7307,8 @@ loop310:
 	VPOR      Y5, Y2, Y2
 	VPXOR     Y3, Y0, Y0
 	VPXOR     Y2, Y0, Y0
-	VMOVDQU   Y4, (SI)(R8*4)
-	VMOVDQU   Y1, 256(SI)(R8*4)
+	VMOVDQU   Y4, (BX)(R8*4)
+	VMOVDQU   Y1, 256(BX)(R8*4)
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
 	VMOVDQU   32(DX), Y3
@@ -7167,8 +7335,8 @@ loop310:
 	VPOR      Y6, Y3, Y3
 	VPXOR     Y4, Y1, Y1
 	VPXOR     Y3, Y1, Y1
-	VMOVDQU   Y5, 32(SI)(R8*4)
-	VMOVDQU   Y2, 288(SI)(R8*4)
+	VMOVDQU   Y5, 32(BX)(R8*4)
+	VMOVDQU   Y2, 288(BX)(R8*4)
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
 	VMOVDQU   64(DX), Y4
@@ -7195,8 +7363,8 @@ loop310:
 	VPOR      Y7, Y4, Y4
 	VPXOR     Y5, Y2, Y2
 	VPXOR     Y4, Y2, Y2
-	VMOVDQU   Y6, 64(SI)(R8*4)
-	VMOVDQU   Y3, 320(SI)(R8*4)
+	VMOVDQU   Y6, 64(BX)(R8*4)
+	VMOVDQU   Y3, 320(BX)(R8*4)
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
 	VMOVDQU   96(DX), Y5
@@ -7223,8 +7391,8 @@ loop310:
 	VPOR      Y8, Y5, Y5
 	VPXOR     Y6, Y3, Y3
 	VPXOR     Y5, Y3, Y3
-	VMOVDQU   Y7, 96(SI)(R8*4)
-	VMOVDQU   Y4, 352(SI)(R8*4)
+	VMOVDQU   Y7, 96(BX)(R8*4)
+	VMOVDQU   Y4, 352(BX)(R8*4)
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -7247,7 +7415,7 @@ loop310:
 	NOTQ      DI
 
 skip311:
-	ANDQ    BX, DI
+	ANDQ    SI, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
@@ -7255,7 +7423,7 @@ skip311:
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
 skip312:
-	LEAQ  1(BX), AX
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip313
@@ -7308,12 +7476,15 @@ skip315:
 
 skip316:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7322,16 +7493,16 @@ skip316:
 	ORQ     DI, SI
 	JZ      skip317
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop318:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -7339,31 +7510,31 @@ loop318:
 
 skip317:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop319:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VADDPS  Y2, Y1, Y1
-	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y1, (DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 32(AX), Y1
 	VMOVDQU 32(CX), Y2
 	VADDPS  Y2, Y1, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y1, 32(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 64(AX), Y1
 	VMOVDQU 64(CX), Y2
 	VADDPS  Y2, Y1, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y1, 64(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 96(CX), Y2
 	VADDPS  Y2, Y1, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y1, 96(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	MOVWQZX Op_src+Source_stride+0(R13), R8
@@ -7378,7 +7549,7 @@ loop319:
 	JMP     ·decline_nans1<>+0(SB)
 
 skip320:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip321
@@ -7437,12 +7608,15 @@ skip323:
 
 skip324:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7451,16 +7625,16 @@ skip324:
 	ORQ     DI, SI
 	JZ      skip325
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop326:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -7468,31 +7642,31 @@ loop326:
 
 skip325:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop327:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y1, (DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 32(AX), Y1
 	VMOVDQU 32(CX), Y2
 	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y1, 32(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 64(AX), Y1
 	VMOVDQU 64(CX), Y2
 	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y1, 64(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 96(CX), Y2
 	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y1, 96(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	MOVWQZX Op_src+Source_stride+0(R13), R8
@@ -7507,7 +7681,7 @@ loop327:
 	JMP     ·decline_nans1<>+0(SB)
 
 skip328:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip329
@@ -7560,12 +7734,15 @@ skip331:
 
 skip332:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7574,16 +7751,16 @@ skip332:
 	ORQ     DI, SI
 	JZ      skip333
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop334:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -7591,31 +7768,31 @@ loop334:
 
 skip333:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop335:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y1, (DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 32(AX), Y1
 	VMOVDQU 32(CX), Y2
 	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y1, 32(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 64(AX), Y1
 	VMOVDQU 64(CX), Y2
 	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y1, 64(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 96(CX), Y2
 	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y1, 96(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	MOVWQZX Op_src+Source_stride+0(R13), R8
@@ -7630,7 +7807,7 @@ loop335:
 	JMP     ·decline_nans1<>+0(SB)
 
 skip336:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip337
@@ -7683,12 +7860,15 @@ skip339:
 
 skip340:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7697,16 +7877,16 @@ skip340:
 	ORQ     DI, SI
 	JZ      skip341
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop342:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -7714,31 +7894,31 @@ loop342:
 
 skip341:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop343:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VMULPS  Y2, Y1, Y1
-	VMOVDQU Y1, (BX)(SI*4)
+	VMOVDQU Y1, (DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 32(AX), Y1
 	VMOVDQU 32(CX), Y2
 	VMULPS  Y2, Y1, Y1
-	VMOVDQU Y1, 32(BX)(SI*4)
+	VMOVDQU Y1, 32(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 64(AX), Y1
 	VMOVDQU 64(CX), Y2
 	VMULPS  Y2, Y1, Y1
-	VMOVDQU Y1, 64(BX)(SI*4)
+	VMOVDQU Y1, 64(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 96(CX), Y2
 	VMULPS  Y2, Y1, Y1
-	VMOVDQU Y1, 96(BX)(SI*4)
+	VMOVDQU Y1, 96(DX)(SI*4)
 	VCMPPS  $0x03, Y1, Y1, Y1
 	VPOR    Y1, Y0, Y0
 	MOVWQZX Op_src+Source_stride+0(R13), R8
@@ -7753,7 +7933,7 @@ loop343:
 	JMP     ·decline_nans1<>+0(SB)
 
 skip344:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip345
@@ -7822,12 +8002,15 @@ skip348:
 
 skip349:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7836,16 +8019,16 @@ skip349:
 	ORQ     R8, DI
 	JZ      skip350
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop351:
-	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -7853,35 +8036,35 @@ loop351:
 
 skip350:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop352:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     (CX), Y2
 	VMOVDQU     (DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, (SI)(DI*4)
+	VMOVDQU     Y3, (BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     32(AX), Y1
 	VMOVDQU     32(CX), Y2
 	VMOVDQU     32(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 32(SI)(DI*4)
+	VMOVDQU     Y3, 32(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     64(AX), Y1
 	VMOVDQU     64(CX), Y2
 	VMOVDQU     64(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 64(SI)(DI*4)
+	VMOVDQU     Y3, 64(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     96(AX), Y1
 	VMOVDQU     96(CX), Y2
 	VMOVDQU     96(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 96(SI)(DI*4)
+	VMOVDQU     Y3, 96(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	MOVWQZX     Op_src+Source_stride+0(R13), R9
@@ -7898,7 +8081,7 @@ loop352:
 	JMP         ·decline_nans1<>+0(SB)
 
 skip353:
-	LEAQ  1(BX), AX
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip354
@@ -7967,12 +8150,15 @@ skip357:
 
 skip358:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -7981,16 +8167,16 @@ skip358:
 	ORQ     R8, DI
 	JZ      skip359
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
 loop360:
-	VMOVDQU (SI)(DI*4), Y1
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
@@ -7998,35 +8184,35 @@ loop360:
 
 skip359:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
 loop361:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     (CX), Y2
 	VMOVDQU     (DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, (SI)(DI*4)
+	VMOVDQU     Y3, (BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     32(AX), Y1
 	VMOVDQU     32(CX), Y2
 	VMOVDQU     32(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 32(SI)(DI*4)
+	VMOVDQU     Y3, 32(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     64(AX), Y1
 	VMOVDQU     64(CX), Y2
 	VMOVDQU     64(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 64(SI)(DI*4)
+	VMOVDQU     Y3, 64(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     96(AX), Y1
 	VMOVDQU     96(CX), Y2
 	VMOVDQU     96(DX), Y3
 	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 96(SI)(DI*4)
+	VMOVDQU     Y3, 96(BX)(DI*4)
 	VCMPPS      $0x03, Y3, Y3, Y1
 	VPOR        Y1, Y0, Y0
 	MOVWQZX     Op_src+Source_stride+0(R13), R9
@@ -8043,7 +8229,7 @@ loop361:
 	JMP         ·decline_nans1<>+0(SB)
 
 skip362:
-	LEAQ  1(BX), AX
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip363
@@ -8080,12 +8266,15 @@ skip364:
 
 skip365:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -8094,16 +8283,16 @@ skip365:
 	ORQ     SI, BX
 	JZ      skip366
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop367:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -8111,7 +8300,7 @@ loop367:
 
 skip366:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop368:
 	VMOVDQU  (AX), Y1
@@ -8125,7 +8314,7 @@ loop368:
 	VPCMPEQD constant16<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
@@ -8139,7 +8328,7 @@ loop368:
 	VPCMPEQD constant16<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
@@ -8153,7 +8342,7 @@ loop368:
 	VPCMPEQD constant16<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
@@ -8167,7 +8356,7 @@ loop368:
 	VPCMPEQD constant16<>+0(SB), Y2, Y2
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -8180,7 +8369,7 @@ loop368:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip369:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip370
@@ -8229,12 +8418,15 @@ skip371:
 
 skip372:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -8243,16 +8435,16 @@ skip372:
 	ORQ     SI, BX
 	JZ      skip373
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop374:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -8260,7 +8452,7 @@ loop374:
 
 skip373:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop375:
 	VMOVDQU      (AX), Y1
@@ -8314,7 +8506,7 @@ loop375:
 	VPSRLD       $0x01, Y4, Y4
 	VPANDN       Y3, Y4, Y3
 	VPOR         Y3, Y1, Y1
-	VMOVDQU      Y1, (DX)(BX*4)
+	VMOVDQU      Y1, (CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      32(AX), Y1
@@ -8368,7 +8560,7 @@ loop375:
 	VPSRLD       $0x01, Y4, Y4
 	VPANDN       Y3, Y4, Y3
 	VPOR         Y3, Y1, Y1
-	VMOVDQU      Y1, 32(DX)(BX*4)
+	VMOVDQU      Y1, 32(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      64(AX), Y1
@@ -8422,7 +8614,7 @@ loop375:
 	VPSRLD       $0x01, Y4, Y4
 	VPANDN       Y3, Y4, Y3
 	VPOR         Y3, Y1, Y1
-	VMOVDQU      Y1, 64(DX)(BX*4)
+	VMOVDQU      Y1, 64(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      96(AX), Y1
@@ -8476,7 +8668,7 @@ loop375:
 	VPSRLD       $0x01, Y4, Y4
 	VPANDN       Y3, Y4, Y3
 	VPOR         Y3, Y1, Y1
-	VMOVDQU      Y1, 96(DX)(BX*4)
+	VMOVDQU      Y1, 96(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	MOVWQZX      Op_src+Source_stride+0(R13), DI
@@ -8489,7 +8681,7 @@ loop375:
 	JMP          ·decline_nans1<>+0(SB)
 
 skip376:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip377
@@ -8610,12 +8802,15 @@ skip378:
 
 skip379:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -8624,16 +8819,16 @@ skip379:
 	ORQ     SI, BX
 	JZ      skip380
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop381:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -8641,7 +8836,7 @@ loop381:
 
 skip380:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop382:
 	VMOVDQU      (AX), Y1
@@ -8661,7 +8856,7 @@ loop382:
 	VDIVPD       Y1, Y3, Y1
 	VCVTPD2PSY   Y1, X1
 	VINSERTI128  $0x01, X1, Y2, Y1
-	VMOVDQU      Y1, (DX)(BX*4)
+	VMOVDQU      Y1, (CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      32(AX), Y1
@@ -8681,7 +8876,7 @@ loop382:
 	VDIVPD       Y1, Y3, Y1
 	VCVTPD2PSY   Y1, X1
 	VINSERTI128  $0x01, X1, Y2, Y1
-	VMOVDQU      Y1, 32(DX)(BX*4)
+	VMOVDQU      Y1, 32(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      64(AX), Y1
@@ -8701,7 +8896,7 @@ loop382:
 	VDIVPD       Y1, Y3, Y1
 	VCVTPD2PSY   Y1, X1
 	VINSERTI128  $0x01, X1, Y2, Y1
-	VMOVDQU      Y1, 64(DX)(BX*4)
+	VMOVDQU      Y1, 64(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVDQU      96(AX), Y1
@@ -8721,7 +8916,7 @@ loop382:
 	VDIVPD       Y1, Y3, Y1
 	VCVTPD2PSY   Y1, X1
 	VINSERTI128  $0x01, X1, Y2, Y1
-	VMOVDQU      Y1, 96(DX)(BX*4)
+	VMOVDQU      Y1, 96(CX)(BX*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	MOVWQZX      Op_src+Source_stride+0(R13), DI
@@ -8734,7 +8929,7 @@ loop382:
 	JMP          ·decline_nans1<>+0(SB)
 
 skip383:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip384
@@ -8771,12 +8966,15 @@ skip385:
 
 skip386:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -8785,16 +8983,16 @@ skip386:
 	ORQ     SI, BX
 	JZ      skip387
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop388:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -8802,7 +9000,7 @@ loop388:
 
 skip387:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop389:
 	VMOVDQU  (AX), Y1
@@ -8811,7 +9009,7 @@ loop389:
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
 	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
@@ -8820,7 +9018,7 @@ loop389:
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
 	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
@@ -8829,7 +9027,7 @@ loop389:
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
 	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
@@ -8838,7 +9036,7 @@ loop389:
 	VPSRLD   $0x01, Y2, Y2
 	VPANDN   Y1, Y2, Y1
 	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -8851,7 +9049,7 @@ loop389:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip390:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip391
@@ -8888,12 +9086,15 @@ skip392:
 
 skip393:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -8902,16 +9103,16 @@ skip393:
 	ORQ     SI, BX
 	JZ      skip394
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop395:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -8919,27 +9120,27 @@ loop395:
 
 skip394:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop396:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
 	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
 	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
 	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -8952,7 +9153,7 @@ loop396:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip397:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip398
@@ -8989,12 +9190,15 @@ skip399:
 
 skip400:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9003,16 +9207,16 @@ skip400:
 	ORQ     SI, BX
 	JZ      skip401
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop402:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -9020,27 +9224,27 @@ loop402:
 
 skip401:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop403:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
 	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
 	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
 	VROUNDPS $0x01, Y1, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -9053,7 +9257,7 @@ loop403:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip404:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip405
@@ -9090,12 +9294,15 @@ skip406:
 
 skip407:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9104,16 +9311,16 @@ skip407:
 	ORQ     SI, BX
 	JZ      skip408
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop409:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -9121,27 +9328,27 @@ loop409:
 
 skip408:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop410:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
 	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
 	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
 	VROUNDPS $0x02, Y1, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -9154,7 +9361,7 @@ loop410:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip411:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip412
@@ -9191,12 +9398,15 @@ skip413:
 
 skip414:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9205,16 +9415,16 @@ skip414:
 	ORQ     SI, BX
 	JZ      skip415
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop416:
-	VMOVDQU (DX)(BX*4), Y1
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -9222,27 +9432,27 @@ loop416:
 
 skip415:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop417:
 	VMOVDQU  (AX), Y1
 	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  Y1, (DX)(BX*4)
+	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
 	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  Y1, 32(DX)(BX*4)
+	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
 	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  Y1, 64(DX)(BX*4)
+	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
 	VROUNDPS $0x03, Y1, Y1
-	VMOVDQU  Y1, 96(DX)(BX*4)
+	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), DI
@@ -9255,7 +9465,7 @@ loop417:
 	JMP      ·decline_nans1<>+0(SB)
 
 skip418:
-	LEAQ  1(CX), AX
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip419
@@ -9267,9 +9477,9 @@ skip419:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_min_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_ldexp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_min_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip420
 	JMP   ·stop<>+0(SB)
@@ -9308,12 +9518,15 @@ skip421:
 
 skip422:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9322,16 +9535,16 @@ skip422:
 	ORQ     DI, SI
 	JZ      skip423
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop424:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -9339,86 +9552,78 @@ loop424:
 
 skip423:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop425:
-	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop425
-	VTESTPS   Y0, Y0
-	JZ        skip426
-	JMP       ·decline_nans1<>+0(SB)
+	VMOVDQU  (AX), Y1
+	VMOVDQU  (CX), Y2
+	VPADDD   constant33<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant34<>+0(SB), Y3
+	VPSUBD   constant35<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, (DX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VMOVDQU  32(CX), Y2
+	VPADDD   constant33<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant34<>+0(SB), Y3
+	VPSUBD   constant35<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 32(DX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VMOVDQU  64(CX), Y2
+	VPADDD   constant33<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant34<>+0(SB), Y3
+	VPSUBD   constant35<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 64(DX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VMOVDQU  96(CX), Y2
+	VPADDD   constant33<>+0(SB), Y2, Y2
+	VPSLLD   $0x17, Y2, Y3
+	VMULPS   Y3, Y1, Y1
+	VMOVDQU  constant34<>+0(SB), Y3
+	VPSUBD   constant35<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPCMPGTD Y3, Y2, Y2
+	VPOR     Y2, Y1, Y1
+	VMOVDQU  Y1, 96(DX)(SI*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop425
+	VTESTPS  Y0, Y0
+	JZ       skip426
+	JMP      ·decline_nans1<>+0(SB)
 
 skip426:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip427
@@ -9430,16 +9635,34 @@ skip427:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant33<>+0(SB)/8, $0x7fc000007fc00000
-DATA constant33<>+8(SB)/8, $0x7fc000007fc00000
-DATA constant33<>+16(SB)/8, $0x7fc000007fc00000
-DATA constant33<>+24(SB)/8, $0x7fc000007fc00000
+DATA constant33<>+0(SB)/8, $0x0000007f0000007f
+DATA constant33<>+8(SB)/8, $0x0000007f0000007f
+DATA constant33<>+16(SB)/8, $0x0000007f0000007f
+DATA constant33<>+24(SB)/8, $0x0000007f0000007f
 GLOBL constant33<>(SB), RODATA|NOPTR, $32
 
-// func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+DATA constant34<>+0(SB)/8, $0x000000fd000000fd
+DATA constant34<>+8(SB)/8, $0x000000fd000000fd
+DATA constant34<>+16(SB)/8, $0x000000fd000000fd
+DATA constant34<>+24(SB)/8, $0x000000fd000000fd
+GLOBL constant34<>(SB), RODATA|NOPTR, $32
+
+DATA constant35<>+0(SB)/8, $0x0000000100000001
+DATA constant35<>+8(SB)/8, $0x0000000100000001
+DATA constant35<>+16(SB)/8, $0x0000000100000001
+DATA constant35<>+24(SB)/8, $0x0000000100000001
+GLOBL constant35<>(SB), RODATA|NOPTR, $32
+
+DATA constant36<>+0(SB)/8, $0x8000000080000000
+DATA constant36<>+8(SB)/8, $0x8000000080000000
+DATA constant36<>+16(SB)/8, $0x8000000080000000
+DATA constant36<>+24(SB)/8, $0x8000000080000000
+GLOBL constant36<>(SB), RODATA|NOPTR, $32
+
+// func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_max_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
+TEXT ·v_add_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
 	JZ    skip428
 	JMP   ·stop<>+0(SB)
 
@@ -9453,11 +9676,18 @@ skip428:
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
 	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
 
 skip429:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
@@ -9469,20 +9699,30 @@ skip429:
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
 	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
 
 skip430:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9491,107 +9731,115 @@ skip430:
 	ORQ     DI, SI
 	JZ      skip431
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop432:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 256(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 288(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 320(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop432
 
 skip431:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop433:
-	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop433
-	VTESTPS   Y0, Y0
-	JZ        skip434
-	JMP       ·decline_nans1<>+0(SB)
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (DX)(SI*4)
+	VMOVDQU    Y1, 256(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(DX)(SI*4)
+	VMOVDQU    Y1, 288(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(DX)(SI*4)
+	VMOVDQU    Y1, 320(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(DX)(SI*4)
+	VMOVDQU    Y1, 352(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop433
+	VTESTPS    Y0, Y0
+	JZ         skip434
+	JMP        ·decline_nans2<>+0(SB)
 
 skip434:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip435
-	JMP   ·restore_inactive1<>+0(SB)
+	JMP   ·restore_inactive2<>+0(SB)
 
 skip435:
 	ADDQ    $0x20, R13
@@ -9599,10 +9847,10 @@ skip435:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_min_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
+TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
 	JZ    skip436
 	JMP   ·stop<>+0(SB)
 
@@ -9616,11 +9864,18 @@ skip436:
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
 	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
 
 skip437:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
@@ -9632,20 +9887,30 @@ skip437:
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
 	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
 
 skip438:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
@@ -9654,107 +9919,115 @@ skip438:
 	ORQ     DI, SI
 	JZ      skip439
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop440:
-	VMOVDQU (BX)(SI*4), Y1
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 256(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 288(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 320(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop440
 
 skip439:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop441:
-	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y2, Y1, Y3
-	VMINPS    Y1, Y2, Y4
-	VPOR      Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop441
-	VTESTPS   Y0, Y0
-	JZ        skip442
-	JMP       ·decline_nans1<>+0(SB)
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (DX)(SI*4)
+	VMOVDQU    Y1, 256(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(DX)(SI*4)
+	VMOVDQU    Y1, 288(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(DX)(SI*4)
+	VMOVDQU    Y1, 320(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(DX)(SI*4)
+	VMOVDQU    Y1, 352(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop441
+	VTESTPS    Y0, Y0
+	JZ         skip442
+	JMP        ·decline_nans2<>+0(SB)
 
 skip442:
-	LEAQ  1(DX), AX
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
 	JZ    skip443
-	JMP   ·restore_inactive1<>+0(SB)
+	JMP   ·restore_inactive2<>+0(SB)
 
 skip443:
 	ADDQ    $0x20, R13
@@ -9762,10 +10035,10 @@ skip443:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_max_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
+// func v_fma_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-25
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
 	JZ    skip444
 	JMP   ·stop<>+0(SB)
 
@@ -9779,11 +10052,18 @@ skip444:
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
 	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
 
 skip445:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
@@ -9795,744 +10075,25 @@ skip445:
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
 	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
 
 skip446:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip447
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop448:
-	VMOVDQU (BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop448
-
-skip447:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop449:
-	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
-	VPAND     constant33<>+0(SB), Y1, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPAND     constant33<>+0(SB), Y2, Y3
-	VPCMPEQD  constant33<>+0(SB), Y3, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y2, Y1, Y3
-	VMAXPS    Y1, Y2, Y4
-	VPAND     Y4, Y3, Y3
-	VCMPPS    $0x03, Y2, Y1, Y1
-	VPOR      Y1, Y3, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop449
-	VTESTPS   Y0, Y0
-	JZ        skip450
-	JMP       ·decline_nans1<>+0(SB)
-
-skip450:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip451
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip451:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_ldexp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip452
-	JMP   ·stop<>+0(SB)
-
-skip452:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip453
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip453:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip454
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip454:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip455
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop456:
-	VMOVDQU (BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop456
-
-skip455:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop457:
-	VMOVDQU  (AX), Y1
-	VMOVDQU  (CX), Y2
-	VPADDD   constant34<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant35<>+0(SB), Y3
-	VPSUBD   constant36<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, (BX)(SI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  32(AX), Y1
-	VMOVDQU  32(CX), Y2
-	VPADDD   constant34<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant35<>+0(SB), Y3
-	VPSUBD   constant36<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 32(BX)(SI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  64(AX), Y1
-	VMOVDQU  64(CX), Y2
-	VPADDD   constant34<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant35<>+0(SB), Y3
-	VPSUBD   constant36<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 64(BX)(SI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  96(AX), Y1
-	VMOVDQU  96(CX), Y2
-	VPADDD   constant34<>+0(SB), Y2, Y2
-	VPSLLD   $0x17, Y2, Y3
-	VMULPS   Y3, Y1, Y1
-	VMOVDQU  constant35<>+0(SB), Y3
-	VPSUBD   constant36<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPCMPGTD Y3, Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 96(BX)(SI*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	MOVWQZX  Op_src+Source_stride+0(R13), R8
-	ADDQ     R8, AX
-	MOVWQZX  Op_src+Source_stride+8(R13), R8
-	ADDQ     R8, CX
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DI
-	JNZ      loop457
-	VTESTPS  Y0, Y0
-	JZ       skip458
-	JMP      ·decline_nans1<>+0(SB)
-
-skip458:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip459
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip459:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-DATA constant34<>+0(SB)/8, $0x0000007f0000007f
-DATA constant34<>+8(SB)/8, $0x0000007f0000007f
-DATA constant34<>+16(SB)/8, $0x0000007f0000007f
-DATA constant34<>+24(SB)/8, $0x0000007f0000007f
-GLOBL constant34<>(SB), RODATA|NOPTR, $32
-
-DATA constant35<>+0(SB)/8, $0x000000fd000000fd
-DATA constant35<>+8(SB)/8, $0x000000fd000000fd
-DATA constant35<>+16(SB)/8, $0x000000fd000000fd
-DATA constant35<>+24(SB)/8, $0x000000fd000000fd
-GLOBL constant35<>(SB), RODATA|NOPTR, $32
-
-DATA constant36<>+0(SB)/8, $0x0000000100000001
-DATA constant36<>+8(SB)/8, $0x0000000100000001
-DATA constant36<>+16(SB)/8, $0x0000000100000001
-DATA constant36<>+24(SB)/8, $0x0000000100000001
-GLOBL constant36<>(SB), RODATA|NOPTR, $32
-
-DATA constant37<>+0(SB)/8, $0x8000000080000000
-DATA constant37<>+8(SB)/8, $0x8000000080000000
-DATA constant37<>+16(SB)/8, $0x8000000080000000
-DATA constant37<>+24(SB)/8, $0x8000000080000000
-GLOBL constant37<>(SB), RODATA|NOPTR, $32
-
-// func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_add_f64<>(SB), NOSPLIT, $0-25
-	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip460
-	JMP   ·stop<>+0(SB)
-
-skip460:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip461
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (AX)
-	VMOVDQU      Y1, 32(AX)
-	VMOVDQU      Y1, 64(AX)
-	VMOVDQU      Y1, 96(AX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(AX)
-	VMOVDQU      Y0, 288(AX)
-	VMOVDQU      Y0, 320(AX)
-	VMOVDQU      Y0, 352(AX)
-
-skip461:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip462
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip462:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip463
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop464:
-	VMOVDQU (BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+352(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop464
-
-skip463:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop465:
-	VMOVDQU    (AX), Y1
-	VMOVDQU    256(AX), Y2
-	VMOVDQU    (CX), Y3
-	VMOVDQU    256(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, (BX)(SI*4)
-	VMOVDQU    Y1, 256(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    32(AX), Y1
-	VMOVDQU    288(AX), Y2
-	VMOVDQU    32(CX), Y3
-	VMOVDQU    288(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 32(BX)(SI*4)
-	VMOVDQU    Y1, 288(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    64(AX), Y1
-	VMOVDQU    320(AX), Y2
-	VMOVDQU    64(CX), Y3
-	VMOVDQU    320(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 64(BX)(SI*4)
-	VMOVDQU    Y1, 320(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    96(AX), Y1
-	VMOVDQU    352(AX), Y2
-	VMOVDQU    96(CX), Y3
-	VMOVDQU    352(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 96(BX)(SI*4)
-	VMOVDQU    Y1, 352(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	MOVWQZX    Op_src+Source_stride+0(R13), R8
-	ADDQ       R8, AX
-	MOVWQZX    Op_src+Source_stride+8(R13), R8
-	ADDQ       R8, CX
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DI
-	JNZ        loop465
-	VTESTPS    Y0, Y0
-	JZ         skip466
-	JMP        ·decline_nans2<>+0(SB)
-
-skip466:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip467
-	JMP   ·restore_inactive2<>+0(SB)
-
-skip467:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-25
-	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip468
-	JMP   ·stop<>+0(SB)
-
-skip468:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip469
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (AX)
-	VMOVDQU      Y1, 32(AX)
-	VMOVDQU      Y1, 64(AX)
-	VMOVDQU      Y1, 96(AX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(AX)
-	VMOVDQU      Y0, 288(AX)
-	VMOVDQU      Y0, 320(AX)
-	VMOVDQU      Y0, 352(AX)
-
-skip469:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip470
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip470:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip471
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop472:
-	VMOVDQU (BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(BX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+352(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop472
-
-skip471:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop473:
-	VMOVDQU    (AX), Y1
-	VMOVDQU    256(AX), Y2
-	VMOVDQU    (CX), Y3
-	VMOVDQU    256(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, (BX)(SI*4)
-	VMOVDQU    Y1, 256(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    32(AX), Y1
-	VMOVDQU    288(AX), Y2
-	VMOVDQU    32(CX), Y3
-	VMOVDQU    288(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 32(BX)(SI*4)
-	VMOVDQU    Y1, 288(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    64(AX), Y1
-	VMOVDQU    320(AX), Y2
-	VMOVDQU    64(CX), Y3
-	VMOVDQU    320(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 64(BX)(SI*4)
-	VMOVDQU    Y1, 320(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    96(AX), Y1
-	VMOVDQU    352(AX), Y2
-	VMOVDQU    96(CX), Y3
-	VMOVDQU    352(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 96(BX)(SI*4)
-	VMOVDQU    Y1, 352(BX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	MOVWQZX    Op_src+Source_stride+0(R13), R8
-	ADDQ       R8, AX
-	MOVWQZX    Op_src+Source_stride+8(R13), R8
-	ADDQ       R8, CX
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DI
-	JNZ        loop473
-	VTESTPS    Y0, Y0
-	JZ         skip474
-	JMP        ·decline_nans2<>+0(SB)
-
-skip474:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip475
-	JMP   ·restore_inactive2<>+0(SB)
-
-skip475:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_fma_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, FMA3
-TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-25
-	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip476
-	JMP   ·stop<>+0(SB)
-
-skip476:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip477
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (AX)
-	VMOVDQU      Y1, 32(AX)
-	VMOVDQU      Y1, 64(AX)
-	VMOVDQU      Y1, 96(AX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(AX)
-	VMOVDQU      Y0, 288(AX)
-	VMOVDQU      Y0, 320(AX)
-	VMOVDQU      Y0, 352(AX)
-
-skip477:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip478
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip478:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip479
+	JNZ          skip447
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10550,50 +10111,53 @@ skip478:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip479:
+skip447:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip480
+	JZ      skip448
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
-loop481:
-	VMOVDQU (SI)(DI*4), Y1
+loop449:
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 256(SI)(DI*4), Y1
+	VMOVDQU 256(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+256(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 288(SI)(DI*4), Y1
+	VMOVDQU 288(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+288(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 320(SI)(DI*4), Y1
+	VMOVDQU 320(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+320(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
-	VMOVDQU 352(SI)(DI*4), Y1
+	VMOVDQU 352(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop481
+	JNZ     loop449
 
-skip480:
+skip448:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
-loop482:
+loop450:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     256(AX), Y2
 	VMOVDQU     (CX), Y3
@@ -10610,8 +10174,8 @@ loop482:
 	VFMADD231PD Y2, Y1, Y3
 	VSHUFPS     $0x88, Y3, Y9, Y1
 	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     Y1, (SI)(DI*4)
-	VMOVDQU     Y2, 256(SI)(DI*4)
+	VMOVDQU     Y1, (BX)(DI*4)
+	VMOVDQU     Y2, 256(BX)(DI*4)
 	VCMPPS      $0x03, Y2, Y2, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     32(AX), Y1
@@ -10630,8 +10194,8 @@ loop482:
 	VFMADD231PD Y2, Y1, Y3
 	VSHUFPS     $0x88, Y3, Y9, Y1
 	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     Y1, 32(SI)(DI*4)
-	VMOVDQU     Y2, 288(SI)(DI*4)
+	VMOVDQU     Y1, 32(BX)(DI*4)
+	VMOVDQU     Y2, 288(BX)(DI*4)
 	VCMPPS      $0x03, Y2, Y2, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     64(AX), Y1
@@ -10650,8 +10214,8 @@ loop482:
 	VFMADD231PD Y2, Y1, Y3
 	VSHUFPS     $0x88, Y3, Y9, Y1
 	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     Y1, 64(SI)(DI*4)
-	VMOVDQU     Y2, 320(SI)(DI*4)
+	VMOVDQU     Y1, 64(BX)(DI*4)
+	VMOVDQU     Y2, 320(BX)(DI*4)
 	VCMPPS      $0x03, Y2, Y2, Y1
 	VPOR        Y1, Y0, Y0
 	VMOVDQU     96(AX), Y1
@@ -10670,8 +10234,8 @@ loop482:
 	VFMADD231PD Y2, Y1, Y3
 	VSHUFPS     $0x88, Y3, Y9, Y1
 	VSHUFPS     $0xdd, Y3, Y9, Y2
-	VMOVDQU     Y1, 96(SI)(DI*4)
-	VMOVDQU     Y2, 352(SI)(DI*4)
+	VMOVDQU     Y1, 96(BX)(DI*4)
+	VMOVDQU     Y2, 352(BX)(DI*4)
 	VCMPPS      $0x03, Y2, Y2, Y1
 	VPOR        Y1, Y0, Y0
 	MOVWQZX     Op_src+Source_stride+0(R13), R9
@@ -10682,37 +10246,37 @@ loop482:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop482
+	JNZ         loop450
 	VTESTPS     Y0, Y0
-	JZ          skip483
+	JZ          skip451
 	JMP         ·decline_nans2<>+0(SB)
 
-skip483:
-	LEAQ  1(BX), AX
+skip451:
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip484
+	JZ    skip452
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip484:
+skip452:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_div_scale_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_min_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip485
+TEXT ·v_min_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
+	JZ    skip453
 	JMP   ·stop<>+0(SB)
 
-skip485:
+skip453:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip486
+	JNZ          skip454
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10723,12 +10287,12 @@ skip485:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip486:
+skip454:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip487
+	JNZ          skip455
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10739,12 +10303,356 @@ skip486:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip487:
+skip455:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip456
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop457:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop457
+
+skip456:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop458:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop458
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip459
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip459:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant37<>+0(SB)/8, $0x0040000000400000
+DATA constant37<>+8(SB)/8, $0x0040000000400000
+DATA constant37<>+16(SB)/8, $0x0040000000400000
+DATA constant37<>+24(SB)/8, $0x0040000000400000
+GLOBL constant37<>(SB), RODATA|NOPTR, $32
+
+// func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
+	JZ    skip460
+	JMP   ·stop<>+0(SB)
+
+skip460:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip461
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip461:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip462
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip462:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip463
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop464:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop464
+
+skip463:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop465:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop465
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip466
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip466:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max3_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max3_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
+	JZ    skip467
+	JMP   ·stop<>+0(SB)
+
+skip467:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip468
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip468:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip469
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip469:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip488
+	JNZ          skip470
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10755,42 +10663,781 @@ skip487:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip488:
+skip470:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip471
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop472:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop472
+
+skip471:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop473:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMOVDQU   (DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y7
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y4, Y7, Y3, Y3
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y4, Y0, Y0
+	VPSLLD    $0x09, Y1, Y4
+	VPANDN    Y5, Y4, Y4
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y0, Y6, Y1, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y6
+	VBLENDVPS Y4, Y0, Y1, Y1
+	VBLENDVPS Y3, Y6, Y1, Y1
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y2, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y2, Y2
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, (BX)(DI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMOVDQU   32(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y7
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y4, Y7, Y3, Y3
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y4, Y0, Y0
+	VPSLLD    $0x09, Y1, Y4
+	VPANDN    Y5, Y4, Y4
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y0, Y6, Y1, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y6
+	VBLENDVPS Y4, Y0, Y1, Y1
+	VBLENDVPS Y3, Y6, Y1, Y1
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y2, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y2, Y2
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 32(BX)(DI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMOVDQU   64(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y7
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y4, Y7, Y3, Y3
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y4, Y0, Y0
+	VPSLLD    $0x09, Y1, Y4
+	VPANDN    Y5, Y4, Y4
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y0, Y6, Y1, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y6
+	VBLENDVPS Y4, Y0, Y1, Y1
+	VBLENDVPS Y3, Y6, Y1, Y1
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y2, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y2, Y2
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 64(BX)(DI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMOVDQU   96(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y7
+	VBLENDVPS Y5, Y0, Y3, Y3
+	VBLENDVPS Y4, Y7, Y3, Y3
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y4, Y0, Y0
+	VPSLLD    $0x09, Y1, Y4
+	VPANDN    Y5, Y4, Y4
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y0, Y6, Y1, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y6
+	VBLENDVPS Y4, Y0, Y1, Y1
+	VBLENDVPS Y3, Y6, Y1, Y1
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y2, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y2, Y2
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 96(BX)(DI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R9
+	ADDQ      R9, DX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop473
+	LEAQ      1(SI), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip474
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip474:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_min_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip475
+	JMP   ·stop<>+0(SB)
+
+skip475:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip476
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip476:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip477
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip477:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
 	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip478
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop479:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop479
+
+skip478:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop480:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop480
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip481
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip481:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip482
+	JMP   ·stop<>+0(SB)
+
+skip482:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip483
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip483:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip484
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip484:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip485
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop486:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop486
+
+skip485:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop487:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop487
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip488
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip488:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max3_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_max3_num_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip489
+	JMP   ·stop<>+0(SB)
+
+skip489:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip490
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip490:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip491
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip491:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip492
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip492:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip493
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop494:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop494
+
+skip493:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop495:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMOVDQU   (DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y1
+	VBLENDVPS Y5, Y0, Y3, Y0
+	VBLENDVPS Y4, Y1, Y0, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y2
+	VBLENDVPS Y4, Y0, Y1, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, (BX)(DI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMOVDQU   32(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y1
+	VBLENDVPS Y5, Y0, Y3, Y0
+	VBLENDVPS Y4, Y1, Y0, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y2
+	VBLENDVPS Y4, Y0, Y1, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 32(BX)(DI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMOVDQU   64(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y1
+	VBLENDVPS Y5, Y0, Y3, Y0
+	VBLENDVPS Y4, Y1, Y0, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y2
+	VBLENDVPS Y4, Y0, Y1, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 64(BX)(DI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMOVDQU   96(DX), Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VCMPPS    $0x03, Y0, Y0, Y4
+	VCMPPS    $0x03, Y1, Y1, Y5
+	VPOR      constant37<>+0(SB), Y0, Y6
+	VBLENDVPS Y5, Y6, Y1, Y1
+	VBLENDVPS Y5, Y0, Y3, Y0
+	VBLENDVPS Y4, Y1, Y0, Y0
+	VMAXPS    Y2, Y0, Y1
+	VMAXPS    Y0, Y2, Y3
+	VPAND     Y3, Y1, Y1
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y2, Y2
+	VBLENDVPS Y4, Y0, Y1, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 96(BX)(DI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R9
+	ADDQ      R9, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R9
+	ADDQ      R9, CX
+	MOVWQZX   Op_src+Source_stride+16(R13), R9
+	ADDQ      R9, DX
+	ADDQ      $0x20, DI
+	SHRQ      $0x20, R8
+	JNZ       loop495
+	LEAQ      1(SI), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip496
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip496:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_div_scale_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip497
+	JMP   ·stop<>+0(SB)
+
+skip497:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip498
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip498:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip499
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip499:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip500
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip500:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip489
+	JZ      skip501
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
-loop490:
-	VMOVDQU (SI)(DI*4), Y1
+loop502:
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop490
+	JNZ     loop502
 
-skip489:
+skip501:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
-loop491:
+loop503:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
@@ -10798,19 +11445,19 @@ loop491:
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, (SI)(DI*4)
+	VMOVDQU  Y1, (BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
@@ -10820,19 +11467,19 @@ loop491:
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 32(SI)(DI*4)
+	VMOVDQU  Y1, 32(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
@@ -10842,19 +11489,19 @@ loop491:
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 64(SI)(DI*4)
+	VMOVDQU  Y1, 64(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
@@ -10864,19 +11511,19 @@ loop491:
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y4
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y4, Y4
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y4, Y4
 	VPCMPGTD Y4, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 96(SI)(DI*4)
+	VMOVDQU  Y1, 96(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), R9
@@ -10887,19 +11534,19 @@ loop491:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop491
+	JNZ      loop503
 	VTESTPS  Y0, Y0
-	JZ       skip492
+	JZ       skip504
 	JMP      ·decline_nans1<>+0(SB)
 
-skip492:
-	LEAQ  1(BX), AX
+skip504:
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip493
+	JZ    skip505
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip493:
+skip505:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -10918,18 +11565,18 @@ DATA constant39<>+24(SB)/8, $0x0000005000000050
 GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
 // func v_div_fmas_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·v_div_fmas_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip494
+	JZ    skip506
 	JMP   ·stop<>+0(SB)
 
-skip494:
+skip506:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip495
+	JNZ          skip507
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10940,12 +11587,12 @@ skip494:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip495:
+skip507:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip496
+	JNZ          skip508
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10956,12 +11603,12 @@ skip495:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip496:
+skip508:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip497
+	JNZ          skip509
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10972,46 +11619,50 @@ skip496:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip497:
+skip509:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip498
+	JZ      skip510
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
-loop499:
-	VMOVDQU (SI)(DI*4), Y1
+loop511:
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop499
+	JNZ     loop511
 
-skip498:
+skip510:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
-loop500:
-	MOVBQZX      Op_maskIn+0(R13), R9
-	SHRXQ        DI, State_S+0(R12)(R9*4), R9
-	VMOVD        R9, X1
-	VPBROADCASTD X1, Y1
+loop512:
+	MOVQ         DI, R9
+	SHRL         $0x05, R9
+	MOVBQZX      Op_maskIn+0(R13), R10
+	ADDQ         R10, R9
+	VPBROADCASTD State_S+0(R12)(R9*4), Y1
 	VMOVDQU      (AX), Y2
 	VMOVDQU      (CX), Y3
 	VMOVDQU      (DX), Y4
@@ -11019,7 +11670,7 @@ loop500:
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      Y2, (SI)(DI*4)
+	VMOVDQU      Y2, (BX)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
 	VMOVDQU      32(AX), Y2
@@ -11029,7 +11680,7 @@ loop500:
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      Y2, 32(SI)(DI*4)
+	VMOVDQU      Y2, 32(BX)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
 	VMOVDQU      64(AX), Y2
@@ -11039,7 +11690,7 @@ loop500:
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y5, Y2
 	VPOR         Y2, Y4, Y2
-	VMOVDQU      Y2, 64(SI)(DI*4)
+	VMOVDQU      Y2, 64(BX)(DI*4)
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y0, Y0
 	VMOVDQU      96(AX), Y2
@@ -11049,7 +11700,7 @@ loop500:
 	VFMADD231PS  Y3, Y2, Y4
 	VPSRAD       $0x1f, Y1, Y1
 	VPOR         Y1, Y4, Y1
-	VMOVDQU      Y1, 96(SI)(DI*4)
+	VMOVDQU      Y1, 96(BX)(DI*4)
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VPOR         Y1, Y0, Y0
 	MOVWQZX      Op_src+Source_stride+0(R13), R9
@@ -11060,19 +11711,19 @@ loop500:
 	ADDQ         R9, DX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop500
+	JNZ          loop512
 	VTESTPS      Y0, Y0
-	JZ           skip501
+	JZ           skip513
 	JMP          ·decline_nans1<>+0(SB)
 
-skip501:
-	LEAQ  1(BX), AX
+skip513:
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip502
+	JZ    skip514
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip502:
+skip514:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11082,15 +11733,15 @@ skip502:
 // Requires: AVX, AVX2
 TEXT ·v_div_fixup_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip503
+	JZ    skip515
 	JMP   ·stop<>+0(SB)
 
-skip503:
+skip515:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip504
+	JNZ          skip516
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11101,12 +11752,12 @@ skip503:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip504:
+skip516:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip505
+	JNZ          skip517
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11117,12 +11768,12 @@ skip504:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip505:
+skip517:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip506
+	JNZ          skip518
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11133,68 +11784,71 @@ skip505:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip506:
+skip518:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip507
+	JZ      skip519
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
-loop508:
-	VMOVDQU (SI)(DI*4), Y1
+loop520:
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop508
+	JNZ     loop520
 
-skip507:
+skip519:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
-loop509:
+loop521:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
 	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant37<>+0(SB), Y5, Y5
+	VPAND    constant36<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, (SI)(DI*4)
+	VMOVDQU  Y1, (BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
@@ -11203,26 +11857,26 @@ loop509:
 	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant37<>+0(SB), Y5, Y5
+	VPAND    constant36<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 32(SI)(DI*4)
+	VMOVDQU  Y1, 32(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
@@ -11231,26 +11885,26 @@ loop509:
 	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant37<>+0(SB), Y5, Y5
+	VPAND    constant36<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 64(SI)(DI*4)
+	VMOVDQU  Y1, 64(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
@@ -11259,26 +11913,26 @@ loop509:
 	VPAND    constant40<>+0(SB), Y1, Y1
 	VCMPPS   $0x1d, constant18<>+0(SB), Y1, Y4
 	VPXOR    Y3, Y2, Y5
-	VPAND    constant37<>+0(SB), Y5, Y5
+	VPAND    constant36<>+0(SB), Y5, Y5
 	VPOR     Y5, Y1, Y1
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y2, Y2
 	VPSRLD   $0x18, Y2, Y2
 	VPSUBD   constant39<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y2, Y2
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y2, Y2
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y2, Y2
 	VMOVDQU  constant38<>+0(SB), Y5
 	VPSLLD   $0x01, Y3, Y3
 	VPSRLD   $0x18, Y3, Y3
 	VPSUBD   constant39<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y3, Y3
-	VPXOR    constant37<>+0(SB), Y5, Y5
+	VPXOR    constant36<>+0(SB), Y3, Y3
+	VPXOR    constant36<>+0(SB), Y5, Y5
 	VPCMPGTD Y5, Y3, Y3
 	VPOR     Y3, Y2, Y2
 	VPOR     Y2, Y4, Y2
 	VPOR     Y2, Y1, Y1
-	VMOVDQU  Y1, 96(SI)(DI*4)
+	VMOVDQU  Y1, 96(BX)(DI*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	MOVWQZX  Op_src+Source_stride+0(R13), R9
@@ -11289,19 +11943,19 @@ loop509:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop509
+	JNZ      loop521
 	VTESTPS  Y0, Y0
-	JZ       skip510
+	JZ       skip522
 	JMP      ·decline_nans1<>+0(SB)
 
-skip510:
-	LEAQ  1(BX), AX
+skip522:
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip511
+	JZ    skip523
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip511:
+skip523:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11316,200 +11970,6 @@ GLOBL constant40<>(SB), RODATA|NOPTR, $32
 // func v_cvt_f32_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
 TEXT ·v_cvt_f32_i32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip512
-	JMP   ·stop<>+0(SB)
-
-skip512:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip513
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip513:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	JZ      skip514
-	XORL    BX, BX
-	MOVQ    CX, SI
-
-loop515:
-	VMOVDQU (DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop515
-
-skip514:
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop516:
-	VMOVDQU   (AX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (DX)(BX*4)
-	VMOVDQU   32(AX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, 32(DX)(BX*4)
-	VMOVDQU   64(AX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, 64(DX)(BX*4)
-	VMOVDQU   96(AX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, 96(DX)(BX*4)
-	MOVWQZX   Op_src+Source_stride+0(R13), DI
-	ADDQ      DI, AX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, SI
-	JNZ       loop516
-	LEAQ      1(CX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        skip517
-	JMP       ·restore_inactive1<>+0(SB)
-
-skip517:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_cvt_f32_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, FMA3
-TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip518
-	JMP   ·stop<>+0(SB)
-
-skip518:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip519
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip519:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	JZ      skip520
-	XORL    BX, BX
-	MOVQ    CX, SI
-
-loop521:
-	VMOVDQU (DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop521
-
-skip520:
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop522:
-	VMOVDQU     (AX), Y0
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant12<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant41<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, (DX)(BX*4)
-	VMOVDQU     32(AX), Y0
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant12<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant41<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, 32(DX)(BX*4)
-	VMOVDQU     64(AX), Y0
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant12<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant41<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, 64(DX)(BX*4)
-	VMOVDQU     96(AX), Y0
-	VPSRLD      $0x10, Y0, Y1
-	VCVTDQ2PS   Y1, Y1
-	VPAND       constant12<>+0(SB), Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VMOVDQU     constant41<>+0(SB), Y2
-	VFMADD231PS Y2, Y1, Y0
-	VMOVDQU     Y0, 96(DX)(BX*4)
-	MOVWQZX     Op_src+Source_stride+0(R13), DI
-	ADDQ        DI, AX
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop522
-	LEAQ        1(CX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip523
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip523:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-DATA constant41<>+0(SB)/8, $0x4780000047800000
-DATA constant41<>+8(SB)/8, $0x4780000047800000
-DATA constant41<>+16(SB)/8, $0x4780000047800000
-DATA constant41<>+24(SB)/8, $0x4780000047800000
-GLOBL constant41<>(SB), RODATA|NOPTR, $32
-
-// func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip524
 	JMP   ·stop<>+0(SB)
@@ -11532,26 +11992,29 @@ skip524:
 
 skip525:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	JZ      skip526
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop527:
-	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -11559,47 +12022,31 @@ loop527:
 
 skip526:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop528:
-	VMOVDQU    (AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, (DX)(BX*4)
-	VMOVDQU    32(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 32(DX)(BX*4)
-	VMOVDQU    64(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 64(DX)(BX*4)
-	VMOVDQU    96(AX), Y0
-	VCVTTPS2DQ Y0, Y1
-	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
-	VPXOR      Y2, Y1, Y1
-	VCMPPS     $0x03, Y0, Y0, Y0
-	VPANDN     Y1, Y0, Y0
-	VMOVDQU    Y0, 96(DX)(BX*4)
-	MOVWQZX    Op_src+Source_stride+0(R13), DI
-	ADDQ       DI, AX
-	ADDQ       $0x20, BX
-	SHRQ       $0x20, SI
-	JNZ        loop528
-	LEAQ       1(CX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         skip529
-	JMP        ·restore_inactive1<>+0(SB)
+	VMOVDQU   (AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (CX)(BX*4)
+	VMOVDQU   32(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(CX)(BX*4)
+	VMOVDQU   64(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(CX)(BX*4)
+	VMOVDQU   96(AX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(CX)(BX*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop528
+	LEAQ      1(DX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip529
+	JMP       ·restore_inactive1<>+0(SB)
 
 skip529:
 	ADDQ    $0x20, R13
@@ -11607,15 +12054,9 @@ skip529:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant42<>+0(SB)/8, $0x4f0000004f000000
-DATA constant42<>+8(SB)/8, $0x4f0000004f000000
-DATA constant42<>+16(SB)/8, $0x4f0000004f000000
-DATA constant42<>+24(SB)/8, $0x4f0000004f000000
-GLOBL constant42<>(SB), RODATA|NOPTR, $32
-
-// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
+// func v_cvt_f32_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip530
 	JMP   ·stop<>+0(SB)
@@ -11638,26 +12079,29 @@ skip530:
 
 skip531:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	JZ      skip532
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop533:
-	VMOVDQU (DX)(BX*4), Y0
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
@@ -11665,59 +12109,51 @@ loop533:
 
 skip532:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop534:
-	VMOVDQU    (AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant42<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, (DX)(BX*4)
-	VMOVDQU    32(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant42<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 32(DX)(BX*4)
-	VMOVDQU    64(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant42<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 64(DX)(BX*4)
-	VMOVDQU    96(AX), Y0
-	VMAXPS     constant16<>+0(SB), Y0, Y0
-	VCVTTPS2DQ Y0, Y1
-	VSUBPS     constant42<>+0(SB), Y0, Y2
-	VCVTTPS2DQ Y2, Y2
-	VPOR       Y2, Y1, Y2
-	VBLENDVPS  Y1, Y2, Y1, Y1
-	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
-	VPOR       Y0, Y1, Y0
-	VMOVDQU    Y0, 96(DX)(BX*4)
-	MOVWQZX    Op_src+Source_stride+0(R13), DI
-	ADDQ       DI, AX
-	ADDQ       $0x20, BX
-	SHRQ       $0x20, SI
-	JNZ        loop534
-	LEAQ       1(CX), AX
-	BTRQ       $0x20, AX
-	TESTQ      AX, AX
-	JZ         skip535
-	JMP        ·restore_inactive1<>+0(SB)
+	VMOVDQU     (AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant41<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, (CX)(BX*4)
+	VMOVDQU     32(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant41<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 32(CX)(BX*4)
+	VMOVDQU     64(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant41<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 64(CX)(BX*4)
+	VMOVDQU     96(AX), Y0
+	VPSRLD      $0x10, Y0, Y1
+	VCVTDQ2PS   Y1, Y1
+	VPAND       constant12<>+0(SB), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVDQU     constant41<>+0(SB), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVDQU     Y0, 96(CX)(BX*4)
+	MOVWQZX     Op_src+Source_stride+0(R13), DI
+	ADDQ        DI, AX
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop534
+	LEAQ        1(DX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip535
+	JMP         ·restore_inactive1<>+0(SB)
 
 skip535:
 	ADDQ    $0x20, R13
@@ -11725,16 +12161,16 @@ skip535:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant43<>+0(SB)/8, $0x4f8000004f800000
-DATA constant43<>+8(SB)/8, $0x4f8000004f800000
-DATA constant43<>+16(SB)/8, $0x4f8000004f800000
-DATA constant43<>+24(SB)/8, $0x4f8000004f800000
-GLOBL constant43<>(SB), RODATA|NOPTR, $32
+DATA constant41<>+0(SB)/8, $0x4780000047800000
+DATA constant41<>+8(SB)/8, $0x4780000047800000
+DATA constant41<>+16(SB)/8, $0x4780000047800000
+DATA constant41<>+24(SB)/8, $0x4780000047800000
+GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
-// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+// func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip536
 	JMP   ·stop<>+0(SB)
 
@@ -11756,46 +12192,279 @@ skip536:
 
 skip537:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
 	JZ      skip538
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
 loop539:
-	VMOVDQU (DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	VMOVDQU (CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
 	JNZ     loop539
 
 skip538:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
 loop540:
+	VMOVDQU    (AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, (CX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 32(CX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 64(CX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VCVTTPS2DQ Y0, Y1
+	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
+	VPXOR      Y2, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VPANDN     Y1, Y0, Y0
+	VMOVDQU    Y0, 96(CX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop540
+	LEAQ       1(DX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip541
+	JMP        ·restore_inactive1<>+0(SB)
+
+skip541:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant42<>+0(SB)/8, $0x4f0000004f000000
+DATA constant42<>+8(SB)/8, $0x4f0000004f000000
+DATA constant42<>+16(SB)/8, $0x4f0000004f000000
+DATA constant42<>+24(SB)/8, $0x4f0000004f000000
+GLOBL constant42<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip542
+	JMP   ·stop<>+0(SB)
+
+skip542:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip543
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip543:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	JZ      skip544
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop545:
+	VMOVDQU (CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop545
+
+skip544:
+	XORL BX, BX
+	MOVQ DX, SI
+
+loop546:
+	VMOVDQU    (AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, (CX)(BX*4)
+	VMOVDQU    32(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 32(CX)(BX*4)
+	VMOVDQU    64(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 64(CX)(BX*4)
+	VMOVDQU    96(AX), Y0
+	VMAXPS     constant16<>+0(SB), Y0, Y0
+	VCVTTPS2DQ Y0, Y1
+	VSUBPS     constant42<>+0(SB), Y0, Y2
+	VCVTTPS2DQ Y2, Y2
+	VPOR       Y2, Y1, Y2
+	VBLENDVPS  Y1, Y2, Y1, Y1
+	VCMPPS     $0x1d, constant43<>+0(SB), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVDQU    Y0, 96(CX)(BX*4)
+	MOVWQZX    Op_src+Source_stride+0(R13), DI
+	ADDQ       DI, AX
+	ADDQ       $0x20, BX
+	SHRQ       $0x20, SI
+	JNZ        loop546
+	LEAQ       1(DX), AX
+	BTRQ       $0x20, AX
+	TESTQ      AX, AX
+	JZ         skip547
+	JMP        ·restore_inactive1<>+0(SB)
+
+skip547:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant43<>+0(SB)/8, $0x4f8000004f800000
+DATA constant43<>+8(SB)/8, $0x4f8000004f800000
+DATA constant43<>+16(SB)/8, $0x4f8000004f800000
+DATA constant43<>+24(SB)/8, $0x4f8000004f800000
+GLOBL constant43<>(SB), RODATA|NOPTR, $32
+
+// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip548
+	JMP   ·stop<>+0(SB)
+
+skip548:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip549
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip549:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip550
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop551:
+	VMOVDQU (CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop551
+
+skip550:
+	XORL BX, BX
+	MOVQ DX, SI
+
+loop552:
 	VMOVDQU   (AX), Y1
 	VPAND     constant12<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, (DX)(BX*4)
+	VMOVDQU   Y1, (CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -11803,7 +12472,7 @@ loop540:
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 32(DX)(BX*4)
+	VMOVDQU   Y1, 32(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -11811,7 +12480,7 @@ loop540:
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 64(DX)(BX*4)
+	VMOVDQU   Y1, 64(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -11819,26 +12488,26 @@ loop540:
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 96(DX)(BX*4)
+	VMOVDQU   Y1, 96(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), DI
 	ADDQ      DI, AX
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
-	JNZ       loop540
+	JNZ       loop552
 	VTESTPS   Y0, Y0
-	JZ        skip541
+	JZ        skip553
 	JMP       ·decline_nans1<>+0(SB)
 
-skip541:
-	LEAQ  1(CX), AX
+skip553:
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip542
+	JZ    skip554
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip542:
+skip554:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11848,15 +12517,15 @@ skip542:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip543
+	JZ    skip555
 	JMP   ·stop<>+0(SB)
 
-skip543:
+skip555:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip544
+	JNZ          skip556
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11867,48 +12536,51 @@ skip543:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip544:
+skip556:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip545
+	JZ      skip557
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
-loop546:
-	VMOVDQU (DX)(BX*4), Y1
+loop558:
+	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y1
+	VMOVDQU 32(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y1
+	VMOVDQU 64(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y1
+	VMOVDQU 96(CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop546
+	JNZ     loop558
 
-skip545:
+skip557:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
-loop547:
+loop559:
 	VMOVDQU   (AX), Y1
 	VCVTPS2PH $0x00, Y1, X2
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (DX)(BX*4)
+	VMOVDQU   Y1, (CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -11916,7 +12588,7 @@ loop547:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(DX)(BX*4)
+	VMOVDQU   Y1, 32(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -11924,7 +12596,7 @@ loop547:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(DX)(BX*4)
+	VMOVDQU   Y1, 64(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -11932,26 +12604,26 @@ loop547:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(DX)(BX*4)
+	VMOVDQU   Y1, 96(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), DI
 	ADDQ      DI, AX
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
-	JNZ       loop547
+	JNZ       loop559
 	VTESTPS   Y0, Y0
-	JZ        skip548
+	JZ        skip560
 	JMP       ·decline_nans1<>+0(SB)
 
-skip548:
-	LEAQ  1(CX), AX
+skip560:
+	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip549
+	JZ    skip561
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip549:
+skip561:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11961,15 +12633,15 @@ skip549:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_add_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip550
+	JZ    skip562
 	JMP   ·stop<>+0(SB)
 
-skip550:
+skip562:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip551
+	JNZ          skip563
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11980,12 +12652,12 @@ skip550:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip551:
+skip563:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip552
+	JNZ          skip564
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11996,42 +12668,45 @@ skip551:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip552:
+skip564:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip553
+	JZ      skip565
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop554:
-	VMOVDQU (BX)(SI*4), Y1
+loop566:
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop554
+	JNZ     loop566
 
-skip553:
+skip565:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
-loop555:
+loop567:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -12047,7 +12722,7 @@ loop555:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
+	VMOVDQU   Y1, (DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -12065,7 +12740,7 @@ loop555:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
+	VMOVDQU   Y1, 32(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -12083,7 +12758,7 @@ loop555:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
+	VMOVDQU   Y1, 64(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -12101,7 +12776,7 @@ loop555:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
+	VMOVDQU   Y1, 96(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
@@ -12110,19 +12785,19 @@ loop555:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop555
+	JNZ       loop567
 	VTESTPS   Y0, Y0
-	JZ        skip556
+	JZ        skip568
 	JMP       ·decline_nans1<>+0(SB)
 
-skip556:
-	LEAQ  1(DX), AX
+skip568:
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip557
+	JZ    skip569
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip557:
+skip569:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12132,15 +12807,15 @@ skip557:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_sub_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip558
+	JZ    skip570
 	JMP   ·stop<>+0(SB)
 
-skip558:
+skip570:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip559
+	JNZ          skip571
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12151,12 +12826,12 @@ skip558:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip559:
+skip571:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip560
+	JNZ          skip572
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12167,42 +12842,45 @@ skip559:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip560:
+skip572:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip561
+	JZ      skip573
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop562:
-	VMOVDQU (BX)(SI*4), Y1
+loop574:
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop562
+	JNZ     loop574
 
-skip561:
+skip573:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
-loop563:
+loop575:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -12218,7 +12896,7 @@ loop563:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
+	VMOVDQU   Y1, (DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -12236,7 +12914,7 @@ loop563:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
+	VMOVDQU   Y1, 32(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -12254,7 +12932,7 @@ loop563:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
+	VMOVDQU   Y1, 64(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -12272,7 +12950,7 @@ loop563:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
+	VMOVDQU   Y1, 96(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
@@ -12281,19 +12959,19 @@ loop563:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop563
+	JNZ       loop575
 	VTESTPS   Y0, Y0
-	JZ        skip564
+	JZ        skip576
 	JMP       ·decline_nans1<>+0(SB)
 
-skip564:
-	LEAQ  1(DX), AX
+skip576:
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip565
+	JZ    skip577
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip565:
+skip577:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12303,15 +12981,15 @@ skip565:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_mul_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip566
+	JZ    skip578
 	JMP   ·stop<>+0(SB)
 
-skip566:
+skip578:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip567
+	JNZ          skip579
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12322,12 +13000,12 @@ skip566:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip567:
+skip579:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip568
+	JNZ          skip580
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12338,42 +13016,45 @@ skip567:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip568:
+skip580:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip569
+	JZ      skip581
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop570:
-	VMOVDQU (BX)(SI*4), Y1
+loop582:
+	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y1
+	VMOVDQU 32(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y1
+	VMOVDQU 64(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y1
+	VMOVDQU 96(DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop570
+	JNZ     loop582
 
-skip569:
+skip581:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
-loop571:
+loop583:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -12389,7 +13070,7 @@ loop571:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (BX)(SI*4)
+	VMOVDQU   Y1, (DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -12407,7 +13088,7 @@ loop571:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(BX)(SI*4)
+	VMOVDQU   Y1, 32(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -12425,7 +13106,7 @@ loop571:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(BX)(SI*4)
+	VMOVDQU   Y1, 64(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -12443,7 +13124,7 @@ loop571:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(BX)(SI*4)
+	VMOVDQU   Y1, 96(DX)(SI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
@@ -12452,19 +13133,19 @@ loop571:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop571
+	JNZ       loop583
 	VTESTPS   Y0, Y0
-	JZ        skip572
+	JZ        skip584
 	JMP       ·decline_nans1<>+0(SB)
 
-skip572:
-	LEAQ  1(DX), AX
+skip584:
+	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip573
+	JZ    skip585
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip573:
+skip585:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12474,15 +13155,15 @@ skip573:
 // Requires: AVX, AVX2, F16C
 TEXT ·v_fma_f16<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip574
+	JZ    skip586
 	JMP   ·stop<>+0(SB)
 
-skip574:
+skip586:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip575
+	JNZ          skip587
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12493,12 +13174,12 @@ skip574:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip575:
+skip587:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip576
+	JNZ          skip588
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -12509,12 +13190,12 @@ skip575:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip576:
+skip588:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip577
+	JNZ          skip589
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -12525,42 +13206,45 @@ skip576:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip577:
+skip589:
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), SI
-	SHLL    $0x08, SI
-	ADDQ    R12, SI
-	LEAQ    1(BX), DI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
 	VMOVDQU constant16<>+0(SB), Y0
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip578
+	JZ      skip590
 	XORL    DI, DI
-	MOVQ    BX, R8
+	MOVQ    SI, R8
 
-loop579:
-	VMOVDQU (SI)(DI*4), Y1
+loop591:
+	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(SI)(DI*4), Y1
+	VMOVDQU 32(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(SI)(DI*4), Y1
+	VMOVDQU 64(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(SI)(DI*4), Y1
+	VMOVDQU 96(BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop579
+	JNZ     loop591
 
-skip578:
+skip590:
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ SI, R8
 
-loop580:
+loop592:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   (DX), Y3
@@ -12594,7 +13278,7 @@ loop580:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (SI)(DI*4)
+	VMOVDQU   Y1, (BX)(DI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
@@ -12630,7 +13314,7 @@ loop580:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(SI)(DI*4)
+	VMOVDQU   Y1, 32(BX)(DI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
@@ -12666,7 +13350,7 @@ loop580:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(SI)(DI*4)
+	VMOVDQU   Y1, 64(BX)(DI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
@@ -12702,7 +13386,7 @@ loop580:
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(SI)(DI*4)
+	VMOVDQU   Y1, 96(BX)(DI*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	MOVWQZX   Op_src+Source_stride+0(R13), R9
@@ -12713,19 +13397,19 @@ loop580:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop580
+	JNZ       loop592
 	VTESTPS   Y0, Y0
-	JZ        skip581
+	JZ        skip593
 	JMP       ·decline_nans1<>+0(SB)
 
-skip581:
-	LEAQ  1(BX), AX
+skip593:
+	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip582
+	JZ    skip594
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip582:
+skip594:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12738,7 +13422,7 @@ TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip583
+	JNZ          skip595
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12749,264 +13433,57 @@ TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip583:
+skip595:
 	MOVBQZX Op_exec+0(R13), CX
-	MOVQ    State_S+0(R12)(CX*4), CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(CX), BX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip584
+	JZ      skip596
 	XORL    BX, BX
-	MOVQ    CX, SI
+	MOVQ    DX, SI
 
-loop585:
-	VMOVDQU (DX)(BX*4), Y0
+loop597:
+	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(DX)(BX*4), Y0
+	VMOVDQU 32(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(DX)(BX*4), Y0
+	VMOVDQU 64(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(DX)(BX*4), Y0
+	VMOVDQU 96(CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop585
+	JNZ     loop597
 
-skip584:
+skip596:
 	XORL BX, BX
-	MOVQ CX, SI
+	MOVQ DX, SI
 
-loop586:
+loop598:
 	VMOVDQU (AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (DX)(BX*4)
+	VMOVDQU Y0, (CX)(BX*4)
 	VMOVDQU 32(AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(DX)(BX*4)
+	VMOVDQU Y0, 32(CX)(BX*4)
 	VMOVDQU 64(AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(DX)(BX*4)
+	VMOVDQU Y0, 64(CX)(BX*4)
 	VMOVDQU 96(AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(DX)(BX*4)
+	VMOVDQU Y0, 96(CX)(BX*4)
 	MOVWQZX Op_src+Source_stride+0(R13), DI
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop586
-	LEAQ    1(CX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip587
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip587:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_add_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip588
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip588:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip589
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip589:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip590
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop591:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop591
-
-skip590:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop592:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop592
-	LEAQ    1(DX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip593
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip593:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_sub_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip594
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip594:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip595
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip595:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip596
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop597:
-	VMOVDQU (BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop597
-
-skip596:
-	XORL SI, SI
-	MOVQ DX, DI
-
-loop598:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
 	JNZ     loop598
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
@@ -13020,9 +13497,9 @@ skip599:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshlrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_add_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
+TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -13056,26 +13533,29 @@ skip600:
 
 skip601:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip602
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop603:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -13083,33 +13563,29 @@ loop603:
 
 skip602:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop604:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
+	VPADDD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
+	VPADDD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
+	VPADDD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSLLVD Y0, Y1, Y0
+	VPADDD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -13117,7 +13593,7 @@ loop604:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop604
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip605
@@ -13129,15 +13605,9 @@ skip605:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant44<>+0(SB)/8, $0x0000000f0000000f
-DATA constant44<>+8(SB)/8, $0x0000000f0000000f
-DATA constant44<>+16(SB)/8, $0x0000000f0000000f
-DATA constant44<>+24(SB)/8, $0x0000000f0000000f
-GLOBL constant44<>(SB), RODATA|NOPTR, $32
-
-// func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_sub_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
+TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -13171,26 +13641,29 @@ skip606:
 
 skip607:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(DX), SI
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
 	JZ      skip608
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop609:
-	VMOVDQU (BX)(SI*4), Y0
+	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(BX)(SI*4), Y0
+	VMOVDQU 32(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(BX)(SI*4), Y0
+	VMOVDQU 64(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(BX)(SI*4), Y0
+	VMOVDQU 96(DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
@@ -13198,37 +13671,29 @@ loop609:
 
 skip608:
 	XORL SI, SI
-	MOVQ DX, DI
+	MOVQ BX, DI
 
 loop610:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (BX)(SI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(BX)(SI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(BX)(SI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPAND   constant12<>+0(SB), Y1, Y1
-	VPAND   constant44<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
+	VPSUBD  Y1, Y0, Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(BX)(SI*4)
+	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
 	MOVWQZX Op_src+Source_stride+8(R13), R8
@@ -13236,7 +13701,7 @@ loop610:
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
 	JNZ     loop610
-	LEAQ    1(DX), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip611
@@ -13248,9 +13713,9 @@ skip611:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_class_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
+// func v_lshlrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -13284,13 +13749,250 @@ skip612:
 
 skip613:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip614
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop614:
+loop615:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop615
+
+skip614:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop616:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSLLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop616
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip617
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip617:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant44<>+0(SB)/8, $0x0000000f0000000f
+DATA constant44<>+8(SB)/8, $0x0000000f0000000f
+DATA constant44<>+16(SB)/8, $0x0000000f0000000f
+DATA constant44<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant44<>(SB), RODATA|NOPTR, $32
+
+// func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip618
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip618:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip619
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip619:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip620
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop621:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop621
+
+skip620:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop622:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant12<>+0(SB), Y1, Y1
+	VPAND   constant44<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop622
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip623
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip623:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_class_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip624
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip624:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip625
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip625:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop626:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPAND     constant40<>+0(SB), Y0, Y2
@@ -13370,27 +14072,27 @@ loop614:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop614
+	JNZ       loop626
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip615
-	NOTQ      BX
+	JZ        skip627
+	NOTQ      DX
 
-skip615:
-	ANDQ    DX, BX
+skip627:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip616
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip628
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip616:
+skip628:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13433,7 +14135,7 @@ TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip617
+	JNZ          skip629
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13444,12 +14146,12 @@ TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip617:
+skip629:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip618
+	JNZ          skip630
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13460,15 +14162,18 @@ skip617:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip618:
+skip630:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop619:
+loop631:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPEQD  Y1, Y0, Y0
@@ -13488,27 +14193,27 @@ loop619:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop619
+	JNZ       loop631
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip620
-	NOTQ      BX
+	JZ        skip632
+	NOTQ      DX
 
-skip620:
-	ANDQ    DX, BX
+skip632:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip621
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip633
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip621:
+skip633:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13521,7 +14226,7 @@ TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip622
+	JNZ          skip634
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13532,12 +14237,12 @@ TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip622:
+skip634:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip623
+	JNZ          skip635
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13548,34 +14253,37 @@ skip622:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip623:
+skip635:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop624:
+loop636:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
-	VPXOR     constant37<>+0(SB), Y1, Y1
-	VPXOR     constant37<>+0(SB), Y0, Y0
+	VPXOR     constant36<>+0(SB), Y1, Y1
+	VPXOR     constant36<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y1, Y0
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
-	VPXOR     constant37<>+0(SB), Y2, Y2
-	VPXOR     constant37<>+0(SB), Y1, Y1
+	VPXOR     constant36<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y2, Y1
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
-	VPXOR     constant37<>+0(SB), Y3, Y3
-	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y3, Y2
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
-	VPXOR     constant37<>+0(SB), Y4, Y4
-	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y4, Y4
+	VPXOR     constant36<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y4, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
@@ -13584,27 +14292,27 @@ loop624:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop624
+	JNZ       loop636
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip625
-	NOTQ      BX
+	JZ        skip637
+	NOTQ      DX
 
-skip625:
-	ANDQ    DX, BX
+skip637:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip626
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip638
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip626:
+skip638:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13617,7 +14325,7 @@ TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip627
+	JNZ          skip639
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13628,12 +14336,12 @@ TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip627:
+skip639:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip628
+	JNZ          skip640
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13644,15 +14352,18 @@ skip627:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip628:
+skip640:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop629:
+loop641:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPGTD  Y0, Y1, Y0
@@ -13672,27 +14383,27 @@ loop629:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop629
+	JNZ       loop641
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip630
-	NOTQ      BX
+	JZ        skip642
+	NOTQ      DX
 
-skip630:
-	ANDQ    DX, BX
+skip642:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip631
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip643
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip631:
+skip643:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13705,7 +14416,7 @@ TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip632
+	JNZ          skip644
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13723,12 +14434,12 @@ TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip632:
+skip644:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip633
+	JNZ          skip645
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13746,15 +14457,18 @@ skip632:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip633:
+skip645:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop634:
+loop646:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
@@ -13790,27 +14504,27 @@ loop634:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop634
+	JNZ       loop646
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip635
-	NOTQ      BX
+	JZ        skip647
+	NOTQ      DX
 
-skip635:
-	ANDQ    DX, BX
+skip647:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip636
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip648
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip636:
+skip648:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13823,7 +14537,7 @@ TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip637
+	JNZ          skip649
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13841,12 +14555,12 @@ TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip637:
+skip649:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip638
+	JNZ          skip650
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13864,25 +14578,28 @@ skip637:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip638:
+skip650:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop639:
+loop651:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   256(CX), Y3
-	VPXOR     constant37<>+0(SB), Y3, Y4
-	VPXOR     constant37<>+0(SB), Y1, Y5
+	VPXOR     constant36<>+0(SB), Y3, Y4
+	VPXOR     constant36<>+0(SB), Y1, Y5
 	VPCMPGTD  Y5, Y4, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant37<>+0(SB), Y2, Y2
-	VPXOR     constant37<>+0(SB), Y0, Y0
+	VPXOR     constant36<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -13890,12 +14607,12 @@ loop639:
 	VMOVDQU   288(AX), Y2
 	VMOVDQU   32(CX), Y3
 	VMOVDQU   288(CX), Y4
-	VPXOR     constant37<>+0(SB), Y4, Y5
-	VPXOR     constant37<>+0(SB), Y2, Y6
+	VPXOR     constant36<>+0(SB), Y4, Y5
+	VPXOR     constant36<>+0(SB), Y2, Y6
 	VPCMPGTD  Y6, Y5, Y5
 	VPCMPEQD  Y4, Y2, Y2
-	VPXOR     constant37<>+0(SB), Y3, Y3
-	VPXOR     constant37<>+0(SB), Y1, Y1
+	VPXOR     constant36<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y3, Y1
 	VPAND     Y1, Y2, Y1
 	VPOR      Y1, Y5, Y1
@@ -13903,12 +14620,12 @@ loop639:
 	VMOVDQU   320(AX), Y3
 	VMOVDQU   64(CX), Y4
 	VMOVDQU   320(CX), Y5
-	VPXOR     constant37<>+0(SB), Y5, Y6
-	VPXOR     constant37<>+0(SB), Y3, Y7
+	VPXOR     constant36<>+0(SB), Y5, Y6
+	VPXOR     constant36<>+0(SB), Y3, Y7
 	VPCMPGTD  Y7, Y6, Y6
 	VPCMPEQD  Y5, Y3, Y3
-	VPXOR     constant37<>+0(SB), Y4, Y4
-	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y4, Y4
+	VPXOR     constant36<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y4, Y2
 	VPAND     Y2, Y3, Y2
 	VPOR      Y2, Y6, Y2
@@ -13916,12 +14633,12 @@ loop639:
 	VMOVDQU   352(AX), Y4
 	VMOVDQU   96(CX), Y5
 	VMOVDQU   352(CX), Y6
-	VPXOR     constant37<>+0(SB), Y6, Y7
-	VPXOR     constant37<>+0(SB), Y4, Y8
+	VPXOR     constant36<>+0(SB), Y6, Y7
+	VPXOR     constant36<>+0(SB), Y4, Y8
 	VPCMPGTD  Y8, Y7, Y7
 	VPCMPEQD  Y6, Y4, Y4
-	VPXOR     constant37<>+0(SB), Y5, Y5
-	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y5, Y5
+	VPXOR     constant36<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y5, Y3
 	VPAND     Y3, Y4, Y3
 	VPOR      Y3, Y7, Y3
@@ -13932,27 +14649,27 @@ loop639:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop639
+	JNZ       loop651
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip640
-	NOTQ      BX
+	JZ        skip652
+	NOTQ      DX
 
-skip640:
-	ANDQ    DX, BX
+skip652:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip641
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip653
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip641:
+skip653:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13965,7 +14682,7 @@ TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip642
+	JNZ          skip654
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13983,12 +14700,12 @@ TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip642:
+skip654:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip643
+	JNZ          skip655
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14006,23 +14723,26 @@ skip642:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip643:
+skip655:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
-loop644:
+loop656:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   256(CX), Y3
 	VPCMPGTD  Y1, Y3, Y4
 	VPCMPEQD  Y3, Y1, Y1
-	VPXOR     constant37<>+0(SB), Y2, Y2
-	VPXOR     constant37<>+0(SB), Y0, Y0
+	VPXOR     constant36<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y0, Y0
 	VPCMPGTD  Y0, Y2, Y0
 	VPAND     Y0, Y1, Y0
 	VPOR      Y0, Y4, Y0
@@ -14032,8 +14752,8 @@ loop644:
 	VMOVDQU   288(CX), Y4
 	VPCMPGTD  Y2, Y4, Y5
 	VPCMPEQD  Y4, Y2, Y2
-	VPXOR     constant37<>+0(SB), Y3, Y3
-	VPXOR     constant37<>+0(SB), Y1, Y1
+	VPXOR     constant36<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y1, Y1
 	VPCMPGTD  Y1, Y3, Y1
 	VPAND     Y1, Y2, Y1
 	VPOR      Y1, Y5, Y1
@@ -14043,8 +14763,8 @@ loop644:
 	VMOVDQU   320(CX), Y5
 	VPCMPGTD  Y3, Y5, Y6
 	VPCMPEQD  Y5, Y3, Y3
-	VPXOR     constant37<>+0(SB), Y4, Y4
-	VPXOR     constant37<>+0(SB), Y2, Y2
+	VPXOR     constant36<>+0(SB), Y4, Y4
+	VPXOR     constant36<>+0(SB), Y2, Y2
 	VPCMPGTD  Y2, Y4, Y2
 	VPAND     Y2, Y3, Y2
 	VPOR      Y2, Y6, Y2
@@ -14054,8 +14774,8 @@ loop644:
 	VMOVDQU   352(CX), Y6
 	VPCMPGTD  Y4, Y6, Y7
 	VPCMPEQD  Y6, Y4, Y4
-	VPXOR     constant37<>+0(SB), Y5, Y5
-	VPXOR     constant37<>+0(SB), Y3, Y3
+	VPXOR     constant36<>+0(SB), Y5, Y5
+	VPXOR     constant36<>+0(SB), Y3, Y3
 	VPCMPGTD  Y3, Y5, Y3
 	VPAND     Y3, Y4, Y3
 	VPOR      Y3, Y7, Y3
@@ -14066,193 +14786,7 @@ loop644:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop644
-	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip645
-	NOTQ      BX
-
-skip645:
-	ANDQ    DX, BX
-	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
-	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip646
-	MOVQ    BX, State_S+0(R12)(AX*4)
-
-skip646:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_cmp_eq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip647
-	JMP   ·stop<>+0(SB)
-
-skip647:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip648
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip648:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip649
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip649:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop650:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VCMPPS    $0x00, Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VCMPPS    $0x00, Y2, Y1, Y1
-	VMOVDQU   64(AX), Y2
-	VMOVDQU   64(CX), Y3
-	VCMPPS    $0x00, Y3, Y2, Y2
-	VMOVDQU   96(AX), Y3
-	VMOVDQU   96(CX), Y4
-	VCMPPS    $0x00, Y4, Y3, Y3
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y1
-	VPACKSSWB Y1, Y0, Y0
-	VMOVDQU   constant4<>+0(SB), Y1
-	VPERMD    Y0, Y1, Y0
-	VPMOVMSKB Y0, R8
-	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop650
-	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip651
-	NOTQ      BX
-
-skip651:
-	ANDQ    DX, BX
-	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
-	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip652
-	MOVQ    BX, State_S+0(R12)(AX*4)
-
-skip652:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_cmp_lt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip653
-	JMP   ·stop<>+0(SB)
-
-skip653:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip654
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip654:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip655
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip655:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
-	XORL    SI, SI
-	MOVQ    DX, DI
-
-loop656:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VCMPPS    $0x11, Y2, Y1, Y1
-	VMOVDQU   64(AX), Y2
-	VMOVDQU   64(CX), Y3
-	VCMPPS    $0x11, Y3, Y2, Y2
-	VMOVDQU   96(AX), Y3
-	VMOVDQU   96(CX), Y4
-	VCMPPS    $0x11, Y4, Y3, Y3
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y1
-	VPACKSSWB Y1, Y0, Y0
-	VMOVDQU   constant4<>+0(SB), Y1
-	VPERMD    Y0, Y1, Y0
-	VPMOVMSKB Y0, R8
-	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
@@ -14262,15 +14796,15 @@ loop656:
 	JNZ       loop656
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
 	JZ        skip657
-	NOTQ      BX
+	NOTQ      DX
 
 skip657:
-	ANDQ    DX, BX
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
 	JZ      skip658
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
 skip658:
 	ADDQ    $0x20, R13
@@ -14278,9 +14812,9 @@ skip658:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_le_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_eq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip659
 	JMP   ·stop<>+0(SB)
@@ -14319,25 +14853,28 @@ skip660:
 
 skip661:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop662:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
-	VCMPPS    $0x12, Y1, Y0, Y0
+	VCMPPS    $0x00, Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
-	VCMPPS    $0x12, Y2, Y1, Y1
+	VCMPPS    $0x00, Y2, Y1, Y1
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
-	VCMPPS    $0x12, Y3, Y2, Y2
+	VCMPPS    $0x00, Y3, Y2, Y2
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
-	VCMPPS    $0x12, Y4, Y3, Y3
+	VCMPPS    $0x00, Y4, Y3, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -14345,7 +14882,7 @@ loop662:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
@@ -14355,15 +14892,15 @@ loop662:
 	JNZ       loop662
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
 	JZ        skip663
-	NOTQ      BX
+	NOTQ      DX
 
 skip663:
-	ANDQ    DX, BX
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
 	JZ      skip664
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
 skip664:
 	ADDQ    $0x20, R13
@@ -14371,9 +14908,9 @@ skip664:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lg_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip665
 	JMP   ·stop<>+0(SB)
@@ -14412,25 +14949,28 @@ skip666:
 
 skip667:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop668:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
-	VCMPPS    $0x0c, Y1, Y0, Y0
+	VCMPPS    $0x11, Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
 	VMOVDQU   32(CX), Y2
-	VCMPPS    $0x0c, Y2, Y1, Y1
+	VCMPPS    $0x11, Y2, Y1, Y1
 	VMOVDQU   64(AX), Y2
 	VMOVDQU   64(CX), Y3
-	VCMPPS    $0x0c, Y3, Y2, Y2
+	VCMPPS    $0x11, Y3, Y2, Y2
 	VMOVDQU   96(AX), Y3
 	VMOVDQU   96(CX), Y4
-	VCMPPS    $0x0c, Y4, Y3, Y3
+	VCMPPS    $0x11, Y4, Y3, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
@@ -14438,7 +14978,7 @@ loop668:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
@@ -14448,15 +14988,15 @@ loop668:
 	JNZ       loop668
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
 	JZ        skip669
-	NOTQ      BX
+	NOTQ      DX
 
 skip669:
-	ANDQ    DX, BX
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
 	JZ      skip670
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
 skip670:
 	ADDQ    $0x20, R13
@@ -14464,9 +15004,9 @@ skip670:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_o_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_le_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-25
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip671
 	JMP   ·stop<>+0(SB)
@@ -14505,13 +15045,208 @@ skip672:
 
 skip673:
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	XORL    BX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
 	XORL    SI, SI
-	MOVQ    DX, DI
+	MOVQ    BX, DI
 
 loop674:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x12, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x12, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x12, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x12, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, DX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop674
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip675
+	NOTQ      DX
+
+skip675:
+	ANDQ    BX, DX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    DX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip676
+	MOVQ    DX, State_S+0(R12)(AX*4)
+
+skip676:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_lg_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip677
+	JMP   ·stop<>+0(SB)
+
+skip677:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip678
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip678:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip679
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip679:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop680:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VCMPPS    $0x0c, Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VCMPPS    $0x0c, Y2, Y1, Y1
+	VMOVDQU   64(AX), Y2
+	VMOVDQU   64(CX), Y3
+	VCMPPS    $0x0c, Y3, Y2, Y2
+	VMOVDQU   96(AX), Y3
+	VMOVDQU   96(CX), Y4
+	VCMPPS    $0x0c, Y4, Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y1
+	VPACKSSWB Y1, Y0, Y0
+	VMOVDQU   constant4<>+0(SB), Y1
+	VPERMD    Y0, Y1, Y0
+	VPMOVMSKB Y0, R8
+	SHLXQ     SI, R8, R8
+	ORQ       R8, DX
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop680
+	TESTB     $(const_invertsMask), Op_flags+0(R13)
+	JZ        skip681
+	NOTQ      DX
+
+skip681:
+	ANDQ    BX, DX
+	MOVBQZX Op_maskOut+0(R13), AX
+	MOVL    DX, State_S+0(R12)(AX*4)
+	CMPL    State_AllLanes+4(R12), $0x00
+	JZ      skip682
+	MOVQ    DX, State_S+0(R12)(AX*4)
+
+skip682:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cmp_o_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-25
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip683
+	JMP   ·stop<>+0(SB)
+
+skip683:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip684
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip684:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip685
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip685:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	XORL    DX, DX
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop686:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x07, Y1, Y0, Y0
@@ -14531,27 +15266,27 @@ loop674:
 	VPERMD    Y0, Y1, Y0
 	VPMOVMSKB Y0, R8
 	SHLXQ     SI, R8, R8
-	ORQ       R8, BX
+	ORQ       R8, DX
 	MOVWQZX   Op_src+Source_stride+0(R13), R8
 	ADDQ      R8, AX
 	MOVWQZX   Op_src+Source_stride+8(R13), R8
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop674
+	JNZ       loop686
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip675
-	NOTQ      BX
+	JZ        skip687
+	NOTQ      DX
 
-skip675:
-	ANDQ    DX, BX
+skip687:
+	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
-	MOVL    BX, State_S+0(R12)(AX*4)
+	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip676
-	MOVQ    BX, State_S+0(R12)(AX*4)
+	JZ      skip688
+	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip676:
+skip688:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14571,68 +15306,71 @@ TEXT ·permute_one_group<>(SB), NOSPLIT, $0-25
 	IMUL3Q  $(permutation__size), DX, DX
 	ADDQ    Program_permutations+0(BX), DX
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	XORL    SI, SI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	XORL    BX, BX
 	MOVQ    permutation_alwaysReadable+0(DX), DI
-	ORQ     BX, DI
+	ORQ     SI, DI
 	ANDNQ   State_AllLanes+0(R12), DI, R8
 	ORQ     permutation_sourceless+0(DX), R8
-	JNZ     skip677
-	XORL    SI, SI
-	MOVQ    BX, DI
+	JNZ     skip689
+	XORL    BX, BX
+	MOVQ    SI, DI
 
-loop678:
-	VPMOVSXBD permutation_from+0(DX)(SI*1), Y0
-	MOVQ      SI, R8
+loop690:
+	VPMOVSXBD permutation_from+0(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	MOVBQZX   permutation_groups+0(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, (CX)(SI*4)
-	VPMOVSXBD permutation_from+8(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, (CX)(BX*4)
+	VPMOVSXBD permutation_from+8(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	MOVBQZX   permutation_groups+2(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, 32(CX)(SI*4)
-	VPMOVSXBD permutation_from+16(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, 32(CX)(BX*4)
+	VPMOVSXBD permutation_from+16(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	MOVBQZX   permutation_groups+4(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, 64(CX)(SI*4)
-	VPMOVSXBD permutation_from+24(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, 64(CX)(BX*4)
+	VPMOVSXBD permutation_from+24(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	MOVBQZX   permutation_groups+6(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, 96(CX)(SI*4)
-	ADDQ      $0x20, SI
+	VMOVDQU   Y0, 96(CX)(BX*4)
+	ADDQ      $0x20, BX
 	SHRQ      $0x20, DI
-	JNZ       loop678
-	ANDQ      permutation_writable+0(DX), BX
+	JNZ       loop690
+	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
-	MOVL      BX, State_S+0(R12)(AX*4)
+	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip679
-	MOVQ      BX, State_S+0(R12)(AX*4)
+	JZ        skip691
+	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip679:
+skip691:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip677:
+skip689:
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	SHRQ         $0x20, DI
 	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	XORL         DI, DI
-	MOVQ         BX, R8
+	MOVQ         SI, R8
 
-loop680:
+loop692:
 	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
 	MOVQ      DI, R9
 	SHRL      $0x02, R9
@@ -14692,20 +15430,20 @@ loop680:
 	VPERMD    Y2, Y3, Y2
 	VPMOVMSKB Y2, R9
 	SHLXQ     DI, R9, R9
-	ORQ       R9, SI
+	ORQ       R9, BX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop680
-	ORQ       permutation_alwaysValid+0(DX), SI
-	ANDQ      SI, BX
-	ANDQ      permutation_writable+0(DX), BX
+	JNZ       loop692
+	ORQ       permutation_alwaysValid+0(DX), BX
+	ANDQ      BX, SI
+	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
-	MOVL      BX, State_S+0(R12)(AX*4)
+	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip681
-	MOVQ      BX, State_S+0(R12)(AX*4)
+	JZ        skip693
+	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip681:
+skip693:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14725,20 +15463,23 @@ TEXT ·permute_two_groups<>(SB), NOSPLIT, $0-25
 	IMUL3Q  $(permutation__size), DX, DX
 	ADDQ    Program_permutations+0(BX), DX
 	MOVBQZX Op_exec+0(R13), BX
-	MOVQ    State_S+0(R12)(BX*4), BX
-	ANDQ    State_AllLanes+0(R12), BX
-	XORL    SI, SI
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	XORL    BX, BX
 	MOVQ    permutation_alwaysReadable+0(DX), DI
-	ORQ     BX, DI
+	ORQ     SI, DI
 	ANDNQ   State_AllLanes+0(R12), DI, R8
 	ORQ     permutation_sourceless+0(DX), R8
-	JNZ     skip682
-	XORL    SI, SI
-	MOVQ    BX, DI
+	JNZ     skip694
+	XORL    BX, BX
+	MOVQ    SI, DI
 
-loop683:
-	VPMOVSXBD permutation_from+0(DX)(SI*1), Y0
-	MOVQ      SI, R8
+loop695:
+	VPMOVSXBD permutation_from+0(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	VPSLLD    $0x1c, Y0, Y1
 	MOVBQZX   permutation_groups+1(DX)(R8*1), R9
@@ -14746,9 +15487,9 @@ loop683:
 	MOVBQZX   permutation_groups+0(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, (CX)(SI*4)
-	VPMOVSXBD permutation_from+8(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, (CX)(BX*4)
+	VPMOVSXBD permutation_from+8(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	VPSLLD    $0x1c, Y0, Y1
 	MOVBQZX   permutation_groups+3(DX)(R8*1), R9
@@ -14756,9 +15497,9 @@ loop683:
 	MOVBQZX   permutation_groups+2(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 32(CX)(SI*4)
-	VPMOVSXBD permutation_from+16(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, 32(CX)(BX*4)
+	VPMOVSXBD permutation_from+16(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	VPSLLD    $0x1c, Y0, Y1
 	MOVBQZX   permutation_groups+5(DX)(R8*1), R9
@@ -14766,9 +15507,9 @@ loop683:
 	MOVBQZX   permutation_groups+4(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 64(CX)(SI*4)
-	VPMOVSXBD permutation_from+24(DX)(SI*1), Y0
-	MOVQ      SI, R8
+	VMOVDQU   Y0, 64(CX)(BX*4)
+	VPMOVSXBD permutation_from+24(DX)(BX*1), Y0
+	MOVQ      BX, R8
 	SHRL      $0x02, R8
 	VPSLLD    $0x1c, Y0, Y1
 	MOVBQZX   permutation_groups+7(DX)(R8*1), R9
@@ -14776,33 +15517,33 @@ loop683:
 	MOVBQZX   permutation_groups+6(DX)(R8*1), R8
 	VPERMD    (AX)(R8*1), Y0, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVDQU   Y0, 96(CX)(SI*4)
-	ADDQ      $0x20, SI
+	VMOVDQU   Y0, 96(CX)(BX*4)
+	ADDQ      $0x20, BX
 	SHRQ      $0x20, DI
-	JNZ       loop683
-	ANDQ      permutation_writable+0(DX), BX
+	JNZ       loop695
+	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
-	MOVL      BX, State_S+0(R12)(AX*4)
+	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip684
-	MOVQ      BX, State_S+0(R12)(AX*4)
+	JZ        skip696
+	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip684:
+skip696:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip682:
+skip694:
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	SHRQ         $0x20, DI
 	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	XORL         DI, DI
-	MOVQ         BX, R8
+	MOVQ         SI, R8
 
-loop685:
+loop697:
 	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
 	MOVQ      DI, R9
 	SHRL      $0x02, R9
@@ -14878,20 +15619,20 @@ loop685:
 	VPERMD    Y2, Y3, Y2
 	VPMOVMSKB Y2, R9
 	SHLXQ     DI, R9, R9
-	ORQ       R9, SI
+	ORQ       R9, BX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop685
-	ORQ       permutation_alwaysValid+0(DX), SI
-	ANDQ      SI, BX
-	ANDQ      permutation_writable+0(DX), BX
+	JNZ       loop697
+	ORQ       permutation_alwaysValid+0(DX), BX
+	ANDQ      BX, SI
+	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
-	MOVL      BX, State_S+0(R12)(AX*4)
+	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip686
-	MOVQ      BX, State_S+0(R12)(AX*4)
+	JZ        skip698
+	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip686:
+skip698:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14901,33 +15642,36 @@ skip686:
 // Requires: AVX, AVX2, BMI, BMI2
 TEXT ·locate<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_src+Source_number+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	TESTQ   AX, AX
-	JNZ     skip687
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	TESTQ   CX, CX
+	JNZ     skip699
 	JMP     ·stop<>+0(SB)
 
-skip687:
-	TZCNTQ       AX, DX
-	VPBROADCASTD (CX)(DX*4), Y0
-	VPBROADCASTD 256(CX)(DX*4), Y1
+skip699:
+	TZCNTQ       CX, DX
+	VPBROADCASTD (AX)(DX*4), Y0
+	VPBROADCASTD 256(AX)(DX*4), Y1
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y1
 	VMOVDQU      constant5<>+0(SB), Y2
 	VMOVDQU      constant16<>+0(SB), Y3
 	VMOVDQU      constant16<>+0(SB), Y4
 	VMOVDQU      constant16<>+0(SB), Y5
 	XORL         DX, DX
-	MOVQ         AX, BX
+	MOVQ         CX, BX
 
-loop688:
-	SHRXQ        DX, AX, SI
+loop700:
+	SHRXQ        DX, CX, SI
 	VMOVD        SI, X5
 	VPBROADCASTD X5, Y5
 	VPSLLVD      constant0<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, (CX)(DX*4), Y0, Y6
+	VBLENDVPS    Y6, (AX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
 	VMOVDQU      Y6, State_Located+Located_Offsets+0(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
@@ -14936,7 +15680,7 @@ loop688:
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant1<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, 32(CX)(DX*4), Y0, Y6
+	VBLENDVPS    Y6, 32(AX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
 	VMOVDQU      Y6, State_Located+Located_Offsets+32(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
@@ -14945,7 +15689,7 @@ loop688:
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant2<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, 64(CX)(DX*4), Y0, Y6
+	VBLENDVPS    Y6, 64(AX)(DX*4), Y0, Y6
 	VPADDD       Y1, Y6, Y6
 	VMOVDQU      Y6, State_Located+Located_Offsets+64(R12)(DX*4)
 	VPMINUD      Y6, Y2, Y2
@@ -14954,7 +15698,7 @@ loop688:
 	VPSUBD       Y7, Y6, Y6
 	VPOR         Y6, Y4, Y4
 	VPSLLVD      constant3<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, 96(CX)(DX*4), Y0, Y5
+	VBLENDVPS    Y5, 96(AX)(DX*4), Y0, Y5
 	VPADDD       Y1, Y5, Y5
 	VMOVDQU      Y5, State_Located+Located_Offsets+96(R12)(DX*4)
 	VPMINUD      Y5, Y2, Y2
@@ -14964,7 +15708,7 @@ loop688:
 	VPOR         Y5, Y4, Y4
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop688
+	JNZ          loop700
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
 	VPSHUFD      $0x4e, Y2, Y0
@@ -14996,33 +15740,36 @@ GLOBL constant50<>(SB), RODATA|NOPTR, $32
 // Requires: AVX, AVX2, BMI, BMI2
 TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_src+Source_number+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	TESTQ   AX, AX
-	JNZ     skip689
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_src+Source_number+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	TESTQ   CX, CX
+	JNZ     skip701
 	JMP     ·stop<>+0(SB)
 
-skip689:
-	TZCNTQ       AX, DX
-	VPBROADCASTD (CX)(DX*4), Y0
-	VPBROADCASTD 256(CX)(DX*4), Y1
+skip701:
+	TZCNTQ       CX, DX
+	VPBROADCASTD (AX)(DX*4), Y0
+	VPBROADCASTD 256(AX)(DX*4), Y1
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y2
 	VMOVDQU      constant5<>+0(SB), Y3
 	VMOVDQU      constant16<>+0(SB), Y4
 	VMOVDQU      constant16<>+0(SB), Y5
 	VMOVDQU      constant16<>+0(SB), Y6
 	XORL         DX, DX
-	MOVQ         AX, BX
+	MOVQ         CX, BX
 
-loop690:
-	SHRXQ        DX, AX, SI
+loop702:
+	SHRXQ        DX, CX, SI
 	VMOVD        SI, X7
 	VPBROADCASTD X7, Y7
 	VPSLLVD      constant0<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, (CX)(DX*4), Y0, Y9
+	VBLENDVPS    Y8, (AX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
 	VMOVDQU      Y9, State_Located+Located_Offsets+0(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
@@ -15030,11 +15777,11 @@ loop690:
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 256(CX)(DX*4), Y1, Y8
+	VBLENDVPS    Y8, 256(AX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant1<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, 32(CX)(DX*4), Y0, Y9
+	VBLENDVPS    Y8, 32(AX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
 	VMOVDQU      Y9, State_Located+Located_Offsets+32(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
@@ -15042,11 +15789,11 @@ loop690:
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 288(CX)(DX*4), Y1, Y8
+	VBLENDVPS    Y8, 288(AX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant2<>+0(SB), Y7, Y8
-	VBLENDVPS    Y8, 64(CX)(DX*4), Y0, Y9
+	VBLENDVPS    Y8, 64(AX)(DX*4), Y0, Y9
 	VPADDD       Y2, Y9, Y9
 	VMOVDQU      Y9, State_Located+Located_Offsets+64(R12)(DX*4)
 	VPMINUD      Y9, Y3, Y3
@@ -15054,11 +15801,11 @@ loop690:
 	VPBROADCASTD X9, Y10
 	VPSUBD       Y10, Y9, Y9
 	VPOR         Y9, Y5, Y5
-	VBLENDVPS    Y8, 320(CX)(DX*4), Y1, Y8
+	VBLENDVPS    Y8, 320(AX)(DX*4), Y1, Y8
 	VPXOR        Y1, Y8, Y8
 	VPOR         Y8, Y6, Y6
 	VPSLLVD      constant3<>+0(SB), Y7, Y7
-	VBLENDVPS    Y7, 96(CX)(DX*4), Y0, Y8
+	VBLENDVPS    Y7, 96(AX)(DX*4), Y0, Y8
 	VPADDD       Y2, Y8, Y8
 	VMOVDQU      Y8, State_Located+Located_Offsets+96(R12)(DX*4)
 	VPMINUD      Y8, Y3, Y3
@@ -15066,12 +15813,12 @@ loop690:
 	VPBROADCASTD X8, Y9
 	VPSUBD       Y9, Y8, Y8
 	VPOR         Y8, Y5, Y5
-	VBLENDVPS    Y7, 352(CX)(DX*4), Y1, Y7
+	VBLENDVPS    Y7, 352(AX)(DX*4), Y1, Y7
 	VPXOR        Y1, Y7, Y7
 	VPOR         Y7, Y6, Y6
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop690
+	JNZ          loop702
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMINUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
@@ -15089,10 +15836,10 @@ loop690:
 	VPTEST       constant50<>+0(SB), Y5
 	SETEQ        State_Located+Located_nearby+0(R12)
 	VPTEST       Y6, Y6
-	JZ           skip691
+	JZ           skip703
 	JMP          ·stop<>+0(SB)
 
-skip691:
+skip703:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15102,47 +15849,50 @@ skip691:
 // Requires: AVX, AVX2, BMI2, POPCNT
 TEXT ·split<>(SB), NOSPLIT, $0-25
 	MOVBQZX      Op_exec+0(R13), AX
-	MOVQ         State_S+0(R12)(AX*4), AX
-	ANDQ         State_AllLanes+0(R12), AX
+	MOVLQZX      State_S+0(R12)(AX*4), CX
+	MOVLQZX      State_S+4(R12)(AX*4), AX
+	SHLQ         $0x20, AX
+	ORQ          AX, CX
+	ANDQ         State_AllLanes+0(R12), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	MOVQ         $0x00000001, CX
+	MOVQ         $0x00000001, AX
 	VMOVDQU      constant51<>+0(SB), Y1
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
-	MOVQ         AX, BX
+	MOVQ         CX, BX
 
-loop692:
+loop704:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD       Y3, Y1, Y4
 	VPBLENDD     $0x01, Y2, Y4, Y2
 	VPSUBD       Y2, Y3, Y3
 	VMOVDQA      Y4, Y2
-	VPXOR        constant37<>+0(SB), Y3, Y3
-	VPXOR        constant37<>+0(SB), Y0, Y4
+	VPXOR        constant36<>+0(SB), Y3, Y3
+	VPXOR        constant36<>+0(SB), Y0, Y4
 	VPCMPGTD     Y4, Y3, Y3
 	VMOVDQU      State_Located+Located_Offsets+32(R12)(DX*4), Y4
 	VPERMD       Y4, Y1, Y5
 	VPBLENDD     $0x01, Y2, Y5, Y2
 	VPSUBD       Y2, Y4, Y4
 	VMOVDQA      Y5, Y2
-	VPXOR        constant37<>+0(SB), Y4, Y4
-	VPXOR        constant37<>+0(SB), Y0, Y5
+	VPXOR        constant36<>+0(SB), Y4, Y4
+	VPXOR        constant36<>+0(SB), Y0, Y5
 	VPCMPGTD     Y5, Y4, Y4
 	VMOVDQU      State_Located+Located_Offsets+64(R12)(DX*4), Y5
 	VPERMD       Y5, Y1, Y6
 	VPBLENDD     $0x01, Y2, Y6, Y2
 	VPSUBD       Y2, Y5, Y5
 	VMOVDQA      Y6, Y2
-	VPXOR        constant37<>+0(SB), Y5, Y5
-	VPXOR        constant37<>+0(SB), Y0, Y6
+	VPXOR        constant36<>+0(SB), Y5, Y5
+	VPXOR        constant36<>+0(SB), Y0, Y6
 	VPCMPGTD     Y6, Y5, Y5
 	VMOVDQU      State_Located+Located_Offsets+96(R12)(DX*4), Y6
 	VPERMD       Y6, Y1, Y7
 	VPBLENDD     $0x01, Y2, Y7, Y2
 	VPSUBD       Y2, Y6, Y6
 	VMOVDQA      Y7, Y2
-	VPXOR        constant37<>+0(SB), Y6, Y6
-	VPXOR        constant37<>+0(SB), Y0, Y7
+	VPXOR        constant36<>+0(SB), Y6, Y6
+	VPXOR        constant36<>+0(SB), Y0, Y7
 	VPCMPGTD     Y7, Y6, Y6
 	VPACKSSDW    Y4, Y3, Y3
 	VPACKSSDW    Y6, Y5, Y4
@@ -15151,23 +15901,23 @@ loop692:
 	VPERMD       Y3, Y4, Y3
 	VPMOVMSKB    Y3, SI
 	SHLXQ        DX, SI, SI
-	ORQ          SI, CX
+	ORQ          SI, AX
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop692
-	MOVQ         CX, State_Located+Located_Ranges+0(R12)
-	POPCNTQ      CX, CX
-	CMPQ         CX, $(const_FewRanges)
-	JLS          skip693
+	JNZ          loop704
+	MOVQ         AX, State_Located+Located_Ranges+0(R12)
+	POPCNTQ      AX, AX
+	CMPQ         AX, $(const_FewRanges)
+	JLS          skip705
 	VPBROADCASTD State_Located+Located_Offsets+4(R12), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12), Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         $0x00000001, CX
+	MOVQ         $0x00000001, AX
 	VMOVDQU      constant51<>+0(SB), Y1
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
 
-loop694:
+loop706:
 	VMOVDQU   State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD    Y3, Y1, Y4
 	VPBLENDD  $0x01, Y2, Y4, Y2
@@ -15203,13 +15953,13 @@ loop694:
 	VPERMD    Y3, Y4, Y3
 	VPMOVMSKB Y3, BX
 	SHLXQ     DX, BX, BX
-	ORQ       BX, CX
+	ORQ       BX, AX
 	ADDQ      $0x20, DX
-	SHRQ      $0x20, AX
-	JNZ       loop694
-	MOVQ      CX, State_Located+Located_Stripes+0(R12)
+	SHRQ      $0x20, CX
+	JNZ       loop706
+	MOVQ      AX, State_Located+Located_Stripes+0(R12)
 
-skip693:
+skip705:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15226,18 +15976,18 @@ TEXT ·within_lds<>(SB), NOSPLIT, $0-25
 	MOVLQSX Op_src+Source_constant+0(R13), AX
 	MOVLQZX State_Located+Located_Lowest+0(R12), CX
 	ADDQ    CX, AX
-	JPL     skip695
+	JPL     skip707
 	JMP     ·stop<>+0(SB)
 
-skip695:
+skip707:
 	MOVLQSX Op_src+Source_constant+8(R13), AX
 	MOVLQZX State_Located+Located_Highest+0(R12), CX
 	ADDQ    CX, AX
 	CMPQ    AX, State_LDS+8(R12)
-	JLE     skip696
+	JLE     skip708
 	JMP     ·stop<>+0(SB)
 
-skip696:
+skip708:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15264,10 +16014,10 @@ TEXT ·in_window<>(SB), NOSPLIT, $0-25
 	MOVLQZX State_Located+Located_Highest+0(R12), AX
 	SUBQ    AX, CX
 	CMPQ    CX, $0x20
-	JGE     skip697
+	JGE     skip709
 	MOVB    $0x00, State_Located+Located_nearby+0(R12)
 
-skip697:
+skip709:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15277,488 +16027,29 @@ skip697:
 // Requires: AVX, AVX2
 TEXT ·load_b8<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip698
-	XORL    DX, DX
-	MOVQ    AX, BX
-
-loop699:
-	VMOVDQU (CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop699
-
-skip698:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ AX, SI
-
-loop700:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVBLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(CX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop700
-	LEAQ        1(AX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip701
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip701:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_i8<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_i8<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip702
-	XORL    DX, DX
-	MOVQ    AX, BX
-
-loop703:
-	VMOVDQU (CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop703
-
-skip702:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ AX, SI
-
-loop704:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(CX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop704
-	LEAQ        1(AX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip705
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip705:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_b16<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip706
-	XORL    DX, DX
-	MOVQ    AX, BX
-
-loop707:
-	VMOVDQU (CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop707
-
-skip706:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ AX, SI
-
-loop708:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(CX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(CX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop708
-	LEAQ        1(AX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip709
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip709:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_i16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_i16<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
 	JZ      skip710
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
 loop711:
-	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU 32(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU 64(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU 96(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
@@ -15767,117 +16058,117 @@ loop711:
 skip710:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
-	MOVQ AX, SI
+	MOVQ CX, SI
 
 loop712:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
 	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X0
 	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X0, X0
 	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (CX)(BX*4)
+	VMOVDQU     Y0, (AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
 	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X0
 	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X0, X0
 	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(CX)(BX*4)
+	VMOVDQU     Y0, 32(AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
 	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X0
 	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X0, X0
 	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(CX)(BX*4)
+	VMOVDQU     Y0, 64(AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
 	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X1, X1
 	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X0
 	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x01, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x02, DI, X0, X0
 	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
+	MOVBLZX     (DX)(DI*1), DI
 	VPINSRD     $0x03, DI, X0, X0
 	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(CX)(BX*4)
+	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
 	JNZ         loop712
-	LEAQ        1(AX), AX
+	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
 	JZ          skip713
@@ -15889,92 +16180,566 @@ skip713:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func load_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func load_i8<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2
-TEXT ·load_b32<>(SB), NOSPLIT, $0-25
+TEXT ·load_i8<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
 	JZ      skip714
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
 loop715:
-	VMOVDQU (CX)(DX*4), Y0
+	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU 32(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU 64(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU 96(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
 	JNZ     loop715
 
 skip714:
-	CMPB State_Located+Located_nearby+0(R12), $0x00
-	JZ   skip716
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
-	MOVQ AX, SI
+	MOVQ CX, SI
 
-loop717:
+loop716:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop716
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip717
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip717:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·load_b16<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip718
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop719:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop719
+
+skip718:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop720:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop720
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip721
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip721:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_i16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·load_i16<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip722
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop723:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop723
+
+skip722:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop724:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop724
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip725
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip725:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·load_b32<>(SB), NOSPLIT, $0-25
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip726
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop727:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop727
+
+skip726:
+	CMPB State_Located+Located_nearby+0(R12), $0x00
+	JZ   skip728
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop729:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
 	VPSRLD       $0x02, Y0, Y0
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPERMD       (DX)(DI*1), Y0, Y0
-	VMOVDQU      Y0, (CX)(BX*4)
+	VMOVDQU      Y0, (AX)(BX*4)
 	VMOVDQU      State_Located+Located_Offsets+32(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+32(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
 	VPSRLD       $0x02, Y0, Y0
 	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
 	VPERMD       (DX)(DI*1), Y0, Y0
-	VMOVDQU      Y0, 32(CX)(BX*4)
+	VMOVDQU      Y0, 32(AX)(BX*4)
 	VMOVDQU      State_Located+Located_Offsets+64(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+64(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
 	VPSRLD       $0x02, Y0, Y0
 	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
 	VPERMD       (DX)(DI*1), Y0, Y0
-	VMOVDQU      Y0, 64(CX)(BX*4)
+	VMOVDQU      Y0, 64(AX)(BX*4)
 	VMOVDQU      State_Located+Located_Offsets+96(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+96(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
 	VPSRLD       $0x02, Y0, Y0
 	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
 	VPERMD       (DX)(DI*1), Y0, Y0
-	VMOVDQU      Y0, 96(CX)(BX*4)
+	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop717
-	LEAQ         1(AX), AX
+	JNZ          loop729
+	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip718
+	JZ           skip730
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip718:
+skip730:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip716:
+skip728:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
-	MOVQ AX, SI
+	MOVQ CX, SI
 
-loop719:
+loop731:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
@@ -15998,7 +16763,7 @@ loop719:
 	MOVLQZX      State_Located+Located_Offsets+28(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, (CX)(BX*4)
+	VMOVDQU      Y0, (AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+36(R12)(BX*4), DI
@@ -16022,7 +16787,7 @@ loop719:
 	MOVLQZX      State_Located+Located_Offsets+60(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, 32(CX)(BX*4)
+	VMOVDQU      Y0, 32(AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+68(R12)(BX*4), DI
@@ -16046,7 +16811,7 @@ loop719:
 	MOVLQZX      State_Located+Located_Offsets+92(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, 64(CX)(BX*4)
+	VMOVDQU      Y0, 64(AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+100(R12)(BX*4), DI
@@ -16070,17 +16835,17 @@ loop719:
 	MOVLQZX      State_Located+Located_Offsets+124(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y1
 	VPBLENDD     $0x80, Y1, Y0, Y0
-	VMOVDQU      Y0, 96(CX)(BX*4)
+	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop719
-	LEAQ         1(AX), AX
+	JNZ          loop731
+	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip720
+	JZ           skip732
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip720:
+skip732:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16090,45 +16855,48 @@ skip720:
 // Requires: AVX, AVX2
 TEXT ·load_b64<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip721
+	JZ      skip733
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
-loop722:
-	VMOVDQU (CX)(DX*4), Y0
+loop734:
+	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 256(CX)(DX*4), Y0
+	VMOVDQU 256(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU 32(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 288(CX)(DX*4), Y0
+	VMOVDQU 288(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU 64(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 320(CX)(DX*4), Y0
+	VMOVDQU 320(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU 96(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	VMOVDQU 352(CX)(DX*4), Y0
+	VMOVDQU 352(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop722
+	JNZ     loop734
 
-skip721:
+skip733:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
-	MOVQ AX, SI
+	MOVQ CX, SI
 
-loop723:
+loop735:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -16153,8 +16921,8 @@ loop723:
 	VPUNPCKLDQ   Y3, Y2, Y1
 	VPUNPCKLQDQ  Y1, Y0, Y2
 	VPUNPCKHQDQ  Y1, Y0, Y0
-	VMOVDQU      Y2, (CX)(BX*4)
-	VMOVDQU      Y0, 256(CX)(BX*4)
+	VMOVDQU      Y2, (AX)(BX*4)
+	VMOVDQU      Y0, 256(AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+32(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+48(R12)(BX*4), DI
@@ -16179,8 +16947,8 @@ loop723:
 	VPUNPCKLDQ   Y3, Y2, Y1
 	VPUNPCKLQDQ  Y1, Y0, Y2
 	VPUNPCKHQDQ  Y1, Y0, Y0
-	VMOVDQU      Y2, 32(CX)(BX*4)
-	VMOVDQU      Y0, 288(CX)(BX*4)
+	VMOVDQU      Y2, 32(AX)(BX*4)
+	VMOVDQU      Y0, 288(AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+64(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+80(R12)(BX*4), DI
@@ -16205,8 +16973,8 @@ loop723:
 	VPUNPCKLDQ   Y3, Y2, Y1
 	VPUNPCKLQDQ  Y1, Y0, Y2
 	VPUNPCKHQDQ  Y1, Y0, Y0
-	VMOVDQU      Y2, 64(CX)(BX*4)
-	VMOVDQU      Y0, 320(CX)(BX*4)
+	VMOVDQU      Y2, 64(AX)(BX*4)
+	VMOVDQU      Y0, 320(AX)(BX*4)
 	MOVLQZX      State_Located+Located_Offsets+96(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+112(R12)(BX*4), DI
@@ -16231,18 +16999,18 @@ loop723:
 	VPUNPCKLDQ   Y3, Y2, Y1
 	VPUNPCKLQDQ  Y1, Y0, Y2
 	VPUNPCKHQDQ  Y1, Y0, Y0
-	VMOVDQU      Y2, 96(CX)(BX*4)
-	VMOVDQU      Y0, 352(CX)(BX*4)
+	VMOVDQU      Y2, 96(AX)(BX*4)
+	VMOVDQU      Y0, 352(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop723
-	LEAQ         1(AX), AX
+	JNZ          loop735
+	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip724
+	JZ           skip736
 	JMP          ·restore_inactive2<>+0(SB)
 
-skip724:
+skip736:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16252,61 +17020,64 @@ skip724:
 // Requires: AVX, AVX2
 TEXT ·load_b128<>(SB), NOSPLIT, $0-25
 	MOVBQZX Op_exec+0(R13), AX
-	MOVQ    State_S+0(R12)(AX*4), AX
-	ANDQ    State_AllLanes+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(AX), DX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip725
+	JZ      skip737
 	XORL    DX, DX
-	MOVQ    AX, BX
+	MOVQ    CX, BX
 
-loop726:
-	VMOVDQU (CX)(DX*4), Y0
+loop738:
+	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 256(CX)(DX*4), Y0
+	VMOVDQU 256(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+256(R12)(DX*4)
-	VMOVDQU 512(CX)(DX*4), Y0
+	VMOVDQU 512(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+512(R12)(DX*4)
-	VMOVDQU 768(CX)(DX*4), Y0
+	VMOVDQU 768(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+768(R12)(DX*4)
-	VMOVDQU 32(CX)(DX*4), Y0
+	VMOVDQU 32(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 288(CX)(DX*4), Y0
+	VMOVDQU 288(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+288(R12)(DX*4)
-	VMOVDQU 544(CX)(DX*4), Y0
+	VMOVDQU 544(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+544(R12)(DX*4)
-	VMOVDQU 800(CX)(DX*4), Y0
+	VMOVDQU 800(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+800(R12)(DX*4)
-	VMOVDQU 64(CX)(DX*4), Y0
+	VMOVDQU 64(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 320(CX)(DX*4), Y0
+	VMOVDQU 320(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+320(R12)(DX*4)
-	VMOVDQU 576(CX)(DX*4), Y0
+	VMOVDQU 576(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+576(R12)(DX*4)
-	VMOVDQU 832(CX)(DX*4), Y0
+	VMOVDQU 832(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+832(R12)(DX*4)
-	VMOVDQU 96(CX)(DX*4), Y0
+	VMOVDQU 96(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	VMOVDQU 352(CX)(DX*4), Y0
+	VMOVDQU 352(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+352(R12)(DX*4)
-	VMOVDQU 608(CX)(DX*4), Y0
+	VMOVDQU 608(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+608(R12)(DX*4)
-	VMOVDQU 864(CX)(DX*4), Y0
+	VMOVDQU 864(AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+864(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop726
+	JNZ     loop738
 
-skip725:
+skip737:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
-	MOVQ AX, SI
+	MOVQ CX, SI
 
-loop727:
+loop739:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -16331,10 +17102,10 @@ loop727:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y0, Y3
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVDQU     Y7, (CX)(BX*4)
-	VMOVDQU     Y5, 256(CX)(BX*4)
-	VMOVDQU     Y3, 512(CX)(BX*4)
-	VMOVDQU     Y0, 768(CX)(BX*4)
+	VMOVDQU     Y7, (AX)(BX*4)
+	VMOVDQU     Y5, 256(AX)(BX*4)
+	VMOVDQU     Y3, 512(AX)(BX*4)
+	VMOVDQU     Y0, 768(AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
@@ -16359,10 +17130,10 @@ loop727:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y0, Y3
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVDQU     Y7, 32(CX)(BX*4)
-	VMOVDQU     Y5, 288(CX)(BX*4)
-	VMOVDQU     Y3, 544(CX)(BX*4)
-	VMOVDQU     Y0, 800(CX)(BX*4)
+	VMOVDQU     Y7, 32(AX)(BX*4)
+	VMOVDQU     Y5, 288(AX)(BX*4)
+	VMOVDQU     Y3, 544(AX)(BX*4)
+	VMOVDQU     Y0, 800(AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
@@ -16387,10 +17158,10 @@ loop727:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y0, Y3
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVDQU     Y7, 64(CX)(BX*4)
-	VMOVDQU     Y5, 320(CX)(BX*4)
-	VMOVDQU     Y3, 576(CX)(BX*4)
-	VMOVDQU     Y0, 832(CX)(BX*4)
+	VMOVDQU     Y7, 64(AX)(BX*4)
+	VMOVDQU     Y5, 320(AX)(BX*4)
+	VMOVDQU     Y3, 576(AX)(BX*4)
+	VMOVDQU     Y0, 832(AX)(BX*4)
 	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
@@ -16415,20 +17186,20 @@ loop727:
 	VPUNPCKHDQ  Y4, Y3, Y2
 	VPUNPCKLQDQ Y2, Y0, Y3
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVDQU     Y7, 96(CX)(BX*4)
-	VMOVDQU     Y5, 352(CX)(BX*4)
-	VMOVDQU     Y3, 608(CX)(BX*4)
-	VMOVDQU     Y0, 864(CX)(BX*4)
+	VMOVDQU     Y7, 96(AX)(BX*4)
+	VMOVDQU     Y5, 352(AX)(BX*4)
+	VMOVDQU     Y3, 608(AX)(BX*4)
+	VMOVDQU     Y0, 864(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop727
-	LEAQ        1(AX), AX
+	JNZ         loop739
+	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip728
+	JZ          skip740
 	JMP         ·restore_inactive4<>+0(SB)
 
-skip728:
+skip740:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16442,16 +17213,20 @@ TEXT ·store_b8<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop729:
+loop741:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVB    BL, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop729
+	JNZ     loop741
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16465,16 +17240,20 @@ TEXT ·store_b16<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop730:
+loop742:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVW    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop730
+	JNZ     loop742
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16488,16 +17267,20 @@ TEXT ·store_b32<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop731:
+loop743:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVL    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop731
+	JNZ     loop743
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16511,10 +17294,14 @@ TEXT ·store_b64<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop732:
+loop744:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), DI
@@ -16523,7 +17310,7 @@ loop732:
 	ORQ     BX, DI
 	MOVQ    DI, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop732
+	JNZ     loop744
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16537,28 +17324,32 @@ TEXT ·store_b96<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVQ    DX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop733:
-	TZCNTQ  BX, SI
+loop745:
+	TZCNTQ  DX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
 	MOVLQZX 256(CX)(SI*4), SI
 	SHLQ    $0x20, SI
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
-	BLSRQ   BX, BX
-	JNZ     loop733
+	BLSRQ   DX, DX
+	JNZ     loop745
+	MOVQ    BX, DX
 
-loop734:
+loop746:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), BX
 	MOVL    BX, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop734
+	JNZ     loop746
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16572,22 +17363,26 @@ TEXT ·store_b128<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, CX
 	ADDQ    R12, CX
 	MOVBQZX Op_exec+0(R13), DX
-	MOVQ    State_S+0(R12)(DX*4), DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVQ    DX, BX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
 
-loop735:
-	TZCNTQ  BX, SI
+loop747:
+	TZCNTQ  DX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
 	MOVLQZX 256(CX)(SI*4), SI
 	SHLQ    $0x20, SI
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
-	BLSRQ   BX, BX
-	JNZ     loop735
+	BLSRQ   DX, DX
+	JNZ     loop747
+	MOVQ    BX, DX
 
-loop736:
+loop748:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), DI
@@ -16596,7 +17391,7 @@ loop736:
 	ORQ     BX, DI
 	MOVQ    DI, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop736
+	JNZ     loop748
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16715,63 +17510,65 @@ DATA table<>+872(SB)/8, $·v_rndne_f32<>(SB)
 DATA table<>+880(SB)/8, $·v_floor_f32<>(SB)
 DATA table<>+888(SB)/8, $·v_ceil_f32<>(SB)
 DATA table<>+896(SB)/8, $·v_trunc_f32<>(SB)
-DATA table<>+904(SB)/8, $·v_min_f32<>(SB)
-DATA table<>+912(SB)/8, $·v_max_f32<>(SB)
-DATA table<>+920(SB)/8, $·v_min_num_f32<>(SB)
-DATA table<>+928(SB)/8, $·v_max_num_f32<>(SB)
-DATA table<>+936(SB)/8, $·v_ldexp_f32<>(SB)
-DATA table<>+944(SB)/8, $·v_add_f64<>(SB)
-DATA table<>+952(SB)/8, $·v_mul_f64<>(SB)
-DATA table<>+960(SB)/8, $·v_fma_f64<>(SB)
-DATA table<>+968(SB)/8, $·v_div_scale_f32<>(SB)
-DATA table<>+976(SB)/8, $·v_div_fmas_f32<>(SB)
-DATA table<>+984(SB)/8, $·v_div_fixup_f32<>(SB)
-DATA table<>+992(SB)/8, $·v_cvt_f32_i32<>(SB)
-DATA table<>+1000(SB)/8, $·v_cvt_f32_u32<>(SB)
-DATA table<>+1008(SB)/8, $·v_cvt_i32_f32<>(SB)
-DATA table<>+1016(SB)/8, $·v_cvt_u32_f32<>(SB)
-DATA table<>+1024(SB)/8, $·v_cvt_f32_f16<>(SB)
-DATA table<>+1032(SB)/8, $·v_cvt_f16_f32<>(SB)
-DATA table<>+1040(SB)/8, $·v_add_f16<>(SB)
-DATA table<>+1048(SB)/8, $·v_sub_f16<>(SB)
-DATA table<>+1056(SB)/8, $·v_mul_f16<>(SB)
-DATA table<>+1064(SB)/8, $·v_fma_f16<>(SB)
-DATA table<>+1072(SB)/8, $·v_mov_b16<>(SB)
-DATA table<>+1080(SB)/8, $·v_add_u16<>(SB)
-DATA table<>+1088(SB)/8, $·v_sub_u16<>(SB)
-DATA table<>+1096(SB)/8, $·v_lshlrev_b16<>(SB)
-DATA table<>+1104(SB)/8, $·v_lshrrev_b16<>(SB)
-DATA table<>+1112(SB)/8, $·v_cmp_class_f32<>(SB)
-DATA table<>+1120(SB)/8, $·v_cmp_eq_u32<>(SB)
-DATA table<>+1128(SB)/8, $·v_cmp_lt_u32<>(SB)
-DATA table<>+1136(SB)/8, $·v_cmp_lt_i32<>(SB)
-DATA table<>+1144(SB)/8, $·v_cmp_eq_u64<>(SB)
-DATA table<>+1152(SB)/8, $·v_cmp_lt_u64<>(SB)
-DATA table<>+1160(SB)/8, $·v_cmp_lt_i64<>(SB)
-DATA table<>+1168(SB)/8, $·v_cmp_eq_f32<>(SB)
-DATA table<>+1176(SB)/8, $·v_cmp_lt_f32<>(SB)
-DATA table<>+1184(SB)/8, $·v_cmp_le_f32<>(SB)
-DATA table<>+1192(SB)/8, $·v_cmp_lg_f32<>(SB)
-DATA table<>+1200(SB)/8, $·v_cmp_o_f32<>(SB)
-DATA table<>+1208(SB)/8, $·permute_one_group<>(SB)
-DATA table<>+1216(SB)/8, $·permute_two_groups<>(SB)
-DATA table<>+1224(SB)/8, $·locate<>(SB)
-DATA table<>+1232(SB)/8, $·locate_pairs<>(SB)
-DATA table<>+1240(SB)/8, $·split<>(SB)
-DATA table<>+1248(SB)/8, $·within_lds<>(SB)
-DATA table<>+1256(SB)/8, $·in_lds<>(SB)
-DATA table<>+1264(SB)/8, $·in_window<>(SB)
-DATA table<>+1272(SB)/8, $·load_b8<>(SB)
-DATA table<>+1280(SB)/8, $·load_i8<>(SB)
-DATA table<>+1288(SB)/8, $·load_b16<>(SB)
-DATA table<>+1296(SB)/8, $·load_i16<>(SB)
-DATA table<>+1304(SB)/8, $·load_b32<>(SB)
-DATA table<>+1312(SB)/8, $·load_b64<>(SB)
-DATA table<>+1320(SB)/8, $·load_b128<>(SB)
-DATA table<>+1328(SB)/8, $·store_b8<>(SB)
-DATA table<>+1336(SB)/8, $·store_b16<>(SB)
-DATA table<>+1344(SB)/8, $·store_b32<>(SB)
-DATA table<>+1352(SB)/8, $·store_b64<>(SB)
-DATA table<>+1360(SB)/8, $·store_b96<>(SB)
-DATA table<>+1368(SB)/8, $·store_b128<>(SB)
-GLOBL table<>(SB), RODATA|NOPTR, $1376
+DATA table<>+904(SB)/8, $·v_ldexp_f32<>(SB)
+DATA table<>+912(SB)/8, $·v_add_f64<>(SB)
+DATA table<>+920(SB)/8, $·v_mul_f64<>(SB)
+DATA table<>+928(SB)/8, $·v_fma_f64<>(SB)
+DATA table<>+936(SB)/8, $·v_min_f32<>(SB)
+DATA table<>+944(SB)/8, $·v_max_f32<>(SB)
+DATA table<>+952(SB)/8, $·v_max3_f32<>(SB)
+DATA table<>+960(SB)/8, $·v_min_num_f32<>(SB)
+DATA table<>+968(SB)/8, $·v_max_num_f32<>(SB)
+DATA table<>+976(SB)/8, $·v_max3_num_f32<>(SB)
+DATA table<>+984(SB)/8, $·v_div_scale_f32<>(SB)
+DATA table<>+992(SB)/8, $·v_div_fmas_f32<>(SB)
+DATA table<>+1000(SB)/8, $·v_div_fixup_f32<>(SB)
+DATA table<>+1008(SB)/8, $·v_cvt_f32_i32<>(SB)
+DATA table<>+1016(SB)/8, $·v_cvt_f32_u32<>(SB)
+DATA table<>+1024(SB)/8, $·v_cvt_i32_f32<>(SB)
+DATA table<>+1032(SB)/8, $·v_cvt_u32_f32<>(SB)
+DATA table<>+1040(SB)/8, $·v_cvt_f32_f16<>(SB)
+DATA table<>+1048(SB)/8, $·v_cvt_f16_f32<>(SB)
+DATA table<>+1056(SB)/8, $·v_add_f16<>(SB)
+DATA table<>+1064(SB)/8, $·v_sub_f16<>(SB)
+DATA table<>+1072(SB)/8, $·v_mul_f16<>(SB)
+DATA table<>+1080(SB)/8, $·v_fma_f16<>(SB)
+DATA table<>+1088(SB)/8, $·v_mov_b16<>(SB)
+DATA table<>+1096(SB)/8, $·v_add_u16<>(SB)
+DATA table<>+1104(SB)/8, $·v_sub_u16<>(SB)
+DATA table<>+1112(SB)/8, $·v_lshlrev_b16<>(SB)
+DATA table<>+1120(SB)/8, $·v_lshrrev_b16<>(SB)
+DATA table<>+1128(SB)/8, $·v_cmp_class_f32<>(SB)
+DATA table<>+1136(SB)/8, $·v_cmp_eq_u32<>(SB)
+DATA table<>+1144(SB)/8, $·v_cmp_lt_u32<>(SB)
+DATA table<>+1152(SB)/8, $·v_cmp_lt_i32<>(SB)
+DATA table<>+1160(SB)/8, $·v_cmp_eq_u64<>(SB)
+DATA table<>+1168(SB)/8, $·v_cmp_lt_u64<>(SB)
+DATA table<>+1176(SB)/8, $·v_cmp_lt_i64<>(SB)
+DATA table<>+1184(SB)/8, $·v_cmp_eq_f32<>(SB)
+DATA table<>+1192(SB)/8, $·v_cmp_lt_f32<>(SB)
+DATA table<>+1200(SB)/8, $·v_cmp_le_f32<>(SB)
+DATA table<>+1208(SB)/8, $·v_cmp_lg_f32<>(SB)
+DATA table<>+1216(SB)/8, $·v_cmp_o_f32<>(SB)
+DATA table<>+1224(SB)/8, $·permute_one_group<>(SB)
+DATA table<>+1232(SB)/8, $·permute_two_groups<>(SB)
+DATA table<>+1240(SB)/8, $·locate<>(SB)
+DATA table<>+1248(SB)/8, $·locate_pairs<>(SB)
+DATA table<>+1256(SB)/8, $·split<>(SB)
+DATA table<>+1264(SB)/8, $·within_lds<>(SB)
+DATA table<>+1272(SB)/8, $·in_lds<>(SB)
+DATA table<>+1280(SB)/8, $·in_window<>(SB)
+DATA table<>+1288(SB)/8, $·load_b8<>(SB)
+DATA table<>+1296(SB)/8, $·load_i8<>(SB)
+DATA table<>+1304(SB)/8, $·load_b16<>(SB)
+DATA table<>+1312(SB)/8, $·load_i16<>(SB)
+DATA table<>+1320(SB)/8, $·load_b32<>(SB)
+DATA table<>+1328(SB)/8, $·load_b64<>(SB)
+DATA table<>+1336(SB)/8, $·load_b128<>(SB)
+DATA table<>+1344(SB)/8, $·store_b8<>(SB)
+DATA table<>+1352(SB)/8, $·store_b16<>(SB)
+DATA table<>+1360(SB)/8, $·store_b32<>(SB)
+DATA table<>+1368(SB)/8, $·store_b64<>(SB)
+DATA table<>+1376(SB)/8, $·store_b96<>(SB)
+DATA table<>+1384(SB)/8, $·store_b128<>(SB)
+GLOBL table<>(SB), RODATA|NOPTR, $1392
