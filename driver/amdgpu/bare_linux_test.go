@@ -150,7 +150,7 @@ func (g gate) open() { atomic.StoreUint32(&g.words[0], 1) }
 
 // fill allocates the GPU's memory until less than a piece is left.
 func (b *bare) fill() (total int64, release func()) {
-	const piece = 2 << 20
+	const piece = 512 << 10 // less than the least scratch on the smallest board
 	var all []hal.Buffer
 	for {
 		memory, err := b.dev.Allocate(hal.Allocation{Size: piece})

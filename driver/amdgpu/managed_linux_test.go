@@ -14,6 +14,7 @@ import (
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/executable"
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/devtools/rig"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
@@ -33,6 +34,9 @@ extern "C" __attribute__((global)) void bump() { zeros[999] = total += 2; }`
 
 func TestManagedVariables(t *testing.T) {
 	rig.OnPlatforms(t, func(t *testing.T, p rig.Platform) {
+		if chip.ByName(p.Target).LLVM >= 22 {
+			t.Skip("this chip's compiler refuses constructors on the device")
+		}
 		r := rig.Open(t, p.URI("gpus=2&check=on"))
 		exe := closing(t, rig.Must(r.Dev.Load(r.Ctx, executable.Bytes(testenv.HIP(t, p.Target, managedSource))))(t))
 		global := func(name string) *buffer.Buffer { return rig.Must(exe.Global(name, 1))(t) }

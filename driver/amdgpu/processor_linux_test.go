@@ -1,6 +1,7 @@
 package amdgpu_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +32,8 @@ func TestAKernelThatSpillsCanFollowACopy(t *testing.T) {
 
 func TestAnyMaskRunsOnAGPUOfSeveralDies(t *testing.T) {
 	rig.Run(t, "", func(r *rig.Rig) {
-		for _, units := range []string{"0-1", "94-95", "0-1,8-9,16-17"} {
+		all := r.Dev.Info().GPUs[0].ComputeUnits
+		for _, units := range []string{"0-1", fmt.Sprint(all-2, "-", all-1), "0-1,8-9,16-17"} {
 			s, x := r.Stream(device.WithComputeUnits(units)), r.Vector(0)
 			r.Add(s, x, x, 7)
 			assert.Equal(r, rig.Ramp(7), r.Read(s, x), units)

@@ -23,7 +23,7 @@ import (
 // Most launches acquire at agent scope, and flush nothing. These tests are the cases that must do
 // more. Any later acquire would hide a missing one, so each keeps its queue from ending a batch.
 
-//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o testdata/pointers.hipfb testdata/pointers.cl -cl-std=CL2.0
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o testdata/pointers.hipfb testdata/pointers.cl -cl-std=CL2.0
 
 //go:embed testdata/pointers.hipfb
 var pointerKernels []byte

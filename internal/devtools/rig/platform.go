@@ -15,7 +15,7 @@ type Platform struct {
 	Target  string
 }
 
-// Platforms covers every runtime, and every target that executes kernels.
+// Platforms covers every runtime, and with long checks on, every instruction set.
 var Platforms = []Platform{
 	{"native", "gfx942"}, {"native", "gfx1100"}, {testenv.ROCr6, "gfx942"}, {testenv.ROCr5, "gfx90a"},
 }
@@ -23,7 +23,8 @@ var Platforms = []Platform{
 func init() {
 	switch {
 	case testenv.Full():
-		Platforms = append(Platforms, Platform{testenv.ROCr7, "gfx942"})
+		Platforms = append(Platforms, Platform{testenv.ROCr7, "gfx942"}, Platform{testenv.ROCr7, "gfx950"},
+			Platform{"native", "gfx1030"}, Platform{"native", "gfx1151"}, Platform{testenv.ROCr6, "gfx1201"})
 	case testenv.Race: // It is slow, and cannot see into ROCr, so one release of that will do.
 		Platforms = slices.DeleteFunc(Platforms, func(p Platform) bool { return p.Runtime == testenv.ROCr5 })
 	}
