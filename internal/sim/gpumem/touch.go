@@ -32,6 +32,25 @@ func (s chunkSet) has(chunk uint64) bool { return s[chunk/64].Load()>>(chunk%64)
 
 func (s chunkSet) add(chunk uint64) { s[chunk/64].Or(1 << (chunk % 64)) }
 
+// runAround returns the first of the unbroken run of chunks that has the given one, and the chunk after the run.
+// It looks far enough that the lanes of a wave, each in a row of a large matrix, lie within it.
+func (s chunkSet) runAround(chunk uint64) (first, after uint64) {
+	const reach = 1024
+	for first = chunk; first > 0 && chunk-first < reach; {
+		n := uint64(bits.LeadingZeros64(^(s[(first-1)/64].Load() << (63 - (first-1)%64))))
+		if first -= n; n == 0 {
+			break
+		}
+	}
+	for after = chunk; after/64 < uint64(len(s)) && after-chunk < reach; {
+		n := uint64(bits.TrailingZeros64(^(s[after/64].Load() >> (after % 64))))
+		if after += n; n == 0 {
+			break
+		}
+	}
+	return first, after
+}
+
 // Soil makes new memory private to the GPUs, and gives it seeded garbage in place of zeros.
 func (m *Memory) Soil(garbage *Garbage, seed uint64) {
 	m.garbage, m.seed, m.cleared = garbage, seed, newChunkSet(m.size)
@@ -65,11 +84,8 @@ func (m *Memory) touch(offset uint64) (start, end uint64) {
 		m.prepare(chunk)
 		m.touchMu.Unlock()
 	}
-	bit := chunk % 64
-	fresh := ^m.touched[chunk/64].Load()
-	below := min(uint64(bits.LeadingZeros64(fresh<<(63-bit)))-1, bit)
-	above := min(uint64(bits.TrailingZeros64(fresh>>bit)), 64-bit)
-	start, end = (chunk-below)*chunkSize, min((chunk+above)*chunkSize, m.size)
+	first, after := m.touched.runAround(chunk)
+	start, end = first*chunkSize, min(after*chunkSize, m.size)
 	if m.borrowed {
 		// What was pinned starts somewhere in the first page, so only offset is known to be in it.
 		start = max(start, min(offset, kfd.PageSize))

@@ -6,21 +6,18 @@
 // does, and interprets the code against the caller's [access.Memory].
 // Whatever stops a kernel is a [*Fault].
 //
-// Code runs in three stages. Package decode turns machine words into instructions
-// that look alike for every generation. A compiler turns each instruction, once,
-// into a step: a closure that holds its operands. A wave then runs the steps, one
-// basic block at a time. A vector step fetches its operands for all lanes, has
-// package alu compute the result, and stores that.
+// Code runs in three stages. Package decode turns machine words into instructions that look alike
+// for every generation, each with the operation that package optable lists for it. A compiler turns
+// each instruction, once, into a step: a closure that holds its operands. A wave then runs one block
+// of them at a time. A vector step fetches its operands for all lanes, has package alu or matrix
+// compute the result, and stores that.
+//
+// The steps define what an instruction does. One with plain operands also gets ops of package
+// avx2, which do the same far faster. Its step then runs only if they decline.
 //
 // A worker is a goroutine that runs one workgroup at a time, giving its waves turns.
 // A dispatch starts with one worker, and gets more if it runs for long.
 //
-// Results are exact where the ISA defines them. Elsewhere they may differ from
-// hardware's: approximations such as v_rcp and v_exp are more accurate, dot and
-// matrix products of narrow floats round only once, and an operation that makes a
-// NaN gives it the sign that the host does. Every instruction completes before the
-// next, so a missing s_waitcnt has no effect. No floating-point exception is raised.
-//
-// Images, formatted buffers, scalar stores, GDS and interrupts are not
-// implemented; the instructions for them are illegal here.
+// Every instruction completes before the next, so a missing s_waitcnt has no effect. The
+// manual's page on instructions says where results may differ from hardware's.
 package isa

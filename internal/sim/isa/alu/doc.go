@@ -3,5 +3,5 @@
 // registers or waves. Package isa fetches the operands, applies their modifiers,
 // and stores the result.
 //
-// Operations are listed under their gfx9 names, and serve every chip.
+// Operations are listed under the names that package optable gives them, and serve every chip.
 package alu

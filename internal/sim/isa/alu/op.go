@@ -35,7 +35,7 @@ type Frame struct {
 	Mask uint64
 }
 
-// Lookup returns the operation of a vector instruction, by its name on gfx9.
+// Lookup returns the operation of a vector instruction, by the name that its row gives.
 func Lookup(name string) (Op, bool) {
 	op, ok := vectorOps()[name]
 	return op, ok

@@ -42,7 +42,7 @@ func testsResult[D, A, B integer](f func(A, B) D) ScalarOp {
 
 func unary[D, A integer](f func(A) D) func(A, none) D { return func(a A, _ none) D { return f(a) } }
 
-// LookupScalar returns the operation of a scalar instruction, by its name on gfx9.
+// LookupScalar returns the operation of a scalar instruction, by the name that its row gives.
 func LookupScalar(name string) (ScalarOp, bool) {
 	op, ok := scalarOps()[name]
 	return op, ok

@@ -21,8 +21,9 @@ const (
 type State struct {
 	V [VectorCount]Register
 
-	saved   [4]Register    // the destination as it was
-	uniform [3][2]Register // the words of each scalar source, in the first 32 lanes
+	// The destination as it was, and the words of each scalar source in the first 32 lanes.
+	saved   [4]Register    //nolint:unused // by Go; the assembly uses it
+	uniform [3][2]Register //nolint:unused // likewise
 
 	Located
 

@@ -16,8 +16,10 @@ type Located struct {
 	// Window is the memory from the offset Lowest on, for [InWindow].
 	Window []byte
 
-	origin uintptr // the address that offsets count from
-	nearby bool    // each eight lanes have dwords among the eight from their first one's on
+	// origin is the address that offsets count from.
+	origin uintptr //nolint:unused // by Go; the assembly uses it
+	// nearby is set if each eight lanes have dwords among the eight from their first one's on.
+	nearby bool //nolint:unused // likewise
 }
 
 // FewRanges is so few that stripes could save nothing.

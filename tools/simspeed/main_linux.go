@@ -5,7 +5,7 @@
 //
 //	simspeed URI KERNEL
 //
-// It uses only the first release's API, so that [BenchmarkKernels] can build it against any release.
+// It uses only the first release's API, so that its benchmark can build it against any release.
 package main
 
 import (
@@ -27,7 +27,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../kernelgen -targets gfx942,gfx1100 -bundle -o kernels.hipfb kernels.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx942,gfx1100 -bundle -o kernels.hipfb kernels.cl
 
 //go:embed kernels.hipfb
 var image []byte
