@@ -1,8 +1,11 @@
 package isa
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
+	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,12 +26,63 @@ func compileRow(tb testing.TB, target, mnemonic string, edit func(*decode.Inst))
 	c := chip.ByName(target)
 	table, err := optable.For(c.Generation)
 	require.NoError(tb, err)
+	return compileOp(c, table.Lookup(mnemonic), edit)
+}
+
+func compileOp(c chip.Chip, op *optable.Operation, edit func(*decode.Inst)) (step, error) {
 	in := decode.Inst{
-		Op: table.Lookup(mnemonic), Format: decode.VOP3P, Dst: firstSum, Src: [3]decode.Operand{decode.V0, decode.V0 + 8, firstSum},
+		Op: op, Format: decode.VOP3P, Dst: firstSum, Src: [3]decode.Operand{decode.V0, decode.V0 + 8, firstSum},
 		Modifiers: decode.Modifiers{OpSelHi: 7},
 	}
 	edit(&in)
 	return (&compiler{isa: c.ISA, lanes: int(c.WaveSize)}).compile(&in)
+}
+
+// productName captures the type of the result, k, and the types of A and B.
+var productName = regexp.MustCompile(`^v_[a-z]+_(?:scale_)?(\w+)_\d+x\d+x(\d+)_?(?:\d+b_)?([a-z]+\d+)(?:f6f4|_1k|_([a-z]+8))?$`)
+
+// A product of ones counts its terms, so it shows a row whose depth or types are not those of its mnemonic.
+func TestEveryMatrixProductSumsOnes(t *testing.T) {
+	for _, target := range instructionSets() {
+		ones := map[string]uint64{
+			"f64": 0x3ff << 52, "f32": 0x3f800000, "xf32": 0x3f800000, "f16": 0x3c003c00, "bf16": 0x3f803f80,
+			"i8": 0x01010101, "iu8": 0x01010101, "iu4": 0x11111111, "f8": 0x38383838, "fp8": 0x38383838, "bf8": 0x3c3c3c3c,
+		}
+		if target.ISA.FP8 == chip.FNUZ {
+			ones["fp8"], ones["bf8"] = 0x40404040, 0x40404040
+		}
+		decoder, err := decode.New(target)
+		require.NoError(t, err)
+		w := startWave(t, &variant{target: target.Name, lanes: int(target.WaveSize)}, make([]byte, 4))
+		for _, op := range decoder.Operations() {
+			if op.Name != "mfma" && op.Name != "wmma" {
+				continue
+			}
+			name := productName.FindStringSubmatch(op.Mnemonic)
+			require.NotNil(t, name, op.Mnemonic)
+			run, err := compileOp(target, op, func(*decode.Inst) {})
+			require.NoError(t, err, op.Mnemonic)
+			clear(w.V[:])
+			for i := range 16 * maxLanes {
+				r, one := i/maxLanes, ones[choose(i < 8*maxLanes, name[3], cmp.Or(name[4], name[3]))]
+				w.V[r][i%maxLanes] = uint32(one >> (32 * bit(one > math.MaxUint32 && r%2 == 1)))
+			}
+			run(w)
+			k, _ := strconv.Atoi(name[2])
+			assert.Equal(t, float64(choose(op.Has(optable.Sparse), k/2, k)), firstSumAs(w, name[1]), "%s on %s", op.Mnemonic, target.Name)
+		}
+	}
+}
+
+func firstSumAs(w *wave, typeName string) float64 {
+	low, high := w.reg(firstSum)[0], w.reg(firstSum + 1)[0]
+	switch typeName {
+	case "i32":
+		return float64(low)
+	case "f64":
+		return math.Float64frombits(uint64(high)<<32 | uint64(low))
+	}
+	return map[string]floats.Format{"f32": floats.Single, "f16": floats.Half, "bf16": floats.BFloat}[typeName].Decode(low)
 }
 
 func TestProductsRefuseWhatHasNoMeaning(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/mmcloughlin/avo/attr"
@@ -80,7 +79,6 @@ func byteTable(entry func(i int) uint8) vector {
 // all has x in every lane, and allHalves in both halves of every lane.
 func all(x uint32) strip        { return both(data([8]uint32{x, x, x, x, x, x, x, x})) }
 func allHalves(x uint16) vector { return all(uint32(x)<<16 | uint32(x))[0] }
-func allFloats(x float32) strip { return all(math.Float32bits(x)) }
 
 func at(m operand.Mem) strip { return strip{m, m.Offset(32)} }
 

@@ -72,8 +72,8 @@ type factor struct {
 	exponent int
 }
 
-// The exponents of the factors that have none. A product with an infinity or a NaN is above
-// specialExponent/2, and any other with a zero is below noExponent.
+// Infinities, NaNs and zeros get exponents that show in a product's. With one of the first two, that
+// is above specialExponent/2. Otherwise, with a zero, it is below noExponent.
 const (
 	specialExponent = 1 << 20
 	zeroExponent    = -1 << 12

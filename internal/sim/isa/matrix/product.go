@@ -73,8 +73,8 @@ type Scratch struct {
 type Product struct {
 	Spec
 	a, b      []Place // of every element, line by line
-	stepDepth int
-	registers [3]int // the sizes of A, B and D
+	perStep   int     // the number of products in a step
+	registers [3]int  // the sizes of A, B and D
 	vector    *vectorPlan
 }
 
@@ -91,7 +91,7 @@ func NewProduct(spec Spec) *Product {
 		results = append(results, s.Place)
 	}
 	p.registers = [3]int{registersFor(p.a, p.A), registersFor(p.b, p.B), registersFor(results, p.Sum)}
-	p.stepDepth = p.Arithmetic.stepDepth(p.Rows.Depth, len(p.a)/Lanes)
+	p.perStep = p.stepDepth(p.Rows.Depth, len(p.a)/Lanes)
 	p.vector = p.planVectors()
 	return p
 }
@@ -118,7 +118,7 @@ func (p *Product) Registers() (a, b, d int) { return p.registers[0], p.registers
 
 func (p *Product) sparse() bool { return p.Rows.Depth != p.Columns.Depth }
 
-// Run computes D.
+// Run computes D. Each operand must have as many registers as [Product.Registers] says.
 func (p *Product) Run(s *Scratch, o *Operands) {
 	if p.Sum.Bits() == 64 {
 		p.runDoubles(s, o)
@@ -128,10 +128,11 @@ func (p *Product) Run(s *Scratch, o *Operands) {
 		p.loadPositions(s, o)
 	}
 	sums := p.loadSums(s, o)
-	if p.vector == nil {
+	switch {
+	case p.vector == nil:
 		p.accumulate(s, o, sums)
-	} else if !p.vector.accumulate(p, s, o, sums) {
-		p.accumulate(s, o, p.loadSums(s, o))
+	case !p.vector.accumulate(p, s, o, sums):
+		p.accumulate(s, o, p.loadSums(s, o)) // the attempt may have changed them
 	}
 	p.storeSums(sums, o.D)
 }
@@ -145,8 +146,8 @@ func (p *Product) accumulate(s *Scratch, o *Operands, sums []uint32) {
 		row := p.sumsOf(strip, sums)
 		for j, sum := range row {
 			b := p.column(s, strip.Row, strip.Column+j)
-			for k := 0; k < depth; k += p.stepDepth {
-				sum = p.add(a[k:k+p.stepDepth], b[k:k+p.stepDepth], sum, o.Mode.Saturate)
+			for k := 0; k < depth; k += p.perStep {
+				sum = p.add(a[k:k+p.perStep], b[k:k+p.perStep], sum, o.Mode.Saturate)
 			}
 			row[j] = sum
 		}

@@ -62,7 +62,7 @@ func (t Type) unpacking(flush bool) *unpacking {
 	case float:
 		shift = 32 - 23 - (t.Bits() - t.format.FractionBits())
 		mask = signBit | uint32(t.format.Sign()-1)<<(23-t.format.FractionBits())
-	case signed:
+	case signed: // the shift extends it
 	}
 	if flush {
 		nonzero = exponentMask

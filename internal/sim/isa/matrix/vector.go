@@ -36,12 +36,15 @@ type routineSet struct {
 
 type (
 	// rangeRoutine reports whether the magnitude of each sum is zero, or above low and at most high.
+	// For floats, those come from floatBound.
 	rangeRoutine func(sums *uint32, strips []vectorStrip, low, high uint32) bool
 	// stepRoutine adds the products of a step to the sums. a and b are the tiles of its first product.
 	stepRoutine func(sums *uint32, strips []vectorStrip, a, b *tile, partials *partial)
 )
 
 // partial is a stepRoutine's temporary storage for one strip.
+//
+//nolint:unused // only the assembly uses the fields
 type partial struct {
 	sum   [stripWidth]int32
 	units [stripWidth]uint16

@@ -27,7 +27,7 @@ func (p *Product) planVectors() *vectorPlan {
 	if routines == nil {
 		return nil
 	}
-	kind := stepKind{p.Adder, p.stepDepth, p.Sum}
+	kind := stepKind{p.Adder, p.perStep, p.Sum}
 	if !p.Sum.IsFloat() { // without saturation, any grouping gives the same
 		if kind = (stepKind{depth: 4, sum: I32}); p.Rows.Depth%16 == 0 {
 			kind.depth = 16
