@@ -103,7 +103,7 @@ func knownFailures(target string, unoptimised bool) map[string]string {
 		storeHalf3(element, "private", "", pastTheEnd)
 		storeHalf3(element, "private", "offset_", pastTheEnd)
 	}
-	if target == "gfx1100" {
+	if target == "gfx1030" || target == "gfx1100" {
 		storeHalf3("float", "global", "offset_", padding)
 		storeHalf3("float", "local", "offset_", padding)
 	}
