@@ -10,15 +10,18 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/command"
+	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // numeric makes seeded inputs for a kernel, and compares its result with gonum's.
 type numeric struct {
 	*rig
 	random *rand.Rand
+	// hasHalves is set once an input is of halves, which kernels multiply with matrix instructions.
+	hasHalves bool
 }
 
-func newNumeric(r *rig) *numeric { return &numeric{r, rand.New(rand.NewPCG(1, 2))} }
+func newNumeric(r *rig) *numeric { return &numeric{rig: r, random: rand.New(rand.NewPCG(1, 2))} }
 
 // matrix returns multiples of 2^-8 from -1 to 1, which halves hold exactly.
 func (n *numeric) matrix(rows, columns int) *mat.Dense {
@@ -36,6 +39,7 @@ func (n *numeric) floats(m *mat.Dense) command.Arg {
 }
 
 func (n *numeric) halves(m *mat.Dense) command.Arg {
+	n.hasHalves = true
 	var values []uint16
 	for _, x := range m.RawMatrix().Data {
 		// The scaling turns float32's exponent bias into that of a half.
@@ -47,6 +51,10 @@ func (n *numeric) halves(m *mat.Dense) command.Arg {
 
 // assertClose bounds the absolute error of a buffer of float32.
 func (n *numeric) assertClose(want *mat.Dense, out *buffer.Buffer, tolerance float64) {
+	if n.hasHalves && chip.ByName(n.target).Generation == chip.GFX11 {
+		// Its WMMA loses a last bit where it adds terms of unlike sign. A wrong term would be off by twice this.
+		tolerance = max(tolerance, 0x1p-17)
+	}
 	wanted, worst := want.RawMatrix().Data, 0.0
 	for i, got := range download[float32](n.rig, out) {
 		worst = max(worst, math.Abs(float64(got)-wanted[i])) // max keeps a NaN

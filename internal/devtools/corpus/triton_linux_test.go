@@ -15,7 +15,6 @@ import (
 
 	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/executable"
-	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
@@ -83,12 +82,7 @@ func checkMatmul(k *tritonKernel, extra int) {
 	var want mat.Dense
 	want.Mul(a, b)
 	// Every partial sum is a multiple of 2^-16 below 2^7, which float32 holds exactly.
-	tolerance := 0.0
-	if chip.ByName(k.target).Generation == chip.GFX11 {
-		// Its WMMA loses a last bit where it adds terms of unlike sign. This is still less than any wrong term.
-		tolerance = float64(inner) * 0x1p-24
-	}
-	k.compare(&want, tolerance, command.Groups(tiles(m), tiles(n)),
+	k.compare(&want, 0, command.Groups(tiles(m), tiles(n)),
 		k.halves(a), k.halves(b), command.Value(int32(m)), command.Value(int32(n)), command.Value(int32(inner)))
 }
 
