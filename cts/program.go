@@ -19,7 +19,7 @@ import (
 )
 
 // These are all the chips that both IREE and the amdgpu driver know, and the two commonest of RDNA 2.
-//go:generate go run ../internal/devtools/programgen -targets amdgpu:gfx908,amdgpu:gfx90a,amdgpu:gfx942,amdgpu:gfx950,amdgpu:gfx1030,amdgpu:gfx1031,amdgpu:gfx1100,amdgpu:gfx1101,amdgpu:gfx1103,amdgpu:gfx1150,amdgpu:gfx1151,amdgpu:gfx1200,amdgpu:gfx1201,amdgpu:gfx1250 -o {name}.amdgpu.vmfb programs/cts.mlir
+//go:generate go run ../internal/devtools/programgen -targets amdgpu:gfx908,amdgpu:gfx90a,amdgpu:gfx942,amdgpu:gfx950,amdgpu:gfx1030~gfx1100,amdgpu:gfx1031~gfx1100,amdgpu:gfx1100,amdgpu:gfx1101,amdgpu:gfx1103,amdgpu:gfx1150,amdgpu:gfx1151,amdgpu:gfx1200,amdgpu:gfx1201,amdgpu:gfx1250 -o {name}.amdgpu.vmfb programs/cts.mlir
 //go:generate go run ../internal/devtools/programgen -targets cuda:sm_60 -o {name}.cuda.vmfb programs/cts.mlir
 //go:generate go run ../internal/devtools/programgen -targets local:x86_64,local:aarch64 -o {name}.local.vmfb programs/cts.mlir
 

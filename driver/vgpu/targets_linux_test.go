@@ -83,7 +83,7 @@ func TestAChipWithoutAnISAIsUnsupportedAndNotLost(t *testing.T) {
 			assert.ErrorIs(t, err, hal.ErrUnsupported, name)
 			assert.NotErrorIs(t, err, hal.ErrDeviceLost, name)
 			assert.ErrorContains(t, err, "cannot execute "+p.Target+" code", name)
-			s.Close()
+			assert.NotErrorIs(t, s.Close(), hal.ErrDeviceLost, name)
 		}
 		assert.NoError(t, dev.Err())
 		closeAll(t, a, b)

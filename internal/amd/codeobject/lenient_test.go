@@ -80,7 +80,7 @@ func TestAHugeBlockGivesFewUntypedWords(t *testing.T) {
 	d := damager{t, damager{t, cot.Saxpy(t, "gfx942")}.kernel(".args", nil)}
 	k := parse(t, d.kernel(".kernarg_segment_size", 1<<31)).Kernel("saxpy")
 	assert.Len(t, k.Args, 64)
-	assert.EqualValues(t, uint32(1<<31), k.ExplicitSize())
+	assert.Equal(t, uint32(1<<31), k.ExplicitSize())
 }
 
 func TestADescriptorAloneIsAKernel(t *testing.T) {

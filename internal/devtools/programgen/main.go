@@ -11,6 +11,9 @@
 // cuda apart, and takes the first. One that has no kernels needs no targets.
 // FILE is the output, where {name} stands for the source's path without .mlir.
 //
+// A chip that the compiler does not describe is written as gfx1030~gfx1100. It gets
+// the description of the second, without the matrix instructions.
+//
 //	//go:generate go run ../internal/devtools/programgen -targets hip:gfx942,local:x86_64 add.mlir sub.mlir
 //	//go:generate go run ../internal/devtools/programgen -targets cuda:sm_60 -o {name}.cuda.vmfb add.mlir --iree-opt-level=O3
 //

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/gohal/gohal/internal/amd/chip"
 )
 
 // target is a kind of device, and one chip to compile for.
@@ -23,11 +21,11 @@ var chipFlags = map[string]string{
 func parseTargets(list string) ([]target, error) {
 	var targets []target
 	for item := range strings.SplitSeq(list, ",") {
-		kind, name, _ := strings.Cut(item, ":")
-		if chipFlags[kind] == "" || name == "" {
+		kind, chip, _ := strings.Cut(item, ":")
+		if chipFlags[kind] == "" || chip == "" {
 			return nil, fmt.Errorf("%q is not hip, amdgpu, cuda or local with a colon and a chip", item)
 		}
-		targets = append(targets, target{kind, name})
+		targets = append(targets, target{kind, chip})
 	}
 	return targets, nil
 }
@@ -76,11 +74,9 @@ var (
 
 // attribute returns the compiler's description of the target, which it adds to any module.
 func (t target) attribute(ctx context.Context) (string, error) {
-	if chip.ByName(t.chip).Generation == chip.GFX10 {
-		// The compiler has no description of these. They are as RDNA 3, without its matrix instructions.
-		const model = "gfx1100"
+	if chip, model, ok := strings.Cut(t.chip, "~"); ok {
 		attribute, err := target{t.kind, model}.attribute(ctx)
-		return matrixInstructions.ReplaceAllString(strings.ReplaceAll(attribute, model, t.chip), ""), err
+		return matrixInstructions.ReplaceAllString(strings.ReplaceAll(attribute, model, chip), ""), err
 	}
 	args := append(strings.Fields(fmt.Sprintf(chipFlags[t.kind], t.chip)),
 		"--iree-hal-target-device="+t.kind, "--compile-to=preprocessing", "--mlir-print-local-scope", "-")
