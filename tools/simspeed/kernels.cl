@@ -50,7 +50,7 @@ kernel void fma_loop(global const float *a, global const float *b, global float 
 }
 
 // Multiplies a by the transpose of b. Each workgroup of 64 has a tile of 32×32.
-#if defined(__gfx942__)
+#if defined(__GFX9__)
 kernel void half_product(global const half4 *a, global const half4 *b, global float *c, uint n) {
   uint line = get_local_id(0) % 32, side = get_local_id(0) / 32;
   uint top = 32 * get_group_id(1), column = 32 * get_group_id(0) + line;

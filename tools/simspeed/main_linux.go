@@ -27,7 +27,7 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../../internal/devtools/kernelgen -targets gfx942,gfx1100 -bundle -o kernels.hipfb kernels.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx1100 -bundle -o kernels.hipfb kernels.cl
 
 //go:embed kernels.hipfb
 var image []byte

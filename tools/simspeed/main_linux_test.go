@@ -38,7 +38,7 @@ func BenchmarkKernels(b *testing.B) {
 	if checkout := os.Getenv("GOHAL_BASELINE"); checkout != "" {
 		baseline = build(b, checkout)
 	}
-	for _, target := range []string{"gfx942", "gfx1100"} {
+	for _, target := range []string{"gfx90a", "gfx942", "gfx1100"} {
 		for _, w := range workloads {
 			b.Run(target+"/"+w.kernel, func(b *testing.B) {
 				var ours, theirs times
