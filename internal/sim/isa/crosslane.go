@@ -2,8 +2,10 @@ package isa
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
 )
@@ -91,10 +93,13 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		back.Dst, back.Src[0] = src, dst
 		return c.simultaneously(c.vectorOp(move, in), c.vectorOp(move, &back))
 	case "v_permlane16_b32":
-		return c.permuteRows(in, c.uniformColumns(in))
+		return c.permuteRowsAlike(in)
 	case "v_permlane16_var_b32":
-		columns := c.register(in.Src[1])
-		return c.permuteRows(in, func(w *wave) *register { return w.reg(columns) })
+		columns, src := c.register(in.Src[1]), c.register(src)
+		return func(w *wave) {
+			m := rowMap(in, w.reg(columns))
+			m.move(w, dst, src)
+		}
 	case "v_permlane16_swap_b32":
 		return c.swapLanes(in, rowLanes)
 	case "v_permlane32_swap_b32":
@@ -103,7 +108,10 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 		c.register(src)
 		m := newLaneMap(func(lane int) int { return lane ^ 32 })
 		m.fetchInactive = true
-		return choose[step](c.lanes == maxLanes, func(w *wave) { m.move(w, dst, src) }, nothing)
+		if c.lanes != maxLanes {
+			return nothing
+		}
+		return c.moveLanes(&m, dst, src)
 	case "v_movrel_b32":
 		return c.vectorRelativeMove(in)
 	case "v_swaprel_b32":
@@ -112,28 +120,48 @@ func (c *compiler) crossLane(name string, in *decode.Inst) step {
 	return nil
 }
 
-// permuteRows compiles the forms of v_permlane16, in which each lane picks a column of a row of lanes.
-func (c *compiler) permuteRows(in *decode.Inst, columns func(*wave) *register) step {
-	dst, src, otherRow := in.Dst, c.register(in.Src[0]), choose(in.Op.Has(optable.OtherRow), rowLanes, 0)
-	controls := laneMap{writable: lowLanes(maxLanes), fetchInactive: in.OpSel&1 != 0, zeroInvalid: in.OpSel&2 != 0}
-	return func(w *wave) {
-		m := controls
-		for lane, column := range columns(w)[:w.lanes] {
-			m.from[lane] = int8(lane&^(rowLanes-1)^otherRow) | int8(column%rowLanes)
-		}
-		m.move(w, dst, src)
-	}
+// moveLanes compiles a move by a map that is known beforehand.
+func (c *compiler) moveLanes(m *laneMap, dst, src decode.Operand) step {
+	c.plain = plainMove(c.program, m, c.lanes, dst, src)
+	return func(w *wave) { m.move(w, dst, src) }
 }
 
-// uniformColumns reads the columns that all rows pick, four bits for each, from two scalar sources.
-func (c *compiler) uniformColumns(in *decode.Inst) func(*wave) *register {
+// rowMap is the map of a form of v_permlane16, in which each lane picks a column of a row of lanes.
+func rowMap(in *decode.Inst, columns *register) laneMap {
+	m := laneMap{writable: lowLanes(maxLanes), fetchInactive: in.OpSel&1 != 0, zeroInvalid: in.OpSel&2 != 0}
+	otherRow := choose(in.Op.Has(optable.OtherRow), rowLanes, 0)
+	for lane, column := range columns {
+		m.from[lane] = int8(lane&^(rowLanes-1)^otherRow) | int8(column%rowLanes)
+	}
+	return m
+}
+
+// permuteRowsAlike compiles the form in which all rows pick the same columns, four bits for each, from two scalar sources.
+// Those are nearly always constants in registers, so the map for their first values is kept.
+func (c *compiler) permuteRowsAlike(in *decode.Inst) step {
+	type known struct {
+		packed  uint64
+		program avx2.Program
+	}
+	var first atomic.Pointer[known]
+	dst, src, stepsOnly := in.Dst, c.register(in.Src[0]), c.stepsOnly
 	low, high := c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)
-	return func(w *wave) *register {
-		packed, columns := uint64(uint32(low.read(w)))|high.read(w)<<32, &w.sources[1].low
-		for lane := range columns[:w.lanes] {
+	return func(w *wave) {
+		packed, k := uint64(uint32(low.read(w)))|high.read(w)<<32, first.Load()
+		if k != nil && k.packed == packed && k.program.Run(&w.State, 0) == 1 {
+			return
+		}
+		var columns register
+		for lane := range columns {
 			columns[lane] = uint32(packed >> (lane % rowLanes * 4))
 		}
-		return columns
+		m := rowMap(in, &columns)
+		if k == nil && !stepsOnly {
+			k = &known{packed: packed}
+			k.program.Add(plainMove(&k.program, &m, w.lanes, dst, src)...)
+			first.Store(k)
+		}
+		m.move(w, dst, src)
 	}
 }
 
@@ -178,7 +206,7 @@ func (c *compiler) swizzle(in *decode.Inst) step {
 		}
 		return lane&32 | (lane&and | or) ^ xor
 	})
-	return func(w *wave) { m.move(w, dst, src) }
+	return c.moveLanes(&m, dst, src)
 }
 
 // permute compiles ds_bpermute, which pulls from the addressed lane, and

@@ -69,9 +69,7 @@ func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand, resultI
 		if s.Is64() || !s.operand.IsVector() {
 			p.refuse()
 		}
-		moves := avx2.Moves{From: s.lanes.from[:c.lanes], Writable: s.lanes.writable, FetchInactive: s.lanes.fetchInactive, ZeroInvalid: s.lanes.zeroInvalid}
-		exec = uint8(scalarEnabled)
-		*p = append(*p, c.program.Permute(execPair, exec, int(vectorStaging-decode.V0), int(s.operand-decode.V0), moves))
+		exec = p.permute(c.program, s.lanes, c.lanes, s.operand)
 		s.operand = vectorStaging
 	}
 	var values []avx2.Source
@@ -88,6 +86,20 @@ func (c *compiler) compute(p *plain, o *vectorOp, result decode.Operand, resultI
 		p.vector("v_min_i32", exec, result, vectorSource(result), constantSource(math.Float32bits(1)))
 	}
 	return exec
+}
+
+// permute adds the op that moves src across lanes, to vectorStaging. It returns the pair with the lanes that get a value.
+func (p *plain) permute(program *avx2.Program, m *laneMap, lanes int, src decode.Operand) (exec uint8) {
+	moves := avx2.Moves{From: m.from[:lanes], Writable: m.writable, FetchInactive: m.fetchInactive, ZeroInvalid: m.zeroInvalid}
+	*p = append(*p, program.Permute(execPair, uint8(scalarEnabled), int(vectorStaging-decode.V0), int(src-decode.V0), moves))
+	return uint8(scalarEnabled)
+}
+
+// plainMove returns the ops of [laneMap.move].
+func plainMove(program *avx2.Program, m *laneMap, lanes int, dst, src decode.Operand) (p plain) {
+	exec := p.permute(program, m, lanes, src)
+	p.vector("v_mov_b32", exec, dst, vectorSource(vectorStaging))
+	return p
 }
 
 // load adds the ops that apply the modifiers of source i.

@@ -22,8 +22,6 @@ var garbageRegister = func() (r register) {
 	return r
 }()
 
-var garbageFile = slices.Repeat([]avx2.Register{garbageRegister}, 256)
-
 // loadUserRegisters prepares the user SGPRs, which are the same for all waves of a dispatch.
 func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 	l, p := &d.launch, &d.program
@@ -103,8 +101,8 @@ func (w *wave) start(index, items uint32) {
 func (w *wave) startVectors() {
 	p := &w.program
 	w.fresh = false
-	copy(w.V[:p.vectorRegs], garbageFile)
-	copy(w.V[decode.A0-decode.V0:][:p.accumRegs], garbageFile)
+	w.Fill(0, p.vectorRegs, garbage)
+	w.Fill(int(decode.A0-decode.V0), p.accumRegs, garbage)
 	if len(w.workItemIDs) == 0 {
 		w.startWorkItemIDs(uint32(bits.OnesCount64(w.exec())))
 		w.workItemIDs = append(w.workItemIDs, w.V[:choose(w.processor.chip.ISA.PackedWorkItemID, 1, 3)]...)

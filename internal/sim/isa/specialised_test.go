@@ -84,6 +84,7 @@ func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	require.NoError(t, err)
 	before := x.save()
 	want := x.outcome(before, general)
+	x.outcome(before, fast)                  // from which a step may learn
 	x.frame.Lanes, x.addresses = 0, buffer{} // only general steps use these
 	got := x.outcome(before, func(w *wave) { w.runBlock(b) })
 	if want.vectors != got.vectors || want.scalars != got.scalars || want.scc != got.scc || want.branched != got.branched || want.fault != got.fault ||
@@ -150,7 +151,7 @@ func (x *trial) scalar() decode.Operand {
 
 // arithmetic returns an instruction with random operands and modifiers, also some that no encoding has.
 func (x *trial) arithmetic(format decode.Format, op *optable.Operation) *decode.Inst {
-	in := &decode.Inst{Name: op.Mnemonic, Op: op, Format: format, Dst: x.vector(), MaskDst: decode.None, Literal: x.word(false), Imm: int32(int16(x.Uint32()))}
+	in := &decode.Inst{Name: op.Mnemonic, Op: op, Format: format, Dst: x.vector(), MaskDst: decode.None, Address: decode.Address{VAddr: x.vector()}, Literal: x.word(false), Imm: int32(int16(x.Uint32()))}
 	if format.IsScalar() {
 		in.Dst, in.Src = pick(x, 0, 2, decode.Exec, decode.Null), [3]decode.Operand{x.scalar(), x.scalar(), x.scalar()}
 		return in
@@ -259,7 +260,8 @@ func specialisable(d *decode.Decoder) (all []opcode) {
 	for format, op := range d.Operations() {
 		_, scalar := alu.LookupScalar(op.Name)
 		transfers := (op.Name == "load" || op.Name == "store") && slices.Contains([]decode.Format{decode.DS, decode.FLAT, decode.GLOBAL, decode.MUBUF}, format)
-		if scalar || transfers && !op.Has(optable.ToLDS) || hasRoutine(op.Name) && !op.Has(optable.OneLane) {
+		moves := slices.Contains([]string{"v_permlane16_b32", "v_permlane64_b32", "ds_swizzle_b32"}, op.Name)
+		if scalar || moves || transfers && !op.Has(optable.ToLDS) || hasRoutine(op.Name) && !op.Has(optable.OneLane) {
 			all = append(all, opcode{format, op})
 		}
 	}

@@ -50,6 +50,7 @@ func run(args []string) error {
 	comparisons()
 	permute("permute_one_group", false)
 	permute("permute_two_groups", true)
+	fill()
 	addresses()
 	memory()
 

@@ -127,3 +127,19 @@ func each(f func(i int) vector) (all []vector) {
 	}
 	return all
 }
+
+// fill writes the routine of avx2.State.Fill.
+func fill() {
+	routine("fill")
+	register, value, count := vectorRegister(op("dst")), broadcast(sourceField(0, "constant")), wordAt(sourceField(1, "constant"))
+	loop(ctx.JNZ, func() {
+		forHalves(state("AllLanes"), func(h half) {
+			for i := range halfVectors {
+				ctx.VMOVDQU(value, h.at(operand.Mem{Base: register}, i))
+			}
+		})
+		ctx.ADDQ(operand.U32(registerBytes), register)
+		ctx.DECL(count.As32())
+	})
+	next()
+}

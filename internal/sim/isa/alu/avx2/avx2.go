@@ -37,6 +37,23 @@ type State struct {
 	LDS []byte
 }
 
+// Fill sets the wave's lanes of count vector registers, from first on.
+func (s *State) Fill(first, count int, value uint32) {
+	registers := s.V[first:][:count]
+	if fillRoutine != stop && count > 0 {
+		ops := [2]Op{{routine: fillRoutine, dst: uint16(first), src: [3]Source{{constant: int32(value)}, {constant: int32(count)}}}}
+		run(s, &ops[0], nil)
+		return
+	}
+	for i := range registers {
+		for lane := range registers[i] {
+			registers[i][lane] = value
+		}
+	}
+}
+
+var fillRoutine = routines["fill"]
+
 // Settings is a set of the parts of a wave's mode.
 type Settings uint8
 

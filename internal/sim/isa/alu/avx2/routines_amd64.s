@@ -15638,6 +15638,35 @@ skip698:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
+// func fill<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: AVX, AVX2
+TEXT ·fill<>(SB), NOSPLIT, $0-25
+	MOVWQZX      Op_dst+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	MOVLQZX      Op_src+Source_constant+8(R13), CX
+
+loop699:
+	XORL DX, DX
+	MOVQ State_AllLanes+0(R12), BX
+
+loop700:
+	VMOVDQU Y0, (AX)(DX*4)
+	VMOVDQU Y0, 32(AX)(DX*4)
+	VMOVDQU Y0, 64(AX)(DX*4)
+	VMOVDQU Y0, 96(AX)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop700
+	ADDQ    $0x00000100, AX
+	DECL    CX
+	JNZ     loop699
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
 // func locate<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: AVX, AVX2, BMI, BMI2
 TEXT ·locate<>(SB), NOSPLIT, $0-25
@@ -15651,10 +15680,10 @@ TEXT ·locate<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
 	TESTQ   CX, CX
-	JNZ     skip699
+	JNZ     skip701
 	JMP     ·stop<>+0(SB)
 
-skip699:
+skip701:
 	TZCNTQ       CX, DX
 	VPBROADCASTD (AX)(DX*4), Y0
 	VPBROADCASTD 256(AX)(DX*4), Y1
@@ -15666,7 +15695,7 @@ skip699:
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop700:
+loop702:
 	SHRXQ        DX, CX, SI
 	VMOVD        SI, X5
 	VPBROADCASTD X5, Y5
@@ -15708,7 +15737,7 @@ loop700:
 	VPOR         Y5, Y4, Y4
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop700
+	JNZ          loop702
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
 	VPSHUFD      $0x4e, Y2, Y0
@@ -15749,10 +15778,10 @@ TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
 	TESTQ   CX, CX
-	JNZ     skip701
+	JNZ     skip703
 	JMP     ·stop<>+0(SB)
 
-skip701:
+skip703:
 	TZCNTQ       CX, DX
 	VPBROADCASTD (AX)(DX*4), Y0
 	VPBROADCASTD 256(AX)(DX*4), Y1
@@ -15764,7 +15793,7 @@ skip701:
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop702:
+loop704:
 	SHRXQ        DX, CX, SI
 	VMOVD        SI, X7
 	VPBROADCASTD X7, Y7
@@ -15818,7 +15847,7 @@ loop702:
 	VPOR         Y7, Y6, Y6
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop702
+	JNZ          loop704
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMINUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
@@ -15836,10 +15865,10 @@ loop702:
 	VPTEST       constant50<>+0(SB), Y5
 	SETEQ        State_Located+Located_nearby+0(R12)
 	VPTEST       Y6, Y6
-	JZ           skip703
+	JZ           skip705
 	JMP          ·stop<>+0(SB)
 
-skip703:
+skip705:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15861,7 +15890,7 @@ TEXT ·split<>(SB), NOSPLIT, $0-25
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop704:
+loop706:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD       Y3, Y1, Y4
 	VPBLENDD     $0x01, Y2, Y4, Y2
@@ -15904,11 +15933,11 @@ loop704:
 	ORQ          SI, AX
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop704
+	JNZ          loop706
 	MOVQ         AX, State_Located+Located_Ranges+0(R12)
 	POPCNTQ      AX, AX
 	CMPQ         AX, $(const_FewRanges)
-	JLS          skip705
+	JLS          skip707
 	VPBROADCASTD State_Located+Located_Offsets+4(R12), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -15917,7 +15946,7 @@ loop704:
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
 
-loop706:
+loop708:
 	VMOVDQU   State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD    Y3, Y1, Y4
 	VPBLENDD  $0x01, Y2, Y4, Y2
@@ -15956,10 +15985,10 @@ loop706:
 	ORQ       BX, AX
 	ADDQ      $0x20, DX
 	SHRQ      $0x20, CX
-	JNZ       loop706
+	JNZ       loop708
 	MOVQ      AX, State_Located+Located_Stripes+0(R12)
 
-skip705:
+skip707:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -15976,18 +16005,18 @@ TEXT ·within_lds<>(SB), NOSPLIT, $0-25
 	MOVLQSX Op_src+Source_constant+0(R13), AX
 	MOVLQZX State_Located+Located_Lowest+0(R12), CX
 	ADDQ    CX, AX
-	JPL     skip707
+	JPL     skip709
 	JMP     ·stop<>+0(SB)
 
-skip707:
+skip709:
 	MOVLQSX Op_src+Source_constant+8(R13), AX
 	MOVLQZX State_Located+Located_Highest+0(R12), CX
 	ADDQ    CX, AX
 	CMPQ    AX, State_LDS+8(R12)
-	JLE     skip708
+	JLE     skip710
 	JMP     ·stop<>+0(SB)
 
-skip708:
+skip710:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16014,10 +16043,10 @@ TEXT ·in_window<>(SB), NOSPLIT, $0-25
 	MOVLQZX State_Located+Located_Highest+0(R12), AX
 	SUBQ    AX, CX
 	CMPQ    CX, $0x20
-	JGE     skip709
+	JGE     skip711
 	MOVB    $0x00, State_Located+Located_nearby+0(R12)
 
-skip709:
+skip711:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16038,11 +16067,11 @@ TEXT ·load_b8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip710
+	JZ      skip712
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop711:
+loop713:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16053,14 +16082,14 @@ loop711:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop711
+	JNZ     loop713
 
-skip710:
+skip712:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop712:
+loop714:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -16167,14 +16196,14 @@ loop712:
 	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop712
+	JNZ         loop714
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip713
+	JZ          skip715
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip713:
+skip715:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16195,11 +16224,11 @@ TEXT ·load_i8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip714
+	JZ      skip716
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop715:
+loop717:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16210,14 +16239,14 @@ loop715:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop715
+	JNZ     loop717
 
-skip714:
+skip716:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop716:
+loop718:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVBLSX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -16324,14 +16353,14 @@ loop716:
 	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop716
+	JNZ         loop718
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip717
+	JZ          skip719
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip717:
+skip719:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16352,11 +16381,11 @@ TEXT ·load_b16<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip718
+	JZ      skip720
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop719:
+loop721:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16367,14 +16396,14 @@ loop719:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop719
+	JNZ     loop721
 
-skip718:
+skip720:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop720:
+loop722:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVWLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -16481,14 +16510,14 @@ loop720:
 	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop720
+	JNZ         loop722
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip721
+	JZ          skip723
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip721:
+skip723:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16509,11 +16538,11 @@ TEXT ·load_i16<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip722
+	JZ      skip724
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop723:
+loop725:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16524,14 +16553,14 @@ loop723:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop723
+	JNZ     loop725
 
-skip722:
+skip724:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop724:
+loop726:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVWLSX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -16638,14 +16667,14 @@ loop724:
 	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop724
+	JNZ         loop726
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip725
+	JZ          skip727
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip725:
+skip727:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16666,11 +16695,11 @@ TEXT ·load_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip726
+	JZ      skip728
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop727:
+loop729:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16681,16 +16710,16 @@ loop727:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop727
+	JNZ     loop729
 
-skip726:
+skip728:
 	CMPB State_Located+Located_nearby+0(R12), $0x00
-	JZ   skip728
+	JZ   skip730
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop729:
+loop731:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -16721,25 +16750,25 @@ loop729:
 	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop729
+	JNZ          loop731
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip730
+	JZ           skip732
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip730:
+skip732:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip728:
+skip730:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop731:
+loop733:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
@@ -16838,14 +16867,14 @@ loop731:
 	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop731
+	JNZ          loop733
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip732
+	JZ           skip734
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip732:
+skip734:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16866,11 +16895,11 @@ TEXT ·load_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip733
+	JZ      skip735
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop734:
+loop736:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(AX)(DX*4), Y0
@@ -16889,14 +16918,14 @@ loop734:
 	VMOVDQU Y0, State_saved+352(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop734
+	JNZ     loop736
 
-skip733:
+skip735:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop735:
+loop737:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -17003,14 +17032,14 @@ loop735:
 	VMOVDQU      Y0, 352(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop735
+	JNZ          loop737
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip736
+	JZ           skip738
 	JMP          ·restore_inactive2<>+0(SB)
 
-skip736:
+skip738:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17031,11 +17060,11 @@ TEXT ·load_b128<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip737
+	JZ      skip739
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop738:
+loop740:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(AX)(DX*4), Y0
@@ -17070,14 +17099,14 @@ loop738:
 	VMOVDQU Y0, State_saved+864(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop738
+	JNZ     loop740
 
-skip737:
+skip739:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop739:
+loop741:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -17192,14 +17221,14 @@ loop739:
 	VMOVDQU     Y0, 864(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop739
+	JNZ         loop741
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip740
+	JZ          skip742
 	JMP         ·restore_inactive4<>+0(SB)
 
-skip740:
+skip742:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17220,13 +17249,13 @@ TEXT ·store_b8<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop741:
+loop743:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVB    BL, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop741
+	JNZ     loop743
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17247,13 +17276,13 @@ TEXT ·store_b16<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop742:
+loop744:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVW    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop742
+	JNZ     loop744
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17274,13 +17303,13 @@ TEXT ·store_b32<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop743:
+loop745:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVL    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop743
+	JNZ     loop745
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17301,7 +17330,7 @@ TEXT ·store_b64<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop744:
+loop746:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), DI
@@ -17310,7 +17339,7 @@ loop744:
 	ORQ     BX, DI
 	MOVQ    DI, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop744
+	JNZ     loop746
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17319,45 +17348,6 @@ loop744:
 // func store_b96<>(s *struct{}, op *struct{}, p *struct{}) uint8
 // Requires: BMI
 TEXT ·store_b96<>(SB), NOSPLIT, $0-25
-	MOVQ    State_Located+Located_origin+0(R12), AX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVQ    BX, DX
-
-loop745:
-	TZCNTQ  DX, SI
-	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
-	MOVLQZX (CX)(SI*4), R8
-	MOVLQZX 256(CX)(SI*4), SI
-	SHLQ    $0x20, SI
-	ORQ     SI, R8
-	MOVQ    R8, (AX)(DI*1)
-	BLSRQ   DX, DX
-	JNZ     loop745
-	MOVQ    BX, DX
-
-loop746:
-	TZCNTQ  DX, BX
-	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
-	MOVLQZX 512(CX)(BX*4), BX
-	MOVL    BX, 8(AX)(SI*1)
-	BLSRQ   DX, DX
-	JNZ     loop746
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func store_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: BMI
-TEXT ·store_b128<>(SB), NOSPLIT, $0-25
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17385,13 +17375,52 @@ loop747:
 loop748:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
+	MOVLQZX 512(CX)(BX*4), BX
+	MOVL    BX, 8(AX)(SI*1)
+	BLSRQ   DX, DX
+	JNZ     loop748
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func store_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// Requires: BMI
+TEXT ·store_b128<>(SB), NOSPLIT, $0-25
+	MOVQ    State_Located+Located_origin+0(R12), AX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVQ    BX, DX
+
+loop749:
+	TZCNTQ  DX, SI
+	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
+	MOVLQZX (CX)(SI*4), R8
+	MOVLQZX 256(CX)(SI*4), SI
+	SHLQ    $0x20, SI
+	ORQ     SI, R8
+	MOVQ    R8, (AX)(DI*1)
+	BLSRQ   DX, DX
+	JNZ     loop749
+	MOVQ    BX, DX
+
+loop750:
+	TZCNTQ  DX, BX
+	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), DI
 	MOVLQZX 768(CX)(BX*4), BX
 	SHLQ    $0x20, BX
 	ORQ     BX, DI
 	MOVQ    DI, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop748
+	JNZ     loop750
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17552,23 +17581,24 @@ DATA table<>+1208(SB)/8, $·v_cmp_lg_f32<>(SB)
 DATA table<>+1216(SB)/8, $·v_cmp_o_f32<>(SB)
 DATA table<>+1224(SB)/8, $·permute_one_group<>(SB)
 DATA table<>+1232(SB)/8, $·permute_two_groups<>(SB)
-DATA table<>+1240(SB)/8, $·locate<>(SB)
-DATA table<>+1248(SB)/8, $·locate_pairs<>(SB)
-DATA table<>+1256(SB)/8, $·split<>(SB)
-DATA table<>+1264(SB)/8, $·within_lds<>(SB)
-DATA table<>+1272(SB)/8, $·in_lds<>(SB)
-DATA table<>+1280(SB)/8, $·in_window<>(SB)
-DATA table<>+1288(SB)/8, $·load_b8<>(SB)
-DATA table<>+1296(SB)/8, $·load_i8<>(SB)
-DATA table<>+1304(SB)/8, $·load_b16<>(SB)
-DATA table<>+1312(SB)/8, $·load_i16<>(SB)
-DATA table<>+1320(SB)/8, $·load_b32<>(SB)
-DATA table<>+1328(SB)/8, $·load_b64<>(SB)
-DATA table<>+1336(SB)/8, $·load_b128<>(SB)
-DATA table<>+1344(SB)/8, $·store_b8<>(SB)
-DATA table<>+1352(SB)/8, $·store_b16<>(SB)
-DATA table<>+1360(SB)/8, $·store_b32<>(SB)
-DATA table<>+1368(SB)/8, $·store_b64<>(SB)
-DATA table<>+1376(SB)/8, $·store_b96<>(SB)
-DATA table<>+1384(SB)/8, $·store_b128<>(SB)
-GLOBL table<>(SB), RODATA|NOPTR, $1392
+DATA table<>+1240(SB)/8, $·fill<>(SB)
+DATA table<>+1248(SB)/8, $·locate<>(SB)
+DATA table<>+1256(SB)/8, $·locate_pairs<>(SB)
+DATA table<>+1264(SB)/8, $·split<>(SB)
+DATA table<>+1272(SB)/8, $·within_lds<>(SB)
+DATA table<>+1280(SB)/8, $·in_lds<>(SB)
+DATA table<>+1288(SB)/8, $·in_window<>(SB)
+DATA table<>+1296(SB)/8, $·load_b8<>(SB)
+DATA table<>+1304(SB)/8, $·load_i8<>(SB)
+DATA table<>+1312(SB)/8, $·load_b16<>(SB)
+DATA table<>+1320(SB)/8, $·load_i16<>(SB)
+DATA table<>+1328(SB)/8, $·load_b32<>(SB)
+DATA table<>+1336(SB)/8, $·load_b64<>(SB)
+DATA table<>+1344(SB)/8, $·load_b128<>(SB)
+DATA table<>+1352(SB)/8, $·store_b8<>(SB)
+DATA table<>+1360(SB)/8, $·store_b16<>(SB)
+DATA table<>+1368(SB)/8, $·store_b32<>(SB)
+DATA table<>+1376(SB)/8, $·store_b64<>(SB)
+DATA table<>+1384(SB)/8, $·store_b96<>(SB)
+DATA table<>+1392(SB)/8, $·store_b128<>(SB)
+GLOBL table<>(SB), RODATA|NOPTR, $1400
