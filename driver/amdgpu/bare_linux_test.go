@@ -148,9 +148,11 @@ func (g gate) await() {
 
 func (g gate) open() { atomic.StoreUint32(&g.words[0], 1) }
 
+// blockBytes is what ROCr takes from the kernel at a time.
+const blockBytes = 2 << 20
+
 // fill allocates the GPU's memory until less than a piece is left.
-func (b *bare) fill() (total int64, release func()) {
-	const piece = 512 << 10 // less than the least scratch on the smallest board
+func (b *bare) fill(piece int64) (total int64, release func()) {
 	var all []hal.Buffer
 	for {
 		memory, err := b.dev.Allocate(hal.Allocation{Size: piece})
@@ -169,9 +171,9 @@ func (b *bare) fill() (total int64, release func()) {
 	return piece * int64(len(all)), release
 }
 
-// room returns how much of the GPU's memory can be allocated.
-func (b *bare) room() int64 {
-	total, release := b.fill()
+// room returns how much of the GPU's memory can be allocated, in pieces of that size.
+func (b *bare) room(piece int64) int64 {
+	total, release := b.fill(piece)
 	release()
 	return total
 }

@@ -159,7 +159,7 @@ func TestNothingWaitsForAnotherQueuesEndlessKernel(t *testing.T) {
 		require.NoError(b, q.run(b.command("deep", 1, 5, memory)))
 		assert.Equal(b, uint32(5), words[0])
 		require.NoError(b, b.load().Close())
-		assert.Positive(b, b.room())
+		assert.Positive(b, b.room(blockBytes))
 		q.close()
 		b.queue(false).adds("add", memory, words)
 		assert.Zero(b, rig.Must(endless.Semaphore().Value())(b))

@@ -48,7 +48,7 @@ func TestALackOfScratchIsAnErrorOfSubmit(t *testing.T) {
 		memory, words := b.pinned()
 		q, deep := b.queue(false), b.command("deep", 64, 9, memory)
 		list := closing(b.T, rig.Must(b.dev.NewCommandBuffer(0, []hal.Command{*b.command("count", 1, 0, memory), *deep}))(b))
-		_, release := b.fill()
+		_, release := b.fill(blockBytes)
 		assert.ErrorIs(b, q.start(deep), hal.ErrOutOfMemory)
 		assert.ErrorIs(b, q.Queue.(fastpath.Queue).SubmitDispatch(deep, true, false), hal.ErrOutOfMemory)
 		assert.ErrorIs(b, q.Submit(&hal.Submission{CommandBuffer: list}), hal.ErrOutOfMemory)
@@ -65,9 +65,9 @@ func TestASubmittedKernelKeepsItsClaimOnScratch(t *testing.T) {
 		memory, words := b.pinned()
 		q := b.queue(false)
 		open := q.hold()
-		all := b.room()
+		all := b.room(blockBytes)
 		require.NoError(b, q.start(b.command("deep", 64, 9, memory)))
-		rest, release := b.fill()
+		rest, release := b.fill(blockBytes)
 		assert.Less(b, rest, all)
 		open()
 		require.NoError(b, q.wait())
@@ -76,7 +76,7 @@ func TestASubmittedKernelKeepsItsClaimOnScratch(t *testing.T) {
 		// The claim ends with the kernel, though the queue goes on.
 		release()
 		q.hold()
-		assert.Eventually(b, func() bool { return b.room() == all }, rig.Patience, 1)
+		assert.Eventually(b, func() bool { return b.room(blockBytes) == all }, rig.Patience, 1)
 	})
 }
 
@@ -88,7 +88,7 @@ func TestROCrsReserveServesWhenMemoryIsFull(t *testing.T) {
 		}
 		memory, words := b.pinned()
 		first, second := b.queue(false), b.queue(false)
-		b.fill()
+		b.fill(blockBytes)
 		first.adds("shallow", memory, words)
 		first.hold()
 		require.NoError(b, first.start(b.command("shallow", rig.Items, 0, memory, memory)))
@@ -103,17 +103,18 @@ func TestIdleQueuesGiveUpTheirScratch(t *testing.T) {
 		}
 		memory, words := b.pinned()
 		first, second := b.queue(false), b.queue(true)
-		all := b.room()
+		const piece = 512 << 10 // less than the scratch of the smallest board
+		all := b.room(piece)
 		for range 2 {
 			first.adds("shallow", memory, words)
 			second.adds("shallow", memory, words)
-			assert.Equal(b, all, b.room())
+			assert.Equal(b, all, b.room(piece))
 		}
 
 		first.adds("shallow", memory, words)
 		open := first.hold()
 		require.NoError(b, first.start(b.command("shallow", rig.Items, 1, memory, memory)))
-		assert.Less(b, b.room(), all, "scratch that a kernel will use was taken")
+		assert.Less(b, b.room(piece), all, "scratch that a kernel will use was taken")
 		open()
 		require.NoError(b, first.wait())
 		assert.Equal(b, rig.Ramp(8), words)
@@ -166,7 +167,7 @@ func TestAFullGPURefusesQueuesAndCodeForLackOfMemory(t *testing.T) {
 		if p.Runtime == testenv.ROCr5 {
 			b.Skip("this runtime takes memory only in large blocks, so the GPU cannot be filled")
 		}
-		_, release := b.fill()
+		_, release := b.fill(blockBytes)
 		for {
 			crumb, err := b.dev.Allocate(hal.Allocation{Size: kfd.PageSize})
 			if err != nil {

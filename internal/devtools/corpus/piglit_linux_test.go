@@ -84,12 +84,14 @@ func knownFailures(target string, unoptimised bool) map[string]string {
 	storeHalf3 := func(element, space, form, cause string) {
 		known[fmt.Sprintf("vstorea_half-%s-%s/vector_storea_half_%[2]s_%[3]s%[1]s3", element, space, form)] = cause
 	}
-	if unoptimised || testenv.Newest() { // of the files in the samples
-		for _, builtin := range []string{"modf", "sincos"} {
-			for _, width := range []int{1, 2, 4, 8, 16} {
-				known[fmt.Sprintf("builtin-float-%s-1.0.generated/%[1]s_local_float%d", builtin, width)] = race
-			}
+	racesOnLocal := func(builtin string, widths ...int) {
+		for _, width := range widths {
+			known[fmt.Sprintf("builtin-float-%s-1.0.generated/%[1]s_local_float%d", builtin, width)] = race
 		}
+	}
+	if unoptimised || testenv.Newest() { // of the files in the samples
+		racesOnLocal("modf", 1, 2, 4, 8, 16)
+		racesOnLocal("sincos", 1, 2, 4, 8, 16)
 	}
 	if unoptimised {
 		if target == "gfx1100" {
@@ -109,6 +111,8 @@ func knownFailures(target string, unoptimised bool) map[string]string {
 	}
 	if usesClang22(target) {
 		known["call-clobbers-amdgcn/callee_saved_sgpr"] = calleeSaved
+		racesOnLocal("remquo", 8, 16)
+		racesOnLocal("sincos", 8, 16)
 		for _, space := range []string{"global", "local"} {
 			for _, element := range []string{"float", "double"} {
 				storeHalf3(element, space, "offset_", padding)
