@@ -20,10 +20,13 @@ func (w *wave) branchIf(taken bool, target uint64) {
 	}
 }
 
-// conditionalBranch does not end the block, which goes on with the instructions for when it is not taken.
-func (c *compiler) conditionalBranch(name string, label uint64) (run step) {
+// relativeBranch compiles a branch to a label. A conditional one does not end the block,
+// which goes on with the instructions for when it is not taken.
+func (c *compiler) relativeBranch(name string, label uint64) (run step) {
 	mask := decode.Exec
 	switch name {
+	case "s_branch":
+		c.endsBlock, run = true, func(w *wave) { w.branchIf(true, label) }
 	case "s_cbranch_scc0":
 		run = func(w *wave) { w.branchIf(!w.SCC, label) }
 	case "s_cbranch_scc1":
@@ -45,7 +48,7 @@ func (c *compiler) conditionalBranch(name string, label uint64) (run step) {
 
 func (c *compiler) branch(name string, in *decode.Inst) step {
 	next, label := c.successors(in)
-	if run := c.conditionalBranch(name, label); run != nil {
+	if run := c.relativeBranch(name, label); run != nil {
 		return run
 	}
 	target, link := constant(label), scalarDestination(in.Dst)
@@ -56,8 +59,6 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 		target, link = c.scalarSource(in.Src[0], alu.U64, in.Literal), scalarSink
 	case "s_swappc_b64":
 		target = c.scalarSource(in.Src[0], alu.U64, in.Literal)
-	case "s_branch":
-		link = scalarSink
 	case "s_call_b64":
 	default:
 		return nil

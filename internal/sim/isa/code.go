@@ -17,13 +17,12 @@ type step func(*wave)
 
 // block is a run of instructions. Any may be a conditional branch out of it, but only the last may jump or wait.
 type block struct {
+	// program has an instruction for each step. Its links save look-ups in the cache: they
+	// hold the block that most recently came next. It comes first, for [blockOf].
+	program    avx2.Program
 	start, end uint64
 	steps      []step
-	origins    []origin     // one for each step
-	program    avx2.Program // has an instruction for each step too
-	// successors saves look-ups in the cache. It holds the block that most recently
-	// came after the end, and then the one after each step.
-	successors []atomic.Pointer[block]
+	origins    []origin // one for each step
 }
 
 // origin is the instruction that a step was compiled from, for a fault's report.
@@ -72,12 +71,14 @@ func (c *codeCache) overlaps(addr, size uint64) bool {
 func (w *wave) next() *block {
 	link := &w.entry
 	if from := w.block; from != nil {
-		link = &from.successors[choose(w.branched, w.step+1, 0)]
+		link = &from.program.Links[choose(w.branched, w.step+1, 0)]
 	}
-	b := link.Load()
+	b := blockOf(link.Load())
 	if b == nil || b.start != w.pc {
 		b = w.code.find(w)
-		link.Store(b)
+		if len(b.steps) > 0 { // a program with no instruction cannot be run
+			link.Store(&b.program)
+		}
 	}
 	return b
 }
@@ -132,7 +133,7 @@ func (w *wave) translate() *block {
 		}
 		b.end += 4 * uint64(len(words))
 	}
-	b.successors = make([]atomic.Pointer[block], len(b.steps)+1)
+	b.program.Links = make([]atomic.Pointer[avx2.Program], len(b.steps)+1)
 	return b
 }
 

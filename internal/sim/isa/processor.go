@@ -10,6 +10,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
 
@@ -83,7 +84,7 @@ type dispatch struct {
 	groupCount    uint64
 	slotSize      uint64 // bytes of scratch for each wave, or 0 if the kernel uses none
 
-	entry        atomic.Pointer[block] // the kernel's first, once it is known
+	entry        atomic.Pointer[avx2.Program] // of the kernel's first block, once it is known
 	nextGroup    atomic.Uint64
 	workers      atomic.Int32
 	stopped      atomic.Bool

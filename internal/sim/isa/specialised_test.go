@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,6 +80,7 @@ func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	}
 	c.program.Add(c.plain...)
 	b := &block{steps: []step{fast}, program: *c.program}
+	b.program.Links = make([]atomic.Pointer[avx2.Program], 2)
 	c.stepsOnly = true
 	general, err := c.compile(in)
 	require.NoError(t, err)
@@ -86,7 +88,7 @@ func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	want := x.outcome(before, general)
 	x.outcome(before, fast)                  // from which a step may learn
 	x.frame.Lanes, x.addresses = 0, buffer{} // only general steps use these
-	got := x.outcome(before, func(w *wave) { w.runBlock(b) })
+	got := x.outcome(before, func(w *wave) { w.runFrom(b) })
 	if want.vectors != got.vectors || want.scalars != got.scalars || want.scc != got.scc || want.branched != got.branched || want.fault != got.fault ||
 		!bytes.Equal(want.lds, got.lds) || !bytes.Equal(want.memory, got.memory) || !slices.Equal(want.accesses, got.accesses) {
 		for lane := range x.lanes {

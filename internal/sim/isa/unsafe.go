@@ -5,10 +5,14 @@ import (
 	"unsafe"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 )
 
 func (r *register) vector() alu.Vector { return alu.VectorAt(&r[0]) }
 func (b *buffer) vector() alu.Vector   { return alu.VectorAt(&b[0]) }
+
+// blockOf returns the block whose program p is, or nil for nil.
+func blockOf(p *avx2.Program) *block { return (*block)(unsafe.Pointer(p)) }
 
 // bytesOf returns the memory of words, which is aligned for atomic operations.
 func bytesOf(words []uint64) []byte {

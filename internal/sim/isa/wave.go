@@ -46,7 +46,7 @@ type wave struct {
 	step  int    // the index in block of the current instruction
 	pc    uint64 // where it continues after block
 	state waveState
-	// branched is set if a conditional branch leaves the block, and unset if it runs to its end.
+	// branched is set if a relative branch leaves the block, and unset if it runs to its end.
 	branched bool
 	// fresh is set until its vector registers have their first values.
 	fresh bool
@@ -88,24 +88,25 @@ func (w *wave) run(budget int) int {
 	if w.fresh {
 		w.startVectors()
 	}
-	executed := 0
-	for w.state == running && executed < budget {
-		b := w.next()
-		w.block, w.pc, w.branched = b, b.end, false
-		w.runBlock(b)
-		executed += w.step + 1
+	for w.Budget = budget; w.state == running && w.Budget > 0; w.Budget -= w.step + 1 {
+		w.runFrom(w.next())
 	}
-	return executed
+	return budget - w.Budget
 }
 
-// runBlock runs the block's program, and the step of each instruction that the program does not do.
-// It leaves w.step at the last instruction that ran.
-func (w *wave) runBlock(b *block) {
+// runFrom runs a block's program, and the step of each instruction that the program does not do. That
+// may go on with other blocks. It leaves w.block and w.step at the last instruction that ran.
+func (w *wave) runFrom(b *block) {
+	w.block, w.pc, w.branched = b, b.end, false
 	for i := 0; i < len(b.steps); i++ {
 		switch {
 		case w.mode&(modeSkipVectors|alu.ModeIndexRegisters) == 0:
+			var last *avx2.Program
 			w.Unusual = w.mode.Unusual()
-			i = b.program.Run(&w.State, i)
+			if last, i = b.program.Run(&w.State, i); last != &b.program {
+				b = blockOf(last)
+				w.block, w.pc = b, b.end
+			}
 		case w.mode&modeSkipVectors != 0 && !b.origins[i].scalar:
 			continue
 		}

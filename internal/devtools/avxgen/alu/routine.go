@@ -31,7 +31,7 @@ func function(name string) {
 	ctx.SignatureExpr(signature)
 }
 
-const signature = "func(s, op, p *struct{}) uint8"
+const signature = "func(s, op, p *struct{}) (last *struct{}, instruction uint8)"
 
 func routine(name string) {
 	entries = append(entries, name)
@@ -50,7 +50,8 @@ func frame() {
 	routine("stop")
 	instruction := ctx.GP8()
 	ctx.MOVB(op("instruction"), instruction)
-	ctx.Store(instruction, ctx.ReturnIndex(0))
+	ctx.Store(ctx.Load(ctx.Param("p"), ctx.GP64()), ctx.ReturnIndex(0))
+	ctx.Store(instruction, ctx.ReturnIndex(1))
 	ctx.VZEROUPPER()
 	ctx.RET()
 }

@@ -112,14 +112,16 @@ func scalarComparisons() {
 	comparison("lg_u64", 2, ctx.SETNE)
 }
 
-// branches writes routines that decline if a branch is taken. Those on a lane mask have it as their exec.
+// branches writes the routines of branches. Those on a lane mask have it as their exec.
 func branches() {
 	branch := func(name string, notTaken func(operand.Op), test func()) {
 		routine(name)
 		test()
-		unless(notTaken, decline)
+		unless(notTaken, follow)
 		next()
 	}
+	routine("s_branch")
+	follow()
 	scc := func() { ctx.CMPB(state("SCC"), operand.U8(0)) }
 	mask := func() { activeLanes() } // which sets the flags
 	branch("s_cbranch_scc0", ctx.JNE, scc)
@@ -128,6 +130,22 @@ func branches() {
 		branch("s_cbranch_"+register+"z", ctx.JNE, mask)
 		branch("s_cbranch_"+register+"nz", ctx.JEQ, mask)
 	}
+}
+
+// follow goes on with the program that a branch is linked to. It declines if there is none, or if the budget would run out.
+func follow() {
+	program, done := ctx.GP64(), byteAt(op("instruction"))
+	ctx.Load(ctx.Param("p"), program)
+	ctx.INCL(done.As32())
+	target := copyOf(operand.Mem{Base: copyOf(field(program, "Program_Links")), Index: done, Scale: 8})
+	ctx.TESTQ(target, target)
+	unless(ctx.JNZ, decline)
+	ctx.CMPQ(done, state("Budget"))
+	unless(ctx.JLT, decline)
+	ctx.SUBQ(done, state("Budget"))
+	ctx.Store(target, ctx.Param("p"))
+	ctx.MOVQ(field(target, "Program_ops"), opPointer)
+	dispatch()
 }
 
 // laneReads writes the routines that move one lane of a vector register to a scalar one.

@@ -5,6 +5,8 @@
 // hosts and whenever a routine declines, and tests in package isa hold the two equal bit for bit.
 package avx2
 
+import "sync/atomic"
+
 //go:generate go run -C ../../../../devtools/avxgen ./alu ../../sim/isa/alu/avx2
 
 // Register is a vector register.
@@ -33,16 +35,20 @@ type State struct {
 	Unusual Settings
 	// AllLanes has a bit for each lane of the wave.
 	AllLanes uint64
+	// Budget is how many more instructions may run. Following a link spends those up to the branch.
+	Budget int
 	// LDS is the workgroup's. It must have [Overshoot] bytes of capacity to spare.
 	LDS []byte
+
+	fill [2]Op // the program of Fill
 }
 
 // Fill sets the wave's lanes of count vector registers, from first on.
 func (s *State) Fill(first, count int, value uint32) {
 	registers := s.V[first:][:count]
 	if fillRoutine != stop && count > 0 {
-		ops := [2]Op{{routine: fillRoutine, dst: uint16(first), src: [3]Source{{constant: int32(value)}, {constant: int32(count)}}}}
-		run(s, &ops[0], nil)
+		s.fill[0] = Op{routine: fillRoutine, dst: uint16(first), src: [3]Source{{constant: int32(value)}, {constant: int32(count)}}}
+		run(s, &s.fill[0], nil)
 		return
 	}
 	for i := range registers {
@@ -67,6 +73,10 @@ const (
 
 // Program is a sequence of instructions, each made of a few [Op]s.
 type Program struct {
+	// Links has an element for the end of the program, and then one for each instruction. A
+	// branch that is taken goes on with its link, if that is set. Otherwise it declines.
+	Links []atomic.Pointer[Program]
+
 	ops          []Op
 	starts       []uint16 // the first op of each instruction
 	permutations []permutation
@@ -102,12 +112,20 @@ func Runnable(ops ...Op) bool {
 	return len(ops) > 0
 }
 
-// Run runs the instructions from one on, and returns the index of the first that it did not do.
+// Run runs the instructions from one on, and returns the first that it did not do, which
+// may be in a linked program.
 // An op on floats declines in an unusual mode, and most do if an active lane's result is a NaN.
-func (p *Program) Run(s *State, from int) int {
+func (p *Program) Run(s *State, from int) (last *Program, instruction int) {
 	first := &p.ops[p.starts[from]]
 	if first.routine == stop {
-		return from
+		return p, from
 	}
-	return int(run(s, first, p))
+	last, index := run(s, first, p)
+	return last, int(index)
+}
+
+// Try runs a program of one instruction that is no branch, and reports whether it did.
+func (p *Program) Try(s *State) bool {
+	_, next := p.Run(s, 0)
+	return next == 1
 }

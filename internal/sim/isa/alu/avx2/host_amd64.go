@@ -10,7 +10,5 @@ var routines = func() map[string]routine {
 	return nil
 }()
 
-// run starts at op, which is one of p's, and returns the instruction of the op that stopped or declined.
-//
-//go:noescape
-func run(s *State, op *Op, p *Program) uint8
+// run starts at op, which is one of p's, and returns the program and instruction of the op that stopped or declined.
+func run(s *State, op *Op, p *Program) (last *Program, instruction uint8)

@@ -3,25 +3,27 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func run(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·run(SB), NOSPLIT, $0-25
+// func run(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·run(SB), NOSPLIT, $0-33
 	MOVQ    s+0(FP), R12
 	MOVQ    op+8(FP), R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func stop<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func stop<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX
-TEXT ·stop<>(SB), NOSPLIT, $0-25
+TEXT ·stop<>(SB), NOSPLIT, $0-33
 	MOVB Op_instruction+0(R13), AL
-	MOVB AL, ret+24(FP)
+	MOVQ p+16(FP), CX
+	MOVQ CX, last+24(FP)
+	MOVB AL, instruction+32(FP)
 	VZEROUPPER
 	RET
 
-// func restore_inactive1<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func restore_inactive1<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·restore_inactive1<>(SB), NOSPLIT, $0-25
+TEXT ·restore_inactive1<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -86,9 +88,9 @@ DATA constant3<>+16(SB)/8, $0x0000000200000003
 DATA constant3<>+24(SB)/8, $0x0000000000000001
 GLOBL constant3<>(SB), RODATA|NOPTR, $32
 
-// func restore_inactive2<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func restore_inactive2<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·restore_inactive2<>(SB), NOSPLIT, $0-25
+TEXT ·restore_inactive2<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -145,9 +147,9 @@ loop2:
 	LEAQ         table<>+0(SB), AX
 	JMP          (AX)(CX*8)
 
-// func restore_inactive4<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func restore_inactive4<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·restore_inactive4<>(SB), NOSPLIT, $0-25
+TEXT ·restore_inactive4<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -236,9 +238,9 @@ loop3:
 	LEAQ         table<>+0(SB), AX
 	JMP          (AX)(CX*8)
 
-// func decline_nans1<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func decline_nans1<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·decline_nans1<>(SB), NOSPLIT, $0-25
+TEXT ·decline_nans1<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -309,9 +311,9 @@ DATA constant4<>+16(SB)/8, $0x0000000600000002
 DATA constant4<>+24(SB)/8, $0x0000000700000003
 GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
-// func decline_nans2<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func decline_nans2<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·decline_nans2<>(SB), NOSPLIT, $0-25
+TEXT ·decline_nans2<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -384,8 +386,8 @@ loop11:
 	JNZ     loop11
 	JMP     ·stop<>+0(SB)
 
-// func s_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_add_u32<>(SB), NOSPLIT, $0-25
+// func s_add_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_add_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -401,8 +403,8 @@ TEXT ·s_add_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_sub_u32<>(SB), NOSPLIT, $0-25
+// func s_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_sub_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -418,8 +420,8 @@ TEXT ·s_sub_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_addc_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_addc_u32<>(SB), NOSPLIT, $0-25
+// func s_addc_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_addc_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -437,8 +439,8 @@ TEXT ·s_addc_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_subb_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_subb_u32<>(SB), NOSPLIT, $0-25
+// func s_subb_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_subb_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -456,8 +458,8 @@ TEXT ·s_subb_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_add_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_add_i32<>(SB), NOSPLIT, $0-25
+// func s_add_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_add_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -473,8 +475,8 @@ TEXT ·s_add_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_sub_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_sub_i32<>(SB), NOSPLIT, $0-25
+// func s_sub_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_sub_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -490,8 +492,8 @@ TEXT ·s_sub_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_mul_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_mul_i32<>(SB), NOSPLIT, $0-25
+// func s_mul_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_mul_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -506,8 +508,8 @@ TEXT ·s_mul_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_mul_hi_u32<>(SB), NOSPLIT, $0-25
+// func s_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_mul_hi_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -523,8 +525,8 @@ TEXT ·s_mul_hi_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_add_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_add_u64<>(SB), NOSPLIT, $0-25
+// func s_add_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_add_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -547,8 +549,8 @@ TEXT ·s_add_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_sub_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_sub_u64<>(SB), NOSPLIT, $0-25
+// func s_sub_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_sub_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -571,8 +573,8 @@ TEXT ·s_sub_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_mul_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_mul_u64<>(SB), NOSPLIT, $0-25
+// func s_mul_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_mul_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -595,8 +597,8 @@ TEXT ·s_mul_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_and_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_and_b32<>(SB), NOSPLIT, $0-25
+// func s_and_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_and_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -612,8 +614,8 @@ TEXT ·s_and_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_or_b32<>(SB), NOSPLIT, $0-25
+// func s_or_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_or_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -629,8 +631,8 @@ TEXT ·s_or_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_xor_b32<>(SB), NOSPLIT, $0-25
+// func s_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_xor_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -646,8 +648,8 @@ TEXT ·s_xor_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_andn2_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_andn2_b32<>(SB), NOSPLIT, $0-25
+// func s_andn2_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_andn2_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -664,8 +666,8 @@ TEXT ·s_andn2_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_orn2_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_orn2_b32<>(SB), NOSPLIT, $0-25
+// func s_orn2_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_orn2_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -682,9 +684,9 @@ TEXT ·s_orn2_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_lshl_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_lshl_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_lshl_b32<>(SB), NOSPLIT, $0-25
+TEXT ·s_lshl_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -701,9 +703,9 @@ TEXT ·s_lshl_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_lshr_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_lshr_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_lshr_b32<>(SB), NOSPLIT, $0-25
+TEXT ·s_lshr_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -720,9 +722,9 @@ TEXT ·s_lshr_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_ashr_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_ashr_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_ashr_i32<>(SB), NOSPLIT, $0-25
+TEXT ·s_ashr_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -739,9 +741,9 @@ TEXT ·s_ashr_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cselect_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_cselect_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: CMOV
-TEXT ·s_cselect_b32<>(SB), NOSPLIT, $0-25
+TEXT ·s_cselect_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -757,8 +759,8 @@ TEXT ·s_cselect_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_mov_b32<>(SB), NOSPLIT, $0-25
+// func s_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_mov_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -769,8 +771,8 @@ TEXT ·s_mov_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_and_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_and_b64<>(SB), NOSPLIT, $0-25
+// func s_and_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_and_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -794,8 +796,8 @@ TEXT ·s_and_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_or_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_or_b64<>(SB), NOSPLIT, $0-25
+// func s_or_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_or_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -819,8 +821,8 @@ TEXT ·s_or_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_xor_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_xor_b64<>(SB), NOSPLIT, $0-25
+// func s_xor_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_xor_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -844,8 +846,8 @@ TEXT ·s_xor_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_andn2_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_andn2_b64<>(SB), NOSPLIT, $0-25
+// func s_andn2_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_andn2_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -870,8 +872,8 @@ TEXT ·s_andn2_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_orn2_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_orn2_b64<>(SB), NOSPLIT, $0-25
+// func s_orn2_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_orn2_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -896,9 +898,9 @@ TEXT ·s_orn2_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_lshl_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_lshl_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_lshl_b64<>(SB), NOSPLIT, $0-25
+TEXT ·s_lshl_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -919,9 +921,9 @@ TEXT ·s_lshl_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_lshr_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_lshr_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_lshr_b64<>(SB), NOSPLIT, $0-25
+TEXT ·s_lshr_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -942,9 +944,9 @@ TEXT ·s_lshr_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_ashr_i64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_ashr_i64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI2
-TEXT ·s_ashr_i64<>(SB), NOSPLIT, $0-25
+TEXT ·s_ashr_i64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -965,9 +967,9 @@ TEXT ·s_ashr_i64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cselect_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_cselect_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: CMOV
-TEXT ·s_cselect_b64<>(SB), NOSPLIT, $0-25
+TEXT ·s_cselect_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -991,8 +993,8 @@ TEXT ·s_cselect_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_mov_b64<>(SB), NOSPLIT, $0-25
+// func s_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_mov_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -1007,8 +1009,8 @@ TEXT ·s_mov_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_eq_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_eq_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_eq_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_eq_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1022,8 +1024,8 @@ TEXT ·s_cmp_eq_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_eq_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_eq_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1037,8 +1039,8 @@ TEXT ·s_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_lg_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_lg_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_lg_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_lg_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1052,8 +1054,8 @@ TEXT ·s_cmp_lg_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_lg_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_lg_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_lg_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_lg_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1067,8 +1069,8 @@ TEXT ·s_cmp_lg_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_lt_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_lt_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1082,8 +1084,8 @@ TEXT ·s_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_lt_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_lt_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1097,8 +1099,8 @@ TEXT ·s_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_le_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_le_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_le_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_le_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1112,8 +1114,8 @@ TEXT ·s_cmp_le_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_le_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_le_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_le_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_le_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1127,8 +1129,8 @@ TEXT ·s_cmp_le_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_gt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_gt_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_gt_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_gt_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1142,8 +1144,8 @@ TEXT ·s_cmp_gt_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_gt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_gt_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_gt_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_gt_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1157,8 +1159,8 @@ TEXT ·s_cmp_gt_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_ge_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_ge_i32<>(SB), NOSPLIT, $0-25
+// func s_cmp_ge_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_ge_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1172,8 +1174,8 @@ TEXT ·s_cmp_ge_i32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_ge_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_ge_u32<>(SB), NOSPLIT, $0-25
+// func s_cmp_ge_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_ge_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+0(R13), AX
@@ -1187,8 +1189,8 @@ TEXT ·s_cmp_ge_u32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_eq_u64<>(SB), NOSPLIT, $0-25
+// func s_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_eq_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -1210,8 +1212,8 @@ TEXT ·s_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cmp_lg_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cmp_lg_u64<>(SB), NOSPLIT, $0-25
+// func s_cmp_lg_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cmp_lg_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -1233,40 +1235,55 @@ TEXT ·s_cmp_lg_u64<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cbranch_scc0<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_scc0<>(SB), NOSPLIT, $0-25
-	CMPB State_SCC+0(R12), $0x00
-	JNE  skip12
-	JMP  ·stop<>+0(SB)
+// func s_branch<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_branch<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip12
+	JMP     ·stop<>+0(SB)
 
 skip12:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func s_cbranch_scc1<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_scc1<>(SB), NOSPLIT, $0-25
-	CMPB State_SCC+0(R12), $0x00
-	JEQ  skip13
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip13
 	JMP  ·stop<>+0(SB)
 
 skip13:
-	ADDQ    $0x20, R13
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cbranch_vccz<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_vccz<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
+// func s_cbranch_scc0<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_scc0<>(SB), NOSPLIT, $0-33
+	CMPB    State_SCC+0(R12), $0x00
 	JNE     skip14
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip15
 	JMP     ·stop<>+0(SB)
+
+skip15:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip16
+	JMP  ·stop<>+0(SB)
+
+skip16:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
 skip14:
 	ADDQ    $0x20, R13
@@ -1274,50 +1291,31 @@ skip14:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func s_cbranch_vccnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_vccnz<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
-	JEQ     skip15
-	JMP     ·stop<>+0(SB)
-
-skip15:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func s_cbranch_execz<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_execz<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
-	JNE     skip16
-	JMP     ·stop<>+0(SB)
-
-skip16:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func s_cbranch_execnz<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·s_cbranch_execnz<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
+// func s_cbranch_scc1<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_scc1<>(SB), NOSPLIT, $0-33
+	CMPB    State_SCC+0(R12), $0x00
 	JEQ     skip17
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip18
 	JMP     ·stop<>+0(SB)
+
+skip18:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip19
+	JMP  ·stop<>+0(SB)
+
+skip19:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
 skip17:
 	ADDQ    $0x20, R13
@@ -1325,9 +1323,157 @@ skip17:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_readfirstlane_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func s_cbranch_vccz<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_vccz<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	JNE     skip20
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip21
+	JMP     ·stop<>+0(SB)
+
+skip21:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip22
+	JMP  ·stop<>+0(SB)
+
+skip22:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip20:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_vccnz<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_vccnz<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	JEQ     skip23
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip24
+	JMP     ·stop<>+0(SB)
+
+skip24:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip25
+	JMP  ·stop<>+0(SB)
+
+skip25:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip23:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_execz<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_execz<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	JNE     skip26
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip27
+	JMP     ·stop<>+0(SB)
+
+skip27:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip28
+	JMP  ·stop<>+0(SB)
+
+skip28:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip26:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func s_cbranch_execnz<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·s_cbranch_execnz<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	JEQ     skip29
+	MOVBQZX Op_instruction+0(R13), CX
+	MOVQ    p+16(FP), AX
+	INCL    CX
+	MOVQ    Program_Links+0(AX), AX
+	MOVQ    (AX)(CX*8), AX
+	TESTQ   AX, AX
+	JNZ     skip30
+	JMP     ·stop<>+0(SB)
+
+skip30:
+	CMPQ CX, State_Budget+0(R12)
+	JLT  skip31
+	JMP  ·stop<>+0(SB)
+
+skip31:
+	SUBQ    CX, State_Budget+0(R12)
+	MOVQ    AX, p+16(FP)
+	MOVQ    Program_ops+0(AX), R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+skip29:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_readfirstlane_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -1347,8 +1493,8 @@ TEXT ·v_readfirstlane_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_readlane_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·v_readlane_b32<>(SB), NOSPLIT, $0-25
+// func v_readlane_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·v_readlane_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+8(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), AX
 	ORL     Op_src+Source_constant+8(R13), AX
@@ -1365,14 +1511,14 @@ TEXT ·v_readlane_b32<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mov_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip18
+	JNZ          skip32
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1383,7 +1529,7 @@ TEXT ·v_mov_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip18:
+skip32:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -1396,11 +1542,11 @@ skip18:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip19
+	JZ      skip33
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop20:
+loop34:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -1411,13 +1557,13 @@ loop20:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop20
+	JNZ     loop34
 
-skip19:
+skip33:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop21:
+loop35:
 	VMOVDQU (AX), Y0
 	VMOVDQU Y0, (CX)(BX*4)
 	VMOVDQU 32(AX), Y0
@@ -1430,27 +1576,27 @@ loop21:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop21
+	JNZ     loop35
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip22
+	JZ      skip36
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip22:
+skip36:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_not_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_not_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_not_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip23
+	JNZ          skip37
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1461,7 +1607,7 @@ TEXT ·v_not_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip23:
+skip37:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -1474,11 +1620,11 @@ skip23:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip24
+	JZ      skip38
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop25:
+loop39:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -1489,13 +1635,13 @@ loop25:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop25
+	JNZ     loop39
 
-skip24:
+skip38:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop26:
+loop40:
 	VMOVDQU (AX), Y0
 	VPXOR   constant5<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (CX)(BX*4)
@@ -1512,14 +1658,14 @@ loop26:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop26
+	JNZ     loop40
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip27
+	JZ      skip41
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip27:
+skip41:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -1531,14 +1677,14 @@ DATA constant5<>+16(SB)/8, $0xffffffffffffffff
 DATA constant5<>+24(SB)/8, $0xffffffffffffffff
 GLOBL constant5<>(SB), RODATA|NOPTR, $32
 
-// func v_and_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_and_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_and_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_and_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip28
+	JNZ          skip42
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1548,281 +1694,73 @@ TEXT ·v_and_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 32(AX)
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
-
-skip28:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip29
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip29:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip30
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop31:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop31
-
-skip30:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop32:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop32
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip33
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip33:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_or_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip34
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip34:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip35
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip35:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip36
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop37:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop37
-
-skip36:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop38:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop38
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip39
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip39:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_xor_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip40
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip40:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip41
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip41:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip42
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop43:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop43
 
 skip42:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip43
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip43:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip44
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop45:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop45
+
+skip44:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop44:
+loop46:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VPXOR   Y1, Y0, Y0
+	VPAND   Y1, Y0, Y0
 	VMOVDQU Y0, 96(DX)(SI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R8
 	ADDQ    R8, AX
@@ -1830,157 +1768,27 @@ loop44:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop44
+	JNZ     loop46
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip45
+	JZ      skip47
 	JMP     ·restore_inactive1<>+0(SB)
-
-skip45:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_or3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_or3_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip46
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip46:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip47
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
 
 skip47:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip48
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
-
-skip48:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	JZ      skip49
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop50:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop50
-
-skip49:
-	XORL DI, DI
-	MOVQ SI, R8
-
-loop51:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, (BX)(DI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
-	VPOR    Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop51
-	LEAQ    1(SI), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip52
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip52:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_xor3_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_or_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_or_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip53
+	JNZ          skip48
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -1991,12 +1799,12 @@ TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip53:
+skip48:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip54
+	JNZ          skip49
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2007,91 +1815,169 @@ skip53:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip54:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip55
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+skip49:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip50
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop51:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop51
+
+skip50:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop52:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop52
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip53
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip53:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_xor_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_xor_b32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip54
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip54:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip55
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
 skip55:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
 	JZ      skip56
-	XORL    DI, DI
-	MOVQ    SI, R8
+	XORL    SI, SI
+	MOVQ    BX, DI
 
 loop57:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
 	JNZ     loop57
 
 skip56:
-	XORL DI, DI
-	MOVQ SI, R8
+	XORL SI, SI
+	MOVQ BX, DI
 
 loop58:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
 	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
 	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
 	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
 	VPXOR   Y1, Y0, Y0
-	VPXOR   Y2, Y0, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
 	JNZ     loop58
-	LEAQ    1(SI), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip59
@@ -2103,9 +1989,9 @@ skip59:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_and_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_or3_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_and_or_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_or3_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2191,25 +2077,25 @@ loop65:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
-	VPAND   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
-	VPAND   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
-	VPAND   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
-	VPAND   Y1, Y0, Y0
+	VPOR    Y1, Y0, Y0
 	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
@@ -2233,9 +2119,9 @@ skip66:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_bfi_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_xor3_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_bfi_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_xor3_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2321,30 +2207,26 @@ loop72:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
-	VPAND   Y0, Y1, Y1
-	VPANDN  Y2, Y0, Y0
-	VPOR    Y0, Y1, Y0
+	VPXOR   Y1, Y0, Y0
+	VPXOR   Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
@@ -2367,9 +2249,9 @@ skip73:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshlrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_and_or_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshlrev_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_and_or_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -2402,6 +2284,270 @@ skip74:
 	VMOVDQU      Y0, 96(CX)
 
 skip75:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip76
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip76:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip77
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop78:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop78
+
+skip77:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop79:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop79
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip80
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip80:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_bfi_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_bfi_b32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip81
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip81:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip82
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip82:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip83
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip83:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip84
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop85:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop85
+
+skip84:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop86:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   Y0, Y1, Y1
+	VPANDN  Y2, Y0, Y0
+	VPOR    Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop86
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip87
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip87:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshlrev_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_lshlrev_b32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip88
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip88:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip89
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip89:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -2414,11 +2560,11 @@ skip75:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip76
+	JZ      skip90
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop77:
+loop91:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -2429,13 +2575,13 @@ loop77:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop77
+	JNZ     loop91
 
-skip76:
+skip90:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop78:
+loop92:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant6<>+0(SB), Y0, Y0
@@ -2462,14 +2608,14 @@ loop78:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop78
+	JNZ     loop92
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip79
+	JZ      skip93
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip79:
+skip93:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -2481,380 +2627,30 @@ DATA constant6<>+16(SB)/8, $0x0000001f0000001f
 DATA constant6<>+24(SB)/8, $0x0000001f0000001f
 GLOBL constant6<>(SB), RODATA|NOPTR, $32
 
-// func v_lshrrev_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshrrev_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshrrev_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip80
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip80:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip81
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip81:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip82
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop83:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop83
-
-skip82:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop84:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRLVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop84
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip85
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip85:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_ashrrev_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_ashrrev_i32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip86
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip86:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip87
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip87:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip88
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop89:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop89
-
-skip88:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop90:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPAND   constant6<>+0(SB), Y0, Y0
-	VPSRAVD Y0, Y1, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop90
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip91
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip91:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_lshl_or_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_lshl_or_b32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip92
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip92:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip93
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip93:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
 	JNZ          skip94
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip94:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	JZ      skip95
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop96:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop96
-
-skip95:
-	XORL DI, DI
-	MOVQ SI, R8
-
-loop97:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, (BX)(DI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop97
-	LEAQ    1(SI), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip98
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip98:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_bfe_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_bfe_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip99
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip99:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip100
+	JNZ          skip95
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -2865,107 +2661,177 @@ skip99:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip100:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip101
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+skip95:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip96
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop97:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop97
+
+skip96:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop98:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRLVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop98
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip99
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip99:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_ashrrev_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_ashrrev_i32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip100
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
 	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip100:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip101
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
 
 skip101:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
 	JZ      skip102
-	XORL    DI, DI
-	MOVQ    SI, R8
+	XORL    SI, SI
+	MOVQ    BX, DI
 
 loop103:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
 	JNZ     loop103
 
 skip102:
-	XORL DI, DI
-	MOVQ SI, R8
+	XORL SI, SI
+	MOVQ BX, DI
 
 loop104:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant5<>+0(SB), Y1
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, (BX)(DI*4)
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, (DX)(SI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant5<>+0(SB), Y1
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant5<>+0(SB), Y1
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRLVD Y1, Y0, Y0
-	VMOVDQU constant5<>+0(SB), Y1
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSLLVD Y2, Y1, Y1
-	VPANDN  Y0, Y1, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
+	VPAND   constant6<>+0(SB), Y0, Y0
+	VPSRAVD Y0, Y1, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
 	JNZ     loop104
-	LEAQ    1(SI), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip105
@@ -2977,9 +2843,9 @@ skip105:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_bfe_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshl_or_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_bfe_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshl_or_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3065,46 +2931,30 @@ loop111:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
-	VMOVDQU constant7<>+0(SB), Y3
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
-	VMOVDQU constant7<>+0(SB), Y3
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
-	VMOVDQU constant7<>+0(SB), Y3
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
-	VMOVDQU constant7<>+0(SB), Y3
-	VPAND   constant6<>+0(SB), Y2, Y2
-	VPSUBD  Y2, Y3, Y2
 	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSRAVD Y1, Y0, Y0
-	VPSLLVD Y2, Y0, Y0
-	VPSRAVD Y2, Y0, Y0
+	VPSLLVD Y1, Y0, Y0
+	VPOR    Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
@@ -3127,15 +2977,9 @@ skip112:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-DATA constant7<>+0(SB)/8, $0x0000002000000020
-DATA constant7<>+8(SB)/8, $0x0000002000000020
-DATA constant7<>+16(SB)/8, $0x0000002000000020
-DATA constant7<>+24(SB)/8, $0x0000002000000020
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
-
-// func v_perm_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_bfe_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_perm_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_bfe_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -3218,6 +3062,308 @@ skip116:
 	MOVQ SI, R8
 
 loop118:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVDQU constant5<>+0(SB), Y1
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSLLVD Y2, Y1, Y1
+	VPANDN  Y0, Y1, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop118
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip119
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip119:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_bfe_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_bfe_i32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip120
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip120:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip121
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip121:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip122
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip122:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip123
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop124:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop124
+
+skip123:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop125:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VMOVDQU constant7<>+0(SB), Y3
+	VPAND   constant6<>+0(SB), Y2, Y2
+	VPSUBD  Y2, Y3, Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSRAVD Y1, Y0, Y0
+	VPSLLVD Y2, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop125
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip126
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip126:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant7<>+0(SB)/8, $0x0000002000000020
+DATA constant7<>+8(SB)/8, $0x0000002000000020
+DATA constant7<>+16(SB)/8, $0x0000002000000020
+DATA constant7<>+24(SB)/8, $0x0000002000000020
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+// func v_perm_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_perm_b32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip127
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip127:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip128
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip128:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip129
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip129:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip130
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop131:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop131
+
+skip130:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop132:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -3330,14 +3476,14 @@ loop118:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop118
+	JNZ       loop132
 	LEAQ      1(SI), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
-	JZ        skip119
+	JZ        skip133
 	JMP       ·restore_inactive1<>+0(SB)
 
-skip119:
+skip133:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -3373,14 +3519,14 @@ DATA constant12<>+16(SB)/8, $0x0000ffff0000ffff
 DATA constant12<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-// func v_alignbit_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_alignbit_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip120
+	JNZ          skip134
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -3391,12 +3537,12 @@ TEXT ·v_alignbit_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip120:
+skip134:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip121
+	JNZ          skip135
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -3407,12 +3553,12 @@ skip120:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip121:
+skip135:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip122
+	JNZ          skip136
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -3423,7 +3569,7 @@ skip121:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip122:
+skip136:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -3436,11 +3582,11 @@ skip122:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip123
+	JZ      skip137
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop124:
+loop138:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y0
@@ -3451,13 +3597,13 @@ loop124:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop124
+	JNZ     loop138
 
-skip123:
+skip137:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop125:
+loop139:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
@@ -3506,27 +3652,27 @@ loop125:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop125
+	JNZ     loop139
 	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip126
+	JZ      skip140
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip126:
+skip140:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cndmask_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cndmask_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip127
+	JNZ          skip141
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -3537,12 +3683,12 @@ TEXT ·v_cndmask_b32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip127:
+skip141:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip128
+	JNZ          skip142
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -3553,7 +3699,7 @@ skip127:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip128:
+skip142:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -3566,11 +3712,11 @@ skip128:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip129
+	JZ      skip143
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop130:
+loop144:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -3581,13 +3727,13 @@ loop130:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop130
+	JNZ     loop144
 
-skip129:
+skip143:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop131:
+loop145:
 	MOVQ         SI, R8
 	SHRL         $0x05, R8
 	MOVBQZX      Op_maskIn+0(R13), R9
@@ -3619,355 +3765,43 @@ loop131:
 	ADDQ         R8, CX
 	ADDQ         $0x20, SI
 	SHRQ         $0x20, DI
-	JNZ          loop131
+	JNZ          loop145
 	LEAQ         1(BX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip132
+	JZ           skip146
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip132:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_add_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip133
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip133:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip134
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip134:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip135
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop136:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop136
-
-skip135:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop137:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop137
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip138
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip138:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_sub_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip139
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip139:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip140
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip140:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip141
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop142:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop142
-
-skip141:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop143:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop143
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip144
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip144:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_subrev_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_subrev_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip145
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip145:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip146
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
 skip146:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip147
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop148:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop148
+// func v_add_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_add_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip147
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip147:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop149:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPSUBD  Y0, Y1, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop149
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip150
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip150:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_min_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_min_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip151
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip151:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip152
+	JNZ          skip148
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -3977,101 +3811,101 @@ skip151:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip148:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip149
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop150:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop150
+
+skip149:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop151:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop151
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip152
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip152:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip153
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop154:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop154
+// func v_sub_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_sub_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip153
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip153:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop155:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPMINUD Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop155
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip156
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip156:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_max_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_max_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip157
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip157:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip158
+	JNZ          skip154
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4081,101 +3915,101 @@ skip157:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip154:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip155
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop156:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop156
+
+skip155:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop157:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop157
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip158
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip158:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip159
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop160:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop160
+// func v_subrev_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_subrev_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip159
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip159:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop161:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop161
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip162
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip162:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_min_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_min_i32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip163
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip163:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip164
+	JNZ          skip160
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4185,101 +4019,101 @@ skip163:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip160:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip161
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop162:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop162
+
+skip161:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop163:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop163
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip164
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip164:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip165
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop166:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop166
+// func v_min_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_min_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip165
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip165:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop167:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop167
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip168
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip168:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_max_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_max_i32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip169
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip169:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip170
+	JNZ          skip166
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4289,101 +4123,101 @@ skip169:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip166:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip167
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop168:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop168
+
+skip167:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop169:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMINUD Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop169
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip170
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip170:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip171
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop172:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop172
+// func v_max_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip171
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip171:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop173:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop173
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip174
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip174:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_lo_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_lo_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip175
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip175:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip176
+	JNZ          skip172
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4393,101 +4227,101 @@ skip175:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip172:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip173
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop174:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop174
+
+skip173:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop175:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMAXUD Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop175
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip176
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip176:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip177
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop178:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop178
+// func v_min_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_min_i32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip177
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip177:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop179:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop179
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip180
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip180:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_hi_u32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip181
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip181:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip182
+	JNZ          skip178
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4497,129 +4331,101 @@ skip181:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip178:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip179
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop180:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop180
+
+skip179:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop181:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop181
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip182
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip182:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip183
-	XORL    SI, SI
-	MOVQ    BX, DI
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
 
-loop184:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop184
+// func v_max_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max_i32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip183
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip183:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop185:
-	VMOVDQU  (AX), Y0
-	VMOVDQU  (CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, (DX)(SI*4)
-	VMOVDQU  32(AX), Y0
-	VMOVDQU  32(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 32(DX)(SI*4)
-	VMOVDQU  64(AX), Y0
-	VMOVDQU  64(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 64(DX)(SI*4)
-	VMOVDQU  96(AX), Y0
-	VMOVDQU  96(CX), Y1
-	VPMULUDQ Y1, Y0, Y2
-	VPSRLQ   $0x20, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y1
-	VPMULUDQ Y1, Y0, Y0
-	VPSLLQ   $0x20, Y0, Y1
-	VPBLENDD $0xaa, Y1, Y2, Y1
-	VPSRLQ   $0x20, Y2, Y1
-	VPBLENDD $0xaa, Y0, Y1, Y0
-	VMOVDQU  Y0, 96(DX)(SI*4)
-	MOVWQZX  Op_src+Source_stride+0(R13), R8
-	ADDQ     R8, AX
-	MOVWQZX  Op_src+Source_stride+8(R13), R8
-	ADDQ     R8, CX
-	ADDQ     $0x20, SI
-	SHRQ     $0x20, DI
-	JNZ      loop185
-	LEAQ     1(BX), AX
-	BTRQ     $0x20, AX
-	TESTQ    AX, AX
-	JZ       skip186
-	JMP      ·restore_inactive1<>+0(SB)
-
-skip186:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_hi_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_hi_i32<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip187
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip187:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip188
+	JNZ          skip184
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4629,8 +4435,112 @@ skip187:
 	VMOVDQU      Y0, 32(CX)
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
+
+skip184:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip185
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop186:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop186
+
+skip185:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop187:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop187
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip188
+	JMP     ·restore_inactive1<>+0(SB)
 
 skip188:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_lo_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_mul_lo_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip189
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip189:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip190
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip190:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -4643,11 +4553,11 @@ skip188:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip189
+	JZ      skip191
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop190:
+loop192:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -4658,13 +4568,249 @@ loop190:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop190
+	JNZ     loop192
 
-skip189:
+skip191:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop191:
+loop193:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop193
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip194
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip194:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_hi_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_mul_hi_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip195
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip195:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip196
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip196:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip197
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop198:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop198
+
+skip197:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop199:
+	VMOVDQU  (AX), Y0
+	VMOVDQU  (CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, (DX)(SI*4)
+	VMOVDQU  32(AX), Y0
+	VMOVDQU  32(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 32(DX)(SI*4)
+	VMOVDQU  64(AX), Y0
+	VMOVDQU  64(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 64(DX)(SI*4)
+	VMOVDQU  96(AX), Y0
+	VMOVDQU  96(CX), Y1
+	VPMULUDQ Y1, Y0, Y2
+	VPSRLQ   $0x20, Y0, Y0
+	VPSRLQ   $0x20, Y1, Y1
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y0, Y1
+	VPBLENDD $0xaa, Y1, Y2, Y1
+	VPSRLQ   $0x20, Y2, Y1
+	VPBLENDD $0xaa, Y0, Y1, Y0
+	VMOVDQU  Y0, 96(DX)(SI*4)
+	MOVWQZX  Op_src+Source_stride+0(R13), R8
+	ADDQ     R8, AX
+	MOVWQZX  Op_src+Source_stride+8(R13), R8
+	ADDQ     R8, CX
+	ADDQ     $0x20, SI
+	SHRQ     $0x20, DI
+	JNZ      loop199
+	LEAQ     1(BX), AX
+	BTRQ     $0x20, AX
+	TESTQ    AX, AX
+	JZ       skip200
+	JMP      ·restore_inactive1<>+0(SB)
+
+skip200:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_hi_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_mul_hi_i32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip201
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip201:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip202
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip202:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip203
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop204:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop204
+
+skip203:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop205:
 	VMOVDQU  (AX), Y0
 	VMOVDQU  (CX), Y1
 	VPMULDQ  Y1, Y0, Y2
@@ -4715,27 +4861,27 @@ loop191:
 	ADDQ     R8, CX
 	ADDQ     $0x20, SI
 	SHRQ     $0x20, DI
-	JNZ      loop191
+	JNZ      loop205
 	LEAQ     1(BX), AX
 	BTRQ     $0x20, AX
 	TESTQ    AX, AX
-	JZ       skip192
+	JZ       skip206
 	JMP      ·restore_inactive1<>+0(SB)
 
-skip192:
+skip206:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mul_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip193
+	JNZ          skip207
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -4746,12 +4892,12 @@ TEXT ·v_mul_u32_u24<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip193:
+skip207:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip194
+	JNZ          skip208
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4762,7 +4908,7 @@ skip193:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip194:
+skip208:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -4775,11 +4921,11 @@ skip194:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip195
+	JZ      skip209
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop196:
+loop210:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -4790,13 +4936,13 @@ loop196:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop196
+	JNZ     loop210
 
-skip195:
+skip209:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop197:
+loop211:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant13<>+0(SB), Y0, Y0
@@ -4827,14 +4973,14 @@ loop197:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop197
+	JNZ     loop211
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip198
+	JZ      skip212
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip198:
+skip212:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -4846,14 +4992,14 @@ DATA constant13<>+16(SB)/8, $0x00ffffff00ffffff
 DATA constant13<>+24(SB)/8, $0x00ffffff00ffffff
 GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
-// func v_mul_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mul_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-25
+TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip199
+	JNZ          skip213
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -4864,12 +5010,12 @@ TEXT ·v_mul_i32_i24<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip199:
+skip213:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip200
+	JNZ          skip214
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -4880,7 +5026,7 @@ skip199:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip200:
+skip214:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -4893,11 +5039,11 @@ skip200:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip201
+	JZ      skip215
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop202:
+loop216:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -4908,13 +5054,13 @@ loop202:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop202
+	JNZ     loop216
 
-skip201:
+skip215:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop203:
+loop217:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPSLLD  $0x08, Y0, Y0
@@ -4953,292 +5099,8 @@ loop203:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop203
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip204
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip204:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mad_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mad_u32_u24<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip205
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip205:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip206
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip206:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip207
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
-
-skip207:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	JZ      skip208
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop209:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop209
-
-skip208:
-	XORL DI, DI
-	MOVQ SI, R8
-
-loop210:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (BX)(DI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
-	VPAND   constant13<>+0(SB), Y0, Y0
-	VPAND   constant13<>+0(SB), Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop210
-	LEAQ    1(SI), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip211
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip211:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mad_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mad_i32_i24<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip212
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip212:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip213
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip213:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip214
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
-
-skip214:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	JZ      skip215
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop216:
-	VMOVDQU (BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop216
-
-skip215:
-	XORL DI, DI
-	MOVQ SI, R8
-
-loop217:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VMOVDQU (DX), Y2
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, (BX)(DI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VMOVDQU 32(DX), Y2
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 32(BX)(DI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VMOVDQU 64(DX), Y2
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 64(BX)(DI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VMOVDQU 96(DX), Y2
-	VPSLLD  $0x08, Y0, Y0
-	VPSRAD  $0x08, Y0, Y0
-	VPSLLD  $0x08, Y1, Y1
-	VPSRAD  $0x08, Y1, Y1
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVDQU Y0, 96(BX)(DI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R9
-	ADDQ    R9, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R9
-	ADDQ    R9, CX
-	MOVWQZX Op_src+Source_stride+16(R13), R9
-	ADDQ    R9, DX
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
 	JNZ     loop217
-	LEAQ    1(SI), AX
+	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
 	JZ      skip218
@@ -5250,9 +5112,9 @@ skip218:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_add3_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mad_u32_u24<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_add3_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mad_u32_u24<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -5338,25 +5200,33 @@ loop224:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
-	VPADDD  Y1, Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
-	VPADDD  Y1, Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
-	VPADDD  Y1, Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
-	VPADDD  Y1, Y0, Y0
+	VPAND   constant13<>+0(SB), Y0, Y0
+	VPAND   constant13<>+0(SB), Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
@@ -5380,9 +5250,9 @@ skip225:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshl_add_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mad_i32_i24<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshl_add_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mad_i32_i24<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -5468,29 +5338,41 @@ loop231:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
-	VPAND   constant6<>+0(SB), Y1, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPSLLD  $0x08, Y0, Y0
+	VPSRAD  $0x08, Y0, Y0
+	VPSLLD  $0x08, Y1, Y1
+	VPSRAD  $0x08, Y1, Y1
+	VPMULLD Y1, Y0, Y0
 	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
@@ -5514,9 +5396,9 @@ skip232:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_add_lshl_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_add3_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_add_lshl_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_add3_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -5603,29 +5485,25 @@ loop238:
 	VMOVDQU (CX), Y1
 	VMOVDQU (DX), Y2
 	VPADDD  Y1, Y0, Y0
-	VPAND   constant6<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, (BX)(DI*4)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 32(DX), Y2
 	VPADDD  Y1, Y0, Y0
-	VPAND   constant6<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 32(BX)(DI*4)
 	VMOVDQU 64(AX), Y0
 	VMOVDQU 64(CX), Y1
 	VMOVDQU 64(DX), Y2
 	VPADDD  Y1, Y0, Y0
-	VPAND   constant6<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 64(BX)(DI*4)
 	VMOVDQU 96(AX), Y0
 	VMOVDQU 96(CX), Y1
 	VMOVDQU 96(DX), Y2
 	VPADDD  Y1, Y0, Y0
-	VPAND   constant6<>+0(SB), Y2, Y1
-	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
 	VMOVDQU Y0, 96(BX)(DI*4)
 	MOVWQZX Op_src+Source_stride+0(R13), R9
 	ADDQ    R9, AX
@@ -5648,9 +5526,9 @@ skip239:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_add_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, BMI2
-TEXT ·v_add_co_u32<>(SB), NOSPLIT, $0-25
+// func v_lshl_add_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_lshl_add_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
@@ -5683,6 +5561,274 @@ skip240:
 	VMOVDQU      Y0, 96(CX)
 
 skip241:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip242
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip242:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip243
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop244:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop244
+
+skip243:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop245:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPAND   constant6<>+0(SB), Y1, Y1
+	VPSLLVD Y1, Y0, Y0
+	VPADDD  Y2, Y0, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop245
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip246
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip246:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_lshl_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_add_lshl_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip247
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip247:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip248
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip248:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip249
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip249:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	JZ      skip250
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop251:
+	VMOVDQU (BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop251
+
+skip250:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop252:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VMOVDQU (DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, (BX)(DI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 32(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 32(BX)(DI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VMOVDQU 64(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 64(BX)(DI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VMOVDQU 96(DX), Y2
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant6<>+0(SB), Y2, Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVDQU Y0, 96(BX)(DI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R9
+	ADDQ    R9, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R9
+	ADDQ    R9, CX
+	MOVWQZX Op_src+Source_stride+16(R13), R9
+	ADDQ    R9, DX
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop252
+	LEAQ    1(SI), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip253
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip253:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_co_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, BMI2
+TEXT ·v_add_co_u32<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip254
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip254:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip255
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip255:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -5695,11 +5841,11 @@ skip241:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip242
+	JZ      skip256
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop243:
+loop257:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -5710,14 +5856,14 @@ loop243:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop243
+	JNZ     loop257
 
-skip242:
+skip256:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop244:
+loop258:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPADDD    Y1, Y0, Y2
@@ -5764,40 +5910,40 @@ loop244:
 	ADDQ      R9, CX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop244
+	JNZ       loop258
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip245
+	JZ        skip259
 	NOTQ      SI
 
-skip245:
+skip259:
 	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip246
+	JZ      skip260
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip246:
+skip260:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip247
+	JZ    skip261
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip247:
+skip261:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_addc_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_addc_co_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip248
+	JNZ          skip262
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5808,12 +5954,12 @@ TEXT ·v_addc_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip248:
+skip262:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip249
+	JNZ          skip263
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5824,7 +5970,7 @@ skip248:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip249:
+skip263:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -5837,11 +5983,11 @@ skip249:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip250
+	JZ      skip264
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop251:
+loop265:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -5852,14 +5998,14 @@ loop251:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop251
+	JNZ     loop265
 
-skip250:
+skip264:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop252:
+loop266:
 	MOVQ         DI, R9
 	SHRL         $0x05, R9
 	MOVBQZX      Op_maskIn+0(R13), R10
@@ -5923,40 +6069,40 @@ loop252:
 	ADDQ         R9, CX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop252
+	JNZ          loop266
 	TESTB        $(const_invertsMask), Op_flags+0(R13)
-	JZ           skip253
+	JZ           skip267
 	NOTQ         SI
 
-skip253:
+skip267:
 	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip254
+	JZ      skip268
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip254:
+skip268:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip255
+	JZ    skip269
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip255:
+skip269:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_sub_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_sub_co_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip256
+	JNZ          skip270
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -5967,12 +6113,12 @@ TEXT ·v_sub_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip256:
+skip270:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip257
+	JNZ          skip271
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -5983,7 +6129,7 @@ skip256:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip257:
+skip271:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -5996,11 +6142,11 @@ skip257:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip258
+	JZ      skip272
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop259:
+loop273:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -6011,14 +6157,14 @@ loop259:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop259
+	JNZ     loop273
 
-skip258:
+skip272:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop260:
+loop274:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPSUBD    Y1, Y0, Y2
@@ -6065,40 +6211,40 @@ loop260:
 	ADDQ      R9, CX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop260
+	JNZ       loop274
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip261
+	JZ        skip275
 	NOTQ      SI
 
-skip261:
+skip275:
 	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip262
+	JZ      skip276
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip262:
+skip276:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip263
+	JZ    skip277
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip263:
+skip277:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_subb_co_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_subb_co_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip264
+	JNZ          skip278
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6109,12 +6255,12 @@ TEXT ·v_subb_co_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip264:
+skip278:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip265
+	JNZ          skip279
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6125,7 +6271,7 @@ skip264:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip265:
+skip279:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -6138,11 +6284,11 @@ skip265:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip266
+	JZ      skip280
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop267:
+loop281:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -6153,14 +6299,14 @@ loop267:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop267
+	JNZ     loop281
 
-skip266:
+skip280:
 	XORL SI, SI
 	XORL DI, DI
 	MOVQ BX, R8
 
-loop268:
+loop282:
 	MOVQ         DI, R9
 	SHRL         $0x05, R9
 	MOVBQZX      Op_maskIn+0(R13), R10
@@ -6224,40 +6370,40 @@ loop268:
 	ADDQ         R9, CX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop268
+	JNZ          loop282
 	TESTB        $(const_invertsMask), Op_flags+0(R13)
-	JZ           skip269
+	JZ           skip283
 	NOTQ         SI
 
-skip269:
+skip283:
 	ANDQ    BX, SI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    SI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip270
+	JZ      skip284
 	MOVQ    SI, State_S+0(R12)(AX*4)
 
-skip270:
+skip284:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip271
+	JZ    skip285
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip271:
+skip285:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mov_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
+TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip272
+	JNZ          skip286
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6275,7 +6421,7 @@ TEXT ·v_mov_b64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip272:
+skip286:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -6288,11 +6434,11 @@ skip272:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip273
+	JZ      skip287
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop274:
+loop288:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 256(CX)(BX*4), Y0
@@ -6311,13 +6457,13 @@ loop274:
 	VMOVDQU Y0, State_saved+352(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop274
+	JNZ     loop288
 
-skip273:
+skip287:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop275:
+loop289:
 	VMOVDQU (AX), Y0
 	VMOVDQU 256(AX), Y1
 	VMOVDQU Y0, (CX)(BX*4)
@@ -6338,27 +6484,27 @@ loop275:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop275
+	JNZ     loop289
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip276
+	JZ      skip290
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip276:
+skip290:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshlrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshlrev_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip277
+	JNZ          skip291
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6369,12 +6515,12 @@ TEXT ·v_lshlrev_b64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip277:
+skip291:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip278
+	JNZ          skip292
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6392,7 +6538,7 @@ skip277:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip278:
+skip292:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -6405,11 +6551,11 @@ skip278:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip279
+	JZ      skip293
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop280:
+loop294:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 256(DX)(SI*4), Y0
@@ -6428,13 +6574,13 @@ loop280:
 	VMOVDQU Y0, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop280
+	JNZ     loop294
 
-skip279:
+skip293:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop281:
+loop295:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU 256(CX), Y2
@@ -6501,14 +6647,14 @@ loop281:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop281
+	JNZ     loop295
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip282
+	JZ      skip296
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip282:
+skip296:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6520,14 +6666,14 @@ DATA constant14<>+16(SB)/8, $0x0000003f0000003f
 DATA constant14<>+24(SB)/8, $0x0000003f0000003f
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-// func v_lshrrev_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshrrev_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip283
+	JNZ          skip297
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6538,12 +6684,12 @@ TEXT ·v_lshrrev_b64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip283:
+skip297:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip284
+	JNZ          skip298
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6561,7 +6707,7 @@ skip283:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip284:
+skip298:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -6574,11 +6720,11 @@ skip284:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip285
+	JZ      skip299
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop286:
+loop300:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 256(DX)(SI*4), Y0
@@ -6597,13 +6743,13 @@ loop286:
 	VMOVDQU Y0, State_saved+352(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop286
+	JNZ     loop300
 
-skip285:
+skip299:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop287:
+loop301:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VMOVDQU 256(CX), Y2
@@ -6670,27 +6816,27 @@ loop287:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop287
+	JNZ     loop301
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip288
+	JZ      skip302
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip288:
+skip302:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_lshl_add_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshl_add_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip289
+	JNZ          skip303
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6708,12 +6854,12 @@ TEXT ·v_lshl_add_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip289:
+skip303:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip290
+	JNZ          skip304
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6724,12 +6870,12 @@ skip289:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip290:
+skip304:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip291
+	JNZ          skip305
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -6747,7 +6893,7 @@ skip290:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip291:
+skip305:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -6760,11 +6906,11 @@ skip291:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip292
+	JZ      skip306
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop293:
+loop307:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(BX)(DI*4), Y0
@@ -6783,13 +6929,13 @@ loop293:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop293
+	JNZ     loop307
 
-skip292:
+skip306:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop294:
+loop308:
 	VMOVDQU (AX), Y0
 	VMOVDQU 256(AX), Y1
 	VMOVDQU (CX), Y2
@@ -6914,14 +7060,14 @@ loop294:
 	ADDQ    R9, DX
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop294
+	JNZ     loop308
 	LEAQ    1(SI), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip295
+	JZ      skip309
 	JMP     ·restore_inactive2<>+0(SB)
 
-skip295:
+skip309:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -6933,14 +7079,14 @@ DATA constant15<>+16(SB)/8, $0x0000000700000007
 DATA constant15<>+24(SB)/8, $0x0000000700000007
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-// func v_mad_u64_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mad_u64_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip296
+	JNZ          skip310
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -6951,12 +7097,12 @@ TEXT ·v_mad_u64_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip296:
+skip310:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip297
+	JNZ          skip311
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -6967,12 +7113,12 @@ skip296:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip297:
+skip311:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip298
+	JNZ          skip312
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -6990,7 +7136,7 @@ skip297:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip298:
+skip312:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -7003,11 +7149,11 @@ skip298:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip299
+	JZ      skip313
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop300:
+loop314:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(BX)(DI*4), Y0
@@ -7026,14 +7172,14 @@ loop300:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop300
+	JNZ     loop314
 
-skip299:
+skip313:
 	XORL DI, DI
 	XORL R8, R8
 	MOVQ SI, R9
 
-loop301:
+loop315:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -7154,40 +7300,40 @@ loop301:
 	ADDQ      R10, DX
 	ADDQ      $0x20, R8
 	SHRQ      $0x20, R9
-	JNZ       loop301
+	JNZ       loop315
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip302
+	JZ        skip316
 	NOTQ      DI
 
-skip302:
+skip316:
 	ANDQ    SI, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip303
+	JZ      skip317
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
-skip303:
+skip317:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip304
+	JZ    skip318
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip304:
+skip318:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mad_i64_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mad_i64_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip305
+	JNZ          skip319
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7198,12 +7344,12 @@ TEXT ·v_mad_i64_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip305:
+skip319:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip306
+	JNZ          skip320
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7214,12 +7360,12 @@ skip305:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip306:
+skip320:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip307
+	JNZ          skip321
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -7237,7 +7383,7 @@ skip306:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip307:
+skip321:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -7250,11 +7396,11 @@ skip307:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip308
+	JZ      skip322
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop309:
+loop323:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(BX)(DI*4), Y0
@@ -7273,14 +7419,14 @@ loop309:
 	VMOVDQU Y0, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop309
+	JNZ     loop323
 
-skip308:
+skip322:
 	XORL DI, DI
 	XORL R8, R8
 	MOVQ SI, R9
 
-loop310:
+loop324:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -7409,45 +7555,45 @@ loop310:
 	ADDQ      R10, DX
 	ADDQ      $0x20, R8
 	SHRQ      $0x20, R9
-	JNZ       loop310
+	JNZ       loop324
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip311
+	JZ        skip325
 	NOTQ      DI
 
-skip311:
+skip325:
 	ANDQ    SI, DI
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DI, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip312
+	JZ      skip326
 	MOVQ    DI, State_S+0(R12)(AX*4)
 
-skip312:
+skip326:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip313
+	JZ    skip327
 	JMP   ·restore_inactive2<>+0(SB)
 
-skip313:
+skip327:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_add_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_add_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_add_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_add_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip314
+	JZ    skip328
 	JMP   ·stop<>+0(SB)
 
-skip314:
+skip328:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip315
+	JNZ          skip329
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7458,12 +7604,12 @@ skip314:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip315:
+skip329:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip316
+	JNZ          skip330
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7474,7 +7620,7 @@ skip315:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip316:
+skip330:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -7491,11 +7637,11 @@ skip316:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip317
+	JZ      skip331
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop318:
+loop332:
 	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y1
@@ -7506,13 +7652,13 @@ loop318:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop318
+	JNZ     loop332
 
-skip317:
+skip331:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop319:
+loop333:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VADDPS  Y2, Y1, Y1
@@ -7543,19 +7689,19 @@ loop319:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop319
+	JNZ     loop333
 	VTESTPS Y0, Y0
-	JZ      skip320
+	JZ      skip334
 	JMP     ·decline_nans1<>+0(SB)
 
-skip320:
+skip334:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip321
+	JZ    skip335
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip321:
+skip335:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -7567,271 +7713,19 @@ DATA constant16<>+16(SB)/8, $0x0000000000000000
 DATA constant16<>+24(SB)/8, $0x0000000000000000
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-// func v_sub_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_sub_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_sub_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_sub_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip322
+	JZ    skip336
 	JMP   ·stop<>+0(SB)
-
-skip322:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip323
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip323:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip324
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip324:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip325
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop326:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop326
-
-skip325:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop327:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, (DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 32(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 64(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, 96(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop327
-	VTESTPS Y0, Y0
-	JZ      skip328
-	JMP     ·decline_nans1<>+0(SB)
-
-skip328:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip329
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip329:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_subrev_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_subrev_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip330
-	JMP   ·stop<>+0(SB)
-
-skip330:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip331
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip331:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip332
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip332:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip333
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop334:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop334
-
-skip333:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop335:
-	VMOVDQU (AX), Y1
-	VMOVDQU (CX), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, (DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 32(CX), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 32(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 64(CX), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 64(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 96(CX), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVDQU Y1, 96(DX)(SI*4)
-	VCMPPS  $0x03, Y1, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop335
-	VTESTPS Y0, Y0
-	JZ      skip336
-	JMP     ·decline_nans1<>+0(SB)
 
 skip336:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip337
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip337:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip338
-	JMP   ·stop<>+0(SB)
-
-skip338:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip339
+	JNZ          skip337
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -7842,12 +7736,12 @@ skip338:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip339:
+skip337:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip340
+	JNZ          skip338
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -7858,7 +7752,7 @@ skip339:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip340:
+skip338:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -7875,11 +7769,11 @@ skip340:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip341
+	JZ      skip339
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop342:
+loop340:
 	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y1
@@ -7890,13 +7784,265 @@ loop342:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop342
+	JNZ     loop340
 
-skip341:
+skip339:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop343:
+loop341:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, (DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 32(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 64(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVDQU Y1, 96(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop341
+	VTESTPS Y0, Y0
+	JZ      skip342
+	JMP     ·decline_nans1<>+0(SB)
+
+skip342:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip343
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip343:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_subrev_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_subrev_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip344
+	JMP   ·stop<>+0(SB)
+
+skip344:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip345
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip345:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip346
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip346:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip347
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop348:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop348
+
+skip347:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop349:
+	VMOVDQU (AX), Y1
+	VMOVDQU (CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, (DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 32(AX), Y1
+	VMOVDQU 32(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 32(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 64(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 64(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	VMOVDQU 96(AX), Y1
+	VMOVDQU 96(CX), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVDQU Y1, 96(DX)(SI*4)
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VPOR    Y1, Y0, Y0
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop349
+	VTESTPS Y0, Y0
+	JZ      skip350
+	JMP     ·decline_nans1<>+0(SB)
+
+skip350:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip351
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip351:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_mul_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip352
+	JMP   ·stop<>+0(SB)
+
+skip352:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip353
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip353:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip354
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip354:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip355
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop356:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop356
+
+skip355:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop357:
 	VMOVDQU (AX), Y1
 	VMOVDQU (CX), Y2
 	VMULPS  Y2, Y1, Y1
@@ -7927,266 +8073,118 @@ loop343:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop343
+	JNZ     loop357
 	VTESTPS Y0, Y0
-	JZ      skip344
+	JZ      skip358
 	JMP     ·decline_nans1<>+0(SB)
 
-skip344:
+skip358:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip345
+	JZ    skip359
 	JMP   ·restore_inactive1<>+0(SB)
-
-skip345:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_fma_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, FMA3
-TEXT ·v_fma_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip346
-	JMP   ·stop<>+0(SB)
-
-skip346:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip347
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip347:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip348
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip348:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip349
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
-
-skip349:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), R8
-	ANDL    $(const_restores), R8
-	ORQ     R8, DI
-	JZ      skip350
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop351:
-	VMOVDQU (BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop351
-
-skip350:
-	XORL DI, DI
-	MOVQ SI, R8
-
-loop352:
-	VMOVDQU     (AX), Y1
-	VMOVDQU     (CX), Y2
-	VMOVDQU     (DX), Y3
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, (BX)(DI*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     32(AX), Y1
-	VMOVDQU     32(CX), Y2
-	VMOVDQU     32(DX), Y3
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 32(BX)(DI*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     64(AX), Y1
-	VMOVDQU     64(CX), Y2
-	VMOVDQU     64(DX), Y3
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 64(BX)(DI*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	VMOVDQU     96(AX), Y1
-	VMOVDQU     96(CX), Y2
-	VMOVDQU     96(DX), Y3
-	VFMADD231PS Y2, Y1, Y3
-	VMOVDQU     Y3, 96(BX)(DI*4)
-	VCMPPS      $0x03, Y3, Y3, Y1
-	VPOR        Y1, Y0, Y0
-	MOVWQZX     Op_src+Source_stride+0(R13), R9
-	ADDQ        R9, AX
-	MOVWQZX     Op_src+Source_stride+8(R13), R9
-	ADDQ        R9, CX
-	MOVWQZX     Op_src+Source_stride+16(R13), R9
-	ADDQ        R9, DX
-	ADDQ        $0x20, DI
-	SHRQ        $0x20, R8
-	JNZ         loop352
-	VTESTPS     Y0, Y0
-	JZ          skip353
-	JMP         ·decline_nans1<>+0(SB)
-
-skip353:
-	LEAQ  1(SI), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip354
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip354:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_fma_mix_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, FMA3
-TEXT ·v_fma_mix_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip355
-	JMP   ·stop<>+0(SB)
-
-skip355:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip356
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip356:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip357
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip357:
-	MOVWQZX      Op_src+Source_number+16(R13), DX
-	SHLL         $0x08, DX
-	ADDQ         R12, DX
-	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip358
-	MOVWQZX      Op_src+Source_number+16(R13), BX
-	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
-	LEAQ         State_uniform+1024(R12), DX
-	VPBROADCASTD State_S+0(R12)(BX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (DX)
-	VMOVDQU      Y0, 32(DX)
-	VMOVDQU      Y0, 64(DX)
-	VMOVDQU      Y0, 96(DX)
-
-skip358:
-	MOVBQZX Op_exec+0(R13), BX
-	MOVLQZX State_S+0(R12)(BX*4), SI
-	MOVLQZX State_S+4(R12)(BX*4), BX
-	SHLQ    $0x20, BX
-	ORQ     BX, SI
-	ANDQ    State_AllLanes+0(R12), SI
-	MOVWQZX Op_dst+0(R13), BX
-	SHLL    $0x08, BX
-	ADDQ    R12, BX
-	LEAQ    1(SI), DI
-	BTRQ    $0x20, DI
-	TESTQ   DI, DI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), R8
-	ANDL    $(const_restores), R8
-	ORQ     R8, DI
-	JZ      skip359
-	XORL    DI, DI
-	MOVQ    SI, R8
-
-loop360:
-	VMOVDQU (BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(DI*4)
-	VMOVDQU 32(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(DI*4)
-	VMOVDQU 64(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(DI*4)
-	VMOVDQU 96(BX)(DI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(DI*4)
-	ADDQ    $0x20, DI
-	SHRQ    $0x20, R8
-	JNZ     loop360
 
 skip359:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip360
+	JMP   ·stop<>+0(SB)
+
+skip360:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip361
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip361:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip362
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip362:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip363
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip363:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip364
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop365:
+	VMOVDQU (BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop365
+
+skip364:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop361:
+loop366:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     (CX), Y2
 	VMOVDQU     (DX), Y3
@@ -8223,37 +8221,37 @@ loop361:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop361
+	JNZ         loop366
 	VTESTPS     Y0, Y0
-	JZ          skip362
+	JZ          skip367
 	JMP         ·decline_nans1<>+0(SB)
 
-skip362:
+skip367:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip363
+	JZ    skip368
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip363:
+skip368:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_rcp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_rcp_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip364
+// func v_fma_mix_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_mix_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip369
 	JMP   ·stop<>+0(SB)
 
-skip364:
+skip369:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip365
+	JNZ          skip370
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8264,7 +8262,155 @@ skip364:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip365:
+skip370:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip371
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip371:
+	MOVWQZX      Op_src+Source_number+16(R13), DX
+	SHLL         $0x08, DX
+	ADDQ         R12, DX
+	CMPW         Op_src+Source_stride+16(R13), $0x00
+	JNZ          skip372
+	MOVWQZX      Op_src+Source_number+16(R13), BX
+	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
+	LEAQ         State_uniform+1024(R12), DX
+	VPBROADCASTD State_S+0(R12)(BX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (DX)
+	VMOVDQU      Y0, 32(DX)
+	VMOVDQU      Y0, 64(DX)
+	VMOVDQU      Y0, 96(DX)
+
+skip372:
+	MOVBQZX Op_exec+0(R13), BX
+	MOVLQZX State_S+0(R12)(BX*4), SI
+	MOVLQZX State_S+4(R12)(BX*4), BX
+	SHLQ    $0x20, BX
+	ORQ     BX, SI
+	ANDQ    State_AllLanes+0(R12), SI
+	MOVWQZX Op_dst+0(R13), BX
+	SHLL    $0x08, BX
+	ADDQ    R12, BX
+	LEAQ    1(SI), DI
+	BTRQ    $0x20, DI
+	TESTQ   DI, DI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), R8
+	ANDL    $(const_restores), R8
+	ORQ     R8, DI
+	JZ      skip373
+	XORL    DI, DI
+	MOVQ    SI, R8
+
+loop374:
+	VMOVDQU (BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(DI*4)
+	VMOVDQU 32(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(DI*4)
+	VMOVDQU 64(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(DI*4)
+	VMOVDQU 96(BX)(DI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(DI*4)
+	ADDQ    $0x20, DI
+	SHRQ    $0x20, R8
+	JNZ     loop374
+
+skip373:
+	XORL DI, DI
+	MOVQ SI, R8
+
+loop375:
+	VMOVDQU     (AX), Y1
+	VMOVDQU     (CX), Y2
+	VMOVDQU     (DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, (BX)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     32(AX), Y1
+	VMOVDQU     32(CX), Y2
+	VMOVDQU     32(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 32(BX)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     64(AX), Y1
+	VMOVDQU     64(CX), Y2
+	VMOVDQU     64(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 64(BX)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	VMOVDQU     96(AX), Y1
+	VMOVDQU     96(CX), Y2
+	VMOVDQU     96(DX), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VMOVDQU     Y3, 96(BX)(DI*4)
+	VCMPPS      $0x03, Y3, Y3, Y1
+	VPOR        Y1, Y0, Y0
+	MOVWQZX     Op_src+Source_stride+0(R13), R9
+	ADDQ        R9, AX
+	MOVWQZX     Op_src+Source_stride+8(R13), R9
+	ADDQ        R9, CX
+	MOVWQZX     Op_src+Source_stride+16(R13), R9
+	ADDQ        R9, DX
+	ADDQ        $0x20, DI
+	SHRQ        $0x20, R8
+	JNZ         loop375
+	VTESTPS     Y0, Y0
+	JZ          skip376
+	JMP         ·decline_nans1<>+0(SB)
+
+skip376:
+	LEAQ  1(SI), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip377
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip377:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_rcp_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_rcp_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip378
+	JMP   ·stop<>+0(SB)
+
+skip378:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip379
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip379:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -8281,11 +8427,11 @@ skip365:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip366
+	JZ      skip380
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop367:
+loop381:
 	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y1
@@ -8296,13 +8442,13 @@ loop367:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop367
+	JNZ     loop381
 
-skip366:
+skip380:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop368:
+loop382:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  constant17<>+0(SB), Y2
 	VPAND    constant18<>+0(SB), Y1, Y3
@@ -8363,19 +8509,19 @@ loop368:
 	ADDQ     DI, AX
 	ADDQ     $0x20, BX
 	SHRQ     $0x20, SI
-	JNZ      loop368
+	JNZ      loop382
 	VTESTPS  Y0, Y0
-	JZ       skip369
+	JZ       skip383
 	JMP      ·decline_nans1<>+0(SB)
 
-skip369:
+skip383:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip370
+	JZ    skip384
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip370:
+skip384:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8393,19 +8539,19 @@ DATA constant18<>+16(SB)/8, $0x7f8000007f800000
 DATA constant18<>+24(SB)/8, $0x7f8000007f800000
 GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-// func v_exp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_exp_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, FMA3
-TEXT ·v_exp_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_exp_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip371
+	JZ    skip385
 	JMP   ·stop<>+0(SB)
 
-skip371:
+skip385:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip372
+	JNZ          skip386
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8416,7 +8562,7 @@ skip371:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip372:
+skip386:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -8433,11 +8579,11 @@ skip372:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip373
+	JZ      skip387
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop374:
+loop388:
 	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y1
@@ -8448,13 +8594,13 @@ loop374:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop374
+	JNZ     loop388
 
-skip373:
+skip387:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop375:
+loop389:
 	VMOVDQU      (AX), Y1
 	VPAND        constant18<>+0(SB), Y1, Y3
 	VPCMPEQD     constant16<>+0(SB), Y3, Y3
@@ -8675,19 +8821,19 @@ loop375:
 	ADDQ         DI, AX
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop375
+	JNZ          loop389
 	VTESTPS      Y0, Y0
-	JZ           skip376
+	JZ           skip390
 	JMP          ·decline_nans1<>+0(SB)
 
-skip376:
+skip390:
 	LEAQ  1(DX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip377
+	JZ    skip391
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip377:
+skip391:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -8777,19 +8923,19 @@ DATA constant32<>+16(SB)/8, $0x4338000000000000
 DATA constant32<>+24(SB)/8, $0x4338000000000000
 GLOBL constant32<>(SB), RODATA|NOPTR, $32
 
-// func v_rsq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_rsq_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_rsq_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_rsq_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip378
+	JZ    skip392
 	JMP   ·stop<>+0(SB)
 
-skip378:
+skip392:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip379
+	JNZ          skip393
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -8800,7 +8946,7 @@ skip378:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip379:
+skip393:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -8817,11 +8963,11 @@ skip379:
 	MOVBQZX Op_flags+0(R13), SI
 	ANDL    $(const_restores), SI
 	ORQ     SI, BX
-	JZ      skip380
+	JZ      skip394
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop381:
+loop395:
 	VMOVDQU (CX)(BX*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y1
@@ -8832,13 +8978,13 @@ loop381:
 	VMOVDQU Y1, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop381
+	JNZ     loop395
 
-skip380:
+skip394:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop382:
+loop396:
 	VMOVDQU      (AX), Y1
 	VPAND        constant18<>+0(SB), Y1, Y3
 	VPCMPEQD     constant16<>+0(SB), Y3, Y3
@@ -8923,234 +9069,10 @@ loop382:
 	ADDQ         DI, AX
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop382
+	JNZ          loop396
 	VTESTPS      Y0, Y0
-	JZ           skip383
+	JZ           skip397
 	JMP          ·decline_nans1<>+0(SB)
-
-skip383:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip384
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip384:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_sqrt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_sqrt_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip385
-	JMP   ·stop<>+0(SB)
-
-skip385:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip386
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip386:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVLQZX State_S+0(R12)(CX*4), DX
-	MOVLQZX State_S+4(R12)(CX*4), CX
-	SHLQ    $0x20, CX
-	ORQ     CX, DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(DX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip387
-	XORL    BX, BX
-	MOVQ    DX, SI
-
-loop388:
-	VMOVDQU (CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop388
-
-skip387:
-	XORL BX, BX
-	MOVQ DX, SI
-
-loop389:
-	VMOVDQU  (AX), Y1
-	VPAND    constant18<>+0(SB), Y1, Y2
-	VPCMPEQD constant16<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, (CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  32(AX), Y1
-	VPAND    constant18<>+0(SB), Y1, Y2
-	VPCMPEQD constant16<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 32(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  64(AX), Y1
-	VPAND    constant18<>+0(SB), Y1, Y2
-	VPCMPEQD constant16<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 64(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  96(AX), Y1
-	VPAND    constant18<>+0(SB), Y1, Y2
-	VPCMPEQD constant16<>+0(SB), Y2, Y2
-	VPSRLD   $0x01, Y2, Y2
-	VPANDN   Y1, Y2, Y1
-	VSQRTPS  Y1, Y1
-	VMOVDQU  Y1, 96(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	MOVWQZX  Op_src+Source_stride+0(R13), DI
-	ADDQ     DI, AX
-	ADDQ     $0x20, BX
-	SHRQ     $0x20, SI
-	JNZ      loop389
-	VTESTPS  Y0, Y0
-	JZ       skip390
-	JMP      ·decline_nans1<>+0(SB)
-
-skip390:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip391
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip391:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_rndne_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_rndne_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip392
-	JMP   ·stop<>+0(SB)
-
-skip392:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip393
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip393:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVLQZX State_S+0(R12)(CX*4), DX
-	MOVLQZX State_S+4(R12)(CX*4), CX
-	SHLQ    $0x20, CX
-	ORQ     CX, DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(DX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip394
-	XORL    BX, BX
-	MOVQ    DX, SI
-
-loop395:
-	VMOVDQU (CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop395
-
-skip394:
-	XORL BX, BX
-	MOVQ DX, SI
-
-loop396:
-	VMOVDQU  (AX), Y1
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, (CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  32(AX), Y1
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 32(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  64(AX), Y1
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 64(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	VMOVDQU  96(AX), Y1
-	VROUNDPS $0x00, Y1, Y1
-	VMOVDQU  Y1, 96(CX)(BX*4)
-	VCMPPS   $0x03, Y1, Y1, Y1
-	VPOR     Y1, Y0, Y0
-	MOVWQZX  Op_src+Source_stride+0(R13), DI
-	ADDQ     DI, AX
-	ADDQ     $0x20, BX
-	SHRQ     $0x20, SI
-	JNZ      loop396
-	VTESTPS  Y0, Y0
-	JZ       skip397
-	JMP      ·decline_nans1<>+0(SB)
 
 skip397:
 	LEAQ  1(DX), AX
@@ -9165,9 +9087,9 @@ skip398:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_floor_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_sqrt_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_floor_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_sqrt_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip399
 	JMP   ·stop<>+0(SB)
@@ -9228,22 +9150,38 @@ skip401:
 
 loop403:
 	VMOVDQU  (AX), Y1
-	VROUNDPS $0x01, Y1, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
 	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
-	VROUNDPS $0x01, Y1, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
 	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
-	VROUNDPS $0x01, Y1, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
 	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
-	VROUNDPS $0x01, Y1, Y1
+	VPAND    constant18<>+0(SB), Y1, Y2
+	VPCMPEQD constant16<>+0(SB), Y2, Y2
+	VPSRLD   $0x01, Y2, Y2
+	VPANDN   Y1, Y2, Y1
+	VSQRTPS  Y1, Y1
 	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
@@ -9269,9 +9207,9 @@ skip405:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_ceil_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_rndne_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_ceil_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_rndne_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip406
 	JMP   ·stop<>+0(SB)
@@ -9332,22 +9270,22 @@ skip408:
 
 loop410:
 	VMOVDQU  (AX), Y1
-	VROUNDPS $0x02, Y1, Y1
+	VROUNDPS $0x00, Y1, Y1
 	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
-	VROUNDPS $0x02, Y1, Y1
+	VROUNDPS $0x00, Y1, Y1
 	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
-	VROUNDPS $0x02, Y1, Y1
+	VROUNDPS $0x00, Y1, Y1
 	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
-	VROUNDPS $0x02, Y1, Y1
+	VROUNDPS $0x00, Y1, Y1
 	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
@@ -9373,9 +9311,9 @@ skip412:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_trunc_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_floor_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_trunc_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_floor_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip413
 	JMP   ·stop<>+0(SB)
@@ -9436,22 +9374,22 @@ skip415:
 
 loop417:
 	VMOVDQU  (AX), Y1
-	VROUNDPS $0x03, Y1, Y1
+	VROUNDPS $0x01, Y1, Y1
 	VMOVDQU  Y1, (CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  32(AX), Y1
-	VROUNDPS $0x03, Y1, Y1
+	VROUNDPS $0x01, Y1, Y1
 	VMOVDQU  Y1, 32(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  64(AX), Y1
-	VROUNDPS $0x03, Y1, Y1
+	VROUNDPS $0x01, Y1, Y1
 	VMOVDQU  Y1, 64(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
 	VMOVDQU  96(AX), Y1
-	VROUNDPS $0x03, Y1, Y1
+	VROUNDPS $0x01, Y1, Y1
 	VMOVDQU  Y1, 96(CX)(BX*4)
 	VCMPPS   $0x03, Y1, Y1, Y1
 	VPOR     Y1, Y0, Y0
@@ -9477,9 +9415,9 @@ skip419:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_ldexp_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_ceil_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_ceil_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip420
 	JMP   ·stop<>+0(SB)
@@ -9501,11 +9439,219 @@ skip420:
 	VMOVDQU      Y0, 96(AX)
 
 skip421:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip422
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop423:
+	VMOVDQU (CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop423
+
+skip422:
+	XORL BX, BX
+	MOVQ DX, SI
+
+loop424:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, (CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 32(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 64(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x02, Y1, Y1
+	VMOVDQU  Y1, 96(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop424
+	VTESTPS  Y0, Y0
+	JZ       skip425
+	JMP      ·decline_nans1<>+0(SB)
+
+skip425:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip426
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip426:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_trunc_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_trunc_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip427
+	JMP   ·stop<>+0(SB)
+
+skip427:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip428
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip428:
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip429
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop430:
+	VMOVDQU (CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop430
+
+skip429:
+	XORL BX, BX
+	MOVQ DX, SI
+
+loop431:
+	VMOVDQU  (AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, (CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  32(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 32(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  64(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 64(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  96(AX), Y1
+	VROUNDPS $0x03, Y1, Y1
+	VMOVDQU  Y1, 96(CX)(BX*4)
+	VCMPPS   $0x03, Y1, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	MOVWQZX  Op_src+Source_stride+0(R13), DI
+	ADDQ     DI, AX
+	ADDQ     $0x20, BX
+	SHRQ     $0x20, SI
+	JNZ      loop431
+	VTESTPS  Y0, Y0
+	JZ       skip432
+	JMP      ·decline_nans1<>+0(SB)
+
+skip432:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip433
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip433:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_ldexp_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_ldexp_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip434
+	JMP   ·stop<>+0(SB)
+
+skip434:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip435
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip435:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip422
+	JNZ          skip436
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -9516,7 +9662,7 @@ skip421:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip422:
+skip436:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -9533,11 +9679,11 @@ skip422:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip423
+	JZ      skip437
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop424:
+loop438:
 	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y1
@@ -9548,13 +9694,13 @@ loop424:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop424
+	JNZ     loop438
 
-skip423:
+skip437:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop425:
+loop439:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VPADDD   constant33<>+0(SB), Y2, Y2
@@ -9617,19 +9763,19 @@ loop425:
 	ADDQ     R8, CX
 	ADDQ     $0x20, SI
 	SHRQ     $0x20, DI
-	JNZ      loop425
+	JNZ      loop439
 	VTESTPS  Y0, Y0
-	JZ       skip426
+	JZ       skip440
 	JMP      ·decline_nans1<>+0(SB)
 
-skip426:
+skip440:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip427
+	JZ    skip441
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip427:
+skip441:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -9659,395 +9805,19 @@ DATA constant36<>+16(SB)/8, $0x8000000080000000
 DATA constant36<>+24(SB)/8, $0x8000000080000000
 GLOBL constant36<>(SB), RODATA|NOPTR, $32
 
-// func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_add_f64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_add_f64<>(SB), NOSPLIT, $0-25
+TEXT ·v_add_f64<>(SB), NOSPLIT, $0-33
 	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip428
+	JZ    skip442
 	JMP   ·stop<>+0(SB)
-
-skip428:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip429
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (AX)
-	VMOVDQU      Y1, 32(AX)
-	VMOVDQU      Y1, 64(AX)
-	VMOVDQU      Y1, 96(AX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(AX)
-	VMOVDQU      Y0, 288(AX)
-	VMOVDQU      Y0, 320(AX)
-	VMOVDQU      Y0, 352(AX)
-
-skip429:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip430
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip430:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip431
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop432:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+352(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop432
-
-skip431:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop433:
-	VMOVDQU    (AX), Y1
-	VMOVDQU    256(AX), Y2
-	VMOVDQU    (CX), Y3
-	VMOVDQU    256(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, (DX)(SI*4)
-	VMOVDQU    Y1, 256(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    32(AX), Y1
-	VMOVDQU    288(AX), Y2
-	VMOVDQU    32(CX), Y3
-	VMOVDQU    288(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 32(DX)(SI*4)
-	VMOVDQU    Y1, 288(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    64(AX), Y1
-	VMOVDQU    320(AX), Y2
-	VMOVDQU    64(CX), Y3
-	VMOVDQU    320(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 64(DX)(SI*4)
-	VMOVDQU    Y1, 320(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    96(AX), Y1
-	VMOVDQU    352(AX), Y2
-	VMOVDQU    96(CX), Y3
-	VMOVDQU    352(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VADDPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 96(DX)(SI*4)
-	VMOVDQU    Y1, 352(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	MOVWQZX    Op_src+Source_stride+0(R13), R8
-	ADDQ       R8, AX
-	MOVWQZX    Op_src+Source_stride+8(R13), R8
-	ADDQ       R8, CX
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DI
-	JNZ        loop433
-	VTESTPS    Y0, Y0
-	JZ         skip434
-	JMP        ·decline_nans2<>+0(SB)
-
-skip434:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip435
-	JMP   ·restore_inactive2<>+0(SB)
-
-skip435:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-25
-	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip436
-	JMP   ·stop<>+0(SB)
-
-skip436:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip437
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (AX)
-	VMOVDQU      Y1, 32(AX)
-	VMOVDQU      Y1, 64(AX)
-	VMOVDQU      Y1, 96(AX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(AX)
-	VMOVDQU      Y0, 288(AX)
-	VMOVDQU      Y0, 320(AX)
-	VMOVDQU      Y0, 352(AX)
-
-skip437:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip438
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y1
-	VMOVDQU      Y1, (CX)
-	VMOVDQU      Y1, 32(CX)
-	VMOVDQU      Y1, 64(CX)
-	VMOVDQU      Y1, 96(CX)
-	VPSRAD       $0x1f, Y0, Y0
-	VPBROADCASTD State_S+4(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, 256(CX)
-	VMOVDQU      Y0, 288(CX)
-	VMOVDQU      Y0, 320(CX)
-	VMOVDQU      Y0, 352(CX)
-
-skip438:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip439
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop440:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 256(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+256(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 288(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+288(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 320(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+320(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	VMOVDQU 352(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+352(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop440
-
-skip439:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop441:
-	VMOVDQU    (AX), Y1
-	VMOVDQU    256(AX), Y2
-	VMOVDQU    (CX), Y3
-	VMOVDQU    256(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, (DX)(SI*4)
-	VMOVDQU    Y1, 256(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    32(AX), Y1
-	VMOVDQU    288(AX), Y2
-	VMOVDQU    32(CX), Y3
-	VMOVDQU    288(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 32(DX)(SI*4)
-	VMOVDQU    Y1, 288(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    64(AX), Y1
-	VMOVDQU    320(AX), Y2
-	VMOVDQU    64(CX), Y3
-	VMOVDQU    320(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 64(DX)(SI*4)
-	VMOVDQU    Y1, 320(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	VMOVDQU    96(AX), Y1
-	VMOVDQU    352(AX), Y2
-	VMOVDQU    96(CX), Y3
-	VMOVDQU    352(CX), Y4
-	VPUNPCKLDQ Y2, Y1, Y5
-	VPUNPCKLDQ Y4, Y3, Y6
-	VMULPD     Y6, Y5, Y5
-	VPUNPCKHDQ Y2, Y1, Y1
-	VPUNPCKHDQ Y4, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y5, Y2
-	VSHUFPS    $0xdd, Y1, Y5, Y1
-	VMOVDQU    Y2, 96(DX)(SI*4)
-	VMOVDQU    Y1, 352(DX)(SI*4)
-	VCMPPS     $0x03, Y1, Y1, Y1
-	VPOR       Y1, Y0, Y0
-	MOVWQZX    Op_src+Source_stride+0(R13), R8
-	ADDQ       R8, AX
-	MOVWQZX    Op_src+Source_stride+8(R13), R8
-	ADDQ       R8, CX
-	ADDQ       $0x20, SI
-	SHRQ       $0x20, DI
-	JNZ        loop441
-	VTESTPS    Y0, Y0
-	JZ         skip442
-	JMP        ·decline_nans2<>+0(SB)
 
 skip442:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip443
-	JMP   ·restore_inactive2<>+0(SB)
-
-skip443:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_fma_f64<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, FMA3
-TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-25
-	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip444
-	JMP   ·stop<>+0(SB)
-
-skip444:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip445
+	JNZ          skip443
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -10065,12 +9835,12 @@ skip444:
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip445:
+skip443:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip446
+	JNZ          skip444
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -10088,12 +9858,388 @@ skip445:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip446:
+skip444:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip445
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop446:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop446
+
+skip445:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop447:
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (DX)(SI*4)
+	VMOVDQU    Y1, 256(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(DX)(SI*4)
+	VMOVDQU    Y1, 288(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(DX)(SI*4)
+	VMOVDQU    Y1, 320(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VADDPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VADDPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(DX)(SI*4)
+	VMOVDQU    Y1, 352(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop447
+	VTESTPS    Y0, Y0
+	JZ         skip448
+	JMP        ·decline_nans2<>+0(SB)
+
+skip448:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip449
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip449:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_mul_f64<>(SB), NOSPLIT, $0-33
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip450
+	JMP   ·stop<>+0(SB)
+
+skip450:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip451
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip451:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip452
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip452:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip453
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop454:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 256(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+256(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 288(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+288(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 320(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+320(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	VMOVDQU 352(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+352(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop454
+
+skip453:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop455:
+	VMOVDQU    (AX), Y1
+	VMOVDQU    256(AX), Y2
+	VMOVDQU    (CX), Y3
+	VMOVDQU    256(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, (DX)(SI*4)
+	VMOVDQU    Y1, 256(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    32(AX), Y1
+	VMOVDQU    288(AX), Y2
+	VMOVDQU    32(CX), Y3
+	VMOVDQU    288(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 32(DX)(SI*4)
+	VMOVDQU    Y1, 288(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    64(AX), Y1
+	VMOVDQU    320(AX), Y2
+	VMOVDQU    64(CX), Y3
+	VMOVDQU    320(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 64(DX)(SI*4)
+	VMOVDQU    Y1, 320(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    96(AX), Y1
+	VMOVDQU    352(AX), Y2
+	VMOVDQU    96(CX), Y3
+	VMOVDQU    352(CX), Y4
+	VPUNPCKLDQ Y2, Y1, Y5
+	VPUNPCKLDQ Y4, Y3, Y6
+	VMULPD     Y6, Y5, Y5
+	VPUNPCKHDQ Y2, Y1, Y1
+	VPUNPCKHDQ Y4, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y5, Y2
+	VSHUFPS    $0xdd, Y1, Y5, Y1
+	VMOVDQU    Y2, 96(DX)(SI*4)
+	VMOVDQU    Y1, 352(DX)(SI*4)
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	MOVWQZX    Op_src+Source_stride+0(R13), R8
+	ADDQ       R8, AX
+	MOVWQZX    Op_src+Source_stride+8(R13), R8
+	ADDQ       R8, CX
+	ADDQ       $0x20, SI
+	SHRQ       $0x20, DI
+	JNZ        loop455
+	VTESTPS    Y0, Y0
+	JZ         skip456
+	JMP        ·decline_nans2<>+0(SB)
+
+skip456:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip457
+	JMP   ·restore_inactive2<>+0(SB)
+
+skip457:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_fma_f64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, FMA3
+TEXT ·v_fma_f64<>(SB), NOSPLIT, $0-33
+	TESTB $(const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip458
+	JMP   ·stop<>+0(SB)
+
+skip458:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip459
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (AX)
+	VMOVDQU      Y1, 32(AX)
+	VMOVDQU      Y1, 64(AX)
+	VMOVDQU      Y1, 96(AX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(AX)
+	VMOVDQU      Y0, 288(AX)
+	VMOVDQU      Y0, 320(AX)
+	VMOVDQU      Y0, 352(AX)
+
+skip459:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip460
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y1
+	VMOVDQU      Y1, (CX)
+	VMOVDQU      Y1, 32(CX)
+	VMOVDQU      Y1, 64(CX)
+	VMOVDQU      Y1, 96(CX)
+	VPSRAD       $0x1f, Y0, Y0
+	VPBROADCASTD State_S+4(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, 256(CX)
+	VMOVDQU      Y0, 288(CX)
+	VMOVDQU      Y0, 320(CX)
+	VMOVDQU      Y0, 352(CX)
+
+skip460:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip447
+	JNZ          skip461
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10111,7 +10257,7 @@ skip446:
 	VMOVDQU      Y0, 320(DX)
 	VMOVDQU      Y0, 352(DX)
 
-skip447:
+skip461:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -10128,11 +10274,11 @@ skip447:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip448
+	JZ      skip462
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop449:
+loop463:
 	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 256(BX)(DI*4), Y1
@@ -10151,13 +10297,13 @@ loop449:
 	VMOVDQU Y1, State_saved+352(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop449
+	JNZ     loop463
 
-skip448:
+skip462:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop450:
+loop464:
 	VMOVDQU     (AX), Y1
 	VMOVDQU     256(AX), Y2
 	VMOVDQU     (CX), Y3
@@ -10246,361 +10392,17 @@ loop450:
 	ADDQ        R9, DX
 	ADDQ        $0x20, DI
 	SHRQ        $0x20, R8
-	JNZ         loop450
+	JNZ         loop464
 	VTESTPS     Y0, Y0
-	JZ          skip451
+	JZ          skip465
 	JMP         ·decline_nans2<>+0(SB)
 
-skip451:
+skip465:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip452
+	JZ    skip466
 	JMP   ·restore_inactive2<>+0(SB)
-
-skip452:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_min_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_min_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
-	JZ    skip453
-	JMP   ·stop<>+0(SB)
-
-skip453:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip454
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip454:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip455
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip455:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip456
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop457:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop457
-
-skip456:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop458:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, (DX)(SI*4)
-	VMOVDQU   32(AX), Y0
-	VMOVDQU   32(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 32(DX)(SI*4)
-	VMOVDQU   64(AX), Y0
-	VMOVDQU   64(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 64(DX)(SI*4)
-	VMOVDQU   96(AX), Y0
-	VMOVDQU   96(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 96(DX)(SI*4)
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop458
-	LEAQ      1(BX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        skip459
-	JMP       ·restore_inactive1<>+0(SB)
-
-skip459:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-DATA constant37<>+0(SB)/8, $0x0040000000400000
-DATA constant37<>+8(SB)/8, $0x0040000000400000
-DATA constant37<>+16(SB)/8, $0x0040000000400000
-DATA constant37<>+24(SB)/8, $0x0040000000400000
-GLOBL constant37<>(SB), RODATA|NOPTR, $32
-
-// func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_max_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
-	JZ    skip460
-	JMP   ·stop<>+0(SB)
-
-skip460:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip461
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip461:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip462
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip462:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip463
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop464:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop464
-
-skip463:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop465:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, (DX)(SI*4)
-	VMOVDQU   32(AX), Y0
-	VMOVDQU   32(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 32(DX)(SI*4)
-	VMOVDQU   64(AX), Y0
-	VMOVDQU   64(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 64(DX)(SI*4)
-	VMOVDQU   96(AX), Y0
-	VMOVDQU   96(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y6
-	VBLENDVPS Y4, Y0, Y2, Y2
-	VBLENDVPS Y3, Y6, Y2, Y2
-	VPSLLD    $0x09, Y0, Y0
-	VPANDN    Y3, Y0, Y0
-	VPSLLD    $0x09, Y1, Y3
-	VPANDN    Y4, Y3, Y3
-	VPOR      constant37<>+0(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VBLENDVPS Y0, Y5, Y1, Y0
-	VMOVDQU   Y0, 96(DX)(SI*4)
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop465
-	LEAQ      1(BX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        skip466
-	JMP       ·restore_inactive1<>+0(SB)
 
 skip466:
 	ADDQ    $0x20, R13
@@ -10608,9 +10410,9 @@ skip466:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_max3_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_min_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_max3_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_min_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
 	JZ    skip467
 	JMP   ·stop<>+0(SB)
@@ -10648,11 +10450,355 @@ skip468:
 	VMOVDQU      Y0, 96(CX)
 
 skip469:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip470
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop471:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop471
+
+skip470:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop472:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop472
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip473
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip473:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+DATA constant37<>+0(SB)/8, $0x0040000000400000
+DATA constant37<>+8(SB)/8, $0x0040000000400000
+DATA constant37<>+16(SB)/8, $0x0040000000400000
+DATA constant37<>+24(SB)/8, $0x0040000000400000
+GLOBL constant37<>(SB), RODATA|NOPTR, $32
+
+// func v_max_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
+	JZ    skip474
+	JMP   ·stop<>+0(SB)
+
+skip474:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip475
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip475:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip476
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip476:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip477
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop478:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop478
+
+skip477:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop479:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y6
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VPSLLD    $0x09, Y0, Y0
+	VPANDN    Y3, Y0, Y0
+	VPSLLD    $0x09, Y1, Y3
+	VPANDN    Y4, Y3, Y3
+	VPOR      constant37<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VBLENDVPS Y0, Y5, Y1, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop479
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip480
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip480:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max3_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max3_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_SignallingNaNs), State_Unusual+0(R12)
+	JZ    skip481
+	JMP   ·stop<>+0(SB)
+
+skip481:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip482
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip482:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip483
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip483:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip470
+	JNZ          skip484
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -10663,7 +10809,7 @@ skip469:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip470:
+skip484:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -10676,11 +10822,11 @@ skip470:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip471
+	JZ      skip485
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop472:
+loop486:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y0
@@ -10691,13 +10837,13 @@ loop472:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop472
+	JNZ     loop486
 
-skip471:
+skip485:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop473:
+loop487:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -10850,290 +10996,8 @@ loop473:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop473
-	LEAQ      1(SI), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        skip474
-	JMP       ·restore_inactive1<>+0(SB)
-
-skip474:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_min_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip475
-	JMP   ·stop<>+0(SB)
-
-skip475:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip476
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip476:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip477
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip477:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip478
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop479:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop479
-
-skip478:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop480:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, (DX)(SI*4)
-	VMOVDQU   32(AX), Y0
-	VMOVDQU   32(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 32(DX)(SI*4)
-	VMOVDQU   64(AX), Y0
-	VMOVDQU   64(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 64(DX)(SI*4)
-	VMOVDQU   96(AX), Y0
-	VMOVDQU   96(CX), Y1
-	VMINPS    Y1, Y0, Y2
-	VMINPS    Y0, Y1, Y3
-	VPOR      Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 96(DX)(SI*4)
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop480
-	LEAQ      1(BX), AX
-	BTRQ      $0x20, AX
-	TESTQ     AX, AX
-	JZ        skip481
-	JMP       ·restore_inactive1<>+0(SB)
-
-skip481:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_max_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip482
-	JMP   ·stop<>+0(SB)
-
-skip482:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip483
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip483:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip484
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip484:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip485
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop486:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop486
-
-skip485:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop487:
-	VMOVDQU   (AX), Y0
-	VMOVDQU   (CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, (DX)(SI*4)
-	VMOVDQU   32(AX), Y0
-	VMOVDQU   32(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 32(DX)(SI*4)
-	VMOVDQU   64(AX), Y0
-	VMOVDQU   64(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 64(DX)(SI*4)
-	VMOVDQU   96(AX), Y0
-	VMOVDQU   96(CX), Y1
-	VMAXPS    Y1, Y0, Y2
-	VMAXPS    Y0, Y1, Y3
-	VPAND     Y3, Y2, Y2
-	VCMPPS    $0x03, Y0, Y0, Y3
-	VCMPPS    $0x03, Y1, Y1, Y4
-	VPOR      constant37<>+0(SB), Y0, Y5
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VBLENDVPS Y3, Y1, Y0, Y0
-	VMOVDQU   Y0, 96(DX)(SI*4)
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
 	JNZ       loop487
-	LEAQ      1(BX), AX
+	LEAQ      1(SI), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
 	JZ        skip488
@@ -11145,9 +11009,9 @@ skip488:
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_max3_num_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_min_num_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_max3_num_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_min_num_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
 	JZ    skip489
 	JMP   ·stop<>+0(SB)
@@ -11185,11 +11049,293 @@ skip490:
 	VMOVDQU      Y0, 96(CX)
 
 skip491:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip492
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop493:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop493
+
+skip492:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop494:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMINPS    Y1, Y0, Y2
+	VMINPS    Y0, Y1, Y3
+	VPOR      Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop494
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip495
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip495:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max_num_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max_num_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip496
+	JMP   ·stop<>+0(SB)
+
+skip496:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip497
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip497:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip498
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip498:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip499
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop500:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop500
+
+skip499:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop501:
+	VMOVDQU   (AX), Y0
+	VMOVDQU   (CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, (DX)(SI*4)
+	VMOVDQU   32(AX), Y0
+	VMOVDQU   32(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(DX)(SI*4)
+	VMOVDQU   64(AX), Y0
+	VMOVDQU   64(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(DX)(SI*4)
+	VMOVDQU   96(AX), Y0
+	VMOVDQU   96(CX), Y1
+	VMAXPS    Y1, Y0, Y2
+	VMAXPS    Y0, Y1, Y3
+	VPAND     Y3, Y2, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VPOR      constant37<>+0(SB), Y0, Y5
+	VBLENDVPS Y4, Y5, Y1, Y1
+	VBLENDVPS Y4, Y0, Y2, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(DX)(SI*4)
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop501
+	LEAQ      1(BX), AX
+	BTRQ      $0x20, AX
+	TESTQ     AX, AX
+	JZ        skip502
+	JMP       ·restore_inactive1<>+0(SB)
+
+skip502:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_max3_num_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_max3_num_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles), State_Unusual+0(R12)
+	JZ    skip503
+	JMP   ·stop<>+0(SB)
+
+skip503:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip504
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip504:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip505
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip505:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip492
+	JNZ          skip506
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11200,7 +11346,7 @@ skip491:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip492:
+skip506:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -11213,11 +11359,11 @@ skip492:
 	LEAQ    1(SI), DI
 	BTRQ    $0x20, DI
 	TESTQ   DI, DI
-	JZ      skip493
+	JZ      skip507
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop494:
+loop508:
 	VMOVDQU (BX)(DI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y0
@@ -11228,13 +11374,13 @@ loop494:
 	VMOVDQU Y0, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop494
+	JNZ     loop508
 
-skip493:
+skip507:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop495:
+loop509:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VMOVDQU   (DX), Y2
@@ -11331,32 +11477,32 @@ loop495:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop495
+	JNZ       loop509
 	LEAQ      1(SI), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
-	JZ        skip496
+	JZ        skip510
 	JMP       ·restore_inactive1<>+0(SB)
 
-skip496:
+skip510:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_div_scale_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_div_scale_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_div_scale_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip497
+	JZ    skip511
 	JMP   ·stop<>+0(SB)
 
-skip497:
+skip511:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip498
+	JNZ          skip512
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11367,12 +11513,12 @@ skip497:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip498:
+skip512:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip499
+	JNZ          skip513
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11383,12 +11529,12 @@ skip498:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip499:
+skip513:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip500
+	JNZ          skip514
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11399,7 +11545,7 @@ skip499:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip500:
+skip514:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -11416,11 +11562,11 @@ skip500:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip501
+	JZ      skip515
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop502:
+loop516:
 	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y1
@@ -11431,13 +11577,13 @@ loop502:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop502
+	JNZ     loop516
 
-skip501:
+skip515:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop503:
+loop517:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
@@ -11534,19 +11680,19 @@ loop503:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop503
+	JNZ      loop517
 	VTESTPS  Y0, Y0
-	JZ       skip504
+	JZ       skip518
 	JMP      ·decline_nans1<>+0(SB)
 
-skip504:
+skip518:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip505
+	JZ    skip519
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip505:
+skip519:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11564,19 +11710,19 @@ DATA constant39<>+16(SB)/8, $0x0000005000000050
 DATA constant39<>+24(SB)/8, $0x0000005000000050
 GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
-// func v_div_fmas_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_div_fmas_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, FMA3
-TEXT ·v_div_fmas_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_div_fmas_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip506
+	JZ    skip520
 	JMP   ·stop<>+0(SB)
 
-skip506:
+skip520:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip507
+	JNZ          skip521
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11587,12 +11733,12 @@ skip506:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip507:
+skip521:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip508
+	JNZ          skip522
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11603,12 +11749,12 @@ skip507:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip508:
+skip522:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip509
+	JNZ          skip523
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11619,7 +11765,7 @@ skip508:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip509:
+skip523:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -11636,11 +11782,11 @@ skip509:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip510
+	JZ      skip524
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop511:
+loop525:
 	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y1
@@ -11651,13 +11797,13 @@ loop511:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop511
+	JNZ     loop525
 
-skip510:
+skip524:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop512:
+loop526:
 	MOVQ         DI, R9
 	SHRL         $0x05, R9
 	MOVBQZX      Op_maskIn+0(R13), R10
@@ -11711,37 +11857,37 @@ loop512:
 	ADDQ         R9, DX
 	ADDQ         $0x20, DI
 	SHRQ         $0x20, R8
-	JNZ          loop512
+	JNZ          loop526
 	VTESTPS      Y0, Y0
-	JZ           skip513
+	JZ           skip527
 	JMP          ·decline_nans1<>+0(SB)
 
-skip513:
+skip527:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip514
+	JZ    skip528
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip514:
+skip528:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_div_fixup_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_div_fixup_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_div_fixup_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_div_fixup_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip515
+	JZ    skip529
 	JMP   ·stop<>+0(SB)
 
-skip515:
+skip529:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip516
+	JNZ          skip530
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11752,12 +11898,12 @@ skip515:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip516:
+skip530:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip517
+	JNZ          skip531
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -11768,12 +11914,12 @@ skip516:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip517:
+skip531:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip518
+	JNZ          skip532
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -11784,7 +11930,7 @@ skip517:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip518:
+skip532:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -11801,11 +11947,11 @@ skip518:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip519
+	JZ      skip533
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop520:
+loop534:
 	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y1
@@ -11816,13 +11962,13 @@ loop520:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop520
+	JNZ     loop534
 
-skip519:
+skip533:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop521:
+loop535:
 	VMOVDQU  (AX), Y1
 	VMOVDQU  (CX), Y2
 	VMOVDQU  (DX), Y3
@@ -11943,19 +12089,19 @@ loop521:
 	ADDQ     R9, DX
 	ADDQ     $0x20, DI
 	SHRQ     $0x20, R8
-	JNZ      loop521
+	JNZ      loop535
 	VTESTPS  Y0, Y0
-	JZ       skip522
+	JZ       skip536
 	JMP      ·decline_nans1<>+0(SB)
 
-skip522:
+skip536:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip523
+	JZ    skip537
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip523:
+skip537:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -11967,19 +12113,19 @@ DATA constant40<>+16(SB)/8, $0x7fffffff7fffffff
 DATA constant40<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL constant40<>(SB), RODATA|NOPTR, $32
 
-// func v_cvt_f32_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cvt_f32_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_cvt_f32_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cvt_f32_i32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip524
+	JZ    skip538
 	JMP   ·stop<>+0(SB)
 
-skip524:
+skip538:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip525
+	JNZ          skip539
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -11990,7 +12136,7 @@ skip524:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip525:
+skip539:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -12003,11 +12149,11 @@ skip525:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip526
+	JZ      skip540
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop527:
+loop541:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -12018,13 +12164,13 @@ loop527:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop527
+	JNZ     loop541
 
-skip526:
+skip540:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop528:
+loop542:
 	VMOVDQU   (AX), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (CX)(BX*4)
@@ -12041,32 +12187,32 @@ loop528:
 	ADDQ      DI, AX
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, SI
-	JNZ       loop528
+	JNZ       loop542
 	LEAQ      1(DX), AX
 	BTRQ      $0x20, AX
 	TESTQ     AX, AX
-	JZ        skip529
+	JZ        skip543
 	JMP       ·restore_inactive1<>+0(SB)
 
-skip529:
+skip543:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cvt_f32_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cvt_f32_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, FMA3
-TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cvt_f32_u32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip530
+	JZ    skip544
 	JMP   ·stop<>+0(SB)
 
-skip530:
+skip544:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip531
+	JNZ          skip545
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12077,7 +12223,7 @@ skip530:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip531:
+skip545:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -12090,11 +12236,11 @@ skip531:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip532
+	JZ      skip546
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop533:
+loop547:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -12105,13 +12251,13 @@ loop533:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop533
+	JNZ     loop547
 
-skip532:
+skip546:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop534:
+loop548:
 	VMOVDQU     (AX), Y0
 	VPSRLD      $0x10, Y0, Y1
 	VCVTDQ2PS   Y1, Y1
@@ -12148,14 +12294,14 @@ loop534:
 	ADDQ        DI, AX
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop534
+	JNZ         loop548
 	LEAQ        1(DX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip535
+	JZ          skip549
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip535:
+skip549:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12167,19 +12313,19 @@ DATA constant41<>+16(SB)/8, $0x4780000047800000
 DATA constant41<>+24(SB)/8, $0x4780000047800000
 GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
-// func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cvt_i32_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cvt_i32_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip536
+	JZ    skip550
 	JMP   ·stop<>+0(SB)
 
-skip536:
+skip550:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip537
+	JNZ          skip551
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12190,7 +12336,7 @@ skip536:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip537:
+skip551:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -12203,11 +12349,11 @@ skip537:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip538
+	JZ      skip552
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop539:
+loop553:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -12218,13 +12364,13 @@ loop539:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop539
+	JNZ     loop553
 
-skip538:
+skip552:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop540:
+loop554:
 	VMOVDQU    (AX), Y0
 	VCVTTPS2DQ Y0, Y1
 	VCMPPS     $0x1d, constant42<>+0(SB), Y0, Y2
@@ -12257,14 +12403,14 @@ loop540:
 	ADDQ       DI, AX
 	ADDQ       $0x20, BX
 	SHRQ       $0x20, SI
-	JNZ        loop540
+	JNZ        loop554
 	LEAQ       1(DX), AX
 	BTRQ       $0x20, AX
 	TESTQ      AX, AX
-	JZ         skip541
+	JZ         skip555
 	JMP        ·restore_inactive1<>+0(SB)
 
-skip541:
+skip555:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12276,19 +12422,19 @@ DATA constant42<>+16(SB)/8, $0x4f0000004f000000
 DATA constant42<>+24(SB)/8, $0x4f0000004f000000
 GLOBL constant42<>(SB), RODATA|NOPTR, $32
 
-// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cvt_u32_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cvt_u32_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip542
+	JZ    skip556
 	JMP   ·stop<>+0(SB)
 
-skip542:
+skip556:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip543
+	JNZ          skip557
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -12299,7 +12445,7 @@ skip542:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip543:
+skip557:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -12312,11 +12458,11 @@ skip543:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip544
+	JZ      skip558
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop545:
+loop559:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -12327,13 +12473,13 @@ loop545:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop545
+	JNZ     loop559
 
-skip544:
+skip558:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop546:
+loop560:
 	VMOVDQU    (AX), Y0
 	VMAXPS     constant16<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y1
@@ -12378,14 +12524,14 @@ loop546:
 	ADDQ       DI, AX
 	ADDQ       $0x20, BX
 	SHRQ       $0x20, SI
-	JNZ        loop546
+	JNZ        loop560
 	LEAQ       1(DX), AX
 	BTRQ       $0x20, AX
 	TESTQ      AX, AX
-	JZ         skip547
+	JZ         skip561
 	JMP        ·restore_inactive1<>+0(SB)
 
-skip547:
+skip561:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -12397,241 +12543,9 @@ DATA constant43<>+16(SB)/8, $0x4f8000004f800000
 DATA constant43<>+24(SB)/8, $0x4f8000004f800000
 GLOBL constant43<>(SB), RODATA|NOPTR, $32
 
-// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cvt_f32_f16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, F16C
-TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip548
-	JMP   ·stop<>+0(SB)
-
-skip548:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip549
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip549:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVLQZX State_S+0(R12)(CX*4), DX
-	MOVLQZX State_S+4(R12)(CX*4), CX
-	SHLQ    $0x20, CX
-	ORQ     CX, DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(DX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip550
-	XORL    BX, BX
-	MOVQ    DX, SI
-
-loop551:
-	VMOVDQU (CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop551
-
-skip550:
-	XORL BX, BX
-	MOVQ DX, SI
-
-loop552:
-	VMOVDQU   (AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, (CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 32(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 64(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VMOVDQU   Y1, 96(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), DI
-	ADDQ      DI, AX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, SI
-	JNZ       loop552
-	VTESTPS   Y0, Y0
-	JZ        skip553
-	JMP       ·decline_nans1<>+0(SB)
-
-skip553:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip554
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip554:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_cvt_f16_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip555
-	JMP   ·stop<>+0(SB)
-
-skip555:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip556
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip556:
-	MOVBQZX Op_exec+0(R13), CX
-	MOVLQZX State_S+0(R12)(CX*4), DX
-	MOVLQZX State_S+4(R12)(CX*4), CX
-	SHLQ    $0x20, CX
-	ORQ     CX, DX
-	ANDQ    State_AllLanes+0(R12), DX
-	MOVWQZX Op_dst+0(R13), CX
-	SHLL    $0x08, CX
-	ADDQ    R12, CX
-	LEAQ    1(DX), BX
-	BTRQ    $0x20, BX
-	TESTQ   BX, BX
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), SI
-	ANDL    $(const_restores), SI
-	ORQ     SI, BX
-	JZ      skip557
-	XORL    BX, BX
-	MOVQ    DX, SI
-
-loop558:
-	VMOVDQU (CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(BX*4)
-	VMOVDQU 32(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(BX*4)
-	VMOVDQU 64(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(BX*4)
-	VMOVDQU 96(CX)(BX*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(BX*4)
-	ADDQ    $0x20, BX
-	SHRQ    $0x20, SI
-	JNZ     loop558
-
-skip557:
-	XORL BX, BX
-	MOVQ DX, SI
-
-loop559:
-	VMOVDQU   (AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   32(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   64(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	VMOVDQU   96(AX), Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(CX)(BX*4)
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), DI
-	ADDQ      DI, AX
-	ADDQ      $0x20, BX
-	SHRQ      $0x20, SI
-	JNZ       loop559
-	VTESTPS   Y0, Y0
-	JZ        skip560
-	JMP       ·decline_nans1<>+0(SB)
-
-skip560:
-	LEAQ  1(DX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip561
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip561:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_add_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_add_f16<>(SB), NOSPLIT, $0-25
+TEXT ·v_cvt_f32_f16<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
 	JZ    skip562
 	JMP   ·stop<>+0(SB)
@@ -12653,343 +12567,227 @@ skip562:
 	VMOVDQU      Y0, 96(AX)
 
 skip563:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip564
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip564
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop565:
+	VMOVDQU (CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop565
 
 skip564:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip565
-	XORL    SI, SI
-	MOVQ    BX, DI
+	XORL BX, BX
+	MOVQ DX, SI
 
 loop566:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop566
-
-skip565:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop567:
 	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (DX)(SI*4)
+	VMOVDQU   Y1, (CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(DX)(SI*4)
+	VMOVDQU   Y1, 32(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(DX)(SI*4)
+	VMOVDQU   Y1, 64(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ    $0x08, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VADDPS    Y2, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X2
-	VPMOVZXWD X2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y1
-	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(DX)(SI*4)
+	VMOVDQU   Y1, 96(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop567
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop566
 	VTESTPS   Y0, Y0
-	JZ        skip568
+	JZ        skip567
 	JMP       ·decline_nans1<>+0(SB)
+
+skip567:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip568
+	JMP   ·restore_inactive1<>+0(SB)
 
 skip568:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_cvt_f16_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, F16C
+TEXT ·v_cvt_f16_f32<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
 	JZ    skip569
-	JMP   ·restore_inactive1<>+0(SB)
+	JMP   ·stop<>+0(SB)
 
 skip569:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_sub_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_sub_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip570
-	JMP   ·stop<>+0(SB)
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip570
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
 
 skip570:
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip571
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
+	MOVBQZX Op_exec+0(R13), CX
+	MOVLQZX State_S+0(R12)(CX*4), DX
+	MOVLQZX State_S+4(R12)(CX*4), CX
+	SHLQ    $0x20, CX
+	ORQ     CX, DX
+	ANDQ    State_AllLanes+0(R12), DX
+	MOVWQZX Op_dst+0(R13), CX
+	SHLL    $0x08, CX
+	ADDQ    R12, CX
+	LEAQ    1(DX), BX
+	BTRQ    $0x20, BX
+	TESTQ   BX, BX
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), SI
+	ANDL    $(const_restores), SI
+	ORQ     SI, BX
+	JZ      skip571
+	XORL    BX, BX
+	MOVQ    DX, SI
+
+loop572:
+	VMOVDQU (CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(BX*4)
+	VMOVDQU 32(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(BX*4)
+	VMOVDQU 64(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(BX*4)
+	VMOVDQU 96(CX)(BX*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(BX*4)
+	ADDQ    $0x20, BX
+	SHRQ    $0x20, SI
+	JNZ     loop572
 
 skip571:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip572
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
+	XORL BX, BX
+	MOVQ DX, SI
 
-skip572:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	VMOVDQU constant16<>+0(SB), Y0
-	MOVBQZX Op_flags+0(R13), DI
-	ANDL    $(const_restores), DI
-	ORQ     DI, SI
-	JZ      skip573
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop574:
-	VMOVDQU (DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y1
-	VMOVDQU Y1, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop574
-
-skip573:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop575:
+loop573:
 	VMOVDQU   (AX), Y1
-	VMOVDQU   (CX), Y2
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
 	VCVTPS2PH $0x00, Y1, X2
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, (DX)(SI*4)
+	VMOVDQU   Y1, (CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   32(AX), Y1
-	VMOVDQU   32(CX), Y2
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
 	VCVTPS2PH $0x00, Y1, X2
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 32(DX)(SI*4)
+	VMOVDQU   Y1, 32(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   64(AX), Y1
-	VMOVDQU   64(CX), Y2
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
 	VCVTPS2PH $0x00, Y1, X2
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 64(DX)(SI*4)
+	VMOVDQU   Y1, 64(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
 	VMOVDQU   96(AX), Y1
-	VMOVDQU   96(CX), Y2
-	VPAND     constant12<>+0(SB), Y1, Y1
-	VPACKUSDW Y1, Y1, Y1
-	VPERMQ    $0x08, Y1, Y1
-	VCVTPH2PS X1, Y1
-	VPAND     constant12<>+0(SB), Y2, Y2
-	VPACKUSDW Y2, Y2, Y2
-	VPERMQ    $0x08, Y2, Y2
-	VCVTPH2PS X2, Y2
-	VSUBPS    Y2, Y1, Y1
 	VCVTPS2PH $0x00, Y1, X2
 	VPMOVZXWD X2, Y2
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y2, Y1
-	VMOVDQU   Y1, 96(DX)(SI*4)
+	VMOVDQU   Y1, 96(CX)(BX*4)
 	VCMPPS    $0x03, Y1, Y1, Y1
 	VPOR      Y1, Y0, Y0
-	MOVWQZX   Op_src+Source_stride+0(R13), R8
-	ADDQ      R8, AX
-	MOVWQZX   Op_src+Source_stride+8(R13), R8
-	ADDQ      R8, CX
-	ADDQ      $0x20, SI
-	SHRQ      $0x20, DI
-	JNZ       loop575
+	MOVWQZX   Op_src+Source_stride+0(R13), DI
+	ADDQ      DI, AX
+	ADDQ      $0x20, BX
+	SHRQ      $0x20, SI
+	JNZ       loop573
 	VTESTPS   Y0, Y0
-	JZ        skip576
+	JZ        skip574
 	JMP       ·decline_nans1<>+0(SB)
+
+skip574:
+	LEAQ  1(DX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip575
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip575:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_f16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, F16C
+TEXT ·v_add_f16<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip576
+	JMP   ·stop<>+0(SB)
 
 skip576:
-	LEAQ  1(BX), AX
-	BTRQ  $0x20, AX
-	TESTQ AX, AX
-	JZ    skip577
-	JMP   ·restore_inactive1<>+0(SB)
-
-skip577:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_mul_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2, F16C
-TEXT ·v_mul_f16<>(SB), NOSPLIT, $0-25
-	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip578
-	JMP   ·stop<>+0(SB)
-
-skip578:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip579
+	JNZ          skip577
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13000,12 +12798,12 @@ skip578:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip579:
+skip577:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip580
+	JNZ          skip578
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13016,7 +12814,7 @@ skip579:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip580:
+skip578:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -13033,11 +12831,11 @@ skip580:
 	MOVBQZX Op_flags+0(R13), DI
 	ANDL    $(const_restores), DI
 	ORQ     DI, SI
-	JZ      skip581
+	JZ      skip579
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop582:
+loop580:
 	VMOVDQU (DX)(SI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y1
@@ -13048,13 +12846,361 @@ loop582:
 	VMOVDQU Y1, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop582
+	JNZ     loop580
 
-skip581:
+skip579:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop583:
+loop581:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop581
+	VTESTPS   Y0, Y0
+	JZ        skip582
+	JMP       ·decline_nans1<>+0(SB)
+
+skip582:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip583
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip583:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_f16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, F16C
+TEXT ·v_sub_f16<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip584
+	JMP   ·stop<>+0(SB)
+
+skip584:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip585
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip585:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip586
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip586:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip587
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop588:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop588
+
+skip587:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop589:
+	VMOVDQU   (AX), Y1
+	VMOVDQU   (CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, (DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   32(AX), Y1
+	VMOVDQU   32(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 32(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   64(AX), Y1
+	VMOVDQU   64(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 64(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   96(AX), Y1
+	VMOVDQU   96(CX), Y2
+	VPAND     constant12<>+0(SB), Y1, Y1
+	VPACKUSDW Y1, Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPAND     constant12<>+0(SB), Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X2
+	VPMOVZXWD X2, Y2
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMOVDQU   Y1, 96(DX)(SI*4)
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VPOR      Y1, Y0, Y0
+	MOVWQZX   Op_src+Source_stride+0(R13), R8
+	ADDQ      R8, AX
+	MOVWQZX   Op_src+Source_stride+8(R13), R8
+	ADDQ      R8, CX
+	ADDQ      $0x20, SI
+	SHRQ      $0x20, DI
+	JNZ       loop589
+	VTESTPS   Y0, Y0
+	JZ        skip590
+	JMP       ·decline_nans1<>+0(SB)
+
+skip590:
+	LEAQ  1(BX), AX
+	BTRQ  $0x20, AX
+	TESTQ AX, AX
+	JZ    skip591
+	JMP   ·restore_inactive1<>+0(SB)
+
+skip591:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_mul_f16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2, F16C
+TEXT ·v_mul_f16<>(SB), NOSPLIT, $0-33
+	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
+	JZ    skip592
+	JMP   ·stop<>+0(SB)
+
+skip592:
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip593
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip593:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip594
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip594:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	VMOVDQU constant16<>+0(SB), Y0
+	MOVBQZX Op_flags+0(R13), DI
+	ANDL    $(const_restores), DI
+	ORQ     DI, SI
+	JZ      skip595
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop596:
+	VMOVDQU (DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y1
+	VMOVDQU Y1, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop596
+
+skip595:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop597:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VPAND     constant12<>+0(SB), Y1, Y1
@@ -13133,37 +13279,37 @@ loop583:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop583
+	JNZ       loop597
 	VTESTPS   Y0, Y0
-	JZ        skip584
+	JZ        skip598
 	JMP       ·decline_nans1<>+0(SB)
 
-skip584:
+skip598:
 	LEAQ  1(BX), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip585
+	JZ    skip599
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip585:
+skip599:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_fma_f16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_fma_f16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, F16C
-TEXT ·v_fma_f16<>(SB), NOSPLIT, $0-25
+TEXT ·v_fma_f16<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles|const_HalvesAndDoubles), State_Unusual+0(R12)
-	JZ    skip586
+	JZ    skip600
 	JMP   ·stop<>+0(SB)
 
-skip586:
+skip600:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip587
+	JNZ          skip601
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13174,12 +13320,12 @@ skip586:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip587:
+skip601:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip588
+	JNZ          skip602
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13190,12 +13336,12 @@ skip587:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip588:
+skip602:
 	MOVWQZX      Op_src+Source_number+16(R13), DX
 	SHLL         $0x08, DX
 	ADDQ         R12, DX
 	CMPW         Op_src+Source_stride+16(R13), $0x00
-	JNZ          skip589
+	JNZ          skip603
 	MOVWQZX      Op_src+Source_number+16(R13), BX
 	VPBROADCASTD Op_src+Source_constant+16(R13), Y0
 	LEAQ         State_uniform+1024(R12), DX
@@ -13206,7 +13352,7 @@ skip588:
 	VMOVDQU      Y0, 64(DX)
 	VMOVDQU      Y0, 96(DX)
 
-skip589:
+skip603:
 	MOVBQZX Op_exec+0(R13), BX
 	MOVLQZX State_S+0(R12)(BX*4), SI
 	MOVLQZX State_S+4(R12)(BX*4), BX
@@ -13223,11 +13369,11 @@ skip589:
 	MOVBQZX Op_flags+0(R13), R8
 	ANDL    $(const_restores), R8
 	ORQ     R8, DI
-	JZ      skip590
+	JZ      skip604
 	XORL    DI, DI
 	MOVQ    SI, R8
 
-loop591:
+loop605:
 	VMOVDQU (BX)(DI*4), Y1
 	VMOVDQU Y1, State_saved+0(R12)(DI*4)
 	VMOVDQU 32(BX)(DI*4), Y1
@@ -13238,13 +13384,13 @@ loop591:
 	VMOVDQU Y1, State_saved+96(R12)(DI*4)
 	ADDQ    $0x20, DI
 	SHRQ    $0x20, R8
-	JNZ     loop591
+	JNZ     loop605
 
-skip590:
+skip604:
 	XORL DI, DI
 	MOVQ SI, R8
 
-loop592:
+loop606:
 	VMOVDQU   (AX), Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   (DX), Y3
@@ -13397,32 +13543,32 @@ loop592:
 	ADDQ      R9, DX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop592
+	JNZ       loop606
 	VTESTPS   Y0, Y0
-	JZ        skip593
+	JZ        skip607
 	JMP       ·decline_nans1<>+0(SB)
 
-skip593:
+skip607:
 	LEAQ  1(SI), AX
 	BTRQ  $0x20, AX
 	TESTQ AX, AX
-	JZ    skip594
+	JZ    skip608
 	JMP   ·restore_inactive1<>+0(SB)
 
-skip594:
+skip608:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_mov_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_mov_b16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
+TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip595
+	JNZ          skip609
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13433,7 +13579,7 @@ TEXT ·v_mov_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip595:
+skip609:
 	MOVBQZX Op_exec+0(R13), CX
 	MOVLQZX State_S+0(R12)(CX*4), DX
 	MOVLQZX State_S+4(R12)(CX*4), CX
@@ -13446,11 +13592,11 @@ skip595:
 	LEAQ    1(DX), BX
 	BTRQ    $0x20, BX
 	TESTQ   BX, BX
-	JZ      skip596
+	JZ      skip610
 	XORL    BX, BX
 	MOVQ    DX, SI
 
-loop597:
+loop611:
 	VMOVDQU (CX)(BX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(BX*4)
 	VMOVDQU 32(CX)(BX*4), Y0
@@ -13461,13 +13607,13 @@ loop597:
 	VMOVDQU Y0, State_saved+96(R12)(BX*4)
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop597
+	JNZ     loop611
 
-skip596:
+skip610:
 	XORL BX, BX
 	MOVQ DX, SI
 
-loop598:
+loop612:
 	VMOVDQU (AX), Y0
 	VPAND   constant12<>+0(SB), Y0, Y0
 	VMOVDQU Y0, (CX)(BX*4)
@@ -13484,270 +13630,54 @@ loop598:
 	ADDQ    DI, AX
 	ADDQ    $0x20, BX
 	SHRQ    $0x20, SI
-	JNZ     loop598
+	JNZ     loop612
 	LEAQ    1(DX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip599
+	JZ      skip613
 	JMP     ·restore_inactive1<>+0(SB)
-
-skip599:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_add_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_add_u16<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip600
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip600:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip601
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip601:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip602
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop603:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop603
-
-skip602:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop604:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPADDD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop604
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip605
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip605:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_sub_u16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip606
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip606:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip607
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
-
-skip607:
-	MOVBQZX Op_exec+0(R13), DX
-	MOVLQZX State_S+0(R12)(DX*4), BX
-	MOVLQZX State_S+4(R12)(DX*4), DX
-	SHLQ    $0x20, DX
-	ORQ     DX, BX
-	ANDQ    State_AllLanes+0(R12), BX
-	MOVWQZX Op_dst+0(R13), DX
-	SHLL    $0x08, DX
-	ADDQ    R12, DX
-	LEAQ    1(BX), SI
-	BTRQ    $0x20, SI
-	TESTQ   SI, SI
-	JZ      skip608
-	XORL    SI, SI
-	MOVQ    BX, DI
-
-loop609:
-	VMOVDQU (DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(SI*4)
-	VMOVDQU 32(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(SI*4)
-	VMOVDQU 64(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(SI*4)
-	VMOVDQU 96(DX)(SI*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(SI*4)
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop609
-
-skip608:
-	XORL SI, SI
-	MOVQ BX, DI
-
-loop610:
-	VMOVDQU (AX), Y0
-	VMOVDQU (CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, (DX)(SI*4)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 32(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 32(DX)(SI*4)
-	VMOVDQU 64(AX), Y0
-	VMOVDQU 64(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 64(DX)(SI*4)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU 96(CX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VPAND   constant12<>+0(SB), Y0, Y0
-	VMOVDQU Y0, 96(DX)(SI*4)
-	MOVWQZX Op_src+Source_stride+0(R13), R8
-	ADDQ    R8, AX
-	MOVWQZX Op_src+Source_stride+8(R13), R8
-	ADDQ    R8, CX
-	ADDQ    $0x20, SI
-	SHRQ    $0x20, DI
-	JNZ     loop610
-	LEAQ    1(BX), AX
-	BTRQ    $0x20, AX
-	TESTQ   AX, AX
-	JZ      skip611
-	JMP     ·restore_inactive1<>+0(SB)
-
-skip611:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func v_lshlrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-25
-	MOVWQZX      Op_src+Source_number+0(R13), AX
-	SHLL         $0x08, AX
-	ADDQ         R12, AX
-	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip612
-	MOVWQZX      Op_src+Source_number+0(R13), CX
-	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
-	LEAQ         State_uniform+0(R12), AX
-	VPBROADCASTD State_S+0(R12)(CX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (AX)
-	VMOVDQU      Y0, 32(AX)
-	VMOVDQU      Y0, 64(AX)
-	VMOVDQU      Y0, 96(AX)
-
-skip612:
-	MOVWQZX      Op_src+Source_number+8(R13), CX
-	SHLL         $0x08, CX
-	ADDQ         R12, CX
-	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip613
-	MOVWQZX      Op_src+Source_number+8(R13), DX
-	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
-	LEAQ         State_uniform+512(R12), CX
-	VPBROADCASTD State_S+0(R12)(DX*4), Y1
-	VPOR         Y0, Y1, Y0
-	VMOVDQU      Y0, (CX)
-	VMOVDQU      Y0, 32(CX)
-	VMOVDQU      Y0, 64(CX)
-	VMOVDQU      Y0, 96(CX)
 
 skip613:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_add_u16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_add_u16<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip614
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip614:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip615
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip615:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -13760,11 +13690,11 @@ skip613:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip614
+	JZ      skip616
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop615:
+loop617:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -13775,13 +13705,229 @@ loop615:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop615
+	JNZ     loop617
 
-skip614:
+skip616:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop616:
+loop618:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPADDD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop618
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip619
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip619:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_sub_u16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_sub_u16<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip620
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip620:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip621
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip621:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip622
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop623:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop623
+
+skip622:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop624:
+	VMOVDQU (AX), Y0
+	VMOVDQU (CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (DX)(SI*4)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU 32(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(DX)(SI*4)
+	VMOVDQU 64(AX), Y0
+	VMOVDQU 64(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 64(DX)(SI*4)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU 96(CX), Y1
+	VPSUBD  Y1, Y0, Y0
+	VPAND   constant12<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 96(DX)(SI*4)
+	MOVWQZX Op_src+Source_stride+0(R13), R8
+	ADDQ    R8, AX
+	MOVWQZX Op_src+Source_stride+8(R13), R8
+	ADDQ    R8, CX
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop624
+	LEAQ    1(BX), AX
+	BTRQ    $0x20, AX
+	TESTQ   AX, AX
+	JZ      skip625
+	JMP     ·restore_inactive1<>+0(SB)
+
+skip625:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func v_lshlrev_b16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·v_lshlrev_b16<>(SB), NOSPLIT, $0-33
+	MOVWQZX      Op_src+Source_number+0(R13), AX
+	SHLL         $0x08, AX
+	ADDQ         R12, AX
+	CMPW         Op_src+Source_stride+0(R13), $0x00
+	JNZ          skip626
+	MOVWQZX      Op_src+Source_number+0(R13), CX
+	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
+	LEAQ         State_uniform+0(R12), AX
+	VPBROADCASTD State_S+0(R12)(CX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (AX)
+	VMOVDQU      Y0, 32(AX)
+	VMOVDQU      Y0, 64(AX)
+	VMOVDQU      Y0, 96(AX)
+
+skip626:
+	MOVWQZX      Op_src+Source_number+8(R13), CX
+	SHLL         $0x08, CX
+	ADDQ         R12, CX
+	CMPW         Op_src+Source_stride+8(R13), $0x00
+	JNZ          skip627
+	MOVWQZX      Op_src+Source_number+8(R13), DX
+	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
+	LEAQ         State_uniform+512(R12), CX
+	VPBROADCASTD State_S+0(R12)(DX*4), Y1
+	VPOR         Y0, Y1, Y0
+	VMOVDQU      Y0, (CX)
+	VMOVDQU      Y0, 32(CX)
+	VMOVDQU      Y0, 64(CX)
+	VMOVDQU      Y0, 96(CX)
+
+skip627:
+	MOVBQZX Op_exec+0(R13), DX
+	MOVLQZX State_S+0(R12)(DX*4), BX
+	MOVLQZX State_S+4(R12)(DX*4), DX
+	SHLQ    $0x20, DX
+	ORQ     DX, BX
+	ANDQ    State_AllLanes+0(R12), BX
+	MOVWQZX Op_dst+0(R13), DX
+	SHLL    $0x08, DX
+	ADDQ    R12, DX
+	LEAQ    1(BX), SI
+	BTRQ    $0x20, SI
+	TESTQ   SI, SI
+	JZ      skip628
+	XORL    SI, SI
+	MOVQ    BX, DI
+
+loop629:
+	VMOVDQU (DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(SI*4)
+	VMOVDQU 32(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(SI*4)
+	VMOVDQU 64(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(SI*4)
+	VMOVDQU 96(DX)(SI*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(SI*4)
+	ADDQ    $0x20, SI
+	SHRQ    $0x20, DI
+	JNZ     loop629
+
+skip628:
+	XORL SI, SI
+	MOVQ BX, DI
+
+loop630:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant44<>+0(SB), Y0, Y0
@@ -13812,14 +13958,14 @@ loop616:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop616
+	JNZ     loop630
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip617
+	JZ      skip631
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip617:
+skip631:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -13831,14 +13977,14 @@ DATA constant44<>+16(SB)/8, $0x0000000f0000000f
 DATA constant44<>+24(SB)/8, $0x0000000f0000000f
 GLOBL constant44<>(SB), RODATA|NOPTR, $32
 
-// func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_lshrrev_b16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
+TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip618
+	JNZ          skip632
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13849,12 +13995,12 @@ TEXT ·v_lshrrev_b16<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip618:
+skip632:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip619
+	JNZ          skip633
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13865,7 +14011,7 @@ skip618:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip619:
+skip633:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -13878,11 +14024,11 @@ skip619:
 	LEAQ    1(BX), SI
 	BTRQ    $0x20, SI
 	TESTQ   SI, SI
-	JZ      skip620
+	JZ      skip634
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop621:
+loop635:
 	VMOVDQU (DX)(SI*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(SI*4)
 	VMOVDQU 32(DX)(SI*4), Y0
@@ -13893,13 +14039,13 @@ loop621:
 	VMOVDQU Y0, State_saved+96(R12)(SI*4)
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop621
+	JNZ     loop635
 
-skip620:
+skip634:
 	XORL SI, SI
 	MOVQ BX, DI
 
-loop622:
+loop636:
 	VMOVDQU (AX), Y0
 	VMOVDQU (CX), Y1
 	VPAND   constant12<>+0(SB), Y1, Y1
@@ -13934,27 +14080,27 @@ loop622:
 	ADDQ    R8, CX
 	ADDQ    $0x20, SI
 	SHRQ    $0x20, DI
-	JNZ     loop622
+	JNZ     loop636
 	LEAQ    1(BX), AX
 	BTRQ    $0x20, AX
 	TESTQ   AX, AX
-	JZ      skip623
+	JZ      skip637
 	JMP     ·restore_inactive1<>+0(SB)
 
-skip623:
+skip637:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_class_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_class_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip624
+	JNZ          skip638
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -13965,12 +14111,12 @@ TEXT ·v_cmp_class_f32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip624:
+skip638:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip625
+	JNZ          skip639
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -13981,7 +14127,7 @@ skip624:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip625:
+skip639:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -13992,7 +14138,7 @@ skip625:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop626:
+loop640:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPAND     constant40<>+0(SB), Y0, Y2
@@ -14079,20 +14225,20 @@ loop626:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop626
+	JNZ       loop640
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip627
+	JZ        skip641
 	NOTQ      DX
 
-skip627:
+skip641:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip628
+	JZ      skip642
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip628:
+skip642:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -14128,14 +14274,14 @@ DATA constant49<>+16(SB)/8, $0x7fbfffff7fbfffff
 DATA constant49<>+24(SB)/8, $0x7fbfffff7fbfffff
 GLOBL constant49<>(SB), RODATA|NOPTR, $32
 
-// func v_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_eq_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip629
+	JNZ          skip643
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14146,12 +14292,12 @@ TEXT ·v_cmp_eq_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip629:
+skip643:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip630
+	JNZ          skip644
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14162,7 +14308,7 @@ skip629:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip630:
+skip644:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14173,7 +14319,7 @@ skip630:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop631:
+loop645:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPEQD  Y1, Y0, Y0
@@ -14200,33 +14346,33 @@ loop631:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop631
+	JNZ       loop645
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip632
+	JZ        skip646
 	NOTQ      DX
 
-skip632:
+skip646:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip633
+	JZ      skip647
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip633:
+skip647:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_u32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip634
+	JNZ          skip648
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14237,12 +14383,12 @@ TEXT ·v_cmp_lt_u32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip634:
+skip648:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip635
+	JNZ          skip649
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14253,7 +14399,7 @@ skip634:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip635:
+skip649:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14264,7 +14410,7 @@ skip635:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop636:
+loop650:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPXOR     constant36<>+0(SB), Y1, Y1
@@ -14299,33 +14445,33 @@ loop636:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop636
+	JNZ       loop650
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip637
+	JZ        skip651
 	NOTQ      DX
 
-skip637:
+skip651:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip638
+	JZ      skip652
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip638:
+skip652:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_i32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip639
+	JNZ          skip653
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14336,12 +14482,12 @@ TEXT ·v_cmp_lt_i32<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip639:
+skip653:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip640
+	JNZ          skip654
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14352,7 +14498,7 @@ skip639:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip640:
+skip654:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14363,7 +14509,7 @@ skip640:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop641:
+loop655:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VPCMPGTD  Y0, Y1, Y0
@@ -14390,33 +14536,33 @@ loop641:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop641
+	JNZ       loop655
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip642
+	JZ        skip656
 	NOTQ      DX
 
-skip642:
+skip656:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip643
+	JZ      skip657
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip643:
+skip657:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_eq_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip644
+	JNZ          skip658
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14434,12 +14580,12 @@ TEXT ·v_cmp_eq_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip644:
+skip658:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip645
+	JNZ          skip659
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14457,7 +14603,7 @@ skip644:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip645:
+skip659:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14468,7 +14614,7 @@ skip645:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop646:
+loop660:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
@@ -14511,33 +14657,33 @@ loop646:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop646
+	JNZ       loop660
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip647
+	JZ        skip661
 	NOTQ      DX
 
-skip647:
+skip661:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip648
+	JZ      skip662
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip648:
+skip662:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lt_u64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_u64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip649
+	JNZ          skip663
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14555,12 +14701,12 @@ TEXT ·v_cmp_lt_u64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip649:
+skip663:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip650
+	JNZ          skip664
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14578,7 +14724,7 @@ skip649:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip650:
+skip664:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14589,7 +14735,7 @@ skip650:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop651:
+loop665:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
@@ -14656,33 +14802,33 @@ loop651:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop651
+	JNZ       loop665
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip652
+	JZ        skip666
 	NOTQ      DX
 
-skip652:
+skip666:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip653
+	JZ      skip667
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip653:
+skip667:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lt_i64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_i64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip654
+	JNZ          skip668
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14700,12 +14846,12 @@ TEXT ·v_cmp_lt_i64<>(SB), NOSPLIT, $0-25
 	VMOVDQU      Y0, 320(AX)
 	VMOVDQU      Y0, 352(AX)
 
-skip654:
+skip668:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip655
+	JNZ          skip669
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14723,7 +14869,7 @@ skip654:
 	VMOVDQU      Y0, 320(CX)
 	VMOVDQU      Y0, 352(CX)
 
-skip655:
+skip669:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14734,7 +14880,7 @@ skip655:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop656:
+loop670:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   256(AX), Y1
 	VMOVDQU   (CX), Y2
@@ -14793,38 +14939,38 @@ loop656:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop656
+	JNZ       loop670
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip657
+	JZ        skip671
 	NOTQ      DX
 
-skip657:
+skip671:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip658
+	JZ      skip672
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip658:
+skip672:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_eq_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_eq_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_eq_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip659
+	JZ    skip673
 	JMP   ·stop<>+0(SB)
 
-skip659:
+skip673:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip660
+	JNZ          skip674
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14835,12 +14981,12 @@ skip659:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip660:
+skip674:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip661
+	JNZ          skip675
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14851,7 +14997,7 @@ skip660:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip661:
+skip675:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14862,7 +15008,7 @@ skip661:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop662:
+loop676:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x00, Y1, Y0, Y0
@@ -14889,38 +15035,38 @@ loop662:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop662
+	JNZ       loop676
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip663
+	JZ        skip677
 	NOTQ      DX
 
-skip663:
+skip677:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip664
+	JZ      skip678
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip664:
+skip678:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lt_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lt_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lt_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip665
+	JZ    skip679
 	JMP   ·stop<>+0(SB)
 
-skip665:
+skip679:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip666
+	JNZ          skip680
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -14931,12 +15077,12 @@ skip665:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip666:
+skip680:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip667
+	JNZ          skip681
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -14947,7 +15093,7 @@ skip666:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip667:
+skip681:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -14958,7 +15104,7 @@ skip667:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop668:
+loop682:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x11, Y1, Y0, Y0
@@ -14985,38 +15131,38 @@ loop668:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop668
+	JNZ       loop682
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip669
+	JZ        skip683
 	NOTQ      DX
 
-skip669:
+skip683:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip670
+	JZ      skip684
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip670:
+skip684:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_le_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_le_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_le_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip671
+	JZ    skip685
 	JMP   ·stop<>+0(SB)
 
-skip671:
+skip685:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip672
+	JNZ          skip686
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -15027,12 +15173,12 @@ skip671:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip672:
+skip686:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip673
+	JNZ          skip687
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -15043,7 +15189,7 @@ skip672:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip673:
+skip687:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -15054,7 +15200,7 @@ skip673:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop674:
+loop688:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x12, Y1, Y0, Y0
@@ -15081,38 +15227,38 @@ loop674:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop674
+	JNZ       loop688
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip675
+	JZ        skip689
 	NOTQ      DX
 
-skip675:
+skip689:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip676
+	JZ      skip690
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip676:
+skip690:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_lg_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_lg_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_lg_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip677
+	JZ    skip691
 	JMP   ·stop<>+0(SB)
 
-skip677:
+skip691:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip678
+	JNZ          skip692
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -15123,12 +15269,12 @@ skip677:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip678:
+skip692:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip679
+	JNZ          skip693
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -15139,7 +15285,7 @@ skip678:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip679:
+skip693:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -15150,7 +15296,7 @@ skip679:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop680:
+loop694:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x0c, Y1, Y0, Y0
@@ -15177,38 +15323,38 @@ loop680:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop680
+	JNZ       loop694
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip681
+	JZ        skip695
 	NOTQ      DX
 
-skip681:
+skip695:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip682
+	JZ      skip696
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip682:
+skip696:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func v_cmp_o_f32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func v_cmp_o_f32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2
-TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-25
+TEXT ·v_cmp_o_f32<>(SB), NOSPLIT, $0-33
 	TESTB $(const_Singles), State_Unusual+0(R12)
-	JZ    skip683
+	JZ    skip697
 	JMP   ·stop<>+0(SB)
 
-skip683:
+skip697:
 	MOVWQZX      Op_src+Source_number+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	CMPW         Op_src+Source_stride+0(R13), $0x00
-	JNZ          skip684
+	JNZ          skip698
 	MOVWQZX      Op_src+Source_number+0(R13), CX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	LEAQ         State_uniform+0(R12), AX
@@ -15219,12 +15365,12 @@ skip683:
 	VMOVDQU      Y0, 64(AX)
 	VMOVDQU      Y0, 96(AX)
 
-skip684:
+skip698:
 	MOVWQZX      Op_src+Source_number+8(R13), CX
 	SHLL         $0x08, CX
 	ADDQ         R12, CX
 	CMPW         Op_src+Source_stride+8(R13), $0x00
-	JNZ          skip685
+	JNZ          skip699
 	MOVWQZX      Op_src+Source_number+8(R13), DX
 	VPBROADCASTD Op_src+Source_constant+8(R13), Y0
 	LEAQ         State_uniform+512(R12), CX
@@ -15235,7 +15381,7 @@ skip684:
 	VMOVDQU      Y0, 64(CX)
 	VMOVDQU      Y0, 96(CX)
 
-skip685:
+skip699:
 	MOVBQZX Op_exec+0(R13), DX
 	MOVLQZX State_S+0(R12)(DX*4), BX
 	MOVLQZX State_S+4(R12)(DX*4), DX
@@ -15246,7 +15392,7 @@ skip685:
 	XORL    SI, SI
 	MOVQ    BX, DI
 
-loop686:
+loop700:
 	VMOVDQU   (AX), Y0
 	VMOVDQU   (CX), Y1
 	VCMPPS    $0x07, Y1, Y0, Y0
@@ -15273,28 +15419,28 @@ loop686:
 	ADDQ      R8, CX
 	ADDQ      $0x20, SI
 	SHRQ      $0x20, DI
-	JNZ       loop686
+	JNZ       loop700
 	TESTB     $(const_invertsMask), Op_flags+0(R13)
-	JZ        skip687
+	JZ        skip701
 	NOTQ      DX
 
-skip687:
+skip701:
 	ANDQ    BX, DX
 	MOVBQZX Op_maskOut+0(R13), AX
 	MOVL    DX, State_S+0(R12)(AX*4)
 	CMPL    State_AllLanes+4(R12), $0x00
-	JZ      skip688
+	JZ      skip702
 	MOVQ    DX, State_S+0(R12)(AX*4)
 
-skip688:
+skip702:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func permute_one_group<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func permute_one_group<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·permute_one_group<>(SB), NOSPLIT, $0-25
+TEXT ·permute_one_group<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
@@ -15316,11 +15462,11 @@ TEXT ·permute_one_group<>(SB), NOSPLIT, $0-25
 	ORQ     SI, DI
 	ANDNQ   State_AllLanes+0(R12), DI, R8
 	ORQ     permutation_sourceless+0(DX), R8
-	JNZ     skip689
+	JNZ     skip703
 	XORL    BX, BX
 	MOVQ    SI, DI
 
-loop690:
+loop704:
 	VPMOVSXBD permutation_from+0(DX)(BX*1), Y0
 	MOVQ      BX, R8
 	SHRL      $0x02, R8
@@ -15347,21 +15493,21 @@ loop690:
 	VMOVDQU   Y0, 96(CX)(BX*4)
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, DI
-	JNZ       loop690
+	JNZ       loop704
 	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip691
+	JZ        skip705
 	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip691:
+skip705:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip689:
+skip703:
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	SHRQ         $0x20, DI
@@ -15370,7 +15516,7 @@ skip689:
 	XORL         DI, DI
 	MOVQ         SI, R8
 
-loop692:
+loop706:
 	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
 	MOVQ      DI, R9
 	SHRL      $0x02, R9
@@ -15433,25 +15579,25 @@ loop692:
 	ORQ       R9, BX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop692
+	JNZ       loop706
 	ORQ       permutation_alwaysValid+0(DX), BX
 	ANDQ      BX, SI
 	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip693
+	JZ        skip707
 	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip693:
+skip707:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func permute_two_groups<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func permute_two_groups<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·permute_two_groups<>(SB), NOSPLIT, $0-25
+TEXT ·permute_two_groups<>(SB), NOSPLIT, $0-33
 	MOVWQZX Op_src+Source_number+0(R13), AX
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
@@ -15473,11 +15619,11 @@ TEXT ·permute_two_groups<>(SB), NOSPLIT, $0-25
 	ORQ     SI, DI
 	ANDNQ   State_AllLanes+0(R12), DI, R8
 	ORQ     permutation_sourceless+0(DX), R8
-	JNZ     skip694
+	JNZ     skip708
 	XORL    BX, BX
 	MOVQ    SI, DI
 
-loop695:
+loop709:
 	VPMOVSXBD permutation_from+0(DX)(BX*1), Y0
 	MOVQ      BX, R8
 	SHRL      $0x02, R8
@@ -15520,21 +15666,21 @@ loop695:
 	VMOVDQU   Y0, 96(CX)(BX*4)
 	ADDQ      $0x20, BX
 	SHRQ      $0x20, DI
-	JNZ       loop695
+	JNZ       loop709
 	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip696
+	JZ        skip710
 	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip696:
+skip710:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip694:
+skip708:
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	SHRQ         $0x20, DI
@@ -15543,7 +15689,7 @@ skip694:
 	XORL         DI, DI
 	MOVQ         SI, R8
 
-loop697:
+loop711:
 	VPMOVSXBD permutation_from+0(DX)(DI*1), Y2
 	MOVQ      DI, R9
 	SHRL      $0x02, R9
@@ -15622,54 +15768,54 @@ loop697:
 	ORQ       R9, BX
 	ADDQ      $0x20, DI
 	SHRQ      $0x20, R8
-	JNZ       loop697
+	JNZ       loop711
 	ORQ       permutation_alwaysValid+0(DX), BX
 	ANDQ      BX, SI
 	ANDQ      permutation_writable+0(DX), SI
 	MOVBQZX   Op_maskOut+0(R13), AX
 	MOVL      SI, State_S+0(R12)(AX*4)
 	CMPL      State_AllLanes+4(R12), $0x00
-	JZ        skip698
+	JZ        skip712
 	MOVQ      SI, State_S+0(R12)(AX*4)
 
-skip698:
+skip712:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func fill<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func fill<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·fill<>(SB), NOSPLIT, $0-25
+TEXT ·fill<>(SB), NOSPLIT, $0-33
 	MOVWQZX      Op_dst+0(R13), AX
 	SHLL         $0x08, AX
 	ADDQ         R12, AX
 	VPBROADCASTD Op_src+Source_constant+0(R13), Y0
 	MOVLQZX      Op_src+Source_constant+8(R13), CX
 
-loop699:
+loop713:
 	XORL DX, DX
 	MOVQ State_AllLanes+0(R12), BX
 
-loop700:
+loop714:
 	VMOVDQU Y0, (AX)(DX*4)
 	VMOVDQU Y0, 32(AX)(DX*4)
 	VMOVDQU Y0, 64(AX)(DX*4)
 	VMOVDQU Y0, 96(AX)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop700
+	JNZ     loop714
 	ADDQ    $0x00000100, AX
 	DECL    CX
-	JNZ     loop699
+	JNZ     loop713
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func locate<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func locate<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locate<>(SB), NOSPLIT, $0-25
+TEXT ·locate<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -15680,10 +15826,10 @@ TEXT ·locate<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
 	TESTQ   CX, CX
-	JNZ     skip701
+	JNZ     skip715
 	JMP     ·stop<>+0(SB)
 
-skip701:
+skip715:
 	TZCNTQ       CX, DX
 	VPBROADCASTD (AX)(DX*4), Y0
 	VPBROADCASTD 256(AX)(DX*4), Y1
@@ -15695,7 +15841,7 @@ skip701:
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop702:
+loop716:
 	SHRXQ        DX, CX, SI
 	VMOVD        SI, X5
 	VPBROADCASTD X5, Y5
@@ -15737,7 +15883,7 @@ loop702:
 	VPOR         Y5, Y4, Y4
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop702
+	JNZ          loop716
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINUD      X0, X2, X2
 	VPSHUFD      $0x4e, Y2, Y0
@@ -15765,9 +15911,9 @@ DATA constant50<>+16(SB)/8, $0xffffffe3ffffffe3
 DATA constant50<>+24(SB)/8, $0xffffffe3ffffffe3
 GLOBL constant50<>(SB), RODATA|NOPTR, $32
 
-// func locate_pairs<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func locate_pairs<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
+TEXT ·locate_pairs<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -15778,10 +15924,10 @@ TEXT ·locate_pairs<>(SB), NOSPLIT, $0-25
 	SHLL    $0x08, AX
 	ADDQ    R12, AX
 	TESTQ   CX, CX
-	JNZ     skip703
+	JNZ     skip717
 	JMP     ·stop<>+0(SB)
 
-skip703:
+skip717:
 	TZCNTQ       CX, DX
 	VPBROADCASTD (AX)(DX*4), Y0
 	VPBROADCASTD 256(AX)(DX*4), Y1
@@ -15793,7 +15939,7 @@ skip703:
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop704:
+loop718:
 	SHRXQ        DX, CX, SI
 	VMOVD        SI, X7
 	VPBROADCASTD X7, Y7
@@ -15847,7 +15993,7 @@ loop704:
 	VPOR         Y7, Y6, Y6
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop704
+	JNZ          loop718
 	VEXTRACTI128 $0x01, Y3, X0
 	VPMINUD      X0, X3, X3
 	VPSHUFD      $0x4e, Y3, Y0
@@ -15865,18 +16011,18 @@ loop704:
 	VPTEST       constant50<>+0(SB), Y5
 	SETEQ        State_Located+Located_nearby+0(R12)
 	VPTEST       Y6, Y6
-	JZ           skip705
+	JZ           skip719
 	JMP          ·stop<>+0(SB)
 
-skip705:
+skip719:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func split<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func split<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2, BMI2, POPCNT
-TEXT ·split<>(SB), NOSPLIT, $0-25
+TEXT ·split<>(SB), NOSPLIT, $0-33
 	MOVBQZX      Op_exec+0(R13), AX
 	MOVLQZX      State_S+0(R12)(AX*4), CX
 	MOVLQZX      State_S+4(R12)(AX*4), AX
@@ -15890,7 +16036,7 @@ TEXT ·split<>(SB), NOSPLIT, $0-25
 	XORL         DX, DX
 	MOVQ         CX, BX
 
-loop706:
+loop720:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD       Y3, Y1, Y4
 	VPBLENDD     $0x01, Y2, Y4, Y2
@@ -15933,11 +16079,11 @@ loop706:
 	ORQ          SI, AX
 	ADDQ         $0x20, DX
 	SHRQ         $0x20, BX
-	JNZ          loop706
+	JNZ          loop720
 	MOVQ         AX, State_Located+Located_Ranges+0(R12)
 	POPCNTQ      AX, AX
 	CMPQ         AX, $(const_FewRanges)
-	JLS          skip707
+	JLS          skip721
 	VPBROADCASTD State_Located+Located_Offsets+4(R12), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -15946,7 +16092,7 @@ loop706:
 	VMOVDQU      constant16<>+0(SB), Y2
 	XORL         DX, DX
 
-loop708:
+loop722:
 	VMOVDQU   State_Located+Located_Offsets+0(R12)(DX*4), Y3
 	VPERMD    Y3, Y1, Y4
 	VPBLENDD  $0x01, Y2, Y4, Y2
@@ -15985,10 +16131,10 @@ loop708:
 	ORQ       BX, AX
 	ADDQ      $0x20, DX
 	SHRQ      $0x20, CX
-	JNZ       loop708
+	JNZ       loop722
 	MOVQ      AX, State_Located+Located_Stripes+0(R12)
 
-skip707:
+skip721:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -16000,30 +16146,30 @@ DATA constant51<>+16(SB)/8, $0x0000000400000003
 DATA constant51<>+24(SB)/8, $0x0000000600000005
 GLOBL constant51<>(SB), RODATA|NOPTR, $32
 
-// func within_lds<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·within_lds<>(SB), NOSPLIT, $0-25
+// func within_lds<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·within_lds<>(SB), NOSPLIT, $0-33
 	MOVLQSX Op_src+Source_constant+0(R13), AX
 	MOVLQZX State_Located+Located_Lowest+0(R12), CX
 	ADDQ    CX, AX
-	JPL     skip709
+	JPL     skip723
 	JMP     ·stop<>+0(SB)
 
-skip709:
+skip723:
 	MOVLQSX Op_src+Source_constant+8(R13), AX
 	MOVLQZX State_Located+Located_Highest+0(R12), CX
 	ADDQ    CX, AX
 	CMPQ    AX, State_LDS+8(R12)
-	JLE     skip710
+	JLE     skip724
 	JMP     ·stop<>+0(SB)
 
-skip710:
+skip724:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func in_lds<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·in_lds<>(SB), NOSPLIT, $0-25
+// func in_lds<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·in_lds<>(SB), NOSPLIT, $0-33
 	MOVLQSX Op_src+Source_constant+0(R13), AX
 	ADDQ    State_LDS+0(R12), AX
 	MOVQ    AX, State_Located+Located_origin+0(R12)
@@ -16032,8 +16178,8 @@ TEXT ·in_lds<>(SB), NOSPLIT, $0-25
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func in_window<>(s *struct{}, op *struct{}, p *struct{}) uint8
-TEXT ·in_window<>(SB), NOSPLIT, $0-25
+// func in_window<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+TEXT ·in_window<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_Window+0(R12), AX
 	MOVQ    State_Located+Located_Window+8(R12), CX
 	MOVLQZX State_Located+Located_Lowest+0(R12), DX
@@ -16043,18 +16189,18 @@ TEXT ·in_window<>(SB), NOSPLIT, $0-25
 	MOVLQZX State_Located+Located_Highest+0(R12), AX
 	SUBQ    AX, CX
 	CMPQ    CX, $0x20
-	JGE     skip711
+	JGE     skip725
 	MOVB    $0x00, State_Located+Located_nearby+0(R12)
 
-skip711:
+skip725:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func load_b8<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func load_b8<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·load_b8<>(SB), NOSPLIT, $0-25
+TEXT ·load_b8<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -16067,11 +16213,11 @@ TEXT ·load_b8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip712
+	JZ      skip726
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop713:
+loop727:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 32(AX)(DX*4), Y0
@@ -16082,14 +16228,14 @@ loop713:
 	VMOVDQU Y0, State_saved+96(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop713
+	JNZ     loop727
 
-skip712:
+skip726:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop714:
+loop728:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	MOVBLZX     (DX)(DI*1), DI
 	VMOVD       DI, X1
@@ -16196,22 +16342,22 @@ loop714:
 	VMOVDQU     Y0, 96(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop714
+	JNZ         loop728
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip715
+	JZ          skip729
 	JMP         ·restore_inactive1<>+0(SB)
 
-skip715:
+skip729:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func load_i8<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func load_i8<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·load_i8<>(SB), NOSPLIT, $0-25
+TEXT ·load_i8<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -16224,502 +16370,502 @@ TEXT ·load_i8<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip716
+	JZ      skip730
 	XORL    DX, DX
 	MOVQ    CX, BX
-
-loop717:
-	VMOVDQU (AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop717
-
-skip716:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop718:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVBLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop718
-	LEAQ        1(CX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip719
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip719:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_b16<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), AX
-	SHLL    $0x08, AX
-	ADDQ    R12, AX
-	LEAQ    1(CX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip720
-	XORL    DX, DX
-	MOVQ    CX, BX
-
-loop721:
-	VMOVDQU (AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop721
-
-skip720:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop722:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVWLZX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop722
-	LEAQ        1(CX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip723
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip723:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_i16<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_i16<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), AX
-	SHLL    $0x08, AX
-	ADDQ    R12, AX
-	LEAQ    1(CX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip724
-	XORL    DX, DX
-	MOVQ    CX, BX
-
-loop725:
-	VMOVDQU (AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop725
-
-skip724:
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ CX, SI
-
-loop726:
-	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, (AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 32(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 64(AX)(BX*4)
-	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X1
-	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X1, X1
-	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VMOVD       DI, X0
-	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x01, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x02, DI, X0, X0
-	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
-	MOVWLSX     (DX)(DI*1), DI
-	VPINSRD     $0x03, DI, X0, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VMOVDQU     Y0, 96(AX)(BX*4)
-	ADDQ        $0x20, BX
-	SHRQ        $0x20, SI
-	JNZ         loop726
-	LEAQ        1(CX), AX
-	BTRQ        $0x20, AX
-	TESTQ       AX, AX
-	JZ          skip727
-	JMP         ·restore_inactive1<>+0(SB)
-
-skip727:
-	ADDQ    $0x20, R13
-	MOVBQZX Op_routine+0(R13), CX
-	LEAQ    table<>+0(SB), AX
-	JMP     (AX)(CX*8)
-
-// func load_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
-// Requires: AVX, AVX2
-TEXT ·load_b32<>(SB), NOSPLIT, $0-25
-	MOVBQZX Op_exec+0(R13), AX
-	MOVLQZX State_S+0(R12)(AX*4), CX
-	MOVLQZX State_S+4(R12)(AX*4), AX
-	SHLQ    $0x20, AX
-	ORQ     AX, CX
-	ANDQ    State_AllLanes+0(R12), CX
-	MOVWQZX Op_dst+0(R13), AX
-	SHLL    $0x08, AX
-	ADDQ    R12, AX
-	LEAQ    1(CX), DX
-	BTRQ    $0x20, DX
-	TESTQ   DX, DX
-	JZ      skip728
-	XORL    DX, DX
-	MOVQ    CX, BX
-
-loop729:
-	VMOVDQU (AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+0(R12)(DX*4)
-	VMOVDQU 32(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+32(R12)(DX*4)
-	VMOVDQU 64(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+64(R12)(DX*4)
-	VMOVDQU 96(AX)(DX*4), Y0
-	VMOVDQU Y0, State_saved+96(R12)(DX*4)
-	ADDQ    $0x20, DX
-	SHRQ    $0x20, BX
-	JNZ     loop729
-
-skip728:
-	CMPB State_Located+Located_nearby+0(R12), $0x00
-	JZ   skip730
-	MOVQ State_Located+Located_origin+0(R12), DX
-	XORL BX, BX
-	MOVQ CX, SI
 
 loop731:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop731
+
+skip730:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop732:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVBLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop732
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip733
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip733:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·load_b16<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip734
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop735:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop735
+
+skip734:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop736:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLZX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop736
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip737
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip737:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_i16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·load_i16<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip738
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop739:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop739
+
+skip738:
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop740:
+	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+4(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+8(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+12(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+20(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+24(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+28(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, (AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+32(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+36(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+40(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+44(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+48(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+52(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+56(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+60(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 32(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+64(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+68(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+72(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+76(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+80(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+84(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+88(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+92(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 64(AX)(BX*4)
+	MOVLQZX     State_Located+Located_Offsets+96(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X1
+	MOVLQZX     State_Located+Located_Offsets+100(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+104(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+108(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X1, X1
+	MOVLQZX     State_Located+Located_Offsets+112(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VMOVD       DI, X0
+	MOVLQZX     State_Located+Located_Offsets+116(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x01, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+120(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x02, DI, X0, X0
+	MOVLQZX     State_Located+Located_Offsets+124(R12)(BX*4), DI
+	MOVWLSX     (DX)(DI*1), DI
+	VPINSRD     $0x03, DI, X0, X0
+	VINSERTI128 $0x01, X0, Y1, Y0
+	VMOVDQU     Y0, 96(AX)(BX*4)
+	ADDQ        $0x20, BX
+	SHRQ        $0x20, SI
+	JNZ         loop740
+	LEAQ        1(CX), AX
+	BTRQ        $0x20, AX
+	TESTQ       AX, AX
+	JZ          skip741
+	JMP         ·restore_inactive1<>+0(SB)
+
+skip741:
+	ADDQ    $0x20, R13
+	MOVBQZX Op_routine+0(R13), CX
+	LEAQ    table<>+0(SB), AX
+	JMP     (AX)(CX*8)
+
+// func load_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
+// Requires: AVX, AVX2
+TEXT ·load_b32<>(SB), NOSPLIT, $0-33
+	MOVBQZX Op_exec+0(R13), AX
+	MOVLQZX State_S+0(R12)(AX*4), CX
+	MOVLQZX State_S+4(R12)(AX*4), AX
+	SHLQ    $0x20, AX
+	ORQ     AX, CX
+	ANDQ    State_AllLanes+0(R12), CX
+	MOVWQZX Op_dst+0(R13), AX
+	SHLL    $0x08, AX
+	ADDQ    R12, AX
+	LEAQ    1(CX), DX
+	BTRQ    $0x20, DX
+	TESTQ   DX, DX
+	JZ      skip742
+	XORL    DX, DX
+	MOVQ    CX, BX
+
+loop743:
+	VMOVDQU (AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+0(R12)(DX*4)
+	VMOVDQU 32(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+32(R12)(DX*4)
+	VMOVDQU 64(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+64(R12)(DX*4)
+	VMOVDQU 96(AX)(DX*4), Y0
+	VMOVDQU Y0, State_saved+96(R12)(DX*4)
+	ADDQ    $0x20, DX
+	SHRQ    $0x20, BX
+	JNZ     loop743
+
+skip742:
+	CMPB State_Located+Located_nearby+0(R12), $0x00
+	JZ   skip744
+	MOVQ State_Located+Located_origin+0(R12), DX
+	XORL BX, BX
+	MOVQ CX, SI
+
+loop745:
 	VMOVDQU      State_Located+Located_Offsets+0(R12)(BX*4), Y0
 	VPBROADCASTD State_Located+Located_Offsets+0(R12)(BX*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -16750,25 +16896,25 @@ loop731:
 	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop731
+	JNZ          loop745
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip732
+	JZ           skip746
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip732:
+skip746:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-skip730:
+skip744:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop733:
+loop747:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTD (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+4(R12)(BX*4), DI
@@ -16867,22 +17013,22 @@ loop733:
 	VMOVDQU      Y0, 96(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop733
+	JNZ          loop747
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip734
+	JZ           skip748
 	JMP          ·restore_inactive1<>+0(SB)
 
-skip734:
+skip748:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func load_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func load_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·load_b64<>(SB), NOSPLIT, $0-25
+TEXT ·load_b64<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -16895,11 +17041,11 @@ TEXT ·load_b64<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip735
+	JZ      skip749
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop736:
+loop750:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(AX)(DX*4), Y0
@@ -16918,14 +17064,14 @@ loop736:
 	VMOVDQU Y0, State_saved+352(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop736
+	JNZ     loop750
 
-skip735:
+skip749:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop737:
+loop751:
 	MOVLQZX      State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VPBROADCASTQ (DX)(DI*1), Y0
 	MOVLQZX      State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -17032,22 +17178,22 @@ loop737:
 	VMOVDQU      Y0, 352(AX)(BX*4)
 	ADDQ         $0x20, BX
 	SHRQ         $0x20, SI
-	JNZ          loop737
+	JNZ          loop751
 	LEAQ         1(CX), AX
 	BTRQ         $0x20, AX
 	TESTQ        AX, AX
-	JZ           skip738
+	JZ           skip752
 	JMP          ·restore_inactive2<>+0(SB)
 
-skip738:
+skip752:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func load_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func load_b128<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: AVX, AVX2
-TEXT ·load_b128<>(SB), NOSPLIT, $0-25
+TEXT ·load_b128<>(SB), NOSPLIT, $0-33
 	MOVBQZX Op_exec+0(R13), AX
 	MOVLQZX State_S+0(R12)(AX*4), CX
 	MOVLQZX State_S+4(R12)(AX*4), AX
@@ -17060,11 +17206,11 @@ TEXT ·load_b128<>(SB), NOSPLIT, $0-25
 	LEAQ    1(CX), DX
 	BTRQ    $0x20, DX
 	TESTQ   DX, DX
-	JZ      skip739
+	JZ      skip753
 	XORL    DX, DX
 	MOVQ    CX, BX
 
-loop740:
+loop754:
 	VMOVDQU (AX)(DX*4), Y0
 	VMOVDQU Y0, State_saved+0(R12)(DX*4)
 	VMOVDQU 256(AX)(DX*4), Y0
@@ -17099,14 +17245,14 @@ loop740:
 	VMOVDQU Y0, State_saved+864(R12)(DX*4)
 	ADDQ    $0x20, DX
 	SHRQ    $0x20, BX
-	JNZ     loop740
+	JNZ     loop754
 
-skip739:
+skip753:
 	MOVQ State_Located+Located_origin+0(R12), DX
 	XORL BX, BX
 	MOVQ CX, SI
 
-loop741:
+loop755:
 	MOVLQZX     State_Located+Located_Offsets+0(R12)(BX*4), DI
 	VMOVDQU     (DX)(DI*1), X1
 	MOVLQZX     State_Located+Located_Offsets+16(R12)(BX*4), DI
@@ -17221,22 +17367,22 @@ loop741:
 	VMOVDQU     Y0, 864(AX)(BX*4)
 	ADDQ        $0x20, BX
 	SHRQ        $0x20, SI
-	JNZ         loop741
+	JNZ         loop755
 	LEAQ        1(CX), AX
 	BTRQ        $0x20, AX
 	TESTQ       AX, AX
-	JZ          skip742
+	JZ          skip756
 	JMP         ·restore_inactive4<>+0(SB)
 
-skip742:
+skip756:
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b8<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b8<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b8<>(SB), NOSPLIT, $0-25
+TEXT ·store_b8<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17249,21 +17395,21 @@ TEXT ·store_b8<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop743:
+loop757:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVB    BL, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop743
+	JNZ     loop757
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b16<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b16<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b16<>(SB), NOSPLIT, $0-25
+TEXT ·store_b16<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17276,21 +17422,21 @@ TEXT ·store_b16<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop744:
+loop758:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVW    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop744
+	JNZ     loop758
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b32<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b32<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b32<>(SB), NOSPLIT, $0-25
+TEXT ·store_b32<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17303,21 +17449,21 @@ TEXT ·store_b32<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop745:
+loop759:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), BX
 	MOVL    BX, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop745
+	JNZ     loop759
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b64<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b64<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b64<>(SB), NOSPLIT, $0-25
+TEXT ·store_b64<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17330,7 +17476,7 @@ TEXT ·store_b64<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop746:
+loop760:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX (CX)(BX*4), DI
@@ -17339,15 +17485,15 @@ loop746:
 	ORQ     BX, DI
 	MOVQ    DI, (AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop746
+	JNZ     loop760
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b96<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b96<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b96<>(SB), NOSPLIT, $0-25
+TEXT ·store_b96<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17360,7 +17506,7 @@ TEXT ·store_b96<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop747:
+loop761:
 	TZCNTQ  DX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
@@ -17369,24 +17515,24 @@ loop747:
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
 	BLSRQ   DX, DX
-	JNZ     loop747
+	JNZ     loop761
 	MOVQ    BX, DX
 
-loop748:
+loop762:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), BX
 	MOVL    BX, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop748
+	JNZ     loop762
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
 	JMP     (AX)(CX*8)
 
-// func store_b128<>(s *struct{}, op *struct{}, p *struct{}) uint8
+// func store_b128<>(s *struct{}, op *struct{}, p *struct{}) (last *struct{}, instruction uint8)
 // Requires: BMI
-TEXT ·store_b128<>(SB), NOSPLIT, $0-25
+TEXT ·store_b128<>(SB), NOSPLIT, $0-33
 	MOVQ    State_Located+Located_origin+0(R12), AX
 	MOVWQZX Op_dst+0(R13), CX
 	SHLL    $0x08, CX
@@ -17399,7 +17545,7 @@ TEXT ·store_b128<>(SB), NOSPLIT, $0-25
 	ANDQ    State_AllLanes+0(R12), BX
 	MOVQ    BX, DX
 
-loop749:
+loop763:
 	TZCNTQ  DX, SI
 	MOVLQZX State_Located+Located_Offsets+0(R12)(SI*4), DI
 	MOVLQZX (CX)(SI*4), R8
@@ -17408,10 +17554,10 @@ loop749:
 	ORQ     SI, R8
 	MOVQ    R8, (AX)(DI*1)
 	BLSRQ   DX, DX
-	JNZ     loop749
+	JNZ     loop763
 	MOVQ    BX, DX
 
-loop750:
+loop764:
 	TZCNTQ  DX, BX
 	MOVLQZX State_Located+Located_Offsets+0(R12)(BX*4), SI
 	MOVLQZX 512(CX)(BX*4), DI
@@ -17420,7 +17566,7 @@ loop750:
 	ORQ     BX, DI
 	MOVQ    DI, 8(AX)(SI*1)
 	BLSRQ   DX, DX
-	JNZ     loop750
+	JNZ     loop764
 	ADDQ    $0x20, R13
 	MOVBQZX Op_routine+0(R13), CX
 	LEAQ    table<>+0(SB), AX
@@ -17472,133 +17618,134 @@ DATA table<>+336(SB)/8, $·s_cmp_ge_i32<>(SB)
 DATA table<>+344(SB)/8, $·s_cmp_ge_u32<>(SB)
 DATA table<>+352(SB)/8, $·s_cmp_eq_u64<>(SB)
 DATA table<>+360(SB)/8, $·s_cmp_lg_u64<>(SB)
-DATA table<>+368(SB)/8, $·s_cbranch_scc0<>(SB)
-DATA table<>+376(SB)/8, $·s_cbranch_scc1<>(SB)
-DATA table<>+384(SB)/8, $·s_cbranch_vccz<>(SB)
-DATA table<>+392(SB)/8, $·s_cbranch_vccnz<>(SB)
-DATA table<>+400(SB)/8, $·s_cbranch_execz<>(SB)
-DATA table<>+408(SB)/8, $·s_cbranch_execnz<>(SB)
-DATA table<>+416(SB)/8, $·v_readfirstlane_b32<>(SB)
-DATA table<>+424(SB)/8, $·v_readlane_b32<>(SB)
-DATA table<>+432(SB)/8, $·v_mov_b32<>(SB)
-DATA table<>+440(SB)/8, $·v_not_b32<>(SB)
-DATA table<>+448(SB)/8, $·v_and_b32<>(SB)
-DATA table<>+456(SB)/8, $·v_or_b32<>(SB)
-DATA table<>+464(SB)/8, $·v_xor_b32<>(SB)
-DATA table<>+472(SB)/8, $·v_or3_b32<>(SB)
-DATA table<>+480(SB)/8, $·v_xor3_b32<>(SB)
-DATA table<>+488(SB)/8, $·v_and_or_b32<>(SB)
-DATA table<>+496(SB)/8, $·v_bfi_b32<>(SB)
-DATA table<>+504(SB)/8, $·v_lshlrev_b32<>(SB)
-DATA table<>+512(SB)/8, $·v_lshrrev_b32<>(SB)
-DATA table<>+520(SB)/8, $·v_ashrrev_i32<>(SB)
-DATA table<>+528(SB)/8, $·v_lshl_or_b32<>(SB)
-DATA table<>+536(SB)/8, $·v_bfe_u32<>(SB)
-DATA table<>+544(SB)/8, $·v_bfe_i32<>(SB)
-DATA table<>+552(SB)/8, $·v_perm_b32<>(SB)
-DATA table<>+560(SB)/8, $·v_alignbit_b32<>(SB)
-DATA table<>+568(SB)/8, $·v_cndmask_b32<>(SB)
-DATA table<>+576(SB)/8, $·v_add_u32<>(SB)
-DATA table<>+584(SB)/8, $·v_sub_u32<>(SB)
-DATA table<>+592(SB)/8, $·v_subrev_u32<>(SB)
-DATA table<>+600(SB)/8, $·v_min_u32<>(SB)
-DATA table<>+608(SB)/8, $·v_max_u32<>(SB)
-DATA table<>+616(SB)/8, $·v_min_i32<>(SB)
-DATA table<>+624(SB)/8, $·v_max_i32<>(SB)
-DATA table<>+632(SB)/8, $·v_mul_lo_u32<>(SB)
-DATA table<>+640(SB)/8, $·v_mul_hi_u32<>(SB)
-DATA table<>+648(SB)/8, $·v_mul_hi_i32<>(SB)
-DATA table<>+656(SB)/8, $·v_mul_u32_u24<>(SB)
-DATA table<>+664(SB)/8, $·v_mul_i32_i24<>(SB)
-DATA table<>+672(SB)/8, $·v_mad_u32_u24<>(SB)
-DATA table<>+680(SB)/8, $·v_mad_i32_i24<>(SB)
-DATA table<>+688(SB)/8, $·v_add3_u32<>(SB)
-DATA table<>+696(SB)/8, $·v_lshl_add_u32<>(SB)
-DATA table<>+704(SB)/8, $·v_add_lshl_u32<>(SB)
-DATA table<>+712(SB)/8, $·v_add_co_u32<>(SB)
-DATA table<>+720(SB)/8, $·v_addc_co_u32<>(SB)
-DATA table<>+728(SB)/8, $·v_sub_co_u32<>(SB)
-DATA table<>+736(SB)/8, $·v_subb_co_u32<>(SB)
-DATA table<>+744(SB)/8, $·v_mov_b64<>(SB)
-DATA table<>+752(SB)/8, $·v_lshlrev_b64<>(SB)
-DATA table<>+760(SB)/8, $·v_lshrrev_b64<>(SB)
-DATA table<>+768(SB)/8, $·v_lshl_add_u64<>(SB)
-DATA table<>+776(SB)/8, $·v_mad_u64_u32<>(SB)
-DATA table<>+784(SB)/8, $·v_mad_i64_i32<>(SB)
-DATA table<>+792(SB)/8, $·v_add_f32<>(SB)
-DATA table<>+800(SB)/8, $·v_sub_f32<>(SB)
-DATA table<>+808(SB)/8, $·v_subrev_f32<>(SB)
-DATA table<>+816(SB)/8, $·v_mul_f32<>(SB)
-DATA table<>+824(SB)/8, $·v_fma_f32<>(SB)
-DATA table<>+832(SB)/8, $·v_fma_mix_f32<>(SB)
-DATA table<>+840(SB)/8, $·v_rcp_f32<>(SB)
-DATA table<>+848(SB)/8, $·v_exp_f32<>(SB)
-DATA table<>+856(SB)/8, $·v_rsq_f32<>(SB)
-DATA table<>+864(SB)/8, $·v_sqrt_f32<>(SB)
-DATA table<>+872(SB)/8, $·v_rndne_f32<>(SB)
-DATA table<>+880(SB)/8, $·v_floor_f32<>(SB)
-DATA table<>+888(SB)/8, $·v_ceil_f32<>(SB)
-DATA table<>+896(SB)/8, $·v_trunc_f32<>(SB)
-DATA table<>+904(SB)/8, $·v_ldexp_f32<>(SB)
-DATA table<>+912(SB)/8, $·v_add_f64<>(SB)
-DATA table<>+920(SB)/8, $·v_mul_f64<>(SB)
-DATA table<>+928(SB)/8, $·v_fma_f64<>(SB)
-DATA table<>+936(SB)/8, $·v_min_f32<>(SB)
-DATA table<>+944(SB)/8, $·v_max_f32<>(SB)
-DATA table<>+952(SB)/8, $·v_max3_f32<>(SB)
-DATA table<>+960(SB)/8, $·v_min_num_f32<>(SB)
-DATA table<>+968(SB)/8, $·v_max_num_f32<>(SB)
-DATA table<>+976(SB)/8, $·v_max3_num_f32<>(SB)
-DATA table<>+984(SB)/8, $·v_div_scale_f32<>(SB)
-DATA table<>+992(SB)/8, $·v_div_fmas_f32<>(SB)
-DATA table<>+1000(SB)/8, $·v_div_fixup_f32<>(SB)
-DATA table<>+1008(SB)/8, $·v_cvt_f32_i32<>(SB)
-DATA table<>+1016(SB)/8, $·v_cvt_f32_u32<>(SB)
-DATA table<>+1024(SB)/8, $·v_cvt_i32_f32<>(SB)
-DATA table<>+1032(SB)/8, $·v_cvt_u32_f32<>(SB)
-DATA table<>+1040(SB)/8, $·v_cvt_f32_f16<>(SB)
-DATA table<>+1048(SB)/8, $·v_cvt_f16_f32<>(SB)
-DATA table<>+1056(SB)/8, $·v_add_f16<>(SB)
-DATA table<>+1064(SB)/8, $·v_sub_f16<>(SB)
-DATA table<>+1072(SB)/8, $·v_mul_f16<>(SB)
-DATA table<>+1080(SB)/8, $·v_fma_f16<>(SB)
-DATA table<>+1088(SB)/8, $·v_mov_b16<>(SB)
-DATA table<>+1096(SB)/8, $·v_add_u16<>(SB)
-DATA table<>+1104(SB)/8, $·v_sub_u16<>(SB)
-DATA table<>+1112(SB)/8, $·v_lshlrev_b16<>(SB)
-DATA table<>+1120(SB)/8, $·v_lshrrev_b16<>(SB)
-DATA table<>+1128(SB)/8, $·v_cmp_class_f32<>(SB)
-DATA table<>+1136(SB)/8, $·v_cmp_eq_u32<>(SB)
-DATA table<>+1144(SB)/8, $·v_cmp_lt_u32<>(SB)
-DATA table<>+1152(SB)/8, $·v_cmp_lt_i32<>(SB)
-DATA table<>+1160(SB)/8, $·v_cmp_eq_u64<>(SB)
-DATA table<>+1168(SB)/8, $·v_cmp_lt_u64<>(SB)
-DATA table<>+1176(SB)/8, $·v_cmp_lt_i64<>(SB)
-DATA table<>+1184(SB)/8, $·v_cmp_eq_f32<>(SB)
-DATA table<>+1192(SB)/8, $·v_cmp_lt_f32<>(SB)
-DATA table<>+1200(SB)/8, $·v_cmp_le_f32<>(SB)
-DATA table<>+1208(SB)/8, $·v_cmp_lg_f32<>(SB)
-DATA table<>+1216(SB)/8, $·v_cmp_o_f32<>(SB)
-DATA table<>+1224(SB)/8, $·permute_one_group<>(SB)
-DATA table<>+1232(SB)/8, $·permute_two_groups<>(SB)
-DATA table<>+1240(SB)/8, $·fill<>(SB)
-DATA table<>+1248(SB)/8, $·locate<>(SB)
-DATA table<>+1256(SB)/8, $·locate_pairs<>(SB)
-DATA table<>+1264(SB)/8, $·split<>(SB)
-DATA table<>+1272(SB)/8, $·within_lds<>(SB)
-DATA table<>+1280(SB)/8, $·in_lds<>(SB)
-DATA table<>+1288(SB)/8, $·in_window<>(SB)
-DATA table<>+1296(SB)/8, $·load_b8<>(SB)
-DATA table<>+1304(SB)/8, $·load_i8<>(SB)
-DATA table<>+1312(SB)/8, $·load_b16<>(SB)
-DATA table<>+1320(SB)/8, $·load_i16<>(SB)
-DATA table<>+1328(SB)/8, $·load_b32<>(SB)
-DATA table<>+1336(SB)/8, $·load_b64<>(SB)
-DATA table<>+1344(SB)/8, $·load_b128<>(SB)
-DATA table<>+1352(SB)/8, $·store_b8<>(SB)
-DATA table<>+1360(SB)/8, $·store_b16<>(SB)
-DATA table<>+1368(SB)/8, $·store_b32<>(SB)
-DATA table<>+1376(SB)/8, $·store_b64<>(SB)
-DATA table<>+1384(SB)/8, $·store_b96<>(SB)
-DATA table<>+1392(SB)/8, $·store_b128<>(SB)
-GLOBL table<>(SB), RODATA|NOPTR, $1400
+DATA table<>+368(SB)/8, $·s_branch<>(SB)
+DATA table<>+376(SB)/8, $·s_cbranch_scc0<>(SB)
+DATA table<>+384(SB)/8, $·s_cbranch_scc1<>(SB)
+DATA table<>+392(SB)/8, $·s_cbranch_vccz<>(SB)
+DATA table<>+400(SB)/8, $·s_cbranch_vccnz<>(SB)
+DATA table<>+408(SB)/8, $·s_cbranch_execz<>(SB)
+DATA table<>+416(SB)/8, $·s_cbranch_execnz<>(SB)
+DATA table<>+424(SB)/8, $·v_readfirstlane_b32<>(SB)
+DATA table<>+432(SB)/8, $·v_readlane_b32<>(SB)
+DATA table<>+440(SB)/8, $·v_mov_b32<>(SB)
+DATA table<>+448(SB)/8, $·v_not_b32<>(SB)
+DATA table<>+456(SB)/8, $·v_and_b32<>(SB)
+DATA table<>+464(SB)/8, $·v_or_b32<>(SB)
+DATA table<>+472(SB)/8, $·v_xor_b32<>(SB)
+DATA table<>+480(SB)/8, $·v_or3_b32<>(SB)
+DATA table<>+488(SB)/8, $·v_xor3_b32<>(SB)
+DATA table<>+496(SB)/8, $·v_and_or_b32<>(SB)
+DATA table<>+504(SB)/8, $·v_bfi_b32<>(SB)
+DATA table<>+512(SB)/8, $·v_lshlrev_b32<>(SB)
+DATA table<>+520(SB)/8, $·v_lshrrev_b32<>(SB)
+DATA table<>+528(SB)/8, $·v_ashrrev_i32<>(SB)
+DATA table<>+536(SB)/8, $·v_lshl_or_b32<>(SB)
+DATA table<>+544(SB)/8, $·v_bfe_u32<>(SB)
+DATA table<>+552(SB)/8, $·v_bfe_i32<>(SB)
+DATA table<>+560(SB)/8, $·v_perm_b32<>(SB)
+DATA table<>+568(SB)/8, $·v_alignbit_b32<>(SB)
+DATA table<>+576(SB)/8, $·v_cndmask_b32<>(SB)
+DATA table<>+584(SB)/8, $·v_add_u32<>(SB)
+DATA table<>+592(SB)/8, $·v_sub_u32<>(SB)
+DATA table<>+600(SB)/8, $·v_subrev_u32<>(SB)
+DATA table<>+608(SB)/8, $·v_min_u32<>(SB)
+DATA table<>+616(SB)/8, $·v_max_u32<>(SB)
+DATA table<>+624(SB)/8, $·v_min_i32<>(SB)
+DATA table<>+632(SB)/8, $·v_max_i32<>(SB)
+DATA table<>+640(SB)/8, $·v_mul_lo_u32<>(SB)
+DATA table<>+648(SB)/8, $·v_mul_hi_u32<>(SB)
+DATA table<>+656(SB)/8, $·v_mul_hi_i32<>(SB)
+DATA table<>+664(SB)/8, $·v_mul_u32_u24<>(SB)
+DATA table<>+672(SB)/8, $·v_mul_i32_i24<>(SB)
+DATA table<>+680(SB)/8, $·v_mad_u32_u24<>(SB)
+DATA table<>+688(SB)/8, $·v_mad_i32_i24<>(SB)
+DATA table<>+696(SB)/8, $·v_add3_u32<>(SB)
+DATA table<>+704(SB)/8, $·v_lshl_add_u32<>(SB)
+DATA table<>+712(SB)/8, $·v_add_lshl_u32<>(SB)
+DATA table<>+720(SB)/8, $·v_add_co_u32<>(SB)
+DATA table<>+728(SB)/8, $·v_addc_co_u32<>(SB)
+DATA table<>+736(SB)/8, $·v_sub_co_u32<>(SB)
+DATA table<>+744(SB)/8, $·v_subb_co_u32<>(SB)
+DATA table<>+752(SB)/8, $·v_mov_b64<>(SB)
+DATA table<>+760(SB)/8, $·v_lshlrev_b64<>(SB)
+DATA table<>+768(SB)/8, $·v_lshrrev_b64<>(SB)
+DATA table<>+776(SB)/8, $·v_lshl_add_u64<>(SB)
+DATA table<>+784(SB)/8, $·v_mad_u64_u32<>(SB)
+DATA table<>+792(SB)/8, $·v_mad_i64_i32<>(SB)
+DATA table<>+800(SB)/8, $·v_add_f32<>(SB)
+DATA table<>+808(SB)/8, $·v_sub_f32<>(SB)
+DATA table<>+816(SB)/8, $·v_subrev_f32<>(SB)
+DATA table<>+824(SB)/8, $·v_mul_f32<>(SB)
+DATA table<>+832(SB)/8, $·v_fma_f32<>(SB)
+DATA table<>+840(SB)/8, $·v_fma_mix_f32<>(SB)
+DATA table<>+848(SB)/8, $·v_rcp_f32<>(SB)
+DATA table<>+856(SB)/8, $·v_exp_f32<>(SB)
+DATA table<>+864(SB)/8, $·v_rsq_f32<>(SB)
+DATA table<>+872(SB)/8, $·v_sqrt_f32<>(SB)
+DATA table<>+880(SB)/8, $·v_rndne_f32<>(SB)
+DATA table<>+888(SB)/8, $·v_floor_f32<>(SB)
+DATA table<>+896(SB)/8, $·v_ceil_f32<>(SB)
+DATA table<>+904(SB)/8, $·v_trunc_f32<>(SB)
+DATA table<>+912(SB)/8, $·v_ldexp_f32<>(SB)
+DATA table<>+920(SB)/8, $·v_add_f64<>(SB)
+DATA table<>+928(SB)/8, $·v_mul_f64<>(SB)
+DATA table<>+936(SB)/8, $·v_fma_f64<>(SB)
+DATA table<>+944(SB)/8, $·v_min_f32<>(SB)
+DATA table<>+952(SB)/8, $·v_max_f32<>(SB)
+DATA table<>+960(SB)/8, $·v_max3_f32<>(SB)
+DATA table<>+968(SB)/8, $·v_min_num_f32<>(SB)
+DATA table<>+976(SB)/8, $·v_max_num_f32<>(SB)
+DATA table<>+984(SB)/8, $·v_max3_num_f32<>(SB)
+DATA table<>+992(SB)/8, $·v_div_scale_f32<>(SB)
+DATA table<>+1000(SB)/8, $·v_div_fmas_f32<>(SB)
+DATA table<>+1008(SB)/8, $·v_div_fixup_f32<>(SB)
+DATA table<>+1016(SB)/8, $·v_cvt_f32_i32<>(SB)
+DATA table<>+1024(SB)/8, $·v_cvt_f32_u32<>(SB)
+DATA table<>+1032(SB)/8, $·v_cvt_i32_f32<>(SB)
+DATA table<>+1040(SB)/8, $·v_cvt_u32_f32<>(SB)
+DATA table<>+1048(SB)/8, $·v_cvt_f32_f16<>(SB)
+DATA table<>+1056(SB)/8, $·v_cvt_f16_f32<>(SB)
+DATA table<>+1064(SB)/8, $·v_add_f16<>(SB)
+DATA table<>+1072(SB)/8, $·v_sub_f16<>(SB)
+DATA table<>+1080(SB)/8, $·v_mul_f16<>(SB)
+DATA table<>+1088(SB)/8, $·v_fma_f16<>(SB)
+DATA table<>+1096(SB)/8, $·v_mov_b16<>(SB)
+DATA table<>+1104(SB)/8, $·v_add_u16<>(SB)
+DATA table<>+1112(SB)/8, $·v_sub_u16<>(SB)
+DATA table<>+1120(SB)/8, $·v_lshlrev_b16<>(SB)
+DATA table<>+1128(SB)/8, $·v_lshrrev_b16<>(SB)
+DATA table<>+1136(SB)/8, $·v_cmp_class_f32<>(SB)
+DATA table<>+1144(SB)/8, $·v_cmp_eq_u32<>(SB)
+DATA table<>+1152(SB)/8, $·v_cmp_lt_u32<>(SB)
+DATA table<>+1160(SB)/8, $·v_cmp_lt_i32<>(SB)
+DATA table<>+1168(SB)/8, $·v_cmp_eq_u64<>(SB)
+DATA table<>+1176(SB)/8, $·v_cmp_lt_u64<>(SB)
+DATA table<>+1184(SB)/8, $·v_cmp_lt_i64<>(SB)
+DATA table<>+1192(SB)/8, $·v_cmp_eq_f32<>(SB)
+DATA table<>+1200(SB)/8, $·v_cmp_lt_f32<>(SB)
+DATA table<>+1208(SB)/8, $·v_cmp_le_f32<>(SB)
+DATA table<>+1216(SB)/8, $·v_cmp_lg_f32<>(SB)
+DATA table<>+1224(SB)/8, $·v_cmp_o_f32<>(SB)
+DATA table<>+1232(SB)/8, $·permute_one_group<>(SB)
+DATA table<>+1240(SB)/8, $·permute_two_groups<>(SB)
+DATA table<>+1248(SB)/8, $·fill<>(SB)
+DATA table<>+1256(SB)/8, $·locate<>(SB)
+DATA table<>+1264(SB)/8, $·locate_pairs<>(SB)
+DATA table<>+1272(SB)/8, $·split<>(SB)
+DATA table<>+1280(SB)/8, $·within_lds<>(SB)
+DATA table<>+1288(SB)/8, $·in_lds<>(SB)
+DATA table<>+1296(SB)/8, $·in_window<>(SB)
+DATA table<>+1304(SB)/8, $·load_b8<>(SB)
+DATA table<>+1312(SB)/8, $·load_i8<>(SB)
+DATA table<>+1320(SB)/8, $·load_b16<>(SB)
+DATA table<>+1328(SB)/8, $·load_i16<>(SB)
+DATA table<>+1336(SB)/8, $·load_b32<>(SB)
+DATA table<>+1344(SB)/8, $·load_b64<>(SB)
+DATA table<>+1352(SB)/8, $·load_b128<>(SB)
+DATA table<>+1360(SB)/8, $·store_b8<>(SB)
+DATA table<>+1368(SB)/8, $·store_b16<>(SB)
+DATA table<>+1376(SB)/8, $·store_b32<>(SB)
+DATA table<>+1384(SB)/8, $·store_b64<>(SB)
+DATA table<>+1392(SB)/8, $·store_b96<>(SB)
+DATA table<>+1400(SB)/8, $·store_b128<>(SB)
+GLOBL table<>(SB), RODATA|NOPTR, $1408
