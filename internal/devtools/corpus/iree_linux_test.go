@@ -22,8 +22,7 @@ import (
 // wraps them in HIP1, and its device amdgpu in AMD1.
 func TestNewestIREE(t *testing.T) {
 	testenv.RequireFull(t)
-	known := slices.DeleteFunc(slices.Clone(native), func(p platform) bool { return p.target == "gfx1030" }) // to --iree-rocm-target
-	for device, platforms := range map[string][]platform{"hip": known, "amdgpu": {rocr942, rocr1100}} {
+	for device, platforms := range map[string][]platform{"hip": withoutRDNA2, "amdgpu": {rocr942, rocr1100}} {
 		t.Run(device, func(t *testing.T) {
 			on(t, platforms, func(r *rig) {
 				exe, grids := compileIREE(r, device)

@@ -49,5 +49,5 @@ func checkPiglitShares(t *testing.T) {
 
 func TestNewestTriton(t *testing.T) {
 	testenv.RequireFull(t)
-	checkTriton(t, testenv.NewestTriton)
+	checkTriton(t, withoutRDNA2, testenv.NewestTriton)
 }

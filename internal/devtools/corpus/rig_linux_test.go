@@ -32,7 +32,9 @@ var (
 
 	// native has one chip of each instruction set.
 	native = append([]platform{native90a, native942, native1100}, newerChips...)
-	// gfx90a is the one target that every runtime knows.
+	// withoutRDNA2 has those that the newest IREE and Triton compile for.
+	withoutRDNA2 = slices.DeleteFunc(slices.Clone(native), func(p platform) bool { return p.target == "gfx1030" })
+	// Every runtime knows gfx90a.
 	gfx90a = []platform{native90a, {"gfx90a", testenv.ROCr5}, {"gfx90a", testenv.ROCr6}}
 	// withFixtures has each runtime on the chips that codeobjecttest has code for.
 	withFixtures = slices.Concat(gfx90a, []platform{native942, rocr942, native1100, rocr1100})

@@ -22,12 +22,12 @@ import (
 // and for multiples of 16 it uses wide loads and buffer instructions.
 func TestTriton(t *testing.T) {
 	testenv.RequireFull(t)
-	checkTriton(t, testenv.Triton)
+	checkTriton(t, native, testenv.Triton)
 }
 
-func checkTriton(t *testing.T, python func(testing.TB, ...string) *exec.Cmd) {
+func checkTriton(t *testing.T, platforms []platform, python func(testing.TB, ...string) *exec.Cmd) {
 	t.Helper()
-	on(t, append(slices.Clone(native), rocr942), func(r *rig) {
+	on(t, append(slices.Clone(platforms), rocr942), func(r *rig) {
 		for _, v := range []struct {
 			name  string
 			flags []string
