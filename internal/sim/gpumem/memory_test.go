@@ -48,13 +48,13 @@ func TestWindowsOfFreshMemory(t *testing.T) {
 
 func TestARunOfChunksCrossesWords(t *testing.T) {
 	s := newChunkSet(400 * chunkSize)
-	for _, run := range [][2]uint64{{0, 3}, {5, 64}, {65, 200}, {256, 320}, {399, 400}} {
-		for chunk := run[0]; chunk < run[1]; chunk++ {
+	for _, want := range [][2]uint64{{0, 3}, {5, 64}, {65, 200}, {256, 320}, {399, 400}} {
+		for chunk := want[0]; chunk < want[1]; chunk++ {
 			s.add(chunk)
 		}
-		for chunk := run[0]; chunk < run[1]; chunk++ {
+		for chunk := want[0]; chunk < want[1]; chunk++ {
 			first, after := s.runAround(chunk)
-			require.Equal(t, run, [2]uint64{first, after}, chunk)
+			require.Equal(t, want, [2]uint64{first, after}, chunk)
 		}
 	}
 }
