@@ -278,7 +278,7 @@ func TestLargeConstantsAreStreamed(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector makes pools drop what they hold, and so adds allocations")
 	}
-	const size = 8 << 20
+	const size = 24 << 20 // Large, since the virtual GPU's own 2 or 3 MiB count as heap too.
 	constant := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(constant)
 	path := filepath.Join(t.TempDir(), "constant.vmfb")
