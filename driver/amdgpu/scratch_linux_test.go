@@ -87,9 +87,11 @@ func TestROCrsReserveServesWhenMemoryIsFull(t *testing.T) {
 			b.Skip("this runtime has no reserve")
 		}
 		memory, words := b.pinned()
-		first, second := b.queue(false), b.queue(false)
+		first, second, third := b.queue(false), b.queue(false), b.queue(false)
 		b.fill(blockBytes)
 		first.adds("shallow", memory, words)
+		// A small board's first scratch fits in what is left of a block, so it is this that takes the reserve.
+		third.adds("shallow", memory, words)
 		first.hold()
 		require.NoError(b, first.start(b.command("shallow", rig.Items, 0, memory, memory)))
 		assert.ErrorIs(b, second.start(b.command("deep", 64, 0, memory)), hal.ErrOutOfMemory)
