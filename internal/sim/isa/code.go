@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
@@ -133,7 +132,7 @@ func (w *wave) translate() *block {
 		}
 		b.end += 4 * uint64(len(words))
 	}
-	b.program.Links = make([]atomic.Pointer[avx2.Program], len(b.steps)+1)
+	b.program.Finish()
 	return b
 }
 

@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,14 +72,15 @@ func (x *trial) outcome(from *state, run step) (s *state) {
 // compare requires both steps to have one effect. It reports whether the specialised one did without the general one.
 func (x *trial) compare(t *testing.T, in *decode.Inst) (specialised bool) {
 	t.Helper()
-	c := newCompiler(&x.processor.chip, x.lanes)
+	b, c := new(block), newCompiler(&x.processor.chip, x.lanes)
+	c.program = &b.program
 	fast, err := c.compile(in)
 	if err != nil {
 		return false
 	}
-	c.program.Add(c.plain...)
-	b := &block{steps: []step{fast}, program: *c.program}
-	b.program.Links = make([]atomic.Pointer[avx2.Program], 2)
+	b.steps = []step{fast}
+	b.program.Add(c.plain...)
+	b.program.Finish()
 	c.stepsOnly = true
 	general, err := c.compile(in)
 	require.NoError(t, err)

@@ -80,6 +80,9 @@ type Program struct {
 	ops          []Op
 	starts       []uint16 // the first op of each instruction
 	permutations []permutation
+	// finished orders the making of a program before its use through a link. The routines' load
+	// of the link does too, but the race detector cannot see that.
+	finished atomic.Bool
 }
 
 // MaxLength is the most instructions that a program can have.
@@ -102,6 +105,12 @@ func (p *Program) Add(ops ...Op) {
 	p.ops = append(p.ops, Op{instruction: index + 1})
 }
 
+// Finish gives the program its links. After it, other programs may link to this one.
+func (p *Program) Finish() {
+	p.Links = make([]atomic.Pointer[Program], len(p.starts)+1)
+	p.finished.Store(true)
+}
+
 // Runnable reports whether there are ops, and all have routines. None has on a host without AVX2.
 func Runnable(ops ...Op) bool {
 	for _, op := range ops {
@@ -121,6 +130,7 @@ func (p *Program) Run(s *State, from int) (last *Program, instruction int) {
 		return p, from
 	}
 	last, index := run(s, first, p)
+	last.finished.Load()
 	return last, int(index)
 }
 
