@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/buffer"
+	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
 	"github.com/gohal/gohal/device/profile"
 	"github.com/gohal/gohal/hal"
@@ -76,6 +77,21 @@ func (s *session) streamsOf(name string) (count int) {
 		}
 	}
 	return count
+}
+
+// awaitTick returns once the scheduler's clock has moved on. Its timer is that clock, and
+// is also what frees the memory of work that nobody waits for.
+func (s *session) awaitTick() {
+	s.Helper()
+	stream, err := s.dev.NewStream(device.Dedicated())
+	require.NoError(s, err)
+	s.closeLater(stream)
+	before := s.footprint()
+	b, err := s.dev.Allocate(s.ctx, 4, buffer.Params{})
+	require.NoError(s, err)
+	require.NoError(s, stream.Fill(s.ctx, b, command.Repeat(uint32(1))))
+	require.NoError(s, b.Close())
+	s.settlesAt(before)
 }
 
 // heldRequest is the arguments of held.mlir, whose kernel runs until it is released.
@@ -170,6 +186,7 @@ func TestCallsPassOneWhoseKernelIsStuck(t *testing.T) {
 		round()
 		results, done := s.callAsync(p, nil, "main", stuck.args...)
 		s.eventually("the stuck kernel", stuck.isRunning)
+		s.awaitTick() // Queues that became busy within one tick count as equally busy.
 		round()
 		s.pending(done)
 		stuck.release()
