@@ -22,10 +22,39 @@ const (
 	FaultCheck FaultKind = "check failed"
 )
 
+// Check is the kind of mistake behind a [FaultCheck], by its name in the virtual GPU's option "ignore".
+type Check string
+
+// The kinds of finding.
+const (
+	// CheckBounds is an access outside the buffers or the LDS that a kernel was given, or after a free.
+	CheckBounds Check = "bounds"
+	// CheckConflict is two commands that use a byte, one of them writing, with no barrier or fence between them.
+	CheckConflict Check = "conflict"
+	// CheckRace is the same between two waves of one dispatch.
+	CheckRace Check = "race"
+	// CheckUninitialized is a result, an address or a branch that depends on memory that nobody wrote.
+	CheckUninitialized Check = "uninitialized"
+	// CheckBarrier is a barrier that part of a workgroup skips.
+	CheckBarrier Check = "barrier"
+	// CheckWaitcnt is a register that is used before the wait for its load.
+	CheckWaitcnt Check = "waitcnt"
+	// CheckWaitStates is an instruction that follows another more closely than the chip allows.
+	CheckWaitStates Check = "wait-states"
+	// CheckAtomic is an atomic operation that the chip lacks for that kind of memory.
+	CheckAtomic Check = "atomic"
+	// CheckArgument is an argument of another type than its parameter.
+	CheckArgument Check = "argument"
+	// CheckNaN is a NaN that an instruction made of numbers. Only the option nan=stop reports it.
+	CheckNaN Check = "nan"
+)
+
 // FaultError describes what stopped a device or a queue. It matches [ErrDeviceLost],
 // or [ErrQueueLost] if it is Confined. What is not known is left zero.
 type FaultError struct {
 	Kind FaultKind
+	// Check says which check failed, if Kind is [FaultCheck].
+	Check Check
 	// Detail is the runtime's own account.
 	Detail string
 	// Address is the device address that was accessed. Hardware reports only its page.
@@ -38,6 +67,8 @@ type FaultError struct {
 	Kernels []string
 	// Site is where a kernel stopped. Only the virtual GPU knows it.
 	Site *FaultSite
+	// Earlier is the other site of a finding that has two, such as the first access of a race.
+	Earlier *FaultSite
 	// Confined is set if only one dedicated queue has stopped.
 	Confined bool
 }

@@ -66,7 +66,7 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	}
 	if report, ok := errors.AsType[*coherence.Report](cause); ok {
 		fault.Kind, fault.Detail, fault.Confined = hal.FaultCheck, cause.Error(), false
-		fault.Address, fault.AddressUnknown = report.Addr, false
+		fault.Check, fault.Address, fault.AddressUnknown = hal.CheckConflict, report.Addr, false
 	}
 	stop, ok := errors.AsType[*isa.Fault](cause)
 	if !ok {
@@ -77,6 +77,7 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	}
 	if stop.Kind == isa.FaultCheck {
 		fault.Kind, fault.AddressUnknown, fault.Confined = hal.FaultCheck, false, false
+		fault.Check = hal.Check(stop.Finding.String())
 	}
 	if stop.PC != 0 {
 		// The site says the rest.
@@ -87,13 +88,20 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 			// The driver's own kernels have no other trap.
 			fault.Detail = "the counts of an indirect dispatch are past the device's limits"
 		}
-		fault.Site = &hal.FaultSite{
-			Kernel: cmp.Or(cause.KernelName, "a kernel of the driver's"), Offset: stop.Offset,
-			Instruction: strings.TrimSpace(fmt.Sprintf("%s %08x", stop.Mnemonic, stop.Encoding)),
-			Group:       stop.Workgroup, WorkItem: stop.WorkItem,
-		}
+		fault.Site = describeSite(cause, &stop.Site)
+	}
+	if stop.Earlier != nil {
+		fault.Earlier = describeSite(cause, stop.Earlier)
 	}
 	return &fault
+}
+
+func describeSite(cause *sim.Fault, s *isa.Site) *hal.FaultSite {
+	return &hal.FaultSite{
+		Kernel: cmp.Or(cause.KernelName, "a kernel of the driver's"), Offset: s.Offset,
+		Instruction: strings.TrimSpace(fmt.Sprintf("%s %08x", s.Mnemonic, s.Encoding)),
+		Group:       s.Workgroup, WorkItem: s.WorkItem,
+	}
 }
 
 // Load explains a failure of the kernel with which the native runtime copies code, on a queue of its own.

@@ -14,7 +14,9 @@
 //	bar=large     the host can map device memory
 //	hdp=off       no register flushes the host's writes to device memory, as in a cloud
 //	peer=off      the GPUs cannot access each other's memory
-//	check=on      report accesses past a buffer, after a free, and with no barrier between them
+//	check=on      report a kernel's mistakes: bad accesses, races, uninitialised values and more
+//	ignore=LIST   but not these kinds of [hal.Check]
+//	nan=stop      stop at the first NaN that an instruction makes
 //	exec=off      complete the application's kernels without running them
 //	strict=off    forgive the missing fences that AMD's hardware forgives
 //	seed=N        the order in which overlapping work ends, and the garbage in fresh memory

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
@@ -19,7 +20,7 @@ import (
 func checkedQueue(t *testing.T, kernels ...string) *queue {
 	t.Helper()
 	config := gpus("gfx942")
-	config.Check = true
+	config.Checks = access.CheckMistakes
 	r := newRig(t, config)
 	for _, name := range kernels {
 		r.m.AddUserKernel(r.kernel(0, name).object, name, math.MaxUint16)

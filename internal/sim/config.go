@@ -7,6 +7,7 @@ import (
 
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // Defaults and limits of a [Config].
@@ -48,8 +49,8 @@ type Config struct {
 	// ExecOff completes the kernels named to [Machine.AddUserKernel] without running them.
 	// It also turns the memory model off, as nothing is then known of what they touch.
 	ExecOff bool
-	// Check holds users' kernels to the bounds given to [Machine.Checker].
-	Check bool
+	// Checks are what users' kernels are checked for. Their bounds are those given to [Machine.Checker].
+	Checks access.Checks
 	// Lenient forgives what the HSA specification forbids but AMD's hardware mostly allows, and HIP
 	// relies on: fine-grained memory needs only agent-scope fences, and no acquire need be wider.
 	// It also lets a GPU see at once what a render node changes in its page table, and fetch

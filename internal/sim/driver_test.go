@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gohal/gohal/internal/amd/aql"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // manner is how a driver fences its packets.
@@ -28,7 +29,10 @@ var thriftiest = manner{aql.Barrier, agent, agent, system, system}
 func survives(t *testing.T, seed uint64, style manner, check bool) bool {
 	t.Helper()
 	config := gpus("gfx942", "gfx1100")
-	config.Seed, config.Check = seed, check
+	config.Seed = seed
+	if check {
+		config.Checks = access.CheckMistakes
+	}
 	r, random := newRig(t, config), rand.New(rand.NewPCG(seed, 0))
 	queues := []*queue{r.queue(0), r.queue(0), r.queue(1)}
 	buffers := []block{r.alloc(page, pinned), r.alloc(page, coarse), r.alloc(page, vram), r.alloc(page, vram)}

@@ -36,7 +36,7 @@ func (m *Machine) QueueFault(ring uint64) *Fault {
 }
 
 // AddUserKernel says that the kernel descriptor at addr is the user's, not a runtime's or a
-// driver's. [Config.ExecOff] and [Config.Check] act on those alone, and reports use the name.
+// driver's. [Config.ExecOff] and [Config.Checks] act on those alone, and reports use the name.
 // The first argumentBytes of its arguments are the user's too.
 func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) {
 	m.processors.UserKernels.Add(addr, cp.UserKernel{Name: name, ArgumentBytes: argumentBytes})
@@ -53,7 +53,7 @@ func (m *Machine) WatchDMA(target, size uint64, take func(*Fault) bool) (end fun
 // LagAtScratchRequests is [cp.System.LagAtScratchRequests].
 func (m *Machine) LagAtScratchRequests() { m.processors.LagAtScratchRequests() }
 
-// Checker returns the record of users' buffers, or nil unless [Config.Check] is set.
+// Checker returns the record of users' buffers, or nil unless kernels are checked for mistakes.
 func (m *Machine) Checker() *bounds.Checker { return m.checker }
 
 // Live counts what a process holds in the driver. The event page, which cannot be freed, is left

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/gpumem"
@@ -72,7 +73,7 @@ func New(config Config) (*Machine, error) {
 		exported:    map[hostos.FileID]*buffer{},
 		queues:      map[uint32]*queue{},
 	}
-	if config.Check {
+	if config.Checks.Has(access.CheckMistakes) {
 		m.checker = &bounds.Checker{}
 	}
 	if m.gpus, err = newGPUs(config); err != nil {
@@ -83,7 +84,7 @@ func New(config Config) (*Machine, error) {
 	}
 	m.topology = newTopology(config, m.gpus)
 	m.processors = cp.NewSystem(interruptHandler{m}, cp.Options{
-		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checker: m.checker,
+		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checks: config.Checks, Checker: m.checker,
 	})
 	for _, g := range m.gpus {
 		g.GPU = m.processors.NewGPU(cp.Node{ID: g.id, Chip: g.chip, XCCs: g.board.XCCs, Firmware: g.config.Firmware})

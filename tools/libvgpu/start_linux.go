@@ -43,7 +43,7 @@ func start(device string) error {
 	if err != nil {
 		return err
 	}
-	if config.ExecOff || config.Check {
+	if config.ExecOff || config.Checks != 0 {
 		return fmt.Errorf("%w: exec=off and check=on need a Go program's driver to say which kernels and buffers are the user's", hal.ErrUnsupported)
 	}
 	if _, chosen := uri.Options["strict"]; !chosen {

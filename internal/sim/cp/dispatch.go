@@ -190,8 +190,12 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	ctx, view := e.gpu.Space.Open(e.ctx)
 	defer view.Close()
 	d.launch.Memory = view
-	if checker := e.gpu.system.options.Checker; checker != nil && d.user != nil {
-		d.launch.Check = checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
+	options := &e.gpu.system.options
+	if d.user != nil {
+		d.launch.Checks = options.Checks
+	}
+	if d.launch.Checks.Has(access.CheckBounds) {
+		d.launch.Check = options.Checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
 	}
 	if d.startTime != 0 {
 		d.startTime = Clock()

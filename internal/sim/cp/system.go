@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
@@ -59,7 +60,8 @@ type Options struct {
 	ExecOff bool
 	// Lenient takes fine-grained memory to be uncached, and asks for no system-scope acquire and no executable arguments.
 	Lenient bool
-	// Checker, if not nil, is applied to users' kernels, and conflicts between packets are reported.
+	// Checks are what users' kernels are checked for, and Checker knows their buffers.
+	Checks  access.Checks
 	Checker *bounds.Checker
 }
 
@@ -89,7 +91,7 @@ func NewSystem(driver Driver, options Options) *System {
 	s := &System{
 		options: options,
 		driver:  driver,
-		model:   &coherence.Model{Conflicts: options.Checker != nil, Lenient: options.Lenient},
+		model:   &coherence.Model{Conflicts: options.Checks.Has(access.CheckConflict), Lenient: options.Lenient},
 		wake:    make(chan struct{}, 1),
 	}
 	s.queues.Store(new([]*Queue))

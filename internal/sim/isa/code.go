@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
@@ -16,9 +17,11 @@ type step func(*wave)
 
 // block is a run of instructions. Any may be a conditional branch out of it, but only the last may jump or wait.
 type block struct {
-	// program has an instruction for each step. Its links save look-ups in the cache: they
-	// hold the block that most recently came next. It comes first, for [blockOf].
-	program    avx2.Program
+	// program has an instruction for each step. It comes first, for [blockOf].
+	program avx2.Program
+	// links save look-ups in the cache: they hold the block that most recently came next. They are the
+	// program's, which follows them by itself, unless checks need to see each block.
+	links      []atomic.Pointer[avx2.Program]
 	start, end uint64
 	steps      []step
 	origins    []origin // one for each step
@@ -43,8 +46,9 @@ type codeCache struct {
 }
 
 type blockKey struct {
-	pc    uint64
-	lanes int
+	pc     uint64
+	lanes  int
+	checks access.Checks
 }
 
 func newCodeCache() *codeCache {
@@ -70,7 +74,7 @@ func (c *codeCache) overlaps(addr, size uint64) bool {
 func (w *wave) next() *block {
 	link := &w.entry
 	if from := w.block; from != nil {
-		link = &from.program.Links[choose(w.branched, w.step+1, 0)]
+		link = &from.links[choose(w.branched, w.step+1, 0)]
 	}
 	b := blockOf(link.Load())
 	if b == nil || b.start != w.pc {
@@ -83,7 +87,7 @@ func (w *wave) next() *block {
 }
 
 func (c *codeCache) find(w *wave) *block {
-	key := blockKey{w.pc, w.lanes}
+	key := blockKey{w.pc, w.lanes, w.launch.Checks}
 	c.mu.RLock()
 	b := c.blocks[key]
 	c.mu.RUnlock()
@@ -105,7 +109,7 @@ func (c *codeCache) find(w *wave) *block {
 func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
 	c := newCompiler(&w.processor.chip, w.lanes)
-	c.program = &b.program
+	c.program, c.checks = &b.program, w.launch.Checks
 	for count := 0; !c.endsBlock && count < avx2.MaxLength; count++ {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)
@@ -133,6 +137,9 @@ func (w *wave) translate() *block {
 		b.end += 4 * uint64(len(words))
 	}
 	b.program.Finish()
+	if b.links = b.program.Links; c.checks != 0 {
+		b.links = make([]atomic.Pointer[avx2.Program], len(b.links))
+	}
 	return b
 }
 

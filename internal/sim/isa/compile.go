@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 )
@@ -21,6 +22,7 @@ type compiler struct {
 	chip      *chip.Chip
 	isa       *chip.ISA
 	lanes     int
+	checks    access.Checks
 	pc        uint64 // of the current instruction
 	endsBlock bool
 	err       error // why the current instruction cannot run

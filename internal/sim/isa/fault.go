@@ -15,7 +15,7 @@ const (
 	FaultUnmapped   FaultKind = iota + 1 // Access names an address with no mapping
 	FaultPermission                      // Access is not allowed by its page
 	FaultMisaligned                      // Access is an atomic that is not naturally aligned
-	FaultCheck                           // Launch.Check refused Access; Err is the error that it returned
+	FaultCheck                           // a check failed, and Err says how; Access is set if one is to blame
 	FaultIllegal                         // an unknown, unsupported or malformed instruction
 	FaultTrap                            // s_trap; TrapID is its operand
 	FaultLaunch                          // the launch or descriptor is invalid; no code ran
@@ -25,7 +25,7 @@ const (
 func (k FaultKind) String() string {
 	return [...]string{
 		"fault", "unmapped address", "page permission violated", "misaligned atomic",
-		"invalid access", "illegal instruction", "trap", "invalid launch",
+		"check failed", "illegal instruction", "trap", "invalid launch",
 	}[k]
 }
 
@@ -35,8 +35,17 @@ type Fault struct {
 	Access access.Access // for the memory faults
 	TrapID uint8
 	Err    error // the cause in more detail, or nil
+	// Finding is the check that failed, for FaultCheck.
+	Finding access.Checks
 
-	// The instruction, and the work-item that ran it. PC is 0 if no code had started.
+	// Site is where the dispatch stopped. Its PC is 0 if no code had started.
+	Site
+	// Earlier is the other site of a finding that has two, or nil.
+	Earlier *Site
+}
+
+// Site is an instruction, and the work-item that ran it.
+type Site struct {
 	PC        uint64
 	Offset    int64    // of PC from the kernel's entry point
 	Mnemonic  string   // empty if unknown
@@ -49,21 +58,27 @@ type Fault struct {
 func (f *Fault) Error() string {
 	var b strings.Builder
 	b.WriteString(f.Kind.String())
-	switch f.Kind {
-	case FaultUnmapped, FaultPermission, FaultMisaligned, FaultCheck:
+	switch {
+	case f.Access.Size != 0:
 		fmt.Fprintf(&b, ": %s of %d bytes at %#x", f.Access.Kind, f.Access.Size, f.Access.Addr)
-	case FaultTrap:
+	case f.Kind == FaultTrap:
 		fmt.Fprintf(&b, " %d", f.TrapID)
-	case FaultIllegal, FaultLaunch:
 	}
 	if f.Err != nil {
 		fmt.Fprintf(&b, ": %v", f.Err)
 	}
 	if f.PC != 0 {
-		fmt.Fprintf(&b, " (%s at kernel offset %#x, workgroup %v, work-item %v)",
-			strings.TrimSpace(fmt.Sprintf("%s %08x", f.Mnemonic, f.Encoding)), f.Offset, f.Workgroup, f.WorkItem)
+		fmt.Fprintf(&b, " (%s)", f.Site.describe())
+	}
+	if f.Earlier != nil {
+		fmt.Fprintf(&b, " (earlier: %s)", f.Earlier.describe())
 	}
 	return b.String()
+}
+
+func (s *Site) describe() string {
+	return fmt.Sprintf("%s at kernel offset %#x, workgroup %v, work-item %v",
+		strings.TrimSpace(fmt.Sprintf("%s %08x", s.Mnemonic, s.Encoding)), s.Offset, s.Workgroup, s.WorkItem)
 }
 
 // Unwrap returns Err.

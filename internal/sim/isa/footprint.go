@@ -73,7 +73,7 @@ func (w *wave) observeRun(run access.Access, members, laneSize uint64) {
 func (w *wave) observe(lane int, a access.Access) {
 	if w.launch.Check != nil {
 		if err := w.launch.Check(a); err != nil {
-			w.fail(lane, &Fault{Kind: FaultCheck, Access: a, Err: err})
+			w.fail(lane, &Fault{Kind: FaultCheck, Finding: access.CheckBounds, Access: a, Err: err})
 		}
 	}
 	w.record(a)

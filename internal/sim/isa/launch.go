@@ -26,6 +26,9 @@ type Launch struct {
 	// if it then failed.
 	Footprint *access.Footprint
 
+	// Checks are the kinds of finding that stop the dispatch with FaultCheck.
+	Checks access.Checks
+
 	// Check, if not nil, is called before each access, from several goroutines.
 	// Lanes with adjacent addresses may be passed as one range; if Check refuses that,
 	// it is called again for each lane. Then an error stops the dispatch with FaultCheck.

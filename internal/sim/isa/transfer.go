@@ -119,7 +119,7 @@ func (t *transfer) failMisaligned(w *wave, lane int) {
 var errPastLDS = errors.New("past the end of the workgroup's LDS")
 
 // local accesses LDS. Past its end, hardware reads zeros and drops writes. Compiled code
-// does read there, so that is never a fault. A write is one if the launch has a Check.
+// does read there, so that is never a fault. A write is one if bounds are checked.
 func (t *transfer) local(w *wave, lanes uint64) {
 	var outside uint64
 	room := int64(len(w.lds)) - int64(t.size)
@@ -128,10 +128,10 @@ func (t *transfer) local(w *wave, lanes uint64) {
 			outside |= 1 << i & lanes
 		}
 	}
-	if outside != 0 && t.kind != access.Read && w.launch.Check != nil {
+	if outside != 0 && t.kind != access.Read && w.launch.Checks.Has(access.CheckBounds) {
 		lane := firstOf(outside)
 		refused := access.Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
-		w.fail(lane, &Fault{Kind: FaultCheck, Access: refused, Err: errPastLDS})
+		w.fail(lane, &Fault{Kind: FaultCheck, Finding: access.CheckBounds, Access: refused, Err: errPastLDS})
 	}
 	t.move(w, lanes&^outside, w.lds, 0, packedDwords)
 	t.outOfRange(w, outside)

@@ -1,6 +1,8 @@
 package isa
 
 import (
+	"slices"
+
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
@@ -89,7 +91,11 @@ func (w *wave) run(budget int) int {
 		w.startVectors()
 	}
 	for w.Budget = budget; w.state == running && w.Budget > 0; w.Budget -= w.step + 1 {
-		w.runFrom(w.next())
+		if b := w.next(); w.launch.Checks == 0 {
+			w.runFrom(b)
+		} else {
+			w.runChecked(b)
+		}
 	}
 	return budget - w.Budget
 }
@@ -124,15 +130,20 @@ func (w *wave) runFrom(b *block) {
 // fail stops the dispatch, and blames the given lane of the current instruction.
 // It does not return: it panics, and the worker recovers.
 func (w *wave) fail(lane int, f *Fault) {
+	at := &origin{pc: w.pc}
 	if w.block != nil && w.step >= 0 {
-		at := &w.block.origins[w.step]
-		f.PC, f.Mnemonic, f.Encoding = at.pc, at.name, append([]uint32(nil), at.words...)
-	} else {
-		f.PC = w.pc
+		at = &w.block.origins[w.step]
 	}
-	f.Offset = int64(f.PC - w.program.entry)
-	f.Workgroup, f.WorkItem = w.groupID, w.workItem(w.firstItem+uint32(lane))
+	f.Site = w.site(at, lane)
 	panic(f)
+}
+
+// site describes an instruction as one lane of this wave ran it.
+func (w *wave) site(at *origin, lane int) Site {
+	return Site{
+		PC: at.pc, Offset: int64(at.pc - w.program.entry), Mnemonic: at.name, Encoding: slices.Clone(at.words),
+		Workgroup: w.groupID, WorkItem: w.workItem(w.firstItem + uint32(lane)),
+	}
 }
 
 func (w *wave) failIllegal(err error) { w.fail(w.firstLane(), &Fault{Kind: FaultIllegal, Err: err}) }

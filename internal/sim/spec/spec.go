@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 // The driver's name in URIs, and the target of a URI that names none.
@@ -29,6 +30,9 @@ type machine struct {
 	config sim.Config
 	gpu    sim.GPU
 	gpus   uint64
+
+	check, stopAtNaN bool
+	ignored          access.Checks
 }
 
 var options = map[string]func(m *machine, value string) error{
@@ -50,8 +54,19 @@ var options = map[string]func(m *machine, value string) error{
 		}
 		return nil
 	},
+	"ignore": func(m *machine, v string) error {
+		for name := range strings.SplitSeq(v, ",") {
+			check := access.CheckNamed(name)
+			if !check.Has(access.CheckMistakes) {
+				return fmt.Errorf("give some of %v", access.CheckMistakes)
+			}
+			m.ignored |= check
+		}
+		return nil
+	},
 	"exec":   func(m *machine, v string) error { return choose(&m.config.ExecOff, v, "off", "on") },
-	"check":  func(m *machine, v string) error { return choose(&m.config.Check, v, "on", "off") },
+	"check":  func(m *machine, v string) error { return choose(&m.check, v, "on", "off") },
+	"nan":    func(m *machine, v string) error { return choose(&m.stopAtNaN, v, "stop", "pass") },
 	"strict": func(m *machine, v string) error { return choose(&m.config.Lenient, v, "off", "on") },
 	"peer":   func(m *machine, v string) error { return choose(&m.config.NoPeerAccess, v, "off", "on") },
 	"bar":    func(m *machine, v string) error { return choose(&m.gpu.LargeBAR, v, "large", "small") },
@@ -83,6 +98,12 @@ func Parse(uri hal.URI, others ...string) (sim.Config, error) {
 		if err := set(&m, strings.ToLower(uri.Options[key])); err != nil {
 			return sim.Config{}, fmt.Errorf("%w: %s option %s=%q: %w", hal.ErrInvalidArgument, Driver, key, uri.Options[key], err)
 		}
+	}
+	if m.check {
+		m.config.Checks = access.CheckMistakes &^ m.ignored
+	}
+	if m.stopAtNaN {
+		m.config.Checks |= access.CheckNaN
 	}
 	if board := chip.ByName(target).Board; board != nil && board.APU {
 		m.shareHostMemory()
