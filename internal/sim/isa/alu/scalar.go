@@ -10,22 +10,27 @@ import (
 type ScalarOp struct {
 	// Dst, A and B are the types of the result and of the two sources.
 	Dst, A, B Type
-	// Run returns the result. It may read and write the scalar condition code.
+	// ReadsSCC and WritesSCC say what Run does with the scalar condition code.
+	ReadsSCC, WritesSCC bool
+	// Run returns the result.
 	Run func(scc *bool, a, b uint64) uint64
 }
 
-func usesSCC[D, A, B integer](f func(*bool, A, B) D) ScalarOp {
-	return ScalarOp{typeOf[D](), typeOf[A](), typeOf[B](), func(scc *bool, a, b uint64) uint64 {
+func scalarOp[D, A, B integer](reads, writes bool, f func(*bool, A, B) D) ScalarOp {
+	return ScalarOp{typeOf[D](), typeOf[A](), typeOf[B](), reads, writes, func(scc *bool, a, b uint64) uint64 {
 		return uint64(f(scc, A(a), B(b)))
 	}}
 }
 
+func readsSCC[D, A, B integer](f func(*bool, A, B) D) ScalarOp   { return scalarOp(true, false, f) }
+func updatesSCC[D, A, B integer](f func(*bool, A, B) D) ScalarOp { return scalarOp(true, true, f) }
+
 func keepsSCC[D, A, B integer](f func(A, B) D) ScalarOp {
-	return usesSCC(func(_ *bool, a A, b B) D { return f(a, b) })
+	return scalarOp(false, false, func(_ *bool, a A, b B) D { return f(a, b) })
 }
 
 func setsSCC[D, A, B integer](f func(A, B) (D, bool)) ScalarOp {
-	return usesSCC(func(scc *bool, a A, b B) (d D) {
+	return scalarOp(false, true, func(scc *bool, a A, b B) (d D) {
 		d, *scc = f(a, b)
 		return d
 	})
@@ -33,7 +38,7 @@ func setsSCC[D, A, B integer](f func(A, B) (D, bool)) ScalarOp {
 
 // testsResult sets SCC if the result is not zero.
 func testsResult[D, A, B integer](f func(A, B) D) ScalarOp {
-	return usesSCC(func(scc *bool, a A, b B) D {
+	return scalarOp(false, true, func(scc *bool, a A, b B) D {
 		d := f(a, b)
 		*scc = d != 0
 		return d
@@ -51,7 +56,7 @@ func LookupScalar(name string) (ScalarOp, bool) {
 var scalarOps = sync.OnceValue(func() map[string]ScalarOp {
 	ops := map[string]ScalarOp{
 		"s_movk_i32":        keepsSCC(func(_ none, ops uint32) uint32 { return ops }),
-		"s_cmovk_i32":       usesSCC(func(scc *bool, old, ops uint32) uint32 { return choose(*scc, ops, old) }),
+		"s_cmovk_i32":       readsSCC(func(scc *bool, old, ops uint32) uint32 { return choose(*scc, ops, old) }),
 		"s_sext_i32_i8":     keepsSCC(unary(func(a uint32) int32 { return int32(int8(a)) })),
 		"s_sext_i32_i16":    keepsSCC(unary(func(a uint32) int32 { return int32(int16(a)) })),
 		"s_ashr_i32":        testsResult(func(a int32, n uint32) int32 { return a >> (n & 31) }),
@@ -91,11 +96,11 @@ func addScalarArithmetic(ops map[string]ScalarOp) {
 	ops["s_sub_u32"] = setsSCC(func(a, b uint32) (uint32, bool) { return a - b, b > a })
 	ops["s_add_i32"] = setsSCC(func(a, b int32) (int32, bool) { return signed(int64(a) + int64(b)) })
 	ops["s_sub_i32"] = setsSCC(func(a, b int32) (int32, bool) { return signed(int64(a) - int64(b)) })
-	ops["s_addc_u32"] = usesSCC(func(scc *bool, a, b uint32) (d uint32) {
+	ops["s_addc_u32"] = updatesSCC(func(scc *bool, a, b uint32) (d uint32) {
 		d, *scc = unsigned(uint64(a) + uint64(b) + bit(*scc))
 		return d
 	})
-	ops["s_subb_u32"] = usesSCC(func(scc *bool, a, b uint32) (d uint32) {
+	ops["s_subb_u32"] = updatesSCC(func(scc *bool, a, b uint32) (d uint32) {
 		d, *scc = unsigned(uint64(a) - uint64(b) - bit(*scc))
 		return d
 	})
@@ -128,8 +133,8 @@ func addScalarBits[T uint32 | uint64](ops map[string]ScalarOp, suffix string) {
 	last := widthOf[T]() - 1
 	for name, op := range map[string]ScalarOp{
 		"s_mov_":       keepsSCC(unary(func(a T) T { return a })),
-		"s_cmov_":      usesSCC(func(scc *bool, a, old T) T { return choose(*scc, a, old) }),
-		"s_cselect_":   usesSCC(func(scc *bool, a, b T) T { return choose(*scc, a, b) }),
+		"s_cmov_":      readsSCC(func(scc *bool, a, old T) T { return choose(*scc, a, old) }),
+		"s_cselect_":   readsSCC(func(scc *bool, a, b T) T { return choose(*scc, a, b) }),
 		"s_not_":       testsResult(unary(func(a T) T { return ^a })),
 		"s_lshl_":      testsResult(func(a T, n uint32) T { return a << (n & last) }),
 		"s_lshr_":      testsResult(func(a T, n uint32) T { return a >> (n & last) }),

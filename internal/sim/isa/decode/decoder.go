@@ -41,6 +41,7 @@ type encoding struct {
 // Decoder decodes the instructions of one chip.
 type Decoder struct {
 	generation
+	chip       chip.Chip
 	isa        *chip.ISA
 	operations [formatCount]map[uint32]*optable.Operation // by opcode
 }
@@ -59,7 +60,7 @@ func New(c chip.Chip) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{generation: g, isa: c.ISA}
+	d := &Decoder{generation: g, chip: c, isa: c.ISA}
 	for format := range formatCount {
 		d.operations[format] = map[uint32]*optable.Operation{}
 	}

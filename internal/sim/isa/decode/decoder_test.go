@@ -98,6 +98,9 @@ func FuzzDecode(f *testing.F) {
 				continue
 			}
 			require.NotEmpty(t, in.Name)
+			for _, u := range d.Operands(&in, 64) {
+				require.Positive(t, u.Count)
+			}
 			again, err := d.Decode(words[:in.Words])
 			require.NoError(t, err)
 			require.Equal(t, in, again)

@@ -1,6 +1,6 @@
 // Package decode turns AMDGPU machine code into an [Inst], which is the same
-// for all generations. It knows where the fields lie and what the opcodes are called,
-// but not what an instruction computes.
+// for all generations. It knows where the fields lie, what the opcodes are called and
+// which registers they use, but not what an instruction computes.
 package decode
 
 import "github.com/gohal/gohal/internal/sim/isa/optable"

@@ -13,6 +13,7 @@ import (
 type listedOperand struct {
 	Operand              // Literal for any integer
 	number         int64 // the integer
+	count          int   // of registers
 	neg, abs, sext bool
 	high           bool // the upper half of a register
 }
@@ -29,12 +30,13 @@ var namedOperands = map[string]Operand{
 }
 
 var (
-	numberedRegister = regexp.MustCompile(`^(s|ttmp|v|a)\[?(\d+)(?::\d+\])?(\.[lh])?$`)
+	numberedRegister = regexp.MustCompile(`^(s|ttmp|v|a)\[?(\d+)(?::(\d+)\])?(\.[lh])?$`)
 	firstRegister    = map[string]Operand{"s": 0, "ttmp": TTMP0, "v": V0, "a": A0}
 )
 
 func parseOperand(text string) (o listedOperand, ok bool) {
 	if o.Operand, ok = namedOperands[text]; ok {
+		o.count = 1 + count(slices.Contains([]string{"vcc", "exec", "flat_scratch", "xnack_mask"}, text))
 		return o, true
 	}
 	if n, err := strconv.ParseInt(text, 0, 64); err == nil {
@@ -42,7 +44,8 @@ func parseOperand(text string) (o listedOperand, ok bool) {
 	}
 	if m := numberedRegister.FindStringSubmatch(text); m != nil {
 		n, err := strconv.Atoi(m[2])
-		return listedOperand{Operand: firstRegister[m[1]] + Operand(n), high: m[3] == ".h"}, err == nil
+		last, _ := strconv.Atoi(m[3])
+		return listedOperand{Operand: firstRegister[m[1]] + Operand(n), count: max(last-n, 0) + 1, high: m[4] == ".h"}, err == nil
 	}
 	for _, prefix := range []string{"-", "neg(", "|", "sext("} {
 		if inner, found := strings.CutPrefix(text, prefix); found {

@@ -47,13 +47,13 @@ func mnemonic(text string) string {
 }
 
 // llvmMC assembles or disassembles input, and returns those of its instructions that are valid.
-func llvmMC(t *testing.T, processor, action string, input []byte) (listing []line) {
+func llvmMC(t *testing.T, processor, action string, input []byte, options ...string) (listing []line) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "llvm-mc-22"), "-arch=amdgcn", "-mcpu="+processor, action, "-show-encoding")
 	if chip.ByName(processor).ISA.True16 {
 		cmd.Args = append(cmd.Args, "-mattr=+real-true16") // a few instructions exist only in that syntax
 	}
-	cmd.Stdin = bytes.NewReader(input)
+	cmd.Args, cmd.Stdin = append(cmd.Args, options...), bytes.NewReader(input)
 	output, _ := cmd.Output() // it fails if any instruction is invalid
 	require.True(t, cmd.ProcessState.Exited(), "llvm-mc: %v", cmd.ProcessState)
 	punctuation := strings.NewReplacer("0x", "", ",", "", "]\n", "")
@@ -72,7 +72,7 @@ func llvmMC(t *testing.T, processor, action string, input []byte) (listing []lin
 }
 
 // disassemble has llvm-mc decode each candidate by itself.
-func disassemble(t *testing.T, processor string, candidates [][]uint32) []line {
+func disassemble(t *testing.T, processor string, candidates [][]uint32, options ...string) []line {
 	t.Helper()
 	var input []byte
 	for _, words := range candidates {
@@ -82,7 +82,7 @@ func disassemble(t *testing.T, processor string, candidates [][]uint32) []line {
 		}
 		input = append(input, "]\n"...)
 	}
-	return llvmMC(t, processor, "-disassemble", input)
+	return llvmMC(t, processor, "-disassemble", input, options...)
 }
 
 // probes are operand fields that, between them, suit every opcode of a format. LLVM

@@ -159,18 +159,21 @@ func matchOperands(in *Inst, free []slot, listed []listedOperand) bool {
 	return false
 }
 
-func TestOperandsAgreeWithLLVM(t *testing.T) {
-	samples := 120 // for each format
+func samplesOfEachFormat() int {
 	if testenv.Full() {
-		samples = 4000
+		return 4000
 	}
+	return 120
+}
+
+func TestOperandsAgreeWithLLVM(t *testing.T) {
 	for _, processor := range processors {
 		t.Run(processor, func(t *testing.T) {
 			t.Parallel()
 			d, err := New(chip.ByName(processor))
 			require.NoError(t, err)
 			compared, total := map[Format]int{}, 0
-			for _, l := range randomListing(t, processor, d, samples) {
+			for _, l := range randomListing(t, processor, d, samplesOfEachFormat()) {
 				if format, ok := compareWithListing(t, d, l); ok {
 					compared[format]++
 					total++
