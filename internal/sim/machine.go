@@ -87,7 +87,7 @@ func New(config Config) (*Machine, error) {
 		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checks: config.Checks, Checker: m.checker,
 	})
 	for _, g := range m.gpus {
-		g.GPU = m.processors.NewGPU(cp.Node{ID: g.id, Chip: g.chip, XCCs: g.board.XCCs, Firmware: g.config.Firmware})
+		g.GPU = m.processors.NewGPU(cp.Node{ID: g.id, Chip: g.chip, Board: g.board, Firmware: g.config.Firmware})
 	}
 	return m, nil
 }

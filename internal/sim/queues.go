@@ -243,7 +243,7 @@ func (m *Machine) setCUMask(args *kfd.SetCUMaskArgs) error {
 	}
 	q, err := m.queue(args.QueueID)
 	if err == nil {
-		q.SetMask(mask, q.gpu.board.ComputeUnits)
+		q.SetMask(mask)
 	}
 	return err
 }

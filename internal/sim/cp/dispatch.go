@@ -51,6 +51,7 @@ type dispatch struct {
 	// holdsSlot is set for a kernel that reads its packet, or uses scratch, which a runtime may free
 	// once the read index has passed. Other slots can be free from launch on.
 	holdsSlot bool
+	watchdog  watchdog
 }
 
 func (g *GPU) checkDispatch(p *aql.Dispatch) error {
@@ -119,6 +120,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 		Grid:   p.GridSize, Workgroup: p.WorkgroupSize,
 		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
 		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture, Scratch: scratch,
+		ComputeUnits: e.computeUnits.Load(), Seed: e.gpu.system.options.Seed, Watchdog: &d.watchdog,
 	}
 	e.countArguments(kernel.kernargSize)
 	e.start(&d.started)
@@ -189,7 +191,8 @@ func (e *aqlEngine) finish(d *dispatch) error {
 func (e *aqlEngine) execute(d *dispatch) error {
 	ctx, view := e.gpu.Space.Open(e.ctx)
 	defer view.Close()
-	d.launch.Memory = view
+	d.launch.Memory, d.watchdog = view, watchdog{queue: e.Queue, dispatch: d}
+	defer d.watchdog.Resumed()
 	options := &e.gpu.system.options
 	if d.user != nil {
 		d.launch.Checks = options.Checks

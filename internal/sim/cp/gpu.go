@@ -22,8 +22,8 @@ const (
 type Node struct {
 	ID       uint32 // the kernel's
 	Chip     chip.Chip
-	XCCs     uint32
-	Firmware uint32 // the version of the packet processor's
+	Board    chip.Board // the node's part of the chip's
+	Firmware uint32     // the version of the packet processor's
 }
 
 // GPU is one GPU's page table and compute units.

@@ -63,7 +63,9 @@ type Queue struct {
 	paused  atomic.Bool
 	fault   atomic.Pointer[Fault]
 	// idleXCC is 1 more than the first XCC that the queue's mask leaves no compute unit, or 0.
-	idleXCC atomic.Uint32
+	idleXCC      atomic.Uint32
+	computeUnits atomic.Uint32 // that the mask leaves to a dispatch
+	activity     activity
 
 	// turn is held by the goroutine that is running the queue. It guards the rest, and the engine.
 	turn  sync.Mutex
@@ -80,6 +82,7 @@ func (g *GPU) newQueue(ring Ring, cache *coherence.Cache) *Queue {
 	ring.Doorbell.Store(silent)
 	q.stopped.Store(g.evicted.Load())
 	q.paused.Store(true)
+	q.computeUnits.Store(g.Board.ComputeUnits)
 	return q
 }
 
@@ -97,21 +100,21 @@ func (q *Queue) Resume() {
 }
 
 // SetMask takes note of a compute-unit mask, whose bits Linux deals out to the XCCs in turn. It
-// confines nothing: every dispatch may use all of the host's cores.
-func (q *Queue) SetMask(mask []uint32, units uint32) {
-	used := make([]bool, q.gpu.XCCs)
-	for unit := range min(units, 32*uint32(len(mask))) {
-		if mask[unit/32]>>(unit%32)&1 != 0 {
-			used[unit%q.gpu.XCCs] = true
-		}
+// bounds how many workgroups are resident. Every dispatch may still use all of the host's cores.
+func (q *Queue) SetMask(mask []uint32) {
+	units := make([]uint32, q.gpu.Board.XCCs)
+	for unit := range min(q.gpu.Board.ComputeUnits, 32*uint32(len(mask))) {
+		units[unit%q.gpu.Board.XCCs] += mask[unit/32] >> (unit % 32) & 1
 	}
-	q.idleXCC.Store(uint32(slices.Index(used, false) + 1))
+	q.idleXCC.Store(uint32(slices.Index(units, 0) + 1))
+	// Workgroups are dealt out in turn too, so the XCC with the fewest units is full first.
+	q.computeUnits.Store(slices.Min(units) * q.gpu.Board.XCCs)
 }
 
 // checkMask refuses to guess what hardware does with workgroups that are dealt to an XCC with no unit.
 func (q *Queue) checkMask() error {
 	if idle := q.idleXCC.Load(); idle != 0 {
-		return refuse(kfd.ExceptionPacketUnsupported, "the queue's compute-unit mask leaves XCD %d with no unit; unit i is on XCD i mod %d", idle-1, q.gpu.XCCs)
+		return refuse(kfd.ExceptionPacketUnsupported, "the queue's compute-unit mask leaves XCD %d with no unit; unit i is on XCD i mod %d", idle-1, q.gpu.Board.XCCs)
 	}
 	return nil
 }
@@ -161,10 +164,12 @@ func (q *Queue) poll() bool {
 		q.turn.Unlock()
 		return result == advanced
 	}
+	q.activity.working.Store(true)
 	q.gpu.system.running.Go(func() {
 		for q.run(true) == advanced {
 			q.gpu.system.Wake() // other queues may be waiting for this one
 		}
+		q.activity.working.Store(false)
 		q.turn.Unlock()
 		q.gpu.system.Wake()
 	})
@@ -189,6 +194,9 @@ func (q *Queue) run(patient bool) outcome {
 	if err = errors.Join(err, crash); err != nil {
 		q.fail(err)
 		return waiting
+	}
+	if result != waiting {
+		q.gpu.system.batches.Add(1)
 	}
 	return result
 }

@@ -45,7 +45,7 @@ func (e *aqlEngine) suspend() error {
 	if r.suspended = true; !r.enabled {
 		return nil
 	}
-	size := uint64(e.gpu.XCCs) * lastUseSize
+	size := uint64(e.gpu.Board.XCCs) * lastUseSize
 	return e.gpu.use(e.DescriptorAddr+QueueDescriptorSize, size, access.PermWrite, func(records []byte) {
 		for ; len(records) > 0; records = records[lastUseSize:] {
 			hostos.As[atomic.Uint64](records).Store(r.lastUsed)

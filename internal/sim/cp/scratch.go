@@ -99,10 +99,16 @@ func (e *aqlEngine) awaitScratch() (outcome, error) {
 func (e *aqlEngine) scratchMemory() isa.Scratch {
 	const wavesBits = 12
 	tmpring, format := e.Descriptor.ComputeTmpringSize, e.gpu.Chip.Scratch
+	// The register counts the waves of one XCC, or of one shader engine.
+	board := &e.gpu.Board
+	parts := board.XCCs
+	if format.CountsPerEngine {
+		parts = board.Arrays / board.ArraysPerEngine
+	}
 	return isa.Scratch{
 		Descriptor: e.Descriptor.ScratchResourceDescriptor,
 		Base:       e.Descriptor.ScratchBackingMemoryLocation,
 		WaveSize:   (tmpring >> wavesBits & (1<<format.SizeBits - 1)) * format.UnitBytes,
-		Waves:      tmpring & (1<<wavesBits - 1),
+		Waves:      tmpring & (1<<wavesBits - 1) * parts,
 	}
 }

@@ -75,6 +75,7 @@ type System struct {
 	driver     Driver
 	model      *coherence.Model
 	dispatches atomic.Uint64
+	batches    atomic.Uint64 // of packets, that any queue has handled
 
 	lagAtScratchRequests atomic.Bool
 

@@ -29,7 +29,9 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 		for !swapAtomic(cell, old, t.update(old, x, compared, w.mode)) {
 			old = loadAtomic(cell)
 		}
-		w.changed = w.changed || loadAtomic(cell) != old
+		if loadAtomic(cell) != old {
+			w.changed, w.updated = true, w.addresses[i]
+		}
 		if t.dst != decode.None {
 			t.setResult(w, i, old)
 		}

@@ -101,12 +101,15 @@ const (
 
 var clockStart = time.Now()
 
-func ticks(tick time.Duration) uint64 { return uint64(time.Since(clockStart) / tick) }
+func (w *wave) ticks(tick time.Duration) uint64 {
+	w.readClock = true
+	return uint64(time.Since(clockStart) / tick)
+}
 
 func readClock(dst decode.Operand, tick time.Duration, wide bool) step {
 	dst = scalarDestination(dst)
 	if wide {
-		return func(w *wave) { w.setPair(dst, ticks(tick)) }
+		return func(w *wave) { w.setPair(dst, w.ticks(tick)) }
 	}
-	return func(w *wave) { w.S[dst] = uint32(ticks(tick)) }
+	return func(w *wave) { w.S[dst] = uint32(w.ticks(tick)) }
 }

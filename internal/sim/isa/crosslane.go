@@ -148,7 +148,7 @@ func (c *compiler) permuteRowsAlike(in *decode.Inst) step {
 	low, high := c.scalarSource(in.Src[1], alu.Int32, in.Literal), c.scalarSource(in.Src[2], alu.Int32, in.Literal)
 	return func(w *wave) {
 		packed, k := uint64(uint32(low.read(w)))|high.read(w)<<32, first.Load()
-		if k != nil && k.packed == packed && k.program.Try(&w.State) {
+		if k != nil && k.packed == packed && k.program.Try(w.State) {
 			return
 		}
 		var columns register

@@ -41,6 +41,7 @@ type program struct {
 	groupFixed   uint32 // bytes of LDS that the kernel itself declares
 	privateFixed uint32 // the same for a work-item's scratch
 	properties   uint64 // kernel_code_properties
+	allocation   uint32 // COMPUTE_PGM_RSRC1
 	resources    uint32 // COMPUTE_PGM_RSRC2
 	mode         alu.Mode
 	ldsGranule   uint32 // the unit in which LDS is allocated, in bytes
@@ -60,7 +61,7 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 	rsrc3, rsrc1, tail := word(44), word(48), word(56)
 	p := program{
 		entry: addr + binary.LittleEndian.Uint64(raw[16:]), groupFixed: word(0), privateFixed: word(4),
-		properties: uint64(field(tail, 0, 16)), resources: word(52), lanes: maxLanes,
+		properties: uint64(field(tail, 0, 16)), allocation: rsrc1, resources: word(52), lanes: maxLanes,
 		mode: initialMode(c.ISA, rsrc1), ldsGranule: c.ComputeUnit().LDSGranule,
 	}
 	if c.WaveSize == 32 && has(p.properties, wantsWave32) {

@@ -16,7 +16,8 @@
 // avx2, which do the same far faster. Its step then runs only if they decline.
 //
 // A worker is a goroutine that runs one workgroup at a time, giving its waves turns.
-// A dispatch starts with one worker, and gets more if it runs for long.
+// A dispatch starts with one worker, and gets more if it runs for long. It parks a workgroup that
+// waits, and starts others for as long as the chip would have room for them.
 //
 // Every instruction completes before the next, so a missing s_waitcnt has no effect. The
 // manual's page on instructions says where results may differ from hardware's.

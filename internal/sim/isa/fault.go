@@ -19,13 +19,14 @@ const (
 	FaultIllegal                         // an unknown, unsupported or malformed instruction
 	FaultTrap                            // s_trap; TrapID is its operand
 	FaultLaunch                          // the launch or descriptor is invalid; no code ran
+	FaultDeadlock                        // the workgroups wait for each other in vain; Access is what one polls, if any
 )
 
 // String describes the kind in a few words.
 func (k FaultKind) String() string {
 	return [...]string{
 		"fault", "unmapped address", "page permission violated", "misaligned atomic",
-		"check failed", "illegal instruction", "trap", "invalid launch",
+		"check failed", "illegal instruction", "trap", "invalid launch", "no progress",
 	}[k]
 }
 

@@ -123,9 +123,9 @@ var hardwareReaders = map[chip.HardwareRegister]func(*wave) uint32{
 	chip.RegisterQueueID:     func(*wave) uint32 { return 0 },
 	chip.RegisterXCCID:       func(*wave) uint32 { return 0 },
 	chip.RegisterCounters:    func(*wave) uint32 { return 0 },
-	chip.RegisterShortCycles: func(*wave) uint32 { return field(uint32(ticks(shaderTick)), 0, 20) },
-	chip.RegisterCyclesLow:   func(*wave) uint32 { return uint32(ticks(shaderTick)) },
-	chip.RegisterCyclesHigh:  func(*wave) uint32 { return uint32(ticks(shaderTick) >> 32) },
+	chip.RegisterShortCycles: func(w *wave) uint32 { return field(uint32(w.ticks(shaderTick)), 0, 20) },
+	chip.RegisterCyclesLow:   func(w *wave) uint32 { return uint32(w.ticks(shaderTick)) },
+	chip.RegisterCyclesHigh:  func(w *wave) uint32 { return uint32(w.ticks(shaderTick) >> 32) },
 }
 
 // status returns the bits of the STATUS register that all chips share.

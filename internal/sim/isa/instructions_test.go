@@ -217,7 +217,7 @@ func startWave(tb testing.TB, v *variant, code []byte) *wave {
 	k := d.newWorker()
 	tb.Cleanup(k.retire)
 	require.Nil(tb, d.prepare(k))
-	d.awaitScratch(k)
+	require.True(tb, k.occupy())
 	k.startGroup(0)
 	w, memory := k.waves[0], g.allocate(4096, access.PermRead|access.PermWrite)
 	w.startVectors()

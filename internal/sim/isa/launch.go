@@ -22,6 +22,13 @@ type Launch struct {
 	ScratchAperture uint64 // the same for scratch
 	Scratch         Scratch
 
+	// ComputeUnits is how many the dispatch may use. With 0 it has all those of the chip's board.
+	ComputeUnits uint32
+	// Seed, unless it is 0, shuffles the order of the workgroups, and of the waves within each.
+	Seed uint64
+	// Watchdog, if not nil, decides when workgroups that wait in vain stop the dispatch with FaultDeadlock.
+	Watchdog Watchdog
+
 	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
 	// if it then failed.
 	Footprint *access.Footprint
@@ -41,5 +48,5 @@ type Scratch struct {
 	Descriptor [4]uint32 // amd_queue_t.scratch_resource_descriptor
 	Base       uint64    // amd_queue_t.scratch_backing_memory_location
 	WaveSize   uint32    // bytes per slot: COMPUTE_TMPRING_SIZE.WAVESIZE, scaled
-	Waves      uint32    // number of slots: COMPUTE_TMPRING_SIZE.WAVES
+	Waves      uint32    // number of slots: COMPUTE_TMPRING_SIZE.WAVES, for the whole GPU
 }

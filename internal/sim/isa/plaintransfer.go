@@ -96,7 +96,7 @@ func (c *compiler) atPairs(t *transfer, vaddr decode.Operand, offset uint64, gen
 
 // execute reports whether it did the transfer, which needs one window and no fault.
 func (g *plainGlobal) execute(w *wave) bool {
-	if !g.locate.Try(&w.State) {
+	if !g.locate.Try(w.State) {
 		return false
 	}
 	base, ok := g.base(w)
@@ -112,7 +112,7 @@ func (g *plainGlobal) execute(w *wave) bool {
 		g.record(w, base)
 	}
 	w.Window, w.changed = data, w.changed || g.kind == access.Write
-	return g.move.Try(&w.State)
+	return g.move.Try(w.State)
 }
 
 func (g *plainGlobal) check(w *wave, base uint64) bool {

@@ -50,7 +50,6 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	if fault := d.prepare(k); fault != nil {
 		d.stop(fault)
 	} else {
-		d.awaitScratch(k)
 		k.work()
 	}
 	k.retire()
@@ -82,13 +81,16 @@ type dispatch struct {
 	userRegisters [maxLanes]uint32
 	groups        [3]uint64
 	groupCount    uint64
+	maxResident   uint64 // workgroups
 	slotSize      uint64 // bytes of scratch for each wave, or 0 if the kernel uses none
 
 	entry        atomic.Pointer[avx2.Program] // of the kernel's first block, once it is known
 	nextGroup    atomic.Uint64
 	workers      atomic.Int32
+	residents    atomic.Int64
 	stopped      atomic.Bool
 	extraWorkers sync.WaitGroup
+	stall        stall
 
 	mu       sync.Mutex // guards the next two
 	fault    *Fault
@@ -123,35 +125,11 @@ func (d *dispatch) prepare(k *worker) *Fault {
 	if d.program.scratchNeeded(l) != 0 {
 		d.slotSize = uint64(l.Scratch.WaveSize)
 	}
+	d.maxResident = d.residencyLimit()
 	return d.loadUserRegisters(k)
 }
 
 var errDescriptor = errors.New("reading the kernel descriptor")
-
-// takeScratch reserves scratch for the waves of one workgroup, and returns nil. If there
-// is no room, it returns a channel that is closed when it is worth trying again.
-func (d *dispatch) takeScratch(k *worker) (busy <-chan struct{}) {
-	if d.slotSize == 0 {
-		k.firstSlot = d.launch.Scratch.Base
-		return nil
-	}
-	size := d.slotSize * uint64(d.program.wavesPerGroup(&d.launch))
-	k.firstSlot, busy = d.processor.slots.take(&d.launch.Scratch, size)
-	k.holdsScratch = busy == nil
-	return busy
-}
-
-// awaitScratch returns when the worker has its slots, or when cancellation has stopped the dispatch.
-func (d *dispatch) awaitScratch(k *worker) {
-	for busy := d.takeScratch(k); busy != nil; busy = d.takeScratch(k) {
-		select {
-		case <-busy:
-		case <-d.cancelled:
-			d.stop(nil)
-			return
-		}
-	}
-}
 
 // stop ends the dispatch, with a fault or because it was cancelled. Only the first call has an effect.
 func (d *dispatch) stop(fault *Fault) {

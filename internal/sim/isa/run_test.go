@@ -205,7 +205,7 @@ func TestWavesWaitForEachOther(t *testing.T) {
 }
 
 func TestMoreWorkgroupsThanCoresWaitForEachOther(t *testing.T) {
-	groups := uint32(min(runtime.GOMAXPROCS(0)+8, maxResident))
+	groups := uint32(min(runtime.GOMAXPROCS(0)+8, 512))
 	onEveryTarget(t, func(t *testing.T, g *gpu) {
 		arrived := upload(g, []uint32{0})
 		g.run(t, "await_groups", line(groups, 1), arrived)

@@ -74,7 +74,9 @@ func (a *scalarAddress) locate(w *wave) (addr, size uint64) {
 
 func (w *wave) loadScalars(to []uint32, addr uint64, scope access.Scope) {
 	var value [64]byte
-	w.polled = w.polled || scope != access.ScopeCached
+	if scope != access.ScopeCached {
+		w.notePoll(access.Access{Addr: addr, Size: 4 * uint64(len(to)), Kind: access.Read, Scope: scope})
+	}
 	if w.observed() {
 		w.observe(w.firstLane(), access.Access{Addr: addr, Size: 4 * uint64(len(to)), Kind: access.Read, Scope: scope})
 	}

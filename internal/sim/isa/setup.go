@@ -58,10 +58,10 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 
 // startGroup sets up the waves and the LDS of the workgroup with the given index.
 func (k *worker) startGroup(index uint64) {
-	items, previous := uint32(1), k.groupSize
+	items, previous, rest := uint32(1), k.groupSize, index
 	for axis, groups := range k.groups {
 		size := uint32(k.launch.Workgroup[axis])
-		k.groupID[axis], index = uint32(index%groups), index/groups
+		k.groupID[axis], rest = uint32(rest%groups), rest/groups
 		k.groupSize[axis] = min(size, k.launch.Grid[axis]-k.groupID[axis]*size)
 		items *= k.groupSize[axis]
 	}
@@ -74,23 +74,25 @@ func (k *worker) startGroup(index uint64) {
 	lanes := uint32(k.program.lanes)
 	count := int((items + lanes - 1) / lanes)
 	for len(k.allWaves) < count {
-		k.allWaves = append(k.allWaves, &wave{worker: k})
+		k.allWaves = append(k.allWaves, new(wave))
 	}
 	k.waves, k.barrier = k.allWaves[:count], barrier{members: uint32(count)}
 	for i, w := range k.waves {
 		if k.groupSize != previous {
 			w.workItemIDs = w.workItemIDs[:0]
 		}
+		k.attach(i)
 		w.start(uint32(i), min(items-uint32(i)*lanes, lanes))
 	}
+	k.orderTurns(index)
 }
 
 func (w *wave) start(index, items uint32) {
 	p := &w.program
 	w.block, w.pc, w.state, w.mode, w.SCC = nil, p.entry, running, p.mode, true
-	w.lanes, w.AllLanes, w.firstItem = p.lanes, lowLanes(p.lanes), index*uint32(p.lanes)
+	w.lanes, w.firstItem = p.lanes, index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
-	w.index, w.hardware, w.LDS = index, hardwareState{}, w.lds
+	w.index, w.hardware, w.updated = index, hardwareState{}, 0
 	w.startScalars()
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))

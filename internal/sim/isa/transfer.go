@@ -46,7 +46,9 @@ func (w *wave) bounds(lanes uint64) (lowest, highest, union uint64) {
 
 // global accesses memory that other workgroups can see.
 func (t *transfer) global(w *wave, lanes, stride uint64) {
-	w.polled = w.polled || t.kind != access.Write && t.scope != access.ScopeCached
+	if t.kind != access.Write && t.scope != access.ScopeCached && lanes != 0 {
+		w.notePoll(access.Access{Addr: w.addresses[firstOf(lanes)], Size: t.size, Kind: t.kind, Scope: t.scope})
+	}
 	w.changed = w.changed || t.kind == access.Write && lanes != 0
 	if w.observed() && stride == packedDwords {
 		w.observeLanes(lanes, access.Access{Size: t.size, Kind: t.kind, Scope: t.scope})

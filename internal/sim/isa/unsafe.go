@@ -19,6 +19,10 @@ func bytesOf(words []uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
 }
 
+func registerBytes(registers []avx2.Register) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(registers))), len(registers)*int(unsafe.Sizeof(avx2.Register{})))
+}
+
 // loadAtomic reads b, which is 4 or 8 aligned bytes.
 func loadAtomic(b []byte) uint64 {
 	if len(b) == 4 {

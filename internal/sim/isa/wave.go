@@ -40,8 +40,8 @@ const (
 
 // wave is a wavefront.
 type wave struct {
-	// State has the registers. It comes first to be aligned: Go puts so large an object at the start of a page.
-	avx2.State
+	// State has the registers. It is one of the worker's, and the wave's only while its workgroup is the current one.
+	*avx2.State
 	*worker
 
 	block *block // the block that it is running
@@ -62,6 +62,10 @@ type wave struct {
 	workItemIDs []avx2.Register
 
 	hardware hardwareState
+	saved    *savedRegisters // while its workgroup is parked
+
+	poll    poll   // its latest
+	updated uint64 // the address of the latest atomic operation that changed memory
 
 	mode alu.Mode
 }
@@ -109,7 +113,7 @@ func (w *wave) runFrom(b *block) {
 		case w.mode&(modeSkipVectors|alu.ModeIndexRegisters) == 0:
 			var last *avx2.Program
 			w.Unusual = w.mode.Unusual()
-			if last, i = b.program.Run(&w.State, i); last != &b.program {
+			if last, i = b.program.Run(w.State, i); last != &b.program {
 				b = blockOf(last)
 				w.block, w.pc = b, b.end
 			}

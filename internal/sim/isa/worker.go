@@ -4,52 +4,48 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 )
 
 // The scheduler's thresholds, counted in instructions.
 const (
 	// quantum is how long a wave runs before the others get their turn.
 	quantum = 1024
-	// pollingQuantum replaces it while a workgroup polls memory. Hundreds of workgroups
+	// pollingQuantum replaces it while a workgroup polls memory. Thousands of workgroups
 	// may each be waiting for another, and long turns would delay the one that can go on.
 	pollingQuantum = 32
 	// parallelAfter is how long a worker runs before it starts another, on another core.
 	parallelAfter = 512
-	// stalledAfter is how long a workgroup may poll without changing memory. Then it is
-	// probably waiting for a workgroup that has not started, so another worker is added.
-	stalledAfter = 1 << 14
+	// timeSlice is how long a workgroup runs before it is parked, in case it waits in a way that does not show.
+	timeSlice = 1 << 20
 )
 
-// maxResident is the most workers that a dispatch gets in that way, and so the most
-// workgroups that can wait for each other.
-const maxResident = 512
+// pollingRounds is how many rounds of turns a workgroup may poll without changing memory, before it is parked.
+const pollingRounds = 2
 
-// worker runs workgroups one after another, on one goroutine.
+// worker runs workgroups on one goroutine: each to its end, unless it has to wait.
 type worker struct {
 	*dispatch
+	*workgroup // the current one
 	addressSpace
 	workspace
 
-	waves        []*wave // of the current workgroup
-	allWaves     []*wave // all that were ever allocated, for reuse
-	barrier      barrier
-	groupID      [3]uint32
-	groupSize    [3]uint32
-	firstSlot    uint64 // the address of the first wave's scratch
-	holdsScratch bool
+	parked        []*workgroup  // resident, and waiting for their next turn
+	registerFiles []*avx2.State // for the waves of the current workgroup
+	idleSince     time.Time     // when its workgroups stopped getting on, or zero
+	recentPolls   [1 << recentPollBits]uint64
 
-	executed int           // instructions; counting stops at parallelAfter
-	polled   bool          // a read bypassed the caches, in this round of turns
-	changed  bool          // a write or an atomic changed memory, in this round of turns
-	acquired access.Scope  // the widest that the workgroup has acquired at
-	fence    atomic.Uint32 // its value is unused: updating it is a memory barrier on the host
-	recorder recorder
+	executed  int           // instructions; counting stops at parallelAfter
+	polled    bool          // a wave polled memory or slept, in this round of turns
+	changed   bool          // a write or an atomic changed memory, in this round of turns
+	readClock bool          // a wave has read a clock
+	advanced  bool          // a workgroup has started, ended or changed memory, in this pass
+	fence     atomic.Uint32 // its value is unused: updating it is a memory barrier on the host
+	recorder  recorder
 
-	bounce   [2]uint64 // one lane's value, on its way to or from memory
-	lds      []byte
-	ldsWords []uint64 // the memory of lds
+	bounce [2]uint64 // one lane's value, on its way to or from memory
 }
 
 // pool reuses values, as a worker and its waves are far too large to make for each dispatch.
@@ -71,24 +67,26 @@ var (
 
 func (d *dispatch) newWorker() *worker {
 	k := workers.Get()
-	k.dispatch, k.memory, k.executed, k.acquired = d, d.launch.Memory, 0, access.ScopeCached
-	k.groupSize = [3]uint32{}
+	k.dispatch, k.workgroup, k.memory, k.executed, k.idleSince = d, newWorkgroup(), d.launch.Memory, 0, time.Time{}
 	d.workers.Add(1)
 	return k
 }
 
-// retire hands in the worker's scratch and its recorded accesses, and returns it to the pool.
+// retire hands in the worker's workgroups and its recorded accesses, and returns it to the pool.
 func (k *worker) retire() {
-	if k.holdsScratch {
-		k.processor.slots.release(k.firstSlot)
+	for len(k.parked) != 0 { // the dispatch was stopped
+		k.resume()
 	}
+	k.vacate()
+	workgroups.Put(k.workgroup)
+	k.voidStall()
 	if k.launch.Footprint != nil {
 		k.mu.Lock()
 		k.recorded.take(&k.recorder)
 		k.mu.Unlock()
 	}
 	k.workers.Add(-1)
-	k.dispatch, k.addressSpace, k.holdsScratch = nil, addressSpace{}, false
+	k.dispatch, k.workgroup, k.parked, k.addressSpace = nil, nil, nil, addressSpace{}
 	workers.Put(k)
 }
 
@@ -103,52 +101,99 @@ func (k *worker) work() {
 			panic(failure)
 		}
 	}()
-	for {
-		k.noteCancellation()
-		if k.stopped.Load() {
+	for k.goesOn() {
+		if len(k.parked) != 0 {
+			k.runPass()
+		} else if !k.runNext() {
 			return
 		}
-		index := k.nextGroup.Add(1) - 1
-		if index >= k.groupCount {
-			return
-		}
-		k.startGroup(index)
-		k.runGroup()
 	}
 }
 
-// runGroup lets the waves take turns, so that they can wait for each other.
+func (k *worker) goesOn() bool {
+	k.noteCancellation()
+	return !k.stopped.Load()
+}
+
+// runNext starts another workgroup, if one is left and the GPU has room for it.
+func (k *worker) runNext() bool {
+	if !k.occupy() {
+		return false
+	}
+	place := k.nextGroup.Add(1) - 1
+	if place >= k.groupCount {
+		k.vacate()
+		return false
+	}
+	k.advanced = true
+	k.startGroup(k.groupAt(place))
+	k.runGroup()
+	k.setAside()
+	return true
+}
+
+// runPass gives each parked workgroup a turn, and then starts more. If none has ended, they
+// probably wait for some that have not started, and their number doubles.
+func (k *worker) runPass() {
+	k.advanced = false
+	waiting := len(k.parked)
+	for i := 0; i < waiting && k.goesOn(); i++ {
+		k.resume()
+		k.runGroup()
+		k.setAside()
+	}
+	more := choose(len(k.parked) < waiting, 1, waiting)
+	for more > 0 && k.goesOn() && k.runNext() {
+		more--
+	}
+	if k.advanced {
+		k.noteProgress()
+	} else if k.goesOn() {
+		k.idle()
+	}
+}
+
+// setAside parks the current workgroup, unless it has ended.
+func (k *worker) setAside() {
+	if k.finished {
+		k.advanced = true
+	} else {
+		k.park()
+	}
+}
+
+// runGroup runs the current workgroup until it ends, seems to wait, or has had its time.
 func (k *worker) runGroup() {
-	polling, turn := 0, quantum // polling counts instructions since memory last changed
-	for {
-		var count [ended + 1]int
-		executed := 0
-		for _, w := range k.waves {
-			executed += w.run(turn)
-			count[w.state]++
-		}
-		k.countInstructions(executed)
-		if count[ended] == len(k.waves) {
+	polling := 0                                              // rounds, since memory last changed
+	turn := choose(k.waves[0].fresh, quantum, pollingQuantum) // one that was parked may well still be waiting
+	for left := timeSlice; left > 0 && polling < pollingRounds; {
+		k.polled, k.changed = false, false
+		left -= max(k.runRound(turn), 1)
+		if k.finished || !k.goesOn() {
 			return
 		}
-		k.noteCancellation()
-		if k.stopped.Load() {
-			return
-		}
-		k.wake(count[atBarrier]+count[ended] == len(k.waves))
 		turn = quantum
 		if k.changed {
-			polling = 0
-		} else if k.polled || count[sleeping] != 0 {
-			polling, turn = polling+executed, pollingQuantum
-			runtime.Gosched()
-		}
-		k.polled, k.changed = false, false
-		if polling >= stalledAfter {
-			polling = 0
-			k.addWorker(maxResident)
+			polling, k.advanced = 0, true
+		} else if k.polled {
+			polling, turn = polling+1, pollingQuantum
 		}
 	}
+}
+
+// runRound gives each wave a turn, so that they can wait for each other. It returns how many instructions ran.
+func (k *worker) runRound(turn int) (executed int) {
+	var count [ended + 1]int
+	for _, w := range k.turns {
+		executed += w.run(turn)
+		count[w.state]++
+	}
+	k.countInstructions(executed)
+	if k.finished = count[ended] == len(k.waves); !k.finished {
+		k.polled = k.polled || count[sleeping] != 0
+		k.wake(count[atBarrier]+count[ended] == len(k.waves))
+	}
+	return executed
 }
 
 // wake lets the waves go on that sleep, or whose barrier is complete. If all wait at the
@@ -175,22 +220,16 @@ func (k *worker) countInstructions(executed int) {
 	}
 	k.executed += executed
 	if k.executed >= parallelAfter {
-		k.addWorker(runtime.GOMAXPROCS(0))
+		k.addWorker()
 	}
 }
 
-// addWorker starts another worker, unless there are already limit of them, or there
-// is no workgroup or no scratch left for it.
-func (d *dispatch) addWorker(limit int) {
-	if d.nextGroup.Load() >= d.groupCount || int(d.workers.Load()) >= limit {
+// addWorker starts another worker, if there is a core, a workgroup and room on the GPU for it.
+func (d *dispatch) addWorker() {
+	if d.allStarted() || int(d.workers.Load()) >= runtime.GOMAXPROCS(0) || uint64(d.residents.Load()) >= d.maxResident {
 		return
 	}
 	k := d.newWorker()
-	busy := d.takeScratch(k)
-	if busy != nil {
-		k.retire()
-		return
-	}
 	d.extraWorkers.Go(func() {
 		k.work()
 		k.retire()
