@@ -45,6 +45,11 @@ func (m *Machine) AddUserKernel(addr uint64, name string, argumentBytes uint32) 
 // RemoveUserKernel undoes [Machine.AddUserKernel]. Call it before the code is unloaded.
 func (m *Machine) RemoveUserKernel(addr uint64) { m.processors.UserKernels.Remove(addr) }
 
+// AddServiceMemory is [cp.ServiceMemory.Add].
+func (m *Machine) AddServiceMemory(r cp.ServiceRange) (remove func()) {
+	return m.processors.ServiceMemory.Add(r)
+}
+
 // WatchDMA is [cp.DMAWatches.Watch].
 func (m *Machine) WatchDMA(target, size uint64, take func(*Fault) bool) (end func()) {
 	return m.processors.DMAWatches.Watch(target, size, take)

@@ -157,6 +157,7 @@ func (q *queue) findRing(args *kfd.CreateQueueArgs) (doorbell uint64, err error)
 	const lines = kfd.DoorbellPageSize / 64
 	doorbell = uint64(q.id%lines*64 + q.id/lines*8)
 	q.ring.Doorbell = hostos.As[atomic.Uint64](page.Bytes(doorbell, 8))
+	q.ring.DoorbellID = uint32(doorbell / 8)
 	return doorbell, nil
 }
 

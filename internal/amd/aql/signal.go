@@ -29,6 +29,9 @@ type Signal struct {
 	_            [2]uint32
 }
 
+// SignalBytes is the size of a [Signal].
+const SignalBytes = uint64(unsafe.Sizeof(Signal{}))
+
 // Handle returns the signal's name in packets, which is its address.
 func (s *Signal) Handle() uint64 { return uint64(uintptr(unsafe.Pointer(s))) }
 

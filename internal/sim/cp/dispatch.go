@@ -121,6 +121,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
 		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture, Scratch: scratch,
 		ComputeUnits: e.computeUnits.Load(), Seed: e.gpu.system.options.Seed, Watchdog: &d.watchdog,
+		Doorbell: e.ring.DoorbellID, Interrupt: e.gpu.system.interrupt,
 	}
 	e.countArguments(kernel.kernargSize)
 	e.start(&d.started)
@@ -198,7 +199,8 @@ func (e *aqlEngine) execute(d *dispatch) error {
 		d.launch.Checks = options.Checks
 	}
 	if d.launch.Checks.Has(access.CheckBounds) {
-		d.launch.Check = options.Checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
+		check := options.Checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
+		d.launch.Check = e.gpu.system.ServiceMemory.allow(check)
 	}
 	if d.startTime != 0 {
 		d.startTime = Clock()
@@ -253,6 +255,8 @@ func (e *aqlEngine) translateFootprint(d *dispatch, view *gpumem.View) {
 	for _, a := range e.accesses.Accesses {
 		var list *[]coherence.Span
 		switch {
+		case e.gpu.system.ServiceMemory.IsShared(a):
+			continue
 		case a.Kind == access.Atomic:
 			list = &f.Atomics
 		case a.Kind == access.Write && a.Scope == access.ScopeCached:

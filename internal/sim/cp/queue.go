@@ -27,6 +27,7 @@ type Ring struct {
 	ReadPointer  *atomic.Uint64
 	WritePointer *atomic.Uint64
 	Doorbell     *atomic.Uint64
+	DoorbellID   uint32 // its index in the process's page of doorbells
 }
 
 // outcome is how far an engine got.

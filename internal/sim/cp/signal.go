@@ -2,7 +2,6 @@ package cp
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
@@ -10,14 +9,12 @@ import (
 	"github.com/gohal/gohal/internal/sim/hostos"
 )
 
-const signalSize = uint64(unsafe.Sizeof(aql.Signal{}))
-
 // useSignal calls f with the signal behind a handle.
 func (g *GPU) useSignal(handle uint64, need access.Perm, f func(*aql.Signal)) error {
-	if handle%signalSize != 0 {
-		return refuse(kfd.ExceptionPacketUnsupported, "signal %#x is not aligned to %d bytes", handle, signalSize)
+	if handle%aql.SignalBytes != 0 {
+		return refuse(kfd.ExceptionPacketUnsupported, "signal %#x is not aligned to %d bytes", handle, aql.SignalBytes)
 	}
-	return g.use(handle, signalSize, need, func(b []byte) { f(hostos.As[aql.Signal](b)) })
+	return g.use(handle, aql.SignalBytes, need, func(b []byte) { f(hostos.As[aql.Signal](b)) })
 }
 
 func (g *GPU) loadSignal(handle uint64) (value int64, err error) {

@@ -67,15 +67,18 @@ type Options struct {
 
 // System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.
 type System struct {
-	UserKernels UserKernels
-	DMAWatches  DMAWatches
-	Ledger      ledger.Ledger
+	UserKernels   UserKernels
+	ServiceMemory ServiceMemory
+	DMAWatches    DMAWatches
+	Ledger        ledger.Ledger
 
 	options    Options
 	driver     Driver
 	model      *coherence.Model
 	dispatches atomic.Uint64
 	batches    atomic.Uint64 // of packets, that any queue has handled
+	// interrupt passes on a wave's. It is made once, so that a dispatch need not allocate it.
+	interrupt func(event uint32)
 
 	lagAtScratchRequests atomic.Bool
 
@@ -94,6 +97,10 @@ func NewSystem(driver Driver, options Options) *System {
 		driver:  driver,
 		model:   &coherence.Model{Conflicts: options.Checks.Has(access.CheckConflict), Lenient: options.Lenient},
 		wake:    make(chan struct{}, 1),
+	}
+	s.interrupt = func(event uint32) {
+		s.Ledger.Interrupts.Add(1)
+		driver.Interrupt(event)
 	}
 	s.queues.Store(new([]*Queue))
 	s.running.Go(s.poll)

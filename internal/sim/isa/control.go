@@ -2,7 +2,6 @@ package isa
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/gohal/gohal/internal/sim/access"
@@ -32,6 +31,8 @@ func (c *compiler) control(name string, in *decode.Inst) step {
 		return func(w *wave) { w.state = sleeping }
 	case "s_trap":
 		return c.trap(uint8(in.Imm))
+	case "s_sethalt":
+		return c.halt(uint16(in.Imm))
 	case "s_sendmsg":
 		return c.message(uint16(in.Imm))
 	case "s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64":
@@ -54,28 +55,6 @@ func (c *compiler) trap(id uint8) step {
 	}
 	c.endsBlock = true
 	return func(w *wave) { w.fail(w.firstLane(), &Fault{Kind: FaultTrap, TrapID: id}) }
-}
-
-// message compiles s_sendmsg. The other messages serve graphics or the trap handler, or interrupt the host.
-func (c *compiler) message(id uint16) step {
-	const releaseRegisters = 3
-	if !c.isa.DeallocMessage || id != releaseRegisters {
-		c.refuse(fmt.Errorf("message %d: %w", id, errUnsupported))
-	}
-	return nothing
-}
-
-// query compiles a message that has an answer. The other ones serve the trap handler.
-func (c *compiler) query(in *decode.Inst, wide bool) step {
-	const realTime, shaderEngine = 0x83, 0x87
-	switch dst := scalarDestination(in.Dst); {
-	case in.Imm == realTime:
-		return readClock(dst, realTimeTick, wide)
-	case in.Imm == shaderEngine && c.isa.EngineMessage: // every wave runs on the first
-		return func(w *wave) { clear(w.S[dst:][:1+bit(wide)]) }
-	}
-	c.refuse(fmt.Errorf("message %d: %w", in.Imm, errUnsupported))
-	return nil
 }
 
 var errStaticVGPRs = errors.New("the kernel's descriptor does not enable dynamic VGPRs")

@@ -94,7 +94,7 @@ func TestIllegalInstructions(t *testing.T) {
 	}{
 		"image load":       {[]uint32{0xf0000100, 0}, "", decode.ErrGraphics},
 		"reserved format":  {[]uint32{0xfc000000, 0}, "", decode.ErrUnknown},
-		"halt":             {[]uint32{0xbf8d0001}, "s_sethalt", errUnsupported},
+		"kill":             {[]uint32{0xbf8b0001}, "s_setkill", errUnsupported},
 		"reserved operand": {[]uint32{0x7e0002e0}, "v_mov_b32", errOperand},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -29,6 +29,11 @@ type Launch struct {
 	// Watchdog, if not nil, decides when workgroups that wait in vain stop the dispatch with FaultDeadlock.
 	Watchdog Watchdog
 
+	// Doorbell is the number of the queue's doorbell, by which a wave knows its queue.
+	Doorbell uint32
+	// Interrupt, if not nil, is called with the event of each interrupt that a wave sends, from several goroutines.
+	Interrupt func(event uint32)
+
 	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
 	// if it then failed.
 	Footprint *access.Footprint

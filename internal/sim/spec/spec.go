@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/chip"
+	"github.com/gohal/gohal/internal/base/input"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/access"
 )
@@ -43,7 +43,7 @@ var options = map[string]func(m *machine, value string) error{
 		return nil
 	},
 	"vram": func(m *machine, v string) error {
-		if m.gpu.VRAM = parseSize(v); m.gpu.VRAM < sim.MinVRAM || m.gpu.VRAM > sim.MaxVRAM {
+		if m.gpu.VRAM = input.ParseSize(v); m.gpu.VRAM < sim.MinVRAM || m.gpu.VRAM > sim.MaxVRAM {
 			return fmt.Errorf("give a size from %dMiB to %dGiB", sim.MinVRAM>>20, sim.MaxVRAM>>30)
 		}
 		return nil
@@ -127,23 +127,4 @@ func choose(flag *bool, value, yes, no string) error {
 		return fmt.Errorf("give %s or %s", yes, no)
 	}
 	return nil
-}
-
-// parseSize reads a size such as 512mib, 1.5g or 16gb, or returns zero. As in the sizes of GPUs'
-// memory, every unit is a power of 1024.
-func parseSize(s string) uint64 {
-	number := strings.TrimRight(s, "kmgtib ")
-	unit := strings.TrimSpace(s[len(number):])
-	shift := 0
-	if unit != "" && unit != "b" {
-		shift = 10 * (1 + strings.IndexByte("kmgt", unit[0]))
-		if shift == 0 || !slices.Contains([]string{"", "b", "ib"}, unit[1:]) {
-			return 0
-		}
-	}
-	n, err := strconv.ParseFloat(number, 64)
-	if bytes := math.Ldexp(n, shift); err == nil && bytes > 0 && bytes < math.MaxInt64 {
-		return uint64(bytes)
-	}
-	return 0
 }
