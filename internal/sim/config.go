@@ -94,6 +94,8 @@ type GPU struct {
 	// Firmware is the version of the packet processor's firmware. The default is 177, from which
 	// a gfx942 lets ROCr take scratch back from a running queue.
 	Firmware uint32
+	// NoGWS stands for firmware that cannot schedule a cooperative queue.
+	NoGWS bool
 	// NoDebugFirmware makes the GPU report that its firmware does not support debugging.
 	NoDebugFirmware bool
 }

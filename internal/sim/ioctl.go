@@ -83,6 +83,7 @@ var handlers = byRequest(
 	onKFD((*Machine).destroyQueue),
 	onKFD((*Machine).updateQueue),
 	onKFD((*Machine).setCUMask),
+	onKFD((*Machine).allocQueueGWS),
 
 	onKFD((*Machine).createEvent),
 	onEvents((*eventTable).destroy),

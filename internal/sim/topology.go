@@ -125,7 +125,7 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 		properties: []property{
 			prop("cpu_cores_count", 0), prop("simd_count", b.ComputeUnits*b.SIMDsPerCU), prop("simd_id_base", firstSIMD),
 			prop("max_waves_per_simd", b.WavesPerSIMD), prop("lds_size_in_kb", c.LDSBytes>>10),
-			prop("gds_size_in_kb", 0), prop("num_gws", 0), prop("wave_front_size", c.WaveSize),
+			prop("gds_size_in_kb", 0), prop("num_gws", g.gwsResources()), prop("wave_front_size", c.WaveSize),
 			prop("array_count", b.Arrays), prop("simd_arrays_per_engine", b.ArraysPerEngine),
 			prop("cu_per_simd_array", (b.ComputeUnits+b.Arrays-1)/b.Arrays), prop("simd_per_cu", b.SIMDsPerCU),
 			prop("max_slots_scratch_cu", 32), prop("gfx_target_version", c.Version.KFD()),

@@ -53,6 +53,21 @@ type Queue struct {
 // SetWriteIndex moves the write index of a queue that has one producer.
 func (q *Queue) SetWriteIndex(index uint64) { Store64(&q.WriteIndex, index) }
 
+// Claim takes n slots of a ring that has several writers, and returns the index of the first.
+// It reports false if there is no room for them yet.
+func (q *Queue) Claim(n uint64) (first uint64, ok bool) {
+	for {
+		read := q.ReadIndex.Load()
+		first = atomic.LoadUint64(&q.WriteIndex)
+		if first+n-read > uint64(q.Size) {
+			return 0, false
+		}
+		if atomic.CompareAndSwapUint64(&q.WriteIndex, first, first+n) {
+			return first, true
+		}
+	}
+}
+
 // Submit gives the GPU the packets from first up to index end, of which only first lacks its
 // header. It sets the write index, publishes that header, and stores to the doorbell.
 func (q *Queue) Submit(first *Packet, h Header, end uint64, doorbell *uint64) {

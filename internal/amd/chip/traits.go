@@ -31,6 +31,8 @@ type Traits struct {
 	MaxGroupsYZ uint32
 	// GWSBarrier is the first word of ds_gws_barrier, with which older chips synchronise a grid.
 	GWSBarrier uint32
+	// SyncsGridByGWS is set where the device library uses that instruction. Elsewhere it counts in memory.
+	SyncsGridByGWS bool
 	// BufferLayout is the generation that introduced the chip's buffer descriptor.
 	BufferLayout Generation
 
@@ -101,6 +103,7 @@ func traitsOf(v Version) Traits {
 		WaveSize:         64,
 		MaxGroupsYZ:      math.MaxUint32,
 		GWSBarrier:       0xd93b0000,
+		SyncsGridByGWS:   g < GFX11 && !v.isMI300Line(),
 		BufferLayout:     min(g, GFX11),
 		BarrierValue:     v == Version{9, 0, 10} || v.isMI300Line() && v.Stepping <= 2,
 		HDPFlush:         v.atLeast(9, 0, 8) && (g != GFX10 || v.atLeast(10, 2, 0)),

@@ -101,6 +101,8 @@ type GPU struct {
 	UncachedNeed string
 	// CoarseHostAccess says that the host can address coarse-grained memory.
 	CoarseHostAccess bool
+	// Cooperative says that it has a queue for [QueueConfig.Cooperative].
+	Cooperative bool
 	// HDPMemFlush and HDPRegFlush are the host addresses of the flush registers, or zero.
 	HDPMemFlush, HDPRegFlush uint64
 }
@@ -210,7 +212,17 @@ type QueueConfig struct {
 	Progress *aql.Signal
 	// Reclaim, unless nil, frees the caller's cached memory when scratch needs it.
 	Reclaim func()
+	// Cooperative asks for a use of the GPU's one queue whose workgroups may wait for each other,
+	// with default settings. No other such queue runs at the same time, in any process.
+	//
+	// Others in the process may be using it. So its ring may have any length, its indices any
+	// value, and a writer claims slots by [aql.Queue.Claim]. Only the last Close stops its kernels.
+	// ROCr keeps its errors to itself, and by default ends the process for one.
+	Cooperative bool
 }
+
+// NeedCooperative is what provides [GPU.Cooperative].
+const NeedCooperative = "a kernel driver and firmware that schedule cooperative queues (num_gws in the KFD topology)"
 
 // Queue is an AQL queue. One goroutine at a time writes to it.
 //

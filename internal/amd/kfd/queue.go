@@ -110,6 +110,19 @@ type UpdateQueueArgs struct {
 // Request returns [UpdateQueue].
 func (*UpdateQueueArgs) Request() Request { return UpdateQueue }
 
+// AllocQueueGWSArgs gives a queue the global wave sync unit, or with a Count of 0 takes it back.
+// The GPU runs one such queue at a time, of all processes.
+type AllocQueueGWSArgs struct {
+	_       structs.HostLayout
+	QueueID uint32
+	Count   uint32
+	First   uint32 // out
+	_       uint32
+}
+
+// Request returns [AllocQueueGWS].
+func (*AllocQueueGWSArgs) Request() Request { return AllocQueueGWS }
+
 // SetCUMaskArgs confines a queue to some compute units.
 type SetCUMaskArgs struct {
 	_       structs.HostLayout

@@ -43,6 +43,7 @@ const (
 	SetCUMask           = dirWrite | typeKFD | 0x1a | Request(unsafe.Sizeof(SetCUMaskArgs{}))<<sizeShift
 	GetDMABufInfo       = dirBoth | typeKFD | 0x1c | Request(unsafe.Sizeof(GetDMABufInfoArgs{}))<<sizeShift
 	ImportDMABuf        = dirBoth | typeKFD | 0x1d | Request(unsafe.Sizeof(ImportDMABufArgs{}))<<sizeShift
+	AllocQueueGWS       = dirBoth | typeKFD | 0x1e | Request(unsafe.Sizeof(AllocQueueGWSArgs{}))<<sizeShift
 	SVM                 = dirBoth | typeKFD | 0x20 | Request(unsafe.Sizeof(SVMArgs{}))<<sizeShift
 	SetXNACKMode        = dirBoth | typeKFD | 0x21 | Request(unsafe.Sizeof(SetXNACKModeArgs{}))<<sizeShift
 	AvailableMemory     = dirBoth | typeKFD | 0x23 | Request(unsafe.Sizeof(AvailableMemoryArgs{}))<<sizeShift
@@ -86,6 +87,7 @@ var requestNames = map[Request]string{
 	SetCUMask:           "AMDKFD_IOC_SET_CU_MASK",
 	GetDMABufInfo:       "AMDKFD_IOC_GET_DMABUF_INFO",
 	ImportDMABuf:        "AMDKFD_IOC_IMPORT_DMABUF",
+	AllocQueueGWS:       "AMDKFD_IOC_ALLOC_QUEUE_GWS",
 	SVM:                 "AMDKFD_IOC_SVM",
 	SetXNACKMode:        "AMDKFD_IOC_SET_XNACK_MODE",
 	AvailableMemory:     "AMDKFD_IOC_AVAILABLE_MEMORY",

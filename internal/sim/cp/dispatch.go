@@ -120,7 +120,7 @@ func (e *aqlEngine) launchKernel(user *UserKernel) (outcome, error) {
 		Grid:   p.GridSize, Workgroup: p.WorkgroupSize,
 		GroupSegmentSize: p.GroupSegmentSize, PrivateSegmentSize: p.PrivateSegmentSize,
 		LDSAperture: LDSAperture, ScratchAperture: ScratchAperture, Scratch: scratch,
-		ComputeUnits: e.computeUnits.Load(), Seed: e.gpu.system.options.Seed, Watchdog: &d.watchdog,
+		ComputeUnits: e.computeUnits.Load(), GWS: e.gws.Load(), Seed: e.gpu.system.options.Seed, Watchdog: &d.watchdog,
 		Doorbell: e.ring.DoorbellID, Interrupt: e.gpu.system.interrupt,
 	}
 	e.countArguments(kernel.kernargSize)

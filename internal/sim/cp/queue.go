@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
+	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // silent is in a doorbell that has not been rung since it was last looked at.
@@ -65,7 +66,8 @@ type Queue struct {
 	fault   atomic.Pointer[Fault]
 	// idleXCC is 1 more than the first XCC that the queue's mask leaves no compute unit, or 0.
 	idleXCC      atomic.Uint32
-	computeUnits atomic.Uint32 // that the mask leaves to a dispatch
+	computeUnits atomic.Uint32           // that the mask leaves to a dispatch
+	gws          atomic.Pointer[isa.GWS] // nil unless the queue owns that unit
 	activity     activity
 
 	// turn is held by the goroutine that is running the queue. It guards the rest, and the engine.
@@ -111,6 +113,18 @@ func (q *Queue) SetMask(mask []uint32) {
 	// Workgroups are dealt out in turn too, so the XCC with the fewest units is full first.
 	q.computeUnits.Store(slices.Min(units) * q.gpu.Board.XCCs)
 }
+
+// SetGWS gives the queue the global wave sync unit, or takes that away.
+func (q *Queue) SetGWS(owns bool) {
+	var unit *isa.GWS
+	if owns {
+		unit = new(isa.GWS)
+	}
+	q.gws.Store(unit)
+}
+
+// OwnsGWS reports whether the queue has that unit.
+func (q *Queue) OwnsGWS() bool { return q.gws.Load() != nil }
 
 // checkMask refuses to guess what hardware does with workgroups that are dealt to an XCC with no unit.
 func (q *Queue) checkMask() error {

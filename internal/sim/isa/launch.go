@@ -24,6 +24,8 @@ type Launch struct {
 
 	// ComputeUnits is how many the dispatch may use. With 0 it has all those of the chip's board.
 	ComputeUnits uint32
+	// GWS is nil unless the queue owns that unit.
+	GWS *GWS
 	// Seed, unless it is 0, shuffles the order of the workgroups, and of the waves within each.
 	Seed uint64
 	// Watchdog, if not nil, decides when workgroups that wait in vain stop the dispatch with FaultDeadlock.

@@ -13,6 +13,9 @@ import (
 
 // dataShare compiles the DS format, whose instructions mostly access LDS.
 func (c *compiler) dataShare(in *decode.Inst) step {
+	if in.Op.Name == "ds_gws_init" || in.Op.Name == "ds_gws_barrier" {
+		return c.waveSync(in)
+	}
 	if in.GDS {
 		c.refuse(fmt.Errorf("the global data share: %w", errUnsupported))
 	}

@@ -24,8 +24,9 @@ func (w *wave) notePoll(a access.Access) {
 	w.poll = poll{a, w.block, w.step}
 }
 
-// awaitsPeers reports whether the wave polls a word that it has itself updated, as at a barrier that counts arrivals.
-func (w *wave) awaitsPeers() bool { return w.poll.Addr == w.updated }
+// awaitsPeers reports whether the wave is at a barrier of the grid, or polls a word that
+// it has itself updated, as at one that counts arrivals.
+func (w *wave) awaitsPeers() bool { return w.state == atGridBarrier || w.poll.Addr == w.updated }
 
 // loops describes workgroups that repeat themselves for as long as memory stays as it is.
 // It stands in for the GPU's memory while they are watched.
@@ -49,7 +50,7 @@ func (k *worker) findLoops() *loops {
 	for range len(k.parked) {
 		k.resume()
 		for _, w := range k.waves {
-			w.poll = poll{}
+			w.poll = choose(w.state == atGridBarrier, poll{block: w.block, step: w.step}, poll{})
 		}
 		repeats := k.repeatsItself()
 		for _, w := range k.waves {

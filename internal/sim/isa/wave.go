@@ -35,6 +35,7 @@ const (
 	running waveState = iota
 	sleeping
 	atBarrier
+	atGridBarrier
 	ended
 )
 
@@ -64,8 +65,9 @@ type wave struct {
 	hardware hardwareState
 	saved    *savedRegisters // while its workgroup is parked
 
-	poll    poll   // its latest
-	updated uint64 // the address of the latest atomic operation that changed memory
+	gridWait gridWait // while its state is atGridBarrier
+	poll     poll     // its latest
+	updated  uint64   // the address of the latest atomic operation that changed memory
 
 	mode alu.Mode
 }

@@ -190,7 +190,7 @@ func (k *worker) runRound(turn int) (executed int) {
 	}
 	k.countInstructions(executed)
 	if k.finished = count[ended] == len(k.waves); !k.finished {
-		k.polled = k.polled || count[sleeping] != 0
+		k.polled = k.polled || count[sleeping]+count[atGridBarrier] != 0
 		k.wake(count[atBarrier]+count[ended] == len(k.waves))
 	}
 	return executed
@@ -206,6 +206,8 @@ func (k *worker) wake(allWait bool) {
 			w.state, allWait = running, false
 		case w.state == atBarrier:
 			stuck = w
+		case w.state == atGridBarrier:
+			w.leaveGridBarrier()
 		}
 	}
 	if allWait {

@@ -49,6 +49,7 @@ func (m *Machine) describe(n *node, nodes []*node) GPU {
 	g.WavefrontSize = int(n.properties["wave_front_size"])
 	g.LDSBytes = g.Geometry.LDSKiB << 10
 	g.Memory = n.memory(kfd.HeapVRAMPublic) + n.memory(kfd.HeapVRAMPrivate)
+	g.Cooperative = n.uint32("num_gws") != 0
 	g.HostVisible = n.memory(kfd.HeapVRAMPublic) > 0
 	g.CoarseHostAccess = g.HostVisible
 	g.Chip = chip.ByVersion(chip.FromKFD(g.Geometry.TargetVersion))

@@ -48,11 +48,12 @@ type device struct {
 	render    int
 	apertures kfd.Apertures
 	// registers are those that flush the host's writes to VRAM, if there is need and a way.
-	registers *block
-	doorbells *span
-	support   *support
-	clock     hsa.Clock
-	ledger    hsa.ScratchLedger
+	registers   *block
+	doorbells   *span
+	support     *support
+	clock       hsa.Clock
+	ledger      hsa.ScratchLedger
+	cooperative cooperativeSlot
 	// queues holds those that have an account. The lock of ledger guards it.
 	queues []*queue
 	// fault is the page fault or reset after which the kernel runs none of this process's queues here.

@@ -48,7 +48,9 @@ type queue struct {
 	device    *device
 	onError   func(*hal.FaultError)
 	dedicated bool
-	doorbell  *uint64
+	// needsAllWaves is set if its workgroups may wait for each other, so that none can do without scratch.
+	needsAllWaves bool
+	doorbell      *uint64
 	// id is the kernel's, if created.
 	id       uint32
 	created  bool
@@ -66,6 +68,9 @@ type queue struct {
 }
 
 func (s *session) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
+	if config.Cooperative {
+		return s.joinCooperativeQueue(config)
+	}
 	q, err := s.newQueue(config)
 	if err != nil {
 		return nil, err

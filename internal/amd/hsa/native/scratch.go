@@ -64,7 +64,7 @@ func (q *queue) growScratch(lanes uint32) error {
 	}
 	// Otherwise this dispatch runs as many workgroups at once as there is memory for.
 	most := min(layout.GroupsPerEngine(use, use.MostGroups), layout.Slots()/layout.Engines/use.GroupWaves+1)
-	for groups := most; groups > 0; groups /= 2 {
+	for groups := most; groups > 0 && (groups == most || !q.needsAllWaves); groups /= 2 {
 		plans = append(plans, scratchPlan{waves: layout.Waves(use, groups), lent: true})
 	}
 	err := q.replaceScratch(plans[:1], waveBytes)

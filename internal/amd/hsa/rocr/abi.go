@@ -84,6 +84,7 @@ const (
 	agentSIMDsPerCU         attribute = 0xa00b
 	agentShaderEngines      attribute = 0xa00c
 	agentArraysPerEngine    attribute = 0xa00d
+	agentCooperativeQueues  attribute = 0xa010
 	agentRevision           attribute = 0xa012
 	agentCoherentHostAccess attribute = 0xa013
 	agentFirmware           attribute = 0xa108
@@ -152,6 +153,7 @@ const (
 	waitBlocked   = 0
 
 	queueMultiProducer = 0
+	queueCooperative   = 2
 	priorityLow        = 0
 	priorityHigh       = 2
 

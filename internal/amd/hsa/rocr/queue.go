@@ -38,6 +38,9 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	if n := config.Packets; n <= 0 || n > math.MaxInt32 || n&(n-1) != 0 {
 		return nil, fmt.Errorf("%w: a ring of %d packets, which is not a power of two", hal.ErrInvalidArgument, n)
 	}
+	if config.Cooperative && !g.Cooperative {
+		return nil, &hal.UnsupportedError{Feature: "a cooperative queue", Need: hsa.NeedCooperative}
+	}
 	q := &queue{session: r.session, gpu: g}
 	q.errors = queueCallback.add(func(s uintptr) {
 		if config.OnError != nil {
@@ -46,7 +49,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 			config.OnError(fault)
 		}
 	})
-	if err := q.create(config.Packets); err != nil {
+	if err := q.create(config); err != nil {
 		q.errors.remove()
 		return nil, fmt.Errorf("creating a queue of %d packets on GPU %d: %w", config.Packets, config.GPU, err)
 	}
@@ -64,7 +67,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	return q, nil
 }
 
-func (q *queue) create(packets int) (err error) {
+func (q *queue) create(config hsa.QueueConfig) (err error) {
 	s, g := q.session, q.gpu
 	g.creating.Lock()
 	defer g.creating.Unlock()
@@ -73,8 +76,12 @@ func (q *queue) create(packets int) (err error) {
 		return err
 	}
 	s.expectReserve(g)
+	kind := queueMultiProducer
+	if config.Cooperative {
+		kind = queueCooperative // ROCr counts the uses of its one such queue, and ignores the size and the callback.
+	}
 	// With no segment sizes, scratch is allocated when a kernel first needs it.
-	q.address, err = get[uintptr](s.api.createQueue, ffi.Int(g.agent), ffi.Int(packets), ffi.Int(queueMultiProducer),
+	q.address, err = get[uintptr](s.api.createQueue, ffi.Int(g.agent), ffi.Int(config.Packets), ffi.Int(kind),
 		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
 	return s.explainRefusal(g, 0, err)
 }

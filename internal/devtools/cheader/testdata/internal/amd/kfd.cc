@@ -27,6 +27,7 @@ MIRROR {
   VALUE(SetCUMask, AMDKFD_IOC_SET_CU_MASK)
   VALUE(GetDMABufInfo, AMDKFD_IOC_GET_DMABUF_INFO)
   VALUE(ImportDMABuf, AMDKFD_IOC_IMPORT_DMABUF)
+  VALUE(AllocQueueGWS, AMDKFD_IOC_ALLOC_QUEUE_GWS)
   VALUE(SVM, AMDKFD_IOC_SVM)
   VALUE(SetXNACKMode, AMDKFD_IOC_SET_XNACK_MODE)
   VALUE(AvailableMemory, AMDKFD_IOC_AVAILABLE_MEMORY)
@@ -223,6 +224,8 @@ MIRROR {
   STRUCT(UpdateQueueArgs, kfd_ioctl_update_queue_args,
     FIELD(RingBase, ring_base_address) FIELD(QueueID, queue_id) FIELD(RingSize, ring_size)
     FIELD(Percentage, queue_percentage) FIELD(Priority, queue_priority))
+  STRUCT(AllocQueueGWSArgs, kfd_ioctl_alloc_queue_gws_args,
+    FIELD(QueueID, queue_id) FIELD(Count, num_gws) FIELD(First, first_gws))
   STRUCT(SetCUMaskArgs, kfd_ioctl_set_cu_mask_args,
     FIELD(QueueID, queue_id) FIELD(Bits, num_cu_mask) FIELD(Mask, cu_mask_ptr))
 
