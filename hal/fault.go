@@ -1,10 +1,5 @@
 package hal
 
-import (
-	"fmt"
-	"strings"
-)
-
 // FaultKind says what stopped a device.
 type FaultKind string
 
@@ -81,31 +76,15 @@ type FaultSite struct {
 	// Instruction holds the mnemonic, if there is one, and the encoding.
 	Instruction     string
 	Group, WorkItem [3]uint32
+	// Frames holds the instruction's place in the source, and then the calls that led there, inlined or
+	// not. It is empty if the code has no debugging information, which a compiler adds for -g.
+	Frames []SourceFrame
 }
 
-// Error implements error.
-func (e *FaultError) Error() string {
-	if e == nil {
-		return ErrDeviceLost.Error()
-	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "%v: %s", e.Unwrap(), e.Kind)
-	if e.Address != 0 || e.Kind == FaultMemory && !e.AddressUnknown {
-		fmt.Fprintf(&b, " at address %#x", e.Address)
-	}
-	if e.Buffer != "" {
-		fmt.Fprintf(&b, " (%s)", e.Buffer)
-	}
-	if e.Detail != "" {
-		fmt.Fprintf(&b, ": %s", e.Detail)
-	}
-	if s := e.Site; s != nil {
-		fmt.Fprintf(&b, "; at %s%+#x %s, workgroup %v, work-item %v", s.Kernel, s.Offset, s.Instruction, s.Group, s.WorkItem)
-	}
-	if len(e.Kernels) > 0 {
-		fmt.Fprintf(&b, "; kernels in flight: %s", strings.Join(e.Kernels, ", "))
-	}
-	return b.String()
+// SourceFrame is a place in a kernel's source. What is not known is left zero.
+type SourceFrame struct {
+	Function, File string
+	Line, Column   int
 }
 
 // Unwrap returns [ErrDeviceLost] or [ErrQueueLost].

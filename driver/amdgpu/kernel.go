@@ -43,6 +43,7 @@ type kernel struct {
 	ownDynamicLDS uint32
 
 	metadata *codeobject.Kernel
+	source   *source
 	// chip is the one that it is loaded on.
 	chip *chip.Chip
 }

@@ -22,6 +22,7 @@ type module struct {
 	info    *codeobject.Info
 	checker support.Checker
 	loaded  []hsa.Module
+	source  source
 
 	// pinned holds the managed variables. It is nil if there are none.
 	pinned  hsa.Memory
@@ -49,7 +50,7 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 			Need:    "ROCr 6.2 or later, or compiling with -mcode-object-version=5",
 		}
 	}
-	m := &module{device: d, info: object.Info, checker: checker}
+	m := &module{device: d, info: object.Info, checker: checker, source: source{entry: entry}}
 	for gpu := range d.all {
 		loaded, err := d.loadOn(ctx, gpu, object)
 		if err != nil {
@@ -71,7 +72,7 @@ func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (
 		return nil, err
 	}
 	k := newKernel(metadata, export, m.device.options.stackBytes)
-	k.chip = &m.device.chip
+	k.chip, k.source = &m.device.chip, &m.source
 	for _, loaded := range m.loaded {
 		object, err := loaded.Kernel(metadata.Symbol)
 		if err != nil && m.info.Stripped {

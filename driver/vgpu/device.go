@@ -7,7 +7,6 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
-	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/spec"
 )
 
@@ -44,14 +43,14 @@ func (d *device) Load(ctx context.Context, source hal.Source) (hal.Executable, e
 	if err != nil {
 		return nil, err
 	}
-	return &executable{Executable: loaded, machine: d.machine.Machine}, nil
+	return &executable{Executable: loaded, machine: d.machine}, nil
 }
 
 func (d *device) Close() error { return errors.Join(d.Device.Close(), d.machine.stop()) }
 
 type executable struct {
 	hal.Executable
-	machine *sim.Machine
+	machine *machine
 
 	mu          sync.Mutex
 	descriptors []uint64
@@ -64,7 +63,9 @@ func (e *executable) Function(name string) (hal.Function, error) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, address := range f.(hsa.Function).Descriptors() {
+	kernel := f.(hsa.Function)
+	for _, address := range kernel.Descriptors() {
+		e.machine.kernels.add(address, kernel)
 		e.machine.AddUserKernel(address, name, f.Info().ArgumentBytes)
 		e.descriptors = append(e.descriptors, address)
 	}
@@ -74,6 +75,7 @@ func (e *executable) Function(name string) (hal.Function, error) {
 func (e *executable) Close() error {
 	for _, address := range e.descriptors {
 		e.machine.RemoveUserKernel(address)
+		e.machine.kernels.remove(address)
 	}
 	return e.Executable.Close()
 }

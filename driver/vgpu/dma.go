@@ -21,7 +21,7 @@ type dmaWatcher struct {
 }
 
 func (r *runtime) CopyDMA(c hsa.Copy) error {
-	r.dma.watch(r.machine.Machine, c)
+	r.dma.watch(r, c)
 	return r.Runtime.CopyDMA(c)
 }
 
@@ -32,7 +32,7 @@ func (r *runtime) Close() error {
 	return r.Runtime.Close()
 }
 
-func (w *dmaWatcher) watch(machine *sim.Machine, c hsa.Copy) {
+func (w *dmaWatcher) watch(r *runtime, c hsa.Copy) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ends == nil {
@@ -42,11 +42,11 @@ func (w *dmaWatcher) watch(machine *sim.Machine, c hsa.Copy) {
 		end()
 	}
 	before := c.Done.Cell().Load()
-	w.ends[c.Done] = machine.WatchDMA(c.Target, uint64(c.Size), func(finding *sim.Fault) bool {
+	w.ends[c.Done] = r.machine.WatchDMA(c.Target, uint64(c.Size), func(finding *sim.Fault) bool {
 		unfinished := c.Done.Cell().Load() == before
 		if unfinished {
 			w.stopQueues()
-			c.OnError(complete(&hal.FaultError{}, finding))
+			c.OnError(r.complete(&hal.FaultError{}, finding))
 		}
 		return unfinished
 	})

@@ -1,10 +1,8 @@
 package vgpu
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
@@ -27,7 +25,7 @@ func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
 	earlier := r.machine.LastPageFault()
 	r.Runtime.OnFault(func(gpu int, fault *hal.FaultError) {
 		if cause := r.machine.LastPageFault(); cause != earlier {
-			fault = complete(fault, cause)
+			fault = r.complete(fault, cause)
 		}
 		handle(gpu, fault)
 	})
@@ -39,7 +37,7 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	config.OnError = func(fault *hal.FaultError) {
 		// The runtime has faults of its own, of which the machine knows nothing.
 		if cause := r.machine.QueueFault(ring.Load()); cause != nil {
-			fault = complete(fault, cause)
+			fault = r.complete(fault, cause)
 		}
 		handle(fault)
 	}
@@ -58,7 +56,7 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 // complete adds the machine's account to the runtime's. A finding is never confined: on hardware
 // it could have damaged any memory.
-func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
+func (r *runtime) complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	fault := *reported
 	fault.Detail = cause.Err.Error()
 	if errors.Is(cause, hal.ErrOutOfMemory) {
@@ -88,20 +86,12 @@ func complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 			// The driver's own kernels have no other trap.
 			fault.Detail = "the counts of an indirect dispatch are past the device's limits"
 		}
-		fault.Site = describeSite(cause, &stop.Site)
+		fault.Site = r.machine.kernels.describe(cause, &stop.Site)
 	}
 	if stop.Earlier != nil {
-		fault.Earlier = describeSite(cause, stop.Earlier)
+		fault.Earlier = r.machine.kernels.describe(cause, stop.Earlier)
 	}
 	return &fault
-}
-
-func describeSite(cause *sim.Fault, s *isa.Site) *hal.FaultSite {
-	return &hal.FaultSite{
-		Kernel: cmp.Or(cause.KernelName, "a kernel of the driver's"), Offset: s.Offset,
-		Instruction: strings.TrimSpace(fmt.Sprintf("%s %08x", s.Mnemonic, s.Encoding)),
-		Group:       s.Workgroup, WorkItem: s.WorkItem,
-	}
 }
 
 // Load explains a failure of the kernel with which the native runtime copies code, on a queue of its own.

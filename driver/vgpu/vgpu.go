@@ -67,6 +67,7 @@ type machine struct {
 	shared bool
 	// unsupported says why its GPUs cannot run kernels, if they cannot.
 	unsupported error
+	kernels     kernels
 }
 
 // parse splits a URI into the machine's part and the driver's.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gohal/gohal/hal"
 )
 
 // The exit statuses.
@@ -49,6 +51,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
+	}
+	// The last line is always the error itself, for scripts and logs.
+	if fault, ok := errors.AsType[*hal.FaultError](err); ok && fault.Site != nil {
+		fmt.Fprintln(stderr, fault.Report())
 	}
 	fmt.Fprintln(stderr, "halctl:", strings.TrimSpace(err.Error()))
 	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !t.started && t.stdout.err == nil {

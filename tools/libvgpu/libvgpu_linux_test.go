@@ -101,7 +101,7 @@ func (l library) testHIP(t *testing.T) {
 	scale := func(t *testing.T, target, options string, args ...string) (stdout, stderr string, err error) {
 		t.Helper()
 		code := filepath.Join(dir, target+".hsaco")
-		require.NoError(t, os.WriteFile(code, testenv.HIP(t, target, scaleKernel), 0o600))
+		require.NoError(t, os.WriteFile(code, testenv.HIP(t, target, scaleKernel, "-g"), 0o600))
 		cmd := exec.CommandContext(t.Context(), program, append([]string{code}, args...)...)
 		cmd.Dir = dir // A fault may leave a core dump.
 		return l.run(cmd, "vgpu://"+target+options)
@@ -127,6 +127,7 @@ func (l library) testHIP(t *testing.T) {
 		_, stderr, err := scale(t, "gfx942", "", "fault")
 		require.Error(t, err)
 		assert.Regexp(t, `libvgpu: .*0x7[0-9a-f]{3}\b`, stderr)
+		assert.Regexp(t, `libvgpu:   in scale \(.*<stdin>:4:\d+\)`, stderr)
 	})
 }
 

@@ -6,6 +6,7 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/isa"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
 )
@@ -58,7 +60,7 @@ func start(device string) error {
 		path, _ := linked.Origin()
 		return fmt.Errorf("%w: the program uses %s and not %s; unset GOHAL_HSA_LIBRARY", hal.ErrInvalidArgument, path, lib.Path())
 	}
-	var faults reporter
+	faults := reporter{codeObjects: uint64(lib.Code().Func("_amdgpu_r_debug"))}
 	config.Intercept = faults.intercept
 	if faults.machine, err = shim.Attach(lib, config); err != nil {
 		return err
@@ -77,13 +79,26 @@ func start(device string) error {
 type reporter struct {
 	machine *sim.Machine
 	told    atomic.Pointer[sim.Fault]
+	// codeObjects is the address of ROCr's list of them.
+	codeObjects uint64
 }
 
 // intercept looks after each ioctl, since ROCr learns of a fault when its wait for events ends.
 func (r *reporter) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error) error {
 	err := next()
 	if fault := r.machine.LastFault(); fault != nil && r.told.Swap(fault) != fault {
-		fmt.Fprintln(os.Stderr, "libvgpu:", fault)
+		fmt.Fprint(os.Stderr, r.describe(fault))
 	}
 	return err
+}
+
+// describe returns a line for the fault, and one for each frame of its source.
+func (r *reporter) describe(fault *sim.Fault) string {
+	text := fmt.Sprintln("libvgpu:", fault)
+	if stop, ok := errors.AsType[*isa.Fault](fault); ok && stop.PC != 0 {
+		for _, frame := range framesOf(&stop.Site, r.codeObjects) {
+			text += fmt.Sprintln("libvgpu:   in", frame)
+		}
+	}
+	return text
 }

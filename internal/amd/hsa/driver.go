@@ -19,4 +19,7 @@ type Function interface {
 	// Descriptors returns the address of the kernel's descriptor on each GPU.
 	// Dispatch packets name the kernel by that address.
 	Descriptors() []uint64
+	// Frames returns the source of the instruction at an offset from the kernel's entry, the innermost
+	// function first. The first call reads the code object again.
+	Frames(offset int64) []hal.SourceFrame
 }

@@ -64,9 +64,15 @@ func (c *compiler) branch(name string, in *decode.Inst) step {
 		return nil
 	}
 	c.endsBlock = true
+	at, isCall := c.pc, name != "s_setpc_b64"
 	return func(w *wave) {
 		w.pc = target.read(w) &^ 3
 		w.setPair(link, next)
+		if isCall {
+			w.calls.enter(at, next)
+		} else {
+			w.calls.jump(w.pc)
+		}
 	}
 }
 

@@ -53,6 +53,8 @@ type Site struct {
 	Encoding  []uint32 // empty if it could not be fetched
 	Workgroup [3]uint32
 	WorkItem  [3]uint32 // within the workgroup; the first active one if no single lane is to blame
+	// Callers holds the offsets of the calls that led there, the latest first. An Earlier site has none.
+	Callers []int64
 }
 
 // Error describes the fault on one line.

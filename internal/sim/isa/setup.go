@@ -96,7 +96,7 @@ func (w *wave) start(index, items uint32) {
 	w.startScalars()
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))
-	w.fresh = true
+	w.fresh, w.calls = true, w.calls[:0]
 }
 
 // startVectors is put off until the wave first runs, so that the registers are then in the host's cache.

@@ -68,6 +68,7 @@ type wave struct {
 	gridWait gridWait // while its state is atGridBarrier
 	poll     poll     // its latest
 	updated  uint64   // the address of the latest atomic operation that changed memory
+	calls    callStack
 
 	mode alu.Mode
 }
@@ -141,6 +142,7 @@ func (w *wave) fail(lane int, f *Fault) {
 		at = &w.block.origins[w.step]
 	}
 	f.Site = w.site(at, lane)
+	f.Callers = w.calls.offsets(w.program.entry)
 	panic(f)
 }
 
