@@ -60,12 +60,28 @@ type FaultError struct {
 	Buffer string
 	// Kernels names the kernels that were in flight.
 	Kernels []string
+	// Commands holds the commands of lists that may have caused it. The virtual GPU names the one
+	// that did, or the two of a conflict. On hardware, a command outside any list may be the cause instead.
+	Commands []CommandRange
 	// Site is where a kernel stopped. Only the virtual GPU knows it.
 	Site *FaultSite
 	// Earlier is the other site of a finding that has two, such as the first access of a race.
 	Earlier *FaultSite
 	// Confined is set if only one dedicated queue has stopped.
 	Confined bool
+}
+
+// CommandRange is consecutive commands of one list, from First to Last.
+type CommandRange struct{ First, Last ListCommand }
+
+// ListCommand is a command of a list.
+type ListCommand struct {
+	// Index counts the list's commands from zero. Barriers, and commands with nothing to do, are not counted.
+	Index int
+	// Name is that of the kernel or the transfer.
+	Name string
+	// Group holds the names of the debug groups that were open, joined by slashes.
+	Group string
 }
 
 // FaultSite is the instruction and work-item at which a kernel stopped.

@@ -80,10 +80,43 @@ func (e *FaultError) place() string {
 
 // notes says what work the device had.
 func (e *FaultError) notes() (notes []string) {
+	if len(e.Commands) > 0 {
+		notes = append(notes, e.describeCommands())
+	}
 	if len(e.Kernels) > 0 {
 		notes = append(notes, "kernels in flight: "+strings.Join(e.Kernels, ", "))
 	}
 	return notes
+}
+
+func (e *FaultError) describeCommands() string {
+	const shown = 4
+	var ranges []string
+	for _, r := range e.Commands[:min(shown, len(e.Commands))] {
+		text := r.First.describe()
+		if r.Last != r.First {
+			text += " to " + r.Last.describe()
+		}
+		ranges = append(ranges, text)
+	}
+	if more := len(e.Commands) - shown; more > 0 {
+		ranges = append(ranges, fmt.Sprintf("and %d more ranges", more))
+	}
+	heading := "in list commands "
+	switch only := e.Commands[0]; {
+	case e.Site == nil && e.Kind != FaultCheck: // Only the virtual GPU is certain.
+		heading = "list commands in flight: "
+	case len(e.Commands) == 1 && only.First == only.Last:
+		heading = "in list command "
+	}
+	return heading + strings.Join(ranges, ", ")
+}
+
+func (c ListCommand) describe() string {
+	if c.Group == "" {
+		return fmt.Sprintf("%d (%s)", c.Index, c.Name)
+	}
+	return fmt.Sprintf("%d (%s, group %q)", c.Index, c.Name, c.Group)
 }
 
 func (s *FaultSite) line() string {

@@ -131,6 +131,13 @@ type AwaitableQueue interface {
 	MakeAwaitable(value uint64) bool
 }
 
+// LocatingQueue is a [Queue] that can say how far it had got when a fault stopped it.
+type LocatingQueue interface {
+	// Suspects returns the indices of those of a command buffer's commands that may have caused
+	// the fault, in any of its submissions to this queue, in ascending order. It does not overlap Submit.
+	Suspects(commands CommandBuffer) []int
+}
+
 // TimedQueue is a [Queue] of a device with [CapTimestamps].
 type TimedQueue interface {
 	// Times returns one interval for each command of the timed submission

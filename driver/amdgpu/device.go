@@ -25,13 +25,18 @@ type device struct {
 	// all holds the runtime's index of each GPU.
 	all      []int
 	busReads atomic.Uint64
+	// programs counts the command buffers ever made.
+	programs atomic.Uint64
 
 	// fault is set, once, when the device is lost.
 	fault atomic.Pointer[hal.FaultError]
 	// halted is set by a page fault or a reset. Unlike a queue's error, those stop DMA engines too.
 	halted atomic.Bool
-	blits  blits
-	gates  gatePool
+	// queueFailed is set by the error of a queue, unless that is confined.
+	queueFailed atomic.Bool
+
+	blits blits
+	gates gatePool
 	// reclaim frees the front's cached memory, and may be nil.
 	reclaim func()
 

@@ -16,6 +16,8 @@ import (
 type program struct {
 	device *device
 	gpu    int
+	// serial tells the device's command buffers apart.
+	serial uint64
 
 	// packets give their arguments as offsets into args. One with an invalid
 	// header is completed by the kernel of the packet before it.
@@ -39,7 +41,7 @@ type program struct {
 
 // NewCommandBuffer implements [hal.Device].
 func (d *device) NewCommandBuffer(gpu int, commands []hal.Command) (hal.CommandBuffer, error) {
-	p := &program{device: d, gpu: gpu, packets: make([]aql.Packet, 0, len(commands))}
+	p := &program{device: d, gpu: gpu, serial: d.programs.Add(1), packets: make([]aql.Packet, 0, len(commands))}
 	for i := range commands {
 		if err := p.add(&commands[i]); err != nil {
 			return nil, err

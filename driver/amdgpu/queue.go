@@ -24,6 +24,8 @@ type queue struct {
 	// doorbell is nil if hardware must be asked to ring it.
 	doorbell *uint64
 	closed   atomic.Bool
+	// failed is set once the hardware has reported an error of this queue itself.
+	failed atomic.Bool
 
 	// mu is held to change this group, since any goroutine may publish held packets.
 	mu sync.Mutex
@@ -34,6 +36,8 @@ type queue struct {
 	// unflushed has a bit for each GPU whose memory the host may have written for unpublished packets.
 	unflushed uint64
 	hold      hold
+	// lists holds the command buffers that may be unfinished, oldest first.
+	lists []placedList
 
 	// stale is set if the GPU's caches may be out of date, so that the next work must acquire at system scope.
 	stale    bool
@@ -106,9 +110,11 @@ func (q *queue) open(config hal.QueueConfig) error {
 	config.GPU = d.gpus[config.GPU].index
 	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
 	onError := func(fault *hal.FaultError) {
+		q.failed.Store(true)
 		if fault.Confined {
 			counter.confine(fault)
 		} else {
+			d.queueFailed.Store(true)
 			d.lose(fault)
 		}
 	}

@@ -57,6 +57,9 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if s.Stamp {
 		q.writeStamp()
 	}
+	if s.CommandBuffer != nil {
+		q.noteList(p)
+	}
 	if len(p.packets) > 0 {
 		q.writeProgram(p, s, kernargs, s.Signal && !ownPacket)
 	} else if s.Timed {

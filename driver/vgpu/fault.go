@@ -18,6 +18,7 @@ type runtime struct {
 	machine *machine
 	gpus    []hsa.GPU
 	dma     dmaWatcher
+	causes  causes
 }
 
 func (r *runtime) OnFault(handle func(int, *hal.FaultError)) {
@@ -58,6 +59,7 @@ func (r *runtime) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 // it could have damaged any memory.
 func (r *runtime) complete(reported *hal.FaultError, cause *sim.Fault) *hal.FaultError {
 	fault := *reported
+	r.causes.add(&fault, cause)
 	fault.Detail = cause.Err.Error()
 	if errors.Is(cause, hal.ErrOutOfMemory) {
 		fault.Kind = hal.FaultQueue

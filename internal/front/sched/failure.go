@@ -22,7 +22,7 @@ func (q *HardwareQueue) Err() error {
 
 // markLost stops the queue after a driver's error, and the whole device unless the
 // error is confined. It adds what the driver does not know: the buffer nearest to the
-// fault, and the kernels that may have been running.
+// fault, and the kernels and commands that may have been running.
 func (q *HardwareQueue) markLost(err error) {
 	s := q.scheduler
 	if q.Err() != nil {
@@ -36,10 +36,11 @@ func (q *HardwareQueue) markLost(err error) {
 		fault.Buffer = s.allocator.Nearest(fault.Address)
 	}
 	fault.Confined = fault.Confined && q.config.Dedicated
-	fault.Kernels = slices.Clone(fault.Kernels)
+	fault.Kernels, fault.Commands = slices.Clone(fault.Kernels), nil
 	for _, other := range s.allQueues() {
 		if other == q || !fault.Confined {
 			fault.Kernels = other.appendKernels(fault.Kernels)
+			fault.Commands = other.appendSuspects(fault.Commands)
 		}
 	}
 	slices.Sort(fault.Kernels)

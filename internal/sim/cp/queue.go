@@ -134,6 +134,9 @@ func (q *Queue) checkMask() error {
 	return nil
 }
 
+// ID returns the number by which a [Fault] names the queue.
+func (q *Queue) ID() uint32 { return q.ring.ID }
+
 // Fault returns why the queue has stopped, or nil. It is set before the process is told.
 func (q *Queue) Fault() *Fault { return q.fault.Load() }
 
