@@ -5,6 +5,7 @@ import "github.com/gohal/gohal/internal/sim/access"
 // runChecked is runFrom for a launch with checks. It runs only the one block.
 func (w *wave) runChecked(b *block) {
 	w.runFrom(b)
+	w.checkHazards(b)
 }
 
 // report stops the dispatch with a finding at the given lane of the current instruction.

@@ -10,6 +10,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/isa/hazard"
 )
 
 // step is an instruction, ready to run.
@@ -24,7 +25,8 @@ type block struct {
 	links      []atomic.Pointer[avx2.Program]
 	start, end uint64
 	steps      []step
-	origins    []origin // one for each step
+	origins    []origin      // one for each step
+	hazards    *hazard.Block // nil unless they are checked
 }
 
 // origin is the instruction that a step was compiled from, for a fault's report.
@@ -43,6 +45,8 @@ type codeCache struct {
 	mu     sync.RWMutex
 	blocks map[blockKey]*block
 	pages  map[uint64]struct{}
+
+	hazards hazard.Automaton
 }
 
 type blockKey struct {
@@ -110,6 +114,9 @@ func (w *wave) translate() *block {
 	b := &block{start: w.pc, end: w.pc}
 	c := newCompiler(&w.processor.chip, w.lanes)
 	c.program, c.checks = &b.program, w.launch.Checks
+	if c.checks.Has(hazard.Checks) {
+		b.hazards = hazard.NewBlock(w.decoder, w.lanes, c.checks)
+	}
 	for count := 0; !c.endsBlock && count < avx2.MaxLength; count++ {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)
@@ -128,6 +135,8 @@ func (w *wave) translate() *block {
 		}
 		if err != nil {
 			run, c.plain, c.endsBlock = func(w *wave) { w.failIllegal(err) }, nil, true
+		} else if b.hazards != nil {
+			b.hazards.Add(&in, b.end, words)
 		}
 		if err != nil || in.Op.Name != "nop" {
 			b.steps = append(b.steps, run)

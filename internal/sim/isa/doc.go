@@ -19,6 +19,7 @@
 // A dispatch starts with one worker, and gets more if it runs for long. It parks a workgroup that
 // waits, and starts others for as long as the chip would have room for them.
 //
-// Every instruction completes before the next, so a missing s_waitcnt has no effect. The
-// manual's page on instructions says where results may differ from hardware's.
+// Every instruction completes before the next, so a missing s_waitcnt changes no result. In a launch
+// with checks, package hazard finds it. The manual's page on instructions says
+// where results may differ from hardware's.
 package isa

@@ -78,6 +78,7 @@ func (t *transfer) flat(w *wave, lanes, offset uint64) {
 		w.addresses[i] = uint64(uint32(w.addresses[i]))
 	}
 	if local != 0 {
+		w.noteFlatToLDS(local == lanes)
 		cmp.Or(t.inLDS, t).local(w, local)
 	}
 	if private != 0 {

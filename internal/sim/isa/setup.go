@@ -93,6 +93,7 @@ func (w *wave) start(index, items uint32) {
 	w.lanes, w.firstItem = p.lanes, index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
 	w.index, w.hardware, w.updated = index, hardwareState{}, 0
+	w.hazards = hazardState{}
 	w.startScalars()
 	w.startScratch()
 	w.setPair(decode.Exec, lowLanes(int(items)))

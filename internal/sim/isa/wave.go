@@ -63,6 +63,7 @@ type wave struct {
 	workItemIDs []avx2.Register
 
 	hardware hardwareState
+	hazards  hazardState
 	saved    *savedRegisters // while its workgroup is parked
 
 	gridWait gridWait // while its state is atGridBarrier

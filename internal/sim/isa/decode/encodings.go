@@ -8,17 +8,19 @@ type generation struct {
 	graphics  []prefix   // the formats that are not decoded
 	// swapsM0AndNull is set if those two operands have each other's numbers.
 	swapsM0AndNull bool
+	// waitcnt unpacks the immediate of s_waitcnt.
+	waitcnt func(imm uint32) (vmcnt, lgkmcnt uint32)
 }
 
 func generationOf(c chip.Chip) (generation, bool) {
 	switch {
 	case c.ISA == nil:
 	case c.Generation == chip.GFX9:
-		return generation{encodings: gfx9Encodings(c.ISA), graphics: gfx9Graphics}, true
+		return generation{encodings: gfx9Encodings(c.ISA), graphics: gfx9Graphics, waitcnt: waitcnt9}, true
 	case c.Generation == chip.GFX10:
-		return generation{encodings: gfx10Encodings(), graphics: gfx10Graphics}, true
+		return generation{encodings: gfx10Encodings(), graphics: gfx10Graphics, waitcnt: waitcnt10}, true
 	case c.Generation == chip.GFX11:
-		return generation{encodings: gfx11Encodings(), graphics: gfx11Graphics, swapsM0AndNull: true}, true
+		return generation{encodings: gfx11Encodings(), graphics: gfx11Graphics, swapsM0AndNull: true, waitcnt: waitcnt11}, true
 	case c.Generation == chip.GFX12:
 		return generation{encodings: gfx12Encodings(), graphics: gfx12Graphics, swapsM0AndNull: true}, true
 	}

@@ -32,6 +32,10 @@ func (l *lister) dataShare() {
 		l.whole(ReadsData, InVAddr, l.VAddr, 1)
 		l.result(1)
 		return
+	case "ds_gws_init", "ds_gws_barrier":
+		l.whole(ReadsData, InVAddr, l.VAddr, 1)
+		l.whole(ReadsAddress, Implied, M0, 1)
+		return
 	case "ds_append", "ds_consume":
 		l.whole(ReadsAddress, Implied, M0, 1)
 		l.result(1)

@@ -24,6 +24,7 @@ const (
 	Unsigned       // the 16-bit immediate is extended with zeros
 	Packed         // it computes two results, from halves or from pairs of registers
 	KeepsOtherHalf // a 16-bit result leaves the rest of its register, on any chip
+	Transcendental // a slower unit computes it
 	OneLane        // a vector operation computes one value from scalar operands, whatever EXEC is
 
 	// The operation convert(count,to,from).
@@ -68,7 +69,7 @@ var attributes = map[string]Attribute{
 	"acc": Accumulates, "mk": LiteralFactor, "ak": LiteralAddend, "literal": LiteralSource, "message": Message,
 	"mask": WritesMask, "sdst": ScalarResult, "fromacc": FromAcc, "toacc": ToAcc,
 	"exec": SetsExec, "saveexec": SavesExec, "unsigned": Unsigned, "packed": Packed, "keep": KeepsOtherHalf,
-	"onelane":     OneLane,
+	"onelane": OneLane, "trans": Transcendental,
 	"interleaved": Interleaved, "scalef32": Scaled, "stochastic": Stochastic, "reversed": ReversedByteSelect,
 	"otherrow": OtherRow, "fi": FetchInactive, "relsrc": RelativeSource, "reldst": RelativeDestination, "rel2": TwoIndices,
 	"mfma": MFMA, "sparse": Sparse, "replicated": Replicated,

@@ -110,7 +110,7 @@ kernel void split_barrier(global uint4 *out) {
   for (uint i = 0; i < wave; i++) __builtin_amdgcn_s_sleep(1);
   stored[wave] = 1 << wave;
   bool first = __builtin_amdgcn_s_barrier_signal_isfirst(-1);
-  __asm volatile("s_bfe_u32 %0, ttmp8, 0x50019\n s_get_barrier_state %1, -1" : "=s"(index), "=s"(state) : : "scc");
+  __asm volatile("s_bfe_u32 %0, ttmp8, 0x50019\n s_get_barrier_state %1, -1\n s_wait_kmcnt 0" : "=s"(index), "=s"(state) : : "scc");
   __builtin_amdgcn_s_barrier_wait(-1);
   out[wave] = (uint4)(index, stored[0] + stored[1] + stored[2], first, state);
 }
