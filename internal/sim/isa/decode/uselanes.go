@@ -10,8 +10,12 @@ import (
 func (l *lister) crossLane() {
 	lanes := func(i int) { l.whole(ReadsAddress, Place(i), l.Src[i], 1) }
 	switch l.Op.Name {
-	case "v_readfirstlane_b32", "v_permlane64_b32":
+	case "v_readfirstlane_b32":
 		l.sized(32, 32)
+	case "v_permlane64_b32":
+		if l.lanes == 64 { // in a smaller wave it does nothing
+			l.sized(32, 32)
+		}
 	case "v_readlane_b32":
 		lanes(1)
 		l.sized(32, 32)

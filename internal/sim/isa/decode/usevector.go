@@ -72,7 +72,7 @@ func (l *lister) sized(result int, sources ...int) {
 	}
 	dst, high := l.halfRegister(l.Dst, result)
 	switch s := l.SDWA; {
-	case s != nil && s.Unused == Preserve:
+	case s != nil && s.Unused == Preserve && result <= 32:
 		l.partialResult(dst, registers(result), s.Dst.bytes())
 	case s == nil && result == 16 && (high || l.OpSel>>3 != 0):
 		l.partialResult(dst, 1, Word1.bytes())
@@ -87,7 +87,7 @@ func (l *lister) sizedSource(i, size int) {
 	src, high := l.halfRegister(l.Src[i], size)
 	part := Dword
 	switch {
-	case l.SDWA != nil && i < len(l.SDWA.Src):
+	case l.SDWA != nil && i < len(l.SDWA.Src) && size <= 32:
 		part = l.SDWA.Src[i]
 		if size == 16 && part == Dword {
 			part = Word0
