@@ -202,8 +202,14 @@ linters:
         sim/coherence:
           files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,coherence}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/sim/coherence, desc: it does not stand below this package}]
+        sim/race:
+          files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,race}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/sim/race, desc: it does not stand below this package}]
+        sim/unwritten:
+          files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,unwritten}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/sim/unwritten, desc: it does not stand below this package}]
         sim/access:
-          files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,gpumem,bounds,coherence,access}/**"]
+          files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,gpumem,bounds,coherence,race,unwritten,access}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/sim/access, desc: it does not stand below this package}]
         sim/hostos:
           files: ["!$test", "${base-path}/internal/sim/*/**", "!${base-path}/internal/sim/{shim,spec,cp,isa,gpumem,bounds,coherence,hostos}/**"]

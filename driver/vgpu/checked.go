@@ -69,6 +69,7 @@ func (b *checkedBuffer) Close() error {
 	if d == nil {
 		return b.Buffer.Close()
 	}
+	d.machine.Unwritten().Forget(b.Address())
 	d.mu.Lock()
 	d.quarantine, d.held = append(d.quarantine, b), d.held+b.size
 	d.mu.Unlock()
@@ -135,6 +136,9 @@ func (d *checkedDevice) Allocate(a hal.Allocation) (hal.Buffer, error) {
 	}
 	checked := d.wrap(b, a.Size)
 	checked.owner = d
+	if b.Bytes() == nil { // the host's writes could not be seen
+		d.machine.Unwritten().Track(b.Address(), uint64(a.Size))
+	}
 	return checked, nil
 }
 
@@ -186,10 +190,12 @@ func (d *checkedDevice) CopyDMA(ctx context.Context, gpu int, target, source hal
 }
 
 func (d *checkedDevice) ExportDMABuf(b hal.Buffer) (fd int, offset int64, err error) {
+	d.machine.Unwritten().Forget(b.Address()) // the importer writes unseen
 	return inner[hal.DMABufSharer](d).ExportDMABuf(b)
 }
 
 func (d *checkedDevice) ExportIPC(b hal.Buffer) ([]byte, error) {
+	d.machine.Unwritten().Forget(b.Address())
 	return inner[hal.IPCSharer](d).ExportIPC(b)
 }
 

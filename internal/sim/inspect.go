@@ -4,6 +4,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/cp"
+	"github.com/gohal/gohal/internal/sim/unwritten"
 )
 
 // Fault is why a queue stopped, in more detail than the kernel's interface can carry.
@@ -57,6 +58,9 @@ func (m *Machine) WatchDMA(target, size uint64, take func(*Fault) bool) (end fun
 
 // LagAtScratchRequests is [cp.System.LagAtScratchRequests].
 func (m *Machine) LagAtScratchRequests() { m.processors.LagAtScratchRequests() }
+
+// Unwritten returns the record of the users' buffers that nobody has written yet.
+func (m *Machine) Unwritten() *unwritten.Buffers { return &m.processors.Unwritten }
 
 // Checker returns the record of users' buffers, or nil unless kernels are checked for mistakes.
 func (m *Machine) Checker() *bounds.Checker { return m.checker }

@@ -5,6 +5,9 @@ type MemoryTraits struct {
 	// ScopeBits is set if a memory instruction names its scope in the bits SC0 and SC1, and
 	// ScopeField if it has the fields SCOPE and TH. With neither, it can only ask to bypass caches.
 	ScopeBits, ScopeField bool
+	// WriteThrough is set if no cache holds a store back from the rest of the GPU, and one counter waits for loads
+	// and stores alike. A release fence is then a wait like any other.
+	WriteThrough bool
 	// AtomicAddFlushes is set if a 32-bit float atomic add on global memory flushes subnormals in any mode.
 	AtomicAddFlushes bool
 	// LoadToLDSBits is how many bits of M0 are the LDS address of a load that goes straight there.
@@ -17,13 +20,16 @@ type MemoryTraits struct {
 }
 
 var (
-	cdna2Memory = MemoryTraits{AtomicAddFlushes: true, LoadToLDSBits: 16}
+	cdna2Memory = MemoryTraits{WriteThrough: true, AtomicAddFlushes: true, LoadToLDSBits: 16}
 	cdna3Memory = MemoryTraits{ScopeBits: true, LoadToLDSBits: 16}
 	cdna4Memory = MemoryTraits{ScopeBits: true, LoadToLDSBits: 18}
 	rdna2Memory = MemoryTraits{LoadToLDSBits: 16}
 	rdna3Memory = MemoryTraits{}
 	rdna4Memory = MemoryTraits{ScopeField: true, StrideScale: true, FormattedStoreRepeatsX: true}
 )
+
+// MarksAtomicStores reports whether an atomic store to global memory is encoded unlike a plain one.
+func (t *MemoryTraits) MarksAtomicStores() bool { return t.ScopeBits || t.ScopeField }
 
 // D16ClearsOtherHalf reports whether a load into one half of a register clears the other.
 // With SRAM ECC on it does, since a register's check bits cover the whole dword. Like LLVM,

@@ -207,6 +207,12 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	}
 	d.launch.Footprint = &e.accesses
 	defer e.countAccesses(d, view)
+	if options.Checks.Has(access.CheckUninitialized) {
+		if d.user != nil {
+			d.launch.Unwritten = e.gpu.system.Unwritten.Snapshot()
+		}
+		defer e.markWritten(d)
+	}
 	if e.history == nil {
 		return view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	}
@@ -221,6 +227,16 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	}
 	e.translateFootprint(d, view)
 	return e.history.End(&d.order, d.user.name(), &e.footprint)
+}
+
+// markWritten marks what a kernel wrote in the buffers that it did not follow by itself.
+func (e *aqlEngine) markWritten(d *dispatch) {
+	buffers := e.gpu.system.Unwritten.Snapshot().Without(d.launch.Unwritten)
+	for _, a := range e.accesses.Accesses {
+		if a.Kind != access.Read {
+			buffers.Write(a.Addr, a.Addr+a.Size)
+		}
+	}
 }
 
 // ownMemory returns what a kernel may use beside buffers.

@@ -17,6 +17,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/hostos"
 	"github.com/gohal/gohal/internal/sim/ledger"
+	"github.com/gohal/gohal/internal/sim/unwritten"
 )
 
 const (
@@ -67,6 +68,9 @@ type Options struct {
 
 // System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.
 type System struct {
+	// Unwritten has the users' buffers that have not been written, if that is checked.
+	Unwritten unwritten.Buffers
+
 	UserKernels   UserKernels
 	ServiceMemory ServiceMemory
 	DMAWatches    DMAWatches

@@ -73,6 +73,7 @@ type source struct {
 func (t transfer) write(dst, size uint64, from source) error {
 	t.footprint.Writes = t.gpu.spans(t.footprint.Writes, t.view, dst, size)
 	t.gpu.system.Ledger.DMA.Written.Add(remoteBytes(t.view, dst, dst+size))
+	t.gpu.system.Unwritten.Snapshot().Write(dst, dst+size)
 	for done := uint64(0); done < size; {
 		if t.ctx.Err() != nil {
 			return context.Cause(t.ctx)

@@ -54,21 +54,25 @@ func (c *compiler) barrier(name string, in *decode.Inst) step {
 	case "s_barrier":
 		c.endsBlock = true
 		return func(w *wave) {
-			w.barrier.signal()
-			w.state = atBarrier
+			w.signalBarrier()
+			w.awaitBarrier()
 		}
 	case "s_barrier_wait":
 		if in.Imm != workgroupBarrier {
 			c.refuse(errBarrier(in.Imm))
 		}
 		c.endsBlock = true
-		return func(w *wave) { w.state = choose(len(w.waves) > 1, atBarrier, running) }
+		return func(w *wave) {
+			if len(w.waves) > 1 {
+				w.awaitBarrier()
+			}
+		}
 	case "s_barrier_signal":
-		return c.onBarrier(in, nothing, func(w *wave) { w.barrier.signal() })
+		return c.onBarrier(in, nothing, (*wave).signalBarrier)
 	case "s_barrier_signal_isfirst":
 		return c.onBarrier(in, nothing, func(w *wave) {
 			w.SCC = w.barrier.signals == 0
-			w.barrier.signal()
+			w.signalBarrier()
 		})
 	case "s_get_barrier_state":
 		const valid, membersShift, signalsShift = 1, 4, 16

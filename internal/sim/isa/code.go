@@ -25,8 +25,9 @@ type block struct {
 	links      []atomic.Pointer[avx2.Program]
 	start, end uint64
 	steps      []step
-	origins    []origin      // one for each step
-	hazards    *hazard.Block // nil unless they are checked
+	origins    []origin                 // one for each step
+	hazards    *hazard.Block            // nil unless they are checked
+	dataflow   atomic.Pointer[dataflow] // once a wave with taints has come
 }
 
 // origin is the instruction that a step was compiled from, for a fault's report.
@@ -129,6 +130,7 @@ func (w *wave) translate() *block {
 		var run step
 		if err == nil {
 			words, c.pc = words[:in.Words], b.end
+			c.spins = c.checks.Has(access.CheckRace) && w.spins(c.pc, &in)
 			run, err = c.compile(&in)
 		} else {
 			words = words[:min(len(words), 2)]

@@ -25,6 +25,7 @@ type compiler struct {
 	checks    access.Checks
 	pc        uint64 // of the current instruction
 	endsBlock bool
+	spins     bool  // the current instruction waits for memory to change; known only if races are checked
 	err       error // why the current instruction cannot run
 
 	program *avx2.Program // the block's

@@ -22,10 +22,7 @@ func (c *compiler) control(name string, in *decode.Inst) step {
 		return func(w *wave) { w.processor.InvalidateCode(0, ^uint64(0)) }
 	case "s_endpgm":
 		c.endsBlock = true
-		return func(w *wave) {
-			w.state = ended
-			w.barrier.leave()
-		}
+		return (*wave).end
 	case "s_sleep":
 		c.endsBlock = true
 		return func(w *wave) { w.state = sleeping }

@@ -94,15 +94,21 @@ func (k *worker) recordsFor(kind access.Kind, scope access.Scope) *byteSet {
 }
 
 // acquire notes a cache invalidation. The workgroup's later reads count as having at least its scope.
-func (k *worker) acquire(scope access.Scope) {
-	k.fence.Add(1)
-	k.acquired = max(k.acquired, scope)
+func (w *wave) acquire(scope access.Scope) {
+	w.fence.Add(1)
+	w.acquired = max(w.acquired, scope)
+	if w.races != nil && scope >= access.ScopeAgent {
+		w.races.Acquire()
+	}
 }
 
 // release notes a write-back of the caches, which makes earlier writes visible at its scope.
-func (k *worker) release(scope access.Scope) {
-	k.fence.Add(1)
-	if k.launch.Footprint != nil {
-		k.recorder.widenWrites(scope)
+func (w *wave) release(scope access.Scope) {
+	w.fence.Add(1)
+	if w.launch.Footprint != nil {
+		w.recorder.widenWrites(scope)
+	}
+	if w.races != nil && scope >= access.ScopeAgent {
+		w.races.Release()
 	}
 }

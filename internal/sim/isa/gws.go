@@ -60,6 +60,9 @@ func (c *compiler) waveSync(in *decode.Inst) step {
 // arriveAtGridBarrier holds the wave at b, which is locked. The last to arrive sets the count for the next use.
 func (w *wave) arriveAtGridBarrier(b *gridBarrier, others uint32) {
 	w.state, w.gridWait = atGridBarrier, gridWait{b, b.completions}
+	if w.races != nil {
+		w.races.ArriveAtGrid(b.completions)
+	}
 	if b.missing == 0 {
 		b.missing, b.completions = others, b.completions+1
 	} else {
@@ -72,7 +75,10 @@ func (w *wave) leaveGridBarrier() {
 	b := w.gridWait.barrier
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.completions > w.gridWait.completions {
-		w.state = running
+	if b.completions <= w.gridWait.completions {
+		return
+	}
+	if w.state = running; w.races != nil {
+		w.races.PassGrid(w.gridWait.completions)
 	}
 }

@@ -1,6 +1,9 @@
 package isa
 
-import "github.com/gohal/gohal/internal/sim/access"
+import (
+	"github.com/gohal/gohal/internal/sim/access"
+	"github.com/gohal/gohal/internal/sim/unwritten"
+)
 
 // Launch is one kernel dispatch, as the packet processor hands it over.
 type Launch struct {
@@ -42,6 +45,8 @@ type Launch struct {
 
 	// Checks are the kinds of finding that stop the dispatch with FaultCheck.
 	Checks access.Checks
+	// Unwritten is the global memory that nobody has written, if that is checked.
+	Unwritten unwritten.Snapshot
 
 	// Check, if not nil, is called before each access, from several goroutines.
 	// Lanes with adjacent addresses may be passed as one range; if Check refuses that,

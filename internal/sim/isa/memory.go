@@ -36,10 +36,10 @@ func (c *compiler) dataShare(in *decode.Inst) step {
 		return conditionalExchange(c.ldsTransfer(in), in)
 	}
 	t := c.ldsTransfer(in)
-	if !in.Op.Has(optable.ByLane) {
-		c.plain = c.plainLDS(in.VAddr, ldsAccesses(in, t))
+	if in.Op.Has(optable.ByLane) {
+		return ldsAddressing(in, t)
 	}
-	return ldsAddressing(in, t)
+	return c.plainLDS(in.VAddr, ldsAccesses(in, t), ldsAddressing(in, t))
 }
 
 // flatMemory compiles the flat, global and scratch formats.

@@ -38,17 +38,38 @@ func (c *compiler) move(p *plain, t *transfer) {
 	}
 }
 
-// plainLDS returns the ops of one or two accesses to LDS.
-func (c *compiler) plainLDS(vaddr decode.Operand, accesses []ldsAccess) (p plain) {
+// plainLDS gives one or two accesses to LDS their ops, and returns their step. Checks need
+// to come between the ops, so then those run inside the step.
+func (c *compiler) plainLDS(vaddr decode.Operand, accesses []ldsAccess, general step) step {
+	var locate, move plain
 	first, last := accesses[0], accesses[len(accesses)-1]
 	distance := int32(last.offset - first.offset)
-	p.locate(vaddr, first.offset, false)
-	p = append(p, avx2.WithinLDS(min(distance, 0), max(distance, 0)+int32(first.size)))
+	extent := max(distance, 0) + int32(first.size)
+	locate.locate(vaddr, first.offset, false)
+	locate = append(locate, avx2.WithinLDS(min(distance, 0), extent))
 	for _, a := range accesses {
-		p = append(p, avx2.InLDS(int32(a.offset-first.offset)))
-		c.move(&p, a.transfer)
+		move = append(move, avx2.InLDS(int32(a.offset-first.offset)))
+		c.move(&move, a.transfer)
 	}
-	return p
+	if !c.checks.Has(watchingChecks | access.CheckBounds) {
+		c.plain = append(locate, move...)
+		return general
+	} else if !avx2.Runnable(locate...) || !avx2.Runnable(move...) {
+		return general
+	}
+	var locating, moving avx2.Program
+	locating.Add(locate...)
+	moving.Add(move...)
+	return func(w *wave) {
+		if !locating.Try(w.State) || w.Highest+uint32(extent) > w.launch.GroupSegmentSize {
+			general(w)
+			return
+		}
+		for _, a := range accesses {
+			w.watchLDS(a.transfer, w.located(a.transfer, uint64(int32(a.offset-first.offset))))
+		}
+		moving.Try(w.State)
+	}
 }
 
 // plainGlobal is an access to global memory. Go finds that memory, between its two programs.
@@ -112,7 +133,12 @@ func (g *plainGlobal) execute(w *wave) bool {
 		g.record(w, base)
 	}
 	w.Window, w.changed = data, w.changed || g.kind == access.Write
-	return g.move.Try(w.State)
+	if !w.watched() {
+		return g.move.Try(w.State)
+	}
+	var done bool
+	w.watchGlobal(g.transfer, w.located(g.transfer, base), func() { done = g.move.Try(w.State) })
+	return done
 }
 
 func (g *plainGlobal) check(w *wave, base uint64) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
+	"github.com/gohal/gohal/internal/sim/race"
 )
 
 // Processor executes kernels for one GPU address space. It is safe for
@@ -77,6 +78,7 @@ type dispatch struct {
 	cancelled <-chan struct{}
 
 	decoder       *decode.Decoder
+	detector      *race.Detector // or nil, unless races are checked
 	program       program
 	userRegisters [maxLanes]uint32
 	groups        [3]uint64
@@ -126,6 +128,9 @@ func (d *dispatch) prepare(k *worker) *Fault {
 		d.slotSize = uint64(l.Scratch.WaveSize)
 	}
 	d.maxResident = d.residencyLimit()
+	if l.Checks.Has(access.CheckRace) {
+		d.detector = race.New(!d.processor.chip.ISA.WriteThrough)
+	}
 	return d.loadUserRegisters(k)
 }
 

@@ -44,6 +44,9 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 		if size != 0 {
 			w.loadScalars(to[:size/4], addr, scope)
 		}
+		if size != 0 && w.watched() {
+			w.watchScalars(*t, addr, size)
+		}
 		clear(to[size/4:])
 	}
 }

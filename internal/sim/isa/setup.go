@@ -58,13 +58,9 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 
 // startGroup sets up the waves and the LDS of the workgroup with the given index.
 func (k *worker) startGroup(index uint64) {
-	items, previous, rest := uint32(1), k.groupSize, index
-	for axis, groups := range k.groups {
-		size := uint32(k.launch.Workgroup[axis])
-		k.groupID[axis], rest = uint32(rest%groups), rest/groups
-		k.groupSize[axis] = min(size, k.launch.Grid[axis]-k.groupID[axis]*size)
-		items *= k.groupSize[axis]
-	}
+	previous := k.groupSize
+	k.groupID, k.groupSize = k.groupGeometry(index)
+	items := k.groupSize[0] * k.groupSize[1] * k.groupSize[2]
 	granule := k.program.ldsGranule
 	ldsWords := int((k.launch.GroupSegmentSize + granule - 1) / granule * granule / 8)
 	k.ldsWords = slices.Grow(k.ldsWords[:0], ldsWords+avx2.Overshoot/8+1)[:ldsWords]
@@ -85,6 +81,17 @@ func (k *worker) startGroup(index uint64) {
 		w.start(uint32(i), min(items-uint32(i)*lanes, lanes))
 	}
 	k.orderTurns(index)
+	k.startChecks(index)
+}
+
+// groupGeometry returns the id of the workgroup with the given index, and its size, which is less at the grid's edges.
+func (d *dispatch) groupGeometry(index uint64) (id, size [3]uint32) {
+	for axis, groups := range d.groups {
+		full := uint32(d.launch.Workgroup[axis])
+		id[axis], index = uint32(index%groups), index/groups
+		size[axis] = min(full, d.launch.Grid[axis]-id[axis]*full)
+	}
+	return id, size
 }
 
 func (w *wave) start(index, items uint32) {
@@ -182,7 +189,9 @@ func (w *wave) startScratch() {
 }
 
 // workItem returns the id of the workgroup's work-item with the given index.
-func (k *worker) workItem(index uint32) [3]uint32 {
-	x, y := k.groupSize[0], k.groupSize[1]
+func (k *worker) workItem(index uint32) [3]uint32 { return workItemIn(k.groupSize, index) }
+
+func workItemIn(groupSize [3]uint32, index uint32) [3]uint32 {
+	x, y := groupSize[0], groupSize[1]
 	return [3]uint32{index % x, index / x % y, index / x / y}
 }

@@ -18,8 +18,10 @@ type transfer struct {
 	signed bool
 	part   decode.Select // the half of the register that a d16 instruction uses
 	scope  access.Scope
+	role   raceRole
 
 	update   atomicOp
+	replaces bool           // the atomic's new value does not depend on the old one
 	dst      decode.Operand // decode.None if an atomic returns nothing
 	data     decode.Operand
 	compared decode.Operand // an atomic's second operand
@@ -59,7 +61,7 @@ func (t *transfer) global(w *wave, lanes, stride uint64) {
 			})
 		}
 	}
-	t.mapped(w, lanes, stride)
+	t.watchMapped(w, lanes, stride)
 }
 
 // mapped accesses memory through the page table. Usually one window serves all lanes.
@@ -135,6 +137,10 @@ func (t *transfer) local(w *wave, lanes uint64) {
 		refused := access.Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
 		w.fail(lane, &Fault{Kind: FaultCheck, Finding: access.CheckBounds, Access: refused, Err: errPastLDS})
 	}
+	if w.watched() && lanes != outside {
+		w.watchLDS(t, w.addressed(t, lanes&^outside))
+	}
+	t.followPastLDS(w, outside)
 	t.move(w, lanes&^outside, w.lds, 0, packedDwords)
 	t.outOfRange(w, outside)
 }
@@ -160,6 +166,9 @@ func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 				Err: fmt.Errorf("outside the work-item's %d bytes of scratch", w.slotSize/uint64(w.lanes)),
 			})
 		}
+	}
+	if w.launch.Checks.Has(access.CheckUninitialized) {
+		t.followScratch(w, lanes, stride)
 	}
 	t.mapped(w, lanes, stride)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/optable"
+	"github.com/gohal/gohal/internal/sim/race"
 )
 
 // valueType is the argument of an operation such as load(u8) or add(f32).
@@ -59,7 +60,7 @@ func (c *compiler) transfer(in *decode.Inst) *transfer {
 		t.kind, t.update = access.Atomic, c.atomic(in.Op.Name, value)
 		t.compared += decode.Operand(t.size / 4)
 	}
-	t.scope = c.scope(t.kind, in)
+	t.scope, t.role, t.replaces = c.scope(t.kind, in), c.raceRole(in, t.kind), in.Op.Name == "swap"
 	return t
 }
 
@@ -97,7 +98,8 @@ func (c *compiler) vectorTransfer(in *decode.Inst) *transfer {
 
 // spareTransfer moves size bytes between memory and the registers from vectorSpare on.
 func spareTransfer(kind access.Kind, size uint64) *transfer {
-	return &transfer{kind: kind, size: size, part: decode.Dword, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
+	role := raceRole{kind: [...]race.Kind{access.Read: race.Load, access.Write: race.Store, access.Atomic: race.Update}[kind]}
+	return &transfer{kind: kind, size: size, part: decode.Dword, role: role, dst: vectorSpare, data: vectorSpare, compared: vectorSpare}
 }
 
 // dword returns the part of a load or store that moves its nth register.

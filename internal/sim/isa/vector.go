@@ -34,6 +34,8 @@ type workspace struct {
 	result    result
 	addresses buffer
 	matrices  matrices
+	watch     watch
+	probed    []probed
 }
 
 func (c *compiler) vector(name string, in *decode.Inst) step {

@@ -72,6 +72,8 @@ type wave struct {
 	calls    callStack
 
 	mode alu.Mode
+
+	waveChecks
 }
 
 func (w *wave) reg(o decode.Operand) *register { return (*register)(&w.V[o-decode.V0]) }
@@ -114,6 +116,12 @@ func (w *wave) runFrom(b *block) {
 	w.block, w.pc, w.branched = b, b.end, false
 	for i := 0; i < len(b.steps); i++ {
 		switch {
+		case w.mode&modeSkipVectors != 0 && !b.origins[i].scalar:
+			continue
+		case w.taints != nil && w.meetsTaint(b):
+			if w.step = i; w.followTaint(b) {
+				continue
+			}
 		case w.mode&(modeSkipVectors|alu.ModeIndexRegisters) == 0:
 			var last *avx2.Program
 			w.Unusual = w.mode.Unusual()
@@ -121,8 +129,6 @@ func (w *wave) runFrom(b *block) {
 				b = blockOf(last)
 				w.block, w.pc = b, b.end
 			}
-		case w.mode&modeSkipVectors != 0 && !b.origins[i].scalar:
-			continue
 		}
 		if i == len(b.steps) {
 			break

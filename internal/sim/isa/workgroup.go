@@ -23,6 +23,8 @@ type workgroup struct {
 
 	lds      []byte
 	ldsWords []uint64 // the memory of lds
+
+	checks *groupChecks // or nil, if the launch has none
 }
 
 var workgroups pool[workgroup]

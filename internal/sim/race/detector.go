@@ -1,0 +1,210 @@
+package race
+
+import (
+	"math"
+	"slices"
+	"sync"
+)
+
+// Detector checks one dispatch. Its groups may run on different goroutines.
+type Detector struct {
+	// Mutex must be held across each access to global memory but a [Load], and the call that checks it.
+	// That keeps the shadow in step with the values.
+	sync.Mutex
+
+	fencesVisible bool
+	global        globalShadow
+	loops         swapLoops
+	// gridMet has what the waves knew at the last two rounds of the grid's barrier, by parity. Mutex guards it.
+	gridMet [2]*clock
+}
+
+// New returns a detector. fencesVisible says whether [Wave.Release] is called for each release
+// fence. If not, every atomic is taken to follow one.
+func New(fencesVisible bool) *Detector {
+	return &Detector{
+		fencesVisible: fencesVisible,
+		global:        globalShadow{regions: map[uint64]*region{}},
+		loops:         swapLoops{suspects: map[uint64]suspect{}, running: map[uint64]bool{}},
+	}
+}
+
+// Group is a workgroup. It can be started again for another one, of any dispatch.
+type Group struct {
+	detector *Detector
+	index    uint64
+	waves    []Wave
+	lds      ldsShadow
+	regions  regionCache
+
+	time     uint64 // counts its accesses
+	released uint64 // the time of its last release fence
+	acquired bool   // it has had an acquire fence
+	stored   bool   // it has made a plain store to global memory
+	// met has what the waves knew at the last two barriers, by the parity of their number.
+	met [2]*clock
+}
+
+// Start begins the workgroup with an index, a number of waves and bytes of LDS.
+func (g *Group) Start(d *Detector, index uint64, waves int, ldsSize uint32) {
+	if g.detector != d {
+		g.regions = regionCache{}
+	}
+	*g = Group{detector: d, index: index, waves: slices.Grow(g.waves[:0], waves)[:waves], lds: g.lds, regions: g.regions}
+	for i := range g.waves {
+		g.waves[i] = Wave{group: g, index: i}
+	}
+	g.lds.reset(ldsSize)
+	d.loops.start(index)
+}
+
+// Wave returns one of the workgroup's waves.
+func (g *Group) Wave(index int) *Wave { return &g.waves[index] }
+
+// Wave is one wave's part in the detector.
+type Wave struct {
+	group           *Group
+	index           int
+	arrived, passed uint64
+	ended           bool
+	known           *clock
+	segment         *segment // or nil, after a change to the above
+	recent          recentLoads
+	visit           visit
+}
+
+// current returns the wave's segment. The wave is running, so it has passed the barrier that it last waited for.
+func (w *Wave) current() *segment {
+	if w.segment == nil {
+		w.known = w.known.join(w.group.met[w.passed%2])
+		w.segment = &segment{w.group.index, w.index, w.arrived, w.passed, w.known}
+	}
+	return w.segment
+}
+
+// Arrive notes that the wave signals the workgroup's barrier.
+func (w *Wave) Arrive() {
+	met := &w.group.met
+	w.known = w.known.join(met[w.passed%2])
+	w.arrived, w.segment = w.arrived+1, nil
+	met[w.arrived%2] = w.known.join(met[w.arrived%2])
+}
+
+// Wait notes that the wave does nothing more until that barrier is complete.
+func (w *Wave) Wait() {
+	w.passed, w.segment = w.arrived, nil
+	if slowest := w.group.slowest(); slowest == w.passed {
+		w.group.lds.settle(slowest)
+	}
+}
+
+// slowest returns the fewest barriers that a running wave has waited for, or the largest number if none runs.
+func (g *Group) slowest() uint64 {
+	passed := uint64(math.MaxUint64)
+	for i := range g.waves {
+		if w := &g.waves[i]; !w.ended {
+			passed = min(passed, w.passed)
+		}
+	}
+	return passed
+}
+
+// End notes that the wave has ended. It may return a race of any wave, which was in doubt until now.
+func (w *Wave) End() *Race {
+	if w.ended = true; w.group.slowest() != math.MaxUint64 {
+		return nil
+	}
+	return w.group.detector.loops.end(w.group.index)
+}
+
+// Release notes a fence that makes the workgroup's stores visible to others.
+func (w *Wave) Release() { w.group.released = w.group.time }
+
+// Acquire notes a fence that makes the stores of others visible to the workgroup. Like hardware in practice, it
+// serves all later loads, and not only those of what was released before it. Much code counts on that.
+func (w *Wave) Acquire() { w.group.acquired = true }
+
+// ArriveAtGrid notes that the wave signals a round of the hardware's barrier across workgroups.
+func (w *Wave) ArriveAtGrid(round uint64) {
+	d := w.group.detector
+	d.Lock()
+	defer d.Unlock()
+	d.gridMet[round%2] = w.clock().join(d.gridMet[round%2])
+}
+
+// PassGrid notes that the wave leaves that round.
+func (w *Wave) PassGrid(round uint64) {
+	d := w.group.detector
+	d.Lock()
+	defer d.Unlock()
+	w.learn(d.gridMet[round%2])
+}
+
+// clock returns what the wave can pass on now.
+func (w *Wave) clock() *clock {
+	g := w.group
+	if !g.detector.fencesVisible {
+		w.Release()
+	}
+	return w.current().clockAt(g.time, g.released)
+}
+
+func (w *Wave) learn(c *clock) {
+	if known := w.known.join(c); known != w.known {
+		w.known, w.segment = known, nil
+	}
+}
+
+// Global checks an access to global memory. A [Store] must be yet to happen.
+func (w *Wave) Global(a *Access) *Race {
+	g, v := w.group, w.begin(a, false)
+	shadow := &g.detector.global
+	for addr, end := range a.Ranges() {
+		for ; addr < end; addr = nextPage(addr) {
+			p, start := shadow.page(addr>>pageShift, &g.regions), addr&^(pageSize-1)
+			if p == nil {
+				continue
+			}
+			p.mu.Lock()
+			before := p.size()
+			v.apply(p, start, addr-start, min(end-start, pageSize))
+			if grown := p.size() - before; grown != 0 {
+				shadow.cells.Add(int64(grown))
+			}
+			p.mu.Unlock()
+		}
+	}
+	g.stored = g.stored || a.Kind == Store
+	return w.finish(v)
+}
+
+func newEvent(a *Access, s *segment, time uint64) event {
+	return event{segment: s, time: time, pc: a.PC, kind: a.Kind, anyStore: a.AnyStore, lanes: packedLanes{size: a.Size}}
+}
+
+func (w *Wave) begin(a *Access, inLDS bool) *visit {
+	g, v := w.group, &w.visit
+	g.time++
+	*v = visit{Access: a, group: g, inLDS: inLDS, self: newEvent(a, w.current(), g.time)}
+	switch loops := &g.detector.loops; {
+	case a.Kind == Load && loops.isGuess(a.PC):
+		v.self.kind = AtomicLoad
+	case a.Kind == Load:
+		w.recent.add(a)
+	case a.Kind == CompareSwap:
+		if pc, found := w.recent.latestOf(a.Base + uint64(a.Lowest)); found {
+			loops.addGuess(pc)
+		}
+	}
+	// Atomics on many words that return nothing are sums and histograms. They are too many
+	// for each to carry a clock, and need none unless there are stores to publish.
+	if a.Kind.atomic() && a.Kind.writes() && (a.Acquires || a.Lowest == a.Highest || g.stored && !inLDS) {
+		v.releases = w.clock()
+	}
+	return v
+}
+
+func (w *Wave) finish(v *visit) *Race {
+	w.learn(v.acquired)
+	return v.race
+}
