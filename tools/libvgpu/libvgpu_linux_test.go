@@ -178,7 +178,7 @@ func (l library) testRefusals(t *testing.T) {
 		{device: "amdgpu", says: "not the virtual GPU's driver"},
 		{device: "vgpu://sm_90", says: "sm_90"},
 		{device: "vgpu?vram=lots", says: `vram="lots"`},
-		{device: "vgpu?check=on", says: "unsupported"},
+		{device: "vgpu?exec=off", says: "unsupported"},
 		{device: "vgpu", env: older, says: "unset GOHAL_HSA_LIBRARY"},
 	} {
 		cmd := testenv.Rocminfo(t, testenv.ROCr(t, testenv.ROCr6))

@@ -191,7 +191,7 @@ func TestRocBLASAgreesWithGonum(t *testing.T) {
 			env := []string{"GOHAL_HSA_LIBRARY=" + rocr.Library, "ROCBLAS_TENSILE_LIBPATH=" + rocblas.Kernels, "TENSILE_DB=0x8000"}
 			cmd := testenv.Command(t, env, gemm, input, output)
 			cmd.Dir = dir // A fault may leave a core dump.
-			stdout, stderr, err := lib.run(cmd, "vgpu://"+target)
+			stdout, stderr, err := lib.run(cmd, "vgpu://"+target+"?check=on")
 			assert.NoError(t, err, stderr)
 			assert.NotContains(t, stderr, "libvgpu:")
 

@@ -19,6 +19,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
@@ -45,9 +46,11 @@ func start(device string) error {
 	if err != nil {
 		return err
 	}
-	if config.ExecOff || config.Checks != 0 {
-		return fmt.Errorf("%w: exec=off and check=on need a Go program's driver to say which kernels and buffers are the user's", hal.ErrUnsupported)
+	if config.ExecOff {
+		return fmt.Errorf("%w: exec=off needs a Go program's driver to say which kernels are the user's", hal.ErrUnsupported)
 	}
+	// HIP lets independent launches overlap, and only it knows which those are.
+	config.Checks, config.CheckEveryKernel = config.Checks&^access.CheckConflict, true
 	if _, chosen := uri.Options["strict"]; !chosen {
 		config.Lenient = true // Some of HIP relies on hardware being kinder than the HSA memory model.
 	}
@@ -95,9 +98,16 @@ func (r *reporter) intercept(_ kfd.Request, _ unsafe.Pointer, next func() error)
 // describe returns a line for the fault, and one for each frame of its source.
 func (r *reporter) describe(fault *sim.Fault) string {
 	text := fmt.Sprintln("libvgpu:", fault)
-	if stop, ok := errors.AsType[*isa.Fault](fault); ok && stop.PC != 0 {
-		for _, frame := range framesOf(&stop.Site, r.codeObjects) {
-			text += fmt.Sprintln("libvgpu:   in", frame)
+	stop, ok := errors.AsType[*isa.Fault](fault)
+	if !ok || stop.PC == 0 {
+		return text
+	}
+	for _, frame := range framesOf(&stop.Site, r.codeObjects) {
+		text += fmt.Sprintln("libvgpu:   in", frame)
+	}
+	if stop.Earlier != nil {
+		for _, frame := range framesOf(stop.Earlier, r.codeObjects) {
+			text += fmt.Sprintln("libvgpu:   earlier in", frame)
 		}
 	}
 	return text

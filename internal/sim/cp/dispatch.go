@@ -10,7 +10,6 @@ import (
 	"github.com/gohal/gohal/internal/amd/aql"
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/sim/access"
-	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/coherence"
 	"github.com/gohal/gohal/internal/sim/gpumem"
 	"github.com/gohal/gohal/internal/sim/hostos"
@@ -194,25 +193,13 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	defer view.Close()
 	d.launch.Memory, d.watchdog = view, watchdog{queue: e.Queue, dispatch: d}
 	defer d.watchdog.Resumed()
-	options := &e.gpu.system.options
-	if d.user != nil {
-		d.launch.Checks = options.Checks
-	}
-	if d.launch.Checks.Has(access.CheckBounds) {
-		check := options.Checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
-		d.launch.Check = e.gpu.system.ServiceMemory.allow(check)
-	}
+	e.prepareChecks(d, view)
 	if d.startTime != 0 {
 		d.startTime = Clock()
 	}
 	d.launch.Footprint = &e.accesses
 	defer e.countAccesses(d, view)
-	if options.Checks.Has(access.CheckUninitialized) {
-		if d.user != nil {
-			d.launch.Unwritten = e.gpu.system.Unwritten.Snapshot()
-		}
-		defer e.markWritten(d)
-	}
+	defer e.markWritten(d)
 	if e.history == nil {
 		return view.Explain(e.gpu.processor.Run(ctx, &d.launch))
 	}
@@ -227,30 +214,6 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	}
 	e.translateFootprint(d, view)
 	return e.history.End(&d.order, d.user.name(), &e.footprint)
-}
-
-// markWritten marks what a kernel wrote in the buffers that it did not follow by itself.
-func (e *aqlEngine) markWritten(d *dispatch) {
-	buffers := e.gpu.system.Unwritten.Snapshot().Without(d.launch.Unwritten)
-	for _, a := range e.accesses.Accesses {
-		if a.Kind != access.Read {
-			buffers.Write(a.Addr, a.Addr+a.Size)
-		}
-	}
-}
-
-// ownMemory returns what a kernel may use beside buffers.
-func (e *aqlEngine) ownMemory(d *dispatch, view *gpumem.View) []bounds.Range {
-	const loadWidth = 64 // a wide scalar load may reach past the last argument
-	own := []bounds.Range{
-		{Addr: d.launch.Kernarg, Size: uint64(len(d.args)) + loadWidth},
-		{Addr: d.launch.Packet, Size: packetSize},
-		{Addr: d.launch.Queue, Size: QueueDescriptorSize},
-	}
-	if code := view.Find(d.launch.Descriptor); code != nil {
-		own = append(own, bounds.Range{Addr: code.Addr, Size: code.Size})
-	}
-	return own
 }
 
 func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {

@@ -64,6 +64,8 @@ type Options struct {
 	// Checks are what users' kernels are checked for, and Checker knows their buffers.
 	Checks  access.Checks
 	Checker *bounds.Checker
+	// CheckEveryKernel checks all other kernels too, but not against buffers.
+	CheckEveryKernel bool
 }
 
 // System is the packet processors of all the GPUs of a machine. It is safe for concurrent use.

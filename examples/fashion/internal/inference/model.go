@@ -78,7 +78,10 @@ func (m *Model) Classify(ctx context.Context, images []byte, progress func(done 
 	}
 	defer func() { err = errors.Join(err, output.Close()) }()
 
-	// The last batch may end in undefined pixels, whose classes are never read.
+	// The last batch may end in blank images, whose classes are never read.
+	if err := m.stream.Fill(ctx, input, command.Repeat(uint8(0))); err != nil {
+		return nil, err
+	}
 	if err := device.Write(ctx, m.stream, input, images); err != nil {
 		return nil, err
 	}
