@@ -228,6 +228,9 @@ linters:
         amd/codeobject:
           files: ["!$test", "${base-path}/internal/amd/**", "!${base-path}/internal/amd/{hsa,codeobject}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/amd/codeobject, desc: it does not stand below this package}]
+        amd/hostcall:
+          files: ["!$test", "${base-path}/internal/amd/**", "!${base-path}/internal/amd/{hsa,codeobject,hostcall}/**"]
+          deny: [{pkg: github.com/gohal/gohal/internal/amd/hostcall, desc: it does not stand below this package}]
         amd/target:
           files: ["!$test", "${base-path}/internal/amd/**", "!${base-path}/internal/amd/{hsa,codeobject,target}/**"]
           deny: [{pkg: github.com/gohal/gohal/internal/amd/target, desc: it does not stand below this package}]

@@ -14,6 +14,7 @@ func allCases() []testCase {
 		dispatchCases,
 		queueCases,
 		hostCallCases,
+		printfCases,
 		streamCases,
 		tensorCases,
 		listCases,

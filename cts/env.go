@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type env struct {
 	// kernels returns the suite's kernels, which it loads once.
 	kernels func() *executable.Executable
 	spawned sync.WaitGroup
+	// printed is what kernels have printed.
+	printed strings.Builder
 	// lost is set by a case that has rightly lost its device.
 	lost bool
 

@@ -18,14 +18,16 @@ import (
 type testCase struct {
 	name string
 	run  func(*env)
-	// needs, twoGPUs, program and goKernels are the only grounds for a skip.
+	// needs, twoGPUs, program, goKernels and amdKernels are the only grounds for a skip.
 	needs   hal.Capability
 	twoGPUs bool
 	// program is set for a case that runs the suite's IREE program.
 	program bool
 	// goKernels is set for a case that loads kernels written in Go.
 	goKernels bool
-	options   []device.Option
+	// amdKernels is set for a case whose kernels come only as AMD's code objects.
+	amdKernels bool
+	options    []device.Option
 }
 
 // topic puts its name before the names of cases.
@@ -61,6 +63,9 @@ func (tc *testCase) missing(d *device.Device) string {
 	}
 	if tc.goKernels && !d.Accepts(hal.FormatGo) {
 		lacks = append(lacks, "kernels in Go")
+	}
+	if tc.amdKernels && len(lacks) == 0 && !d.Accepts(hal.FormatHSACO) {
+		lacks = append(lacks, "AMD's code objects")
 	}
 	return strings.Join(lacks, ", ")
 }
@@ -127,7 +132,7 @@ func (c *env) play(tc testCase) {
 }
 
 func (c *env) open(options ...device.Option) *device.Device {
-	common := []device.Option{device.WithLeakTracking(), device.WithStaging(stagingSlots, stagingSlotBytes)}
+	common := []device.Option{device.WithLeakTracking(), device.WithStaging(stagingSlots, stagingSlotBytes), device.WithKernelOutput(&c.printed)}
 	return must(c.config.open(c.ctx, append(common, options...)...))
 }
 

@@ -127,6 +127,9 @@ func OpenDriver(ctx context.Context, drv hal.Driver, uri hal.URI, options ...Opt
 	if reclaimer, ok := hal.Extension[hal.Reclaimer](d.core.HAL); ok {
 		reclaimer.SetReclaim(d.core.Reclaim)
 	}
+	if printer, ok := hal.Extension[hal.Printer](d.core.HAL); ok && d.config.output != nil {
+		printer.SetOutput(d.config.output)
+	}
 	d.logCall("open", d.String())
 	return d, nil
 }
@@ -148,6 +151,7 @@ func checkDriver(device hal.Device, info *hal.DeviceInfo) error {
 		hal.CapVirtualMemory: implements[hal.Reserver](device),
 		hal.CapDMA:           implements[hal.DMACopier](device),
 		hal.CapLedger:        implements[hal.LedgerKeeper](device),
+		hal.CapPrintf:        implements[hal.Printer](device),
 	} {
 		if info.Capabilities.Has(capability) && !implemented {
 			return core.Unimplemented(capability)

@@ -2,6 +2,7 @@ package device
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -21,6 +22,7 @@ type config struct {
 	closeGrace time.Duration
 	logger     *slog.Logger
 	trackLeaks bool
+	output     io.Writer
 }
 
 var defaultConfig = config{
@@ -98,6 +100,19 @@ func WithCloseGrace(grace time.Duration) Option {
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) error {
 		c.logger = logger
+		return nil
+	}
+}
+
+// WithKernelOutput sends what kernels print to w instead of standard output, on a device with
+// [hal.CapPrintf]. Each printf is one call of Write. Calls do not overlap, and have ended by
+// the time that their dispatch is seen to end. So while w blocks, so does that dispatch's queue.
+// [Device.Close] returns w's first error, and gives up on a Write that blocks.
+func WithKernelOutput(w io.Writer) Option {
+	return func(c *config) error {
+		if c.output = w; w == nil {
+			return fmt.Errorf("%w: the writer for kernels' output is nil; io.Discard drops it", hal.ErrInvalidArgument)
+		}
 		return nil
 	}
 }

@@ -65,6 +65,8 @@ const (
 	CapOrderedDMA
 	// CapLedger is counting what work costs the GPU: [LedgerKeeper].
 	CapLedger
+	// CapPrintf is kernels printing to a writer of the application's: [Printer].
+	CapPrintf
 )
 
 var capabilityNames = [...]string{
@@ -72,7 +74,7 @@ var capabilityNames = [...]string{
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
-	"ordered-dma", "ledger",
+	"ordered-dma", "ledger", "printf",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

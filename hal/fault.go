@@ -15,6 +15,8 @@ const (
 	FaultQueue FaultKind = "queue error"
 	// FaultCheck is a finding of the virtual GPU that hardware might let pass.
 	FaultCheck FaultKind = "check failed"
+	// FaultHostcall is a kernel's request that the host could not answer, such as a free of a wrong pointer.
+	FaultHostcall FaultKind = "bad hostcall"
 )
 
 // Check is the kind of mistake behind a [FaultCheck], by its name in the virtual GPU's option "ignore".
@@ -50,6 +52,8 @@ type FaultError struct {
 	Kind FaultKind
 	// Check says which check failed, if Kind is [FaultCheck].
 	Check Check
+	// Assertion is the failed one behind a [FaultTrap], if the kernel reported one. Detail then describes it.
+	Assertion *Assertion
 	// Detail is the runtime's own account.
 	Detail string
 	// Address is the device address that was accessed. Hardware reports only its page.

@@ -77,9 +77,11 @@ type link struct {
 type linkKind uint8
 
 const (
-	linkArgs   linkKind = iota // of offset value in args
-	linkPacket                 // of packet number value
-	linkQueue                  // of the queue's descriptor
+	linkArgs        linkKind = iota // of offset value in args
+	linkPacket                      // of packet number value
+	linkQueue                       // of the queue's descriptor
+	linkHostcall                    // of its hostcall buffer
+	linkPrintBuffer                 // of its buffer for printf
 )
 
 func (l link) apply(args []byte, address uint64, e *execution) {
@@ -89,6 +91,10 @@ func (l link) apply(args []byte, address uint64, e *execution) {
 		value = e.queue.ring[(e.first+uint64(l.value))%ringPackets].Address()
 	case linkQueue:
 		value = e.queue.descriptor.Address()
+	case linkHostcall:
+		value = e.queue.hostcalls.Load().address
+	case linkPrintBuffer:
+		value = e.queue.printer.address
 	}
 	binary.LittleEndian.PutUint64(args[l.at:], value)
 }

@@ -35,8 +35,9 @@ type device struct {
 	// queueFailed is set by the error of a queue, unless that is confined.
 	queueFailed atomic.Bool
 
-	blits blits
-	gates gatePool
+	blits  blits
+	gates  gatePool
+	output output
 	// reclaim frees the front's cached memory, and may be nil.
 	reclaim func()
 
@@ -59,15 +60,18 @@ type gpu struct {
 	kernargs  placement
 	images    imageArena
 	dma       gpuDMA
+	heap      heap
 }
 
 func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 	d := &device{runtime: runtime, options: o, gpus: make([]gpu, len(chosen)), all: chosen, sleepers: make(map[*sleeper]struct{})}
+	d.output.turn = make(chan struct{}, 1)
 	visible := runtime.GPUs()
 	for i, index := range chosen {
 		g := &d.gpus[i]
 		g.GPU, g.index, g.reachers = visible[index], index, []int{index}
 		g.Peers, g.dma = 0, newGPUDMA(g.Handle)
+		g.heap.device, g.heap.gpu = d, i
 		for j, other := range chosen {
 			if j != i && visible[index].Peers&(1<<other) != 0 {
 				g.Peers |= 1 << j
@@ -138,9 +142,9 @@ func (d *device) Info() hal.DeviceInfo { return d.info }
 
 // Close implements [hal.Device].
 func (d *device) Close() error {
-	errs := []error{d.blits.close(), d.gates.close()}
+	errs := []error{d.output.close(), d.blits.close(), d.gates.close()}
 	for i := range d.gpus {
-		errs = append(errs, d.gpus[i].dma.close(), d.gpus[i].images.close(), d.gpus[i].aperture.close())
+		errs = append(errs, d.gpus[i].heap.close(), d.gpus[i].dma.close(), d.gpus[i].images.close(), d.gpus[i].aperture.close())
 	}
 	for _, signal := range d.orphans {
 		errs = append(errs, signal.Close())

@@ -12,6 +12,7 @@
 // tried on hardware. The option stack=BYTES sets the stack of each work-item in
 // kernels that recurse or call through pointers. The option kernargs=device, host
 // or uncached says where kernel arguments lie; the default, auto, goes by the chip and its BAR.
+// The option heap=SIZE, 1GiB by default, bounds what kernels can malloc on each GPU.
 //
 // Packets and doorbells are written from Go: submitting makes no call into C.
 package amdgpu
@@ -27,9 +28,11 @@ import (
 	"github.com/gohal/gohal/driver"
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/codeobject/support"
+	"github.com/gohal/gohal/internal/amd/hostcall"
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/hsa/discovery"
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/input"
 )
 
 const name = "amdgpu"
@@ -68,6 +71,8 @@ type options struct {
 	stackBytes uint32
 	// kernargs is a key of kernargPools, or autoKernargs.
 	kernargs string
+	// heapBytes is the most that each GPU's heap grows to, in whole slabs.
+	heapBytes uint64
 }
 
 const (
@@ -76,10 +81,10 @@ const (
 )
 
 func parseOptions(uri hal.URI) (options, error) {
-	if err := driver.CheckOptions(uri, "runtime", "stack", "kernargs"); err != nil {
+	if err := driver.CheckOptions(uri, "runtime", "stack", "kernargs", "heap"); err != nil {
 		return options{}, err
 	}
-	o := options{runtime: strings.ToLower(cmp.Or(uri.Options["runtime"], runtimeROCr)), stackBytes: defaultStackBytes}
+	o := options{runtime: strings.ToLower(cmp.Or(uri.Options["runtime"], runtimeROCr)), stackBytes: defaultStackBytes, heapBytes: defaultHeapBytes}
 	if o.runtime != runtimeROCr && o.runtime != runtimeNative {
 		return o, fmt.Errorf("%w: runtime=%s; give %s or %s", hal.ErrInvalidArgument, uri.Options["runtime"], runtimeROCr, runtimeNative)
 	}
@@ -93,6 +98,14 @@ func parseOptions(uri hal.URI) (options, error) {
 			return o, fmt.Errorf("%w: stack=%s; give a number of bytes up to %d", hal.ErrInvalidArgument, text, support.MaxScratchBytes)
 		}
 		o.stackBytes = uint32(bytes)
+	}
+	if text, ok := uri.Options["heap"]; ok {
+		const most = 1 << 40
+		bytes := input.ParseSize(strings.ToLower(text))
+		if bytes < hostcall.SlabBytes || bytes > most {
+			return o, fmt.Errorf("%w: heap=%s; give a size from 2MiB to 1TiB", hal.ErrInvalidArgument, text)
+		}
+		o.heapBytes = bytes &^ (hostcall.SlabBytes - 1)
 	}
 	return o, nil
 }

@@ -21,7 +21,7 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 	}
 	data := c.Data
 	if !k.isPlain {
-		if k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
+		if k.services != nil || k.info.PrivateBytes != 0 && !q.scratch.Covers(k.waveBytes(), q.nextSignal()) {
 			return q.submitSlowly(c, signal, private)
 		}
 		data = q.withHidden(k, c)
@@ -62,7 +62,7 @@ func (q *queue) SubmitDispatch(c *hal.Command, signal, private bool) error {
 }
 
 // submitSlowly is SubmitDispatch through Submit, which looks under wrappers, waits for a DMA
-// copy and finds scratch.
+// copy, finds scratch and starts services.
 func (q *queue) submitSlowly(c *hal.Command, signal, private bool) error {
 	return q.Submit(&hal.Submission{Command: c, Signal: signal, Private: private, Unread: math.MaxUint64})
 }

@@ -17,7 +17,7 @@ const (
 	always = hal.CapUncached | hal.CapPinHost | hal.CapAdoptPointer | hal.CapDMABuf | hal.CapIPC | hal.CapVirtualMemory |
 		hal.CapDMA | hal.CapIndirectDispatch | hal.CapGridOffset | hal.CapSharedParams | hal.CapGlobals |
 		hal.CapPriority | hal.CapComputeUnitMask | hal.CapTimestamps | hal.CapReadOnlyPages | hal.CapOccupancy |
-		hal.CapScalarSlots | hal.CapConfinedFaults | hal.CapStamps | hal.CapOrderedDMA | hal.CapLedger
+		hal.CapScalarSlots | hal.CapConfinedFaults | hal.CapStamps | hal.CapOrderedDMA | hal.CapLedger | hal.CapPrintf
 )
 
 func (d *device) describe() hal.DeviceInfo {

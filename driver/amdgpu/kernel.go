@@ -41,6 +41,8 @@ type kernel struct {
 	queueOffset  uint32
 	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
 	ownDynamicLDS uint32
+	// services is nil unless the kernel may use printf, assert or malloc.
+	services *support.Services
 
 	metadata *codeobject.Kernel
 	source   *source

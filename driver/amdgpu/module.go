@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gohal/gohal/hal"
@@ -59,6 +60,9 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 		m.loaded = append(m.loaded, loaded)
 	}
 	if err = m.placeManaged(ctx); err == nil {
+		err = m.prepareHeaps(ctx)
+	}
+	if err == nil {
 		err = m.run(ctx, codeobject.KernelInit)
 	}
 	if err != nil {
@@ -67,12 +71,27 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 	return m, nil
 }
 
+// prepareHeaps prepares each GPU's, if one of the module's kernels may call malloc.
+func (m *module) prepareHeaps(ctx context.Context) (err error) {
+	usesHeap := slices.ContainsFunc(m.info.Kernels, func(k codeobject.Kernel) bool {
+		services := m.checker.Services(&k)
+		return services != nil && services.Heap != nil
+	})
+	for gpu := 0; usesHeap && err == nil && gpu < len(m.loaded); gpu++ {
+		err = m.device.gpus[gpu].heap.prepare(ctx)
+	}
+	return err
+}
+
 func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (*kernel, error) {
 	if err := m.checker.Check(metadata, export); err != nil {
 		return nil, err
 	}
 	k := newKernel(metadata, export, m.device.options.stackBytes)
 	k.chip, k.source = &m.device.chip, &m.source
+	if err := k.useServices(m.device, m.checker.Services(metadata)); err != nil {
+		return nil, err
+	}
 	for _, loaded := range m.loaded {
 		object, err := loaded.Kernel(metadata.Symbol)
 		if err != nil && m.info.Stripped {

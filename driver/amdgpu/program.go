@@ -35,6 +35,9 @@ type program struct {
 	align uint32
 	// hasIndirect is set if its arguments hold the address of one of its packets.
 	hasIndirect bool
+	// callsHost is set if a kernel may make a hostcall. Prints lists those with a buffered printf.
+	callsHost bool
+	prints    []printingDispatch
 
 	images images
 }
@@ -58,6 +61,7 @@ func (p *program) Close() error {
 func (p *program) reset() {
 	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
 	p.scratch, p.extent, p.align, p.hasIndirect = p.scratch[:0], 0, 0, false
+	p.callsHost, p.prints = false, p.prints[:0]
 }
 
 func (p *program) add(c *hal.Command) error {
@@ -93,6 +97,9 @@ func (p *program) add(c *hal.Command) error {
 	}
 	if k.queueOffset != absent {
 		p.links = append(p.links, link{at: at + k.queueOffset, kind: linkQueue})
+	}
+	if k.services != nil {
+		header = p.addServices(k.services, at, header)
 	}
 	if indirect {
 		return p.addIndirect(k, &c.Launch, at, header)
@@ -146,6 +153,9 @@ func (p *program) addDispatch(k *kernel, launch *hal.Launch, at uint32, header a
 	if packet.PrivateSegmentSize != 0 {
 		p.scratch = append(p.scratch, hsa.ScratchUseOf(packet, k.lanes(), launch.Indirect.Length != 0))
 	}
+	if k.services != nil && k.services.PrintBuffer != nil {
+		p.prints = append(p.prints, printingDispatch{len(p.packets) - 1, k.services.Formats})
+	}
 	return packet
 }
 
@@ -161,7 +171,7 @@ func (p *program) addIndirect(k *kernel, launch *hal.Launch, at uint32, header a
 	packet := p.addDispatch(k, launch, at, header.WithAcquire(aql.ScopeSystem)|aql.Barrier)
 	p.hasIndirect = true
 	p.putRange(small, &launch.Indirect)
-	p.links = append(p.links, link{at: small + wordBytes, kind: linkPacket, value: uint32(len(p.packets) - 1)})
+	p.links = append(p.links, link{at: small + wordBytes, kind: linkPacket, value: uint32(p.place(len(p.packets) - 1))})
 	for axis, offset := range k.countOffsets {
 		if offset != absent {
 			p.links = append(p.links, link{at: small + uint32(2+axis)*wordBytes, kind: linkArgs, value: at + offset})

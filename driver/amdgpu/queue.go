@@ -61,6 +61,9 @@ type queue struct {
 	timer timer
 	// relay is hardware again if software passes its packets on, and otherwise nil.
 	relay *relay
+	// hostcalls and printer are nil until a kernel needs them.
+	hostcalls atomic.Pointer[hostcallServer]
+	printer   *printer
 }
 
 // epoch is a queue's counter.
@@ -111,7 +114,7 @@ func (q *queue) open(config hal.QueueConfig) error {
 	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
 	onError := func(fault *hal.FaultError) {
 		q.failed.Store(true)
-		if fault.Confined {
+		if fault = q.withAssertion(fault); fault.Confined {
 			counter.confine(fault)
 		} else {
 			d.queueFailed.Store(true)
@@ -143,6 +146,7 @@ func (q *queue) Close() error {
 	if q.hardware != nil {
 		errs = append(errs, q.hardware.Close())
 	}
+	errs = append(errs, q.stopServices())
 	q.closed.Store(true)
 	q.finishCopies()
 	q.dropGates(q.signals + 1)

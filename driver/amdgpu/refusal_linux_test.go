@@ -49,7 +49,6 @@ func TestInspectForetellsRefusalsByMetadata(t *testing.T) {
 		"clusters":       func(k cot.Map) { k[".cluster_dims"] = []int{2, 1, 1} },
 		"aligned to 512": func(k cot.Map) { k[".kernarg_segment_align"] = 512 },
 		"of kind image":  func(k cot.Map) { cot.First(t, k, ".args")[".value_kind"] = "image" },
-		"hostcall":       func(k cot.Map) { cot.First(t, k, ".args")[".value_kind"] = "hidden_hostcall_buffer" },
 		"enqueue":        func(k cot.Map) { cot.First(t, k, ".args")[".value_kind"] = "hidden_default_queue" },
 	} {
 		object := cot.EditMetadata(t, cot.Saxpy(t, "gfx942"), func(m cot.Map) { edit(cot.Kernel(t, m, "saxpy")) })

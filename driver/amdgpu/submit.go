@@ -25,7 +25,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 		return err
 	}
 	// Packets can end in any order, so the signal needs one with the barrier bit.
-	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
+	ownPacket := s.Signal && (s.Timed || len(p.packets) == 0 || len(p.prints) > 0 || !endsInOrder(p.packets[len(p.packets)-1].Header))
 	if ownPacket && len(p.packets) == 0 && !s.Stamp {
 		q.barriers.signal(q.epoch.cell, aql.ScopeSystem) // It can share the packet of a wait.
 		ownPacket = false
@@ -34,14 +34,14 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if s.Stamp {
 		first++
 	}
-	packets := first - q.written + uint64(len(p.packets))
+	packets := first - q.written + p.place(len(p.packets))
 	if ownPacket {
 		packets++
 	}
 	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
-	if s.Timed || s.Stamp || len(p.scratch) > 0 {
+	if s.Timed || s.Stamp || len(p.scratch) > 0 || p.callsHost || len(p.prints) > 0 {
 		if err := q.provide(s, p); err != nil {
 			return err
 		}
@@ -76,6 +76,9 @@ func (q *queue) Submit(s *hal.Submission) error {
 
 // provide gets what a submission needs beside room in the rings.
 func (q *queue) provide(s *hal.Submission, p *program) error {
+	if err := q.startServices(p); err != nil {
+		return err
+	}
 	stopwatches := 0
 	if s.Timed {
 		stopwatches = p.commands()
@@ -164,6 +167,7 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 	if s.Timed {
 		stopwatches = q.timer.start(p.commands())
 	}
+	prints := p.prints
 	for i := range p.packets {
 		packet := &p.packets[i]
 		header, completion := packet.Header, uint64(0)
@@ -181,6 +185,10 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 			header, completion = q.signalling(header)
 		}
 		q.write(header, packet, kernargs, completion)
+		if len(prints) > 0 && prints[0].packet == i {
+			q.writeDrain(prints[0].formats)
+			prints = prints[1:]
+		}
 	}
 }
 

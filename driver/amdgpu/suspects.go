@@ -44,9 +44,9 @@ func (q *queue) Suspects(commands hal.CommandBuffer) (suspects []int) {
 		command := -1
 		var run packetRun
 		for i := range p.packets {
-			index := l.first + uint64(i)
+			index := l.first + p.place(i)
 			if index >= run.end {
-				run = packetRun{index, index + p.runLength(i)}
+				run = packetRun{index, l.first + p.place(p.runEnd(i))}
 			}
 			if !isIndirect(&p.packets[i]) {
 				command++
@@ -63,13 +63,13 @@ func (q *queue) Suspects(commands hal.CommandBuffer) (suspects []int) {
 // packetRun is the packets from one with the barrier bit up to the next, which may overlap each other.
 type packetRun struct{ first, end uint64 }
 
-// runLength counts the packets from one up to the next barrier. What follows a program always starts with one.
-func (p *program) runLength(from int) uint64 {
+// runEnd returns the next packet after one that has the barrier bit. What follows a program always starts with one.
+func (p *program) runEnd(from int) int {
 	end := from + 1
 	for end < len(p.packets) && !endsInOrder(p.packets[end].Header) && !isIndirect(&p.packets[end]) {
 		end++
 	}
-	return uint64(end - from)
+	return end
 }
 
 // suspicion returns a function that reports whether an unfinished packet may have caused the fault.

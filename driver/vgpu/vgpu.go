@@ -23,6 +23,7 @@
 //	runtime=rocr  run under AMD's ROCr library instead of the native runtime
 //	stack=BYTES   as for amdgpu
 //	kernargs=auto as for amdgpu
+//	heap=SIZE     as for amdgpu
 //
 // Each device is a machine of its own. But a process has only one ROCr, so all
 // devices with runtime=rocr share one machine and must describe the same.
@@ -76,12 +77,12 @@ func parse(uri hal.URI) (sim.Config, hal.URI, error) {
 		Path:    cmp.Or(uri.Options["select"], "*"),
 		Options: map[string]string{"runtime": strings.ToLower(cmp.Or(uri.Options["runtime"], "native"))},
 	}
-	for _, key := range []string{"stack", "kernargs"} {
+	for _, key := range []string{"stack", "kernargs", "heap"} {
 		if value, ok := uri.Options[key]; ok {
 			inner.Options[key] = value
 		}
 	}
-	config, err := spec.Parse(uri, "runtime", "select", "stack", "kernargs")
+	config, err := spec.Parse(uri, "runtime", "select", "stack", "kernargs", "heap")
 	return config, inner, err
 }
 

@@ -33,6 +33,8 @@ type Config struct {
 	NoPeerAccess bool
 	// XGMI joins the GPUs by that fabric, as in an Instinct server, and not by PCIe. Only their links say so.
 	XGMI bool
+	// NoHostAtomics says that PCIe cannot carry atomic operations to the host. Only the links say so.
+	NoHostAtomics bool
 	// NoDriver makes a machine on which amdgpu is not loaded: no topology and no device nodes.
 	NoDriver bool
 	// InterfaceMinor is the minor version of the kernel's interface, which lacks what came

@@ -94,7 +94,7 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 	for _, g := range gpus {
 		// Linux shows a link from the CPU only where the CPU can reach the GPU's memory.
 		if g.cpuReachesVRAM() || g.config.LinkedFromCPU {
-			node.links = append(node.links, link(kfd.LinkPCIe, 0, g.node, 20))
+			node.links = append(node.links, link(kfd.LinkPCIe, 0, g.node, 20, 0))
 		}
 	}
 	return node
@@ -102,6 +102,10 @@ func cpuNode(config Config, gpus []*gpu) topologyNode {
 
 func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 	c, b, pci := &g.chip, g.board, g.config.PCI
+	toHost := 0
+	if config.NoHostAtomics {
+		toHost = kfd.LinkNoAtomics64
+	}
 	const fourWatchPoints, firstRevision = 2 << kfd.CapWatchPointsShift, 1 << kfd.CapRevisionShift
 	capability := uint32(kfd.CapDoorbellType2 | fourWatchPoints | firstRevision)
 	if !g.config.NoDebugFirmware && config.InterfaceMinor >= kfd.MinorDebugger {
@@ -144,15 +148,15 @@ func (g *gpu) topologyNode(config Config, gpus []*gpu) topologyNode {
 			cache(firstSIMD, kfd.CacheInstruction, 1, 64), cache(firstSIMD, kfd.CacheData, 1, 16),
 			cache(firstSIMD+b.SIMDsPerCU, kfd.CacheData, 1, 16), cache(firstSIMD, kfd.CacheData, 2, 8192),
 		},
-		links: [][]property{link(kfd.LinkPCIe, g.node, 0, 20)},
+		links: [][]property{link(kfd.LinkPCIe, g.node, 0, 20, toHost)},
 	}
 	for _, peer := range gpus {
 		switch {
 		case peer == g || !g.reaches(peer, config):
 		case config.XGMI:
-			node.links = append(node.links, link(kfd.LinkXGMI, g.node, peer.node, 15))
+			node.links = append(node.links, link(kfd.LinkXGMI, g.node, peer.node, 15, 0))
 		default:
-			node.peerLinks = append(node.peerLinks, link(kfd.LinkPCIe, g.node, peer.node, 40))
+			node.peerLinks = append(node.peerLinks, link(kfd.LinkPCIe, g.node, peer.node, 40, 0))
 		}
 	}
 	return node
@@ -171,10 +175,10 @@ func cache(firstSIMD uint32, kind, level, kibibytes int) []property {
 	}
 }
 
-func link(kind int, from, to uint32, weight int) []property {
+func link(kind int, from, to uint32, weight, flags int) []property {
 	return []property{
 		prop("type", kind), prop("node_from", from), prop("node_to", to),
-		prop("weight", weight), prop("max_bandwidth", 32000), prop("flags", kfd.LinkEnabled),
+		prop("weight", weight), prop("max_bandwidth", 32000), prop("flags", kfd.LinkEnabled|flags),
 	}
 }
 

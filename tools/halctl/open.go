@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -55,7 +56,11 @@ func checkURI(uri string) error {
 
 // withDevice opens the chosen device for the time of use.
 func (t *tool) withDevice(ctx context.Context, use func(*device.Device) error) error {
-	dev, err := device.Open(ctx, t.uri())
+	var printed io.Writer = t.stdout
+	if t.json {
+		printed = t.stderr // Standard output is one document.
+	}
+	dev, err := device.Open(ctx, t.uri(), device.WithKernelOutput(printed))
 	if err != nil {
 		return t.explain(err)
 	}

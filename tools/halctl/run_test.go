@@ -92,6 +92,18 @@ func TestDynamicLDS(t *testing.T) {
 	assert.Contains(t, got.ok(t), "\n63 62 61 ")
 }
 
+func TestWhatAKernelPrintsStaysOutOfJSON(t *testing.T) {
+	args := []string{
+		"-d", virtual, "run", "../../cts/kernels/printf.hipfb", "show", "--groups", "1", "--group-size", "1",
+		"in:" + writeFile(t, "values", bytesOf[uint32](t, 3)), "f32:2",
+	}
+	const printed = "value[00] = +6.00\n"
+	assert.Equal(t, printed, halctl(t, args...).ok(t))
+	got := halctl(t, append(args, "--json")...)
+	assert.Equal(t, "show", decode[struct{ Kernel string }](t, got.ok(t)).Kernel)
+	assert.Equal(t, printed, got.stderr)
+}
+
 func TestRunInJSONWithATrace(t *testing.T) {
 	x, trace := writeArray(t, []float32{1, -2, 0.5, 3e38}, 2, 2), filepath.Join(t.TempDir(), "trace.json")
 	got := runKernel(t, "scale", 4, "inout:"+x, "f32:2", "--json", "--trace", trace)

@@ -82,16 +82,18 @@ func TestPreloaded(t *testing.T) {
 	testenv.ROCm(t)
 	lib := libvgpu(t)
 	t.Run("HIP", lib.testHIP)
+	t.Run("debugging", lib.testDebugging)
 	t.Run("ledger", lib.testLedger)
 	t.Run("shell", lib.testShell)
 	t.Run("refusals", lib.testRefusals)
 }
 
 // buildWithHIP returns a program of testdata, in a folder of its own.
-func buildWithHIP(t *testing.T, name string) string {
+func buildWithHIP(t *testing.T, name string, libraries ...string) string {
 	t.Helper()
 	program, libs := filepath.Join(t.TempDir(), name), filepath.Join(testenv.ROCm(t), "lib")
-	build(t, testenv.CC(t), "-Wall", "-Werror", "-o", program, "testdata/"+name+".c", "-L"+libs, "-lamdhip64", "-Wl,-rpath,"+libs, "-Wl,--allow-shlib-undefined")
+	flags := []string{"-Wall", "-Werror", "-o", program, "testdata/" + name + ".c", "-L" + libs, "-lamdhip64", "-Wl,-rpath," + libs, "-Wl,--allow-shlib-undefined"}
+	build(t, testenv.CC(t), append(flags, libraries...)...)
 	return program
 }
 

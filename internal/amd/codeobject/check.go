@@ -21,14 +21,16 @@ func (f *file) readKernels(info *Info) error {
 	if err != nil {
 		return err
 	}
-	kernels, named, err := decodeMetadata(documents)
+	decoded, err := decodeMetadata(documents)
 	if err != nil {
 		return err
 	}
 	// The header decides the target, as in ROCr. The metadata only names a processor that the table lacks.
-	if id, err := target.Parse(named); err == nil && !id.Processor.Chip().Listed() && !info.Target.Processor.Chip().Listed() {
+	if id, err := target.Parse(decoded.target); err == nil && !id.Processor.Chip().Listed() && !info.Target.Processor.Chip().Listed() {
 		info.Target.Processor = id.Processor
 	}
+	kernels := decoded.kernels
+	info.PrintfFormats = decoded.printf
 	info.Kernels, info.kernelIndex = kernels[:0], make(map[string]int, len(kernels))
 	for _, k := range kernels {
 		f.completeNames(&k)

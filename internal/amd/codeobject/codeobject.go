@@ -33,6 +33,8 @@ type Info struct {
 	Globals []Global
 	// Undefined names, in sorted order, the symbols that relocations use and nothing defines.
 	Undefined []string
+	// PrintfFormats holds the entries of amdhsa.printf, by which the host reads a buffered printf.
+	PrintfFormats []string
 	// Stripped reports that there is no .symtab. ROCr 5.2 and 6.3 load such a file,
 	// but find no kernel in it.
 	Stripped bool

@@ -11,42 +11,62 @@ import (
 const (
 	maxKernels    = 1 << 18
 	maxKernelArgs = 1 << 16
+	maxFormats    = 1 << 20
 )
 
-// metadataDecoder gathers the kernels of all of a code object's metadata notes.
-type metadataDecoder struct {
-	decoder
+// metadata is what all of a code object's metadata notes say.
+type metadata struct {
 	target  string // amdhsa.target, if there is one
 	kernels []Kernel
-	args    []Arg // scratch, so that each kernel's arguments are allocated once
+	printf  []string
 }
 
-// decodeMetadata returns the kernels that the documents list, and the target that they name.
+// metadataDecoder gathers it.
+type metadataDecoder struct {
+	decoder
+	metadata
+	args []Arg // scratch, so that each kernel's arguments are allocated once
+}
+
+// decodeMetadata reads the notes' documents.
 // It passes over unknown keys and the metadata's version, which HIP does not insist on either.
-func decodeMetadata(documents [][]byte) (kernels []Kernel, target string, err error) {
+func decodeMetadata(documents [][]byte) (metadata, error) {
 	d := metadataDecoder{decoder: decoder{words: make(map[string]string)}}
 	for _, document := range documents {
 		d.rest = document
 		d.fields(d.documentField)
 	}
 	if errors.Is(d.err, hal.ErrOutOfRange) {
-		return nil, "", fmt.Errorf("metadata: %w", d.err)
+		return metadata{}, fmt.Errorf("metadata: %w", d.err)
 	}
 	if d.err != nil {
-		return nil, "", input.Damaged("metadata: %w", d.err)
+		return metadata{}, input.Damaged("metadata: %w", d.err)
 	}
-	return d.kernels, d.target, nil
+	return d.metadata, nil
 }
 
 func (d *metadataDecoder) documentField(key []byte) {
 	switch string(key) {
 	case "amdhsa.kernels":
 		d.elements(d.kernel)
+	case "amdhsa.printf":
+		d.formats()
 	case "amdhsa.target":
 		d.target = optional(&d.decoder, d.string)
 	default:
 		d.skip()
 	}
+}
+
+func (d *metadataDecoder) formats() {
+	if !d.atArray() {
+		d.skip()
+		return
+	}
+	d.elements(func() {
+		d.printf = append(d.printf, optional(&d.decoder, d.string))
+		d.fail(input.Limit("the number of printf formats", uint64(len(d.printf)), maxFormats))
+	})
 }
 
 func (d *metadataDecoder) kernel() {

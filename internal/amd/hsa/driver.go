@@ -23,3 +23,16 @@ type Function interface {
 	// function first. The first call reads the code object again.
 	Frames(offset int64) []hal.SourceFrame
 }
+
+// LoanWatcher is a wrapped [Runtime] that wants to know all the memory that kernels may rightly use.
+type LoanWatcher interface {
+	// WatchLoan is called before a kernel can know the address, and end before the memory is freed.
+	WatchLoan(Loan) (end func())
+}
+
+// Loan is memory that a [Driver] gives kernels by itself, for their printf, assert and malloc.
+type Loan struct {
+	Address, Size uint64
+	// Shared is set if dispatches use it at once, and keep order by their own atomic operations and fences.
+	Shared bool
+}

@@ -35,6 +35,7 @@ const (
 
 // Bits of a link's "flags" property (HSA_IOLINK_FLAGS_*).
 const (
-	LinkEnabled   = 1 << 0
-	LinkNoPeerDMA = 1 << 4
+	LinkEnabled     = 1 << 0
+	LinkNoAtomics64 = 1 << 3
+	LinkNoPeerDMA   = 1 << 4
 )

@@ -50,4 +50,5 @@ func checkPiglitShares(t *testing.T) {
 func TestNewestTriton(t *testing.T) {
 	testenv.RequireFull(t)
 	checkTriton(t, withoutRDNA2, testenv.NewestTriton)
+	checkTritonDebugging(t, []platform{native942, native1100}, testenv.NewestTriton)
 }

@@ -70,13 +70,19 @@ func (p platform) uri() string {
 // on runs body as a subtest for each platform. ROCr gets a process of its own.
 func on(t *testing.T, platforms []platform, body func(*rig)) {
 	t.Helper()
+	onEach(t, platforms, func(t *testing.T, p platform) { body(open(t, p, "")) })
+}
+
+// onEach is on for a body that opens the platform itself.
+func onEach(t *testing.T, platforms []platform, body func(*testing.T, platform)) {
+	t.Helper()
 	for _, p := range platforms {
 		if testenv.Newest() && p.rocr == testenv.ROCr5 {
 			continue // The newest clang writes code object version 6 by default, which is too new for it.
 		}
 		t.Run(p.String(), func(t *testing.T) {
 			if p.rocr == "" || testenv.InSubprocess(t, "GOHAL_HSA_LIBRARY="+testenv.ROCr(t, p.rocr).Library) {
-				body(open(t, p, ""))
+				body(t, p)
 			}
 		})
 	}
@@ -92,9 +98,9 @@ type rig struct {
 }
 
 // open opens a platform with more options, such as "&stack=64".
-func open(t *testing.T, p platform, options string) *rig {
+func open(t *testing.T, p platform, options string, more ...device.Option) *rig {
 	t.Helper()
-	r := &rig{T: t, platform: p, dev: devicetest.Open(t, p.uri()+options)}
+	r := &rig{T: t, platform: p, dev: devicetest.Open(t, p.uri()+options, more...)}
 	var err error
 	r.stream, err = r.dev.NewStream()
 	r.keep(r.stream, err)

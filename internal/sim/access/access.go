@@ -6,7 +6,7 @@ package access
 type Memory interface {
 	// Window returns a mapping that contains addr, as large as is convenient, or
 	// false if there is none. Its bytes must stay valid host memory until the dispatch
-	// that asked has ended; no window is kept from one dispatch to the next.
+	// that asked has ended, or until a [Shootdown]; no window is kept from one dispatch to the next.
 	Window(addr uint64) (Window, bool)
 }
 

@@ -193,6 +193,7 @@ func (e *aqlEngine) execute(d *dispatch) error {
 	defer view.Close()
 	d.launch.Memory, d.watchdog = view, watchdog{queue: e.Queue, dispatch: d}
 	defer d.watchdog.Resumed()
+	d.launch.Shootdown = &view.Shootdown
 	e.prepareChecks(d, view)
 	if d.startTime != 0 {
 		d.startTime = Clock()

@@ -136,18 +136,18 @@ func (s *Space) Map(m *Mapping) error {
 // Unmap removes a mapping of this space. Each open view that has used it gets a page fault, and
 // Unmap returns when they have closed: after that, nothing touches the memory through this space.
 func (s *Space) Unmap(m *Mapping) {
-	var users []<-chan struct{}
+	var waits []func()
 	s.mu.Lock()
 	i := s.search(m.Addr)
 	s.mappings = slices.Delete(s.mappings, i, i+1)
 	for _, v := range s.views {
-		if closed := v.revoke(m); closed != nil {
-			users = append(users, closed)
+		if wait := v.revoke(m); wait != nil {
+			waits = append(waits, wait)
 		}
 	}
 	s.mu.Unlock()
-	for _, closed := range users {
-		<-closed
+	for _, wait := range waits {
+		wait()
 	}
 }
 

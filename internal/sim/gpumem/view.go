@@ -13,6 +13,9 @@ import (
 // View is the use of a [Space] by one kernel or copy. What it hands out stays valid until it is
 // closed. It implements [access.Memory].
 type View struct {
+	// Shootdown, while it is allowed, lets the work go on when a mapping that it has used is removed.
+	Shootdown access.Shootdown
+
 	space  *Space
 	cancel context.CancelCauseFunc
 	closed chan struct{}
@@ -111,13 +114,18 @@ func (v *View) Prefix(addr, size uint64, need access.Perm) ([]byte, error) {
 	return data[:min(size, uint64(len(data)))], nil
 }
 
-// revoke stops the view's work if it has used m, and then returns a channel that closes with the view.
-func (v *View) revoke(m *Mapping) <-chan struct{} {
+// revoke stops the view's work if it has used m, unless that can do without. It then returns a
+// function that waits until the work cannot reach m.
+func (v *View) revoke(m *Mapping) (wait func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if _, used := v.used[m]; !used {
 		return nil
 	}
+	if v.Shootdown.Allowed() {
+		delete(v.used, m)
+		return v.Shootdown.Flush
+	}
 	v.cancel(fmt.Errorf("memory was unmapped while in use: %w", &PageFault{Addr: m.Addr}))
-	return v.closed
+	return func() { <-v.closed }
 }

@@ -38,6 +38,8 @@ type Launch struct {
 	Doorbell uint32
 	// Interrupt, if not nil, is called with the event of each interrupt that a wave sends, from several goroutines.
 	Interrupt func(event uint32)
+	// Shootdown, if not nil, takes back windows of Memory. It is allowed from the first interrupt to the dispatch's end.
+	Shootdown *access.Shootdown
 
 	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
 	// if it then failed.

@@ -22,6 +22,9 @@ func (c *compiler) message(id uint16) step {
 // interrupt tells the host of the event whose number is in M0.
 func (w *wave) interrupt() {
 	const eventBits = 23 // as many as every chip's interrupt carries
+	if w.launch.Shootdown != nil {
+		w.launch.Shootdown.Allow(true)
+	}
 	if w.launch.Interrupt != nil {
 		w.launch.Interrupt(field(w.S[decode.M0], 0, eventBits))
 	}

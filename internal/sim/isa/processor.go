@@ -55,6 +55,9 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	}
 	k.retire()
 	d.extraWorkers.Wait()
+	if launch.Shootdown != nil {
+		launch.Shootdown.Allow(false)
+	}
 	if launch.Footprint != nil {
 		launch.Footprint.Accesses = d.recorded.drain(launch.Footprint.Accesses[:0])
 	}

@@ -101,6 +101,10 @@ func (k *worker) work() {
 			panic(failure)
 		}
 	}()
+	if s := k.launch.Shootdown; s != nil {
+		s.Enter()
+		defer s.Leave()
+	}
 	for k.goesOn() {
 		if len(k.parked) != 0 {
 			k.runPass()
@@ -111,6 +115,9 @@ func (k *worker) work() {
 }
 
 func (k *worker) goesOn() bool {
+	if s := k.launch.Shootdown; s != nil && s.Yield() {
+		clear(k.windows[:])
+	}
 	k.noteCancellation()
 	return !k.stopped.Load()
 }

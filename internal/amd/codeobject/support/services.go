@@ -18,11 +18,8 @@ type service struct {
 	symbol string
 }
 
-// services has the heap before hostcall, which the heap uses.
 var services = []service{
-	{"device printf", codeobject.HiddenPrintfBuffer, "__printf_alloc"},
-	{"a device heap (malloc or new)", codeobject.HiddenHeapV1, "__ockl_dm_alloc"},
-	{"hostcall (printf or assert)", codeobject.HiddenHostcallBuffer, "__ockl_hostcall"},
+	{"hostcall with no hidden argument for it, as beside a buffered printf in code object version 4", codeobject.HiddenHostcallBuffer, "__ockl_hostcall"},
 	{"a cooperative launch", codeobject.HiddenMultigridSyncArg, "__ockl_grid_sync"},
 	{"device-side enqueue", codeobject.HiddenDefaultQueue, "__enqueue_kernel"},
 }
@@ -58,11 +55,7 @@ type users struct {
 	stored bool
 }
 
-func findNeeds(object *codeobject.Object) (*needs, error) {
-	functions, err := object.Functions()
-	if err != nil {
-		return nil, err
-	}
+func findNeeds(object *codeobject.Object, functions []codeobject.Function) *needs {
 	callers := make([][]int, len(functions))
 	for caller := range functions {
 		for _, callee := range functions[caller].Calls {
@@ -87,7 +80,7 @@ func findNeeds(object *codeobject.Object) (*needs, error) {
 		}
 		n.users[s] = u
 	}
-	return n, nil
+	return n
 }
 
 // check refuses a kernel that needs a service, which would wait for it for ever.
@@ -97,6 +90,9 @@ func (n *needs) check(k *codeobject.Kernel) error {
 		return &hal.UnsupportedError{Feature: "a launch in clusters of workgroups, which the kernel requires"}
 	}
 	for _, s := range services {
+		if s.arg == codeobject.HiddenHostcallBuffer && declares(k, s.arg) {
+			continue
+		}
 		if n.calls(k, s) || declares(k, s.arg) && n.declarationIsExact(k, s) {
 			return &hal.UnsupportedError{Feature: s.name + ", which the kernel uses"}
 		}
@@ -116,9 +112,6 @@ func (n *needs) calls(k *codeobject.Kernel, s service) bool {
 func (n *needs) declarationIsExact(k *codeobject.Kernel, s service) bool {
 	old := n.info.Version < 5
 	switch s.arg {
-	case codeobject.HiddenPrintfBuffer:
-		// All kernels have it if one prints. The calls tell them apart, if there are any.
-		return len(n.users[s].offsets) == 0
 	case codeobject.HiddenDefaultQueue:
 		return !old && !declaresAll(k)
 	case codeobject.HiddenMultigridSyncArg:

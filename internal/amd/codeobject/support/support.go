@@ -44,12 +44,19 @@ var ParamKinds = map[codeobject.ArgKind]hal.ParamKind{
 // whole, and a service that is really used is refused.
 var leftZero = []codeobject.ArgKind{
 	codeobject.HiddenNone, codeobject.HiddenRemainderX, codeobject.HiddenRemainderY, codeobject.HiddenRemainderZ,
-	codeobject.HiddenPrintfBuffer, codeobject.HiddenHostcallBuffer, codeobject.HiddenHeapV1,
 	codeobject.HiddenMultigridSyncArg, codeobject.HiddenDefaultQueue, codeobject.HiddenCompletionAction,
 }
 
+// pointerArgs holds the hidden arguments that point to memory of the driver's.
+var pointerArgs = []codeobject.ArgKind{
+	codeobject.HiddenQueuePtr, codeobject.HiddenPrintfBuffer, codeobject.HiddenHostcallBuffer, codeobject.HiddenHeapV1,
+}
+
 // Checker checks the kernels of one code object. It keeps none of the code.
-type Checker struct{ needs *needs }
+type Checker struct {
+	needs *needs
+	host  *hostUse
+}
 
 // CheckObject returns why no kernel of a code object can run, or else a checker for each.
 func CheckObject(object *codeobject.Object) (Checker, error) {
@@ -66,8 +73,11 @@ func CheckObject(object *codeobject.Object) (Checker, error) {
 			}
 		}
 	}
-	n, err := findNeeds(object)
-	return Checker{n}, err
+	functions, err := object.Functions()
+	if err != nil {
+		return Checker{}, err
+	}
+	return Checker{findNeeds(object, functions), findHostUse(object, functions)}, nil
 }
 
 // Check returns why a kernel cannot be launched, or nil. Export is set if it is IREE's.
@@ -75,7 +85,7 @@ func (c Checker) Check(k *codeobject.Kernel, export *container.Export) error {
 	if k.Kind != codeobject.KernelNormal { // The driver runs it, and CheckObject has passed it.
 		return nil
 	}
-	return cmp.Or(c.needs.check(k), checkABI(k, export))
+	return cmp.Or(c.needs.check(k), c.host.check(k), checkABI(k, export))
 }
 
 func checkABI(k *codeobject.Kernel, export *container.Export) error {
@@ -101,5 +111,5 @@ func checkABI(k *codeobject.Kernel, export *container.Export) error {
 func provided(arg *codeobject.Arg) bool {
 	_, explicit := ParamKinds[arg.Kind]
 	return explicit || slices.Contains(LaunchArgs, arg.Kind) || slices.Contains(leftZero, arg.Kind) ||
-		arg.Kind == codeobject.HiddenQueuePtr && arg.Size == pointerBytes
+		slices.Contains(pointerArgs, arg.Kind) && arg.Size == pointerBytes
 }

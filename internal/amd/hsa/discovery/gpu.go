@@ -45,6 +45,7 @@ func (m *Machine) describe(n *node, nodes []*node) GPU {
 		g.UUID = fmt.Sprintf("GPU-%016x", id)
 	}
 	g.NUMANode = n.nearestCPU(nodes)
+	g.NoHostAtomics = n.linkTo(nodes[g.NUMANode])["flags"]&kfd.LinkNoAtomics64 != 0
 	g.ComputeUnits = int(g.Geometry.SIMDs / g.Geometry.SIMDsPerCU)
 	g.WavefrontSize = int(n.properties["wave_front_size"])
 	g.LDSBytes = g.Geometry.LDSKiB << 10

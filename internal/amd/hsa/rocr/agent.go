@@ -229,7 +229,7 @@ func (g *gpu) complete(survey *discovery.Machine) (found bool) {
 	}
 	known := survey.GPUs[i]
 	g.Name = cmp.Or(g.Name, known.Name)
-	g.DriverID, g.NUMANode = known.DriverID, known.NUMANode
+	g.DriverID, g.NUMANode, g.NoHostAtomics = known.DriverID, known.NUMANode, known.NoHostAtomics
 	g.clock.Hz = cmp.Or(g.clock.Hz, 1000*uint64(known.ClockKHz))
 	g.scratch.SlotsPerCU = cmp.Or(uint64(known.ScratchSlotsPerCU), g.scratch.SlotsPerCU)
 	g.saveArea = int64(known.Geometry.SaveArea().Total)

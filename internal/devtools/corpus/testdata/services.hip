@@ -4,25 +4,41 @@
 #define DEVICE extern "C" __attribute__((device))
 #define KERNEL extern "C" __attribute__((global))
 
-DEVICE unsigned long __ockl_printf_begin(unsigned long version);
-DEVICE unsigned long __ockl_fprintf_stderr_begin();
+DEVICE int printf(const char *format, ...);
 DEVICE unsigned long __ockl_dm_alloc(unsigned long size);
-DEVICE void __ockl_grid_sync();
+DEVICE void __ockl_dm_dealloc(unsigned long address);
 DEVICE unsigned long __ockl_get_local_id(unsigned axis);
+DEVICE unsigned long __ockl_get_group_id(unsigned axis);
+DEVICE unsigned long __ockl_get_local_size(unsigned axis);
 
-KERNEL void prints(unsigned long *out) { *out = __ockl_printf_begin(0); }
-KERNEL void asserts(unsigned long *out) {
-  if (!*out) *out = __ockl_fprintf_stderr_begin();
+DEVICE unsigned id() { return __ockl_get_group_id(0) * __ockl_get_local_size(0) + __ockl_get_local_id(0); }
+
+KERNEL void prints(int *returned, const char *name) {
+  returned[id()] = printf("%u: %s|%8s|%-5d|%#lx|%*.2f|%c%%: a format that is too long for one call\n",
+                          id(), name, "const", -3, 1ul << 40, 7, 2.5f, 'x');
 }
-KERNEL void allocates(unsigned long *out) { *out = __ockl_dm_alloc(16); }
+
+// Each work-item keeps a block of its own, and writes its number to both ends.
+KERNEL void allocates(unsigned **blocks, unsigned long size) {
+  unsigned *block = blocks[id()] = (unsigned *)__ockl_dm_alloc(size);
+  if (block) block[0] = block[size / 4 - 1] = id();
+}
+
+KERNEL void frees(unsigned **blocks, unsigned long size, unsigned *sums) {
+  unsigned *block = blocks[id()];
+  sums[id()] = block ? block[0] + block[size / 4 - 1] : -1;
+  __ockl_dm_dealloc((unsigned long)block);
+}
+
+KERNEL void churns(unsigned *sums) {
+  volatile unsigned *block = (unsigned *)__ockl_dm_alloc(id() % 2 ? 16 : 4096);
+  *block = id();
+  sums[id()] = 2 * *block;
+  __ockl_dm_dealloc((unsigned long)block);
+}
 
 DEVICE unsigned long allocate() { return __ockl_dm_alloc(16); }
 __attribute__((device)) unsigned long (*method)() = allocate;
 KERNEL void allocates_virtually(unsigned long *out) { *out = method(); }
-
-KERNEL void cooperates(unsigned long *out) {
-  __ockl_grid_sync();
-  *out = 1;
-}
 
 KERNEL void ordinary(unsigned long *out) { out[__ockl_get_local_id(0)] = 7; }
