@@ -146,6 +146,19 @@ func TestAFailedAssertionIsInTheFault(t *testing.T) {
 	})
 }
 
+func TestAFaultNamesItsCommandAfterOthersHavePrinted(t *testing.T) {
+	c := newCaller(rig.Open(t, "vgpu://gfx1100", device.WithKernelOutput(io.Discard)))
+	s := c.Stream()
+	c.OK(s.Execute(c.Ctx, c.Record(func(list *command.Recorder) {
+		c.print(list, oneItem, 1)
+		c.print(list, oneItem, 2)
+		c.PokeWildly(list)
+	})))
+	commands := c.Fault(s.Sync(c.Ctx)).Commands
+	require.Len(t, commands, 1)
+	assert.Equal(t, [2]int{2, 2}, [2]int{commands[0].First.Index, commands[0].Last.Index})
+}
+
 func TestTheHeapGrowsToItsStatedSize(t *testing.T) {
 	const mib = 1 << 20
 	c := newCaller(rig.Open(t, "vgpu://gfx942?heap=80MiB"))

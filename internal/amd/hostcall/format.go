@@ -10,10 +10,9 @@ import (
 // maxTextBytes bounds what widths and precisions can make of one printf.
 const maxTextBytes = 1 << 20
 
-// appendFormatted appends what C's printf would print, with the choices of glibc where C leaves any.
+// expand returns what C's printf would print, with the choices of glibc where C leaves any.
 // A conversion is copied as it is written if it is malformed, lacks an argument or would make the text too long.
-func appendFormatted(out, format []byte, args arguments) []byte {
-	limit := len(out) + maxTextBytes
+func expand(format []byte, args arguments) (out []byte) {
 	for {
 		start := bytes.IndexByte(format, '%')
 		if start < 0 {
@@ -22,14 +21,14 @@ func appendFormatted(out, format []byte, args arguments) []byte {
 		out, format = append(out, format[:start]...), format[start:]
 		p := parser{rest: format[1:], args: args}
 		c, ok := p.conversion()
-		converted := out
-		if ok = ok && max(c.elements, 1)*max(c.width, c.precision) <= limit-len(out); ok {
-			converted, ok = c.appendAll(out, args)
+		before := len(out)
+		if ok = ok && max(c.elements, 1)*max(c.width, c.precision) <= maxTextBytes-before; ok {
+			out, ok = c.appendAll(out, args)
 		}
 		if !ok {
-			converted = append(out, format[:len(format)-len(p.rest)]...)
+			out = append(out[:before], format[:len(format)-len(p.rest)]...)
 		}
-		out, format = converted, p.rest
+		format = p.rest
 	}
 }
 

@@ -32,7 +32,7 @@ func join(values ...value) (all []byte) {
 }
 
 func sprintf(format string, args ...value) string {
-	return string(appendFormatted(nil, []byte(format), new(words(join(args...)))))
+	return string(expand([]byte(format), new(words(join(args...)))))
 }
 
 // The expected values are glibc's.
@@ -75,13 +75,13 @@ func randomCall(r *rand.Rand) (format string, args []value, source []string) {
 	}
 	verb := pick(strings.Split("diuoxXfFeEgGaAcsp", "")...)
 	format = "%" + pick("", "-")
-	if !strings.Contains("csp", verb) {
+	if !strings.ContainsAny(verb, "csp") {
 		format += pick("", "+") + pick("", " ") + pick("", "0") + pick("", "", "#")
 	}
 	if r.IntN(2) == 0 {
 		format += amount()
 	}
-	if !strings.Contains("cp", verb) && r.IntN(2) == 0 {
+	if !strings.ContainsAny(verb, "cp") && r.IntN(2) == 0 {
 		if format += "."; r.IntN(5) > 0 {
 			format += amount()
 		}
@@ -93,7 +93,7 @@ func randomCall(r *rand.Rand) (format string, args []value, source []string) {
 		return format + verb, append(args, text(s)), append(source, `"`+s+`"`)
 	case verb == "c":
 		n = 'A' + r.Int64N(26)
-	case strings.Contains("fFeEgGaA", verb):
+	case strings.ContainsAny(verb, "fFeEgGaA"):
 		x := [...]float64{
 			math.Float64frombits(r.Uint64()), math.Float64frombits(r.Uint64() >> 12), float64(n), float64(n%4000) / 16, r.NormFloat64(),
 			math.Pow10(r.IntN(20) - 10), 0, math.Copysign(0, -1), math.Inf(int(n)), math.Copysign(math.NaN(), float64(n)),
@@ -141,7 +141,7 @@ func FuzzFormat(f *testing.F) {
 			sized.sizes = append(sized.sizes, min(left, 1+int(data[left-1])%128))
 		}
 		for _, args := range []arguments{new(words(data)), sized} {
-			out := appendFormatted(nil, []byte(format), args)
+			out := expand([]byte(format), args)
 			assert.LessOrEqual(t, len(out), maxTextBytes+16*longestNumber+len(format)+len(data))
 			plain, _, _ := strings.Cut(format, "%")
 			assert.True(t, strings.HasPrefix(string(out), plain))

@@ -115,7 +115,7 @@ func (f *Formats) nextOfOpenCL(id uint32, records []byte) (text, rest []byte, er
 	for written := args.data; bytes.HasSuffix(written, unwritten); written = written[:len(written)-len(unwritten)] {
 		args.unterminated++
 	}
-	return appendFormatted(nil, format.text, &args), records[end:], nil
+	return expand(format.text, &args), records[end:], nil
 }
 
 // nextOfHIP reads a format or its hash, and arguments as in a hostcall. The tag has the
@@ -136,5 +136,5 @@ func (f *Formats) nextOfHIP(tag uint32, records []byte) (text, rest []byte, err 
 			return nil, nil, fmt.Errorf("the code object has no format with the hash %#x", hash)
 		}
 	}
-	return appendFormatted(nil, format, &args), records[size:], nil
+	return expand(format, &args), records[size:], nil
 }

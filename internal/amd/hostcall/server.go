@@ -86,7 +86,7 @@ func (s *Server) printf(call *slot) error {
 	if message[0] == standardError && s.assertion.Load() == nil {
 		s.assertion.Store(parseAssertion(format, args))
 	}
-	text := appendFormatted(nil, format, &args)
+	text := expand(format, &args)
 	if call[0] = uint64(len(text)); s.Print(text) != nil {
 		call[0] = failure
 	}
