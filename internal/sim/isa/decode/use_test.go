@@ -39,6 +39,9 @@ func compareUses(t *testing.T, d *Decoder, l line, lanes int) bool {
 	if d.chip.Generation == chip.GFX9 && strings.Contains(l.text, "null") { // LLVM lists it, but the chip has none
 		return false
 	}
+	if in.Op.Name == "v_permlane64_b32" && lanes == 32 { // it does nothing
+		return false
+	}
 	type run struct {
 		first Operand
 		count int
