@@ -73,6 +73,9 @@ type Command struct {
 	// Scalars holds the arguments that each submission of a command buffer sets.
 	// It is empty for a single command, and without [CapScalarSlots].
 	Scalars []Scalar
+	// Mistyped is one more than the first parameter that does not accept its argument, or zero.
+	// It has a meaning only for a [TypedFunction].
+	Mistyped int
 }
 
 // Scalar gives an entry of [Submission.Scalars] to a kernel parameter of at most

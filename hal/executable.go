@@ -72,6 +72,13 @@ type Function interface {
 	Info() FunctionInfo
 }
 
+// TypedFunction is a [Function] whose driver wants to hear of a number of the wrong kind. The front
+// asks about each of 32 or 64 bits, and says in [Command.Mistyped] which was not accepted.
+type TypedFunction interface {
+	// Accepts reports whether a parameter may be given a float, or else an integer.
+	Accepts(param int, isFloat bool) bool
+}
+
 // FunctionInfo says how to call a kernel and what it uses. Sizes are in bytes.
 type FunctionInfo struct {
 	Name string

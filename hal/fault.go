@@ -60,7 +60,7 @@ type FaultError struct {
 	Address uint64
 	// AddressUnknown tells a memory fault that comes with no address, as an ECC error does, from one at null.
 	AddressUnknown bool
-	// Buffer describes the live buffer nearest to Address.
+	// Buffer describes the live buffer nearest to Address, unless all are far from it.
 	Buffer string
 	// Kernels names the kernels that were in flight.
 	Kernels []string

@@ -31,7 +31,7 @@ var faultCases = []struct {
 		func(r *rig.Rig, s *device.Stream) { r.PokeWildly(s) },
 		func(r *rig.Rig, fault *hal.FaultError) {
 			assert.Equal(r, uint64(rig.WildAddress), fault.Address)
-			assert.Regexp(r, `^\d+ bytes before the .* buffer`, fault.Buffer)
+			assert.Empty(r, fault.Buffer, "none is near")
 			r.AssertSite(fault, "poke", "global_store_b")
 		},
 	},
@@ -128,10 +128,13 @@ func TestAStreamPassesAFaultOnToWhatItSignalsLater(t *testing.T) {
 func TestAFaultNamesTheNearestBuffer(t *testing.T) {
 	rig.Run(t, "", func(r *rig.Rig) {
 		s := r.Stream()
-		address := rig.Must(r.Allocate(100, buffer.Params{Name: "weights"}).Address())(r)
-		r.PokeWildly(s)
-		want := fmt.Sprintf(`%d bytes before the device-local buffer "weights" of 100 bytes at %#x`, address-rig.WildAddress, address)
-		assert.Equal(r, want, r.Fault(s.Sync(r.Ctx)).Buffer)
+		if !r.Dev.Supports(hal.CapVirtualMemory) {
+			return
+		}
+		weights := rig.Must(r.Dev.Reserve(r.Ctx, 2<<20, device.ReserveParams{Name: "weights"}))(r) // None of it is mapped.
+		address := rig.Must(weights.Buffer().Address())(r)
+		r.OK(s.Dispatch(r.Ctx, r.Kernel("poke"), rig.Harmful, command.Pointer(address), command.Value(int64(5))))
+		assert.Regexp(r, fmt.Sprintf(`^offset 5 of the .* "weights" of 2097152 bytes at %#x$`, address), r.Fault(s.Sync(r.Ctx)).Buffer)
 	})
 }
 

@@ -51,7 +51,7 @@ func (d *device) loadModule(ctx context.Context, entry *container.Entry) (*modul
 			Need:    "ROCr 6.2 or later, or compiling with -mcode-object-version=5",
 		}
 	}
-	m := &module{device: d, info: object.Info, checker: checker, source: source{entry: entry}}
+	m := &module{device: d, info: object.Info, checker: checker, source: source{entry: entry, hasDWARF: object.HasDWARF}}
 	for gpu := range d.all {
 		loaded, err := d.loadOn(ctx, gpu, object)
 		if err != nil {

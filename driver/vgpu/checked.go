@@ -28,9 +28,10 @@ type checkedDevice struct {
 	// reclaimErr is a failure to free them for which no call was waiting.
 	reclaimErr error
 
-	// bindMu guards queues, and the bindings of each.
-	bindMu sync.Mutex
-	queues []*checkedQueue
+	// bindMu guards this group, and the bindings of each queue.
+	bindMu  sync.Mutex
+	refused *refusal // or nil
+	queues  []*checkedQueue
 }
 
 // checkedBuffer is a buffer that the machine tracks.
@@ -38,7 +39,7 @@ type checkedBuffer struct {
 	hal.Buffer
 	tracked
 	size int64
-	// owner allocated the memory. It is nil for an import.
+	// owner takes the memory into its quarantine. It is nil for an import or a shareable buffer.
 	owner *checkedDevice
 }
 
@@ -62,6 +63,13 @@ func (d *checkedDevice) wrap(b hal.Buffer, size int64) *checkedBuffer {
 
 func (b *checkedBuffer) Unwrap() hal.Buffer { return b.Buffer }
 func (b *checkedBuffer) Size() int64        { return b.size }
+
+func (b *checkedBuffer) Bytes() []byte {
+	if all := b.Buffer.Bytes(); all != nil {
+		return all[:b.size:b.size]
+	}
+	return nil
+}
 
 func (b *checkedBuffer) Close() error {
 	b.bounds.Free()
@@ -128,14 +136,23 @@ func (d *checkedDevice) Info() hal.DeviceInfo {
 }
 
 func (d *checkedDevice) Allocate(a hal.Allocation) (hal.Buffer, error) {
+	// An importer would see the guard of a shareable buffer, and could still open it in the quarantine.
+	private := a.Flags&hal.Shareable == 0
 	guarded := a
-	guarded.Size += guardBytes
+	if private {
+		guarded.Size += guardBytes
+	}
 	b, err := withQuarantine(d, func() (hal.Buffer, error) { return d.Device.Allocate(guarded) })
+	if err != nil && private { // The guard must not be what fails, nor show in the error.
+		b, err = d.Device.Allocate(a)
+	}
 	if err != nil {
 		return nil, err
 	}
 	checked := d.wrap(b, a.Size)
-	checked.owner = d
+	if private {
+		checked.owner = d
+	}
 	if b.Bytes() == nil { // the host's writes could not be seen
 		d.machine.Unwritten().Track(b.Address(), uint64(a.Size))
 	}

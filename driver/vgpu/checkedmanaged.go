@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
+	"github.com/gohal/gohal/internal/sim/access"
 )
 
 func (e *executable) Unwrap() hal.Executable { return e.Executable }
@@ -23,6 +24,9 @@ func (e *checkedExecutable) Function(name string) (hal.Function, error) {
 		if !slices.ContainsFunc(e.globals, func(b *checkedBuffer) bool { return b.Address() == v.Address() }) {
 			e.globals = append(e.globals, e.device.wrap(v, v.Size()))
 		}
+	}
+	if e.device.machine.checks.Has(access.CheckArgument) {
+		f = withTypes(f)
 	}
 	return f, nil
 }

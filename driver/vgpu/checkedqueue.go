@@ -3,6 +3,7 @@ package vgpu
 import (
 	"context"
 	"encoding/binary"
+	"iter"
 	"slices"
 	"sync"
 
@@ -68,13 +69,12 @@ func (q *checkedQueue) Submit(s *hal.Submission) error {
 		reached, _ := other.Semaphore().Value() // Submit reports the same error.
 		other.unbindUpTo(reached)
 	}
+	if err := q.device.checkTypes(s); err != nil {
+		return err
+	}
 	before := len(q.bound)
-	if s.Command != nil {
-		q.bind(s.Command, s)
-	} else if list, ok := s.CommandBuffer.(*checkedCommands); ok {
-		for i := range list.commands {
-			q.bind(&list.commands[i], s)
-		}
+	for _, c := range commandsOf(s) {
+		q.bind(c, s)
 	}
 	if err := q.device.retry(func() error { return q.Queue.Submit(s) }); err != nil {
 		for _, b := range q.bound[before:] {
@@ -87,6 +87,18 @@ func (q *checkedQueue) Submit(s *hal.Submission) error {
 		q.signals++
 	}
 	return nil
+}
+
+// commandsOf yields the commands of a submission, with their indices.
+func commandsOf(s *hal.Submission) iter.Seq2[int, *hal.Command] {
+	return func(yield func(int, *hal.Command) bool) {
+		if s.Command != nil {
+			yield(0, s.Command)
+		} else if list, ok := s.CommandBuffer.(*checkedCommands); ok {
+			for i := 0; i < len(list.commands) && yield(i, &list.commands[i]); i++ {
+			}
+		}
+	}
 }
 
 func (q *checkedQueue) bind(c *hal.Command, s *hal.Submission) {

@@ -46,6 +46,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa/native"
 	"github.com/gohal/gohal/internal/amd/hsa/rocr"
 	"github.com/gohal/gohal/internal/sim"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
@@ -69,6 +70,7 @@ type machine struct {
 	// unsupported says why its GPUs cannot run kernels, if they cannot.
 	unsupported error
 	kernels     kernels
+	checks      access.Checks
 }
 
 // parse splits a URI into the machine's part and the driver's.
@@ -87,7 +89,7 @@ func parse(uri hal.URI) (sim.Config, hal.URI, error) {
 }
 
 func start(config sim.Config, inner hal.URI) (m *machine, err error) {
-	m = &machine{uri: inner, shared: inner.Options["runtime"] == "rocr"}
+	m = &machine{uri: inner, checks: config.Checks, shared: inner.Options["runtime"] == "rocr"}
 	m.unsupported = cp.CheckExecutes(new(chip.ByName(config.GPUs[0].Target)))
 	if m.shared {
 		var library *rocr.Library

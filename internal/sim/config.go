@@ -55,6 +55,8 @@ type Config struct {
 	Checks access.Checks
 	// CheckEveryKernel is for a runtime that names no kernel as the user's. All are then checked, but not against buffers.
 	CheckEveryKernel bool
+	// IgnoreConflicts also leaves out the conflicts and stale reads that are reported without any checks.
+	IgnoreConflicts bool
 	// Lenient forgives what the HSA specification forbids but AMD's hardware mostly allows, and HIP
 	// relies on: fine-grained memory needs only agent-scope fences, and no acquire need be wider.
 	// It also lets a GPU see at once what a render node changes in its page table, and fetch

@@ -86,6 +86,7 @@ func New(config Config) (*Machine, error) {
 	m.processors = cp.NewSystem(interruptHandler{m}, cp.Options{
 		Seed: config.Seed, ExecOff: config.ExecOff, Lenient: config.Lenient, Checks: config.Checks, Checker: m.checker,
 		CheckEveryKernel: config.CheckEveryKernel,
+		IgnoreConflicts:  config.IgnoreConflicts,
 	})
 	for _, g := range m.gpus {
 		g.GPU = m.processors.NewGPU(cp.Node{ID: g.id, Chip: g.chip, Board: g.board, Firmware: g.config.Firmware})

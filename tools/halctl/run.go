@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -175,6 +177,22 @@ func (t *tool) prepare(ctx context.Context, l *launch, kernel hal.FunctionInfo, 
 
 func (t *tool) warn(warning string) { fmt.Fprintln(t.stderr, "halctl: warning:", warning) }
 
+// valueOf passes a number as an integer or a float, so that a device can check that. Anything else is bytes.
+func valueOf(a *kernelarg.Arg) command.Arg {
+	le := binary.LittleEndian
+	switch typed := a.Form == kernelarg.Scalar; {
+	case typed && a.Type == hal.Float32:
+		return command.Value(math.Float32frombits(le.Uint32(a.Data)))
+	case typed && a.Type == hal.Float64:
+		return command.Value(math.Float64frombits(le.Uint64(a.Data)))
+	case typed && (a.Type == hal.Int32 || a.Type == hal.Uint32):
+		return command.Value(le.Uint32(a.Data))
+	case typed && (a.Type == hal.Int64 || a.Type == hal.Uint64):
+		return command.Value(le.Uint64(a.Data))
+	}
+	return command.Bytes(a.Data)
+}
+
 // dispatch runs the kernel, and leaves the results in the arguments.
 func (l *launch) dispatch(ctx context.Context, dev *device.Device, function *executable.Function) error {
 	stream, err := dev.NewStream(device.WithName("run"))
@@ -185,7 +203,7 @@ func (l *launch) dispatch(ctx context.Context, dev *device.Device, function *exe
 	for i, a := range l.args {
 		switch a.Form {
 		case kernelarg.Scalar, kernelarg.Hex:
-			values[i] = command.Bytes(a.Data)
+			values[i] = valueOf(a)
 		case kernelarg.LDS:
 			values[i] = command.Shared(int(a.Size))
 		case kernelarg.Null:

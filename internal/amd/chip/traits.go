@@ -36,6 +36,11 @@ type Traits struct {
 	// BufferLayout is the generation that introduced the chip's buffer descriptor.
 	BufferLayout Generation
 
+	// DropsFineGrainedFloatAtomics is set if only the L2 cache does floating-point atomics, so that one on
+	// fine-grained memory has no effect. DropsAtomicsThatPCIeLacks is set if the same befalls any but an integer add,
+	// exchange or compare-and-swap on such memory across PCIe. Both are from ROCm's "Hardware atomics operation support".
+	DropsFineGrainedFloatAtomics, DropsAtomicsThatPCIeLacks bool
+
 	// BarrierValue is set if the firmware has the packet that waits for a signal to
 	// pass a value. The standard barrier packets wait only for zero.
 	BarrierValue bool
@@ -119,6 +124,9 @@ func traitsOf(v Version) Traits {
 	}
 	if v.isMI300Line() {
 		t.MaxQueues, t.ScratchReclaimFirmware = 255, map[uint32]uint32{4: 177, 5: 24}[v.Minor]
+	}
+	if g < GFX12 && !v.isMI300Line() { // LLVM's agent-scope-fine-grained-remote-memory-atomics marks the others.
+		t.DropsFineGrainedFloatAtomics, t.DropsAtomicsThatPCIeLacks = true, true
 	}
 	if g >= GFX10 {
 		t.WaveSize, t.PairedCUs, t.GeneralCacheControl, t.ExecutableKernargs = 32, true, true, true

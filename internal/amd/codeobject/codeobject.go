@@ -38,6 +38,8 @@ type Info struct {
 	// Stripped reports that there is no .symtab. ROCr 5.2 and 6.3 load such a file,
 	// but find no kernel in it.
 	Stripped bool
+	// HasDWARF reports that there is debugging information.
+	HasDWARF bool
 	// ImageSize and ImageAlign describe the memory that the loaded code object takes.
 	ImageSize, ImageAlign uint64
 

@@ -148,13 +148,14 @@ func (f *file) fileOffset(address, n uint64) (uint64, bool) {
 }
 
 // checkSections matters because ROCr loads bytes by segment, but reads everything else by section.
-func (f *file) checkSections(*Info) error {
+func (f *file) checkSections(info *Info) error {
 	if first := f.Sections[0]; first.Type != elf.SHT_NULL || first.Offset != 0 {
 		return input.Damaged("section 0 is not empty")
 	}
 	var total uint64
 	for i, s := range f.Sections[1:] {
 		what := fmt.Sprintf("section %d (%.100s)", i+1, s.Name)
+		info.HasDWARF = info.HasDWARF || s.Name == ".debug_info"
 		stored := s.FileSize
 		if s.Type == elf.SHT_NOBITS {
 			stored = 0

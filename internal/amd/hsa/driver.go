@@ -2,6 +2,7 @@ package hsa
 
 import (
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/amd/codeobject/debuginfo"
 	"github.com/gohal/gohal/internal/amd/kfd"
 )
 
@@ -22,6 +23,8 @@ type Function interface {
 	// Frames returns the source of the instruction at an offset from the kernel's entry, the innermost
 	// function first. The first call reads the code object again.
 	Frames(offset int64) []hal.SourceFrame
+	// DeclaredParams returns what the file says of each parameter's type: in its metadata, its DWARF or the kernel's name.
+	DeclaredParams() []debuginfo.Param
 }
 
 // LoanWatcher is a wrapped [Runtime] that wants to know all the memory that kernels may rightly use.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/base/addrmap"
 	"github.com/gohal/gohal/internal/base/raw"
 	"github.com/gohal/gohal/internal/front/core"
 )
@@ -63,7 +64,7 @@ func (a *Allocator) find(address uint64, suits func(m *core.Memory, offset int64
 	return nil, 0
 }
 
-// Nearest says where an address lies in relation to the nearest buffer.
+// Nearest says where an address lies in relation to the nearest buffer. It is empty if all are far off.
 func (a *Allocator) Nearest(address uint64) string {
 	a.mu.RLock()
 	candidates := slices.Collect(a.byAddress.Neighbours(address))
@@ -84,7 +85,7 @@ func (a *Allocator) Nearest(address uint64) string {
 		} else if address >= end {
 			distance, place = address-end+1, fmt.Sprintf("%d bytes past the end of", address-end)
 		}
-		if distance < least && m.Lifetime() != core.Internal {
+		if distance < least && addrmap.IsNear(distance, end-start) && m.Lifetime() != core.Internal {
 			description, least = fmt.Sprintf("%s %v at %#x", place, m, start), distance
 		}
 	}

@@ -8,9 +8,11 @@ type Function struct {
 	HAL        hal.Function
 	// Contract is nil if the driver knows all that a launch needs.
 	Contract *Contract
-	Plan     Plan
-	Kernels  Kernels
-	Info     hal.FunctionInfo
+	// Typed is nil unless the driver checks the kinds of numbers.
+	Typed   hal.TypedFunction
+	Plan    Plan
+	Kernels Kernels
+	Info    hal.FunctionInfo
 }
 
 // Kernels names what some work runs, for the report after a fault.
@@ -28,7 +30,7 @@ type Plan struct {
 	// HasRestrict is set if a parameter must not alias another.
 	HasRestrict bool
 	// IsPlain is set if arguments that each fit their field need no check together: there is no
-	// restrict parameter and no contract. A launch may then add MaxSharedBytes to the kernel's own.
+	// restrict parameter, no contract and no check of types. A launch may then add MaxSharedBytes to the kernel's own.
 	IsPlain        bool
 	MaxSharedBytes uint32
 	// Dimensions is the least that a launch with the kernel's own workgroup size has.
@@ -61,7 +63,8 @@ func NewFunction(e *Executable, kernel hal.Function, info hal.FunctionInfo, cont
 	f.Plan.planFields(&info)
 	limits := &e.device.Info.Limits
 	f.Plan.planLaunch(&info, limits)
-	if contract == nil && !f.Plan.HasRestrict && info.SharedBytes <= limits.SharedBytes {
+	f.Typed, _ = hal.Extension[hal.TypedFunction](kernel)
+	if contract == nil && f.Typed == nil && !f.Plan.HasRestrict && info.SharedBytes <= limits.SharedBytes {
 		f.Plan.IsPlain, f.Plan.MaxSharedBytes = true, limits.SharedBytes-info.SharedBytes
 	}
 	return f

@@ -78,3 +78,15 @@ func checkElement(arg *Arg, param *hal.Param) error {
 	}
 	return fmt.Errorf("%w: the kernel takes %s, and the value is %s", hal.ErrInvalidArgument, param.Type, arg.numberKind())
 }
+
+// firstMistyped returns the index of the first number that f does not accept, or -1.
+func firstMistyped(f hal.TypedFunction, args []Arg) int {
+	for i := range args {
+		// Narrower floats are integers to Go.
+		arg := &args[i]
+		if isNumber := arg.kind() == ArgNumber || arg.kind() == ArgScalar; isNumber && arg.size() >= 4 && !f.Accepts(i, arg.isFloat()) {
+			return i
+		}
+	}
+	return -1
+}

@@ -86,6 +86,9 @@ func (b *Builder) finishDispatch(f *core.Function, grid *Grid, args []Arg, packe
 		return dispatchError(f, fmt.Errorf("%w: the workgroup needs %d bytes of shared memory, %d of them the kernel's own, and the device has %d",
 			hal.ErrOutOfRange, shared, f.Info.SharedBytes, limit))
 	}
+	if f.Typed != nil {
+		b.Command.Mistyped = firstMistyped(f.Typed, args) + 1
+	}
 	if isSet := b.setDispatch(f); isSet {
 		b.needsScratch = f.Contract != nil && len(f.Contract.Scratch) > 0
 		b.isDirect = !b.needsScratch && l.Indirect.Length == 0

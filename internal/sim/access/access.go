@@ -2,6 +2,11 @@
 // table and the checkers share these types, and so need not import each other.
 package access
 
+import "errors"
+
+// ErrWild is a bounds check's verdict on an access that no buffer explains, as through a null pointer.
+var ErrWild = errors.New("out of bounds: the address is far from every buffer that the kernel may use")
+
 // Memory is a GPU's address space. Window is called from several goroutines.
 type Memory interface {
 	// Window returns a mapping that contains addr, as large as is convenient, or
@@ -15,6 +20,9 @@ type Window struct {
 	Addr uint64 // the GPU address of Data[0]; both are aligned alike, modulo 8
 	Data []byte
 	Perm Perm
+	// FineGrained is set if the memory is coherent with other devices during a kernel, or not
+	// cached at all. Remote is set if it is the host's or another GPU's.
+	FineGrained, Remote bool
 }
 
 // Perm is a set of page permissions.

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/internal/amd/kfd"
+	"github.com/gohal/gohal/internal/base/addrmap"
 	"github.com/gohal/gohal/internal/sim/access"
 )
 
@@ -153,7 +154,8 @@ func (b *Buffer) String() string {
 }
 
 // Dispatch returns the check for a kernel with the given argument bytes. The kernel may also use
-// own, which is its arguments, packet, queue and code object. The check's error is a [*Violation].
+// own, which is its arguments, packet, queue and code object. The check's error is a [*Violation]
+// or [access.ErrWild].
 func (c *Checker) Dispatch(args []byte, own ...Range) func(access.Access) error {
 	given := c.reachable(args)
 	return func(a access.Access) error {
@@ -236,8 +238,8 @@ func (c *Checker) violation(a access.Access, nearest *binding) error {
 			}
 		}
 	}
-	if nearest == nil {
-		return &Violation{detail: "out of bounds: the kernel was given no buffer"}
+	if nearest == nil || !addrmap.IsNear(nearest.buffer.bytes.distance(a.Addr), nearest.buffer.bytes.Size) {
+		return access.ErrWild
 	}
 	r := nearest.bytes
 	where := "runs past"

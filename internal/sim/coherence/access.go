@@ -53,6 +53,13 @@ func (q *Queue) Abort() {
 
 // End judges and records what a packet did. The error is a [*Report].
 func (q *Queue) End(p *Packet, kernel string, f *Footprint) error {
+	if report := q.end(p, kernel, f); report != nil && !q.model.Silent {
+		return report
+	}
+	return nil
+}
+
+func (q *Queue) end(p *Packet, kernel string, f *Footprint) *Report {
 	u := usage{normalize(f.Reads), normalize(f.Writes), normalize(f.Atomics), normalize(f.WritesThrough)}
 	updates := normalize(append(u.atomics[:len(u.atomics):len(u.atomics)], u.through...))
 

@@ -49,6 +49,8 @@ type fences [System + 1]instant
 type Model struct {
 	// Conflicts also reports a write that is not ordered after another packet's read or write.
 	Conflicts bool
+	// Silent reports nothing of what packets read and write.
+	Silent bool
 	// Lenient asks for no system-scope acquire.
 	Lenient bool
 

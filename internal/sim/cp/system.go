@@ -61,6 +61,8 @@ type Options struct {
 	ExecOff bool
 	// Lenient takes fine-grained memory to be uncached, and asks for no system-scope acquire and no executable arguments.
 	Lenient bool
+	// IgnoreConflicts also leaves out the conflicts and stale reads that are reported without any checks.
+	IgnoreConflicts bool
 	// Checks are what users' kernels are checked for, and Checker knows their buffers.
 	Checks  access.Checks
 	Checker *bounds.Checker
@@ -101,7 +103,7 @@ func NewSystem(driver Driver, options Options) *System {
 	s := &System{
 		options: options,
 		driver:  driver,
-		model:   &coherence.Model{Conflicts: options.Checks.Has(access.CheckConflict), Lenient: options.Lenient},
+		model:   &coherence.Model{Conflicts: options.Checks.Has(access.CheckConflict), Silent: options.IgnoreConflicts, Lenient: options.Lenient},
 		wake:    make(chan struct{}, 1),
 	}
 	s.interrupt = func(event uint32) {

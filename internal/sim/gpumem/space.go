@@ -57,7 +57,10 @@ func (m *Mapping) Touch(addr, size uint64) []byte {
 func (m *Mapping) window(addr uint64) access.Window {
 	start, end := m.Memory.touch(addr - m.Addr + m.Offset)
 	start, end = max(start, m.Offset), min(end, m.Offset+m.Size)
-	return access.Window{Addr: m.Addr + start - m.Offset, Data: m.Memory.Bytes(start, end-start), Perm: m.Perm}
+	return access.Window{
+		Addr: m.Addr + start - m.Offset, Data: m.Memory.Bytes(start, end-start), Perm: m.Perm,
+		FineGrained: m.Caching != CoarseGrained, Remote: !m.Local,
+	}
 }
 
 // PageFault is an access that the page table does not allow.

@@ -19,6 +19,7 @@ type watch struct {
 	wave     *wave
 	inLDS    bool
 	offsets  [maxLanes]uint32 // for an access that has none in the wave's state
+	meant    [maxLanes]uint8  // a bit for each byte that a widened atomic stands for
 	scalar   transfer         // a scalar load, cut to the part that is in range
 }
 
@@ -31,6 +32,7 @@ func (w *wave) located(t *transfer, base uint64) access.Lanes {
 func (w *wave) addressed(t *transfer, lanes uint64) access.Lanes {
 	base := w.addresses[firstOf(lanes)] &^ math.MaxUint32
 	l := access.Lanes{Base: base, Size: uint32(t.size), Offsets: &w.watch.offsets, Lowest: math.MaxUint32}
+	t.noteMeant(w, lanes)
 	for i := range lanesOf(lanes) {
 		if offset := uint32(w.addresses[i]); w.addresses[i]-uint64(offset) == base {
 			l.Active, l.Offsets[i] = l.Active|1<<i, offset

@@ -47,7 +47,8 @@ type codeCache struct {
 	blocks map[blockKey]*block
 	pages  map[uint64]struct{}
 
-	hazards hazard.Automaton
+	hazards   hazard.Automaton
+	loopParts loopParts
 }
 
 type blockKey struct {
@@ -118,6 +119,7 @@ func (w *wave) translate() *block {
 	if c.checks.Has(hazard.Checks) {
 		b.hazards = hazard.NewBlock(w.decoder, w.lanes, c.checks)
 	}
+	c.loopPart = w.loopPart
 	for count := 0; !c.endsBlock && count < avx2.MaxLength; count++ {
 		words, fault := w.fetch(b.end)
 		in, err := w.decoder.Decode(words)

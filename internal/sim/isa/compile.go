@@ -28,6 +28,9 @@ type compiler struct {
 	spins     bool  // the current instruction waits for memory to change; known only if races are checked
 	err       error // why the current instruction cannot run
 
+	// loopPart tells of the load or the compare-and-swap at an address. It may be nil.
+	loopPart func(pc uint64) loopPart
+
 	program *avx2.Program // the block's
 	// stepsOnly keeps ops out of the steps themselves, so that a test can compare the two.
 	stepsOnly bool

@@ -1,6 +1,10 @@
 package isa
 
-import "github.com/gohal/gohal/internal/sim/access"
+import (
+	"errors"
+
+	"github.com/gohal/gohal/internal/sim/access"
+)
 
 // recorder collects accesses, by kind and scope.
 type recorder [access.Atomic + 1][access.ScopeSystem + 1]byteSet
@@ -72,7 +76,8 @@ func (w *wave) observeRun(run access.Access, members, laneSize uint64) {
 
 func (w *wave) observe(lane int, a access.Access) {
 	if w.launch.Check != nil {
-		if err := w.launch.Check(a); err != nil {
+		// A wild address that is not mapped is a page fault, as it is without checks.
+		if err := w.launch.Check(a); err != nil && (!errors.Is(err, access.ErrWild) || w.find(a.Addr) != nil) {
 			w.fail(lane, &Fault{Kind: FaultCheck, Finding: access.CheckBounds, Access: a, Err: err})
 		}
 	}

@@ -23,7 +23,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 	}
 	t := c.transfer(in)
 	if !c.isa.ScopeField {
-		t.scope = choose(in.GLC || t.kind == access.Atomic, access.ScopeAgent, access.ScopeCached)
+		t.scope = choose(in.GLC || t.kind == access.Atomic || t.isGuess, access.ScopeAgent, access.ScopeCached)
 	}
 	at := &scalarAddress{
 		base: in.SBase, soffset: c.scalarSource(in.SOffset, alu.Int32, 0), scale: 1,
@@ -34,7 +34,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 		at.scale = 64
 		return scalarAsLane(in, t, at, (*transfer).mapped)
 	}
-	if t.kind != access.Read || t.size < 4 {
+	if t.kind != access.Read || t.size < 4 || t.isGuess {
 		return scalarAsLane(in, t, at, (*transfer).global)
 	}
 	dst, count, scope := scalarDestination(in.Dst), t.size/4, t.scope

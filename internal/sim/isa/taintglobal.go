@@ -34,7 +34,7 @@ func (t *transfer) readUnwritten(w *wave, lanes *access.Lanes, buffers unwritten
 		var read *unwrittenRead
 		for n := range t.size {
 			addr := lanes.Addr(lane) + n
-			if !buffers.Any(addr, addr+1) {
+			if !buffers.Any(addr, addr+1) || !t.means(w, lane, n) {
 				continue
 			}
 			if read == nil {

@@ -67,7 +67,7 @@ func (t *transfer) followLocal(w *wave, l *localTaints, lane int, offset, n, siz
 	var read *unwrittenRead
 	if t.kind != access.Write && l.Any(offset, offset+size) {
 		for i := range size {
-			if !l.Any(offset+i, offset+i+1) {
+			if !l.Any(offset+i, offset+i+1) || !t.means(w, lane, n+i) {
 				continue
 			}
 			b, known := l.stored[offset+i]

@@ -1,7 +1,6 @@
 package isa
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/bits"
@@ -26,6 +25,10 @@ type transfer struct {
 	data     decode.Operand
 	compared decode.Operand // an atomic's second operand
 	inLDS    *transfer      // what a flat atomic does in LDS, if that differs
+
+	loopPart
+	changes changeMask  // nil unless the atomic may stand for a narrower one
+	reach   atomicReach // anyMemory unless it is checked
 }
 
 // A stride is the distance in bytes between the dwords of one lane's value. It is
@@ -52,14 +55,21 @@ func (t *transfer) global(w *wave, lanes, stride uint64) {
 		w.notePoll(access.Access{Addr: w.addresses[firstOf(lanes)], Size: t.size, Kind: t.kind, Scope: t.scope})
 	}
 	w.changed = w.changed || t.kind == access.Write && lanes != 0
-	if w.observed() && stride == packedDwords {
+	switch {
+	case !w.observed():
+	case t.mayBeWidened():
+		t.observeWidened(w, lanes)
+	case stride == packedDwords:
 		w.observeLanes(lanes, access.Access{Size: t.size, Kind: t.kind, Scope: t.scope})
-	} else if w.observed() {
+	default:
 		for i := range lanesOf(lanes) {
 			t.pieces(w.addresses[i], stride, func(addr, _, size uint64) {
 				w.observe(i, access.Access{Addr: addr, Size: size, Kind: t.kind, Scope: t.scope})
 			})
 		}
+	}
+	if t.reach != anyMemory {
+		t.checkReach(w, lanes)
 	}
 	t.watchMapped(w, lanes, stride)
 }
@@ -120,8 +130,6 @@ func (t *transfer) failMisaligned(w *wave, lane int) {
 	w.fail(lane, &Fault{Kind: FaultMisaligned, Access: access.Access{Addr: w.addresses[lane], Size: t.size, Kind: t.kind, Scope: t.scope}})
 }
 
-var errPastLDS = errors.New("past the end of the workgroup's LDS")
-
 // local accesses LDS. Past its end, hardware reads zeros and drops writes. Compiled code
 // does read there, so that is never a fault. A write is one if bounds are checked.
 func (t *transfer) local(w *wave, lanes uint64) {
@@ -132,10 +140,8 @@ func (t *transfer) local(w *wave, lanes uint64) {
 			outside |= 1 << i & lanes
 		}
 	}
-	if outside != 0 && t.kind != access.Read && w.launch.Checks.Has(access.CheckBounds) {
-		lane := firstOf(outside)
-		refused := access.Access{Addr: w.launch.LDSAperture + w.addresses[lane], Size: t.size, Kind: t.kind}
-		w.fail(lane, &Fault{Kind: FaultCheck, Finding: access.CheckBounds, Access: refused, Err: errPastLDS})
+	if t.kind != access.Read && w.launch.Checks.Has(access.CheckBounds) {
+		t.checkLDSBounds(w, lanes)
 	}
 	if w.watched() && lanes != outside {
 		w.watchLDS(t, w.addressed(t, lanes&^outside))

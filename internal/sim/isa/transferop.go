@@ -51,16 +51,25 @@ func (c *compiler) transfer(in *decode.Inst) *transfer {
 	if in.Op.Has(optable.LowHalf | optable.HighHalf) {
 		t.part = choose(in.Op.Has(optable.HighHalf), decode.Word1, decode.Word0)
 	}
+	if c.loopPart != nil && (in.Op.Name == "load" || in.Op.Name == "cmpswap") && (t.size == 4 || t.size == 8) {
+		t.loopPart = c.loopPart(c.pc)
+	}
 	switch in.Op.Name {
 	case "load":
 		t.kind, t.signed = access.Read, value.number == numberSint
 	case "store":
 		t.kind = access.Write
 	default:
-		t.kind, t.update = access.Atomic, c.atomic(in.Op.Name, value)
+		t.kind, t.update, t.changes = access.Atomic, c.atomic(in.Op.Name, value), t.changeMask(in.Op.Name, value)
 		t.compared += decode.Operand(t.size / 4)
+		if c.checks.Has(access.CheckAtomic) {
+			t.reach = c.atomicReach(in.Op.Name, value)
+		}
 	}
-	t.scope, t.role, t.replaces = c.scope(t.kind, in), c.raceRole(in, t.kind), in.Op.Name == "swap"
+	if t.scope = c.scope(t.kind, in); t.isGuess { // A stale guess does no harm.
+		t.scope = max(t.scope, access.ScopeAgent)
+	}
+	t.role, t.replaces = c.raceRole(in, t.kind), in.Op.Name == "swap"
 	return t
 }
 

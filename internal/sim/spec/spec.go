@@ -102,6 +102,7 @@ func Parse(uri hal.URI, others ...string) (sim.Config, error) {
 	if m.check {
 		m.config.Checks = access.CheckMistakes &^ m.ignored
 	}
+	m.config.IgnoreConflicts = m.ignored.Has(access.CheckConflict)
 	if m.stopAtNaN {
 		m.config.Checks |= access.CheckNaN
 	}
