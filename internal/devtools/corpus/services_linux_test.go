@@ -33,7 +33,7 @@ func TestServices(t *testing.T) {
 				if p.rocr == testenv.ROCr5 && strings.HasSuffix(build, "=6") {
 					t.Skip("this ROCr is too old for the version")
 				}
-				r := openPrinting(t, p, "&check=on&heap=6MiB")
+				r := openPrinting(t, p, "&check=on&heap=6MiB&stack=8192") // Unoptimised, malloc needs the stack.
 				exe := r.services(build)
 				r.checkPrintf(exe, 0)
 				r.checkMalloc(exe)
