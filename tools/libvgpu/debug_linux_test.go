@@ -34,7 +34,7 @@ func (l library) testDebugging(t *testing.T) {
 			code := filepath.Join(t.TempDir(), "debug.hsaco")
 			cmd := exec.CommandContext(t.Context(), program, source, target, code)
 			cmd.Dir = filepath.Dir(code) // The abort may leave a core dump.
-			stdout, stderr, err := l.run(cmd, "vgpu://"+target)
+			stdout, stderr, err := l.run(cmd, "vgpu://"+target+"?check=on&ignore=race")
 			require.Error(t, err)
 			want := slices.Collect(strings.Lines(stdout))
 			require.Len(t, want, groups*size, stderr)

@@ -128,7 +128,7 @@ func (r printingRig) checkOpenCLPrintf(build string) {
 
 // Kernels that run at once share a heap, with no order between them that the memory model could see.
 func TestMallocOnSeveralQueuesAndGPUs(t *testing.T) {
-	const items = 64
+	const groups, items = 8, 8 * 32
 	r := open(t, native942, "&check=on&gpus=2")
 	churns := r.function(r.services(), "churns")
 	var streams []*device.Stream
@@ -142,7 +142,7 @@ func TestMallocOnSeveralQueuesAndGPUs(t *testing.T) {
 	}
 	for range 3 {
 		for i, s := range streams {
-			require.NoError(t, s.Dispatch(t.Context(), churns, command.Groups(2).Size(items/2), command.Buffer(results[i])))
+			require.NoError(t, s.Dispatch(t.Context(), churns, command.Groups(groups).Size(items/groups), command.Buffer(results[i])))
 		}
 	}
 	for i, s := range streams {

@@ -16,6 +16,10 @@ func (e *aqlEngine) prepareChecks(d *dispatch, view *gpumem.View) {
 		check := system.options.Checker.Dispatch(d.args[:min(len(d.args), int(d.user.ArgumentBytes))], e.ownMemory(d, view)...)
 		l.Check = system.ServiceMemory.allow(check)
 	}
+	if l.Checks.Has(access.CheckRace) {
+		// The device libraries read a link that another wave may be changing, and a slab's header with no acquire.
+		l.MayRace = system.ServiceMemory.IsShared
+	}
 	if l.Checks.Has(access.CheckUninitialized) {
 		l.Unwritten = system.Unwritten.Snapshot()
 	}

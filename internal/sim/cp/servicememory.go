@@ -11,7 +11,7 @@ import (
 // ServiceRange is memory that a driver lends to every kernel, for printf, assert and malloc.
 type ServiceRange struct {
 	Addr, Size uint64
-	// Shared is set if dispatches use it at once, by a protocol of their own. The memory model then leaves it alone.
+	// Shared is set if dispatches use it at once, by a protocol of their own. Neither conflicts nor races are then reported.
 	Shared bool
 }
 

@@ -75,7 +75,7 @@ func (t *transfer) place(first decode.Operand, n uint64) (r decode.Operand, shif
 
 // reportRace stops the dispatch if there is a race.
 func (w *wave) reportRace(r *race.Race) {
-	if r == nil {
+	if r == nil || !r.InLDS && w.launch.MayRace != nil && w.launch.MayRace(access.Access{Addr: r.Addr, Size: 1}) {
 		return
 	}
 	fault := &Fault{Kind: FaultCheck, Finding: access.CheckRace, Err: r, Site: w.siteOf(r.Later), Earlier: new(w.siteOf(r.Earlier))}

@@ -50,6 +50,9 @@ type Launch struct {
 	// Unwritten is the global memory that nobody has written, if that is checked.
 	Unwritten unwritten.Snapshot
 
+	// MayRace, if not nil, reports whether a race in global memory is no finding.
+	MayRace func(access.Access) bool
+
 	// Check, if not nil, is called before each access, from several goroutines.
 	// Lanes with adjacent addresses may be passed as one range; if Check refuses that,
 	// it is called again for each lane. Then an error stops the dispatch with FaultCheck.
