@@ -39,6 +39,11 @@ func (g Grid) Size(items ...int) Grid { return seal.New[Grid](seal.State(g).With
 // [hal.CapGridOffset], and costs an allocation.
 func (g Grid) Offset(first ...int) Grid { return seal.New[Grid](seal.State(g).WithOffset(first)) }
 
+// Cooperative has all workgroups resident at once, so that they may wait for each other, as
+// HIP's and CUDA's grid.sync() does. More than [executable.Function.MaxCooperativeGroups] are
+// refused, and so are counts in a buffer. It needs [hal.CapCooperative], and costs an allocation.
+func (g Grid) Cooperative() Grid { return seal.New[Grid](seal.State(g).AsCooperative()) }
+
 // Shared gives each workgroup more shared memory (dynamic LDS), which starts
 // where the kernel's own ends. A kernel from [executable.Triton] has its amount
 // already, and refuses any other.

@@ -18,6 +18,7 @@ func allCases() []testCase {
 		streamCases,
 		tensorCases,
 		listCases,
+		cooperativeCases,
 		allocaCases,
 		exportCases,
 		importCases,

@@ -183,6 +183,9 @@ func (c *env) uses(capability hal.Capability) []func() error {
 		hal.CapPriority:         {queue(device.WithPriority(hal.PriorityHigh))},
 		hal.CapComputeUnitMask:  {queue(device.WithComputeUnits("0"))},
 		hal.CapOccupancy:        {func() error { return errorOf(c.kernel("affine").SuggestGroupItems(0)) }},
+		hal.CapCooperative: {
+			dispatch(single.Cooperative), func() error { return errorOf(c.kernel("tally").MaxCooperativeGroups(1, 0)) },
+		},
 		hal.CapTimestamps:       {c.dev.StartProfile},
 		hal.CapConcurrentQueues: {queue(device.Dedicated())},
 		hal.CapStamps:           {func() error { return errorOf(c.newStream().Timestamp(c.ctx)) }},

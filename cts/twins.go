@@ -15,7 +15,7 @@ import (
 const groupSize = 64
 
 // goKernels returns the twins of kernels/cts.cl. Go functions have no variables
-// that a driver could find by name, so exchange has none.
+// that a driver could find by name, so exchange has none. Nor has meet, which is for cooperative launches.
 func goKernels() []hal.GoKernel {
 	in, out, word := local.ReadOnlyParam[uint32]("in"), local.BufferParam[uint32]("out"), local.ValueParam[uint32]
 	restrict := func(p hal.Param) hal.Param {

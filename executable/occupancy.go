@@ -25,7 +25,20 @@ func (f *Function) SuggestGroupItems(sharedBytes int) (int, error) {
 	return withCalculator(f, func(c *calculator) (int, error) { return c.suggest(sharedBytes) })
 }
 
-func withCalculator[T int | hal.Occupancy](f *Function, ask func(*calculator) (T, error)) (answer T, err error) {
+// MaxCooperativeGroups returns the most workgroups that a cooperative launch can have, if each has
+// groupItems work-items and the launch adds sharedBytes of shared memory. It needs [hal.CapCooperative].
+func (f *Function) MaxCooperativeGroups(groupItems, sharedBytes int) (int, error) {
+	return withOpen(f, func(state *core.Function) (int, error) {
+		c := calculator{kernel: state.Info, limits: state.Executable.Device().Info.Limits}
+		if err := c.check(groupItems, sharedBytes); err != nil {
+			return 0, fmt.Errorf("largest cooperative launch of %s: %w", c.kernel.Name, err)
+		}
+		return state.MaxCooperativeGroups(uint32(groupItems), state.ContractSharedBytes()+uint32(sharedBytes))
+	})
+}
+
+// withOpen keeps the function's executable open during a question to the driver.
+func withOpen[T int | hal.Occupancy](f *Function, ask func(*core.Function) (T, error)) (answer T, err error) {
 	state := seal.Open(f)
 	if state == nil || state.Executable == nil {
 		return answer, fmt.Errorf("occupancy: %w: the function is nil", hal.ErrInvalidArgument)
@@ -34,15 +47,23 @@ func withCalculator[T int | hal.Occupancy](f *Function, ask func(*calculator) (T
 		return answer, err
 	}
 	defer state.Executable.Release()
-	device := &state.Executable.Device().Info
-	if err := device.Require(hal.CapOccupancy); err != nil {
-		return answer, err
-	}
-	driver, ok := hal.Extension[hal.OccupancyCalculator](state.HAL)
-	if !ok {
-		return answer, core.Unimplemented(hal.CapOccupancy)
-	}
-	return ask(&calculator{kernel: state.Info, limits: device.Limits, calculate: driver.Occupancy})
+	return ask(state)
+}
+
+func withCalculator[T int | hal.Occupancy](f *Function, ask func(*calculator) (T, error)) (T, error) {
+	return withOpen(f, func(state *core.Function) (answer T, err error) {
+		device := &state.Executable.Device().Info
+		if err := device.Require(hal.CapOccupancy); err != nil {
+			return answer, err
+		}
+		driver, ok := hal.Extension[hal.OccupancyCalculator](state.HAL)
+		if !ok {
+			return answer, core.Unimplemented(hal.CapOccupancy)
+		}
+		return ask(&calculator{kernel: state.Info, limits: device.Limits, calculate: func(groupItems, sharedBytes uint32) (hal.Occupancy, error) {
+			return driver.Occupancy(groupItems, state.ContractSharedBytes()+sharedBytes)
+		}})
+	})
 }
 
 // Occupancy is [Function.Occupancy] on the chip that the kernel was compiled for.
@@ -101,15 +122,20 @@ func (c *calculator) mostItems() int {
 	return int(min(c.limits.GroupItems, cmp.Or(c.kernel.MaxGroupItems, c.limits.GroupItems)))
 }
 
-func (c *calculator) occupancy(groupItems, sharedBytes int) (o hal.Occupancy, err error) {
+func (c *calculator) check(groupItems, sharedBytes int) error {
 	switch own, most := int(c.kernel.SharedBytes), int(c.limits.SharedBytes); {
 	case groupItems < 1 || groupItems > c.mostItems():
-		err = fmt.Errorf("%w: a workgroup has 1 to %d work-items, not %d", hal.ErrOutOfRange, c.mostItems(), groupItems)
+		return fmt.Errorf("%w: a workgroup has 1 to %d work-items, not %d", hal.ErrOutOfRange, c.mostItems(), groupItems)
 	case c.requiredItems() != 0 && groupItems != c.requiredItems():
-		err = fmt.Errorf("%w: the kernel requires %d work-items in a workgroup, not %d", hal.ErrInvalidArgument, c.requiredItems(), groupItems)
+		return fmt.Errorf("%w: the kernel requires %d work-items in a workgroup, not %d", hal.ErrInvalidArgument, c.requiredItems(), groupItems)
 	case sharedBytes < 0 || sharedBytes > most-own:
-		err = fmt.Errorf("%w: %d bytes of shared memory besides the kernel's %d; a workgroup has at most %d", hal.ErrOutOfRange, sharedBytes, own, most)
-	default:
+		return fmt.Errorf("%w: %d bytes of shared memory besides the kernel's %d; a workgroup has at most %d", hal.ErrOutOfRange, sharedBytes, own, most)
+	}
+	return nil
+}
+
+func (c *calculator) occupancy(groupItems, sharedBytes int) (o hal.Occupancy, err error) {
+	if err = c.check(groupItems, sharedBytes); err == nil {
 		o, err = c.calculate(uint32(groupItems), uint32(sharedBytes))
 	}
 	if err != nil {

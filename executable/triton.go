@@ -24,9 +24,9 @@ import (
 // when it is first asked for.
 //
 // A function knows its workgroup size, its shared memory and its scratch memory,
-// so a dispatch gives only the grid and the kernel's own arguments. If NAME.ttir is
-// there too, the arguments are checked against their types, and against the
-// divisibility and pointer ranges that the compiler assumed.
+// and whether it is launched cooperatively, so a dispatch gives only the grid and the
+// kernel's own arguments. If NAME.ttir is there too, the arguments are checked against
+// their types, and against the divisibility and pointer ranges that the compiler assumed.
 //
 // A function goes by its kernel's name. Variants of one kernel go by their paths,
 // without the extension, or by any trailing part of those that tells them apart:
@@ -145,6 +145,7 @@ func (f *tritonFunction) describe(k *triton.Kernel, limits hal.Limits) error {
 		return tooMuchShared(shared, limits.SharedBytes)
 	}
 	f.info = code
+	f.info.Cooperative = code.Cooperative || k.Cooperative
 	f.info.GroupSize, f.info.SharedBytes = [3]uint32{k.GroupItems(), 1, 1}, uint32(shared)
 	f.info.Params, f.info.ArgumentBytes = slices.Clone(code.Params[:len(params)]), 0
 	f.contract = core.Contract{SharedBytes: k.SharedBytes, ArgumentBytes: code.ArgumentBytes, Assumptions: make([]core.Assumption, len(params))}

@@ -112,7 +112,6 @@ func TestTritonFilesThatCannotBeLaunched(t *testing.T) {
 		"over the limit of 1048576":              {setJSON(`"hash"`, strings.Repeat(" ", 1<<20)+`"hash"`), hal.ErrOutOfRange},
 		`backend "xpu"`:                          {setJSON(`"hip"`, `"xpu"`), hal.ErrUnsupported},
 		"clusters (num_ctas=2)":                  {setJSON(`"num_ctas": 1`, `"num_ctas": 2`), hal.ErrUnsupported},
-		"a cooperative launch":                   {setJSON(`grid": false`, `grid": true`), hal.ErrUnsupported},
 		"aligned to 4096 bytes":                  {setJSON(`"global_scratch_align": 1`, `"global_scratch_align": 4096`), hal.ErrUnsupported},
 		"65537 bytes of shared memory":           {setJSON(`"shared": 32`, `"shared": 65537`), hal.ErrOutOfRange},
 		"2 warps of 64, and the code is for 512": {func(f folder) { f.copy("k.json", "gfx942/narrow/total.json") }, hal.ErrMalformed},
@@ -191,4 +190,14 @@ func TestInspectingTritonShowsWhatADeviceLoads(t *testing.T) {
 	}
 	assert.Len(t, groups, 5)
 	assert.Equal(t, []string{"wide/total", "wide/total"}, groups[4])
+}
+
+// Only the JSON has the kernel's LDS. With 32 KiB, two workgroups fit each of the 304 compute units.
+func TestOccupancyCountsTritonsSharedMemory(t *testing.T) {
+	f := wideTotal(t)
+	f.edit("k.json", `"shared": 32`, `"shared": 32768`)
+	exe := keep(t, rig.Must(devicetest.Open(t, "vgpu://gfx942").Load(t.Context(), executable.Triton(f)))(t))
+	k := rig.Must(exe.Function("k"))(t)
+	assert.Equal(t, 2, rig.Must(k.Occupancy(512, 0))(t).Groups)
+	assert.Equal(t, 2*304, rig.Must(k.MaxCooperativeGroups(512, 0))(t))
 }

@@ -67,6 +67,8 @@ const (
 	CapLedger
 	// CapPrintf is kernels printing to a writer of the application's: [Printer].
 	CapPrintf
+	// CapCooperative is a launch whose workgroups all run at once: [Launch.Cooperative] and [CooperativeFunction].
+	CapCooperative
 )
 
 var capabilityNames = [...]string{
@@ -74,7 +76,7 @@ var capabilityNames = [...]string{
 	"device-waits", "indirect-dispatch", "grid-offset", "shared-params", "globals", "priority",
 	"compute-unit-mask", "timestamps", "read-only-pages", "occupancy",
 	"concurrent-queues", "confined-faults", "stamps", "scalar-slots", "shared-pages", "uncached-device",
-	"ordered-dma", "ledger", "printf",
+	"ordered-dma", "ledger", "printf", "cooperative",
 }
 
 // Capabilities lists every capability that this version knows, one by one.

@@ -136,6 +136,9 @@ type Launch struct {
 	Offset [3]uint32
 	// Dimensions is 1, 2 or 3.
 	Dimensions uint8
+	// Cooperative asks that all workgroups be resident at once, so that they may wait for each
+	// other, whatever other such launches there are. They fit the GPU, and Indirect is not set.
+	Cooperative bool
 	// SharedBytes is workgroup-shared memory on top of the kernel's own.
 	SharedBytes uint32
 	// Indirect replaces Groups if its Length is not zero. It holds three

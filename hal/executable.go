@@ -100,6 +100,8 @@ type FunctionInfo struct {
 	// VectorRegisters counts the 32-bit registers of each work-item, and
 	// ScalarRegisters those that a wave shares.
 	VectorRegisters, ScalarRegisters uint32
+	// Cooperative is set if the kernel is known to synchronise its grid, and so needs [Launch.Cooperative].
+	Cooperative bool
 }
 
 // MaxArgumentBytes bounds [FunctionInfo.ArgumentBytes].

@@ -17,6 +17,8 @@ const (
 	FaultCheck FaultKind = "check failed"
 	// FaultHostcall is a kernel's request that the host could not answer, such as a free of a wrong pointer.
 	FaultHostcall FaultKind = "bad hostcall"
+	// FaultDeadlock is a dispatch that can make no progress. The virtual GPU reports it, where hardware hangs.
+	FaultDeadlock FaultKind = "deadlock"
 )
 
 // Check is the kind of mistake behind a [FaultCheck], by its name in the virtual GPU's option "ignore".

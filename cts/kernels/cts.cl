@@ -49,6 +49,18 @@ kernel void hold(volatile global uint *gate) {
   while (gate[0] == 0) {}
 }
 
+// meet has all workgroups wait for each other, rounds times. Each adds the number of the round that its
+// ticket belongs to, from 1 on. That is the round that it is in, unless another has run ahead.
+kernel void meet(volatile global uint *tickets, global uint *out, uint rounds) {
+  if (get_local_id(0) != 0) return;
+  uint groups = get_num_groups(0) * get_num_groups(1) * get_num_groups(2), sum = 0;
+  for (uint round = 1; round <= rounds; round++) {
+    sum += __sync_fetch_and_add(tickets, 1) / groups + 1;
+    while (*tickets < round * groups) {}
+  }
+  out[get_group_id(0) + get_num_groups(0) * (get_group_id(1) + get_num_groups(1) * get_group_id(2))] += sum;
+}
+
 kernel void trap(void) { __builtin_trap(); }
 
 typedef struct {

@@ -41,8 +41,8 @@ type blits struct {
 }
 
 type blitKernels struct {
-	executable                     *executable
-	fill, copy, copyRect, indirect *kernel
+	executable                                *executable
+	fill, copy, copyRect, indirect, startGrid *kernel
 }
 
 func (b *blits) load(d *device) (*blitKernels, error) {
@@ -60,7 +60,9 @@ func (b *blits) load(d *device) (*blitKernels, error) {
 		return nil, fmt.Errorf("loading the driver's own kernels: %w", err)
 	}
 	k := &blitKernels{executable: e}
-	for name, into := range map[string]**kernel{"fill": &k.fill, "copy": &k.copy, "copy_rect": &k.copyRect, "launch_indirect": &k.indirect} {
+	for name, into := range map[string]**kernel{
+		"fill": &k.fill, "copy": &k.copy, "copy_rect": &k.copyRect, "launch_indirect": &k.indirect, "start_grid": &k.startGrid,
+	} {
 		if *into, err = e.kernel(name); err != nil {
 			return nil, errors.Join(err, e.Close())
 		}

@@ -55,12 +55,13 @@ type gpu struct {
 	index    int
 	reachers []int
 	// allocated counts this device's memory.
-	allocated atomic.Int64
-	aperture  aperture
-	kernargs  placement
-	images    imageArena
-	dma       gpuDMA
-	heap      heap
+	allocated   atomic.Int64
+	aperture    aperture
+	kernargs    placement
+	images      imageArena
+	dma         gpuDMA
+	heap        heap
+	cooperative cooperativeQueue
 }
 
 func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
@@ -72,6 +73,7 @@ func newDevice(runtime hsa.Runtime, chosen []int, o options) (*device, error) {
 		g.GPU, g.index, g.reachers = visible[index], index, []int{index}
 		g.Peers, g.dma = 0, newGPUDMA(g.Handle)
 		g.heap.device, g.heap.gpu = d, i
+		g.cooperative.device, g.cooperative.gpu = d, g
 		for j, other := range chosen {
 			if j != i && visible[index].Peers&(1<<other) != 0 {
 				g.Peers |= 1 << j
@@ -144,7 +146,8 @@ func (d *device) Info() hal.DeviceInfo { return d.info }
 func (d *device) Close() error {
 	errs := []error{d.output.close(), d.blits.close(), d.gates.close()}
 	for i := range d.gpus {
-		errs = append(errs, d.gpus[i].heap.close(), d.gpus[i].dma.close(), d.gpus[i].images.close(), d.gpus[i].aperture.close())
+		g := &d.gpus[i]
+		errs = append(errs, g.cooperative.close(), g.heap.close(), g.dma.close(), g.images.close(), g.aperture.close())
 	}
 	for _, signal := range d.orphans {
 		errs = append(errs, signal.Close())

@@ -8,6 +8,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
+	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/amd/target"
 )
 
@@ -33,7 +34,7 @@ func (d *device) describe() hal.DeviceInfo {
 			GridItems:   [3]uint64{math.MaxUint32, math.MaxUint32, math.MaxUint32},
 			SharedBytes: d.gpus[0].LDSBytes,
 		},
-		Capabilities: always | hal.CapConcurrentQueues | hal.CapHostVisible | hal.CapDeviceWaits,
+		Capabilities: always | hal.CapConcurrentQueues | hal.CapHostVisible | hal.CapDeviceWaits | hal.CapCooperative,
 		Needs:        make(map[hal.Capability]string),
 		PinsQuickly:  true,
 	}
@@ -49,6 +50,9 @@ func (d *device) describe() hal.DeviceInfo {
 		info.GPUs = append(info.GPUs, d.gpus[i].GPUInfo)
 		if !d.gpus[i].HostVisible {
 			lack(hal.CapHostVisible, "a GPU with a large BAR, which the firmware calls Resizable BAR or Above 4G Decoding")
+		}
+		if !d.gpus[i].Cooperative {
+			lack(hal.CapCooperative, hsa.NeedCooperative)
 		}
 		if need := d.gpus[i].UncachedNeed; need != "" {
 			lack(hal.CapUncachedDevice, need)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/aql"
-	"github.com/gohal/gohal/internal/amd/chip"
 	"github.com/gohal/gohal/internal/amd/codeobject"
 	"github.com/gohal/gohal/internal/amd/codeobject/container"
 	"github.com/gohal/gohal/internal/amd/codeobject/support"
@@ -39,6 +38,8 @@ type kernel struct {
 	block        uint32
 	countOffsets [3]uint32
 	queueOffset  uint32
+	// gridInfoOffset is that of the pointer to a cooperative launch's barrier.
+	gridInfoOffset uint32
 	// ownDynamicLDS is the part of info.SharedBytes that the code takes for dynamic.
 	ownDynamicLDS uint32
 	// services is nil unless the kernel may use printf, assert or malloc.
@@ -46,8 +47,7 @@ type kernel struct {
 
 	metadata *codeobject.Kernel
 	source   *source
-	// chip is the one that it is loaded on.
-	chip *chip.Chip
+	device   *device
 }
 
 var (
@@ -126,7 +126,7 @@ func (k *kernel) Descriptors() []uint64 { return slices.Clone(k.objects) }
 
 // Occupancy implements [hal.OccupancyCalculator].
 func (k *kernel) Occupancy(groupItems, sharedBytes uint32) (hal.Occupancy, error) {
-	return k.metadata.Occupancy(*k.chip, groupItems, k.ownDynamicLDS+sharedBytes), nil
+	return k.metadata.Occupancy(k.device.chip, groupItems, k.ownDynamicLDS+sharedBytes), nil
 }
 
 // newKernel works out how to launch a kernel that package support has passed. Export is set if it is IREE's.
@@ -140,7 +140,7 @@ func newKernel(metadata *codeobject.Kernel, export *container.Export, stackBytes
 		},
 		metadata:      metadata,
 		argumentAlign: max(metadata.KernargAlign, leastArgumentAlign),
-		countOffsets:  [3]uint32{absent, absent, absent}, queueOffset: absent,
+		countOffsets:  [3]uint32{absent, absent, absent}, queueOffset: absent, gridInfoOffset: absent,
 	}
 	for i := range metadata.Args {
 		k.addArg(&metadata.Args[i])
@@ -199,6 +199,8 @@ func (k *kernel) addArg(arg *codeobject.Arg) {
 		}
 	case arg.Kind == codeobject.HiddenQueuePtr:
 		k.queueOffset = arg.Offset
+	case arg.Kind == codeobject.HiddenMultigridSyncArg && arg.Size == wordBytes:
+		k.gridInfoOffset = arg.Offset
 	}
 }
 

@@ -88,7 +88,7 @@ func (m *module) kernel(metadata *codeobject.Kernel, export *container.Export) (
 		return nil, err
 	}
 	k := newKernel(metadata, export, m.device.options.stackBytes)
-	k.chip, k.source = &m.device.chip, &m.source
+	k.device, k.source, k.info.Cooperative = m.device, &m.source, m.checker.SyncsGrid(metadata)
 	if err := k.useServices(m.device, m.checker.Services(metadata)); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/gohal/gohal/internal/amd/aql"
@@ -43,15 +42,6 @@ type printingDispatch struct {
 
 // drainPackets is how many packets that takes.
 const drainPackets = 2
-
-// place returns how far into the queue a packet of p lies, counted from the first.
-func (p *program) place(packet int) uint64 {
-	if len(p.prints) == 0 {
-		return uint64(packet)
-	}
-	drains, _ := slices.BinarySearchFunc(p.prints, packet, func(d printingDispatch, packet int) int { return d.packet - packet })
-	return uint64(packet + drainPackets*drains)
-}
 
 // A barrier packet waits for a signal to be zero.
 const gateOpen, gateShut = 0, 1

@@ -38,6 +38,8 @@ type program struct {
 	// callsHost is set if a kernel may make a hostcall. Prints lists those with a buffered printf.
 	callsHost bool
 	prints    []printingDispatch
+	// cooperative lists the dispatches that run on the GPU's cooperative queue.
+	cooperative []cooperativeDispatch
 
 	images images
 }
@@ -61,7 +63,18 @@ func (p *program) Close() error {
 func (p *program) reset() {
 	p.packets, p.args, p.slots, p.links = p.packets[:0], p.args[:0], p.slots[:0], p.links[:0]
 	p.scratch, p.extent, p.align, p.hasIndirect = p.scratch[:0], 0, 0, false
-	p.callsHost, p.prints = false, p.prints[:0]
+	p.callsHost, p.prints, p.cooperative = false, p.prints[:0], p.cooperative[:0]
+}
+
+// place returns how far into the queue a packet of p lies, counted from the first. A drain of
+// printed text follows some, and a cooperative one takes two slots.
+func (p *program) place(packet int) uint64 {
+	if len(p.prints)+len(p.cooperative) == 0 {
+		return uint64(packet)
+	}
+	drains, _ := slices.BinarySearchFunc(p.prints, packet, func(d printingDispatch, packet int) int { return d.packet - packet })
+	waits, _ := slices.BinarySearchFunc(p.cooperative, packet, func(d cooperativeDispatch, packet int) int { return d.packet - packet })
+	return uint64(packet + drainPackets*drains + waits)
 }
 
 func (p *program) add(c *hal.Command) error {
@@ -103,6 +116,9 @@ func (p *program) add(c *hal.Command) error {
 	}
 	if indirect {
 		return p.addIndirect(k, &c.Launch, at, header)
+	}
+	if c.Launch.Cooperative {
+		return p.addCooperative(k, &c.Launch, at, header)
 	}
 	p.args = p.args[:at+k.usedBytes]
 	p.addDispatch(k, &c.Launch, at, header)

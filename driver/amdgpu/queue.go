@@ -24,8 +24,10 @@ type queue struct {
 	// doorbell is nil if hardware must be asked to ring it.
 	doorbell *uint64
 	closed   atomic.Bool
-	// failed is set once the hardware has reported an error of this queue itself.
+	// failed is set once the hardware has reported an error of this queue's own work.
 	failed atomic.Bool
+
+	isDedicated, isMasked bool
 
 	// mu is held to change this group, since any goroutine may publish held packets.
 	mu sync.Mutex
@@ -64,6 +66,8 @@ type queue struct {
 	// hostcalls and printer are nil until a kernel needs them.
 	hostcalls atomic.Pointer[hostcallServer]
 	printer   *printer
+	// forwarder is nil until the first cooperative dispatch, which sets it under mu.
+	forwarder *forwarder
 }
 
 // epoch is a queue's counter.
@@ -112,17 +116,9 @@ func (q *queue) open(config hal.QueueConfig) error {
 	q.kernargs = kernargRing{memory: memory, bytes: (*[kernargBytes]byte)(memory.Bytes()), address: memory.Address()}
 	config.GPU = d.gpus[config.GPU].index
 	config.Dedicated = config.Dedicated && d.info.Capabilities.Has(hal.CapConfinedFaults)
-	onError := func(fault *hal.FaultError) {
-		q.failed.Store(true)
-		if fault = q.withAssertion(fault); fault.Confined {
-			counter.confine(fault)
-		} else {
-			d.queueFailed.Store(true)
-			d.lose(fault)
-		}
-	}
+	q.isDedicated, q.isMasked = config.Dedicated, config.ComputeUnits != nil
 	hardware, err := d.runtime.NewQueue(hsa.QueueConfig{
-		QueueConfig: config, Packets: ringPackets, OnError: onError, Progress: counter.cell, Reclaim: d.reclaim,
+		QueueConfig: config, Packets: ringPackets, OnError: q.fail, Progress: counter.cell, Reclaim: d.reclaim,
 	})
 	if err != nil {
 		return err
@@ -136,6 +132,17 @@ func (q *queue) open(config hal.QueueConfig) error {
 	return err
 }
 
+// fail loses the queue or the device, for a fault of the queue's work.
+func (q *queue) fail(fault *hal.FaultError) {
+	q.failed.Store(true)
+	if fault = q.withAssertion(fault); fault.Confined {
+		q.epoch.confine(fault)
+	} else {
+		q.device.queueFailed.Store(true)
+		q.device.lose(fault)
+	}
+}
+
 // Semaphore implements [hal.Queue].
 func (q *queue) Semaphore() hal.Semaphore { return q.epoch }
 
@@ -146,7 +153,7 @@ func (q *queue) Close() error {
 	if q.hardware != nil {
 		errs = append(errs, q.hardware.Close())
 	}
-	errs = append(errs, q.stopServices())
+	errs = append(errs, q.forwarder.close(), q.stopServices())
 	q.closed.Store(true)
 	q.finishCopies()
 	q.dropGates(q.signals + 1)

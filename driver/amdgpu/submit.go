@@ -41,7 +41,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
-	if s.Timed || s.Stamp || len(p.scratch) > 0 || p.callsHost || len(p.prints) > 0 {
+	if s.Timed || s.Stamp || len(p.scratch) > 0 || p.callsHost || len(p.prints)+len(p.cooperative) > 0 {
 		if err := q.provide(s, p); err != nil {
 			return err
 		}
@@ -78,6 +78,11 @@ func (q *queue) Submit(s *hal.Submission) error {
 func (q *queue) provide(s *hal.Submission, p *program) error {
 	if err := q.startServices(p); err != nil {
 		return err
+	}
+	if len(p.cooperative) > 0 {
+		if err := q.startForwarder(); err != nil {
+			return err
+		}
 	}
 	stopwatches := 0
 	if s.Timed {
@@ -167,7 +172,7 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 	if s.Timed {
 		stopwatches = q.timer.start(p.commands())
 	}
-	prints := p.prints
+	prints, cooperative := p.prints, p.cooperative
 	for i := range p.packets {
 		packet := &p.packets[i]
 		header, completion := packet.Header, uint64(0)
@@ -184,7 +189,12 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 		case last && signal:
 			header, completion = q.signalling(header)
 		}
-		q.write(header, packet, kernargs, completion)
+		if len(cooperative) > 0 && cooperative[0].packet == i {
+			q.writeCooperative(header, gridLaunch{start: cooperative[0].start, dispatch: *packet}, kernargs, completion, s.Timed)
+			cooperative = cooperative[1:]
+		} else {
+			q.write(header, packet, kernargs, completion)
+		}
 		if len(prints) > 0 && prints[0].packet == i {
 			q.writeDrain(prints[0].formats)
 			prints = prints[1:]

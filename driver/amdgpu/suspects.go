@@ -74,6 +74,10 @@ func (p *program) runEnd(from int) int {
 
 // suspicion returns a function that reports whether an unfinished packet may have caused the fault.
 func (q *queue) suspicion() func(packet uint64, run packetRun) bool {
+	if f := q.forwarder; f != nil && f.running.Load() != 0 && (q.failed.Load() || q.device.halted.Load()) {
+		signal := f.running.Load() - 1 // The queue itself stands still, after that packet.
+		return func(packet uint64, _ packetRun) bool { return packet == signal }
+	}
 	fault, _ := errors.AsType[*hal.FaultError](q.epoch.err())
 	if locator, ok := q.device.runtime.(hsa.FaultLocator); ok {
 		if culprits, known := locator.Culprits(fault, q.descriptor.BaseAddress); known {

@@ -56,6 +56,7 @@ const (
 	gpuMajor        = 75
 	gpuMinor        = 76
 	gpuSharedBytes  = 97
+	gpuCooperative  = 95
 	gpuPinsHost     = 99
 	gpuStreamWrites = 122
 
@@ -108,6 +109,7 @@ const (
 	extraEnd          = 0
 	extraBlock        = 1
 	extraBlockBytes   = 2
+	launchCooperative = 2
 )
 
 // Values for virtual memory management.
@@ -148,7 +150,7 @@ type kernelNode struct {
 	Function     uintptr
 	Groups, Size [3]uint32
 	SharedBytes  uint32
-	_            uintptr
+	Params       uintptr
 	Extra        uintptr
 	_            [2]uintptr
 }

@@ -48,12 +48,13 @@ type api struct {
 	funcLoad, occupancy                                                entry
 
 	streamCreateWithPriority, streamDestroy, streamWaitEvent, streamWriteValue64 entry
-	streamQuery, launchKernel, memcpyAsync                                       entry
+	streamQuery, launchKernel, launchCooperativeKernel, memcpyAsync              entry
 
 	eventCreate, eventDestroy, eventRecord, eventQuery, eventSynchronize, eventElapsedTime entry
 
 	graphCreate, graphDestroy, graphAddKernelNode, graphInstantiate entry
 	graphLaunch, graphExecKernelNodeSetParams, graphExecDestroy     entry
+	graphKernelNodeSetAttribute                                     entry
 }
 
 // entries lists the entry points by their symbols.
@@ -104,6 +105,7 @@ func (a *api) entries() map[string]*entry {
 		"cuStreamWaitEvent":                 &a.streamWaitEvent,
 		"cuStreamWriteValue64_v2":           &a.streamWriteValue64,
 		"cuLaunchKernel":                    &a.launchKernel,
+		"cuLaunchCooperativeKernel":         &a.launchCooperativeKernel,
 		"cuMemcpyAsync":                     &a.memcpyAsync,
 		"cuEventCreate":                     &a.eventCreate,
 		"cuEventDestroy_v2":                 &a.eventDestroy,
@@ -114,6 +116,7 @@ func (a *api) entries() map[string]*entry {
 		"cuGraphCreate":                     &a.graphCreate,
 		"cuGraphDestroy":                    &a.graphDestroy,
 		"cuGraphAddKernelNode_v2":           &a.graphAddKernelNode,
+		"cuGraphKernelNodeSetAttribute":     &a.graphKernelNodeSetAttribute,
 		"cuGraphInstantiateWithFlags":       &a.graphInstantiate,
 		"cuGraphLaunch":                     &a.graphLaunch,
 		"cuGraphExecKernelNodeSetParams_v2": &a.graphExecKernelNodeSetParams,

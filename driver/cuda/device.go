@@ -27,7 +27,7 @@ func (d *device) Info() hal.DeviceInfo {
 		Hardware: []hal.Hardware{d.hardware},
 		Limits:   d.limits,
 		Capabilities: hal.CapPinHost | hal.CapAdoptPointer | hal.CapDeviceWaits | hal.CapGlobals | hal.CapPriority | hal.CapTimestamps |
-			hal.CapOccupancy | hal.CapConcurrentQueues | hal.CapStamps | hal.CapScalarSlots,
+			hal.CapOccupancy | hal.CapConcurrentQueues | hal.CapStamps | hal.CapScalarSlots | hal.CapCooperative,
 		Needs: map[hal.Capability]string{
 			hal.CapHostVisible:      "a host mapping of device memory, which CUDA does not give",
 			hal.CapUncached:         "control of the GPU's caching, which CUDA does not give",
@@ -52,6 +52,10 @@ func (d *device) Info() hal.DeviceInfo {
 	if !d.pinsHost {
 		info.Capabilities &^= hal.CapPinHost
 		info.Needs[hal.CapPinHost] = "a platform on which CUDA can register host memory"
+	}
+	if !d.cooperates {
+		info.Capabilities &^= hal.CapCooperative
+		info.Needs[hal.CapCooperative] = "a GPU and a platform on which CUDA has cooperative launches"
 	}
 	return info
 }

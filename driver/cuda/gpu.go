@@ -23,6 +23,7 @@ type gpu struct {
 	// architecture is the compute capability, as in sm_90.
 	architecture int
 	pinsHost     bool
+	cooperates   bool
 	// problem says why the GPU cannot be opened.
 	problem error
 }
@@ -62,6 +63,7 @@ func (g *gpu) describe(ordinal int) error {
 	err = cmp.Or(err, a.deviceGetUUID.call(ffi.Ref(&id), ffi.Int(g.handle)), a.deviceTotalMem.call(ffi.Ref(&memory), ffi.Int(g.handle)))
 
 	g.architecture, g.pinsHost = int(attribute(gpuMajor)*10+attribute(gpuMinor)), attribute(gpuPinsHost) != 0
+	g.cooperates = attribute(gpuCooperative) != 0
 	g.info = hal.GPUInfo{
 		Name:          text(&a.deviceGetName),
 		Target:        fmt.Sprintf("sm_%d", g.architecture),

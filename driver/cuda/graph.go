@@ -67,6 +67,9 @@ func (g *graph) build() error {
 				return err
 			}
 			err := a.graphAddKernelNode.call(ffi.Ref(&added), ffi.Int(g.template), ffi.Ref(&last), ffi.Int(min(g.nodes, 1)), ffi.Ref(&g.launch.node))
+			if err == nil && g.launch.isCooperative() {
+				err = a.makeCooperative(added)
+			}
 			if err != nil {
 				return err
 			}

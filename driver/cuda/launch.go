@@ -17,6 +17,8 @@ type launch struct {
 	// extra describes args to CUDA, by way of size.
 	extra [5]uintptr
 	size  uintptr
+	// params replaces extra in a cooperative launch.
+	params []uintptr
 }
 
 // parts returns the number of launches that a command takes.
@@ -38,6 +40,9 @@ func (l *launch) set(b *blits, c *hal.Command, part int, s *hal.Submission) erro
 			return err
 		}
 		l.dispatch(f, c, table)
+		if c.Launch.Cooperative {
+			l.cooperate(f)
+		}
 		if len(s.Scalars) > 0 {
 			l.setScalars(f, c, s.Scalars)
 		}
@@ -90,13 +95,13 @@ func locate(r *hal.Range, table []hal.Range) uint64 {
 
 // begin starts a launch of f, with room for its arguments.
 func (l *launch) begin(f *function) {
-	if l.node.Function = f.handle; l.size != uintptr(f.info.ArgumentBytes) {
+	if l.node.Function = f.handle; l.size != uintptr(f.info.ArgumentBytes) || l.isCooperative() {
 		l.resize(int(f.info.ArgumentBytes))
 	}
 }
 
 func (l *launch) resize(size int) {
-	l.args, l.size, l.node.Extra = slices.Grow(l.args[:0], size)[:size], uintptr(size), 0
+	l.args, l.size, l.node.Params, l.node.Extra = slices.Grow(l.args[:0], size)[:size], uintptr(size), 0, 0
 	if size > 0 {
 		l.extra = [...]uintptr{extraBlock, ffi.AddressOf(&l.args[0]), extraBlockBytes, ffi.AddressOf(&l.size), extraEnd}
 		l.node.Extra = ffi.AddressOf(&l.extra)
@@ -120,7 +125,11 @@ func (l *launch) submit(a *api, f *frame, stream uintptr) error {
 	f.Args = [...]uintptr{
 		n.Function,
 		uintptr(n.Groups[0]), uintptr(n.Groups[1]), uintptr(n.Groups[2]), uintptr(n.Size[0]), uintptr(n.Size[1]), uintptr(n.Size[2]),
-		uintptr(n.SharedBytes), stream, 0, n.Extra,
+		uintptr(n.SharedBytes), stream, n.Params, n.Extra,
 	}
-	return a.launchKernel.check(f.Call(a.launchKernel.address))
+	e := &a.launchKernel
+	if l.isCooperative() {
+		e = &a.launchCooperativeKernel // It takes the same, but for the last.
+	}
+	return e.check(f.Call(e.address))
 }

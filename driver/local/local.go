@@ -100,6 +100,7 @@ func (d *device) Info() hal.DeviceInfo {
 			hal.CapConcurrentQueues | hal.CapConfinedFaults,
 		Needs: map[hal.Capability]string{
 			hal.CapAdoptPointer: "a GPU: a bare address cannot be checked on the CPU, so pin the memory as a slice",
+			hal.CapCooperative:  "a GPU: on the CPU, a workgroup runs to its end before the next starts on that core",
 		},
 	}
 }

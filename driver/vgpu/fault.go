@@ -75,6 +75,9 @@ func (r *runtime) complete(reported *hal.FaultError, cause *sim.Fault) *hal.Faul
 	if stop.Access.Size != 0 {
 		fault.Address, fault.AddressUnknown = stop.Access.Addr, false
 	}
+	if stop.Kind == isa.FaultDeadlock {
+		fault.Kind = hal.FaultDeadlock
+	}
 	if stop.Kind == isa.FaultCheck {
 		fault.Kind, fault.AddressUnknown, fault.Confined = hal.FaultCheck, false, false
 		fault.Check = hal.Check(stop.Finding.String())

@@ -19,7 +19,7 @@
 //	nan=stop      stop at the first NaN that an instruction makes
 //	exec=off      complete the application's kernels without running them
 //	strict=off    forgive the missing fences that AMD's hardware forgives
-//	seed=N        the order in which overlapping work ends, and the garbage in fresh memory
+//	seed=N        the order of overlapping work, workgroups and waves, and the garbage in fresh memory
 //	runtime=rocr  run under AMD's ROCr library instead of the native runtime
 //	stack=BYTES   as for amdgpu
 //	kernargs=auto as for amdgpu

@@ -47,6 +47,7 @@ type Config struct {
 	Nodes map[string]Node
 
 	// Seed decides the order in which overlapping packets finish, and the garbage in fresh memory.
+	// Unless it is 0, it also shuffles workgroups and waves.
 	Seed uint64
 	// ExecOff completes the kernels named to [Machine.AddUserKernel] without running them.
 	// It also turns the memory model off, as nothing is then known of what they touch.

@@ -35,6 +35,8 @@ type Metadata struct {
 	Warps, WarpSize, Stages uint32
 	// SharedBytes is the dynamic shared memory that each launch must ask for.
 	SharedBytes uint32
+	// Cooperative is set if each launch must be a cooperative one.
+	Cooperative bool
 	// Scratch has an entry for each pointer that follows the kernel's own parameters.
 	Scratch []Scratch
 	// Refusal says why no driver can launch the kernel, or is nil.
@@ -90,7 +92,7 @@ func parseMetadata(data []byte) (Metadata, error) {
 	m := Metadata{
 		Symbol: d.Name, Backend: d.Target.Backend, Target: strings.Trim(string(d.Target.Arch), `"`),
 		Warps: uint32(d.Warps), WarpSize: uint32(cmp.Or(d.WarpSize, d.Target.WarpSize)), Stages: d.Stages,
-		SharedBytes: *d.Shared, Scratch: d.scratch(), Refusal: d.refusal(),
+		SharedBytes: *d.Shared, Cooperative: d.Cooperative, Scratch: d.scratch(), Refusal: d.refusal(),
 	}
 	if _, known := codeExtensions[m.Backend]; !known {
 		return Metadata{}, input.Unsupported("it is for Triton's backend %.40q", m.Backend)
@@ -132,8 +134,6 @@ func (d *document) refusal() error {
 	switch align := max(d.GlobalScratchAlign, d.ProfileScratchAlign); {
 	case d.CTAs > 1:
 		return &hal.UnsupportedError{Feature: fmt.Sprintf("a launch in clusters (num_ctas=%d)", d.CTAs)}
-	case d.Cooperative:
-		return &hal.UnsupportedError{Feature: "a cooperative launch (launch_cooperative_grid=True)"}
 	case align > hal.Alignment:
 		return &hal.UnsupportedError{Feature: fmt.Sprintf("scratch memory that is aligned to %d bytes", align)}
 	}

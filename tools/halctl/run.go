@@ -56,6 +56,7 @@ type launch struct {
 	args              []*kernelarg.Arg
 	groups, groupSize axesFlag
 	lds               bytesize.Size
+	cooperative       bool
 	timeout           time.Duration
 	tolerance         toleranceFlags
 	trace             trace
@@ -85,6 +86,7 @@ func (t *tool) runCommand() *cobra.Command {
 	flags.Var(&l.groups, "groups", "the number of workgroups along each axis (required)")
 	flags.Var(&l.groupSize, "group-size", "the work-items of a workgroup, unless the kernel fixes them")
 	flags.Var(&l.lds, "lds", "dynamic LDS for each workgroup, after the kernel's own")
+	flags.BoolVar(&l.cooperative, "cooperative", false, "have all workgroups resident at once, so that they can wait for each other")
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail if the kernel runs longer than this, such as 10s (default no limit)")
 	l.tolerance.register(cmd)
 	l.trace.register(cmd)
@@ -246,6 +248,9 @@ func (l *launch) launchAndWait(ctx context.Context, stream *device.Stream, funct
 	grid := command.Groups(l.groups...).Shared(int(l.lds))
 	if l.groupSize != nil {
 		grid = grid.Size(l.groupSize...)
+	}
+	if l.cooperative {
+		grid = grid.Cooperative()
 	}
 	switch err := stream.Dispatch(ctx, function, grid, values...); {
 	case errors.Is(err, hal.ErrInvalidArgument), errors.Is(err, hal.ErrOutOfRange):

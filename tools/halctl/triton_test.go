@@ -83,7 +83,7 @@ func TestInspectTriton(t *testing.T) {
 
 func TestInspectAndRunRefuseTheSameTritonKernels(t *testing.T) {
 	for words, edit := range map[string][2]string{
-		"cooperative":   {`"launch_cooperative_grid": false`, `"launch_cooperative_grid": true`},
+		"clusters":      {`"num_ctas": 1`, `"num_ctas": 2`},
 		"shared memory": {`"shared": 16`, `"shared": 100000`},
 	} {
 		path := writeFile(t, "k.json", []byte(strings.Replace(string(readFile(t, rmsnorm+".json")), edit[0], edit[1], 1)))
@@ -92,4 +92,16 @@ func TestInspectAndRunRefuseTheSameTritonKernels(t *testing.T) {
 		assert.Contains(t, refusal, words)
 		runRMSNorm(t, path, nil).fails(t, exitFailure, refusal)
 	}
+}
+
+// An MI300X holds 8 of this kernel's workgroups on each of its 304 compute units.
+func TestRunCooperatively(t *testing.T) {
+	args := rmsnormArgs(t)
+	runRMSNorm(t, rmsnorm+".json", args, "--cooperative").ok(t)
+	runRMSNorm(t, rmsnorm+".json", args, "--cooperative", "--groups", "2433").fails(t, exitUsage, "the GPU holds 2432")
+
+	path := writeFile(t, "k.json", []byte(strings.Replace(string(readFile(t, rmsnorm+".json")), `grid": false`, `grid": true`, 1)))
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "k.hsaco"), readFile(t, rmsnorm+".hsaco"), 0o600))
+	runRMSNorm(t, path, args).ok(t)
+	runRMSNorm(t, path, args, "--groups", "2433").fails(t, exitUsage, "the GPU holds 2432")
 }

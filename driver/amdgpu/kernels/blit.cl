@@ -59,6 +59,17 @@ kernel void copy_rect(global uchar *target, global const uchar *source, ulong wi
   }
 }
 
+// start_grid prepares the barrier of a cooperative launch with so many workgroups. Info is the
+// device library's mg_info, for one GPU: four words about other GPUs, the counter, and that number.
+kernel void start_grid(global ulong *info, ulong groups, ulong uses_gws) {
+#pragma unroll
+  for (int i = 0; i < 5; i++) info[i] = 0;
+  info[5] = groups;
+#if defined(__GFX9__) || defined(__GFX10__)
+  if (uses_gws) __builtin_amdgcn_ds_gws_init(groups - 1, 0);
+#endif
+}
+
 // The start of hsa_kernel_dispatch_packet_t, up to its completion signal.
 typedef struct {
   uint header;

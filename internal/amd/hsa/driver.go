@@ -33,7 +33,7 @@ type LoanWatcher interface {
 	WatchLoan(Loan) (end func())
 }
 
-// Loan is memory that a [Driver] gives kernels by itself, for their printf, assert and malloc.
+// Loan is memory that a [Driver] gives kernels by itself, for their printf, assert, malloc and grid barriers.
 type Loan struct {
 	Address, Size uint64
 	// Shared is set if dispatches use it at once, and keep order by their own atomic operations and fences.

@@ -30,7 +30,7 @@ type Config struct {
 	Unload func()
 	// Depth bounds the unfinished submissions of a queue. Zero means no bound.
 	Depth int
-	// Capabilities may hold CapDeviceWaits, CapIndirectDispatch, CapGridOffset,
+	// Capabilities may hold CapDeviceWaits, CapIndirectDispatch, CapGridOffset, CapCooperative,
 	// CapTimestamps, CapDMA, CapOrderedDMA, CapVirtualMemory, CapConcurrentQueues and CapConfinedFaults.
 	Capabilities hal.Capability
 	// Awaitable gives it queues that can make the signal of their latest submission awaitable.
@@ -218,3 +218,8 @@ func (f function) Info() hal.FunctionInfo {
 		Params: []hal.Param{{Kind: hal.ParamValue, Size: 4, Offset: 8}, {Kind: hal.ParamBuffer, Size: 8}},
 	}
 }
+
+// CooperativeGroups is how many workgroups of any kernel are resident at once.
+const CooperativeGroups = 8
+
+func (function) MaxCooperativeGroups(_, _ uint32) (int, error) { return CooperativeGroups, nil }

@@ -30,7 +30,8 @@ type Plan struct {
 	// HasRestrict is set if a parameter must not alias another.
 	HasRestrict bool
 	// IsPlain is set if arguments that each fit their field need no check together: there is no
-	// restrict parameter, no contract and no check of types. A launch may then add MaxSharedBytes to the kernel's own.
+	// restrict parameter, no contract, no check of types and no barrier across the grid. A launch
+	// may then add MaxSharedBytes to the kernel's own.
 	IsPlain        bool
 	MaxSharedBytes uint32
 	// Dimensions is the least that a launch with the kernel's own workgroup size has.
@@ -64,10 +65,30 @@ func NewFunction(e *Executable, kernel hal.Function, info hal.FunctionInfo, cont
 	limits := &e.device.Info.Limits
 	f.Plan.planLaunch(&info, limits)
 	f.Typed, _ = hal.Extension[hal.TypedFunction](kernel)
-	if contract == nil && f.Typed == nil && !f.Plan.HasRestrict && info.SharedBytes <= limits.SharedBytes {
+	if contract == nil && f.Typed == nil && !f.Plan.HasRestrict && !info.Cooperative && info.SharedBytes <= limits.SharedBytes {
 		f.Plan.IsPlain, f.Plan.MaxSharedBytes = true, limits.SharedBytes-info.SharedBytes
 	}
 	return f
+}
+
+// MaxCooperativeGroups is [hal.CooperativeFunction.MaxCooperativeGroups], if the device has that.
+func (f *Function) MaxCooperativeGroups(groupItems, sharedBytes uint32) (int, error) {
+	if err := f.Executable.device.Info.Require(hal.CapCooperative); err != nil {
+		return 0, err
+	}
+	driver, ok := hal.Extension[hal.CooperativeFunction](f.HAL)
+	if !ok {
+		return 0, Unimplemented(hal.CapCooperative)
+	}
+	return driver.MaxCooperativeGroups(groupItems, sharedBytes)
+}
+
+// ContractSharedBytes returns the part of Info.SharedBytes of which the driver learns only from a launch.
+func (f *Function) ContractSharedBytes() uint32 {
+	if f.Contract == nil {
+		return 0
+	}
+	return f.Contract.SharedBytes
 }
 
 func (p *Plan) planFields(f *hal.FunctionInfo) {

@@ -40,7 +40,7 @@ func (b *Builder) meetContract(f *core.Function, grid *Grid, args []Arg) error {
 			return argumentError(i, param, err)
 		}
 	}
-	c.Launch.SharedBytes = contract.SharedBytes
+	c.Launch.SharedBytes, c.Launch.Cooperative = contract.SharedBytes, c.Launch.Cooperative || f.Info.Cooperative
 	c.Data = append(c.Data, make([]byte, int(contract.ArgumentBytes)-len(c.Data))...)
 	return nil
 }

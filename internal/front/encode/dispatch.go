@@ -89,9 +89,14 @@ func (b *Builder) finishDispatch(f *core.Function, grid *Grid, args []Arg, packe
 	if f.Typed != nil {
 		b.Command.Mistyped = firstMistyped(f.Typed, args) + 1
 	}
+	if l.Cooperative || f.Info.Cooperative {
+		if err := b.checkCooperation(f); err != nil {
+			return dispatchError(f, err)
+		}
+	}
 	if isSet := b.setDispatch(f); isSet {
 		b.needsScratch = f.Contract != nil && len(f.Contract.Scratch) > 0
-		b.isDirect = !b.needsScratch && l.Indirect.Length == 0
+		b.isDirect = !b.needsScratch && l.Indirect.Length == 0 && !l.Cooperative
 	}
 	return nil
 }

@@ -23,9 +23,10 @@ type Grid struct {
 
 // GridExtras holds the parts that few grids have, to keep [Grid] small.
 type GridExtras struct {
-	Offset     [3]uint32
-	IsIndirect bool
-	Indirect   *core.Buffer
+	Offset        [3]uint32
+	IsCooperative bool
+	IsIndirect    bool
+	Indirect      *core.Buffer
 }
 
 // gridForm has a bit for each axis that was given, and flags. A grid's methods
@@ -81,15 +82,29 @@ func (g Grid) WithSize(items []int) Grid {
 	return g
 }
 
-// WithOffset returns g with a global offset.
-func (g Grid) WithOffset(first []int) Grid {
+// withOwnExtras returns g with a copy of its extras, which may be changed.
+func (g Grid) withOwnExtras() Grid {
 	extras := new(GridExtras)
 	if g.Extras != nil {
 		*extras = *g.Extras
 	}
+	g.Extras = extras
+	return g
+}
+
+// WithOffset returns g with a global offset.
+func (g Grid) WithOffset(first []int) Grid {
 	x, y, z, form := axes(first, 0)
-	extras.Offset, g.Extras = [3]uint32{x, y, z}, extras
+	g = g.withOwnExtras()
+	g.Extras.Offset = [3]uint32{x, y, z}
 	g.Size.Form |= form
+	return g
+}
+
+// AsCooperative returns g with workgroups that are all resident at once.
+func (g Grid) AsCooperative() Grid {
+	g = g.withOwnExtras()
+	g.Extras.IsCooperative = true
 	return g
 }
 
@@ -113,7 +128,7 @@ func (b *Builder) launch(f *core.Function, g *Grid) (allowed bool) {
 	}
 	l.Groups[0], l.Groups[1], l.Groups[2] = g.Counts.X, g.Counts.Y, g.Counts.Z
 	l.Size[0], l.Size[1], l.Size[2] = x, y, z
-	l.Offset, l.Dimensions, l.SharedBytes, l.Indirect.Length = [3]uint32{}, dimensions, g.Counts.SharedBytes, 0
+	l.Offset, l.Dimensions, l.Cooperative, l.SharedBytes, l.Indirect.Length = [3]uint32{}, dimensions, false, g.Counts.SharedBytes, 0
 	switch {
 	case form&(malformed|oversized) != 0, form&axisBits == 0, !axisFits(&plan.Axes[0], g.Counts.X, x):
 		return false
@@ -159,7 +174,7 @@ func (b *Builder) launchExtras(g *GridExtras) error {
 	if g == nil {
 		return nil
 	}
-	b.Command.Launch.Offset = g.Offset
+	b.Command.Launch.Offset, b.Command.Launch.Cooperative = g.Offset, g.IsCooperative
 	if g.Offset != [3]uint32{} {
 		if err := b.Device.Info.Require(hal.CapGridOffset); err != nil {
 			return err

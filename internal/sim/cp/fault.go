@@ -87,7 +87,7 @@ func exceptionOf(err error) kfd.Exception {
 	}
 	wave, ok := errors.AsType[*isa.Fault](err)
 	switch {
-	case !ok, wave.Kind == isa.FaultTrap && wave.TrapID == abortTrap:
+	case !ok, wave.Kind == isa.FaultDeadlock, wave.Kind == isa.FaultTrap && wave.TrapID == abortTrap:
 		return kfd.ExceptionWaveAbort
 	case wave.Kind == isa.FaultTrap:
 		return kfd.ExceptionWaveTrap

@@ -26,7 +26,7 @@ const (
 func (k FaultKind) String() string {
 	return [...]string{
 		"fault", "unmapped address", "page permission violated", "misaligned atomic",
-		"check failed", "illegal instruction", "trap", "invalid launch", "no progress",
+		"check failed", "illegal instruction", "trap", "invalid launch", "deadlock",
 	}[k]
 }
 

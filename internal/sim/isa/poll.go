@@ -21,7 +21,11 @@ const recentPollBits = 6
 func (w *wave) notePoll(a access.Access) {
 	recent := &w.recentPolls[spread(a.Addr, recentPollBits)]
 	w.polled, *recent = w.polled || *recent == a.Addr, a.Addr
-	w.poll = poll{a, w.block, w.step}
+	latest := poll{a, w.block, w.step}
+	if latest == w.poll && a.Kind == access.Read {
+		w.Budget = 0 // It spins, so the rest of its turn would be wasted.
+	}
+	w.poll = latest
 }
 
 // awaitsPeers reports whether the wave is at a barrier of the grid, or polls a word that

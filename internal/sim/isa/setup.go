@@ -99,7 +99,7 @@ func (w *wave) start(index, items uint32) {
 	w.block, w.pc, w.state, w.mode, w.SCC = nil, p.entry, running, p.mode, true
 	w.lanes, w.firstItem = p.lanes, index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
-	w.index, w.hardware, w.updated = index, hardwareState{}, 0
+	w.index, w.hardware, w.poll, w.updated = index, hardwareState{}, poll{}, 0
 	w.hazards = hazardState{}
 	w.startScalars()
 	w.startScratch()

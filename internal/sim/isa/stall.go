@@ -111,10 +111,10 @@ func (k *worker) failDeadlocked(found *loops) {
 		k.resume()
 	}
 	waiting, started := k.residents.Load(), min(k.nextGroup.Load(), k.groupCount)
-	err := fmt.Errorf("deadlock: %d of %d workgroups are resident and wait for each other, and the other %d have ended",
+	err := fmt.Errorf("%d of %d workgroups are resident and wait for each other; %d have ended",
 		waiting, k.groupCount, k.groupCount-uint64(waiting))
 	if started < k.groupCount {
-		err = fmt.Errorf("deadlock: %d of %d workgroups are resident, which is all that the GPU holds at once, and they wait "+
+		err = fmt.Errorf("%d of %d workgroups are resident, which is all that the GPU holds at once, and they wait "+
 			"while %d cannot start; launch fewer", waiting, k.groupCount, k.groupCount-started)
 	}
 	w.block, w.step = w.poll.block, w.poll.step

@@ -41,7 +41,7 @@ type worker struct {
 	polled    bool          // a wave polled memory or slept, in this round of turns
 	changed   bool          // a write or an atomic changed memory, in this round of turns
 	readClock bool          // a wave has read a clock
-	advanced  bool          // a workgroup has started, ended or changed memory, in this pass
+	advanced  bool          // a workgroup has done more than poll, in this pass
 	fence     atomic.Uint32 // its value is unused: updating it is a memory barrier on the host
 	recorder  recorder
 
@@ -186,6 +186,7 @@ func (k *worker) runGroup() {
 			polling, turn = polling+1, pollingQuantum
 		}
 	}
+	k.advanced = k.advanced || polling < pollingRounds // It has computed for all its time.
 }
 
 // runRound gives each wave a turn, so that they can wait for each other. It returns how many instructions ran.

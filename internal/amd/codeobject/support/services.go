@@ -10,7 +10,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/codeobject"
 )
 
-// service is something that HIP or OpenCL provides to kernels, and we do not.
+// service is something that HIP or OpenCL provides to kernels. All but gridSync are refused.
 type service struct {
 	name string
 	arg  codeobject.ArgKind
@@ -18,9 +18,11 @@ type service struct {
 	symbol string
 }
 
+var gridSync = service{"a cooperative launch", codeobject.HiddenMultigridSyncArg, "__ockl_grid_sync"}
+
 var services = []service{
 	{"hostcall with no hidden argument for it, as beside a buffered printf in code object version 4", codeobject.HiddenHostcallBuffer, "__ockl_hostcall"},
-	{"a cooperative launch", codeobject.HiddenMultigridSyncArg, "__ockl_grid_sync"},
+	gridSync,
 	{"device-side enqueue", codeobject.HiddenDefaultQueue, "__enqueue_kernel"},
 }
 
@@ -90,14 +92,21 @@ func (n *needs) check(k *codeobject.Kernel) error {
 		return &hal.UnsupportedError{Feature: "a launch in clusters of workgroups, which the kernel requires"}
 	}
 	for _, s := range services {
-		if s.arg == codeobject.HiddenHostcallBuffer && declares(k, s.arg) {
+		if s == gridSync || s.arg == codeobject.HiddenHostcallBuffer && declares(k, s.arg) {
 			continue
 		}
-		if n.calls(k, s) || declares(k, s.arg) && n.declarationIsExact(k, s) {
+		if n.uses(k, s) {
 			return &hal.UnsupportedError{Feature: s.name + ", which the kernel uses"}
 		}
 	}
 	return nil
+}
+
+// SyncsGrid reports whether a kernel is known to use a barrier across its grid, and so needs a cooperative launch.
+func (c Checker) SyncsGrid(k *codeobject.Kernel) bool { return c.needs.uses(k, gridSync) }
+
+func (n *needs) uses(k *codeobject.Kernel, s service) bool {
+	return n.calls(k, s) || declares(k, s.arg) && n.declarationIsExact(k, s)
 }
 
 func (n *needs) calls(k *codeobject.Kernel, s service) bool {
