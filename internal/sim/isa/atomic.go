@@ -32,6 +32,9 @@ func (t *transfer) atomically(w *wave, lanes uint64, data []byte, base uint64) {
 		if loadAtomic(cell) != old {
 			w.changed, w.updated = true, w.addresses[i]
 		}
+		if t.sums.count != 0 {
+			t.checkSum(w, i, old, x)
+		}
 		if t.dst != decode.None {
 			t.setResult(w, i, old)
 		}

@@ -16,8 +16,9 @@ type groupChecks struct {
 type waveChecks struct {
 	races     *race.Wave // or nil
 	taints    *taints    // nil until it has had any
-	arrivals  uint64     // at the workgroup's barrier
-	workItems uint64     // the lanes that it started with
+	nans      nanTrail
+	arrivals  uint64 // at the workgroup's barrier
+	workItems uint64 // the lanes that it started with
 }
 
 // startChecks prepares the checks for the workgroup with the given index, once its waves are set up.

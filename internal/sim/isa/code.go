@@ -142,6 +142,9 @@ func (w *wave) translate() *block {
 		} else if b.hazards != nil {
 			b.hazards.Add(&in, b.end, words)
 		}
+		if err == nil && c.checks.Has(access.CheckNaN) {
+			run, c.plain = w.followingNaNs(in, run), nil
+		}
 		if err != nil || in.Op.Name != "nop" {
 			b.steps = append(b.steps, run)
 			b.program.Add(c.plain...)

@@ -40,6 +40,7 @@ func (c *compiler) convert(in *decode.Inst) step {
 	}
 	op := c.withOperands(c.clamped(operation, in), in)
 	c.selectParts(op, conversion, in)
+	op.watch = c.newNaNWatch(op, in)
 	return op.step()
 }
 

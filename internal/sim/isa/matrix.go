@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gohal/gohal/internal/base/floats"
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/isa/matrix"
@@ -71,6 +72,9 @@ func (c *compiler) product(in *decode.Inst) step {
 	}
 	if in.Format == decode.VOP3PX2 && in.Matrix.ABID&1 != 0 {
 		op.scales = &[2]blockScale{c.blockScale(in, 0), c.blockScale(in, 1)}
+	}
+	if c.checks.Has(access.CheckNaN) && form.Sum.IsFloat() {
+		return op.stoppingAtNaN(form)
 	}
 	return op.execute
 }

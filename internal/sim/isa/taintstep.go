@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
@@ -101,7 +102,7 @@ func (w *wave) followTaint(b *block) bool {
 	case f.touched.meets(&w.taints.tainted):
 		w.probe(f, &f.touched, &f.written)
 	}
-	return w.tryAlone(f)
+	return !w.launch.Checks.Has(access.CheckNaN) && w.tryAlone(f) // only the block's step follows NaNs
 }
 
 // tryAlone runs an instruction's ops, if it has any that accept.

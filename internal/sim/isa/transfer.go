@@ -27,6 +27,7 @@ type transfer struct {
 	inLDS    *transfer      // what a flat atomic does in LDS, if that differs
 
 	loopPart
+	sums    floatPack   // what the atomic adds, if NaNs are checked
 	changes changeMask  // nil unless the atomic may stand for a narrower one
 	reach   atomicReach // anyMemory unless it is checked
 }

@@ -62,6 +62,7 @@ func (c *compiler) transfer(in *decode.Inst) *transfer {
 	default:
 		t.kind, t.update, t.changes = access.Atomic, c.atomic(in.Op.Name, value), t.changeMask(in.Op.Name, value)
 		t.compared += decode.Operand(t.size / 4)
+		t.sums = c.sumsOf(in.Op.Name, value)
 		if c.checks.Has(access.CheckAtomic) {
 			t.reach = c.atomicReach(in.Op.Name, value)
 		}

@@ -17,6 +17,7 @@ type vectorOp struct {
 	maskIn     scalarSource
 	maskOut    decode.Operand // or decode.None
 	writesExec bool
+	watch      *nanWatch // or nil
 }
 
 // result is computed, but not yet written to its registers.
@@ -99,6 +100,7 @@ func (c *compiler) vectorOp(name string, in *decode.Inst) *vectorOp {
 	operation, in := c.operation(name, in)
 	op := c.withOperands(operation, in)
 	c.applySpecialModifiers(op, name, in)
+	op.watch = c.newNaNWatch(op, in)
 	if !in.Clamp || operation.Dst.IsFloat() {
 		op.name = name
 	}
@@ -131,6 +133,14 @@ func (c *compiler) withOperands(operation alu.Op, in *decode.Inst) *vectorOp {
 }
 
 func (o *vectorOp) execute(w *wave) {
+	if o.watch != nil {
+		o.executeWatched(w)
+	} else {
+		o.executePlainly(w)
+	}
+}
+
+func (o *vectorOp) executePlainly(w *wave) {
 	out := &w.result
 	o.compute(w, out)
 	if out.enabled != 0 && o.dst.Type != alu.None {

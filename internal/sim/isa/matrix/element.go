@@ -49,6 +49,9 @@ func Integer(bits int, isSigned bool) Type {
 // Bits returns the room that an element takes in a register.
 func (t Type) Bits() int { return int(t.bits) }
 
+// Format returns that of a floating-point type.
+func (t Type) Format() floats.Format { return t.format }
+
 // IsFloat reports whether t is a floating-point type.
 func (t Type) IsFloat() bool { return t.kind == float }
 
