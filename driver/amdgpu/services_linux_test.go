@@ -242,6 +242,21 @@ func TestAWriterThatBlocksDoesNotHangClose(t *testing.T) {
 	assertNoLeak(t, before)
 }
 
+// The host reads the buffer after each dispatch, and writes it before the next.
+func TestABufferedPrintfIsFencedAtSystemScope(t *testing.T) {
+	c := newCaller(rig.Open(t, "vgpu://gfx942", device.WithKernelOutput(io.Discard)))
+	const dispatches = 8
+	s, list := c.Stream(), c.Record(func(list *command.Recorder) {
+		for range dispatches {
+			c.print(list, oneItem, 1)
+		}
+	})
+	before := rig.Must(c.Dev.Ledger())(t)
+	c.OK(s.Execute(c.Ctx, list))
+	c.OK(s.Sync(c.Ctx))
+	assert.GreaterOrEqual(t, rig.Must(c.Dev.Ledger())(t).Sub(before).SystemFences, int64(2*dispatches))
+}
+
 func TestAKernelThatDoesNotCallWakesNobody(t *testing.T) {
 	c := newCaller(rig.Open(t, "vgpu://gfx942"))
 	s := c.Stream()

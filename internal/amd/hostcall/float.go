@@ -7,7 +7,11 @@ import (
 	"strings"
 )
 
-const defaultPrecision = 6
+const (
+	defaultPrecision = 6
+	// exactDigits is enough for any double. More would be zeros, which take time even if they are dropped.
+	exactDigits = 767
+)
 
 func (c *conversion) appendFloat(out []byte, value float64) []byte {
 	prefix, magnitude := c.sign(math.Signbit(value)), math.Abs(value)
@@ -28,7 +32,10 @@ func (c *conversion) appendFloat(out []byte, value float64) []byte {
 	case 'e', 'E':
 		digits, exponent = scientific(magnitude, precision)
 	case 'g', 'G':
-		if digits, exponent = general(magnitude, max(precision, 1)); !c.alternate {
+		if c.alternate {
+			digits, exponent = general(magnitude, max(precision, 1))
+		} else {
+			digits, exponent = general(magnitude, min(max(precision, 1), exactDigits))
 			digits = trimFraction(digits)
 		}
 	default:
@@ -84,10 +91,9 @@ func hexadecimal(magnitude float64, precision int) (digits, exponent string) {
 		significand += 1<<(dropped-1) - 1 + significand>>dropped&1 // to nearest, and a tie to even
 	}
 	all := fmt.Sprintf("%014x", significand) + strings.Repeat("0", max(0, precision-fractionDigits))
-	switch digits = all[:1] + "." + all[1:]; {
-	case precision < 0:
+	if digits = all[:1] + "." + all[1:]; precision < 0 {
 		digits = trimFraction(digits)
-	default:
+	} else {
 		digits = strings.TrimSuffix(digits[:2+precision], ".")
 	}
 	return digits, fmt.Sprintf("p%+d", power)

@@ -137,20 +137,24 @@ func (c *conversion) appendOne(out []byte, args arguments) ([]byte, bool) {
 	case '%':
 		return append(out, '%'), true
 	case 'd', 'i', 'u', 'o', 'x', 'X', 'p':
-		value, ok := args.integer()
-		return c.appendInteger(out, value), ok
-	case 'f', 'F', 'e', 'E', 'g', 'G', 'a', 'A':
-		value, ok := args.float()
-		return c.appendFloat(out, value), ok
-	case 'c':
-		value, ok := args.integer()
-		return c.appendPadded(out, "", string([]byte{byte(value)}), false), ok
-	case 's':
-		text, ok := args.text()
-		if c.precision >= 0 {
-			text = text[:min(len(text), c.precision)]
+		if value, ok := args.integer(); ok {
+			return c.appendInteger(out, value), true
 		}
-		return c.appendPadded(out, "", string(text), false), ok
+	case 'f', 'F', 'e', 'E', 'g', 'G', 'a', 'A':
+		if value, ok := args.float(); ok {
+			return c.appendFloat(out, value), true
+		}
+	case 'c':
+		if value, ok := args.integer(); ok {
+			return c.appendPadded(out, "", string([]byte{byte(value)}), false), true
+		}
+	case 's':
+		if text, ok := args.text(); ok {
+			if c.precision >= 0 {
+				text = text[:min(len(text), c.precision)]
+			}
+			return c.appendPadded(out, "", string(text), false), true
+		}
 	case 'n': // It would write through a pointer of the kernel's choice.
 		_, ok := args.integer()
 		return out, ok

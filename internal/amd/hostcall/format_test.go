@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -60,6 +61,16 @@ func TestWhatCLeavesUndefinedIsHarmless(t *testing.T) {
 	assert.Equal(t, "ab2", sprintf("a%nb%d", integer(0x1000), integer(2)))
 	assert.Equal(t, "no end..", sprintf("%s", value("no end..")))
 	assert.Len(t, sprintf("%600000d%600000d", integer(1), integer(2)), 600000+len("%600000d"))
+}
+
+// What is dropped again must not be made first, or one message could keep the host busy for minutes.
+func TestWorkIsBoundedByTheText(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got := sprintf("%.999999g %999999d %999999f %999999s %999999c", float(0.5))
+	runtime.ReadMemStats(&after)
+	assert.Equal(t, "0.5 %999999d %999999f %999999s %999999c", got)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(500_000))
 }
 
 // randomCall returns a conversion that C defines, and its arguments for us and for C.
