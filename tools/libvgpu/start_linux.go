@@ -19,7 +19,6 @@ import (
 	"github.com/gohal/gohal/internal/amd/kfd"
 	"github.com/gohal/gohal/internal/base/ffi"
 	"github.com/gohal/gohal/internal/sim"
-	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa"
 	"github.com/gohal/gohal/internal/sim/shim"
 	"github.com/gohal/gohal/internal/sim/spec"
@@ -49,8 +48,7 @@ func start(device string) error {
 	if config.ExecOff {
 		return fmt.Errorf("%w: exec=off needs a Go program's driver to say which kernels are the user's", hal.ErrUnsupported)
 	}
-	// HIP lets independent launches overlap, and only it knows which those are.
-	config.Checks, config.CheckEveryKernel = config.Checks&^access.CheckConflict, true
+	config.CheckEveryKernel = true
 	if _, chosen := uri.Options["strict"]; !chosen {
 		config.Lenient = true // Some of HIP relies on hardware being kinder than the HSA memory model.
 	}

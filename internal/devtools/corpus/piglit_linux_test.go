@@ -59,14 +59,19 @@ func TestPiglitVariants(t *testing.T) {
 
 func (r *rig) piglit(options piglit.Options) piglit.Summary {
 	r.Helper()
-	options.Target, options.Parallel = r.target, true
-	options.Known = knownFailures(r.target, slices.Contains(options.Flags, "-O0"))
+	return piglit.Run(r.T, runner{r.dev}, r.piglitOptions(options))
+}
+
+// piglitOptions completes the options for the platform's chip and compiler.
+func (p platform) piglitOptions(options piglit.Options) piglit.Options {
+	options.Target, options.Parallel = p.target, true
+	options.Known = knownFailures(p.target, slices.Contains(options.Flags, "-O0"))
 	options.KnownMayPass = testenv.Newest()
-	if usesClang22(r.target) {
+	if usesClang22(p.target) {
 		// Some of piglit's sources mix pointer types, which is an error from that release on.
 		options.Flags = append(options.Flags, "-Wno-incompatible-pointer-types")
 	}
-	return piglit.Run(r.T, runner{r.dev}, options)
+	return options
 }
 
 // usesClang22 reports whether the target's compiler is clang 22 or later.

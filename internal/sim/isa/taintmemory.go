@@ -118,12 +118,18 @@ func (w *wave) ldsRead(lane int, offset uint64) *unwrittenRead {
 	return read
 }
 
-// followPastLDS taints the zeros that lanes read beyond the workgroup's LDS.
+// farPastLDS is an offset that no slip of an index reaches. Tensile's kernels read beyond it on purpose, to get zeros.
+const farPastLDS = 1 << 20
+
+// followPastLDS taints the zeros that lanes read before the workgroup's LDS, or just past it.
 func (t *transfer) followPastLDS(w *wave, lanes uint64) {
 	if t.kind != access.Read || !w.launch.Checks.Has(access.CheckBounds) || !w.launch.Checks.Has(access.CheckUninitialized) {
 		return
 	}
 	for lane := range lanesOf(lanes) {
+		if int32(w.addresses[lane]) >= farPastLDS {
+			continue
+		}
 		read := w.ldsRead(lane, max(w.addresses[lane], uint64(len(w.lds))))
 		for n := range t.size {
 			t.taintByte(w, lane, n, byteTaint{math.MaxUint8, cause{unwrittenRead: read}})
