@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohal/gohal/buffer"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/device/devicetest"
 	_ "github.com/gohal/gohal/driver/local"
 	_ "github.com/gohal/gohal/driver/vgpu"
 	"github.com/gohal/gohal/executable"
@@ -38,13 +39,18 @@ func TestMiniLMAgreesWithONNXRuntime(t *testing.T) {
 	single, padded := newCase(sentence), newCase("Padded.", sentence+sentence)
 
 	t.Run("local", func(t *testing.T) {
-		m := loadWholeModel(t, "local", dir, "--iree-opt-level=O1")
+		m := loadWholeModel(t, "local", compileWholeModel(t, "local", dir, "--iree-opt-level=O1"), dir)
 		m.checkMiniLM(t, single)
 		m.checkMiniLM(t, padded)
 	})
 	for _, target := range []string{"gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"} {
 		t.Run(target, func(t *testing.T) {
-			loadWholeModel(t, "vgpu://"+target, dir, "--iree-opt-level=O3").checkMiniLM(t, single)
+			module := compileWholeModel(t, "vgpu://"+target, dir, "--iree-opt-level=O3")
+			for _, check := range []string{"off", "on"} {
+				t.Run("check="+check, func(t *testing.T) {
+					loadWholeModel(t, "vgpu://"+target+"?check="+check, module, dir).checkMiniLM(t, single)
+				})
+			}
 		})
 	}
 }
@@ -67,7 +73,7 @@ func (m wholeModel) checkMiniLM(t *testing.T, path string) {
 func TestResNetAgreesWithPyTorch(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	runModelTool(t, testenv.PyTorch(t, "testdata/models/resnet.py", testenv.ResNet18(t), dir))
-	m := loadWholeModel(t, "local", dir)
+	m := loadWholeModel(t, "local", compileWholeModel(t, "local", dir), dir)
 	c := m.loadCase(t, filepath.Join(dir, "case.safetensors"))
 
 	for _, name := range []string{"main", "main$async"} {
@@ -75,6 +81,15 @@ func TestResNetAgreesWithPyTorch(t *testing.T) {
 		require.NoError(t, err, name)
 		m.assertNear(t, c["want"], results)
 	}
+
+	t.Run("checked", func(t *testing.T) {
+		const uri = "vgpu://gfx942?check=on"
+		m := loadWholeModel(t, uri, compileWholeModel(t, uri, dir), dir)
+		c := m.loadCase(t, filepath.Join(dir, "case.safetensors"))
+		results, err := m.Call(ctx, "main", c["image"])
+		require.NoError(t, err)
+		m.assertNear(t, c["want"], results)
+	})
 
 	// The image arrives after the call has returned, so the answer is right only if the program waits.
 	image, err := m.stream.Device().AllocateTensor(ctx, c["image"].Type(), c["image"].Shape()...)
@@ -100,17 +115,22 @@ type wholeModel struct {
 	stream *device.Stream
 }
 
-// loadWholeModel compiles model.mlir of a folder for a device, and loads it with model.irpa.
-func loadWholeModel(t *testing.T, uri, dir string, flags ...string) wholeModel {
+// compileWholeModel compiles model.mlir of a folder for a device, and returns the module's path.
+func compileWholeModel(t *testing.T, uri, dir string, flags ...string) string {
+	t.Helper()
+	target, err := program.CompileFlags(devicetest.Open(t, uri))
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "model.vmfb")
+	runModelTool(t, testenv.IREE(t, "iree-compile", append(append(target, flags...), filepath.Join(dir, "model.mlir"), "-o", path)...))
+	return path
+}
+
+// loadWholeModel loads a module with model.irpa of a folder.
+func loadWholeModel(t *testing.T, uri, path, dir string) wholeModel {
 	t.Helper()
 	dev, err := device.Open(t.Context(), uri)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, dev.Close()) })
-	target, err := program.CompileFlags(dev)
-	require.NoError(t, err)
-	path := filepath.Join(t.TempDir(), "model.vmfb")
-	runModelTool(t, testenv.IREE(t, "iree-compile", append(append(target, flags...), filepath.Join(dir, "model.mlir"), "-o", path)...))
-
 	file, err := weights.Open(filepath.Join(dir, "model.irpa"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, file.Close()) })

@@ -59,3 +59,22 @@ func BenchmarkKernels(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkChecks gives each kernel's time with check=on as a multiple of its time without.
+func BenchmarkChecks(b *testing.B) {
+	program := build(b, ".")
+	for _, target := range []string{"gfx90a", "gfx942", "gfx1100"} {
+		for _, w := range workloads {
+			b.Run(target+"/"+w.kernel, func(b *testing.B) {
+				var plain, checked times
+				for b.Loop() {
+					plain.addRun(b, program, target, w.kernel)
+					checked.addRun(b, program, target+"?check=on", w.kernel)
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(checked.CPU.Seconds()/plain.CPU.Seconds(), "x-cpu")
+				b.ReportMetric(checked.Wall.Seconds()/plain.Wall.Seconds(), "x-wall")
+			})
+		}
+	}
+}

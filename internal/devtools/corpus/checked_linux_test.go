@@ -3,8 +3,9 @@ package corpus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,15 +20,45 @@ func TestPiglitRaisesNoFalseAlarm(t *testing.T) {
 	for _, p := range native {
 		t.Run(p.target, func(t *testing.T) {
 			options := p.piglitOptions(piglit.Options{})
-			maps.Copy(options.Known, piglitFindings(p.target))
+			maps.Copy(options.Known, piglitFindings())
 			assert.Positive(t, piglit.Run(t, checkedRunner{p.uri() + "&check=on"}, options).Passed)
 		})
 	}
 }
 
-func piglitFindings(target string) map[string]string {
-	_ = slices.Contains([]string{}, target)
-	return nil
+// piglitFindings lists the cases whose kernels have a real fault, which the slack of a page hides elsewhere.
+func piglitFindings() map[string]string {
+	const (
+		shortInput = "the kernel copies eight elements from a buffer of seven"
+		largeGrid  = "the grid has more work-items than the buffers have elements"
+	)
+	known := map[string]string{
+		"bswap/v_bswap_v2u16":                          largeGrid,
+		"clz-optimizations/v_clz_u16":                  largeGrid,
+		"clz-optimizations/v_firstbit_u16":             largeGrid,
+		"constant-load/constant_load_global_write_int": "the kernel stores an int2 in a buffer of one int",
+		"pyrit-wpa-psk/Full":                           "the kernel stores ten words in a buffer of eight",
+	}
+	for _, space := range []string{"local", "private"} {
+		for _, element := range strings.Fields("char uchar short ushort int uint long ulong half float double") {
+			known[fmt.Sprintf("vload-%s-%s/vector_load_%[2]s_offset_%[1]s3", element, space)] = shortInput
+		}
+		known[fmt.Sprintf("vload_half-float-%s/vector_load_half_%[1]s_offset_float3", space)] = shortInput
+	}
+	for _, space := range []string{"global", "constant"} {
+		for _, form := range []string{"", "offset_"} {
+			known[fmt.Sprintf("vloada_half-float-%s/vector_loada_half_%[1]s_%sfloat3", space, form)] = "a half3 takes the room of four, and the buffer ends after three"
+		}
+	}
+	return known
+}
+
+// alsoChecked runs body, and then again on a device with check=on. ROCr's one machine cannot be both.
+func (r *rig) alsoChecked(body func(*rig)) {
+	body(r)
+	if r.rocr == "" {
+		r.Run("checked", func(t *testing.T) { body(open(t, r.platform, "&check=on")) })
+	}
 }
 
 // checkedRunner gives each case a device of its own, since a finding loses it.

@@ -25,22 +25,28 @@ func TestNewestIREE(t *testing.T) {
 	for device, platforms := range map[string][]platform{"hip": withoutRDNA2, "amdgpu": {rocr942, rocr1100}} {
 		t.Run(device, func(t *testing.T) {
 			on(t, platforms, func(r *rig) {
-				exe, grids := compileIREE(r, device)
-				names, err := exe.Names()
-				require.NoError(r, err)
-				require.Len(r, names, len(ireeFunctions))
-				require.Len(r, grids, len(ireeFunctions))
-				for i, f := range ireeFunctions {
-					r.sub(f.name, func(r *rig) {
-						require.True(r, strings.HasPrefix(names[i], f.name), names[i])
-						n := newNumeric(r)
-						want, inputs := f.reference(n)
-						out := output[float32](r, len(want.RawMatrix().Data))
-						r.launch(exe, names[i], grids[i], append(inputs, command.Buffer(out))...)
-						n.assertClose(want, out, f.tolerance)
-					})
-				}
+				module, grids := compileIREE(r, device)
+				r.alsoChecked(func(r *rig) { checkIREE(r, module, grids) })
 			})
+		})
+	}
+}
+
+func checkIREE(r *rig, module string, grids []command.Grid) {
+	exe, err := r.dev.Load(r.Context(), executable.File(module))
+	r.keep(exe, err)
+	names, err := exe.Names()
+	require.NoError(r, err)
+	require.Len(r, names, len(ireeFunctions))
+	require.Len(r, grids, len(ireeFunctions))
+	for i, f := range ireeFunctions {
+		r.sub(f.name, func(r *rig) {
+			require.True(r, strings.HasPrefix(names[i], f.name), names[i])
+			n := newNumeric(r)
+			want, inputs := f.reference(n)
+			out := output[float32](r, len(want.RawMatrix().Data))
+			r.launch(exe, names[i], grids[i], append(inputs, command.Buffer(out))...)
+			n.assertClose(want, out, f.tolerance)
 		})
 	}
 }
@@ -90,16 +96,14 @@ var ireeFunctions = []struct {
 // ireeDispatch matches the workgroup counts of a dispatch in IREE's HAL dialect.
 var ireeDispatch = regexp.MustCompile(`workgroups\(\[%c(\d+)\w*, %c(\d+)\w*, %c(\d+)\w*\]\)`)
 
-// compileIREE returns the loaded .vmfb, and the grid of each dispatch. Those are in
+// compileIREE returns the path of the .vmfb, and the grid of each dispatch. Those are in
 // its VM program, which we do not run, so they are read from the compiler's listing.
-func compileIREE(r *rig, device string) (*executable.Executable, []command.Grid) {
+func compileIREE(r *rig, device string) (string, []command.Grid) {
 	folder := r.TempDir()
 	module := filepath.Join(folder, "iree.vmfb")
 	out, err := testenv.NewestIREE(r, "testdata/iree.mlir", "-o", module, "--iree-hal-target-device="+device,
 		"--iree-rocm-target="+r.target, "--dump-compilation-phases-to="+folder).CombinedOutput()
 	require.NoError(r, err, "%s", out)
-	exe, err := r.dev.Load(r.Context(), executable.File(module))
-	r.keep(exe, err)
 
 	listings, err := filepath.Glob(filepath.Join(folder, "*.hal.mlir"))
 	require.NoError(r, err)
@@ -115,5 +119,5 @@ func compileIREE(r *rig, device string) (*executable.Executable, []command.Grid)
 		}
 		grids = append(grids, command.Groups(counts...))
 	}
-	return exe, grids
+	return module, grids
 }

@@ -36,14 +36,16 @@ func checkTriton(t *testing.T, platforms []platform, python func(testing.TB, ...
 			folder := r.TempDir()
 			out, err := python(r, append([]string{"testdata/triton_kernels.py", r.target, strconv.Itoa(tritonTile), folder}, v.flags...)...).CombinedOutput()
 			require.NoError(r, err, "%s", out)
-			exe, err := r.dev.Load(r.Context(), executable.Triton(os.DirFS(folder)))
-			r.keep(exe, err)
-			for _, kernel := range []struct {
-				name  string
-				check func(k *tritonKernel, extra int)
-			}{{"softmax", checkSoftmax}, {"layer_norm", checkLayerNorm}, {"matmul", checkMatmul}, {"attention", checkAttention}} {
-				r.sub(v.name+"/"+kernel.name, func(r *rig) { kernel.check(&tritonKernel{newNumeric(r), kernel.name, exe}, v.extra) })
-			}
+			r.alsoChecked(func(r *rig) {
+				exe, err := r.dev.Load(r.Context(), executable.Triton(os.DirFS(folder)))
+				r.keep(exe, err)
+				for _, kernel := range []struct {
+					name  string
+					check func(k *tritonKernel, extra int)
+				}{{"softmax", checkSoftmax}, {"layer_norm", checkLayerNorm}, {"matmul", checkMatmul}, {"attention", checkAttention}} {
+					r.sub(v.name+"/"+kernel.name, func(r *rig) { kernel.check(&tritonKernel{newNumeric(r), kernel.name, exe}, v.extra) })
+				}
+			})
 		}
 	})
 }
