@@ -23,13 +23,16 @@ type watch struct {
 	scalar   transfer         // a scalar load, cut to the part that is in range
 }
 
-// located returns the access of a transfer whose offsets an op has located.
-func (w *wave) located(t *transfer, base uint64) access.Lanes {
-	return access.Lanes{Base: base, Size: uint32(t.size), Active: w.exec(), Offsets: &w.Offsets, Lowest: w.Lowest, Highest: w.Highest}
+// The next two methods set the watch's lanes.
+
+// watchLocated takes the offsets that an op has located.
+func (w *wave) watchLocated(t *transfer, base uint64) {
+	l := &w.watch.Lanes
+	l.Base, l.Size, l.Active, l.Offsets, l.Lowest, l.Highest = base, uint32(t.size), w.exec(), &w.Offsets, w.Lowest, w.Highest
 }
 
-// addressed returns the access of the first of some lanes, and of the others whose address has the same upper half.
-func (w *wave) addressed(t *transfer, lanes uint64) access.Lanes {
+// watchAddresses takes the first of some lanes, and the others whose address has the same upper half. It returns them.
+func (w *wave) watchAddresses(t *transfer, lanes uint64) uint64 {
 	base := w.addresses[firstOf(lanes)] &^ math.MaxUint32
 	l := access.Lanes{Base: base, Size: uint32(t.size), Offsets: &w.watch.offsets, Lowest: math.MaxUint32}
 	t.noteMeant(w, lanes)
@@ -39,21 +42,22 @@ func (w *wave) addressed(t *transfer, lanes uint64) access.Lanes {
 			l.Lowest, l.Highest = min(l.Lowest, offset), max(l.Highest, offset)
 		}
 	}
-	return l
+	w.watch.Lanes = l
+	return l.Active
 }
 
-// watchLDS checks an access that lies within LDS, before it is made.
-func (w *wave) watchLDS(t *transfer, l access.Lanes) {
+// checkLDS checks the watched access, which lies within LDS, before it is made.
+func (w *wave) checkLDS(t *transfer) {
 	if w.races != nil {
-		w.reportRace(w.races.LDS(w.describe(t, l, true)))
+		w.reportRace(w.races.LDS(w.describe(t, true)))
 	}
 	if w.launch.Checks.Has(access.CheckUninitialized) {
-		w.followLDS(t, &l)
+		w.followLDS(t, &w.watch.Lanes)
 	}
 }
 
-// watchGlobal checks an access to global memory, which perform makes.
-func (w *wave) watchGlobal(t *transfer, l access.Lanes, perform func()) {
+// checkGlobal checks the watched access to global memory, which perform makes.
+func (w *wave) checkGlobal(t *transfer, perform func()) {
 	if w.races != nil && t.role.kind != race.Load {
 		w.detector.Lock()
 		defer w.detector.Unlock()
@@ -62,33 +66,34 @@ func (w *wave) watchGlobal(t *transfer, l access.Lanes, perform func()) {
 		perform() // first, since a fault says more than a finding
 	}
 	if w.races != nil {
-		w.reportRace(w.races.Global(w.describe(t, l, false)))
+		w.reportRace(w.races.Global(w.describe(t, false)))
 	}
 	if w.launch.Checks.Has(access.CheckUninitialized) {
-		w.followGlobal(t, &l)
+		w.followGlobal(t, &w.watch.Lanes)
 	}
 	if t.kind == access.Write {
 		perform()
 	}
 }
 
-// watchScalars checks a scalar load that has read size bytes.
-func (w *wave) watchScalars(t transfer, addr, size uint64) {
+// checkScalars checks a scalar load that has read size bytes.
+func (w *wave) checkScalars(t transfer, addr, size uint64) {
 	lane := w.firstLane()
 	w.watch.offsets[lane], w.watch.scalar = 0, t
 	w.watch.scalar.size = size
-	w.watchGlobal(&w.watch.scalar, access.Lanes{Base: addr, Size: uint32(size), Active: 1 << lane, Offsets: &w.watch.offsets}, func() {})
+	w.watch.Lanes = access.Lanes{Base: addr, Size: uint32(size), Active: 1 << lane, Offsets: &w.watch.offsets}
+	w.checkGlobal(&w.watch.scalar, func() {})
 }
 
-// watchMapped is [transfer.mapped] under the checks. They do not follow a swizzled buffer, which only graphics uses.
-func (t *transfer) watchMapped(w *wave, lanes, stride uint64) {
+// checkMapped is [transfer.mapped] under the checks. They do not follow a swizzled buffer, which only graphics uses.
+func (t *transfer) checkMapped(w *wave, lanes, stride uint64) {
 	if !w.watched() || stride != packedDwords && t.size > 4 {
 		t.mapped(w, lanes, stride)
 		return
 	}
 	for lanes != 0 {
-		l := w.addressed(t, lanes)
-		w.watchGlobal(t, l, func() { t.mapped(w, l.Active, stride) })
-		lanes &^= l.Active
+		some := w.watchAddresses(t, lanes)
+		w.checkGlobal(t, func() { t.mapped(w, some, stride) })
+		lanes &^= some
 	}
 }

@@ -33,14 +33,14 @@ func (c *compiler) raceRole(in *decode.Inst, kind access.Kind) raceRole {
 	return raceRole{kind: race.Update, handsOver: in.Op.Name == "swap" || c.spins}
 }
 
-// describe returns an access in the detector's terms.
-func (w *wave) describe(t *transfer, l access.Lanes, inLDS bool) *race.Access {
+// describe returns the watched access in the detector's terms.
+func (w *wave) describe(t *transfer, inLDS bool) *race.Access {
 	x, role := &w.watch, t.role
 	if x.Changes == nil {
 		x.Changes = x.changes
 	}
 	x.transfer, x.wave, x.inLDS = t, w, inLDS
-	x.Lanes, x.PC, x.Kind = l, w.current().pc, role.kind
+	x.PC, x.Kind = w.current().pc, role.kind
 	x.Acquires = role.kind == race.AtomicLoad || t.kind == access.Atomic && t.dst != decode.None
 	x.AnyStore = role.handsOver && (inLDS || role.unmarked || !w.processor.chip.ISA.MarksAtomicStores())
 	return &x.Access

@@ -66,7 +66,8 @@ func (c *compiler) plainLDS(vaddr decode.Operand, accesses []ldsAccess, general 
 			return
 		}
 		for _, a := range accesses {
-			w.watchLDS(a.transfer, w.located(a.transfer, uint64(int32(a.offset-first.offset))))
+			w.watchLocated(a.transfer, uint64(int32(a.offset-first.offset)))
+			w.checkLDS(a.transfer)
 		}
 		moving.Try(w.State)
 	}
@@ -137,11 +138,17 @@ func (g *plainGlobal) execute(w *wave) bool {
 		return g.move.Try(w.State)
 	}
 	var done bool
-	w.watchGlobal(g.transfer, w.located(g.transfer, base), func() { done = g.move.Try(w.State) })
+	w.watchLocated(g.transfer, base)
+	w.checkGlobal(g.transfer, func() { done = g.move.Try(w.State) })
 	return done
 }
 
 func (g *plainGlobal) check(w *wave, base uint64) bool {
+	// Most often one buffer holds all the lanes, and what lies between them.
+	whole := access.Access{Addr: base + uint64(w.Lowest), Size: uint64(w.Highest-w.Lowest) + g.size, Kind: g.kind, Scope: g.scope}
+	if w.launch.Check(whole) == nil {
+		return true
+	}
 	for first, last := range w.groupsFrom(w.Ranges).all {
 		addr, size := g.covered(w, base, first, last)
 		if w.launch.Check(access.Access{Addr: addr, Size: size, Kind: g.kind, Scope: g.scope}) != nil {

@@ -45,7 +45,7 @@ func (c *compiler) scalarMemory(in *decode.Inst) step {
 			w.loadScalars(to[:size/4], addr, scope)
 		}
 		if size != 0 && w.watched() {
-			w.watchScalars(*t, addr, size)
+			w.checkScalars(*t, addr, size)
 		}
 		clear(to[size/4:])
 	}

@@ -72,7 +72,7 @@ func (t *transfer) global(w *wave, lanes, stride uint64) {
 	if t.reach != anyMemory {
 		t.checkReach(w, lanes)
 	}
-	t.watchMapped(w, lanes, stride)
+	t.checkMapped(w, lanes, stride)
 }
 
 // mapped accesses memory through the page table. Usually one window serves all lanes.
@@ -145,7 +145,8 @@ func (t *transfer) local(w *wave, lanes uint64) {
 		t.checkLDSBounds(w, lanes)
 	}
 	if w.watched() && lanes != outside {
-		w.watchLDS(t, w.addressed(t, lanes&^outside))
+		w.watchAddresses(t, lanes&^outside)
+		w.checkLDS(t)
 	}
 	t.followPastLDS(w, outside)
 	t.move(w, lanes&^outside, w.lds, 0, packedDwords)

@@ -36,6 +36,7 @@ type Group struct {
 	waves    []Wave
 	lds      ldsShadow
 	regions  regionCache
+	visit    visit
 
 	time     uint64 // counts its accesses
 	released uint64 // the time of its last release fence
@@ -70,7 +71,6 @@ type Wave struct {
 	known           *clock
 	segment         *segment // or nil, after a change to the above
 	recent          recentLoads
-	visit           visit
 }
 
 // current returns the wave's segment. The wave is running, so it has passed the barrier that it last waited for.
@@ -155,40 +155,12 @@ func (w *Wave) learn(c *clock) {
 	}
 }
 
-// Global checks an access to global memory. A [Store] must be yet to happen.
-func (w *Wave) Global(a *Access) *Race {
-	g, v := w.group, w.begin(a, false)
-	shadow := &g.detector.global
-	for addr, end := range a.Ranges() {
-		for ; addr < end; addr = nextPage(addr) {
-			p, start := shadow.page(addr>>pageShift, &g.regions), addr&^(pageSize-1)
-			if p == nil {
-				continue
-			}
-			p.mu.Lock()
-			before := p.size()
-			v.apply(p, start, addr-start, min(end-start, pageSize))
-			if grown := p.size() - before; grown != 0 {
-				shadow.cells.Add(int64(grown))
-			}
-			p.mu.Unlock()
-		}
-	}
-	g.stored = g.stored || a.Kind == Store
-	return w.finish(v)
-}
-
-func newEvent(a *Access, s *segment, time uint64) event {
-	return event{segment: s, time: time, pc: a.PC, kind: a.Kind, anyStore: a.AnyStore, lanes: packedLanes{size: a.Size}}
-}
-
-func (w *Wave) begin(a *Access, inLDS bool) *visit {
-	g, v := w.group, &w.visit
-	g.time++
-	*v = visit{Access: a, group: g, inLDS: inLDS, self: newEvent(a, w.current(), g.time)}
-	switch loops := &g.detector.loops; {
+// note counts an access, and returns its kind. The load that begins a compare-and-swap loop is as good as atomic.
+func (w *Wave) note(a *Access) Kind {
+	w.group.time++
+	switch loops := &w.group.detector.loops; {
 	case a.Kind == Load && loops.isGuess(a.PC):
-		v.self.kind = AtomicLoad
+		return AtomicLoad
 	case a.Kind == Load:
 		w.recent.add(a)
 	case a.Kind == CompareSwap:
@@ -196,9 +168,17 @@ func (w *Wave) begin(a *Access, inLDS bool) *visit {
 			loops.addGuess(pc)
 		}
 	}
+	return a.Kind
+}
+
+// begin prepares the visit of the access that was last noted.
+func (w *Wave) begin(a *Access, kind Kind, inLDS bool) *visit {
+	g, v := w.group, &w.group.visit
+	v.start(g, a, kind, w.current(), g.time)
+	v.inLDS = inLDS
 	// Atomics on many words that return nothing are sums and histograms. They are too many
 	// for each to carry a clock, and need none unless there are stores to publish.
-	if a.Kind.atomic() && a.Kind.writes() && (a.Acquires || a.Lowest == a.Highest || g.stored && !inLDS) {
+	if kind.atomic() && kind.writes() && (a.Acquires || a.Lowest == a.Highest || g.stored && !inLDS) {
 		v.releases = w.clock()
 	}
 	return v

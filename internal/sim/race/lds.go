@@ -1,6 +1,10 @@
 package race
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gohal/gohal/internal/sim/access"
+)
 
 // ldsShadow is the shadow of a workgroup's LDS.
 //
@@ -21,11 +25,11 @@ type ldsShadow struct {
 const maxPutOff = 4096
 
 type putOffLoad struct {
-	Access
-	segment *segment
-	time    uint64
-	bands   uint64
-	offsets [64]uint32
+	segment         *segment
+	time, pc, bands uint64
+	base, active    uint64
+	size            uint32
+	offsets         [64]uint32
 }
 
 func (s *ldsShadow) reset(size uint32) {
@@ -49,47 +53,56 @@ func (w *Wave) LDS(a *Access) *Race {
 	if len(w.group.waves) == 1 {
 		return nil
 	}
-	s, v := &w.group.lds, w.begin(a, true)
+	s, kind := &w.group.lds, w.note(a)
 	bands := s.bands(a)
-	if v.self.kind == Load && bands&s.written == 0 {
-		if len(s.putOff) == maxPutOff {
-			w.group.catchUp(s.putOffBands)
-		}
-		s.putOff = slices.Grow(s.putOff, 1)[:len(s.putOff)+1]
-		load := &s.putOff[len(s.putOff)-1]
-		load.Access, load.segment, load.time, load.bands, load.offsets = *a, v.self.segment, v.self.time, bands, *a.Offsets
-		s.putOffBands |= bands
+	if kind == Load && bands&s.written == 0 {
+		w.putOff(a, bands)
 		return nil
 	}
 	if a.Kind.writes() {
 		w.group.catchUp(bands)
 		s.written, s.lastWritten = s.written|bands, max(s.lastWritten, w.arrived)
 	}
+	v := w.begin(a, kind, true)
 	s.apply(v)
 	return w.finish(v)
+}
+
+func (w *Wave) putOff(a *Access, bands uint64) {
+	s := &w.group.lds
+	if len(s.putOff) == maxPutOff {
+		w.group.catchUp(s.putOffBands)
+	}
+	s.putOff, s.putOffBands = slices.Grow(s.putOff, 1)[:len(s.putOff)+1], s.putOffBands|bands
+	load := &s.putOff[len(s.putOff)-1]
+	load.segment, load.time, load.pc, load.bands = w.current(), w.group.time, a.PC, bands
+	load.base, load.size, load.active, load.offsets = a.Base, a.Size, a.Active, *a.Offsets
 }
 
 func (s *ldsShadow) apply(v *visit) {
 	for addr, end := range v.Ranges() {
 		for ; addr < end; addr = nextPage(addr) {
-			start := addr &^ (pageSize - 1)
-			v.apply(&s.pages[addr>>pageShift], start, addr-start, min(end-start, pageSize))
+			v.apply(&s.pages[addr/pageSize], addr, min(end, nextPage(addr)))
 		}
 	}
 }
 
 // catchUp brings the loads that were put off into the shadow, if they lie in some bands.
 func (g *Group) catchUp(bands uint64) {
-	if s := &g.lds; s.putOffBands&bands != 0 {
-		s.drop(func(load *putOffLoad) bool {
-			if load.bands&bands == 0 {
-				return false
-			}
-			load.Offsets = &load.offsets
-			s.apply(&visit{Access: &load.Access, group: g, inLDS: true, self: newEvent(&load.Access, load.segment, load.time)})
-			return true
-		})
+	s := &g.lds
+	if s.putOffBands&bands == 0 {
+		return
 	}
+	var a Access
+	s.drop(func(load *putOffLoad) bool {
+		if load.bands&bands == 0 {
+			return false
+		}
+		a.Lanes, a.PC = access.Lanes{Base: load.base, Size: load.size, Active: load.active, Offsets: &load.offsets}, load.pc
+		g.visit.start(g, &a, Load, load.segment, load.time)
+		s.apply(&g.visit) // it follows every store there, so it finds no race
+		return true
+	})
 }
 
 // settle forgets what lies before a barrier that every wave has now waited for.

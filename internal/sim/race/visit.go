@@ -23,14 +23,24 @@ type visit struct {
 	releases, acquired *clock
 }
 
-// apply checks and records the bytes from offset to end of a page.
-func (v *visit) apply(p *page, pageAddr, offset, end uint64) {
-	v.page, v.pageAddr = p, pageAddr
-	from, to := p.cells(offset, end)
+// start begins the visit of an access that a segment made at a time.
+func (v *visit) start(g *Group, a *Access, kind Kind, s *segment, time uint64) {
+	*v = visit{}
+	v.Access, v.group = a, g
+	self := &v.self
+	self.segment, self.time, self.pc, self.kind, self.anyStore, self.lanes.size = s, time, a.PC, kind, a.AnyStore, a.Size
+}
+
+// apply checks and records the bytes from addr to end, which lie in one page.
+func (v *visit) apply(p *page, addr, end uint64) {
+	v.page, v.pageAddr = p, addr&^(pageSize-1)
+	from, to := p.cells(addr-v.pageAddr, end-v.pageAddr)
 	switch v.self.kind {
 	case Load:
-		v.checkStores(from, to)
-		v.checkPair(&p.updates, from, to, nil)
+		if p.stores != nil || p.updates[0] != nil {
+			v.checkStores(from, to)
+			v.checkPair(&p.updates, from, to, nil)
+		}
 		v.remember(&p.loads, from, to)
 	case Store:
 		v.store(from, to)
