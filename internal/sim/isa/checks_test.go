@@ -57,7 +57,7 @@ func assertFindings(t *testing.T, finding access.Checks, kernels mistakes, build
 }
 
 const (
-	inLDS          = "of LDS at offset .* no barrier"
+	onLDS          = "of LDS at offset .* no barrier"
 	betweenWaves   = "of global memory .* no barrier"
 	betweenGroups  = "of global memory .* no atomic"
 	inGlobalMemory = "of global memory"
@@ -65,22 +65,22 @@ const (
 
 func TestEveryMissingBarrierIsARace(t *testing.T) {
 	assertFindings(t, access.CheckRace, mistakes{
-		"tiled_product": {inLDS, inLDS},
-		"reduction":     {inLDS, inLDS},
-		"softmax":       {inLDS, inLDS, inLDS, inLDS, inLDS},
+		"tiled_product": {onLDS, onLDS},
+		"reduction":     {onLDS, onLDS},
+		"softmax":       {onLDS, onLDS, onLDS, onLDS, onLDS},
 	}, "checks", "checks_unoptimised")
 }
 
 func TestRacesAreToldFromSharing(t *testing.T) {
 	assertFindings(t, access.CheckRace, mistakes{
-		"histogram":         {inLDS, inLDS, betweenGroups, betweenGroups},
-		"interleaved_bytes": {inLDS},
+		"histogram":         {onLDS, onLDS, betweenGroups, betweenGroups},
+		"interleaved_bytes": {onLDS},
 		"in_place":          {betweenWaves, betweenGroups},
-		"same_value":        {inLDS, betweenGroups},
+		"same_value":        {onLDS, betweenGroups},
 		"hand_over":         {betweenGroups, betweenGroups, betweenGroups, "no acquire fence"},
 		"last_adds_up":      {},
 		"spin_lock":         {inGlobalMemory},
-		"flag_in_lds":       {inLDS},
+		"flag_in_lds":       {onLDS},
 		"swap_loops":        {inGlobalMemory},
 	}, "checks")
 }

@@ -13,12 +13,23 @@ import (
 
 // unwrittenRead is the read that a taint goes back to.
 type unwrittenRead struct {
-	site   Site
-	memory string // such as "LDS"
-	addr   uint64
-	global bool   // if not, addr is an offset
-	past   uint64 // the size that the launch asked for, if addr lies beyond it
-	isPast bool
+	wave   *wave // of the same workgroup as the taint
+	at     *origin
+	lane   int
+	memory memoryKind
+	addr   uint64 // in LDS and scratch, an offset
+}
+
+type memoryKind string
+
+const (
+	inLDS          memoryKind = "LDS"
+	inScratch      memoryKind = "scratch"
+	inDeviceMemory memoryKind = "device memory"
+)
+
+func (w *wave) newRead(lane int, memory memoryKind, addr uint64) *unwrittenRead {
+	return &unwrittenRead{w, w.current(), lane, memory, addr}
 }
 
 // cause says where a taint comes from.
@@ -95,15 +106,16 @@ func bitsOf(bytes decode.Bytes) (bits uint32) {
 
 // reportTaint stops the dispatch because what, of the given lane, depends on a read.
 func (w *wave) reportTaint(what string, lane int, read *unwrittenRead) {
-	fault := &Fault{Kind: FaultCheck, Finding: access.CheckUninitialized, Earlier: &read.site}
+	fault := &Fault{Kind: FaultCheck, Finding: access.CheckUninitialized, Earlier: new(read.wave.site(read.at, read.lane))}
+	asked := uint64(w.launch.GroupSegmentSize)
 	switch {
-	case read.global:
+	case read.memory == inDeviceMemory:
 		fault.Access = access.Access{Addr: read.addr, Size: 1, Kind: access.Read}
 		fault.Err = fmt.Errorf("%s depends on a read of %s that nobody wrote", what, read.memory)
-	case read.isPast:
+	case read.memory == inLDS && read.addr >= asked && w.launch.Checks.Has(access.CheckBounds):
 		fault.Finding = access.CheckBounds
 		fault.Err = fmt.Errorf("%s depends on a read of %s at offset %d, past the %d bytes that the launch asked for",
-			what, read.memory, int32(read.addr), read.past)
+			what, read.memory, int32(read.addr), asked)
 	default:
 		fault.Err = fmt.Errorf("%s depends on a read of %s at offset %d, which nobody wrote", what, read.memory, read.addr)
 	}

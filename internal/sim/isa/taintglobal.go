@@ -38,8 +38,7 @@ func (t *transfer) readUnwritten(w *wave, lanes *access.Lanes, buffers unwritten
 				continue
 			}
 			if read == nil {
-				read = w.newRead(lane, "device memory", addr)
-				read.global = true
+				read = w.newRead(lane, inDeviceMemory, addr)
 			}
 			if t.kind == access.Atomic && !t.replaces {
 				w.reportTaint("this atomic's result", lane, read)
@@ -58,7 +57,7 @@ func (t *transfer) storeTainted(w *wave, lanes *access.Lanes, buffers unwritten.
 			b := t.storedTaint(w, lane, n)
 			if b.bits == 0 {
 				buffers.Write(lanes.Addr(lane)+n, lanes.Addr(lane)+n+1)
-			} else if tainted++; b.computed || tainted == t.size && !b.global {
+			} else if tainted++; b.computed || tainted == t.size && b.memory != inDeviceMemory {
 				w.reportTaint("the value stored here", lane, b.unwrittenRead)
 			}
 		}

@@ -57,10 +57,6 @@ func (t *transfer) storesTaint(w *wave) bool {
 	return false
 }
 
-func (w *wave) newRead(lane int, memory string, addr uint64) *unwrittenRead {
-	return &unwrittenRead{site: w.site(w.current(), lane), memory: memory, addr: addr}
-}
-
 // followLocal follows a part of one lane's value to or from LDS or scratch: size bytes from the nth on, at offset.
 // describe is called for the first that nobody wrote. An atomic leaves a taint where it is, unless it replaces the value.
 func (t *transfer) followLocal(w *wave, l *localTaints, lane int, offset, n, size uint64, describe func(n uint64) *unwrittenRead) {
@@ -107,15 +103,8 @@ func (w *wave) followLDS(t *transfer, lanes *access.Lanes) {
 	}
 	for lane := range lanesOf(lanes.Active) {
 		addr := lanes.Addr(lane)
-		t.followLocal(w, l, lane, addr, 0, t.size, func(n uint64) *unwrittenRead { return w.ldsRead(lane, addr+n) })
+		t.followLocal(w, l, lane, addr, 0, t.size, func(n uint64) *unwrittenRead { return w.newRead(lane, inLDS, addr+n) })
 	}
-}
-
-func (w *wave) ldsRead(lane int, offset uint64) *unwrittenRead {
-	read := w.newRead(lane, "LDS", offset)
-	read.past = uint64(w.launch.GroupSegmentSize)
-	read.isPast = offset >= read.past && w.launch.Checks.Has(access.CheckBounds)
-	return read
 }
 
 // farPastLDS is an offset that no slip of an index reaches. Tensile's kernels read beyond it on purpose, to get zeros.
@@ -130,7 +119,7 @@ func (t *transfer) followPastLDS(w *wave, lanes uint64) {
 		if int32(w.addresses[lane]) >= farPastLDS {
 			continue
 		}
-		read := w.ldsRead(lane, max(w.addresses[lane], uint64(len(w.lds))))
+		read := w.newRead(lane, inLDS, max(w.addresses[lane], uint64(len(w.lds))))
 		for n := range t.size {
 			t.taintByte(w, lane, n, byteTaint{math.MaxUint8, cause{unwrittenRead: read}})
 		}
@@ -143,7 +132,7 @@ func (t *transfer) followScratch(w *wave, lanes, stride uint64) {
 		inSlot := w.addresses[lane] - w.slot
 		t.pieces(w.addresses[lane], stride, func(addr, n, size uint64) {
 			t.followLocal(w, &w.checks.scratch, lane, addr-w.firstSlot, n, size, func(n uint64) *unwrittenRead {
-				return w.newRead(lane, "scratch", inSlot/(4*uint64(w.lanes))*4+inSlot%4+n)
+				return w.newRead(lane, inScratch, inSlot/(4*uint64(w.lanes))*4+inSlot%4+n)
 			})
 		})
 	}

@@ -1,7 +1,9 @@
 package isa
 
 import (
+	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/gohal/gohal/internal/sim/isa/alu"
@@ -12,7 +14,16 @@ import (
 // of its results that differ are tainted. So a select, a mask or an unused half drops a taint, and 0*x keeps it.
 
 // guesses are those values. In a float of any width they are zero, a NaN, a large number and a negative one.
-var guesses = [...]struct{ fixed, varied uint32 }{{0, 0}, {math.MaxUint32, 0}, {0x70707070, 0x0b0b0b0b}, {0xc0c0c0c0, 0x1f1f1f1f}}
+// The last two differ from lane to lane and from register to register, so that x-y does not cancel.
+var guesses = func() (all [4][maxLanes + registerCount]uint32) {
+	for run, g := range [len(all)]struct{ fixed, varied uint32 }{{0, 0}, {math.MaxUint32, 0}, {0x70707070, 0x0b0b0b0b}, {0xc0c0c0c0, 0x1f1f1f1f}} {
+		random := rand.NewPCG(uint64(run), 0)
+		for i := range all[run] {
+			all[run][i] = g.fixed | g.varied&uint32(random.Uint64())
+		}
+	}
+	return all
+}()
 
 // probed is one register while an instruction is probed.
 type probed struct {
@@ -57,7 +68,7 @@ func (w *wave) probe(f *flow, touched, written *registerSet) {
 		if run == 0 {
 			first = after
 		} else if after != first {
-			w.reportTaint("this branch", w.firstLane(), f.causeFor(registers, w.firstLane()).unwrittenRead)
+			w.reportTaint("this branch", w.firstLane(), f.causes(registers)[w.firstLane()].unwrittenRead)
 		}
 	}
 	w.taintResults(f, registers)
@@ -93,15 +104,15 @@ func (w *wave) guess(f *flow, registers []probed, run int) {
 		if p.taint == nil {
 			continue
 		}
-		for lane, value := range p.live {
-			var guess uint32
-			if run < len(guesses) {
-				noise := uint32(spread(uint64(run)<<32|uint64(p.Operand)<<8|uint64(lane), 32))
-				guess = guesses[run].fixed | guesses[run].varied&noise
-			} else {
-				guess = f.comparedWith(w, p.Operand, lane)
-			}
-			p.live[lane] = value&^p.taint.bits[lane] | guess&p.taint.bits[lane]
+		var equal register
+		values := equal[:]
+		if run < len(guesses) {
+			values = guesses[run][p.Operand:]
+		} else {
+			f.comparedWith(w, p.Operand, &equal)
+		}
+		for lane, bits := range p.taint.bits[:len(p.live)] {
+			p.live[lane] = p.live[lane]&^bits | values[lane]&bits
 		}
 	}
 }
@@ -111,18 +122,21 @@ func (f *flow) compares() bool {
 	return f.written != registerSet{} && !slices.ContainsFunc(f.uses, func(use decode.Use) bool { return use.Place == decode.InDst })
 }
 
-// comparedWith returns the dword of the other operand that a comparison holds one lane of r against.
-func (f *flow) comparedWith(w *wave, r decode.Operand, lane int) uint32 {
+// comparedWith gets the dwords of the other operand that a comparison holds r against.
+func (f *flow) comparedWith(w *wave, r decode.Operand, values *register) {
 	own, other := f.Src[0], f.Src[1]
 	if r-own > 1 || r == other {
 		own, other = other, own
 	}
 	upper := (r - own) & 1
 	if other.IsVector() {
-		return w.reg(other + upper)[lane]
+		*values = *w.reg(other + upper)
+		return
 	}
 	source := newCompiler(&w.processor.chip, w.lanes).scalarSource(other, alu.Int32, f.Literal)
-	return uint32(source.read(w) >> (32 * upper))
+	for lane := range values {
+		values[lane] = uint32(source.read(w) >> (32 * upper))
+	}
 }
 
 func (p *probed) compareAndRestore(isFirst bool) {
@@ -141,57 +155,56 @@ func (p *probed) compareAndRestore(isFirst bool) {
 
 // taintResults taints the bits that have differed. In EXEC or M0 they are a finding.
 func (w *wave) taintResults(f *flow, registers []probed) {
+	causes := f.causes(registers)
 	for i := range registers {
 		p := &registers[i]
-		if !p.written || p.diff == (register{}) {
+		if !p.written {
+			continue
+		} else if p.diff == (register{}) {
+			w.taints.tainted.set(p.Operand, false)
 			continue
 		}
-		lane := 0
-		if !p.IsVector() { // most likely a mask of lanes
-			lane = firstOf(uint64(p.diff[0])) + 32*int(bit(w.lanes == maxLanes && p.Operand%2 == 1))
-		}
-		switch p.Operand {
-		case decode.Exec, decode.Exec + 1:
-			w.reportTaint("this branch", lane, f.causeFor(registers, lane).unwrittenRead)
-		case decode.M0:
-			w.reportTaint("this address", w.firstLane(), f.causeFor(registers, w.firstLane()).unwrittenRead)
-		}
-		var causes [maxLanes]cause
-		for i, bits := range p.diff[:len(p.live)] {
-			if bits != 0 {
-				causes[i] = f.causeFor(registers, lane+i)
-			}
-		}
 		t := w.taintOf(p.Operand)
-		t.bits, t.causes = p.diff, causes
-	}
-	for i := range registers {
-		if p := &registers[i]; p.written && p.diff == (register{}) {
-			w.taints.tainted.set(p.Operand, false)
+		if t.bits, t.causes = p.diff, causes; p.IsVector() {
+			continue
+		}
+		// A scalar result is most likely a mask of lanes.
+		lane := firstOf(uint64(p.diff[0])) + 32*int(bit(w.lanes == maxLanes && p.Operand%2 == 1))
+		switch t.causes[0] = causes[lane]; p.Operand {
+		case decode.Exec, decode.Exec + 1:
+			w.reportTaint("this branch", lane, causes[lane].unwrittenRead)
+		case decode.M0:
+			w.reportTaint("this address", w.firstLane(), causes[lane].unwrittenRead)
 		}
 	}
 }
 
-// causeFor returns the cause of a taint in one lane's result. It prefers a source to a register that is only
-// written, and the same lane to another.
-func (f *flow) causeFor(registers []probed, lane int) (best cause) {
-	bestRank := 0
-	for i := range registers {
-		p := &registers[i]
-		if p.taint == nil {
-			continue
-		}
-		from, rank := choose(p.IsVector(), lane, 0), 3
-		if p.taint.bits[from] == 0 {
-			from, rank = firstOf(p.taint.among(math.MaxUint64, math.MaxUint32)), 1
-		}
-		if rank += int(bit(f.read.has(p.Operand))); rank > bestRank {
-			best, bestRank = p.taint.causes[from], rank
-			best.computed = best.computed || !f.copies && f.read.has(p.Operand)
-		}
-		if bestRank == 4 {
-			break
+// causes returns, for each lane, the cause of a taint in its results. It prefers the same lane of a source, then that of
+// a register whose old value may stay, and then any lane.
+func (f *flow) causes(registers []probed) (causes [maxLanes]cause) {
+	var other cause
+	for _, sources := range [...]bool{true, false} {
+		for i := range registers {
+			p := &registers[i]
+			if p.taint == nil || f.read.has(p.Operand) != sources {
+				continue
+			}
+			for lane, bits := range p.taint.bits[:len(p.live)] {
+				if bits == 0 || causes[lane].unwrittenRead != nil {
+					continue
+				}
+				own := p.taint.causes[lane]
+				own.computed = own.computed || sources && !f.copies
+				if other = cmp.Or(other, own); p.IsVector() {
+					causes[lane] = own
+				}
+			}
 		}
 	}
-	return best
+	for lane := range causes {
+		if causes[lane].unwrittenRead == nil {
+			causes[lane] = other
+		}
+	}
+	return causes
 }

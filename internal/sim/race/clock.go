@@ -72,15 +72,19 @@ func (c *clock) of(group uint64) *progress {
 }
 
 // join returns what either clock knows. Where both are equal it keeps shared's nodes, so that later joins stop there.
-func (c *clock) join(shared *clock) *clock {
+func (c *clock) join(shared *clock) *clock { return c.joinCounting(shared, new(int)) }
+
+// joinCounting also adds up the nodes that it visits.
+func (c *clock) joinCounting(shared *clock, visits *int) *clock {
 	if c == nil || c == shared {
 		return shared
 	} else if shared == nil {
 		return c
 	}
+	*visits++
 	joined := clock{progress: c.progress.join(shared.progress)}
 	for i, own := range c.below {
-		joined.below[i] = own.join(shared.below[i])
+		joined.below[i] = own.joinCounting(shared.below[i], visits)
 	}
 	switch joined {
 	case *shared:

@@ -15,6 +15,7 @@ type Detector struct {
 	fencesVisible bool
 	global        globalShadow
 	loops         swapLoops
+	commons       commons // guarded by Mutex
 	// gridMet has what the waves knew at the last two rounds of the grid's barrier, by parity. Mutex guards it.
 	gridMet [2]*clock
 }
@@ -41,7 +42,6 @@ type Group struct {
 	time     uint64 // counts its accesses
 	released uint64 // the time of its last release fence
 	acquired bool   // it has had an acquire fence
-	stored   bool   // it has made a plain store to global memory
 	// met has what the waves knew at the last two barriers, by the parity of their number.
 	met [2]*clock
 }
@@ -137,7 +137,7 @@ func (w *Wave) PassGrid(round uint64) {
 	d := w.group.detector
 	d.Lock()
 	defer d.Unlock()
-	w.learn(d.gridMet[round%2])
+	w.known, w.segment = w.known.join(d.gridMet[round%2]), nil
 }
 
 // clock returns what the wave can pass on now.
@@ -147,12 +147,6 @@ func (w *Wave) clock() *clock {
 		w.Release()
 	}
 	return w.current().clockAt(g.time, g.released)
-}
-
-func (w *Wave) learn(c *clock) {
-	if known := w.known.join(c); known != w.known {
-		w.known, w.segment = known, nil
-	}
 }
 
 // note counts an access, and returns its kind. The load that begins a compare-and-swap loop is as good as atomic.
@@ -176,15 +170,19 @@ func (w *Wave) begin(a *Access, kind Kind, inLDS bool) *visit {
 	g, v := w.group, &w.group.visit
 	v.start(g, a, kind, w.current(), g.time)
 	v.inLDS = inLDS
-	// Atomics on many words that return nothing are sums and histograms. They are too many
-	// for each to carry a clock, and need none unless there are stores to publish.
-	if kind.atomic() && kind.writes() && (a.Acquires || a.Lowest == a.Highest || g.stored && !inLDS) {
-		v.releases = w.clock()
+	switch {
+	case !a.Kind.atomic():
+	case inLDS:
+		w.beginAtomic(v, &g.lds.commons)
+	default:
+		w.beginAtomic(v, &g.detector.commons)
 	}
 	return v
 }
 
 func (w *Wave) finish(v *visit) *Race {
-	w.learn(v.acquired)
+	if v.acquired != nil && v.acquired != w.known {
+		w.known, w.segment = v.acquired, nil
+	}
 	return v.race
 }

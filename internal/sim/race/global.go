@@ -20,7 +20,6 @@ func (w *Wave) Global(a *Access) *Race {
 			g.detector.global.apply(v, addr, min(end, nextPage(addr)))
 		}
 	}
-	g.stored = g.stored || a.Kind == Store
 	return w.finish(v)
 }
 

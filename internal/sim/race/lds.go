@@ -1,6 +1,7 @@
 package race
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/gohal/gohal/internal/sim/access"
@@ -11,7 +12,8 @@ import (
 // Most loads there come between two barriers with no store near them. Those are only put off, and
 // the next barrier drops them. A store first brings those near it into the shadow.
 type ldsShadow struct {
-	pages []page
+	pages   []page
+	commons commons
 	// bandShift divides LDS into 64 bands, so that a word can say roughly where an access lies.
 	bandShift uint
 
@@ -38,9 +40,8 @@ func (s *ldsShadow) reset(size uint32) {
 	for i := range s.pages {
 		s.pages[i].forget()
 	}
-	for s.bandShift = 0; size > 64<<s.bandShift; s.bandShift++ {
-	}
-	s.written, s.lastWritten, s.putOff, s.putOffBands = 0, 0, s.putOff[:0], 0
+	s.bandShift = uint(bits.Len32((max(size, 1) - 1) / 64))
+	s.commons, s.written, s.lastWritten, s.putOff, s.putOffBands = commons{}, 0, 0, s.putOff[:0], 0
 }
 
 func (s *ldsShadow) bands(a *Access) uint64 {

@@ -13,14 +13,11 @@ type visit struct {
 	page     *page
 	pageAddr uint64
 
-	// Lanes mostly find the same history, so the last result of each kind is kept.
-	safe          *event // needs no further look
-	twin          *event // the access as a twin of twin.twin
-	joinedFrom    *clock
-	joined        *clock // joinedFrom, with what the access releases
-	acquiredStore *event
+	// Lanes mostly find the same history, so the last results are kept.
+	safe *event // needs no further look
+	twin *event // the access as a twin of twin.twin
 
-	releases, acquired *clock
+	handOver
 }
 
 // start begins the visit of an access that a segment made at a time.
@@ -182,40 +179,5 @@ func (v *visit) remember(columns *pair, from, to int) {
 		if e := *second; e == nil || self.follows(e) || e.group == first.group && e.group != self.group {
 			*second = v.event()
 		}
-	}
-}
-
-// acquire collects what the writers of the cells have released.
-func (v *visit) acquire(from, to int) {
-	if !v.Acquires {
-		return
-	}
-	for _, released := range part(v.page.released, from, to) {
-		v.acquired = v.acquired.join(released)
-	}
-	if !v.self.anyStore {
-		return
-	}
-	for _, e := range part(v.page.stores, from, to) {
-		if e != nil && e != v.acquiredStore && !v.self.follows(e) {
-			v.acquired, v.acquiredStore = e.clockAt(e.time, e.time).join(v.acquired), e
-		}
-	}
-}
-
-// release leaves the wave's clock in the cells. An update adds to what is there, and a store replaces it.
-func (v *visit) release(from, to int) {
-	if v.releases == nil {
-		return
-	}
-	cells := made(v.page, &v.page.released)[from:to]
-	for i, before := range cells {
-		if v.self.kind == AtomicStore {
-			before = nil
-		}
-		if v.joined == nil || before != v.joinedFrom {
-			v.joinedFrom, v.joined = before, v.releases.join(before)
-		}
-		cells[i] = v.joined
 	}
 }
