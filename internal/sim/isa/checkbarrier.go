@@ -58,7 +58,7 @@ func (w *wave) end() {
 		c.check()
 	}
 	if w.races != nil {
-		w.reportRace(w.races.End())
+		w.races.End()
 	}
 }
 

@@ -18,19 +18,19 @@ type raceRole struct {
 
 // raceRole tells atomics from plain accesses. In machine code, an atomic load or store differs
 // from a plain one by its cache bits at most. Without any, it shows only as a loop that waits.
-func (c *compiler) raceRole(in *decode.Inst, kind access.Kind) raceRole {
+func (c *compiler) raceRole(in *decode.Inst, t *transfer) raceRole {
 	marked := in.Format != decode.DS && (in.GLC || in.SC1 || in.Scope != 0)
-	switch {
+	switch kind := t.kind; {
+	case t.isGuess && !marked && !c.spins: // the swap that follows is what synchronises
+		return raceRole{kind: race.AtomicLoad}
 	case kind == access.Read && (marked || c.spins):
 		return raceRole{kind: race.AtomicLoad, handsOver: true, unmarked: !marked}
 	case kind == access.Read:
 		return raceRole{kind: race.Load}
 	case kind == access.Write:
 		return raceRole{kind: choose(marked && c.isa.MarksAtomicStores(), race.AtomicStore, race.Store)}
-	case in.Op.Name == "cmpswap":
-		return raceRole{kind: race.CompareSwap, handsOver: true}
 	}
-	return raceRole{kind: race.Update, handsOver: in.Op.Name == "swap" || c.spins}
+	return raceRole{kind: race.Update, handsOver: in.Op.Name == "swap" || in.Op.Name == "cmpswap" || c.spins}
 }
 
 // describe returns the watched access in the detector's terms.
@@ -41,7 +41,7 @@ func (w *wave) describe(t *transfer, inLDS bool) *race.Access {
 	}
 	x.transfer, x.wave, x.inLDS = t, w, inLDS
 	x.PC, x.Kind = w.current().pc, role.kind
-	x.Acquires = role.kind == race.AtomicLoad || t.kind == access.Atomic && t.dst != decode.None
+	x.Acquires = role.handsOver && t.kind == access.Read || t.kind == access.Atomic && t.dst != decode.None
 	x.AnyStore = role.handsOver && (inLDS || role.unmarked || !w.processor.chip.ISA.MarksAtomicStores())
 	return &x.Access
 }
@@ -78,18 +78,11 @@ func (w *wave) reportRace(r *race.Race) {
 	if r == nil || !r.InLDS && w.launch.MayRace != nil && w.launch.MayRace(access.Access{Addr: r.Addr, Size: 1}) {
 		return
 	}
-	fault := &Fault{Kind: FaultCheck, Finding: access.CheckRace, Err: r, Site: w.siteOf(r.Later), Earlier: new(w.siteOf(r.Earlier))}
+	fault := &Fault{Kind: FaultCheck, Finding: access.CheckRace, Err: r, Earlier: new(w.siteOf(r.Earlier))}
 	if !r.InLDS {
-		fault.Access = access.Access{Addr: r.Addr, Size: 1, Kind: access.Atomic}
-		switch r.Later.Kind {
-		case race.Load, race.AtomicLoad:
-			fault.Access.Kind = access.Read
-		case race.Store, race.AtomicStore:
-			fault.Access.Kind = access.Write
-		case race.Update, race.CompareSwap:
-		}
+		fault.Access = access.Access{Addr: r.Addr, Size: 1, Kind: w.watch.transfer.kind}
 	}
-	panic(fault)
+	w.fail(r.Later.Lane, fault)
 }
 
 // siteOf describes an access of any workgroup, which may have ended.

@@ -1,6 +1,10 @@
 package isa
 
-import "github.com/gohal/gohal/internal/sim/isa/decode"
+import (
+	"slices"
+
+	"github.com/gohal/gohal/internal/sim/isa/decode"
+)
 
 // maxSpin is the most instructions of a loop that only waits.
 const maxSpin = 20
@@ -69,18 +73,14 @@ func (s *spin) returns(pc uint64, length int, dependent registerSet, decided boo
 	for r := range written.all {
 		dependent.set(r, depends)
 	}
-	c := newCompiler(&s.w.processor.chip, s.w.lanes)
-	c.pc = pc
-	next, label := c.successors(&in)
-	if c.relativeBranch(in.Op.Name, label) != nil {
-		decided = decided || depends
-		return s.returns(label, length-1, dependent, decided) || !c.endsBlock && s.returns(next, length-1, dependent, decided)
-	}
-	if in.Format.IsScalar() && in.Op.Name != "s_sleep" {
-		c.control(in.Op.Name, &in) // to learn whether it jumps, waits or ends
-	}
-	return !c.endsBlock && s.returns(next, length-1, dependent, decided)
+	next := appendSuccessors(nil, pc, &in)
+	decided = decided || depends && len(next) > 1
+	return !slices.Contains(endsSpin, in.Op.Name) &&
+		slices.ContainsFunc(next, func(pc uint64) bool { return s.returns(pc, length-1, dependent, decided) })
 }
+
+// endsSpin holds the operations during which a wave does more than wait for one word.
+var endsSpin = []string{"s_barrier", "s_barrier_wait", "s_call_b64", "s_swappc_b64"}
 
 // accessesMemory reports whether an instruction loads, stores or updates memory.
 func accessesMemory(in *decode.Inst) bool {
@@ -89,7 +89,7 @@ func accessesMemory(in *decode.Inst) bool {
 	}
 	switch in.Op.Name {
 	case "nop", "hint", "writeback", "invalidate", "writeback_invalidate", "s_memtime", "s_memrealtime",
-		"ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32":
+		"ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32", "ds_gws_init", "ds_gws_barrier":
 		return false
 	}
 	return true

@@ -70,7 +70,7 @@ func (c *compiler) transfer(in *decode.Inst) *transfer {
 	if t.scope = c.scope(t.kind, in); t.isGuess { // A stale guess does no harm.
 		t.scope = max(t.scope, access.ScopeAgent)
 	}
-	t.role, t.replaces = c.raceRole(in, t.kind), in.Op.Name == "swap"
+	t.role, t.replaces = c.raceRole(in, t), in.Op.Name == "swap"
 	return t
 }
 

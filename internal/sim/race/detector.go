@@ -1,7 +1,6 @@
 package race
 
 import (
-	"math"
 	"slices"
 	"sync"
 )
@@ -14,7 +13,6 @@ type Detector struct {
 
 	fencesVisible bool
 	global        globalShadow
-	loops         swapLoops
 	commons       commons // guarded by Mutex
 	// gridMet has what the waves knew at the last two rounds of the grid's barrier, by parity. Mutex guards it.
 	gridMet [2]*clock
@@ -23,11 +21,7 @@ type Detector struct {
 // New returns a detector. fencesVisible says whether [Wave.Release] is called for each release
 // fence. If not, every atomic is taken to follow one.
 func New(fencesVisible bool) *Detector {
-	return &Detector{
-		fencesVisible: fencesVisible,
-		global:        globalShadow{regions: map[uint64]*region{}},
-		loops:         swapLoops{suspects: map[uint64]suspect{}, running: map[uint64]bool{}},
-	}
+	return &Detector{fencesVisible: fencesVisible, global: globalShadow{regions: map[uint64]*region{}}}
 }
 
 // Group is a workgroup. It can be started again for another one, of any dispatch.
@@ -56,7 +50,6 @@ func (g *Group) Start(d *Detector, index uint64, waves int, ldsSize uint32) {
 		g.waves[i] = Wave{group: g, index: i}
 	}
 	g.lds.reset(ldsSize)
-	d.loops.start(index)
 }
 
 // Wave returns one of the workgroup's waves.
@@ -70,7 +63,6 @@ type Wave struct {
 	ended           bool
 	known           *clock
 	segment         *segment // or nil, after a change to the above
-	recent          recentLoads
 }
 
 // current returns the wave's segment. The wave is running, so it has passed the barrier that it last waited for.
@@ -93,29 +85,13 @@ func (w *Wave) Arrive() {
 // Wait notes that the wave does nothing more until that barrier is complete.
 func (w *Wave) Wait() {
 	w.passed, w.segment = w.arrived, nil
-	if slowest := w.group.slowest(); slowest == w.passed {
-		w.group.lds.settle(slowest)
+	if !slices.ContainsFunc(w.group.waves, func(other Wave) bool { return !other.ended && other.passed < w.passed }) {
+		w.group.lds.settle(w.passed)
 	}
 }
 
-// slowest returns the fewest barriers that a running wave has waited for, or the largest number if none runs.
-func (g *Group) slowest() uint64 {
-	passed := uint64(math.MaxUint64)
-	for i := range g.waves {
-		if w := &g.waves[i]; !w.ended {
-			passed = min(passed, w.passed)
-		}
-	}
-	return passed
-}
-
-// End notes that the wave has ended. It may return a race of any wave, which was in doubt until now.
-func (w *Wave) End() *Race {
-	if w.ended = true; w.group.slowest() != math.MaxUint64 {
-		return nil
-	}
-	return w.group.detector.loops.end(w.group.index)
-}
+// End notes that the wave has ended.
+func (w *Wave) End() { w.ended = true }
 
 // Release notes a fence that makes the workgroup's stores visible to others.
 func (w *Wave) Release() { w.group.released = w.group.time }
@@ -149,26 +125,11 @@ func (w *Wave) clock() *clock {
 	return w.current().clockAt(g.time, g.released)
 }
 
-// note counts an access, and returns its kind. The load that begins a compare-and-swap loop is as good as atomic.
-func (w *Wave) note(a *Access) Kind {
-	w.group.time++
-	switch loops := &w.group.detector.loops; {
-	case a.Kind == Load && loops.isGuess(a.PC):
-		return AtomicLoad
-	case a.Kind == Load:
-		w.recent.add(a)
-	case a.Kind == CompareSwap:
-		if pc, found := w.recent.latestOf(a.Base + uint64(a.Lowest)); found {
-			loops.addGuess(pc)
-		}
-	}
-	return a.Kind
-}
-
-// begin prepares the visit of the access that was last noted.
-func (w *Wave) begin(a *Access, kind Kind, inLDS bool) *visit {
+// begin prepares the visit of an access that the wave makes now.
+func (w *Wave) begin(a *Access, inLDS bool) *visit {
 	g, v := w.group, &w.group.visit
-	v.start(g, a, kind, w.current(), g.time)
+	g.time++
+	v.start(g, a, w.current(), g.time)
 	v.inLDS = inLDS
 	switch {
 	case !a.Kind.atomic():

@@ -14,7 +14,7 @@ const (
 
 // Global checks an access to global memory. A [Store] must be yet to happen.
 func (w *Wave) Global(a *Access) *Race {
-	g, v := w.group, w.begin(a, w.note(a), false)
+	g, v := w.group, w.begin(a, false)
 	for addr, end := range a.Ranges() {
 		for ; addr < end; addr = nextPage(addr) {
 			g.detector.global.apply(v, addr, min(end, nextPage(addr)))

@@ -54,9 +54,9 @@ func (w *Wave) LDS(a *Access) *Race {
 	if len(w.group.waves) == 1 {
 		return nil
 	}
-	s, kind := &w.group.lds, w.note(a)
+	s := &w.group.lds
 	bands := s.bands(a)
-	if kind == Load && bands&s.written == 0 {
+	if a.Kind == Load && bands&s.written == 0 {
 		w.putOff(a, bands)
 		return nil
 	}
@@ -64,7 +64,7 @@ func (w *Wave) LDS(a *Access) *Race {
 		w.group.catchUp(bands)
 		s.written, s.lastWritten = s.written|bands, max(s.lastWritten, w.arrived)
 	}
-	v := w.begin(a, kind, true)
+	v := w.begin(a, true)
 	s.apply(v)
 	return w.finish(v)
 }
@@ -75,6 +75,7 @@ func (w *Wave) putOff(a *Access, bands uint64) {
 		w.group.catchUp(s.putOffBands)
 	}
 	s.putOff, s.putOffBands = slices.Grow(s.putOff, 1)[:len(s.putOff)+1], s.putOffBands|bands
+	w.group.time++
 	load := &s.putOff[len(s.putOff)-1]
 	load.segment, load.time, load.pc, load.bands = w.current(), w.group.time, a.PC, bands
 	load.base, load.size, load.active, load.offsets = a.Base, a.Size, a.Active, *a.Offsets
@@ -94,13 +95,13 @@ func (g *Group) catchUp(bands uint64) {
 	if s.putOffBands&bands == 0 {
 		return
 	}
-	var a Access
+	a := Access{Kind: Load}
 	s.drop(func(load *putOffLoad) bool {
 		if load.bands&bands == 0 {
 			return false
 		}
 		a.Lanes, a.PC = access.Lanes{Base: load.base, Size: load.size, Active: load.active, Offsets: &load.offsets}, load.pc
-		g.visit.start(g, &a, Load, load.segment, load.time)
+		g.visit.start(g, &a, load.segment, load.time)
 		s.apply(&g.visit) // it follows every store there, so it finds no race
 		return true
 	})

@@ -10,7 +10,6 @@
 //
 // Machine code says less than its source did. So these are no races:
 //   - stores of one value, which compilers let every wave make;
-//   - the plain load that starts a compare-and-swap loop;
 //   - a plain store that may be an atomic one, as [Access.AnyStore] says;
 //   - an atomic beside a plain access of one or two bytes, as it may have been widened to its word.
 package race
@@ -30,8 +29,7 @@ const (
 	Store
 	AtomicLoad
 	AtomicStore
-	Update      // reads, computes and writes
-	CompareSwap // an update that may end a loop which a plain load began
+	Update // reads, computes and writes
 )
 
 func (k Kind) atomic() bool { return k > Store }
@@ -39,7 +37,7 @@ func (k Kind) writes() bool { return k != Load && k != AtomicLoad }
 
 // String names the kind as a report does.
 func (k Kind) String() string {
-	return [...]string{"read", "write", "atomic read", "atomic write", "atomic update", "atomic update"}[k]
+	return [...]string{"read", "write", "atomic read", "atomic write", "atomic update"}[k]
 }
 
 // Access is one instruction's use of memory.

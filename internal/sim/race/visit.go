@@ -21,11 +21,11 @@ type visit struct {
 }
 
 // start begins the visit of an access that a segment made at a time.
-func (v *visit) start(g *Group, a *Access, kind Kind, s *segment, time uint64) {
+func (v *visit) start(g *Group, a *Access, s *segment, time uint64) {
 	*v = visit{}
 	v.Access, v.group = a, g
 	self := &v.self
-	self.segment, self.time, self.pc, self.kind, self.anyStore, self.lanes.size = s, time, a.PC, kind, a.AnyStore, a.Size
+	self.segment, self.time, self.pc, self.kind, self.anyStore, self.lanes.size = s, time, a.PC, a.Kind, a.AnyStore, a.Size
 }
 
 // apply checks and records the bytes from addr to end, which lie in one page.
@@ -47,7 +47,7 @@ func (v *visit) apply(p *page, addr, end uint64) {
 		if !v.self.anyStore { // nothing could conflict with it
 			v.remember(&p.loads, from, to)
 		}
-	case AtomicStore, Update, CompareSwap:
+	case AtomicStore, Update:
 		v.checkStores(from, to)
 		v.checkPair(&p.loads, from, to, nil)
 		v.acquire(from, to)
@@ -87,12 +87,8 @@ func (v *visit) missing(e *event) Missing {
 
 // found notes a race with e. The first one counts.
 func (v *visit) found(e *event, addr uint64) {
-	if v.race != nil {
-		return
-	}
-	race := Race{Addr: addr, InLDS: v.inLDS, Earlier: e.party(addr), Later: v.event().party(addr), Missing: v.missing(e)}
-	if !v.group.detector.loops.suspect(&race, e, &v.self) {
-		v.race = new(race)
+	if v.race == nil {
+		v.race = &Race{Addr: addr, InLDS: v.inLDS, Earlier: e.party(addr), Later: v.event().party(addr), Missing: v.missing(e)}
 	}
 }
 
