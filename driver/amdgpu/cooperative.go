@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync"
 	"sync/atomic"
 
 	"github.com/gohal/gohal/hal"
@@ -63,22 +62,10 @@ func (p *program) addCooperative(k *kernel, launch *hal.Launch, at uint32, heade
 
 // forwarder passes one queue's cooperative dispatches on.
 type forwarder struct {
+	handoff[gridLaunch]
 	queue *queue
-	// reached counts those that the queue has come to.
-	reached *counter
-	// The queue waits at each of gates in turn, so that one can be shut while it stands at the other.
-	gates    [2]hsa.Signal
-	holdings holdings
 	// running is the waiter of the launch that has been passed on and has not ended, or 0.
 	running atomic.Uint64
-
-	cancel     context.CancelFunc
-	forwarding sync.WaitGroup
-
-	mu sync.Mutex // guards what follows
-	// pending has those that were not yet passed on, oldest first.
-	pending   []gridLaunch
-	submitted uint64
 }
 
 // gridLaunch is a cooperative dispatch that is ready for the GPU, with the kernel that starts its barrier.
@@ -97,16 +84,14 @@ func (q *queue) startForwarder() error {
 		return &hal.UnsupportedError{Feature: "a cooperative launch on a queue with a mask of compute units"}
 	}
 	f := &forwarder{queue: q}
-	if err := f.allocate(); err != nil {
+	if err := f.allocate(q.device); err != nil {
 		return errors.Join(err, f.holdings.release())
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	f.cancel = cancel
 	q.mu.Lock()
 	q.forwarder = f
 	q.mu.Unlock()
-	f.forwarding.Go(func() {
-		if err := f.forward(ctx); ctx.Err() == nil && q.device.err() == nil {
+	f.start(f.forward, func(err error) {
+		if q.device.err() == nil {
 			q.fail(f.faultFor(err))
 		}
 	})
@@ -124,21 +109,6 @@ func (f *forwarder) faultFor(err error) *hal.FaultError {
 	return &fault
 }
 
-func (f *forwarder) allocate() (err error) {
-	d := f.queue.device
-	if f.reached, err = d.newCounter(); err != nil {
-		return err
-	}
-	f.holdings.add(func() error { return f.reached.close(false) })
-	for i := range f.gates {
-		if f.gates[i], err = d.runtime.NewSignal(gateShut, false); err != nil {
-			return err
-		}
-		f.holdings.add(f.gates[i].Close)
-	}
-	return nil
-}
-
 // writeCooperative is [queue.write] for a cooperative dispatch, for which the queue gets two packets.
 // If it is timed, the completion signal is its stopwatch. mu is held.
 func (q *queue) writeCooperative(header aql.Header, l gridLaunch, kernargs, completion uint64, timed bool) {
@@ -148,43 +118,20 @@ func (q *queue) writeCooperative(header aql.Header, l gridLaunch, kernargs, comp
 		l.dispatch.Completion, completion = completion, 0
 	}
 	l.waiter = q.written + 1
-	var wait aql.Packet
-	wait.BarrierSignals().Signals[0] = q.forwarder.expect(l).Cell().Handle()
+	wait := q.forwarder.expect(l)
 	barrier := aql.NewHeader(aql.TypeBarrierAnd, 0) | aql.Barrier
 	q.write(barrier.WithAcquire(header.Acquire()).WithRelease(aql.ScopeAgent), &aql.Packet{}, 0, q.forwarder.reached.cell.Handle())
 	q.write(barrier.WithRelease(header.Release()), &wait, 0, completion)
 }
 
-// expect notes one more dispatch, and returns the gate that opens once it has ended.
-func (f *forwarder) expect(l gridLaunch) hsa.Signal {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.pending, f.submitted = append(f.pending, l), f.submitted+1
-	return f.gates[f.submitted%2]
-}
-
-func (f *forwarder) takeOldest() (l gridLaunch) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	l, f.pending = f.pending[0], f.pending[1:]
-	return l
-}
-
-// forward runs each dispatch when the queue comes to it, until one fails or ctx ends.
-func (f *forwarder) forward(ctx context.Context) error {
-	shared := &f.queue.device.gpus[f.queue.single.gpu].cooperative
-	for n := uint64(1); ; n++ {
-		if err := f.reached.Wait(ctx, n); err != nil {
-			return err
-		}
-		f.gates[(n+1)%2].Store(gateShut)
-		l := f.takeOldest()
-		f.running.Store(l.waiter)
-		if err := shared.run(ctx, l, f.gates[n%2]); err != nil {
-			return err
-		}
+// forward runs a dispatch that the queue has come to.
+func (f *forwarder) forward(ctx context.Context, l gridLaunch, gate hsa.Signal) error {
+	f.running.Store(l.waiter)
+	err := f.queue.device.gpus[f.queue.single.gpu].cooperative.run(ctx, l, gate)
+	if err == nil {
 		f.running.Store(0)
 	}
+	return err
 }
 
 // close stops a dispatch that is running, and drops the others. The forwarder may be nil.
@@ -192,7 +139,5 @@ func (f *forwarder) close() error {
 	if f == nil {
 		return nil
 	}
-	f.cancel()
-	f.forwarding.Wait()
-	return f.holdings.release()
+	return f.handoff.close()
 }

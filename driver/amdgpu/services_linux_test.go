@@ -86,9 +86,13 @@ func TestTextIsCompleteAndInOrderAtTheSignal(t *testing.T) {
 		var printed strings.Builder
 		c := newCaller(rig.Open(t, p.URI("check=on"), device.WithKernelOutput(&printed)))
 		counts := rig.Must(device.Upload(c.Ctx, c.Dev, []uint32{1, 1, 1}))(t)
+		second := oneItem
+		if c.Dev.Supports(hal.CapCooperative) {
+			second = second.Cooperative()
+		}
 		var want string
 		script := func(e command.Encoder) {
-			want = c.print(e, oneItem, 1) + c.print(e, oneItem, 2) + c.print(e, command.GroupsFrom(counts).Size(1), 3)
+			want = c.print(e, oneItem, 1) + c.print(e, second, 2) + c.print(e, command.GroupsFrom(counts).Size(1), 3)
 			c.dispatch(e, fprintf(0, "100%%\n"))
 			want += "100%\n"
 		}

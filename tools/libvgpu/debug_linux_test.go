@@ -20,7 +20,7 @@ import (
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
 
-// testDebugging runs kernels with printf, malloc and assert through HIP, and the same code through gohal.
+// testDebugging runs kernels with printf, malloc, a grid barrier and assert through HIP, and the same code through gohal.
 func (l library) testDebugging(t *testing.T) {
 	const groups, size = 3, 40
 	program := buildWithHIP(t, "debug", "-lhiprtc")
@@ -37,22 +37,24 @@ func (l library) testDebugging(t *testing.T) {
 			stdout, stderr, err := l.run(cmd, "vgpu://"+target+"?check=on&ignore=race")
 			require.Error(t, err)
 			want := slices.Collect(strings.Lines(stdout))
-			require.Len(t, want, groups*size, stderr)
+			require.Len(t, want, 1+groups*size, stderr)
 
 			var printed strings.Builder
 			r := rig.Open(t, "vgpu://"+target+"?check=on", device.WithKernelOutput(&printed))
 			exe := rig.Must(r.Dev.Load(r.Ctx, executable.File(code)))(t)
 			s, sums := r.Stream(), r.Allocate(4*groups*size, buffer.Params{})
-			launch := func(name string) error {
-				printed.Reset()
-				r.OK(s.Dispatch(r.Ctx, rig.Must(exe.Function(name))(t), command.Groups(groups).Size(size), command.Buffer(sums)))
+			launch := func(name string, grid command.Grid) error {
+				r.OK(s.Dispatch(r.Ctx, rig.Must(exe.Function(name))(t), grid, command.Buffer(sums)))
 				return s.Sync(r.Ctx)
 			}
-			require.NoError(t, launch("report"))
+			whole := command.Groups(groups).Size(size).Cooperative()
+			require.NoError(t, launch("greet", command.Groups(1).Size(1)))
+			require.NoError(t, launch("report", whole))
 			assert.ElementsMatch(t, want, slices.Collect(strings.Lines(printed.String())))
 
+			printed.Reset()
 			var fault *hal.FaultError
-			require.ErrorAs(t, launch("check"), &fault)
+			require.ErrorAs(t, launch("check", whole), &fault)
 			require.NotNil(t, fault.Assertion, "%v", fault)
 			assert.Contains(t, strings.Split(source, "\n")[fault.Assertion.Line-1], "assert("+fault.Assertion.Text+")")
 			assert.Equal(t, "debug.hip", filepath.Base(fault.Assertion.File))

@@ -19,6 +19,8 @@ int hipModuleGetFunction(Function *function, Module module, const char *name);
 int hipModuleLaunchKernel(Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                           unsigned block_y, unsigned block_z, unsigned shared, void *stream, void **arguments,
                           void **extra);
+int hipModuleLaunchCooperativeKernel(Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                                     unsigned block_y, unsigned block_z, unsigned shared, void *stream, void **arguments);
 int hipMalloc(void **pointer, size_t size);
 int hipDeviceSynchronize(void);
 
@@ -56,17 +58,19 @@ static char *compile(const char *source, const char *target, const char *path) {
 
 int main(int argc, char **argv) {
   Module module;
-  Function report, check;
+  Function greet, report, check;
   void *sums, *arguments[] = {&sums};
   CHECK(hipModuleLoadData(&module, compile(argv[1], argv[2], argv[3])));
+  CHECK(hipModuleGetFunction(&greet, module, "greet"));
   CHECK(hipModuleGetFunction(&report, module, "report"));
   CHECK(hipModuleGetFunction(&check, module, "check"));
   CHECK(hipMalloc(&sums, GRID * BLOCK * sizeof(int)));
 
-  CHECK(hipModuleLaunchKernel(report, GRID, 1, 1, BLOCK, 1, 1, 0, NULL, arguments, NULL));
+  CHECK(hipModuleLaunchKernel(greet, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
+  CHECK(hipModuleLaunchCooperativeKernel(report, GRID, 1, 1, BLOCK, 1, 1, 0, NULL, arguments));
   CHECK(hipDeviceSynchronize());
   fflush(stdout); // HIP aborts after a failed assertion.
-  CHECK(hipModuleLaunchKernel(check, GRID, 1, 1, BLOCK, 1, 1, 0, NULL, arguments, NULL));
+  CHECK(hipModuleLaunchCooperativeKernel(check, GRID, 1, 1, BLOCK, 1, 1, 0, NULL, arguments));
   CHECK(hipDeviceSynchronize());
   return 0;
 }
