@@ -173,6 +173,9 @@ func TestCheckFindsKernelsThatConflict(t *testing.T) {
 			fault := finding(r, second, pair[0])
 			assert.Contains(r, fault.Detail, pair[1], "the report names both kernels")
 			assert.Contains(r, fault.Buffer, "offset 5 of")
+			instructions := map[string]string{"peek": "global_load_u", "poke": "global_store_b"}
+			r.AssertSite(&fault, pair[1], instructions[pair[1]])
+			r.AssertSite(&hal.FaultError{Site: fault.Earlier}, pair[0], instructions[pair[0]])
 		}
 	}
 	checking(t, cases)

@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/internal/amd/hsa"
 	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/coherence"
+	"github.com/gohal/gohal/internal/sim/cp"
 	"github.com/gohal/gohal/internal/sim/isa"
 )
 
@@ -68,6 +69,11 @@ func (r *runtime) complete(reported *hal.FaultError, cause *sim.Fault) *hal.Faul
 		fault.Kind, fault.Detail, fault.Confined = hal.FaultCheck, cause.Error(), false
 		fault.Check, fault.Address, fault.AddressUnknown = hal.CheckConflict, report.Addr, false
 	}
+	kernels := &r.machine.kernels
+	if conflict, ok := errors.AsType[*cp.Conflict](cause); ok {
+		fault.Site = kernels.describe(cause.Kernel, cause.KernelName, conflict.Site)
+		fault.Earlier = kernels.describe(conflict.OtherKernel, conflict.Other.Kernel, conflict.OtherSite)
+	}
 	stop, ok := errors.AsType[*isa.Fault](cause)
 	if !ok {
 		return &fault
@@ -91,11 +97,9 @@ func (r *runtime) complete(reported *hal.FaultError, cause *sim.Fault) *hal.Faul
 			// The driver's own kernels have no other trap.
 			fault.Detail = "the counts of an indirect dispatch are past the device's limits"
 		}
-		fault.Site = r.machine.kernels.describe(cause, &stop.Site)
+		fault.Site = kernels.describe(cause.Kernel, cause.KernelName, &stop.Site)
 	}
-	if stop.Earlier != nil {
-		fault.Earlier = r.machine.kernels.describe(cause, stop.Earlier)
-	}
+	fault.Earlier = kernels.describe(cause.Kernel, cause.KernelName, stop.Earlier)
 	return &fault
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/amd/hsa"
-	"github.com/gohal/gohal/internal/sim"
 	"github.com/gohal/gohal/internal/sim/isa"
 )
 
@@ -33,15 +32,18 @@ func (k *kernels) remove(descriptor uint64) {
 	delete(k.known, descriptor)
 }
 
-// describe returns a site of the kernel that cause is about, with its place in the source.
-func (k *kernels) describe(cause *sim.Fault, s *isa.Site) *hal.FaultSite {
+// describe returns a site of a kernel with its place in the source, or nil if s is.
+func (k *kernels) describe(descriptor uint64, name string, s *isa.Site) *hal.FaultSite {
+	if s == nil {
+		return nil
+	}
 	site := &hal.FaultSite{
-		Kernel: cmp.Or(cause.KernelName, "a kernel of the driver's"), Offset: s.Offset,
+		Kernel: cmp.Or(name, "a kernel of the driver's"), Offset: s.Offset,
 		Instruction: strings.TrimSpace(fmt.Sprintf("%s %08x", s.Mnemonic, s.Encoding)),
 		Group:       s.Workgroup, WorkItem: s.WorkItem,
 	}
 	k.mu.Lock()
-	kernel := k.known[cause.Kernel]
+	kernel := k.known[descriptor]
 	k.mu.Unlock()
 	if kernel != nil {
 		site.Frames = s.Frames(kernel.Frames)

@@ -4,6 +4,7 @@ import (
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/bounds"
 	"github.com/gohal/gohal/internal/sim/gpumem"
+	"github.com/gohal/gohal/internal/sim/isa"
 )
 
 // prepareChecks gives a user's kernel the machine's checks, and what they need to know of its buffers.
@@ -19,6 +20,7 @@ func (e *aqlEngine) prepareChecks(d *dispatch, view *gpumem.View) {
 	if l.Checks.Has(access.CheckRace) {
 		// The device libraries read a link that another wave may be changing, and a slab's header with no acquire.
 		l.MayRace = system.ServiceMemory.IsShared
+		l.Locator = new(isa.Locator)
 	}
 	if l.Checks.Has(access.CheckUninitialized) {
 		l.Unwritten = system.Unwritten.Snapshot()

@@ -214,7 +214,7 @@ func (e *aqlEngine) execute(d *dispatch) error {
 		return err
 	}
 	e.translateFootprint(d, view)
-	return e.history.End(&d.order, d.user.name(), &e.footprint)
+	return e.judge(d)
 }
 
 func (e *aqlEngine) argsChanged(d *dispatch) (changed bool) {

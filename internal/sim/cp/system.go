@@ -84,6 +84,7 @@ type System struct {
 	driver     Driver
 	model      *coherence.Model
 	dispatches atomic.Uint64
+	recent     recentKernels
 	batches    atomic.Uint64 // of packets, that any queue has handled
 	// interrupt passes on a wave's. It is made once, so that a dispatch need not allocate it.
 	interrupt func(event uint32)

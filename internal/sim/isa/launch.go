@@ -44,6 +44,8 @@ type Launch struct {
 	// Footprint, if not nil, is overwritten with what the dispatch accessed, even
 	// if it then failed.
 	Footprint *access.Footprint
+	// Locator, if not nil, is overwritten too. It knows the accesses only if races are checked.
+	Locator *Locator
 
 	// Checks are the kinds of finding that stop the dispatch with FaultCheck.
 	Checks access.Checks

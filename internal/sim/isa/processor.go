@@ -61,6 +61,9 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 	if launch.Footprint != nil {
 		launch.Footprint.Accesses = d.recorded.drain(launch.Footprint.Accesses[:0])
 	}
+	if launch.Locator != nil {
+		*launch.Locator = d.locator()
+	}
 	recorders.Put(d.recorded)
 	fault, stopped := d.fault, d.stopped.Load()
 	*d = dispatch{}

@@ -85,11 +85,22 @@ func (k *worker) startGroup(index uint64) {
 }
 
 // groupGeometry returns the id of the workgroup with the given index, and its size, which is less at the grid's edges.
-func (d *dispatch) groupGeometry(index uint64) (id, size [3]uint32) {
-	for axis, groups := range d.groups {
-		full := uint32(d.launch.Workgroup[axis])
+func (d *dispatch) groupGeometry(index uint64) (id, size [3]uint32) { return d.geometry().group(index) }
+
+// geometry is the shape of a dispatch.
+type geometry struct {
+	groups    [3]uint64
+	grid      [3]uint32
+	workgroup [3]uint16
+}
+
+func (d *dispatch) geometry() geometry { return geometry{d.groups, d.launch.Grid, d.launch.Workgroup} }
+
+func (g geometry) group(index uint64) (id, size [3]uint32) {
+	for axis, groups := range g.groups {
+		full := uint32(g.workgroup[axis])
 		id[axis], index = uint32(index%groups), index/groups
-		size[axis] = min(full, d.launch.Grid[axis]-id[axis]*full)
+		size[axis] = min(full, g.grid[axis]-id[axis]*full)
 	}
 	return id, size
 }
