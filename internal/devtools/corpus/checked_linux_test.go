@@ -5,12 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/gohal/gohal/command"
 	"github.com/gohal/gohal/device"
+	"github.com/gohal/gohal/executable"
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/devtools/piglit"
 	"github.com/gohal/gohal/internal/devtools/testenv"
 )
@@ -51,6 +57,54 @@ func piglitFindings() map[string]string {
 		}
 	}
 	return known
+}
+
+func TestRemovingAnyOfTritonsBarriersIsARace(t *testing.T) {
+	testenv.RequireFull(t)
+	const nop = "\x00\x00\x80\xbf"
+	value := func(x int32) command.Arg { return command.Value(x) }
+	for p, barrier := range map[platform]string{native942: "\x00\x00\x8a\xbf", native1100: "\x00\x00\xbd\xbf"} { // by llvm-mc
+		folder := t.TempDir()
+		out, err := testenv.Triton(t, "testdata/triton_kernels.py", p.target, "64", folder).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		for name, kernel := range map[string]struct {
+			buffers int
+			sizes   []command.Arg
+		}{
+			"softmax":    {2, []command.Arg{value(787)}},
+			"layer_norm": {4, []command.Arg{value(771), command.Value(float32(1))}},
+			"matmul":     {3, []command.Arg{value(64), value(64), value(128)}},
+		} {
+			path := filepath.Join(folder, name+".hsaco")
+			code, err := os.ReadFile(path)
+			require.NoError(t, err)
+			parts := strings.Split(string(code), barrier)
+			require.Greater(t, len(parts), 2)
+			for i := 1; i < len(parts); i++ {
+				require.NoError(t, os.WriteFile(path, []byte(strings.Join(parts[:i], barrier)+nop+strings.Join(parts[i:], barrier)), 0o600))
+				for seed := range 4 {
+					t.Run(fmt.Sprintf("%s/%s/barrier %d/seed %d", p, name, i, seed), func(t *testing.T) {
+						assertRace(open(t, p, fmt.Sprint("&check=on&seed=", seed)), folder, name, kernel.buffers, kernel.sizes)
+					})
+				}
+			}
+		}
+	}
+}
+
+// assertRace runs one workgroup of a Triton kernel on zeros, and expects a race with two lines of its source.
+func assertRace(r *rig, folder, name string, buffers int, sizes []command.Arg) {
+	exe, err := r.dev.Load(r.Context(), executable.Triton(os.DirFS(folder)))
+	r.keep(exe, err)
+	var args []command.Arg
+	for range buffers {
+		args = append(args, command.Buffer(upload(r, make([]byte, 1<<16))))
+	}
+	var fault *hal.FaultError
+	require.NoError(r, r.stream.Dispatch(r.Context(), r.function(exe, name), command.Groups(1), append(args, sizes...)...))
+	require.ErrorAs(r, r.stream.Sync(r.Context()), &fault)
+	assert.Equal(r, hal.CheckRace, fault.Check)
+	assert.Contains(r, fault.Report(), "triton_kernels.py:")
 }
 
 // alsoChecked runs body, and then again on a device with check=on. ROCr's one machine cannot be both.

@@ -51,6 +51,7 @@ func (k *worker) startChecks(index uint64) {
 func (w *wave) runChecked(b *block) {
 	w.runFrom(b)
 	w.checkHazards(b)
+	w.held.countBlock()
 }
 
 // report stops the dispatch with a finding at the given lane of the current instruction.

@@ -51,7 +51,7 @@ func (w *wave) checkLDS(t *transfer) {
 	if w.races != nil {
 		w.reportRace(w.races.LDS(w.describe(t, true)))
 	}
-	if w.launch.Checks.Has(access.CheckUninitialized) {
+	if w.followsTaints() {
 		w.followLDS(t, &w.watch.Lanes)
 	}
 }
@@ -68,7 +68,7 @@ func (w *wave) checkGlobal(t *transfer, perform func()) {
 	if w.races != nil {
 		w.reportRace(w.races.Global(w.describe(t, false)))
 	}
-	if w.launch.Checks.Has(access.CheckUninitialized) {
+	if w.followsTaints() {
 		w.followGlobal(t, &w.watch.Lanes)
 	}
 	if t.kind == access.Write {

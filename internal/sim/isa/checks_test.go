@@ -43,10 +43,7 @@ func assertFindings(t *testing.T, finding access.Checks, kernels mistakes, build
 				for i, report := range reports {
 					var fault *Fault
 					name := fmt.Sprintf("%s with flaw %d, seed %d", kernel, i+1, seed)
-					l := g.checkedLaunch(kernel, i+1, seed)
-					// Most races let a wave read what is not yet written, which is another finding.
-					l.Checks = choose(finding == access.CheckRace, finding, l.Checks)
-					if assert.ErrorAs(t, g.Run(t.Context(), l), &fault, name) {
+					if assert.ErrorAs(t, g.Run(t.Context(), g.checkedLaunch(kernel, i+1, seed)), &fault, name) {
 						assert.Equal(t, finding.String(), fault.Finding.String(), "%s: %v", name, fault)
 						assert.Regexp(t, report, fault.Err.Error(), name)
 					}
@@ -99,16 +96,13 @@ func TestMissingReleaseIsARaceWhereCachesHoldStores(t *testing.T) {
 func TestRaceNamesBothWorkItems(t *testing.T) {
 	onBuilds(t, func(t *testing.T, g *gpu) {
 		for seed := range uint64(4) {
-			l := g.checkedLaunch("in_place", 2, seed)
-			fault := faultOf(t, g, l)
+			fault := faultOf(t, g, g.checkedLaunch("in_place", 2, seed))
 			require.NotNil(t, fault.Earlier)
 			assert.Equal(t, fault.WorkItem, fault.Earlier.WorkItem)
 			assert.Equal(t, fault.Workgroup[0]^1, fault.Earlier.Workgroup[0])
 			assert.Regexp(t, "global_load.* global_store|global_store.* global_load", fault.Mnemonic+" "+fault.Earlier.Mnemonic)
 
-			l = g.checkedLaunch("interleaved_bytes", 1, seed)
-			l.Checks = access.CheckRace
-			fault = faultOf(t, g, l)
+			fault = faultOf(t, g, g.checkedLaunch("interleaved_bytes", 1, seed))
 			assert.Equal(t, fault.WorkItem[0]^64, fault.Earlier.WorkItem[0])
 		}
 	}, "checks")
@@ -144,6 +138,11 @@ func TestTaintNamesTheReadAndTheUse(t *testing.T) {
 		assert.Equal(t, [3]uint32{2, 0, 0}, fault.Earlier.WorkItem)
 		assert.Regexp(t, "ds_(read|load)", fault.Earlier.Mnemonic)
 	}, "checks")
+}
+
+func TestUnwrittenValueThatMakesALoopEndlessIsReported(t *testing.T) {
+	g := build(t, "checks")[0]
+	assert.ErrorContains(t, faultOf(t, g, g.checkedLaunch("unwritten_count", 0, 0)), "this branch depends on a read of LDS")
 }
 
 func TestReadPastLDSIsReportedOnceItMatters(t *testing.T) {

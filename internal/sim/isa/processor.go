@@ -65,7 +65,7 @@ func (p *Processor) Run(ctx context.Context, launch *Launch) error {
 		*launch.Locator = d.locator()
 	}
 	recorders.Put(d.recorded)
-	fault, stopped := d.fault, d.stopped.Load()
+	fault, stopped := d.held.settle(d.fault), d.stopped.Load()
 	*d = dispatch{}
 	switch {
 	case fault != nil:
@@ -98,6 +98,7 @@ type dispatch struct {
 	residents    atomic.Int64
 	stopped      atomic.Bool
 	extraWorkers sync.WaitGroup
+	held         heldFinding
 	stall        stall
 
 	mu       sync.Mutex // guards the next two

@@ -104,8 +104,11 @@ func bitsOf(bytes decode.Bytes) (bits uint32) {
 	return bits
 }
 
-// reportTaint stops the dispatch because what, of the given lane, depends on a read.
+// reportTaint makes the finding that what, of the given lane, depends on a read. It returns if that is held.
 func (w *wave) reportTaint(what string, lane int, read *unwrittenRead) {
+	if !w.followsTaints() {
+		return
+	}
 	fault := &Fault{Kind: FaultCheck, Finding: access.CheckUninitialized, Earlier: new(read.wave.site(read.at, read.lane))}
 	asked := uint64(w.launch.GroupSegmentSize)
 	switch {
@@ -119,5 +122,8 @@ func (w *wave) reportTaint(what string, lane int, read *unwrittenRead) {
 	default:
 		fault.Err = fmt.Errorf("%s depends on a read of %s at offset %d, which nobody wrote", what, read.memory, read.addr)
 	}
-	w.fail(lane, fault)
+	if w.races == nil || read.memory == inScratch || fault.Finding == access.CheckBounds {
+		w.fail(lane, fault)
+	}
+	w.held.fault.CompareAndSwap(nil, w.blame(lane, fault))
 }

@@ -112,7 +112,7 @@ const farPastLDS = 1 << 20
 
 // followPastLDS taints the zeros that lanes read before the workgroup's LDS, or just past it.
 func (t *transfer) followPastLDS(w *wave, lanes uint64) {
-	if t.kind != access.Read || !w.launch.Checks.Has(access.CheckBounds) || !w.launch.Checks.Has(access.CheckUninitialized) {
+	if t.kind != access.Read || !w.launch.Checks.Has(access.CheckBounds) || !w.followsTaints() {
 		return
 	}
 	for lane := range lanesOf(lanes) {

@@ -86,7 +86,7 @@ func (w *wave) meetsTaint(b *block) bool {
 	for r := vectorSpare; r < vectorStaging; r++ {
 		tainted.set(r, false)
 	}
-	return *tainted != registerSet{} && (tainted.meets(&w.dataflowOf(b).touched) || w.mode&alu.ModeIndexRegisters != 0)
+	return *tainted != registerSet{} && w.followsTaints() && (tainted.meets(&w.dataflowOf(b).touched) || w.mode&alu.ModeIndexRegisters != 0)
 }
 
 // followTaint prepares for a block's current instruction, and gives its results their taints.

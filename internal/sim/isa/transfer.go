@@ -175,7 +175,7 @@ func (t *transfer) withinSlot(w *wave, lanes, stride uint64) {
 			})
 		}
 	}
-	if w.launch.Checks.Has(access.CheckUninitialized) {
+	if w.followsTaints() {
 		t.followScratch(w, lanes, stride)
 	}
 	t.mapped(w, lanes, stride)

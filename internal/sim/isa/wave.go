@@ -143,14 +143,17 @@ func (w *wave) runFrom(b *block) {
 
 // fail stops the dispatch, and blames the given lane of the current instruction.
 // It does not return: it panics, and the worker recovers.
-func (w *wave) fail(lane int, f *Fault) {
+func (w *wave) fail(lane int, f *Fault) { panic(w.blame(lane, f)) }
+
+// blame gives a fault the current instruction as its site.
+func (w *wave) blame(lane int, f *Fault) *Fault {
 	at := &origin{pc: w.pc}
 	if w.block != nil && w.step >= 0 {
 		at = &w.block.origins[w.step]
 	}
 	f.Site = w.site(at, lane)
 	f.Callers = w.calls.offsets(w.program.entry)
-	panic(f)
+	return f
 }
 
 // site describes an instruction as one lane of this wave ran it.

@@ -5,7 +5,7 @@
 // when an atomic of the second wave has read what an atomic of the first wrote after it. That follows
 // from the code and the values, and not from which wave ran first.
 //
-// Each byte's shadow remembers its last write, and two each of its unordered reads and atomics. A barrier
+// Each byte's shadow remembers its last write, and two unordered accesses of each other kind. A barrier
 // is only a count. What waves learn through atomics is in a vector clock.
 //
 // Machine code says less than its source did. So these are no races:

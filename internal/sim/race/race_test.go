@@ -31,7 +31,7 @@ func lanesAt(size uint32, offsets ...uint32) access.Lanes {
 }
 
 func randomOp(random *rand.Rand, pc int) op {
-	kind, size := []Kind{Load, Load, Store, Update}[random.IntN(4)], uint32(4)
+	kind, size := []Kind{Load, Load, Store, Update, AtomicLoad}[random.IntN(5)], uint32(4)
 	if kind != Update {
 		size <<= random.IntN(3)
 	}
@@ -57,7 +57,8 @@ func (a *op) races(b *op) bool {
 	if a.group != b.group {
 		unordered = !a.inLDS
 	}
-	return overlap && unordered && a.inLDS == b.inLDS && (a.Kind == Store || a.Kind != b.Kind)
+	conflict := a.Kind == Store || b.Kind == Store || min(a.Kind, b.Kind) == Load && max(a.Kind, b.Kind) == Update
+	return overlap && unordered && conflict && a.inLDS == b.inLDS
 }
 
 // runInAnyOrder returns the first race of a random schedule.

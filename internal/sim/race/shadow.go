@@ -18,10 +18,11 @@ type page struct {
 	columnCount int        // of those that are made
 
 	// Each column has an entry for each cell, or is nil until one is set.
-	stores   []*event
-	loads    pair
-	updates  pair     // atomics that write
-	released []*clock // by those atomics
+	stores      []*event
+	loads       pair
+	atomicLoads pair
+	updates     pair     // atomics that write
+	released    []*clock // by those atomics
 }
 
 // pair is two columns of accesses that do not conflict with each other.
@@ -45,8 +46,8 @@ func (p *page) refine(split uint) {
 // size returns the number of cells in all columns.
 func (p *page) size() int { return p.columnCount << p.split }
 
-func (p *page) columns() [5]*[]*event {
-	return [...]*[]*event{&p.stores, &p.loads[0], &p.loads[1], &p.updates[0], &p.updates[1]}
+func (p *page) columns() [7]*[]*event {
+	return [...]*[]*event{&p.stores, &p.loads[0], &p.loads[1], &p.atomicLoads[0], &p.atomicLoads[1], &p.updates[0], &p.updates[1]}
 }
 
 // forget clears the page, and keeps its memory.

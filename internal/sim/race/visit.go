@@ -45,7 +45,7 @@ func (v *visit) apply(p *page, addr, end uint64) {
 		v.checkStores(from, to)
 		v.acquire(from, to)
 		if !v.self.anyStore { // nothing could conflict with it
-			v.remember(&p.loads, from, to)
+			v.remember(&p.atomicLoads, from, to)
 		}
 	case AtomicStore, Update:
 		v.checkStores(from, to)
@@ -140,6 +140,7 @@ func (v *visit) store(from, end int) {
 			next = v.asTwinOf(last)
 		}
 		v.checkPair(&p.loads, from, to, next.twin)
+		v.checkPair(&p.atomicLoads, from, to, next.twin)
 		v.checkPair(&p.updates, from, to, next.twin)
 		for i := from; i < to; i++ {
 			stores[i] = next
@@ -167,13 +168,19 @@ func (v *visit) remember(columns *pair, from, to int) {
 	firsts, self := made(v.page, &columns[0]), &v.self
 	for i := from; i < to; i++ {
 		first := firsts[i]
-		if first == nil || self.follows(first) {
+		if first == nil || v.supersedes(first) {
 			firsts[i] = v.event()
 			continue
 		}
 		second := &made(v.page, &columns[1])[i]
-		if e := *second; e == nil || self.follows(e) || e.group == first.group && e.group != self.group {
+		if e := *second; e == nil || v.supersedes(e) || e.group == first.group && e.group != self.group {
 			*second = v.event()
 		}
 	}
+}
+
+// supersedes reports whether whatever races with e must race with the access too. Without an
+// acquire fence that is not so: a later load of this very wave would race with another workgroup's atomic.
+func (v *visit) supersedes(e *event) bool {
+	return v.self.followsInGroup(e) || v.group.acquired && v.self.follows(e)
 }

@@ -208,6 +208,13 @@ KERNEL(unwritten_global) {
   if (flaw == 7) out[get_global_id(0)] = in[ITEMS + GROUP] + 1;
 }
 
+KERNEL(unwritten_count) {
+  local ulong counts[ITEMS];
+  if (ITEM < FILLED) counts[ITEM] = 1;
+  BARRIER;
+  for (ulong left = counts[ITEM ^ 1]; left != 0; left--) HIDE(left);
+}
+
 // A taint goes through LDS to another wave.
 KERNEL(taint_travels) {
   local float first[ITEMS], second[ITEMS];

@@ -1,5 +1,5 @@
 // Package kerneltest shows how to test a kernel with go test, on a machine that
-// has no GPU. This file is the code under test; relu_test.go is the example.
+// has no GPU. This file is the code under test; kernels_test.go is the example.
 package kerneltest
 
 import (
@@ -12,14 +12,14 @@ import (
 	"github.com/gohal/gohal/executable"
 )
 
-//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o relu.hipfb relu.cl
+//go:generate go run ../../internal/devtools/kernelgen -targets gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201 -bundle -o kernels.hipfb kernels.cl -gline-tables-only -fdebug-compilation-dir=. -mllvm -amdgpu-internalize-symbols
 
-//go:embed relu.hipfb
+//go:embed kernels.hipfb
 var image []byte
 
-const groupSize = 64
+const groupSize = 128
 
-// Apply returns what the named kernel of relu.cl makes of values.
+// Apply returns what the named kernel of kernels.cl makes of values.
 func Apply(ctx context.Context, dev *device.Device, name string, values []float32) (_ []float32, err error) {
 	exe, err := dev.Load(ctx, executable.Bytes(image))
 	if err != nil {

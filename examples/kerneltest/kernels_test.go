@@ -61,7 +61,42 @@ func TestCheckingFindsAnOffByOne(t *testing.T) {
 			require.ErrorAs(t, err, &fault)
 			assert.Equal(t, hal.FaultCheck, fault.Kind)
 			assert.Equal(t, "relu_off_by_one", fault.Site.Kernel)
-			assert.Equal(t, uint32(100), fault.Site.Group[0]*64+fault.Site.WorkItem[0])
+			assert.Equal(t, uint32(100), fault.Site.Group[0]*128+fault.Site.WorkItem[0])
+		})
+	}
+}
+
+// squares returns n squares, and the steps between them: the odd numbers.
+func squares(n int) (values, want []float32) {
+	for i := range n {
+		values, want = append(values, float32((i+1)*(i+1))), append(want, float32(2*i+1))
+	}
+	return values, want
+}
+
+func TestResultsAloneMissARace(t *testing.T) {
+	values, want := squares(100)
+	got, err := kerneltest.Apply(t.Context(), devicetest.Open(t, "vgpu://gfx942"), "steps_racy", values)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func TestCheckingFindsARace(t *testing.T) {
+	for _, target := range targets {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			values, want := squares(100)
+			dev := devicetest.Open(t, "vgpu://"+target+"?check=on")
+			got, err := kerneltest.Apply(t.Context(), dev, "steps", values)
+			require.NoError(t, err)
+			assert.Equal(t, want, got)
+
+			_, err = kerneltest.Apply(t.Context(), dev, "steps_racy", values)
+			var fault *hal.FaultError
+			require.ErrorAs(t, err, &fault)
+			assert.Equal(t, hal.CheckRace, fault.Check)
+			assert.Equal(t, "before", fault.Site.Frames[0].Function)
+			assert.Equal(t, "steps_racy", fault.Earlier.Frames[0].Function)
 		})
 	}
 }
