@@ -66,12 +66,6 @@ func TestCheckOfUnwrittenMemory(t *testing.T) {
 			r.Add(s, sum, rig.Must(s.Alloca(r.Ctx, vectorBytes, buffer.Params{}))(r), 1)
 			finding(r, s, "nobody wrote")
 		},
-		"what was exported counts as written": func(r *rig.Rig) {
-			s, b := r.Stream(), r.Allocate(vectorBytes, buffer.Params{Flags: hal.Shareable})
-			r.OK(rig.Must(export.Buffer(b, export.IPC, 0))(r).Release())
-			r.Add(s, b, b, 1)
-			r.OK(s.Sync(r.Ctx))
-		},
 		"what the host can write counts as written": func(r *rig.Rig) {
 			s := r.Stream()
 			pinned, _ := r.Pinned()
@@ -79,6 +73,16 @@ func TestCheckOfUnwrittenMemory(t *testing.T) {
 			r.OK(s.Sync(r.Ctx))
 		},
 	})
+}
+
+func TestExportedMemoryCountsAsWritten(t *testing.T) {
+	for _, as := range []export.Type{export.DMABuf, export.IPC} {
+		r := rig.Open(t, "vgpu://gfx942?check=on")
+		s, b := r.Stream(), r.Allocate(vectorBytes, buffer.Params{Flags: hal.Shareable})
+		r.OK(rig.Must(export.Buffer(b, as, 0))(r).Release())
+		r.Add(s, b, b, 1)
+		r.OK(s.Sync(r.Ctx))
+	}
 }
 
 func TestIgnoredFindingsPass(t *testing.T) {
