@@ -149,6 +149,12 @@ func (m *Model) staleness(p *Packet, u *usage, r *record, scope Scope) *Report {
 // conflict looks for a clash with r, which nothing orders. A read of what r wrote is always stale;
 // the other clashes only make the outcome depend on the order.
 func (m *Model) conflict(u *usage, r *record) *Report {
+	if m.Lenient {
+		// Kernels that update one word atomically may keep order by it, as those that share HIP's heap do.
+		if _, met := u.atomics.overlap(r.updates, false); met {
+			return nil
+		}
+	}
 	clashes := []struct {
 		mine, theirs      spans
 		wrote, otherWrote bool

@@ -51,7 +51,7 @@ type Model struct {
 	Conflicts bool
 	// Silent reports nothing of what packets read and write.
 	Silent bool
-	// Lenient asks for no system-scope acquire.
+	// Lenient asks for no system-scope acquire, and for no order between packets that share an atomic word.
 	Lenient bool
 
 	mu     sync.Mutex // guards all that belongs to the model

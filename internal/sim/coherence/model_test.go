@@ -39,6 +39,24 @@ func TestOverwrittenDataNeedsNoFenceOfItsFirstWriter(t *testing.T) {
 		"stale data: read 4 bytes at 0x104 that packet 0 of queue 0 wrote, with no system-scope acquire after its release")
 }
 
+func TestTheLenientFormTrustsKernelsThatShareAnAtomic(t *testing.T) {
+	data, words := []Span{{Data: make([]byte, 8)}}, make([]byte, 8)
+	for _, c := range []struct {
+		lenient  bool
+		word     []byte
+		conflict bool
+	}{{true, words[:4], false}, {true, words[4:], true}, {false, words[:4], true}} {
+		m := Model{Lenient: c.lenient}
+		cache := m.NewCache()
+		writer, reader := newStream(&m, cache), newStream(&m, cache)
+		p := reader.Launch(0, true, Agent)
+		require.NoError(t, writer.run(Agent, Agent, Footprint{Writes: data, Atomics: []Span{{Data: words[:4]}}}))
+		reader.Begin()
+		err := reader.End(&p, "", &Footprint{Reads: data, Atomics: []Span{{Data: c.word}}})
+		assert.Equal(t, c.conflict, err != nil, "%+v: %v", c, err)
+	}
+}
+
 func TestUnmappedMemoryIsForgotten(t *testing.T) {
 	var m Model
 	s, span := newStream(&m, m.NewCache()), Span{Data: []byte{1, 2}, Exposed: true}
