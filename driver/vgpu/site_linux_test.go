@@ -42,6 +42,7 @@ func TestFaultsGiveTheSource(t *testing.T) {
 		}{
 			{[]string{"-g"}, stack},
 			{[]string{"-gline-tables-only", "--gpu-bundle-output"}, stack},
+			{[]string{"-g", "-mllvm", "-amdgpu-kernarg-preload-count=2"}, stack}, // Waves start 256 bytes past the entry.
 			{nil, []hal.SourceFrame{{Function: "called"}, {Function: "outer"}}},
 		} {
 			r := rig.Open(t, p.URI("check=on"))

@@ -37,7 +37,8 @@ const (
 
 // program is a decoded kernel descriptor.
 type program struct {
-	entry        uint64
+	entry        uint64 // the kernel's symbol, from which a site's offset counts
+	start        uint64 // where waves start
 	groupFixed   uint32 // bytes of LDS that the kernel itself declares
 	privateFixed uint32 // the same for a work-item's scratch
 	properties   uint64 // kernel_code_properties
@@ -76,8 +77,8 @@ func parseDescriptor(c *chip.Chip, addr uint64, raw *[descriptorSize]byte) progr
 	if c.ISA.KernargPreload {
 		p.preloadSize, p.preloadOffset = field(tail, 16, 7), field(tail, 23, 9)
 	}
-	if p.preloadSize != 0 {
-		p.entry += preloadPrologue
+	if p.start = p.entry; p.preloadSize != 0 {
+		p.start += preloadPrologue
 	}
 	return p
 }

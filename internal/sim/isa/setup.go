@@ -107,7 +107,7 @@ func (g geometry) group(index uint64) (id, size [3]uint32) {
 
 func (w *wave) start(index, items uint32) {
 	p := &w.program
-	w.block, w.pc, w.state, w.mode, w.SCC = nil, p.entry, running, p.mode, true
+	w.block, w.pc, w.state, w.mode, w.SCC = nil, p.start, running, p.mode, true
 	w.lanes, w.firstItem = p.lanes, index*uint32(p.lanes)
 	w.slot = w.firstSlot + uint64(index)*w.slotSize
 	w.index, w.hardware, w.poll, w.updated = index, hardwareState{}, poll{}, 0
