@@ -20,14 +20,14 @@ type step func(*wave)
 type block struct {
 	// program has an instruction for each step. It comes first, for [blockOf].
 	program avx2.Program
-	// links save look-ups in the cache: they hold the block that most recently came next. They are the
-	// program's, which follows them by itself, unless checks need to see each block.
-	links      []atomic.Pointer[avx2.Program]
-	start, end uint64
-	steps      []step
-	origins    []origin                 // one for each step
-	hazards    *hazard.Block            // nil unless they are checked
-	dataflow   atomic.Pointer[dataflow] // once a wave with taints has come
+	// Links save look-ups in the cache: they hold the block that most recently came next. The program
+	// has its own, which it follows by itself. These replace them if checks need to see each block.
+	checkedLinks []atomic.Pointer[avx2.Program]
+	start, end   uint64
+	steps        []step
+	origins      []origin                 // one for each step
+	hazards      *hazard.Block            // nil unless they are checked
+	dataflow     atomic.Pointer[dataflow] // once a wave with taints has come
 }
 
 // origin is the instruction that a step was compiled from, for a fault's report.
@@ -80,7 +80,8 @@ func (c *codeCache) overlaps(addr, size uint64) bool {
 func (w *wave) next() *block {
 	link := &w.entry
 	if from := w.block; from != nil {
-		link = &from.links[choose(w.branched, w.step+1, 0)]
+		links := choose(from.checkedLinks != nil, from.checkedLinks, from.program.Links)
+		link = &links[choose(w.branched, w.step+1, 0)]
 	}
 	b := blockOf(link.Load())
 	if b == nil || b.start != w.pc {
@@ -152,10 +153,10 @@ func (w *wave) translate() *block {
 		}
 		b.end += 4 * uint64(len(words))
 	}
-	b.program.Finish()
-	if b.links = b.program.Links; c.checks != 0 {
-		b.links = make([]atomic.Pointer[avx2.Program], len(b.links))
+	if c.checks != 0 {
+		b.checkedLinks = make([]atomic.Pointer[avx2.Program], len(b.steps)+1)
 	}
+	b.program.Finish() // It publishes the block, so it comes last.
 	return b
 }
 
