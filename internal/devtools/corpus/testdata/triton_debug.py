@@ -25,7 +25,8 @@ def main() -> None:
     source = ASTSource(shows, {"x": "*fp32", "n": "i32"})
     lanes = 64 if target.startswith("gfx9") else 32
     options = {"debug": True, "num_warps": 64 // lanes}
-    for file in triton.compile(source, target=GPUTarget("hip", target, lanes), options=options).metadata_group.values():
+    compiled = triton.compile(source, target=GPUTarget("hip", target, lanes), options=options)
+    for file in compiled.metadata_group.values():
         shutil.copy(file, folder)
 
 

@@ -67,6 +67,7 @@ MIRROR {
     FIELD(ScratchLastUsedIndex, scratch_last_used_index))
 #endif
 
+  VALUE(SignalBytes, sizeof(amd_signal_t))
   VALUE(SignalUser, AMD_SIGNAL_KIND_USER)
   VALUE(SignalDoorbell, AMD_SIGNAL_KIND_DOORBELL)
   VALUE(SignalLegacyDoorbell, AMD_SIGNAL_KIND_LEGACY_DOORBELL)
