@@ -66,15 +66,27 @@ func (p *program) reset() {
 	p.callsHost, p.prints, p.cooperative = false, p.prints[:0], p.cooperative[:0]
 }
 
-// place returns how far into the queue a packet of p lies, counted from the first. A drain of
-// printed text follows some, and a cooperative one takes two slots.
+// isOneToOne reports whether each packet takes one slot of a queue. A drain of printed text
+// follows some, and a cooperative one takes two.
+func (p *program) isOneToOne() bool { return len(p.prints)+len(p.cooperative) == 0 }
+
+// place returns how far into the queue a packet of p lies, counted from the first.
 func (p *program) place(packet int) uint64 {
-	if len(p.prints)+len(p.cooperative) == 0 {
+	if p.isOneToOne() {
 		return uint64(packet)
 	}
-	drains, _ := slices.BinarySearchFunc(p.prints, packet, func(d printingDispatch, packet int) int { return d.packet - packet })
-	waits, _ := slices.BinarySearchFunc(p.cooperative, packet, func(d cooperativeDispatch, packet int) int { return d.packet - packet })
+	drains, _ := p.findPrinting(packet)
+	waits, _ := p.findCooperative(packet)
 	return uint64(packet + drainPackets*drains + waits)
+}
+
+// findPrinting and findCooperative return how many such dispatches come before a packet, and whether it is one.
+func (p *program) findPrinting(packet int) (int, bool) {
+	return slices.BinarySearchFunc(p.prints, packet, func(d printingDispatch, packet int) int { return d.packet - packet })
+}
+
+func (p *program) findCooperative(packet int) (int, bool) {
+	return slices.BinarySearchFunc(p.cooperative, packet, func(d cooperativeDispatch, packet int) int { return d.packet - packet })
 }
 
 func (p *program) add(c *hal.Command) error {

@@ -41,7 +41,7 @@ func (q *queue) Submit(s *hal.Submission) error {
 	if !q.hasRoom(packets, s.Signal) {
 		return hal.ErrQueueFull
 	}
-	if s.Timed || s.Stamp || len(p.scratch) > 0 || p.callsHost || len(p.prints)+len(p.cooperative) > 0 {
+	if s.Timed || s.Stamp || len(p.scratch) > 0 || p.callsHost || !p.isOneToOne() {
 		if err := q.provide(s, p); err != nil {
 			return err
 		}
@@ -172,7 +172,7 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 	if s.Timed {
 		stopwatches = q.timer.start(p.commands())
 	}
-	prints, cooperative := p.prints, p.cooperative
+	isOneToOne := p.isOneToOne()
 	for i := range p.packets {
 		packet := &p.packets[i]
 		header, completion := packet.Header, uint64(0)
@@ -189,16 +189,23 @@ func (q *queue) writeProgram(p *program, s *hal.Submission, kernargs uint64, sig
 		case last && signal:
 			header, completion = q.signalling(header)
 		}
-		if len(cooperative) > 0 && cooperative[0].packet == i {
-			q.writeCooperative(header, gridLaunch{start: cooperative[0].start, dispatch: *packet}, kernargs, completion, s.Timed)
-			cooperative = cooperative[1:]
-		} else {
+		if isOneToOne {
 			q.write(header, packet, kernargs, completion)
+		} else {
+			q.writeExpanded(p, i, header, kernargs, completion, s.Timed)
 		}
-		if len(prints) > 0 && prints[0].packet == i {
-			q.writeDrain(prints[0].formats)
-			prints = prints[1:]
-		}
+	}
+}
+
+// writeExpanded is write for a packet of p that may take more slots than one.
+func (q *queue) writeExpanded(p *program, packet int, header aql.Header, kernargs, completion uint64, timed bool) {
+	if i, found := p.findCooperative(packet); found {
+		q.writeCooperative(header, gridLaunch{start: p.cooperative[i].start, dispatch: p.packets[packet]}, kernargs, completion, timed)
+	} else {
+		q.write(header, &p.packets[packet], kernargs, completion)
+	}
+	if i, found := p.findPrinting(packet); found {
+		q.writeDrain(p.prints[i].formats)
 	}
 }
 

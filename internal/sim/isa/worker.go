@@ -79,7 +79,9 @@ func (k *worker) retire() {
 	}
 	k.vacate()
 	workgroups.Put(k.workgroup)
-	k.voidStall()
+	if k.workers.Load() > 1 {
+		k.voidStall()
+	}
 	if k.launch.Footprint != nil {
 		k.mu.Lock()
 		k.recorded.take(&k.recorder)
