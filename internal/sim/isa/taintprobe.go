@@ -53,6 +53,8 @@ func (w *wave) probe(f *flow, touched, written *registerSet) {
 	w.S[decode.SCC] = uint32(bit(w.SCC)) // so that it is a register like any other
 	registers, before := w.save(touched, written), w.control()
 	var first control
+	hadReadClock := w.readClock
+	w.readClock = false
 	for run := range len(guesses) + int(bit(f.compares())) {
 		w.guess(f, registers, run)
 		w.SCC = w.S[decode.SCC]&1 != 0
@@ -62,7 +64,7 @@ func (w *wave) probe(f *flow, touched, written *registerSet) {
 		w.S[decode.SCC] = uint32(bit(w.SCC))
 		after := w.control()
 		for i := range registers {
-			registers[i].compareAndRestore(run == 0)
+			registers[i].compareAndRestore(run == 0 || w.readClock) // a clock differs with no help from a taint
 		}
 		w.SCC, w.pc, w.branched, w.mode, w.hardware = w.S[decode.SCC] != 0, before.pc, before.branched, before.mode, before.hardware
 		if run == 0 {
@@ -71,6 +73,7 @@ func (w *wave) probe(f *flow, touched, written *registerSet) {
 			w.reportTaint("this branch", w.firstLane(), f.causes(registers)[w.firstLane()].unwrittenRead)
 		}
 	}
+	w.readClock = hadReadClock
 	w.taintResults(f, registers)
 }
 
