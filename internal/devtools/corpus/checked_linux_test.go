@@ -62,7 +62,7 @@ func piglitFindings() map[string]string {
 func TestRemovingAnyOfTritonsBarriersIsARace(t *testing.T) {
 	testenv.RequireFull(t)
 	const nop = "\x00\x00\x80\xbf"
-	value := func(x int32) command.Arg { return command.Value(x) }
+	value := command.Value[int32]
 	for p, barrier := range map[platform]string{native942: "\x00\x00\x8a\xbf", native1100: "\x00\x00\xbd\xbf"} { // by llvm-mc
 		folder := t.TempDir()
 		out, err := testenv.Triton(t, "testdata/triton_kernels.py", p.target, "64", folder).CombinedOutput()

@@ -29,7 +29,7 @@ func (w *wave) signalBarrier() {
 		return
 	}
 	if skipping := w.workItems &^ w.exec(); skipping != 0 {
-		w.report(access.CheckBarrier, firstOf(skipping), nil, errLanesSkip)
+		w.report(access.CheckBarrier, firstOf(skipping), errLanesSkip)
 	}
 	c := &w.checks.barriers
 	if w.arrivals++; c.leader == nil || w.arrivals > c.leader.arrivals {

@@ -55,9 +55,8 @@ func (w *wave) runChecked(b *block) {
 }
 
 // report stops the dispatch with a finding at the given lane of the current instruction.
-// earlier is the other site of a finding that has two, or nil.
-func (w *wave) report(finding access.Checks, lane int, earlier *Site, err error) {
-	w.fail(lane, &Fault{Kind: FaultCheck, Finding: finding, Earlier: earlier, Err: err})
+func (w *wave) report(finding access.Checks, lane int, err error) {
+	w.fail(lane, &Fault{Kind: FaultCheck, Finding: finding, Err: err})
 }
 
 // current returns the instruction that the wave is running.

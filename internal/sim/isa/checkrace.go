@@ -1,8 +1,6 @@
 package isa
 
 import (
-	"slices"
-
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/decode"
 	"github.com/gohal/gohal/internal/sim/race"
@@ -78,21 +76,9 @@ func (w *wave) reportRace(r *race.Race) {
 	if r == nil || !r.InLDS && w.launch.MayRace != nil && w.launch.MayRace(access.Access{Addr: r.Addr, Size: 1}) {
 		return
 	}
-	fault := &Fault{Kind: FaultCheck, Finding: access.CheckRace, Err: r, Earlier: new(w.siteOf(r.Earlier))}
+	fault := &Fault{Kind: FaultCheck, Finding: access.CheckRace, Err: r, Earlier: new(w.locator()).siteOf(r.Earlier)}
 	if !r.InLDS {
 		fault.Access = access.Access{Addr: r.Addr, Size: 1, Kind: w.watch.transfer.kind}
 	}
 	w.fail(r.Later.Lane, fault)
-}
-
-// siteOf describes an access of any workgroup, which may have ended.
-func (w *wave) siteOf(p race.Party) Site {
-	site := Site{PC: p.PC, Offset: int64(p.PC - w.program.entry)}
-	if in, words, ok := w.decodeAt(p.PC); ok {
-		site.Mnemonic, site.Encoding = in.Name, slices.Clone(words)
-	}
-	var size [3]uint32
-	site.Workgroup, size = w.groupGeometry(p.Group)
-	site.WorkItem = workItemIn(size, uint32(p.Wave*w.lanes+p.Lane))
-	return site
 }

@@ -71,7 +71,7 @@ func (f *Fault) Error() string {
 		fmt.Fprintf(&b, ": %v", f.Err)
 	}
 	if f.PC != 0 {
-		fmt.Fprintf(&b, " (%s)", f.Site.describe())
+		fmt.Fprintf(&b, " (%s)", f.describe())
 	}
 	if f.Earlier != nil {
 		fmt.Fprintf(&b, " (earlier: %s)", f.Earlier.describe())

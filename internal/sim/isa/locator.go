@@ -31,6 +31,11 @@ func (l *Locator) Site(addr uint64, wrote bool) *Site {
 	if !found {
 		return nil
 	}
+	return l.siteOf(p)
+}
+
+// siteOf describes an access of any workgroup, which may have ended.
+func (l *Locator) siteOf(p race.Party) *Site {
 	site := &Site{PC: p.PC, Offset: int64(p.PC - l.entry)}
 	if at := l.code.originAt(p.PC); at != nil {
 		site.Mnemonic, site.Encoding = at.name, slices.Clone(at.words)

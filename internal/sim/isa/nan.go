@@ -179,7 +179,7 @@ func (b *nanBirth) stop(w *wave, lanes uint64) {
 // checkSum stops the dispatch if an atomic addition has made a NaN.
 func (t *transfer) checkSum(w *wave, lane int, old, x uint64) {
 	if t.sums.nans(t.update(old, x, 0, w.mode))&^t.sums.nans(old)&^t.sums.nans(x) != 0 {
-		w.report(access.CheckNaN, lane, nil, nanError(w.current().name, t.sums.describe(old)+" in memory", t.sums.describe(x)))
+		w.report(access.CheckNaN, lane, nanError(w.current().name, t.sums.describe(old)+" in memory", t.sums.describe(x)))
 	}
 }
 

@@ -29,7 +29,7 @@ func (o *matrixOp) stoppingAtNaN(form matrixForm) step {
 			if slices.ContainsFunc(factorsA, math.IsNaN) || slices.ContainsFunc(factorsB, math.IsNaN) || o.hasNaNScale(w) {
 				return
 			}
-			w.report(access.CheckNaN, i/perLane, nil, nanError(w.current().name, fmt.Sprintf("A from %v to %v, B from %v to %v",
+			w.report(access.CheckNaN, i/perLane, nanError(w.current().name, fmt.Sprintf("A from %v to %v, B from %v to %v",
 				slices.Min(factorsA), slices.Max(factorsA), slices.Min(factorsB), slices.Max(factorsB)), fmt.Sprint(sums[i], " in C")))
 		}
 	}

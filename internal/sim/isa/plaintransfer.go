@@ -3,6 +3,7 @@ package isa
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/gohal/gohal/internal/sim/access"
 	"github.com/gohal/gohal/internal/sim/isa/alu/avx2"
@@ -52,7 +53,7 @@ func (c *compiler) plainLDS(vaddr decode.Operand, accesses []ldsAccess, general 
 		c.move(&move, a.transfer)
 	}
 	if !c.checks.Has(watchingChecks | access.CheckBounds) {
-		c.plain = append(locate, move...)
+		c.plain = slices.Concat(locate, move)
 		return general
 	} else if !avx2.Runnable(locate...) || !avx2.Runnable(move...) {
 		return general

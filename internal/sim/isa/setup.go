@@ -59,7 +59,7 @@ func (d *dispatch) loadUserRegisters(k *worker) *Fault {
 // startGroup sets up the waves and the LDS of the workgroup with the given index.
 func (k *worker) startGroup(index uint64) {
 	previous := k.groupSize
-	k.groupID, k.groupSize = k.groupGeometry(index)
+	k.groupID, k.groupSize = k.geometry().group(index)
 	items := k.groupSize[0] * k.groupSize[1] * k.groupSize[2]
 	granule := k.program.ldsGranule
 	ldsWords := int((k.launch.GroupSegmentSize + granule - 1) / granule * granule / 8)
@@ -84,9 +84,6 @@ func (k *worker) startGroup(index uint64) {
 	k.startChecks(index)
 }
 
-// groupGeometry returns the id of the workgroup with the given index, and its size, which is less at the grid's edges.
-func (d *dispatch) groupGeometry(index uint64) (id, size [3]uint32) { return d.geometry().group(index) }
-
 // geometry is the shape of a dispatch.
 type geometry struct {
 	groups    [3]uint64
@@ -96,6 +93,7 @@ type geometry struct {
 
 func (d *dispatch) geometry() geometry { return geometry{d.groups, d.launch.Grid, d.launch.Workgroup} }
 
+// group returns the id of the workgroup with the given index, and its size, which is less at the grid's edges.
 func (g geometry) group(index uint64) (id, size [3]uint32) {
 	for axis, groups := range g.groups {
 		full := uint32(g.workgroup[axis])

@@ -106,7 +106,7 @@ func (t *transfer) checkLDSBounds(w *wave, lanes uint64) {
 			continue
 		}
 		if offset, size := t.meant(w, i); offset+max(size, 1) > asked {
-			w.report(access.CheckBounds, i, nil, fmt.Errorf("out of bounds: %s of %d bytes at offset %d of LDS, of which the launch asked for %d bytes",
+			w.report(access.CheckBounds, i, fmt.Errorf("out of bounds: %s of %d bytes at offset %d of LDS, of which the launch asked for %d bytes",
 				choose(t.kind == access.Write, "a write", "an atomic"), choose(size == 0, t.size, size), offset, asked))
 		}
 	}

@@ -10,7 +10,7 @@ func (d *Detector) Latest(addr uint64, wrote bool) (party Party, found bool) {
 	if p == nil {
 		return party, false
 	}
-	columns := p.loads[:]
+	columns := [][]*event{p.loads[0], p.loads[1], p.atomicLoads[0], p.atomicLoads[1]}
 	if wrote {
 		columns = [][]*event{p.stores, p.updates[0], p.updates[1]}
 	}

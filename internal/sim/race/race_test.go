@@ -171,7 +171,9 @@ func TestClocksJoinAsVectorsDo(t *testing.T) {
 			for wave, time := range vectors[from][group] {
 				vectors[to][group][wave] = max(vectors[to][group][wave], time)
 			}
-			require.True(t, vectors[to][group] == got, "workgroup %d", group)
+			if got != vectors[to][group] {
+				t.Fatalf("workgroup %d is at %v, not %v", group, got, vectors[to][group])
+			}
 		}
 	}
 }
