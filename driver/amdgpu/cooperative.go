@@ -127,11 +127,18 @@ func (q *queue) writeCooperative(header aql.Header, l gridLaunch, kernargs, comp
 // forward runs a dispatch that the queue has come to.
 func (f *forwarder) forward(ctx context.Context, l gridLaunch, gate hsa.Signal) error {
 	f.running.Store(l.waiter)
-	err := f.queue.device.gpus[f.queue.single.gpu].cooperative.run(ctx, l, gate)
-	if err == nil {
-		f.running.Store(0)
+	g := &f.queue.device.gpus[f.queue.single.gpu]
+	ctx, guard := newTrapGuard(ctx, gate)
+	defer guard.stop(nil)
+	if g.CooperativeTrapAborts {
+		f.queue.guard.Store(guard)
 	}
-	return err
+	if err := g.cooperative.run(ctx, l, gate, guard.unstoppable); err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	f.running.Store(0)
+	f.queue.guard.Store(nil)
+	return nil
 }
 
 // close stops a dispatch that is running, and drops the others. The forwarder may be nil.

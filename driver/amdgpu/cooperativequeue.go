@@ -76,8 +76,8 @@ func (c *cooperativeQueue) connect() (err error) {
 const cooperativePackets = 256
 
 // run runs a launch when it is its turn, and opens the gate after it. If it fails or ctx ends,
-// the GPU is done with the launch all the same.
-func (c *cooperativeQueue) run(ctx context.Context, l gridLaunch, gate hsa.Signal) error {
+// the GPU is done with the launch all the same. It closes unstoppable if it has to wait for that.
+func (c *cooperativeQueue) run(ctx context.Context, l gridLaunch, gate hsa.Signal, unstoppable chan<- struct{}) error {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -96,7 +96,7 @@ func (c *cooperativeQueue) run(ctx context.Context, l gridLaunch, gate hsa.Signa
 		return err
 	}
 	if err := c.ended.Wait(ctx, c.started); err != nil {
-		return errors.Join(err, c.stop())
+		return errors.Join(err, c.stop(unstoppable))
 	}
 	return nil
 }
@@ -128,12 +128,13 @@ func (c *cooperativeQueue) submit(ctx context.Context, l gridLaunch, gate hsa.Si
 }
 
 // stop ends the latest launch by destroying the queue. If another user keeps that alive, it can only wait.
-func (c *cooperativeQueue) stop() error {
+func (c *cooperativeQueue) stop(unstoppable chan<- struct{}) error {
 	id := c.hardware.Descriptor().ID
 	err := c.hardware.Close()
 	c.hardware = nil
 	if err == nil && c.device.err() == nil {
 		if err = c.connect(); err == nil && c.hardware.Descriptor().ID == id {
+			close(unstoppable)
 			_ = c.ended.Wait(context.Background(), c.started) // A fault ends the launch too.
 		}
 	}

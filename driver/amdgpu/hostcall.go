@@ -32,14 +32,21 @@ type hostcallServer struct {
 	serving sync.WaitGroup
 }
 
-func (d *device) startHostcalls(gpu int) (*hostcallServer, error) {
+func (q *queue) startHostcalls(gpu int) (*hostcallServer, error) {
+	d := q.device
 	s := &hostcallServer{device: d}
 	if err := s.allocate(gpu); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing for a kernel's printf, assert or malloc: %w", err), s.holdings.release())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.Heap, s.cancel = &d.gpus[gpu].heap, cancel
-	s.Print = func(text []byte) error { return d.output.print(ctx, text) }
+	s.Print = func(text []byte) error {
+		err := d.output.print(ctx, text)
+		if s.Assertion() != nil {
+			q.guard.Load().intercept(ctx)
+		}
+		return err
+	}
 	s.serving.Go(func() {
 		if err := s.serve(ctx); err != nil {
 			d.failService(err)

@@ -68,6 +68,8 @@ type queue struct {
 	printer   *printer
 	// forwarder is nil until the first cooperative dispatch, which sets it under mu.
 	forwarder *forwarder
+	// guard is set while a cooperative launch runs that must not trap.
+	guard atomic.Pointer[trapGuard]
 }
 
 // epoch is a queue's counter.

@@ -45,7 +45,7 @@ func (p *program) addServices(s *support.Services, at uint32, header aql.Header)
 // startServices starts those that p is the first on this queue to need.
 func (q *queue) startServices(p *program) error {
 	if p.callsHost && q.hostcalls.Load() == nil {
-		server, err := q.device.startHostcalls(p.gpu)
+		server, err := q.startHostcalls(p.gpu)
 		if err != nil {
 			return err
 		}

@@ -103,6 +103,8 @@ type GPU struct {
 	CoarseHostAccess bool
 	// Cooperative says that it has a queue for [QueueConfig.Cooperative].
 	Cooperative bool
+	// CooperativeTrapAborts says that the runtime ends the process if a kernel on that queue traps.
+	CooperativeTrapAborts bool
 	// NoHostAtomics says that the bus cannot carry the GPU's atomic operations to host memory.
 	NoHostAtomics bool
 	// HDPMemFlush and HDPRegFlush are the host addresses of the flush registers, or zero.

@@ -153,6 +153,25 @@ func TestMallocOnSeveralQueuesAndGPUs(t *testing.T) {
 	}
 }
 
+// ROCr would end the process for a trap on its cooperative queue.
+func TestAssertionInOrAfterACooperativeLaunchIsAnError(t *testing.T) {
+	plain := command.Groups(4).Size(128)
+	onEach(t, []platform{native942, rocr942}, func(t *testing.T, p platform) {
+		for _, culprit := range []command.Grid{plain.Cooperative(), plain} {
+			t.Run("", func(t *testing.T) {
+				r := openPrinting(t, p, "")
+				asserts := r.function(r.services(), "asserts")
+				require.NoError(t, r.stream.Dispatch(t.Context(), asserts, plain.Cooperative(), command.Value(int32(1))))
+				require.NoError(t, r.stream.Dispatch(t.Context(), asserts, culprit, command.Value(int32(0))))
+				var fault *hal.FaultError
+				require.ErrorAs(t, r.stream.Sync(t.Context()), &fault)
+				assert.Equal(t, hal.FaultTrap, fault.Kind)
+				assert.Equal(t, &hal.Assertion{Text: "ok", File: "file.hip", Line: 7, Function: "asserts"}, fault.Assertion)
+			})
+		}
+	})
+}
+
 func TestTritonPrintsAndAsserts(t *testing.T) {
 	testenv.RequireFull(t)
 	checkTritonDebugging(t, []platform{native942, native1100, rocr942}, testenv.Triton)

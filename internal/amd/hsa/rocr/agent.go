@@ -146,6 +146,7 @@ func (q *query) gpu(a agent, ordinal int) *gpu {
 	g.Memory, g.LDSBytes = int64(total.coarse), uint32(total.lds)
 	g.ComputeUnits, g.WavefrontSize = int(q.number(a, agentComputeUnits)), int(q.number(a, agentWavefrontSize))
 	g.Cooperative = ask[bool](q, q.api.agentInfo, ffi.Int(a), ffi.Int(agentCooperativeQueues))
+	g.CooperativeTrapAborts = true
 	g.PCIDomain, g.PCILocation = q.number(a, agentPCIDomain), q.number(a, agentPCILocation)
 	g.PCI = fmt.Sprintf("%04x:%02x:%02x.%x", g.PCIDomain, g.PCILocation>>8, g.PCILocation>>3&0x1f, g.PCILocation&7)
 	g.Name = strings.TrimSpace(q.text(a, agentProductName))

@@ -41,4 +41,22 @@ DEVICE unsigned long allocate() { return __ockl_dm_alloc(16); }
 __attribute__((device)) unsigned long (*method)() = allocate;
 KERNEL void allocates_virtually(unsigned long *out) { *out = method(); }
 
+DEVICE unsigned long __ockl_fprintf_stderr_begin();
+DEVICE unsigned long __ockl_fprintf_append_string_n(unsigned long message, const char *text, unsigned long size, unsigned last);
+DEVICE unsigned long __ockl_fprintf_append_args(unsigned long message, unsigned count, unsigned long, unsigned long, unsigned long,
+                                                unsigned long, unsigned long, unsigned long, unsigned long, unsigned last);
+#define APPEND(text, last) message = __ockl_fprintf_append_string_n(message, text, sizeof text, last)
+
+// It reports as HIP's assert does.
+KERNEL void asserts(int ok) {
+  if (ok) return;
+  unsigned long message = __ockl_fprintf_stderr_begin();
+  APPEND("%s:%u: %s: Device-side assertion `%s' failed.\n", 0);
+  APPEND("file.hip", 0);
+  message = __ockl_fprintf_append_args(message, 1, 7, 0, 0, 0, 0, 0, 0, 0);
+  APPEND("asserts", 0);
+  APPEND("ok", 1);
+  __builtin_trap();
+}
+
 KERNEL void ordinary(unsigned long *out) { out[__ockl_get_local_id(0)] = 7; }
