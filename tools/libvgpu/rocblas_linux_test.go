@@ -181,31 +181,33 @@ func TestRocBLASAgreesWithGonum(t *testing.T) {
 	require.NoError(t, os.WriteFile(input, requests, 0o600))
 
 	for _, target := range rocblasTargets(t, rocblas) {
-		t.Run(target, func(t *testing.T) {
-			isa := chip.ByName(target).ISA
-			if isa == nil {
-				t.Skipf("Debian builds rocBLAS for %s, which the virtual GPU cannot execute", target)
-			}
-			output := filepath.Join(t.TempDir(), "results")
-			// TENSILE_DB has rocBLAS print the name of each kernel that it chooses.
-			env := []string{"GOHAL_HSA_LIBRARY=" + rocr.Library, "ROCBLAS_TENSILE_LIBPATH=" + rocblas.Kernels, "TENSILE_DB=0x8000"}
-			cmd := testenv.Command(t, env, gemm, input, output)
-			cmd.Dir = dir // A fault may leave a core dump.
-			stdout, stderr, err := lib.run(cmd, "vgpu://"+target+"?check=on")
-			assert.NoError(t, err, stderr)
-			assert.NotContains(t, stderr, "libvgpu:")
+		for _, check := range []string{"off", "on"} {
+			t.Run(target+"/check="+check, func(t *testing.T) {
+				isa := chip.ByName(target).ISA
+				if isa == nil {
+					t.Skipf("Debian builds rocBLAS for %s, which the virtual GPU cannot execute", target)
+				}
+				output := filepath.Join(t.TempDir(), "results")
+				// TENSILE_DB has rocBLAS print the name of each kernel that it chooses.
+				env := []string{"GOHAL_HSA_LIBRARY=" + rocr.Library, "ROCBLAS_TENSILE_LIBPATH=" + rocblas.Kernels, "TENSILE_DB=0x8000"}
+				cmd := testenv.Command(t, env, gemm, input, output)
+				cmd.Dir = dir // A fault may leave a core dump.
+				stdout, stderr, err := lib.run(cmd, "vgpu://"+target+"?check="+check)
+				assert.NoError(t, err, stderr)
+				assert.NotContains(t, stderr, "libvgpu:")
 
-			results, logs := rig.Must(os.ReadFile(output))(t), strings.Split(stdout, "product")[1:]
-			for i, p := range products {
-				size := len(p.want) * p.out.Bits() / 8
-				require.GreaterOrEqual(t, len(results), size, "%s has no result", p.name)
-				p.check(t, results[:size], p.slack(isa), logs[i])
-				results = results[size:]
-			}
-			used := len(matrixKernel.FindAllString(stdout, -1))
-			t.Logf("%d products, and %d kernels with matrix instructions", len(products), used)
-			assert.Equal(t, hasMatrixKernels(t, rocblas, target), used > 0, "whether a kernel with matrix instructions ran")
-		})
+				results, logs := rig.Must(os.ReadFile(output))(t), strings.Split(stdout, "product")[1:]
+				for i, p := range products {
+					size := len(p.want) * p.out.Bits() / 8
+					require.GreaterOrEqual(t, len(results), size, "%s has no result", p.name)
+					p.check(t, results[:size], p.slack(isa), logs[i])
+					results = results[size:]
+				}
+				used := len(matrixKernel.FindAllString(stdout, -1))
+				t.Logf("%d products, and %d kernels with matrix instructions", len(products), used)
+				assert.Equal(t, hasMatrixKernels(t, rocblas, target), used > 0, "whether a kernel with matrix instructions ran")
+			})
+		}
 	}
 }
 

@@ -19,7 +19,9 @@
 // A dispatch starts with one worker, and gets more if it runs for long. It parks a workgroup that
 // waits, and starts others for as long as the chip would have room for them.
 //
-// Every instruction completes before the next, so a missing s_waitcnt changes no result. In a launch
-// with checks, package hazard finds it. The manual's page on instructions says
-// where results may differ from hardware's.
+// Every instruction completes before the next, so a missing s_waitcnt changes no result. The
+// manual's page on instructions says where results may differ from hardware's.
+//
+// A launch may have checks. Package hazard then finds missing waits, package race finds races in what
+// the files check*.go tell it, and the files taint*.go follow values that nobody wrote.
 package isa
