@@ -9,16 +9,6 @@ import (
 // maxSpin is the most instructions of a loop that only waits.
 const maxSpin = 20
 
-// decodeAt decodes the instruction at pc, if there is a valid one.
-func (w *wave) decodeAt(pc uint64) (in decode.Inst, words []uint32, ok bool) {
-	words, _ = w.fetch(pc)
-	in, err := w.decoder.Decode(words)
-	if err != nil {
-		return in, nil, false
-	}
-	return in, words[:in.Words], true
-}
-
 // spin is the search for a short loop that repeats one access until its result changes.
 // A compiler would hoist a plain load out of such a loop, so this one is atomic or volatile.
 type spin struct {
@@ -55,7 +45,7 @@ func (s *spin) returns(pc uint64, length int, dependent registerSet, decided boo
 	if pc == s.start {
 		return decided
 	}
-	in, _, ok := s.w.decodeAt(pc)
+	in, ok := s.w.decodeAt(pc)
 	if !ok || length == 0 {
 		return false
 	} else if accessesMemory(&in) {

@@ -73,7 +73,6 @@ func (c *compiler) newNaNWatch(op *vectorOp, in *decode.Inst) *nanWatch {
 	case "v_div_scale_f32", "v_div_scale_f64": // It marks a zero with a NaN, for v_div_fixup to replace.
 		return nil
 	case "v_div_fixup_f16", "v_div_fixup_f32", "v_div_fixup_f64": // The quotient so far does not decide it.
-
 		watch.src[0] = floatPack{}
 	case "dot":
 		watch.src[0], watch.src[1] = c.wordOf(in.Op.Args[0]), c.wordOf(in.Op.Args[1])

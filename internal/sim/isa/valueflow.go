@@ -21,10 +21,11 @@ type flowNode struct {
 	next []uint64
 }
 
-// decode returns the instruction at pc, or false if there is no valid one.
-func (f *valueFlow) decode(pc uint64) (decode.Inst, bool) {
-	in, _, ok := f.wave.decodeAt(pc)
-	return in, ok && in.Op.Name != ""
+// decodeAt decodes the instruction at pc, if there is a valid one.
+func (w *wave) decodeAt(pc uint64) (decode.Inst, bool) {
+	words, _ := w.fetch(pc)
+	in, err := w.decoder.Decode(words)
+	return in, err == nil && in.Op.Name != ""
 }
 
 // appendSuccessors adds the instructions that can follow in. A call comes back.
@@ -46,7 +47,7 @@ func (f *valueFlow) survey(start uint64) (loads, swaps []uint64) {
 	for pending := []uint64{start}; len(pending) > 0; {
 		pc := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		in, ok := f.decode(pc)
+		in, ok := f.wave.decodeAt(pc)
 		next := pc + 4*uint64(in.Words)
 		if _, seen := f.before[next]; seen || !ok {
 			continue
@@ -69,7 +70,7 @@ func (f *valueFlow) node(pc uint64) *flowNode {
 	if known {
 		return n
 	}
-	if in, ok := f.decode(pc); ok {
+	if in, ok := f.wave.decodeAt(pc); ok {
 		n = &flowNode{Inst: in, pc: pc, uses: f.wave.decoder.Operands(&in, f.wave.lanes), next: appendSuccessors(nil, pc, &in)}
 	}
 	f.nodes[pc] = n
