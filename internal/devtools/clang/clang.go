@@ -139,6 +139,9 @@ func (j Job) args(dir string) []string {
 	default:
 		args = append(args, "-nogpulib")
 	}
+	if slices.ContainsFunc(j.Flags, func(flag string) bool { return strings.HasPrefix(flag, "-g") }) {
+		args = append(args, "-fdebug-prefix-map="+dir+"=.") // DWARF names builtins.h
+	}
 	return append(append(args, j.Flags...), "-")
 }
 
