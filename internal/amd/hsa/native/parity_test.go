@@ -37,6 +37,7 @@ type difference struct {
 }
 
 var differences = []difference{
+	{fact: "GPU CooperativeTrapAborts", why: "this runtime reports the errors of every queue"},
 	{fact: `ioctl AMDKFD_IOC_SET_SCRATCH_BACKING_VA`, why: "from gfx9 on, the descriptor holds the whole address of scratch"},
 	{fact: `ioctl AMDKFD_IOC_SET_EVENT`, why: "the host wakes goroutines without the kernel"},
 	{fact: `ioctl AMDKFD_IOC_UPDATE_QUEUE`, why: "the priority is given when the queue is made"},
