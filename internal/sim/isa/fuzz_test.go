@@ -17,9 +17,16 @@ import (
 // requireReturns checks that Run ends with success, a fault or the deadline, whatever the code.
 func requireReturns(t *testing.T, v *variant, code []byte) {
 	t.Helper()
+	for _, checks := range []access.Checks{0, access.CheckMistakes | access.CheckNaN} {
+		requireReturnsWith(t, v, code, checks)
+	}
+}
+
+func requireReturnsWith(t *testing.T, v *variant, code []byte, checks access.Checks) {
+	t.Helper()
 	g := newGPU(v.target)
 	l := g.bare(v.lanes, code)
-	l.Footprint = new(access.Footprint)
+	l.Footprint, l.Checks = new(access.Footprint), checks
 	// Fresh registers point into this memory.
 	const pointer, offset = garbage<<32 | garbage, garbage
 	for _, addr := range []uint64{0, pointer, pointer + offset, pointer%(1<<48) + offset} {

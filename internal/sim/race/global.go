@@ -16,8 +16,8 @@ const (
 func (w *Wave) Global(a *Access) *Race {
 	g, v := w.group, w.begin(a, false)
 	for addr, end := range a.Ranges() {
-		for ; addr < end; addr = nextPage(addr) {
-			g.detector.global.apply(v, addr, min(end, nextPage(addr)))
+		for ; addr < end; addr = endInPage(addr, end) {
+			g.detector.global.apply(v, addr, endInPage(addr, end))
 		}
 	}
 	return w.finish(v)

@@ -83,8 +83,8 @@ func (w *Wave) putOff(a *Access, bands uint64) {
 
 func (s *ldsShadow) apply(v *visit) {
 	for addr, end := range v.Ranges() {
-		for ; addr < end; addr = nextPage(addr) {
-			v.apply(&s.pages[addr/pageSize], addr, min(end, nextPage(addr)))
+		for ; addr < end; addr = endInPage(addr, end) {
+			v.apply(&s.pages[addr/pageSize], addr, endInPage(addr, end))
 		}
 	}
 }

@@ -136,6 +136,14 @@ func TestWorkBetweenSignalAndWaitIsOnNeitherSideOfTheBarrier(t *testing.T) {
 	assert.NotNil(t, early.LDS(&Access{Lanes: lanesAt(4, 4), Kind: Store}))
 }
 
+func TestStoreJustBelowNullEnds(t *testing.T) {
+	var g Group
+	g.Start(New(true), 0, 1, 0)
+	lanes := lanesAt(4, math.MaxUint32-15, math.MaxUint32-3)
+	lanes.Base = math.MaxUint32 << 32
+	assert.Nil(t, g.Wave(0).Global(&Access{Lanes: lanes, Kind: Store}))
+}
+
 func TestGridBarrierOrdersOnlyItsOwnRound(t *testing.T) {
 	var fast, slow Group
 	d := New(false)

@@ -86,4 +86,5 @@ func part[T any](column []T, from, to int) []T {
 	return column[from:to]
 }
 
-func nextPage(addr uint64) uint64 { return addr&^(pageSize-1) + pageSize }
+// endInPage returns where the bytes from addr to end leave addr's page. It holds for the last page of all, too.
+func endInPage(addr, end uint64) uint64 { return addr + min(end-addr, pageSize-addr%pageSize) }
