@@ -28,6 +28,9 @@ import (
 // indirectCases are the suite's cases that have an indirect dispatch.
 var indirectCases = regexp.MustCompile(`indirect`)
 
+// interceptedCases adds some that use ROCr's cooperative queue, one device after another.
+var interceptedCases = regexp.MustCompile(`indirect|cooperative/(scratch|in-order/queue)`)
+
 // Under GOHAL_FULL this is the whole suite.
 func TestUnderAToolThatInterceptsQueues(t *testing.T) {
 	install := testenv.ROCr(t, testenv.ROCr6)
@@ -43,7 +46,7 @@ func TestUnderAToolThatInterceptsQueues(t *testing.T) {
 	}
 	// This keeps the tool loaded, and its count, while ROCr starts and stops.
 	packetsPassed := rig.Must(ffi.Open(os.Getenv("HSA_TOOLS_LIB")))(t).Func("PacketsPassed")
-	config := cts.Config{URI: "vgpu://gfx942?runtime=rocr&vram=256MiB", Filter: indirectCases, Timeout: rig.Patience}
+	config := cts.Config{URI: "vgpu://gfx942?runtime=rocr&vram=256MiB", Filter: interceptedCases, Timeout: rig.Patience}
 	if testenv.Full() {
 		config.Filter, config.Timeout = nil, 0
 	}

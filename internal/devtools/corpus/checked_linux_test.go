@@ -35,6 +35,7 @@ func TestPiglitRaisesNoFalseAlarm(t *testing.T) {
 // piglitFindings lists the cases whose kernels have a real fault, which the slack of a page hides elsewhere.
 func piglitFindings() map[string]string {
 	const (
+		shortHalf3 = "a half3 takes the room of four, and the array ends after three"
 		shortInput = "the kernel copies eight elements from a buffer of seven"
 		largeGrid  = "the grid has more work-items than the buffers have elements"
 	)
@@ -53,7 +54,12 @@ func piglitFindings() map[string]string {
 	}
 	for _, space := range []string{"global", "constant"} {
 		for _, form := range []string{"", "offset_"} {
-			known[fmt.Sprintf("vloada_half-float-%s/vector_loada_half_%[1]s_%sfloat3", space, form)] = "a half3 takes the room of four, and the buffer ends after three"
+			known[fmt.Sprintf("vloada_half-float-%s/vector_loada_half_%[1]s_%sfloat3", space, form)] = shortHalf3
+		}
+	}
+	for _, element := range []string{"float", "double"} {
+		for _, form := range []string{"", "offset_"} {
+			known[fmt.Sprintf("vstorea_half-%s-local/vector_storea_half_local_%s%[1]s3", element, form)] = shortHalf3
 		}
 	}
 	return known

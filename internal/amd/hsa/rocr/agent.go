@@ -50,6 +50,9 @@ type gpu struct {
 	clock               hsa.Clock
 	// ROCr adds to an agent's list of queues, and to its tables of DMA engines, without a lock.
 	creating, copying sync.Mutex
+	// keptQueue is the cooperative queue, if a tool intercepts it. Destroying the tool's wrapper would free
+	// it under ROCr, and shutting down with it alive frees its scratch twice. So neither is done. creating guards it.
+	keptQueue uintptr
 }
 
 // query asks many questions of ROCr, and keeps the first error.

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -186,7 +187,7 @@ func reachable(sys kfd.System) bool {
 func (l *Library) release() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.users--; l.users > 0 || !l.session.restarts {
+	if l.users--; l.users > 0 || !l.session.restarts || slices.ContainsFunc(l.session.gpus, (*gpu).keepsQueue) {
 		return nil
 	}
 	s := l.session

@@ -22,6 +22,7 @@ type queue struct {
 	doorbell *uint64
 	errors   route
 	account  *hsa.ScratchAccount
+	isKept   bool // it is a use of gpu.keptQueue
 }
 
 var _ hsa.RelayedQueue = (*queue)(nil)
@@ -57,7 +58,7 @@ func (r *client) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	g.ledger.Lock()
 	q.account, g.queues = g.ledger.Open(q, q.descriptor, g.scratch.XCCs, config), append(g.queues, q)
 	g.ledger.Unlock()
-	if bell := ffi.At[aql.Signal](uintptr(q.descriptor.DoorbellSignal)); bell.Kind == aql.SignalDoorbell && !r.wsl {
+	if bell := doorbellOf(q.address); bell.Kind == aql.SignalDoorbell && !r.wsl {
 		q.doorbell = ffi.At[uint64](uintptr(bell.Load()))
 	}
 	err = errors.Join(r.api.time.do(ffi.Int(q.address), ffi.Int(1)), q.setPriority(config.Priority), q.setMask(config.ComputeUnits))
@@ -78,12 +79,28 @@ func (q *queue) create(config hsa.QueueConfig) (err error) {
 	s.expectReserve(g)
 	kind := queueMultiProducer
 	if config.Cooperative {
+		if q.address, q.isKept = g.keptQueue, g.keptQueue != 0; q.isKept {
+			return nil
+		}
 		kind = queueCooperative // ROCr counts the uses of its one such queue, and ignores the size and the callback.
 	}
 	// With no segment sizes, scratch is allocated when a kernel first needs it.
 	q.address, err = get[uintptr](s.api.createQueue, ffi.Int(g.agent), ffi.Int(config.Packets), ffi.Int(kind),
 		q.errors.function(), q.errors.data(), ffi.Arg{}, ffi.Arg{})
+	if err == nil && config.Cooperative && !s.wsl && doorbellOf(q.address).Kind != aql.SignalDoorbell {
+		g.keptQueue, q.isKept = q.address, true
+	}
 	return s.explainRefusal(g, 0, err)
+}
+
+func (g *gpu) keepsQueue() bool {
+	g.creating.Lock()
+	defer g.creating.Unlock()
+	return g.keptQueue != 0
+}
+
+func doorbellOf(queue uintptr) *aql.Signal {
+	return ffi.At[aql.Signal](uintptr(ffi.At[aql.Queue](queue).DoorbellSignal))
 }
 
 // explainRefusal is for the error of a call that makes a queue, as loading and copying do at first,
@@ -167,6 +184,9 @@ func (q *queue) destroy() error {
 	g.ledger.Unlock()
 	if s.faults.check() != nil {
 		return s.api.stopQueue.do(ffi.Int(q.address))
+	}
+	if q.isKept {
+		return nil
 	}
 	inactive := ffi.At[aql.Signal](uintptr(q.descriptor.InactiveSignal))
 	return s.tearDown(inactive, s.api.destroyQueue, ffi.Int(q.address))
