@@ -12,50 +12,47 @@ const maxSpin = 20
 // spin is the search for a short loop that repeats one access until its result changes.
 // A compiler would hoist a plain load out of such a loop, so this one is atomic or volatile.
 type spin struct {
-	w       *wave
-	start   uint64 // of the access
-	access  *decode.Inst
+	code    *valueFlow
+	access  *flowNode
 	address registerSet // that it takes its address from
 	// peeled is set if the access may also be a copy of the loop's first round, which a compiler has put before it.
 	peeled bool
 }
 
-// spins reports whether the instruction at pc reads memory in such a loop.
+// spins reports whether the instruction at pc, which is in, reads memory in such a loop.
 func (w *wave) spins(pc uint64, in *decode.Inst) bool {
-	return accessesMemory(in) && (&spin{w: w, start: pc, access: in, peeled: true}).search()
+	if !accessesMemory(in) {
+		return false
+	}
+	code := &valueFlow{wave: w, nodes: make(map[uint64]*flowNode)}
+	access := code.node(pc)
+	return access != nil && (&spin{code: code, access: access, peeled: true}).search()
 }
 
 func (s *spin) search() bool {
-	var result registerSet
-	for _, use := range s.w.decoder.Operands(s.access, s.w.lanes) {
-		switch use.Role {
-		case decode.ReadsAddress:
+	for _, use := range s.access.uses {
+		if use.Role == decode.ReadsAddress {
 			s.address.addUse(use)
-		case decode.Writes:
-			result.addUse(use)
-		case decode.ReadsData:
 		}
 	}
-	return result != registerSet{} && s.returns(s.start+4*uint64(s.access.Words), maxSpin, result, false)
+	_, result := registersOf(s.access.uses, 0)
+	return result != registerSet{} && s.returns(s.access.next[0], maxSpin, result, false)
 }
 
 // returns reports whether a path from pc leads back to the access in so many instructions, and leaves memory and
 // the address alone. It must take a decision on a register that depends on the result, unless one has been taken.
 func (s *spin) returns(pc uint64, length int, dependent registerSet, decided bool) bool {
-	if pc == s.start {
+	if pc == s.access.pc {
 		return decided
 	}
-	in, ok := s.w.decodeAt(pc)
-	if !ok || length == 0 {
+	n := s.code.node(pc)
+	if n == nil || length == 0 {
 		return false
-	} else if accessesMemory(&in) {
-		alike := in.Op == s.access.Op && in.Imm == s.access.Imm
-		return s.peeled && decided && alike && (&spin{w: s.w, start: pc, access: &in}).search()
+	} else if accessesMemory(&n.Inst) {
+		alike := n.Op == s.access.Op && n.Imm == s.access.Imm
+		return s.peeled && decided && alike && (&spin{code: s.code, access: n}).search()
 	}
-	var read, written registerSet
-	for _, use := range s.w.decoder.Operands(&in, s.w.lanes) {
-		choose(use.Role == decode.Writes, &written, &read).addUse(use)
-	}
+	read, written := registersOf(n.uses, 0)
 	depends := read.meets(&dependent)
 	if written.meets(&s.address) && read != (registerSet{}) { // a constant address may be made anew in each round
 		return false
@@ -63,10 +60,9 @@ func (s *spin) returns(pc uint64, length int, dependent registerSet, decided boo
 	for r := range written.all {
 		dependent.set(r, depends)
 	}
-	next := appendSuccessors(nil, pc, &in)
-	decided = decided || depends && len(next) > 1
-	return !slices.Contains(endsSpin, in.Op.Name) &&
-		slices.ContainsFunc(next, func(pc uint64) bool { return s.returns(pc, length-1, dependent, decided) })
+	decided = decided || depends && len(n.next) > 1
+	return !slices.Contains(endsSpin, n.Op.Name) &&
+		slices.ContainsFunc(n.next, func(pc uint64) bool { return s.returns(pc, length-1, dependent, decided) })
 }
 
 // endsSpin holds the operations during which a wave does more than wait for one word.

@@ -11,6 +11,15 @@ const registerCount = decode.V0 + avx2.VectorCount
 // registerSet has a bit for each register.
 type registerSet [(registerCount + 63) / 64]uint64
 
+// registersOf returns the registers that some uses read, and those that they write, each moved up by index.
+func registersOf(uses []decode.Use, index uint32) (read, written registerSet) {
+	for _, use := range uses {
+		use.First += decode.Operand(index)
+		choose(use.Role == decode.Writes, &written, &read).addUse(use)
+	}
+	return read, written
+}
+
 func (s *registerSet) has(r decode.Operand) bool { return has(s[r/64], int(r)) }
 
 func (s *registerSet) set(r decode.Operand, member bool) {

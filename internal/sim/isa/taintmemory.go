@@ -79,7 +79,10 @@ func (t *transfer) followLocal(w *wave, l *localTaints, lane int, offset, n, siz
 	if t.kind == access.Write || t.replaces {
 		l.Write(offset, offset+size)
 	}
-	for i := uint64(0); t.kind == access.Write && t.storesTaint(w) && i < size; i++ {
+	if t.kind != access.Write || !t.storesTaint(w) {
+		return
+	}
+	for i := range size {
 		if b := t.storedTaint(w, lane, n+i); b.bits != 0 {
 			if l.stored == nil {
 				l.stored = map[uint64]byteTaint{}

@@ -61,23 +61,13 @@ func (f *flow) compile(w *wave, at *origin) {
 	}
 	f.program.Add(c.plain...)
 	f.uses = w.decoder.Operands(&f.Inst, w.lanes)
-	f.touched, f.written = registersOf(f.uses, 0)
-	f.read, _ = registersOf(slices.DeleteFunc(slices.Clone(f.uses), func(use decode.Use) bool { return use.Role == decode.Writes }), 0)
+	f.read, f.written = registersOf(f.uses, 0)
+	f.touched = f.read
+	f.touched.add(&f.written)
 	f.copies = slices.Contains([]string{"s_mov_b32", "s_mov_b64", "v_mov_b32", "v_mov_b64"}, f.Op.Name)
 	if f.indexed = slices.ContainsFunc(f.uses, func(use decode.Use) bool { return use.Indexed }); f.indexed {
 		fill(f.touched[:], math.MaxUint64)
 	}
-}
-
-// registersOf returns all the registers of some uses, and those that are written, each moved up by index.
-func registersOf(uses []decode.Use, index uint32) (touched, written registerSet) {
-	for _, use := range uses {
-		use.First += decode.Operand(index)
-		if touched.addUse(use); use.Role == decode.Writes {
-			written.addUse(use)
-		}
-	}
-	return touched, written
 }
 
 // meetsTaint reports whether a block may use a tainted register. It drops what a finished instruction has left in temporaries.
@@ -99,7 +89,7 @@ func (w *wave) followTaint(b *block) bool {
 	case f.indexed || indexing:
 		touched, written := f.candidates(w.S[decode.M0])
 		w.probe(f, &touched, &written)
-	case f.touched.meets(&w.taints.tainted):
+	default:
 		w.probe(f, &f.touched, &f.written)
 	}
 	return !w.launch.Checks.Has(access.CheckNaN) && w.tryAlone(f) // only the block's step follows NaNs
@@ -114,10 +104,11 @@ func (w *wave) tryAlone(f *flow) bool {
 // candidates returns every register that an instruction could use, whichever field of M0 it adds to them.
 func (f *flow) candidates(m0 uint32) (touched, written registerSet) {
 	for _, index := range []uint32{0, field(m0, 0, 8), field(m0, 0, 10), field(m0, 16, 10)} {
-		moved, movedWritten := registersOf(f.uses, index)
-		touched.add(&moved)
+		movedRead, movedWritten := registersOf(f.uses, index)
+		touched.add(&movedRead)
 		written.add(&movedWritten)
 	}
+	touched.add(&written)
 	return touched, written
 }
 
